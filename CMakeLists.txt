@@ -1,0 +1,31 @@
+cmake_minimum_required(VERSION 3.22)
+project(shardgen VERSION 0.1.0 LANGUAGES C DESCRIPTION "Tensor sharding plans, compiled to C tables")
+
+option(SHARDGEN_TESTS "Build the tests" OFF)
+option(SHARDGEN_WERROR "Treat compiler warnings as errors" OFF)
+option(SHARDGEN_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+# Fused multiply-adds would round costs differently, and so change plans, between machines.
+set(c_flags -Wall -Wextra -Wconversion -ffp-contract=off)
+if(SHARDGEN_WERROR)
+  list(APPEND c_flags -Werror)
+endif()
+if(SHARDGEN_SANITIZE)
+  list(APPEND c_flags -fsanitize=address,undefined -fno-sanitize-recover=all -DSHARDGEN_SANITIZE)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+add_compile_options("$<$<COMPILE_LANGUAGE:C>:${c_flags}>")
+
+add_subdirectory(runtime)
+add_subdirectory(generator)
+if(SHARDGEN_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

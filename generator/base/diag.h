@@ -1,0 +1,66 @@
+// Errors and warnings, each tied to a place in a file. They are collected here and printed by the
+// command that owns the list.
+#pragma once
+
+#include "base/vec.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+
+typedef struct SourceFile {
+    const char *path;
+    const char *text; // UTF-8, for the quoted line; NULL when there is none to quote
+    size_t size;
+} SourceFile;
+
+// Lines and columns (in characters) count from 1. Line 0 is the file as a whole; no file is the
+// command line.
+typedef struct Source {
+    const SourceFile *file;
+    uint32_t line, column;
+} Source;
+
+#define NOWHERE ((Source){0})
+
+typedef enum Tag {
+    TAG_IO,
+    TAG_SYNTAX,
+    TAG_NAME,
+    TAG_SHAPE,
+    TAG_LAYOUT,
+    TAG_NEEDS_COMMUNICATION,
+    TAG_MEMORY,
+    TAG_UNSUPPORTED,
+    TAG_LIMIT,
+    TAG_USAGE,
+} Tag;
+
+typedef struct Diagnostic {
+    bool is_error;
+    Tag tag;
+    Source source;
+    const char *message;
+    Strings remarks; // whole lines: "note: ..." and "help: ..."
+} Diagnostic;
+
+typedef struct Diag {
+    Arena *arena;
+    VEC(Diagnostic) list;
+} Diag;
+
+// Records an error and returns false, so that a check ends in `return fail(...)`.
+bool fail(Diag *diag, Source source, Tag tag, const char *format, ...) PRINTF_LIKE(4, 5);
+void warn(Diag *diag, Source source, Tag tag, const char *format, ...) PRINTF_LIKE(4, 5);
+
+// These add a line to the latest diagnostic, and return false too.
+bool diag_note(Diag *diag, const char *format, ...) PRINTF_LIKE(2, 3);
+bool diag_help(Diag *diag, const char *format, ...) PRINTF_LIKE(2, 3);
+
+const char *tag_name(Tag tag);
+
+// `mlp.yaml:15`
+const char *source_text(Arena *arena, Source source);
+
+// In colour when `out` is a terminal.
+void diag_print(const Diag *diag, FILE *out);

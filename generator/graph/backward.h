@@ -1,0 +1,9 @@
+// The backward pass.
+#pragma once
+
+#include "ops/ops.h"
+
+// Appends the ops that differentiate `loss`, and names their tensors. Each tensor in `wrt` gets its
+// `gradient`, which becomes an output. Every forward tensor must have its name by now; pins are
+// matched afterwards.
+bool add_backward(Builder *builder, Tensor *loss, Tensors wrt, Source source);

@@ -1,0 +1,47 @@
+// The one layout type: a shape and a placement per mesh axis, in their simplest spelling, and
+// interned, so that layouts are compared as pointers.
+#pragma once
+
+#include "layout/shape.h"
+
+typedef uint8_t AxisSet; // one bit per mesh axis
+
+// Every layout on one mesh. Start from `Layouts layouts = {.arena = arena, .mesh = mesh}`.
+typedef struct Layouts {
+    Arena *arena;
+    const sg_mesh *mesh;
+    Map by_placements, parts;
+} Layouts;
+
+typedef struct Layout {
+    const sg_mesh *mesh;
+    const Shape *shape;
+    sg_placement at[SG_MAX_AXES];
+    int64_t local_dims[SG_MAX_DIMS]; // the largest along each dimension
+    int64_t local_numel;
+    AxisSet split, partial;
+
+    // The same cuts without regard to the order of the axes: an axis picks one digit of the index,
+    // below `outer[axis]` leading values. Exact only for the dimensions in `regular_dims`.
+    int64_t outer[SG_MAX_AXES];
+    uint8_t regular_dims, even_dims; // one bit per dimension
+} Layout;
+
+// `shape` must be interned. Returns NULL, and says why in `*problem` (if given), when the
+// placements do not fit: a dimension out of range, parts that do not add up, copies that do not
+// divide the axis, or mixed reductions.
+const Layout *layout_of(Layouts *layouts, const Shape *shape, const sg_placement *placements,
+                        const char **problem);
+const Layout *layout_replicated(Layouts *layouts, const Shape *shape);
+
+// Rewrites the placement of `axis` so that it cuts after the later axes in `first` that split the
+// same dimension: the `SS` that `inner=true`, and a tensor map out of mesh order, stand for. When
+// several axes are rewritten, take the last mesh axis first.
+void placement_nest(Layouts *layouts, const Shape *shape, sg_placement *placements, int axis,
+                    AxisSet first);
+
+// `S(0, block=128)`
+const char *placement_text(Arena *arena, const sg_placement *placement);
+
+// `[S(0), R]`
+const char *layout_text(Arena *arena, const Layout *layout);

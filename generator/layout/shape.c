@@ -1,0 +1,29 @@
+#include "layout/shape.h"
+
+#include "base/numbers.h"
+
+#include <string.h>
+
+const Shape *shape_intern(Arena *arena, Map *shapes, const Shape *shape) {
+    Shape key;
+    memset(&key, 0, sizeof key);
+    key.dim_count = shape->dim_count;
+    for (int d = 0; d < shape->dim_count; d++) {
+        key.dims[d] = shape->dims[d];
+        key.varies[d] = shape->varies[d];
+    }
+    return map_intern(arena, shapes, &key, sizeof key);
+}
+
+int64_t shape_numel(const Shape *shape) {
+    int64_t numel = 1;
+    for (int d = 0; d < shape->dim_count; d++)
+        numel = saturating_mul(numel, shape->dims[d]);
+    return numel;
+}
+
+const char *shape_text(Arena *arena, const Shape *shape) {
+    Text text = {.arena = arena};
+    text_int_list(&text, shape->dims, (size_t)shape->dim_count);
+    return text_string(&text);
+}

@@ -1,0 +1,119 @@
+// Meshes, placements, and the arithmetic of who holds what. Nothing here allocates.
+#ifndef SHARDGEN_LAYOUT_H
+#define SHARDGEN_LAYOUT_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+enum { SG_MAX_DIMS = 8, SG_MAX_AXES = 8 };
+
+typedef enum sg_dtype {
+    SG_F64,
+    SG_F32,
+    SG_F16,
+    SG_BF16,
+    SG_F8E4M3,
+    SG_F8E5M2,
+    SG_I64,
+    SG_I32,
+    SG_I16,
+    SG_I8,
+    SG_U8,
+    SG_BOOL,
+    SG_DTYPE_COUNT
+} sg_dtype;
+
+typedef enum sg_reduction {
+    SG_COMPLETE, // not partial
+    SG_SUM,
+    SG_AVG,
+    SG_MAX,
+    SG_MIN,
+    SG_PROD,
+    SG_ALL,
+    SG_ANY,
+    SG_REDUCTION_COUNT
+} sg_reduction;
+
+size_t sg_dtype_size(sg_dtype dtype);
+bool sg_dtype_is_float(sg_dtype dtype);
+const char *sg_dtype_name(sg_dtype dtype);
+const char *sg_reduction_name(sg_reduction reduction);
+
+// A position numbers the mesh row-major. `ranks` gives the global rank at each; NULL: the same.
+typedef struct sg_mesh {
+    int axis_count;
+    int sizes[SG_MAX_AXES];
+    const char *names[SG_MAX_AXES];
+    const int *ranks;
+} sg_mesh;
+
+int sg_mesh_size(const sg_mesh *mesh);
+void sg_mesh_coords(const sg_mesh *mesh, int position, int coords[SG_MAX_AXES]);
+int sg_mesh_position(const sg_mesh *mesh, const int coords[SG_MAX_AXES]);
+
+typedef struct sg_part {
+    int64_t size, copies;
+} sg_part;
+
+// What one mesh axis does to what the axes before it left. All zeros is `R`.
+typedef struct sg_placement {
+    int64_t pieces;         // 0: no split; 1: `S`; f: `SS(dim, f)`; with `parts`, their number
+    int64_t block;          // a split keeps runs of this many indices together; at least 1
+    int64_t copies;         // neighbours that hold the same shard; at least 1; `parts` override it
+    const sg_part *parts;   // NULL: the pieces are cut as torch.chunk cuts them
+    int dim;                // the dimension split
+    sg_reduction reduction; // pending along the axis or, with a split, among the copies
+} sg_placement;
+
+// The ranks that differ only in (coords[axis] / stride[axis]) % ways[axis], for every axis.
+// An axis that takes no part has ways 0 or 1.
+typedef struct sg_group {
+    int ways[SG_MAX_AXES], stride[SG_MAX_AXES];
+} sg_group;
+
+int sg_group_size(const sg_group *group);
+
+typedef struct sg_range {
+    int64_t start, end; // half-open
+} sg_range;
+
+// The indices of one dimension that one rank holds. They are stored in increasing order.
+typedef struct sg_indices {
+    int64_t count;
+    int cut_count;
+    struct sg_cut {
+        const sg_placement *placement;
+        int64_t size; // of what it cuts
+        int axis_size, coord;
+    } cuts[SG_MAX_AXES];
+} sg_indices;
+
+// `layout` has one placement per mesh axis, and must outlive `held`.
+void sg_indices_init(sg_indices *held, const sg_mesh *mesh, const sg_placement *layout,
+                     const int coords[SG_MAX_AXES], int dim, int64_t size);
+
+// The longest run of consecutive global indices that starts at `local`, which is below `count`.
+sg_range sg_indices_run(const sg_indices *held, int64_t local);
+
+// The global index at `local`.
+int64_t sg_indices_global(const sg_indices *held, int64_t local);
+
+// How many of the indices held are below `global`.
+int64_t sg_indices_below(const sg_indices *held, int64_t global);
+
+// Where `global` is stored; -1 if it is not held.
+int64_t sg_indices_local(const sg_indices *held, int64_t global);
+
+// The most indices of a dimension that any rank holds.
+int64_t sg_largest_count(const sg_mesh *mesh, const sg_placement *layout, int dim, int64_t size);
+
+#ifdef __cplusplus
+}
+#endif
+#endif
