@@ -1,0 +1,21 @@
+#include "cli/command.h"
+
+static Plan *plan_loaded(Invocation *call, Graph *graph) {
+    Plan *plan = graph ? plan_graph(graph, call->diag) : NULL;
+    if (!call->werror || !call->diag->list.count)
+        return plan;
+    EACH (diagnostic, call->diag->list)
+        diagnostic->is_error = true;
+    if (plan)
+        diag_note(call->diag, "--werror makes warnings errors");
+    return NULL;
+}
+
+Plan *invocation_plan(Invocation *call, const char *path) {
+    return plan_loaded(call, graph_load(call->arena, call->diag, path, &call->load));
+}
+
+Plan *invocation_plan_file(Invocation *call, const SourceFile *file) {
+    return plan_loaded(call, graph_load_text(call->arena, call->diag, file->path, file->text,
+                                             file->size, &call->load));
+}
