@@ -1,0 +1,14 @@
+# The rest of the runtime builds without jansson.
+find_library(JANSSON_LIBRARY jansson)
+find_path(JANSSON_INCLUDE_DIR jansson.h)
+if(NOT JANSSON_LIBRARY OR NOT JANSSON_INCLUDE_DIR)
+  message(STATUS "jansson not found: shardgen::checkpoint will not be built")
+  return()
+endif()
+
+add_library(shardgen_checkpoint header.c open.c)
+add_library(shardgen::checkpoint ALIAS shardgen_checkpoint)
+set_target_properties(shardgen_checkpoint PROPERTIES EXPORT_NAME checkpoint)
+target_compile_definitions(shardgen_checkpoint PRIVATE _DEFAULT_SOURCE)
+target_include_directories(shardgen_checkpoint PRIVATE ${JANSSON_INCLUDE_DIR})
+target_link_libraries(shardgen_checkpoint PUBLIC shardgen::runtime PRIVATE ${JANSSON_LIBRARY})

@@ -1,0 +1,28 @@
+// The inside of a checkpoint.
+#pragma once
+
+#include "shardgen/safetensors.h"
+
+#include <jansson.h>
+
+typedef struct sg_stored_file {
+    struct sg_stored_file *next;
+    const unsigned char *bytes;
+    size_t size;
+    bool mapped;
+    json_t *header; // holds the names of its tensors
+    char path[];
+} sg_stored_file;
+
+struct sg_checkpoint {
+    sg_stored_file *files;
+    sg_stored *tensors;
+    size_t count;
+};
+
+// Sets the message and returns false.
+bool sg_checkpoint_fail(sg_checkpoint_error *error, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+
+// Checks the header of `file` against its size, and appends its tensors.
+bool sg_read_header(sg_checkpoint *checkpoint, sg_stored_file *file, sg_checkpoint_error *error);
