@@ -57,6 +57,7 @@ typedef enum sg_adjustment {
     SG_ADJUST_COUNT = 8,    // divide by the global count of elements, not the local one
     SG_ADJUST_SEED = 16,    // draw from `seed` and the global position of each element
     SG_ADJUST_STAGES = 32,  // a normalised dimension is split: the op runs in stages
+    SG_ADJUST_ALL = 63,
 } sg_adjustment;
 
 // An op in stages is called once per stage. Each but the last writes one statistic of its shard,
@@ -73,6 +74,7 @@ typedef struct sg_call {
     bool first_summand; // true on one rank of those whose results add up, and when none do
     uint64_t seed;      // the same on every rank; it differs between steps and between runs
     void *user;
+    int step; // its index in `sg_plan.steps`
 } sg_call;
 
 // Returns 0, or any other number to stop the run.

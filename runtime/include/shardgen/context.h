@@ -1,0 +1,115 @@
+// Runs a plan on one rank.
+//
+//     sg_context *context = sg_create(&mlp_plan, &options, &error);
+//     sg_attach(context, MLP_UP, up, sizeof up);   // any buffers of your own
+//     sg_allocate(context);                        // the others
+//     sg_run(context);
+//     const float *y = sg_data(context, MLP_Y);
+//
+// Every rank must call sg_create(), sg_run(), sg_begin() and sg_end() together. An error on one
+// rank is then an error on all, and none is left waiting. Nothing allocates after sg_allocate().
+#ifndef SHARDGEN_CONTEXT_H
+#define SHARDGEN_CONTEXT_H
+
+#include "shardgen/query.h"
+#include "shardgen/transport.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct sg_context sg_context;
+
+typedef struct sg_kernel {
+    const char *op; // NULL: every op that has no kernel of its own
+    sg_kernel_fn *run;
+    unsigned adjustments; // the sg_adjustment bits that it honours; a step with others is an error
+} sg_kernel;
+
+// Start from all zeros.
+typedef struct sg_options {
+    const sg_transport *transport; // NULL for a mesh of one rank
+    const sg_kernel *kernels;      // for sg_run()
+    size_t kernel_count;
+    void *user; // becomes `sg_call.user`
+    uint64_t seed;
+
+    // Sees each step once its results are written. For a move, `op` is its kind. With `overlap`,
+    // a move is seen when it is waited for.
+    sg_kernel_fn *observe;
+
+    // A move may start this many ops early and end this many late, at a cost in memory.
+    int overlap;
+
+    // Ranks do not compare sizes and errors before and after each run, which on a GPU waits for the
+    // stream. Only the rank that has an error then knows of it.
+    bool no_handshake;
+} sg_options;
+
+// NULL after an error. The plan and the transport must outlive the context.
+sg_context *sg_create(const sg_plan *plan, const sg_options *options, sg_error *error);
+void sg_destroy(sg_context *context);
+
+// Why the last call failed.
+const char *sg_message(const sg_context *context);
+
+// For queries. It follows the sizes that are bound.
+const sg_view *sg_view_of(const sg_context *context);
+
+// Gives the buffer of an input, parameter, state or output, in the transport's kind of memory.
+// It can be replaced between runs.
+sg_status sg_attach(sg_context *context, int tensor, void *data, size_t bytes);
+
+// The arena holds all that steps compute.
+size_t sg_arena_bytes(const sg_context *context);
+sg_status sg_attach_arena(sg_context *context, void *data, size_t bytes);
+
+// Allocates the arena and each input, parameter and state that is not attached; these start as 0.
+sg_status sg_allocate(sg_context *context);
+
+// The shard of an input, parameter, state or output; NULL for any other tensor, or before it has
+// memory. An output lasts until the next run begins.
+void *sg_data(const sg_context *context, int tensor);
+
+// Sets a run-time size, by its index in `sg_plan.sizes`, for the runs to come. It starts at `max`.
+sg_status sg_bind(sg_context *context, int size, int64_t value);
+
+// Walks the whole schedule, calling the kernels.
+sg_status sg_run(sg_context *context);
+
+// Or walk it from your own loop, one statement of the plan at a time:
+//
+//     sg_begin(context);
+//     sg_move(context, MLP_X);
+//     sg_move(context, MLP_UP);
+//     for (const sg_call *call; (call = sg_next(context, MLP_H, 0));)
+//         my_linear(call);
+//     sg_move(context, MLP_H);
+//     if (sg_end(context))
+//         puts(sg_message(context));
+//
+// The first error sticks until sg_end(), so it is enough to check that.
+sg_status sg_begin(sg_context *context);
+sg_status sg_end(sg_context *context);
+
+enum { SG_EVERY = -1 }; // in place of a tensor
+
+// Runs those moves of a tensor that are due before the next op. There may be none, so code that
+// names each statement's operands before it and its results after it suits any pins.
+sg_status sg_move(sg_context *context, int tensor);
+
+// Starts them instead, or the tensor's next move if `overlap` lets it start already. sg_move()
+// waits for them, and so does the first op that needs them.
+sg_status sg_move_start(sg_context *context, int tensor);
+
+// The next op of the statement that computes `tensor`, for you to run; NULL once it is computed,
+// or after an error. Moves within the statement are made for you. `adjustments` as in sg_kernel.
+const sg_call *sg_next(sg_context *context, int tensor, unsigned adjustments);
+
+// Fails the run on every rank. Go on to sg_end().
+void sg_fail(sg_context *context, const char *reason);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

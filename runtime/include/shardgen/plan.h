@@ -1,0 +1,122 @@
+// A plan as `const` tables: what `shardgen generate` writes. Model code only passes it on.
+//
+// Rows refer to each other by pointer or by enumerator, never by a written number, and alike rows
+// share their shapes, layouts, ops and moves. Set-up does its work once per distinct pointer.
+#ifndef SHARDGEN_PLAN_H
+#define SHARDGEN_PLAN_H
+
+#include "shardgen/kernel.h"
+
+// Changes whenever these tables do. Generated headers check it at compile time.
+#define SG_FORMAT 1
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+// A size that model code binds before a run: a multiple of `multiple_of`, from that up to `max`.
+typedef struct sg_size {
+    const char *name;
+    int64_t max, multiple_of;
+} sg_size;
+
+typedef struct sg_shape {
+    int dim_count;
+    int64_t dims[SG_MAX_DIMS];          // with every run-time size at its maximum
+    const sg_size *varies[SG_MAX_DIMS]; // in `sg_plan.sizes`: dims[d] shrinks in proportion to it
+} sg_shape;
+
+// The tensors of a checkpoint that make up a parameter, joined along `fused_dim` if several.
+typedef struct sg_checkpoint_names {
+    const char *const *names;
+    int count, fused_dim;
+} sg_checkpoint_names;
+
+typedef enum sg_role { SG_INPUT, SG_PARAM, SG_STATE, SG_COMPUTED } sg_role;
+
+typedef struct sg_tensor {
+    const char *name;
+    sg_role role;
+    sg_dtype dtype;
+    const sg_shape *shape;
+    const sg_placement *layout;            // stored or delivered in; one placement per mesh axis
+    const sg_checkpoint_names *checkpoint; // NULL: a parameter goes by its own name
+} sg_tensor;
+
+typedef struct sg_alias {
+    const char *name;
+    int tensor;
+} sg_alias;
+
+// Steps read and write buffers. Buffer t is tensor t in its own layout, and buffer
+// `tensor_count + i` is copies[i]: a tensor on its way to or from that layout.
+typedef struct sg_copy {
+    int tensor;
+    const sg_placement *layout;
+} sg_copy;
+
+// The buffer that is written into the memory of a state.
+typedef struct sg_update {
+    int state, buffer;
+} sg_update;
+
+// The part of an `sg_call` that is the same on every rank.
+typedef struct sg_op {
+    const char *name;
+    const sg_arg *args;
+    int arg_count, input_count, output_count;
+    int stage, stage_count;
+    unsigned adjustments;
+} sg_op;
+
+typedef enum sg_move_kind {
+    SG_SLICE,
+    SG_FILL,
+    SG_ALL_GATHER,
+    SG_REDUCE_SCATTER,
+    SG_ALL_REDUCE,
+    SG_ALL_TO_ALL,
+    SG_EXCHANGE,
+} sg_move_kind;
+
+// It goes from the layout of the buffer that it reads to that of the one it writes.
+typedef struct sg_collective {
+    sg_move_kind kind;
+    sg_group group;
+} sg_collective;
+
+// An op or a move; the other pointer is NULL.
+typedef struct sg_step {
+    const char *name;
+    const sg_op *op;
+    const sg_collective *move;
+} sg_step;
+
+// An empty table is NULL.
+typedef struct sg_plan {
+    int format; // SG_FORMAT
+    const char *name;
+    uint64_t fingerprint; // of everything else; ranks compare it at set-up
+    sg_mesh mesh;
+    const sg_tensor *tensors;
+    const sg_copy *copies;
+    const sg_step *steps; // in the order that they run
+    const int *operands;  // for each step in turn, the buffers it reads and then those it writes
+    const int *outputs;   // tensors
+    const sg_update *updates;
+    const sg_alias *aliases;
+    const sg_size *sizes;
+    int tensor_count, copy_count, step_count, output_count, update_count, alias_count, size_count;
+} sg_plan;
+
+const char *sg_move_kind_name(sg_move_kind kind);
+
+// Room for any rank's share of a dimension of `size` indices or, if it `varies`, of fewer. That can
+// be more than sg_largest_count(), since a strided shard of a smaller size can be larger.
+int64_t sg_dim_capacity(const sg_mesh *mesh, const sg_placement *layout, int dim, int64_t size,
+                        bool varies);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

@@ -1,0 +1,64 @@
+// What one rank holds under a plan. Queries need no context or transport, and never allocate.
+// A `tensor` is an enumerator of the plan's header, or comes from sg_find_tensor().
+#ifndef SHARDGEN_QUERY_H
+#define SHARDGEN_QUERY_H
+
+#include "shardgen/error.h"
+#include "shardgen/plan.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+// A plan as one rank sees it.
+typedef struct sg_view {
+    const sg_plan *plan;
+    int rank; // global
+    int coords[SG_MAX_AXES];
+    const int64_t *sizes; // the value of each run-time size; NULL: their maxima
+} sg_view;
+
+// False when the mesh has no such rank.
+bool sg_view_init(sg_view *view, const sg_plan *plan, int rank);
+
+// Each returns -1 for an unknown name. A tensor is found by its aliases too.
+int sg_find_tensor(const sg_plan *plan, const char *name);
+int sg_find_axis(const sg_plan *plan, const char *name);
+int sg_find_size(const sg_plan *plan, const char *name);
+
+// The rank's shard, with `data` NULL. It points into `view`. sg_operand_indices() gives its ranges.
+sg_operand sg_shard(const sg_view *view, int tensor);
+
+// Writes one size per dimension, and returns their product.
+int64_t sg_local_shape(const sg_view *view, int tensor, int64_t *shape);
+size_t sg_local_bytes(const sg_view *view, int tensor);
+
+// True on one of the ranks that hold the same shard: the one to save it, or count it in a norm.
+bool sg_owns_shard(const sg_view *view, int tensor);
+
+// The global ranks, this one included, that differ from it only along `axes` (1 << axis, for each),
+// in mesh order. Writes at most `capacity` of them, and returns how many there are.
+int sg_group_ranks(const sg_view *view, unsigned axes, int *ranks, int capacity);
+
+// Copy between a whole row-major tensor and the rank's shard, in host memory. Extracting a partial
+// shard gives values that reduce to the whole; inserting one is an error. `error` may be NULL.
+sg_status sg_extract(const sg_view *view, int tensor, const void *whole, size_t whole_bytes,
+                     void *shard, size_t shard_bytes, sg_error *error);
+sg_status sg_insert(const sg_view *view, int tensor, const void *shard, size_t shard_bytes,
+                    void *whole, size_t whole_bytes, sg_error *error);
+
+// Gets `count` elements that are consecutive in both the whole tensor and the shard, by their
+// offsets in elements. Returns false to stop.
+typedef bool sg_run_fn(void *user, int64_t whole_offset, int64_t shard_offset, int64_t count);
+
+// Visits a shard in storage order, as for reading it from a file. False when it was stopped.
+bool sg_each_run(const sg_operand *shard, sg_run_fn *visit, void *user);
+
+// Turns complete values in `shard->data`, in host memory, into this rank's partial ones. It does
+// nothing unless the layout is partial.
+void sg_make_partial(const sg_operand *shard);
+
+#ifdef __cplusplus
+}
+#endif
+#endif
