@@ -2,7 +2,7 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(SHARDGEN_LIBS REQUIRED IMPORTED_TARGET yaml-0.1 jansson libzip)
 find_program(RE2C re2c REQUIRED)
 
-file(GLOB stage_sources CONFIGURE_DEPENDS */*.c ops/*/*.c emit/*/*.c)
+file(GLOB stage_sources CONFIGURE_DEPENDS */*.c */*/*.c)
 
 file(GLOB lexers CONFIGURE_DEPENDS read/*.re)
 foreach(lexer IN LISTS lexers)
