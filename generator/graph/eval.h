@@ -1,14 +1,21 @@
 // Evaluates expressions. Arithmetic on numbers is done at once; anything on tensors appends ops.
 #pragma once
 
+#include "graph/number.h"
 #include "ops/ops.h"
-#include "read/expr.h"
 
 // What names mean. `find` returns false, with no error, for a name that it does not know. Embed
 // this as the first member of a struct that holds the names.
 typedef struct Scope {
     bool (*find)(const struct Scope *scope, const char *name, Value *value);
+
+    // Optional. After the error for an unknown name or op, offers the names that were possible.
+    void (*offer)(const struct Scope *scope, const Expr *unknown, Nearest *nearest);
 } Scope;
 
-// Tensors that it makes are left without names.
+// Tensors that it makes are left without names. A builder without a library allows no ops.
 bool eval(Builder *builder, const Scope *scope, const Expr *expr, Value *value);
+
+// For a whole number of at least `least` that does not vary. `what` names it in errors.
+bool eval_whole(Builder *builder, const Scope *scope, const Expr *expr, const char *what,
+                int64_t least, int64_t *whole);

@@ -3,6 +3,8 @@
 
 #include "graph/graph.h"
 
+enum { DEEPEST_NESTING = 64 }; // of brackets, YAML, modules and includes alike
+
 typedef enum ExprKind {
     EXPR_LITERAL,
     EXPR_NAME,
@@ -18,14 +20,26 @@ typedef struct Expr {
     const char *name;
     Value literal;
     VEC(struct Expr *) operands;
+
+    // The operator whose first operand this is. `a + b + c + ...` can be of any length, so it is
+    // walked in a loop, from `expr_chain_start` along these.
+    const struct Expr *chained;
 } Expr;
 
 typedef struct Statement {
     Source source;
     Strings targets;
+    bool unpacks; // its targets have a comma: `a, b = ...` or `a, = ...`
     Expr *value;
 } Statement;
 
-// `source` is where the text starts. These return NULL after an error.
+// `source` is where the text starts. These return NULL after an error. Commas outside any brackets
+// make a tuple.
 Expr *parse_expression(Arena *arena, Diag *diag, const char *text, Source source);
 Statement *parse_statement(Arena *arena, Diag *diag, const char *text, Source source);
+
+// The first operand that is not itself an operator; `expr` itself if it is not one.
+const Expr *expr_chain_start(const Expr *expr);
+
+// Whether an expression can use this text as a name without putting it in backticks.
+bool is_name(const char *text);
