@@ -1,0 +1,20 @@
+// Pieces of JSON, appended to text. A plan's JSON runs to megabytes, which is too much to build as
+// a tree first.
+#pragma once
+
+#include "base/text.h"
+#include "base/vec.h"
+
+// Safe inside an HTML script element too.
+void json_string(Text *out, const char *string);
+void json_strings(Text *out, const Strings *strings);
+
+// These start a member, with a comma unless it is the first of its object. `key` needs no escapes.
+void json_key(Text *out, const char *key);
+void json_string_member(Text *out, const char *key, const char *string);
+void json_int_member(Text *out, const char *key, int64_t number);
+void json_real_member(Text *out, const char *key, double number);
+
+// Adds a comma unless a list or an object has just been opened, and then a space or a new line.
+void json_next(Text *out);
+void json_next_line(Text *out, int indent);

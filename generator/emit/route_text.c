@@ -1,0 +1,34 @@
+#include "emit/route_text.h"
+
+#include "emit/shards.h"
+#include "emit/units.h"
+
+#include <inttypes.h>
+
+const char *move_text(Arena *arena, MoveKind kind, const sg_mesh *mesh, AxisSet axes) {
+    if (!axes || move_is_local(kind))
+        return move_kind_name(kind);
+    return arena_format(arena, "%s over %s", move_kind_name(kind), axes_text(arena, mesh, axes));
+}
+
+void route_describe(Page *page, const Route *route, sg_dtype dtype, const Layout *from,
+                    const Layout *to) {
+    Arena *arena = page->out->arena;
+    page_heading(page, "%s %s from %s to %s on %s", sg_dtype_name(dtype),
+                 shape_text(arena, from->shape), layout_text(arena, from), layout_text(arena, to),
+                 mesh_text(arena, from->mesh));
+    if (!route->count) {
+        page_line(page, "Nothing moves: every rank already holds what it needs.");
+        return;
+    }
+    Table table = {.arena = arena, .columns = "lrlr"};
+    TABLE_ROW(&table, "move", "group", "gives", "bytes");
+    EACH (move, *route) {
+        int group_size = sg_group_size(&move->group);
+        TABLE_ROW(&table, move_text(arena, move->kind, from->mesh, move->axes),
+                  move_is_local(move->kind) ? "local" : count_text(arena, group_size, "rank"),
+                  layout_text(arena, move->to), arena_format(arena, "%" PRId64, move->bytes));
+    }
+    page_table(page, &table);
+    page_line(page, "The busiest rank moves %s.", bytes_text(arena, route->bytes));
+}

@@ -1,0 +1,11 @@
+// A route, for people.
+#pragma once
+
+#include "emit/page.h"
+#include "plan/route.h"
+
+void route_describe(Page *page, const Route *route, sg_dtype dtype, const Layout *from,
+                    const Layout *to);
+
+// `all_gather over dp, tp`
+const char *move_text(Arena *arena, MoveKind kind, const sg_mesh *mesh, AxisSet axes);

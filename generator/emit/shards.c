@@ -1,0 +1,90 @@
+#include "emit/shards.h"
+
+#include "base/numbers.h"
+#include "emit/units.h"
+
+static bool splits(const Layout *layout, int axis, int dim) {
+    return layout->at[axis].pieces && layout->at[axis].dim == dim;
+}
+
+AxisSet axes_splitting(const Layout *layout, int dim) {
+    unsigned axes = 0;
+    for (int axis = 0; axis < layout->mesh->axis_count; axis++)
+        axes |= (unsigned)splits(layout, axis, dim) << axis;
+    return (AxisSet)axes;
+}
+
+int shard_count(const Layout *layout, int dim) {
+    int count = 1;
+    for (int axis = 0; axis < layout->mesh->axis_count; axis++)
+        count *= splits(layout, axis, dim) ? layout->mesh->sizes[axis] : 1;
+    return count;
+}
+
+int shard_at(const Layout *layout, int dim, const int coords[SG_MAX_AXES]) {
+    int shard = 0;
+    for (int axis = 0; axis < layout->mesh->axis_count; axis++)
+        if (splits(layout, axis, dim))
+            shard = shard * layout->mesh->sizes[axis] + coords[axis];
+    return shard;
+}
+
+sg_indices shard_indices(const Layout *layout, int dim, int shard) {
+    int coords[SG_MAX_AXES] = {0};
+    for (int axis = layout->mesh->axis_count - 1; axis >= 0; axis--) {
+        if (splits(layout, axis, dim)) {
+            coords[axis] = shard % layout->mesh->sizes[axis];
+            shard /= layout->mesh->sizes[axis];
+        }
+    }
+    sg_indices held;
+    sg_indices_init(&held, layout->mesh, layout->at, coords, dim, layout->shape->dims[dim]);
+    return held;
+}
+
+Balance layout_balance(const Layout *layout, int64_t smallest[SG_MAX_DIMS]) {
+    Balance balance = BALANCE_EVEN;
+    for (int dim = 0; dim < layout->shape->dim_count; dim++) {
+        smallest[dim] = layout->local_dims[dim];
+        int count = has_bit(layout->even_dims, dim) ? 0 : shard_count(layout, dim);
+        for (int shard = count - 1; shard >= 0 && smallest[dim]; shard--)
+            smallest[dim] = min_of(smallest[dim], shard_indices(layout, dim, shard).count);
+        if (smallest[dim] < layout->local_dims[dim] && balance != BALANCE_SOME_EMPTY)
+            balance = smallest[dim] ? BALANCE_UNEVEN : BALANCE_SOME_EMPTY;
+    }
+    return balance;
+}
+
+int pending_ways(const Layout *layout, int axis) {
+    const sg_placement *placement = &layout->at[axis];
+    if (placement->reduction == SG_COMPLETE)
+        return 1;
+    if (!placement->pieces)
+        return layout->mesh->sizes[axis];
+    int64_t ways = placement->parts ? 1 : placement->copies;
+    for (int64_t i = 0; placement->parts && i < placement->pieces; i++)
+        ways = max_of(ways, placement->parts[i].copies);
+    return (int)ways;
+}
+
+int rank_at(const sg_mesh *mesh, int position) {
+    return mesh->ranks ? mesh->ranks[position] : position;
+}
+
+const char *axes_text(Arena *arena, const sg_mesh *mesh, AxisSet axes) {
+    Text text = {.arena = arena};
+    for (int axis = 0; axis < mesh->axis_count; axis++)
+        if (has_bit(axes, axis))
+            text_format(&text, "%s%s", text.count ? ", " : "", mesh->names[axis]);
+    return text_string(&text);
+}
+
+const char *mesh_text(Arena *arena, const sg_mesh *mesh) {
+    if (!mesh->axis_count)
+        return "one device";
+    Text text = {.arena = arena};
+    for (int axis = 0; axis < mesh->axis_count; axis++)
+        text_format(&text, "%s%s=%d", axis ? ", " : "", mesh->names[axis], mesh->sizes[axis]);
+    text_format(&text, " (%s)", count_text(arena, sg_mesh_size(mesh), "rank"));
+    return text_string(&text);
+}

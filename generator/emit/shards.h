@@ -1,0 +1,26 @@
+// The shards along one dimension of a layout: one for each choice of coordinates on the mesh axes
+// that split it, numbered row-major. Ranks that agree on those axes hold the same indices.
+#pragma once
+
+#include "layout/layout.h"
+
+AxisSet axes_splitting(const Layout *layout, int dim);
+int shard_count(const Layout *layout, int dim);
+int shard_at(const Layout *layout, int dim, const int coords[SG_MAX_AXES]);
+sg_indices shard_indices(const Layout *layout, int dim, int shard);
+
+typedef enum Balance { BALANCE_EVEN, BALANCE_UNEVEN, BALANCE_SOME_EMPTY } Balance;
+
+// Also gives the fewest indices that a rank holds along each dimension.
+Balance layout_balance(const Layout *layout, int64_t smallest[SG_MAX_DIMS]);
+
+// The number of neighbours along `axis` whose values are yet to be reduced together; 1 if none.
+int pending_ways(const Layout *layout, int axis);
+
+int rank_at(const sg_mesh *mesh, int position);
+
+// `dp, tp`
+const char *axes_text(Arena *arena, const sg_mesh *mesh, AxisSet axes);
+
+// `dp=2, tp=4 (8 ranks)`
+const char *mesh_text(Arena *arena, const sg_mesh *mesh);

@@ -1,0 +1,19 @@
+// How a layout is written, worked out once however many layers share it.
+#pragma once
+
+#include "layout/layout.h"
+
+typedef struct Spelling {
+    const char *text;  // `[S(0), R]`
+    const char *json;  // `["S(0)", "R"]`
+    const char *shape; // `[8, 2048]`
+    const char *local; // the largest shard's shape
+} Spelling;
+
+// Start from `Speller speller = {.arena = arena}`.
+typedef struct Speller {
+    Arena *arena;
+    Map known;
+} Speller;
+
+const Spelling *spell(Speller *speller, const Layout *layout);
