@@ -3,20 +3,10 @@
 #include "store.h"
 
 #include <inttypes.h>
-#include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum { LENGTH_BYTES = 8, LARGEST_HEADER = 100 * 1000 * 1000 }; // the format's own limit
-
-bool sg_checkpoint_fail(sg_checkpoint_error *error, const char *format, ...) {
-    va_list args;
-    va_start(args, format);
-    vsnprintf(error->message, sizeof error->message, format, args);
-    va_end(args);
-    return false;
-}
 
 static sg_dtype dtype_named(const char *name) {
     static const char *const names[SG_DTYPE_COUNT] = {
@@ -50,28 +40,26 @@ static bool fills_its_bytes(const sg_stored *tensor) {
 }
 
 static bool read_entry(json_t *entry, const sg_stored_file *file, size_t data_start,
-                       sg_stored *tensor, sg_checkpoint_error *error) {
+                       sg_stored *tensor, sg_error *error) {
     json_t *shape;
     json_int_t first, end;
     if (json_unpack(entry, "{s:s, s:o, s:[II!]}", "dtype", &tensor->dtype_name, "shape", &shape,
                     "data_offsets", &first, &end) != 0 ||
         first < 0 || end < first)
-        return sg_checkpoint_fail(error, "%s: the header's entry for `%s` is damaged", file->path,
-                                  tensor->name);
+        return FILE_ERROR(error, "%s: the header's entry for `%s` is damaged", file->path,
+                          tensor->name);
     if (!read_shape(shape, tensor))
-        return sg_checkpoint_fail(error, "%s: `%s` has no valid shape of at most %d dimensions",
-                                  file->path, tensor->name, SG_MAX_DIMS);
+        return FILE_ERROR(error, "%s: `%s` has no valid shape of at most %d dimensions", file->path,
+                          tensor->name, SG_MAX_DIMS);
     if ((uint64_t)end > file->size - data_start)
-        return sg_checkpoint_fail(error,
-                                  "%s is truncated: it has %zu bytes, but `%s` ends at %" PRIu64,
-                                  file->path, file->size, tensor->name, data_start + (uint64_t)end);
+        return FILE_ERROR(error, "%s is truncated: it has %zu bytes, but `%s` ends at %" PRIu64,
+                          file->path, file->size, tensor->name, data_start + (uint64_t)end);
     tensor->dtype = dtype_named(tensor->dtype_name);
     tensor->data = file->bytes + data_start + first;
     tensor->size = (size_t)(end - first);
     return fills_its_bytes(tensor) ||
-           sg_checkpoint_fail(error, "%s: `%s` has %zu bytes for %" PRId64 " elements of %s",
-                              file->path, tensor->name, tensor->size, tensor->numel,
-                              tensor->dtype_name);
+           FILE_ERROR(error, "%s: `%s` has %zu bytes for %" PRId64 " elements of %s", file->path,
+                      tensor->name, tensor->size, tensor->numel, tensor->dtype_name);
 }
 
 static int by_place(const void *left, const void *right) {
@@ -81,39 +69,37 @@ static int by_place(const void *left, const void *right) {
     return (a->size > b->size) - (a->size < b->size);
 }
 
-static bool check_disjoint(sg_stored *tensors, size_t count, sg_checkpoint_error *error) {
+static bool check_disjoint(sg_stored *tensors, size_t count, sg_error *error) {
     qsort(tensors, count, sizeof *tensors, by_place);
     for (size_t i = 1; i < count; i++)
         if ((const char *)tensors[i - 1].data + tensors[i - 1].size > (const char *)tensors[i].data)
-            return sg_checkpoint_fail(error, "%s: `%s` and `%s` overlap", tensors[i].path,
-                                      tensors[i - 1].name, tensors[i].name);
+            return FILE_ERROR(error, "%s: `%s` and `%s` overlap", tensors[i].path,
+                              tensors[i - 1].name, tensors[i].name);
     return true;
 }
 
-static bool parse_header(sg_stored_file *file, size_t *data_start, sg_checkpoint_error *error) {
+static bool parse_header(sg_stored_file *file, size_t *data_start, sg_error *error) {
     static const char lfs_pointer[] = "version https://git-lfs";
     if (file->size >= sizeof lfs_pointer && !memcmp(file->bytes, lfs_pointer, strlen(lfs_pointer)))
-        return sg_checkpoint_fail(error, "%s is only a Git LFS pointer: run `git lfs pull`",
-                                  file->path);
+        return FILE_ERROR(error, "%s is only a Git LFS pointer: run `git lfs pull`", file->path);
     if (file->size <= LENGTH_BYTES)
-        return sg_checkpoint_fail(error, "%s is truncated: it has %zu bytes", file->path,
-                                  file->size);
+        return FILE_ERROR(error, "%s is truncated: it has %zu bytes", file->path, file->size);
     uint64_t length = 0;
     for (int i = LENGTH_BYTES - 1; i >= 0; i--)
         length = length << 8 | file->bytes[i];
     if (length > LARGEST_HEADER || file->bytes[LENGTH_BYTES] != '{')
-        return sg_checkpoint_fail(error, "%s is not a safetensors file", file->path);
+        return FILE_ERROR(error, "%s is not a safetensors file", file->path);
     if (length > file->size - LENGTH_BYTES)
-        return sg_checkpoint_fail(error, "%s is truncated: it ends inside its header", file->path);
+        return FILE_ERROR(error, "%s is truncated: it ends inside its header", file->path);
     json_error_t syntax;
     file->header = json_loadb((const char *)file->bytes + LENGTH_BYTES, (size_t)length,
                               JSON_REJECT_DUPLICATES, &syntax);
     *data_start = LENGTH_BYTES + (size_t)length;
     return file->header ||
-           sg_checkpoint_fail(error, "%s: the header is damaged: %s", file->path, syntax.text);
+           FILE_ERROR(error, "%s: the header is damaged: %s", file->path, syntax.text);
 }
 
-bool sg_read_header(sg_checkpoint *checkpoint, sg_stored_file *file, sg_checkpoint_error *error) {
+bool sg_read_header(sg_checkpoint *checkpoint, sg_stored_file *file, sg_error *error) {
     size_t data_start = 0, before = checkpoint->count;
     if (!parse_header(file, &data_start, error))
         return false;
@@ -121,7 +107,7 @@ bool sg_read_header(sg_checkpoint *checkpoint, sg_stored_file *file, sg_checkpoi
     size_t room = before + json_object_size(file->header) + 1;
     sg_stored *tensors = realloc(checkpoint->tensors, room * sizeof *tensors);
     if (!tensors)
-        return sg_checkpoint_fail(error, "out of memory");
+        return FILE_ERROR(error, "out of memory");
     checkpoint->tensors = tensors;
     const char *name;
     json_t *entry;

@@ -11,12 +11,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static sg_stored_file *add_file(sg_checkpoint *checkpoint, const char *path,
-                                sg_checkpoint_error *error) {
+static sg_stored_file *add_file(sg_checkpoint *checkpoint, const char *path, sg_error *error) {
     size_t path_size = strlen(path) + 1;
     sg_stored_file *file = checkpoint ? calloc(1, sizeof *file + path_size) : NULL;
     if (!file) {
-        sg_checkpoint_fail(error, "out of memory");
+        sg_error_set(error, SG_ERROR_MEMORY, "out of memory");
         return NULL;
     }
     memcpy(file->path, path, path_size);
@@ -24,7 +23,7 @@ static sg_stored_file *add_file(sg_checkpoint *checkpoint, const char *path,
     return checkpoint->files = file;
 }
 
-static bool map_file(sg_stored_file *file, sg_checkpoint_error *error) {
+static bool map_file(sg_stored_file *file, sg_error *error) {
     struct stat status;
     int descriptor = open(file->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     const char *problem = NULL;
@@ -40,24 +39,24 @@ static bool map_file(sg_stored_file *file, sg_checkpoint_error *error) {
     }
     if (descriptor >= 0)
         close(descriptor);
-    return !problem || sg_checkpoint_fail(error, "cannot read %s: %s", file->path, problem);
+    return !problem || FILE_ERROR(error, "cannot read %s: %s", file->path, problem);
 }
 
-static bool open_file(sg_checkpoint *checkpoint, const char *path, sg_checkpoint_error *error) {
+static bool open_file(sg_checkpoint *checkpoint, const char *path, sg_error *error) {
     sg_stored_file *file = add_file(checkpoint, path, error);
     return file && map_file(file, error) && sg_read_header(checkpoint, file, error);
 }
 
 static bool join_path(char path[PATH_MAX], const char *folder, size_t folder_length,
-                      const char *name, sg_checkpoint_error *error) {
+                      const char *name, sg_error *error) {
     const char *slash = folder_length && folder[folder_length - 1] != '/' ? "/" : "";
     return snprintf(path, PATH_MAX, "%.*s%s%s", (int)folder_length, folder, slash, name) <
                PATH_MAX ||
-           sg_checkpoint_fail(error, "the path of %s is too long", name);
+           FILE_ERROR(error, "the path of %s is too long", name);
 }
 
 static const sg_stored_file *open_once(sg_checkpoint *checkpoint, const char *path,
-                                       sg_checkpoint_error *error) {
+                                       sg_error *error) {
     for (const sg_stored_file *file = checkpoint->files; file; file = file->next)
         if (strcmp(file->path, path) == 0)
             return file;
@@ -78,40 +77,39 @@ static void keep_indexed(sg_checkpoint *checkpoint, const json_t *weight_map,
 }
 
 static bool open_indexed(sg_checkpoint *checkpoint, const char *index, json_t *weight_map,
-                         sg_checkpoint_error *error) {
+                         sg_error *error) {
     if (!json_is_object(weight_map))
-        return sg_checkpoint_fail(error, "%s is not an index: it has no `weight_map`", index);
+        return FILE_ERROR(error, "%s is not an index: it has no `weight_map`", index);
     const char *slash = strrchr(index, '/'), *name;
     size_t folder_length = slash ? (size_t)(slash + 1 - index) : 0;
     json_t *entry;
     json_object_foreach(weight_map, name, entry) {
         char path[PATH_MAX];
         if (!json_is_string(entry))
-            return sg_checkpoint_fail(error, "%s names no file for `%s`", index, name);
+            return FILE_ERROR(error, "%s names no file for `%s`", index, name);
         if (!join_path(path, index, folder_length, json_string_value(entry), error))
             return false;
         const sg_stored_file *file = open_once(checkpoint, path, error);
         if (!file)
             return false;
         if (!json_object_get(file->header, name))
-            return sg_checkpoint_fail(error, "%s lacks `%s`, which %s puts there", path, name,
-                                      index);
+            return FILE_ERROR(error, "%s lacks `%s`, which %s puts there", path, name, index);
     }
     keep_indexed(checkpoint, weight_map, folder_length);
     return true;
 }
 
-static bool open_index(sg_checkpoint *checkpoint, const char *path, sg_checkpoint_error *error) {
+static bool open_index(sg_checkpoint *checkpoint, const char *path, sg_error *error) {
     json_error_t syntax;
     json_t *index = json_load_file(path, JSON_REJECT_DUPLICATES, &syntax);
     if (!index)
-        return sg_checkpoint_fail(error, "cannot read %s: %s", path, syntax.text);
+        return FILE_ERROR(error, "cannot read %s: %s", path, syntax.text);
     bool opened = open_indexed(checkpoint, path, json_object_get(index, "weight_map"), error);
     json_decref(index);
     return opened;
 }
 
-static bool open_folder(sg_checkpoint *checkpoint, const char *folder, sg_checkpoint_error *error) {
+static bool open_folder(sg_checkpoint *checkpoint, const char *folder, sg_error *error) {
     char path[PATH_MAX];
     if (!join_path(path, folder, strlen(folder), "model.safetensors.index.json", error))
         return false;
@@ -121,7 +119,7 @@ static bool open_folder(sg_checkpoint *checkpoint, const char *folder, sg_checkp
            open_file(checkpoint, path, error);
 }
 
-static bool open_any(sg_checkpoint *checkpoint, const char *path, sg_checkpoint_error *error) {
+static bool open_any(sg_checkpoint *checkpoint, const char *path, sg_error *error) {
     struct stat status;
     if (stat(path, &status) == 0 && S_ISDIR(status.st_mode))
         return open_folder(checkpoint, path, error);
@@ -144,14 +142,14 @@ static sg_checkpoint *finish(sg_checkpoint *checkpoint, bool opened) {
     return checkpoint;
 }
 
-sg_checkpoint *sg_checkpoint_open(const char *path, sg_checkpoint_error *error) {
+sg_checkpoint *sg_checkpoint_open(const char *path, sg_error *error) {
     sg_checkpoint *checkpoint = calloc(1, sizeof *checkpoint);
     return finish(checkpoint, checkpoint ? open_any(checkpoint, path, error)
-                                         : sg_checkpoint_fail(error, "out of memory"));
+                                         : FILE_ERROR(error, "out of memory"));
 }
 
 sg_checkpoint *sg_checkpoint_open_memory(const char *name, const void *bytes, size_t size,
-                                         sg_checkpoint_error *error) {
+                                         sg_error *error) {
     sg_checkpoint *checkpoint = calloc(1, sizeof *checkpoint);
     sg_stored_file *file = add_file(checkpoint, name, error);
     if (file) {

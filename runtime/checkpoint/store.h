@@ -20,9 +20,8 @@ struct sg_checkpoint {
     size_t count;
 };
 
-// Sets the message and returns false.
-bool sg_checkpoint_fail(sg_checkpoint_error *error, const char *format, ...)
-    __attribute__((format(printf, 2, 3)));
+// Records the error, and is false.
+#define FILE_ERROR(error, ...) (sg_error_set(error, SG_ERROR_FILE, __VA_ARGS__), false)
 
 // Checks the header of `file` against its size, and appends its tensors.
-bool sg_read_header(sg_checkpoint *checkpoint, sg_stored_file *file, sg_checkpoint_error *error);
+bool sg_read_header(sg_checkpoint *checkpoint, sg_stored_file *file, sg_error *error);

@@ -2,6 +2,7 @@
 #ifndef SHARDGEN_SAFETENSORS_H
 #define SHARDGEN_SAFETENSORS_H
 
+#include "shardgen/error.h"
 #include "shardgen/layout.h"
 
 #ifdef __cplusplus
@@ -11,10 +12,6 @@ extern "C" {
 // The files are mapped into memory, so only the pages that are touched are read, and they must not
 // shrink while they are open. Threads may share one.
 typedef struct sg_checkpoint sg_checkpoint;
-
-typedef struct sg_checkpoint_error {
-    char message[512];
-} sg_checkpoint_error;
 
 // A whole tensor: dense, row-major and little-endian.
 typedef struct sg_stored {
@@ -30,12 +27,12 @@ typedef struct sg_stored {
 } sg_stored;
 
 // `path` is a safetensors file, a JSON index of several, or a folder with
-// `model.safetensors.index.json` or `model.safetensors`. NULL after an error.
-sg_checkpoint *sg_checkpoint_open(const char *path, sg_checkpoint_error *error);
+// `model.safetensors.index.json` or `model.safetensors`. NULL after an error. `error` may be NULL.
+sg_checkpoint *sg_checkpoint_open(const char *path, sg_error *error);
 
 // One file's bytes, which must outlive the checkpoint. `name` is what messages call it.
 sg_checkpoint *sg_checkpoint_open_memory(const char *name, const void *bytes, size_t size,
-                                         sg_checkpoint_error *error);
+                                         sg_error *error);
 
 void sg_checkpoint_close(sg_checkpoint *checkpoint);
 
