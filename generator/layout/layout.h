@@ -21,10 +21,9 @@ typedef struct Layout {
     int64_t local_numel;
     AxisSet split, partial;
 
-    // The same cuts without regard to the order of the axes: an axis picks one digit of the index,
-    // below `outer[axis]` leading values. Exact only for the dimensions in `regular_dims`.
+    // The same cuts without regard to the order of the axes: see Digits, in extent.h.
     int64_t outer[SG_MAX_AXES];
-    uint8_t regular_dims, even_dims; // one bit per dimension
+    AxisSet exact;
 } Layout;
 
 // `shape` must be interned. Returns NULL, and says why in `*problem` (if given), when the
@@ -39,6 +38,18 @@ const Layout *layout_replicated(Layouts *layouts, const Shape *shape);
 // several axes are rewritten, take the last mesh axis first.
 void placement_nest(Layouts *layouts, const Shape *shape, sg_placement *placements, int axis,
                     AxisSet first);
+
+// The one copy of a list of parts, so that placements can be compared by `placement_equal`.
+const sg_part *parts_intern(Layouts *layouts, const sg_part *parts, int64_t count);
+
+bool placement_equal(const sg_placement *a, const sg_placement *b);
+
+static inline AxisSet axis_bit(int axis) {
+    return (AxisSet)(1U << axis);
+}
+
+// The axes that split one dimension.
+AxisSet layout_axes_on(const Layout *layout, int dim);
 
 // `S(0, block=128)`
 const char *placement_text(Arena *arena, const sg_placement *placement);

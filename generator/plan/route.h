@@ -29,7 +29,7 @@ typedef struct Move {
     double seconds;
 } Move;
 
-enum { LONGEST_ROUTE = 6 };
+enum { LONGEST_ROUTE = 7 };
 
 typedef struct Route {
     Move at[LONGEST_ROUTE];

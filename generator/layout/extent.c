@@ -1,0 +1,78 @@
+#include "layout/extent.h"
+
+#include "base/numbers.h"
+
+Extent extent_of(int64_t size, const RunSize *varies) {
+    bool shrinks = varies && varies->max > 0;
+    return (Extent){size, shrinks ? size / varies->max * varies->multiple_of : size};
+}
+
+int64_t cut_ways(const sg_placement *cut, int axis_size) {
+    int64_t copies = cut->parts ? axis_size : cut->copies;
+    for (int64_t i = 0; cut->parts && i < cut->pieces; i++)
+        copies = min_of(copies, cut->parts[i].copies);
+    return cut->pieces ? axis_size / copies : 1;
+}
+
+bool cut_is_even(const sg_placement *cut, int axis_size, Extent extent) {
+    int64_t unit = saturating_mul(cut->pieces, saturating_mul(cut->block, axis_size / cut->copies));
+    return !cut->parts && extent.grain % unit == 0;
+}
+
+static int64_t count_at(const sg_placement *cut, int axis_size, int coord, int64_t size) {
+    sg_mesh line = {.axis_count = 1, .sizes = {axis_size}};
+    sg_indices held;
+    sg_indices_init(&held, &line, cut, (int[SG_MAX_AXES]){coord}, cut->dim, size);
+    return held.count;
+}
+
+Extent extent_after(Extent extent, const sg_placement *cut, int axis_size) {
+    if (cut_is_even(cut, axis_size, extent)) {
+        int64_t ways = axis_size / cut->copies;
+        return (Extent){extent.largest / ways, extent.grain / ways};
+    }
+    int64_t first = count_at(cut, axis_size, 0, extent.largest);
+    if (!extent_is_steady(extent))
+        return (Extent){first, cut->pieces == 1 ? gcd(extent.grain, cut->block) : 1};
+    if (first == count_at(cut, axis_size, axis_size - 1, extent.largest))
+        return (Extent){first, first};
+    return (Extent){first, cut->pieces == 1 ? gcd(first, extent.largest) : 1};
+}
+
+int64_t cut_list_parts(const sg_placement *cut, int64_t size, sg_part parts[MOST_PARTS]) {
+    int64_t count = 0, piece = ceil_div(size, cut->pieces);
+    for (int64_t i = 0; cut->parts ? i < cut->pieces : size > 0; i++) {
+        sg_part part = cut->parts ? cut->parts[i] : (sg_part){min_of(piece, size), cut->copies};
+        size -= part.size;
+        if (part.size && count == MOST_PARTS)
+            return -1;
+        if (part.size)
+            parts[count++] = part;
+    }
+    return count;
+}
+
+int64_t digits_add(Digits *digits, int64_t pieces, int64_t ways, bool *aligned) {
+    int64_t outer = pieces;
+    int place = 0;
+    for (; place < digits->count && outer >= digits->at[place].outer; place++) {
+        *aligned &= outer % digits->at[place].outer == 0;
+        outer = saturating_mul(outer, digits->at[place].ways);
+    }
+    if (place < digits->count)
+        *aligned &= digits->at[place].outer % saturating_mul(outer, ways) == 0;
+    for (int i = digits->count++; i > place; i--)
+        digits->at[i] = digits->at[i - 1];
+    digits->at[place] = (struct Digit){outer, ways};
+    return outer;
+}
+
+int64_t digits_pieces_for(const Digits *digits, int64_t outer) {
+    int64_t pieces = outer;
+    for (int i = 0; i < digits->count; i++) {
+        const struct Digit *digit = &digits->at[i];
+        if (saturating_mul(digit->outer, digit->ways) <= outer && pieces % digit->ways == 0)
+            pieces /= digit->ways;
+    }
+    return pieces;
+}

@@ -1,0 +1,48 @@
+// What can be said of a dimension's local size for all ranks at once, cut after cut.
+#pragma once
+
+#include "layout/layout.h"
+
+enum { MOST_PARTS = 256 };
+
+typedef struct Extent {
+    int64_t largest;
+    int64_t grain; // divides the size on every rank, whatever the run-time sizes are
+} Extent;
+
+Extent extent_of(int64_t size, const RunSize *varies);
+
+// Whether every rank that holds any of it holds the same amount.
+static inline bool extent_is_steady(Extent extent) {
+    return extent.grain == extent.largest;
+}
+
+// Into how many shards a placement cuts; with `parts`, the most of any part.
+int64_t cut_ways(const sg_placement *cut, int axis_size);
+
+bool cut_is_even(const sg_placement *cut, int axis_size, Extent extent);
+Extent extent_after(Extent extent, const sg_placement *cut, int axis_size);
+
+// Lists the pieces of a cut of a steady extent. Returns how many, or -1 when over MOST_PARTS.
+int64_t cut_list_parts(const sg_placement *cut, int64_t size, sg_part parts[MOST_PARTS]);
+
+// Rewrites a placement in its simplest form. Returns why it cannot apply, or NULL.
+const char *placement_simplify(Layouts *layouts, sg_placement *placement, int axis_size,
+                               Extent extent);
+
+// An even cut picks one digit of the index: there are `outer` values of the digits above it, and
+// `ways` of its own. `outer` counts in the whole dimension, where `pieces` counts in what earlier
+// axes left, so it stays the same when another axis comes or goes. The cut is exact if this
+// describes it; for any other, `outer` only says roughly where it falls.
+typedef struct Digits {
+    int count;
+    struct Digit {
+        int64_t outer, ways;
+    } at[SG_MAX_AXES]; // outermost first
+} Digits;
+
+// Adds the next axis's cut. Returns its `outer`, and clears `*aligned` if it straddles a digit.
+int64_t digits_add(Digits *digits, int64_t pieces, int64_t ways, bool *aligned);
+
+// The `pieces` that put the next axis's cut at `outer`, or just inside a digit that is there.
+int64_t digits_pieces_for(const Digits *digits, int64_t outer);

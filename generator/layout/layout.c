@@ -1,0 +1,169 @@
+#include "layout/layout.h"
+
+#include "base/numbers.h"
+#include "layout/extent.h"
+
+typedef struct LayoutKey {
+    const Shape *shape;
+    sg_placement at[SG_MAX_AXES];
+} LayoutKey;
+
+static size_t key_size(const Layouts *layouts) {
+    return offsetof(LayoutKey, at) + (size_t)layouts->mesh->axis_count * sizeof(sg_placement);
+}
+
+const sg_part *parts_intern(Layouts *layouts, const sg_part *parts, int64_t count) {
+    return map_intern(layouts->arena, &layouts->parts, parts, (size_t)count * sizeof *parts);
+}
+
+bool placement_equal(const sg_placement *a, const sg_placement *b) {
+    return a->pieces == b->pieces && a->dim == b->dim && a->reduction == b->reduction &&
+           a->block == b->block && a->copies == b->copies && a->parts == b->parts;
+}
+
+AxisSet layout_axes_on(const Layout *layout, int dim) {
+    AxisSet axes = 0;
+    for (int axis = 0; axis < layout->mesh->axis_count; axis++)
+        if (layout->at[axis].pieces && layout->at[axis].dim == dim)
+            axes |= axis_bit(axis);
+    return axes;
+}
+
+static const char *check_reductions(Layouts *layouts, const sg_placement *at) {
+    sg_reduction first = SG_COMPLETE;
+    for (int axis = 0; axis < layouts->mesh->axis_count; axis++) {
+        sg_reduction kind = at[axis].reduction == SG_AVG ? SG_SUM : at[axis].reduction;
+        if (first && kind && kind != first)
+            return arena_format(layouts->arena, "one layout cannot mix P(%s) and P(%s)",
+                                sg_reduction_name(first), sg_reduction_name(at[axis].reduction));
+        first = first ? first : kind;
+    }
+    return NULL;
+}
+
+static const char *simplify(Layouts *layouts, LayoutKey *key) {
+    const Shape *shape = key->shape;
+    Extent extents[SG_MAX_DIMS] = {0};
+    for (int d = 0; d < shape->dim_count; d++)
+        extents[d] = extent_of(shape->dims[d], shape->varies[d]);
+    for (int axis = 0; axis < layouts->mesh->axis_count; axis++) {
+        sg_placement *at = &key->at[axis];
+        int size = layouts->mesh->sizes[axis], dim = at->pieces ? at->dim : 0;
+        if (at->pieces && (dim < 0 || dim >= shape->dim_count))
+            return arena_format(layouts->arena, "shape %s has no dimension %d",
+                                shape_text(layouts->arena, shape), dim);
+        const char *problem = placement_simplify(layouts, at, size, extents[dim]);
+        if (problem)
+            return problem;
+        if (at->pieces)
+            extents[dim] = extent_after(extents[dim], at, size);
+    }
+    return check_reductions(layouts, key->at);
+}
+
+// `slices` counts the equal leading slices of what is left that every cut so far treats alike. A
+// cut that only picks among them is exact, even after an uneven cut inside them.
+static void find_digits(Layout *layout, int dim) {
+    Digits digits = {0};
+    int64_t slices = extent_of(layout->shape->dims[dim], layout->shape->varies[dim]).grain;
+    for (int axis = 0; axis < layout->mesh->axis_count; axis++) {
+        const sg_placement *cut = &layout->at[axis];
+        if (!cut->pieces || cut->dim != dim)
+            continue;
+        int size = layout->mesh->sizes[axis];
+        int64_t ways = cut_ways(cut, size);
+        bool exact = cut_is_even(cut, size, (Extent){slices, slices});
+        layout->outer[axis] = digits_add(&digits, cut->pieces, ways, &exact);
+        if (exact)
+            layout->exact |= axis_bit(axis);
+        slices = exact ? slices / ways : !cut->parts && slices % cut->pieces == 0 ? cut->pieces : 1;
+    }
+}
+
+static Layout *layout_new(Layouts *layouts, const LayoutKey *key) {
+    Layout *layout = NEW(layouts->arena, Layout);
+    layout->mesh = layouts->mesh;
+    layout->shape = key->shape;
+    for (int axis = 0; axis < layout->mesh->axis_count; axis++) {
+        layout->at[axis] = key->at[axis];
+        layout->split |= key->at[axis].pieces ? axis_bit(axis) : 0;
+        layout->partial |= key->at[axis].reduction ? axis_bit(axis) : 0;
+    }
+    layout->local_numel = 1;
+    for (int d = 0; d < key->shape->dim_count; d++) {
+        layout->local_dims[d] = sg_largest_count(layout->mesh, layout->at, d, key->shape->dims[d]);
+        layout->local_numel = saturating_mul(layout->local_numel, layout->local_dims[d]);
+        find_digits(layout, d);
+    }
+    return layout;
+}
+
+const Layout *layout_of(Layouts *layouts, const Shape *shape, const sg_placement *placements,
+                        const char **problem) {
+    LayoutKey key;
+    key.shape = shape;
+    for (int axis = 0; axis < layouts->mesh->axis_count; axis++)
+        key.at[axis] = placements[axis];
+    // Only simplest forms are keys, and simplifying one changes nothing.
+    const Layout *known = map_find(&layouts->by_placements, &key, key_size(layouts));
+    if (known)
+        return known;
+    const char *found = simplify(layouts, &key);
+    if (problem)
+        *problem = found;
+    if (found)
+        return NULL;
+    void **slot = map_slot(layouts->arena, &layouts->by_placements, &key, key_size(layouts));
+    return *slot ? *slot : (*slot = layout_new(layouts, &key));
+}
+
+const Layout *layout_replicated(Layouts *layouts, const Shape *shape) {
+    return layout_of(layouts, shape, (const sg_placement[SG_MAX_AXES]){0}, NULL);
+}
+
+// The pieces that a cut with `parts` leaves, in storage order, as parts for an earlier axis.
+static void nest_in_parts(Layouts *layouts, sg_placement *inner, const sg_placement *first,
+                          int first_size, int inner_size) {
+    int64_t count = 0, room = saturating_mul(first->pieces, first_size);
+    sg_part *parts = NEW_ARRAY(layouts->arena, sg_part, min_of(room, MOST_PARTS + 1));
+    for (int64_t i = 0; i < first->pieces; i++) {
+        int64_t ways = max_of(first_size / max_of(first->parts[i].copies, 1), 1);
+        int64_t left = first->parts[i].size, step = ceil_div(left, ways);
+        for (; left > 0 && count <= MOST_PARTS; left -= step)
+            parts[count++] = (sg_part){min_of(step, left), max_of(inner->copies, 1)};
+    }
+    inner->parts = count && inner_size > 1 ? parts : NULL;
+    inner->pieces = inner->parts ? count : 1;
+}
+
+// A later axis's parts are sizes within what this one leaves of them.
+static void shrink_parts(Layouts *layouts, sg_placement *cut, int64_t ways) {
+    sg_part *parts = NEW_ARRAY(layouts->arena, sg_part, cut->pieces);
+    for (int64_t i = 0; i < cut->pieces; i++)
+        parts[i] = (sg_part){ceil_div(cut->parts[i].size, ways), cut->parts[i].copies};
+    cut->parts = parts;
+}
+
+void placement_nest(Layouts *layouts, const Shape *shape, sg_placement *placements, int axis,
+                    AxisSet first) {
+    (void)shape;
+    const sg_mesh *mesh = layouts->mesh;
+    sg_placement *inner = &placements[axis];
+    Digits digits = {0};
+    int64_t above = 1;
+    bool aligned = true;
+    for (int later = axis + 1; later < mesh->axis_count; later++) {
+        sg_placement *cut = &placements[later];
+        if (!has_bit(first, later) || !cut->pieces || cut->dim != inner->dim)
+            continue;
+        if (cut->parts) {
+            nest_in_parts(layouts, inner, cut, mesh->sizes[later], mesh->sizes[axis]);
+            shrink_parts(layouts, cut, max_of(mesh->sizes[axis] / max_of(inner->copies, 1), 1));
+            return;
+        }
+        int64_t ways = max_of(mesh->sizes[later] / max_of(cut->copies, 1), 1);
+        above =
+            max_of(above, saturating_mul(digits_add(&digits, cut->pieces, ways, &aligned), ways));
+    }
+    inner->pieces = saturating_mul(inner->pieces, above);
+}

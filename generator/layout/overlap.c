@@ -1,0 +1,207 @@
+#include "layout/overlap.h"
+
+#include "base/numbers.h"
+#include "layout/extent.h"
+
+static bool same_cut(const sg_placement *a, const sg_placement *b) {
+    return a->pieces == b->pieces && a->dim == b->dim && a->block == b->block &&
+           a->copies == b->copies && a->parts == b->parts;
+}
+
+// With copies, `other` may go on to finer digits.
+static bool digit_is_kept(const Layout *layout, const Layout *other, int axis) {
+    const sg_placement *a = &layout->at[axis], *b = &other->at[axis];
+    return has_bit(layout->exact & other->exact, axis) && a->dim == b->dim &&
+           layout->outer[axis] == other->outer[axis] && a->copies % b->copies == 0;
+}
+
+AxisSet layout_kept_axes(const Layout *layout, const Layout *other) {
+    AxisSet kept = 0;
+    unsigned diverged = 0; // the dimensions that earlier axes cut differently
+    for (int axis = 0; axis < layout->mesh->axis_count; axis++) {
+        const sg_placement *a = &layout->at[axis], *b = &other->at[axis];
+        bool same = same_cut(a, b);
+        if (a->pieces &&
+            ((same && !has_bit(diverged, a->dim)) || digit_is_kept(layout, other, axis)))
+            kept |= axis_bit(axis);
+        if (!same)
+            diverged |= (a->pieces ? 1U << a->dim : 0) | (b->pieces ? 1U << b->dim : 0);
+    }
+    return kept;
+}
+
+static int64_t ways_of(const Layout *layout, int axis) {
+    return cut_ways(&layout->at[axis], layout->mesh->sizes[axis]);
+}
+
+typedef enum Meeting { INDEPENDENT, APART, IRREGULAR } Meeting;
+
+// Two digits of one index are independent, or some rank holds values of them that exclude each
+// other.
+static Meeting digits_meet(struct Digit a, struct Digit b) {
+    struct Digit high = a.outer <= b.outer ? a : b, low = a.outer <= b.outer ? b : a;
+    int64_t end = high.outer * high.ways;
+    if (low.outer % end == 0)
+        return INDEPENDENT;
+    return end % low.outer == 0 && low.outer % high.outer == 0 ? APART : IRREGULAR;
+}
+
+// The closed form, for exact cuts. Returns -1 where it does not apply.
+static int64_t exact_traffic(const Layout *from, const Layout *to, AxisSet changed) {
+    int64_t held = to->local_numel;
+    bool irregular = false;
+    for (int a = 0; a < from->mesh->axis_count; a++) {
+        if (!has_bit(from->split & changed, a) || digit_is_kept(from, to, a))
+            continue;
+        bool coarser = digit_is_kept(to, from, a);
+        struct Digit digit = {from->outer[a], ways_of(from, a)};
+        held /= coarser ? digit.ways / ways_of(to, a) : digit.ways;
+        for (int b = 0; b < to->mesh->axis_count; b++) {
+            if (!has_bit(to->split, b) || to->at[b].dim != from->at[a].dim || (a == b && coarser))
+                continue;
+            Meeting meeting = digits_meet(digit, (struct Digit){to->outer[b], ways_of(to, b)});
+            if (meeting == APART && a != b)
+                return to->local_numel;
+            irregular |= meeting != INDEPENDENT;
+        }
+    }
+    return irregular ? -1 : to->local_numel - held;
+}
+
+// The two layouts, on the dimensions that they cut differently.
+typedef struct Pair {
+    const Layout *from, *to;
+    unsigned dims;
+    AxisSet axes;
+    int64_t others; // the elements of the remaining dimensions
+    double spread;  // how many ranks need an element, for each that holds it
+} Pair;
+
+typedef struct Counts {
+    int64_t had, wanted, both;
+} Counts;
+
+static int64_t runs_in(const sg_indices *held) {
+    int64_t runs = 1;
+    for (int i = 0; i < held->cut_count; i++)
+        runs = saturating_mul(runs, held->cuts[i].placement->pieces);
+    return runs;
+}
+
+static int64_t shared_count(const sg_indices *a, const sg_indices *b, int64_t *work) {
+    const sg_indices *walked = runs_in(a) <= runs_in(b) ? a : b, *other = walked == a ? b : a;
+    int64_t shared = 0;
+    for (int64_t local = 0; local < walked->count && --*work >= 0;) {
+        sg_range run = sg_indices_run(walked, local);
+        shared += sg_indices_below(other, run.end) - sg_indices_below(other, run.start);
+        local += run.end - run.start;
+    }
+    return shared;
+}
+
+static Counts counts_at(const Pair *pair, const int coords[SG_MAX_AXES], int64_t *work) {
+    Counts counts = {pair->others, pair->others, pair->others};
+    const Shape *shape = pair->from->shape;
+    for (int d = 0; d < shape->dim_count; d++) {
+        if (!has_bit(pair->dims, d))
+            continue;
+        sg_indices had, wanted;
+        sg_indices_init(&had, pair->from->mesh, pair->from->at, coords, d, shape->dims[d]);
+        sg_indices_init(&wanted, pair->to->mesh, pair->to->at, coords, d, shape->dims[d]);
+        counts.had *= had.count;
+        counts.wanted *= wanted.count;
+        counts.both *= counts.both ? shared_count(&had, &wanted, work) : 0;
+    }
+    return counts;
+}
+
+static bool next_coords(const sg_mesh *mesh, AxisSet axes, int coords[SG_MAX_AXES]) {
+    for (int axis = mesh->axis_count - 1; axis >= 0; axis--) {
+        if (!has_bit(axes, axis))
+            continue;
+        if (++coords[axis] < mesh->sizes[axis])
+            return true;
+        coords[axis] = 0;
+    }
+    return false;
+}
+
+static int64_t ranks_on(const sg_mesh *mesh, AxisSet axes) {
+    int64_t ranks = 1;
+    for (int axis = 0; axis < mesh->axis_count; axis++)
+        ranks *= has_bit(axes, axis) ? mesh->sizes[axis] : 1;
+    return ranks;
+}
+
+static int64_t whole_elements(double elements) {
+    return elements < 0x1p62 ? (int64_t)elements : INT64_C(1) << 62;
+}
+
+// Visits each shard of `from` and its replicas. Returns -1 if the work runs out.
+static int64_t counted_traffic(const Pair *pair, int64_t work) {
+    const sg_mesh *mesh = pair->from->mesh;
+    AxisSet holders = pair->axes & pair->from->split, replicas = pair->axes & (AxisSet)~holders;
+    int coords[SG_MAX_AXES] = {0};
+    int64_t most = 0;
+    do {
+        double sent = 0;
+        do {
+            Counts counts = counts_at(pair, coords, &work);
+            most = max_of(most, counts.wanted - counts.both);
+            sent += (double)counts.had * pair->spread - (double)counts.both;
+        } while (work >= 0 && next_coords(mesh, replicas, coords));
+        most = max_of(most, whole_elements(sent / (double)ranks_on(mesh, replicas)));
+    } while (work >= 0 && next_coords(mesh, holders, coords));
+    return work >= 0 ? most : -1;
+}
+
+// Often the rank with the largest new shard, at the far end of the other axes, holds none of it.
+static bool corner_lacks_all(const Pair *pair, int64_t work) {
+    int coords[SG_MAX_AXES] = {0};
+    for (int axis = 0; axis < pair->to->mesh->axis_count; axis++)
+        coords[axis] = has_bit(pair->to->split, axis) ? 0 : pair->to->mesh->sizes[axis] - 1;
+    Counts counts = counts_at(pair, coords, &work);
+    return work >= 0 && counts.wanted - counts.both == pair->to->local_numel;
+}
+
+// How many shards' worth of the tensor one rank holds, on average.
+static double share_of(const Layout *layout, int axis) {
+    const sg_placement *cut = &layout->at[axis];
+    double held = 0, total = 0;
+    for (int64_t i = 0; cut->parts && i < cut->pieces; i++) {
+        held += (double)cut->parts[i].size * (double)cut->parts[i].copies;
+        total += (double)cut->parts[i].size;
+    }
+    return total > 0 ? held / total / layout->mesh->sizes[axis] : 1 / (double)ways_of(layout, axis);
+}
+
+static Pair pair_of(const Layout *from, const Layout *to) {
+    Pair pair = {from, to, .others = 1, .spread = 1};
+    for (int axis = 0; axis < from->mesh->axis_count; axis++) {
+        const sg_placement *a = &from->at[axis], *b = &to->at[axis];
+        if (!same_cut(a, b))
+            pair.dims |= (a->pieces ? 1U << a->dim : 0) | (b->pieces ? 1U << b->dim : 0);
+    }
+    for (int d = 0; d < from->shape->dim_count; d++)
+        if (has_bit(pair.dims, d))
+            pair.axes |= layout_axes_on(from, d) | layout_axes_on(to, d);
+        else
+            pair.others *= from->local_dims[d];
+    return pair;
+}
+
+int64_t layout_traffic(const Layout *from, const Layout *to, int64_t work) {
+    if (!to->local_numel)
+        return 0;
+    Pair pair = pair_of(from, to);
+    AxisSet inexact = (from->split & (AxisSet)~from->exact) | (to->split & (AxisSet)~to->exact);
+    int64_t traffic = pair.axes & inexact ? -1 : exact_traffic(from, to, pair.axes);
+    if (traffic >= 0)
+        return traffic;
+    for (int axis = 0; axis < from->mesh->axis_count; axis++)
+        pair.spread *= share_of(to, axis) / share_of(from, axis);
+    if (ranks_on(from->mesh, pair.axes) <= work && !corner_lacks_all(&pair, work))
+        traffic = counted_traffic(&pair, work);
+    int64_t sent = whole_elements((double)from->local_numel * pair.spread);
+    return traffic >= 0 ? traffic : max_of(to->local_numel, sent);
+}

@@ -1,0 +1,16 @@
+// How two layouts of one tensor lie to each other, without regard to what is partial.
+#pragma once
+
+#include "layout/layout.h"
+
+// The axes whose cut in `layout` also holds in `other`: no data need cross them on the way there.
+// True at every run-time size.
+AxisSet layout_kept_axes(const Layout *layout, const Layout *other);
+
+static inline bool layout_within(const Layout *inner, const Layout *outer) {
+    return layout_kept_axes(outer, inner) == outer->split;
+}
+
+// The most elements that one rank receives, or sends when replicas share the work, if each gets
+// just what it lacks. Exact unless that takes more than about `work` steps; then it is a bound.
+int64_t layout_traffic(const Layout *from, const Layout *to, int64_t work);

@@ -1,0 +1,109 @@
+// The simplest spelling of a placement.
+#include "layout/extent.h"
+
+#include "base/numbers.h"
+
+#include <inttypes.h>
+
+static bool block_matters(int64_t size, int64_t block, int64_t ways) {
+    return min_of(size, ceil_div(ceil_div(size, block), ways) * block) != ceil_div(size, ways);
+}
+
+static const char *check_copies(Layouts *layouts, int64_t copies, int axis_size) {
+    if (copies >= 1 && axis_size % copies == 0)
+        return NULL;
+    return arena_format(layouts->arena, "copies=%" PRId64 " does not divide the axis's %d ranks",
+                        copies, axis_size);
+}
+
+static const char *check_parts(Layouts *layouts, const sg_placement *cut, int axis_size,
+                               Extent extent) {
+    int64_t total = 0;
+    for (int64_t i = 0; i < cut->pieces; i++) {
+        const char *problem = check_copies(layouts, cut->parts[i].copies, axis_size);
+        if (problem || cut->parts[i].size < 0)
+            return problem ? problem : "a part cannot be negative";
+        if (cut->reduction && cut->parts[i].copies != cut->parts[0].copies)
+            return "`partial` needs the same number of copies of every part";
+        total = saturating_add(total, cut->parts[i].size);
+    }
+    if (total == extent.largest)
+        return NULL;
+    return arena_format(layouts->arena,
+                        "the parts add up to %" PRId64 ", where there is %" PRId64 " to split",
+                        total, extent.largest);
+}
+
+static bool parts_are_chunks(const sg_part *parts, int64_t count, int64_t size) {
+    for (int64_t i = 0; i + 1 < count; i++)
+        if (parts[i].size != ceil_div(size, count))
+            return false;
+    return true;
+}
+
+// `SS` takes neither `block` nor `copies`, so pieces that need them are listed as parts.
+static const char *simplify_as_parts(Layouts *layouts, sg_placement *cut, int axis_size,
+                                     int64_t size) {
+    sg_part parts[MOST_PARTS];
+    int64_t count = cut_list_parts(cut, size, parts);
+    if (count < 0)
+        return arena_format(layouts->arena, "a placement has at most %d parts", MOST_PARTS);
+    bool needs_block = false, same_copies = true;
+    for (int64_t i = 0; i < count; i++) {
+        needs_block |= block_matters(parts[i].size, cut->block, axis_size / parts[i].copies);
+        same_copies &= parts[i].copies == parts[0].copies;
+    }
+    cut->block = needs_block ? cut->block : 1;
+    cut->copies = count && same_copies ? parts[0].copies : 1;
+    cut->pieces = max_of(count, 1);
+    bool plain = !needs_block && same_copies && cut->copies == 1;
+    bool listed = count > 1 && !(plain && parts_are_chunks(parts, count, size));
+    cut->parts = listed ? parts_intern(layouts, parts, count) : NULL;
+    return NULL;
+}
+
+static void simplify_pieces(sg_placement *cut, int axis_size, Extent extent) {
+    int64_t size = extent.largest, ways = axis_size / cut->copies;
+    if (cut_is_even(cut, axis_size, extent))
+        cut->block = 1;
+    if (!extent_is_steady(extent))
+        return;
+    int64_t piece = ceil_div(size, cut->pieces);
+    cut->pieces = size ? ceil_div(size, piece) : 1;
+    if (size && !block_matters(piece, cut->block, ways) &&
+        !block_matters(size % piece, cut->block, ways))
+        cut->block = 1;
+}
+
+static const char *simplify_cut(Layouts *layouts, sg_placement *cut, int axis_size, Extent extent) {
+    const char *problem = cut->parts ? check_parts(layouts, cut, axis_size, extent)
+                                     : check_copies(layouts, cut->copies, axis_size);
+    if (problem)
+        return problem;
+    if (!cut->parts)
+        simplify_pieces(cut, axis_size, extent);
+    bool spelled = cut->pieces == 1 || cut->copies == axis_size || cut->block * cut->copies == 1;
+    if (!cut->parts && spelled)
+        return NULL;
+    if (!extent_is_steady(extent))
+        return "`parts` needs a dimension of one size, on every rank and at every run";
+    return simplify_as_parts(layouts, cut, axis_size, extent.largest);
+}
+
+const char *placement_simplify(Layouts *layouts, sg_placement *placement, int axis_size,
+                               Extent extent) {
+    if (placement->pieces) {
+        placement->block = min_of(max_of(placement->block, 1), max_of(extent.largest, 1));
+        placement->copies = max_of(placement->copies, 1);
+        const char *problem = simplify_cut(layouts, placement, axis_size, extent);
+        if (problem)
+            return problem;
+    }
+    if (axis_size == 1)
+        *placement = (sg_placement){0};
+    else if (!placement->pieces || placement->copies == axis_size)
+        *placement = (sg_placement){.reduction = placement->reduction};
+    else if (placement->copies == 1)
+        placement->reduction = SG_COMPLETE;
+    return NULL;
+}

@@ -1,0 +1,66 @@
+// Placements and layouts as users write them.
+#include "layout/layout.h"
+
+static void add_part_list(Text *text, const char *key, const sg_placement *cut, bool copies) {
+    text_format(text, ", %s=(", key);
+    for (int64_t i = 0; i < cut->pieces; i++) {
+        text_add(text, i ? "," : "");
+        text_int(text, copies ? cut->parts[i].copies : cut->parts[i].size);
+    }
+    text_char(text, ')');
+}
+
+static void add_option(Text *text, const char *key, int64_t value) {
+    if (value > 1) {
+        text_format(text, ", %s=", key);
+        text_int(text, value);
+    }
+}
+
+static void add_cut(Text *text, const sg_placement *cut) {
+    bool strided = cut->pieces > 1 && !cut->parts, same_copies = true;
+    text_add(text, strided ? "SS(" : "S(");
+    text_int(text, cut->dim);
+    if (strided) {
+        text_char(text, ',');
+        text_int(text, cut->pieces);
+    }
+    for (int64_t i = 0; cut->parts && i < cut->pieces; i++)
+        same_copies &= cut->parts[i].copies == cut->parts[0].copies;
+    if (cut->parts)
+        add_part_list(text, "parts", cut, false);
+    add_option(text, "block", cut->block);
+    if (same_copies)
+        add_option(text, "copies", cut->parts ? cut->parts[0].copies : cut->copies);
+    else
+        add_part_list(text, "copies", cut, true);
+    if (cut->reduction)
+        text_format(text, ", partial=%s", sg_reduction_name(cut->reduction));
+    text_char(text, ')');
+}
+
+static void add_placement(Text *text, const sg_placement *placement) {
+    if (placement->pieces)
+        add_cut(text, placement);
+    else if (placement->reduction)
+        text_format(text, "P(%s)", sg_reduction_name(placement->reduction));
+    else
+        text_char(text, 'R');
+}
+
+const char *placement_text(Arena *arena, const sg_placement *placement) {
+    Text text = {.arena = arena};
+    add_placement(&text, placement);
+    return text_string(&text);
+}
+
+const char *layout_text(Arena *arena, const Layout *layout) {
+    Text text = {.arena = arena};
+    text_char(&text, '[');
+    for (int axis = 0; axis < layout->mesh->axis_count; axis++) {
+        text_add(&text, axis ? ", " : "");
+        add_placement(&text, &layout->at[axis]);
+    }
+    text_char(&text, ']');
+    return text_string(&text);
+}

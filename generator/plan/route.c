@@ -1,0 +1,206 @@
+// A route reduces what must not stay partial, moves the shards, and fills what must become partial.
+// Each stage has a few sensible forms, and the cheapest whole is kept.
+#include "plan/route.h"
+
+#include "base/numbers.h"
+#include "layout/overlap.h"
+#include "plan/move.h"
+#include "plan/recut.h"
+
+typedef struct Router {
+    Mover mover;
+    const Layout *goal; // where the moves end, but for the fill
+    const Layout *to;
+    Route *best;
+    bool found;
+} Router;
+
+// The moves so far, last first.
+typedef struct Trail {
+    const struct Trail *before;
+    Move move;
+} Trail;
+
+static bool is_better(const Router *router, int64_t bytes, double seconds, size_t count) {
+    const Route *best = router->best;
+    // Times that differ only by rounding tie.
+    if (!router->found || seconds < best->seconds * (1 - 1e-9))
+        return true;
+    if (seconds > best->seconds * (1 + 1e-9))
+        return false;
+    return bytes < best->bytes || (bytes == best->bytes && count < best->count);
+}
+
+static void arrive(Router *router, const Trail *trail) {
+    Trail filled;
+    if (router->goal != router->to) {
+        filled = (Trail){trail, {.kind = MOVE_FILL, .from = router->goal, .to = router->to}};
+        trail = &filled;
+    }
+    size_t count = 0;
+    int64_t bytes = 0;
+    double seconds = 0;
+    AxisSet axes = 0;
+    for (const Trail *step = trail; step; step = step->before, count++) {
+        bytes = saturating_add(bytes, step->move.bytes);
+        seconds += step->move.seconds;
+        axes |= step->move.axes;
+    }
+    if (!is_better(router, bytes, seconds, count))
+        return;
+    Route *best = router->best;
+    router->found = true;
+    best->count = count;
+    best->bytes = bytes;
+    best->seconds = seconds;
+    best->axes = axes;
+    for (; trail; trail = trail->before)
+        best->at[--count] = trail->move;
+}
+
+// Of these axes, those on the slowest link; none when all are alike.
+static AxisSet slowest_axes(const Hardware *hardware, AxisSet axes) {
+    if (!hardware || !(axes & (axes - 1)))
+        return 0;
+    double bandwidth = link_across(hardware, axes).bandwidth;
+    AxisSet slowest = 0;
+    for (int axis = 0; axes >> axis; axis++)
+        if (has_bit(axes, axis) && hardware->links[axis].bandwidth == bandwidth)
+            slowest |= axis_bit(axis);
+    return slowest == axes ? 0 : slowest;
+}
+
+// Gathering over the slow links first sends the smaller shards across them.
+static void gather_slow_links_first(Router *router, const Trail *trail, const Move *gather) {
+    AxisSet slow = slowest_axes(router->mover.hardware, gather->axes);
+    const Layout *between =
+        slow ? layout_borrowing(router->mover.layouts, gather->from, slow, gather->to) : NULL;
+    if (!between)
+        return;
+    Trail first = {trail, move_between(&router->mover, gather->from, between)};
+    Trail second = {&first, move_between(&router->mover, between, gather->to)};
+    arrive(router, &second);
+}
+
+static void move_shards(Router *router, const Trail *trail, const Layout *from) {
+    if (from == router->goal) {
+        arrive(router, trail);
+        return;
+    }
+    Trail direct = {trail, move_between(&router->mover, from, router->goal)};
+    arrive(router, &direct);
+    if (direct.move.kind == MOVE_ALL_GATHER)
+        gather_slow_links_first(router, trail, &direct.move);
+}
+
+// Scatters the sum along `scattered` and all-reduces along the rest of `pending`.
+static void reduce(Router *router, const Trail *trail, const Layout *from, AxisSet pending,
+                   AxisSet scattered) {
+    Layouts *layouts = router->mover.layouts;
+    const Layout *finer = layout_cut_toward(layouts, from, scattered, router->goal);
+    if (!finer)
+        return;
+    Trail scatter, rest;
+    if (scattered) {
+        scatter = (Trail){trail, move_reducing(&router->mover, from, finer)};
+        trail = &scatter;
+    }
+    const Layout *complete = layout_completed(layouts, finer, pending);
+    if (complete != finer) {
+        rest = (Trail){trail, move_reducing(&router->mover, finer, complete)};
+        trail = &rest;
+    }
+    move_shards(router, trail, complete);
+}
+
+static void slice_and_reduce(Router *router, const Layout *from, AxisSet sliced, AxisSet pending) {
+    const Layout *smaller = layout_cut_toward(router->mover.layouts, from, sliced, router->goal);
+    if (!smaller)
+        return;
+    Trail slice = {NULL, {.kind = MOVE_SLICE, .from = from, .to = smaller}};
+    const Trail *trail = sliced ? &slice : NULL;
+    AxisSet wanted = 0, slow = slowest_axes(router->mover.hardware, pending);
+    for (int axis = 0; pending >> axis; axis++)
+        if (router->goal->at[axis].pieces && router->goal->at[axis].copies != from->at[axis].copies)
+            wanted |= pending & axis_bit(axis);
+    reduce(router, trail, smaller, pending, wanted);
+    if (wanted != pending)
+        reduce(router, trail, smaller, pending, pending);
+    if (wanted)
+        reduce(router, trail, smaller, pending, 0);
+    if (!slow)
+        return;
+    AxisSet fast = pending & (AxisSet)~slow;
+    const Layout *finer = layout_cut_toward(router->mover.layouts, smaller, fast, router->goal);
+    if (finer) {
+        Trail first = {trail, move_reducing(&router->mover, smaller, finer)};
+        reduce(router, &first, finer, slow, wanted & slow);
+    }
+}
+
+static void route_to_goal(Router *router, const Layout *from, AxisSet pending) {
+    if (!pending) {
+        move_shards(router, NULL, from);
+        return;
+    }
+    AxisSet idle = 0;
+    for (int axis = 0; axis < from->mesh->axis_count; axis++)
+        if (from->mesh->sizes[axis] > 1 && !has_bit(from->split | from->partial, axis))
+            idle |= axis_bit(axis);
+    AxisSet wanted = idle & router->goal->split;
+    slice_and_reduce(router, from, wanted, pending);
+    if (wanted != idle)
+        slice_and_reduce(router, from, idle, pending);
+    if (!router->found)
+        slice_and_reduce(router, from, 0, pending);
+}
+
+static bool adds(sg_reduction reduction) {
+    return reduction == SG_SUM || reduction == SG_AVG;
+}
+
+// The axes along which the same ranks hold partial values in both.
+static AxisSet partial_in_both(const Layout *from, const Layout *to) {
+    AxisSet both = from->partial & to->partial, staying = 0;
+    for (int axis = 0; both >> axis; axis++) {
+        const sg_placement *a = &from->at[axis], *b = &to->at[axis];
+        if (has_bit(both, axis) && a->copies == b->copies &&
+            (a->reduction == b->reduction || (adds(a->reduction) && adds(b->reduction))))
+            staying |= axis_bit(axis);
+    }
+    return staying;
+}
+
+// `to` before its fill: partial only where `from` stays so, and in the same way.
+static const Layout *before_fill(Layouts *layouts, const Layout *from, const Layout *to,
+                                 AxisSet staying) {
+    if (!to->partial)
+        return to;
+    sg_placement at[SG_MAX_AXES];
+    for (int axis = 0; axis < to->mesh->axis_count; axis++) {
+        at[axis] = to->at[axis];
+        at[axis].reduction = has_bit(staying, axis) ? from->at[axis].reduction : SG_COMPLETE;
+    }
+    return layout_of(layouts, to->shape, at, NULL);
+}
+
+// A shard need not be gathered to become a partial value: the other ranks fill in the identity.
+static AxisSet fillable_cuts(const Layout *from, const Layout *to) {
+    AxisSet axes = from->split & to->partial & (AxisSet) ~(to->split | from->partial);
+    for (int axis = 0; axes >> axis; axis++)
+        if (from->at[axis].copies > 1 || from->at[axis].parts)
+            axes &= (AxisSet)~axis_bit(axis);
+    return axes;
+}
+
+void route_find(Layouts *layouts, const Hardware *hardware, sg_dtype dtype, const Layout *from,
+                const Layout *to, Route *route) {
+    AxisSet staying = partial_in_both(from, to), pending = from->partial & (AxisSet)~staying;
+    const Layout *whole = before_fill(layouts, from, to, staying);
+    Router router = {{layouts, hardware, (int64_t)sg_dtype_size(dtype)}, whole, to, route, false};
+    AxisSet fillable = fillable_cuts(from, to);
+    const Layout *still_cut = fillable ? layout_borrowing(layouts, whole, fillable, from) : NULL;
+    if (still_cut && layout_within(still_cut, whole))
+        router.goal = still_cut;
+    route_to_goal(&router, from, pending);
+}
