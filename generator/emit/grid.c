@@ -32,7 +32,7 @@ typedef struct Grid {
 static void choose_dims(Grid *grid) {
     int dim_count = grid->layout->shape->dim_count, chosen[2] = {-1, -1}, count = 0;
     for (int dim = 0; dim < dim_count && count < 2; dim++)
-        if (axes_splitting(grid->layout, dim))
+        if (layout_axes_on(grid->layout, dim))
             chosen[count++] = dim;
     for (int dim = dim_count - 1; dim >= 0 && count < 2; dim--)
         if (dim != chosen[0])
@@ -51,7 +51,7 @@ static uint64_t held_bands(const Grid *grid, const Side *side, const int *coords
 }
 
 static bool is_hidden_split(const Grid *grid, int dim) {
-    return dim != grid->rows.dim && dim != grid->columns.dim && axes_splitting(grid->layout, dim);
+    return dim != grid->rows.dim && dim != grid->columns.dim && layout_axes_on(grid->layout, dim);
 }
 
 // The grid is the slice at index 0 of the split dimensions that it cannot show.

@@ -127,7 +127,10 @@ static void markdown_row(Text *out, const Table *table, const size_t *widths,
         if (!widths[column])
             continue;
         text_add(out, "| ");
-        add_markdown(out, cells ? cells[column] : table->columns[column] == 'r' ? "--:" : "---",
+        add_markdown(out,
+                     cells                           ? cells[column]
+                     : table->columns[column] == 'r' ? "--:"
+                                                     : "---",
                      true);
         text_char(out, ' ');
     }

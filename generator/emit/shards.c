@@ -7,13 +7,6 @@ static bool splits(const Layout *layout, int axis, int dim) {
     return layout->at[axis].pieces && layout->at[axis].dim == dim;
 }
 
-AxisSet axes_splitting(const Layout *layout, int dim) {
-    unsigned axes = 0;
-    for (int axis = 0; axis < layout->mesh->axis_count; axis++)
-        axes |= (unsigned)splits(layout, axis, dim) << axis;
-    return (AxisSet)axes;
-}
-
 int shard_count(const Layout *layout, int dim) {
     int count = 1;
     for (int axis = 0; axis < layout->mesh->axis_count; axis++)
@@ -46,7 +39,7 @@ Balance layout_balance(const Layout *layout, int64_t smallest[SG_MAX_DIMS]) {
     Balance balance = BALANCE_EVEN;
     for (int dim = 0; dim < layout->shape->dim_count; dim++) {
         smallest[dim] = layout->local_dims[dim];
-        int count = has_bit(layout->even_dims, dim) ? 0 : shard_count(layout, dim);
+        int count = layout_axes_on(layout, dim) & ~layout->exact ? shard_count(layout, dim) : 0;
         for (int shard = count - 1; shard >= 0 && smallest[dim]; shard--)
             smallest[dim] = min_of(smallest[dim], shard_indices(layout, dim, shard).count);
         if (smallest[dim] < layout->local_dims[dim] && balance != BALANCE_SOME_EMPTY)

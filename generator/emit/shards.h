@@ -4,7 +4,6 @@
 
 #include "layout/layout.h"
 
-AxisSet axes_splitting(const Layout *layout, int dim);
 int shard_count(const Layout *layout, int dim);
 int shard_at(const Layout *layout, int dim, const int coords[SG_MAX_AXES]);
 sg_indices shard_indices(const Layout *layout, int dim, int shard);

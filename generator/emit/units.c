@@ -7,7 +7,8 @@
 static const char *scaled(Arena *arena, double value, const char *const *units) {
     for (; value >= 999.5 && units[1]; units++)
         value /= 1000;
-    return arena_format(arena, value >= 999.5 && value < 1e9 ? "%.0f %s" : "%.3g %s", value, *units);
+    return arena_format(arena, value >= 999.5 && value < 1e9 ? "%.0f %s" : "%.3g %s", value,
+                        *units);
 }
 
 const char *bytes_text(Arena *arena, int64_t bytes) {
