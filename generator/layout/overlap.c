@@ -88,7 +88,7 @@ static int64_t runs_in(const sg_indices *held) {
     return runs;
 }
 
-static int64_t shared_count(const sg_indices *a, const sg_indices *b, int64_t *work) {
+int64_t indices_shared(const sg_indices *a, const sg_indices *b, int64_t *work) {
     const sg_indices *walked = runs_in(a) <= runs_in(b) ? a : b, *other = walked == a ? b : a;
     int64_t shared = 0;
     for (int64_t local = 0; local < walked->count && --*work >= 0;) {
@@ -110,7 +110,7 @@ static Counts counts_at(const Pair *pair, const int coords[SG_MAX_AXES], int64_t
         sg_indices_init(&wanted, pair->to->mesh, pair->to->at, coords, d, shape->dims[d]);
         counts.had *= had.count;
         counts.wanted *= wanted.count;
-        counts.both *= counts.both ? shared_count(&had, &wanted, work) : 0;
+        counts.both *= counts.both ? indices_shared(&had, &wanted, work) : 0;
     }
     return counts;
 }

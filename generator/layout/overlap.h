@@ -14,3 +14,6 @@ static inline bool layout_within(const Layout *inner, const Layout *outer) {
 // The most elements that one rank receives, or sends when replicas share the work, if each gets
 // just what it lacks. Exact unless that takes more than about `work` steps; then it is a bound.
 int64_t layout_traffic(const Layout *from, const Layout *to, int64_t work);
+
+// How many indices both hold. Each run visited takes one from `*work`; below 0, it has given up.
+int64_t indices_shared(const sg_indices *a, const sg_indices *b, int64_t *work);
