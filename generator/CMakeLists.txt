@@ -31,7 +31,7 @@ file(CONFIGURE OUTPUT commands.inc CONTENT "${commands}")
 add_library(shardgen_stages STATIC ${stage_sources})
 target_include_directories(shardgen_stages PUBLIC . ${CMAKE_CURRENT_BINARY_DIR})
 target_compile_definitions(shardgen_stages PUBLIC _XOPEN_SOURCE=700 SHARDGEN_VERSION="${PROJECT_VERSION}")
-target_link_libraries(shardgen_stages PUBLIC shardgen::runtime PkgConfig::SHARDGEN_LIBS m)
+target_link_libraries(shardgen_stages PUBLIC shardgen::checkpoint PkgConfig::SHARDGEN_LIBS m)
 
 add_executable(shardgen main.c)
 target_link_libraries(shardgen PRIVATE shardgen_stages)

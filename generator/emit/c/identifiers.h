@@ -1,0 +1,29 @@
+// Gives users' names their identifiers in the header: `attn.wq` of the plan `llama` is
+// LLAMA_ATTN_WQ. Only a suffix has small letters, so a name with one is distinct from all of these.
+#pragma once
+
+#include "base/map.h"
+#include "base/vec.h"
+
+typedef struct Claim {
+    const char *name;
+    const char **identifier;
+} Claim;
+
+typedef struct Identifiers {
+    Arena *arena;
+    const char *prefix; // LLAMA
+    Map owners;
+    VEC(Claim) pending;
+} Identifiers;
+
+Identifiers identifiers_new(Arena *arena, const char *plan_name);
+
+// Asks for PREFIX_KIND_NAME. `kind` may be empty.
+void identifiers_ask(Identifiers *identifiers, const char *kind, const char *name,
+                     const char **identifier);
+
+// Settles what was asked since the last call. A name whose identifier is taken gets a suffix made
+// from its own spelling. So do all that asked for the same one: were one to keep it, adding a name
+// to a plan could silently change what model code means.
+void identifiers_settle(Identifiers *identifiers);

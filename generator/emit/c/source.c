@@ -1,0 +1,230 @@
+#include "emit/c/source.h"
+
+#include "emit/c/c_text.h"
+#include "emit/c/shared.h"
+#include "emit/c/template.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+extern const char template_plan_c_in[];
+
+typedef struct Printer {
+    const sg_plan *plan;
+    Shared shared;
+    Strings buffers;         // the enumerator of each
+    const int *next_operand; // of the step whose operands are written next
+} Printer;
+
+typedef struct Table {
+    const char *type, *name;
+    int count;
+    void (*write_row)(Text *out, Printer *printer, int row);
+} Table;
+
+// `t_LAYERS_ATTN_WQ_i3`
+static void name_tensors(Printer *printer, const Families *families) {
+    Arena *arena = printer->shared.arena;
+    size_t prefix_length = strlen(printer->shared.symbols->prefix);
+    Text name = {.arena = arena};
+    EACH (member, families->by_id) {
+        name.count = 0;
+        text_char(&name, 't');
+        text_add(&name, (*member)->family->identifier + prefix_length);
+        for (int level = 0; level < (*member)->family->index_count; level++) {
+            text_add(&name, "_i");
+            text_int(&name, (*member)->indices[level]);
+        }
+        PUSH(arena, printer->buffers, arena_string(arena, name.at, name.count));
+    }
+}
+
+// `t_Y_in_S0_Psum`, and `t_Y_in_S0_Psum_again2` for a second copy like it.
+static void name_copies(Printer *printer) {
+    Arena *arena = printer->shared.arena;
+    Map counts = {0};
+    for (int i = 0; i < printer->plan->copy_count; i++) {
+        const sg_copy *copy = &printer->plan->copies[i];
+        const char *layout = shared_layout(&printer->shared, copy->layout) + strlen("layout");
+        const char *name =
+            arena_format(arena, "%s_in%s", printer->buffers.at[copy->tensor], layout);
+        void **slot = map_name_slot(arena, &counts, name);
+        int *count = *slot = *slot ? *slot : NEW(arena, int);
+        PUSH(arena, printer->buffers,
+             ++*count > 1 ? arena_format(arena, "%s_again%d", name, *count) : name);
+    }
+}
+
+static void add_field(Text *out, const char *before, const char *field) {
+    text_add(out, before);
+    text_add(out, field);
+}
+
+static void open_row(Text *out, const char *name) {
+    text_char(out, '{');
+    c_string(out, name);
+}
+
+static void write_tensor(Text *out, Printer *printer, int row) {
+    static const char *const roles[] = {[SG_INPUT] = "SG_INPUT",
+                                        [SG_PARAM] = "SG_PARAM",
+                                        [SG_STATE] = "SG_STATE",
+                                        [SG_COMPUTED] = "SG_COMPUTED"};
+    const sg_tensor *tensor = &printer->plan->tensors[row];
+    open_row(out, tensor->name);
+    add_field(out, ", ", roles[tensor->role]);
+    text_add(out, ", SG");
+    c_capitals(out, sg_dtype_name(tensor->dtype));
+    add_field(out, ", &", shared_shape(&printer->shared, tensor->shape));
+    add_field(out, ", ", shared_layout(&printer->shared, tensor->layout));
+    if (tensor->checkpoint)
+        add_field(out, ", &", shared_checkpoint(&printer->shared, tensor->checkpoint));
+    text_add(out, tensor->checkpoint ? "}" : ", NULL}");
+}
+
+static void write_copy(Text *out, Printer *printer, int row) {
+    const sg_copy *copy = &printer->plan->copies[row];
+    add_field(out, "{", printer->buffers.at[copy->tensor]);
+    add_field(out, ", ", shared_layout(&printer->shared, copy->layout));
+    text_char(out, '}');
+}
+
+static void write_step(Text *out, Printer *printer, int row) {
+    const sg_step *step = &printer->plan->steps[row];
+    open_row(out, step->name);
+    if (step->op)
+        add_field(out, ", &", shared_op(&printer->shared, step->op));
+    else
+        add_field(out, ", NULL, &", shared_move(&printer->shared, step->move));
+    text_add(out, step->op ? ", NULL}" : "}");
+}
+
+static void write_operands(Text *out, Printer *printer, int row) {
+    const sg_step *step = &printer->plan->steps[row];
+    int input_count = step->op ? step->op->input_count : 1;
+    for (int i = 0; i < step_operand_count(step); i++) {
+        text_add(out, i ? ", " : "");
+        add_field(out, i == input_count ? "/* -> */ " : "",
+                  printer->buffers.at[*printer->next_operand++]);
+    }
+}
+
+static void write_output(Text *out, Printer *printer, int row) {
+    text_add(out, printer->buffers.at[printer->plan->outputs[row]]);
+}
+
+static void write_update(Text *out, Printer *printer, int row) {
+    const sg_update *update = &printer->plan->updates[row];
+    text_format(out, "{%s, %s}", printer->buffers.at[update->state],
+                printer->buffers.at[update->buffer]);
+}
+
+static void write_alias(Text *out, Printer *printer, int row) {
+    const sg_alias *alias = &printer->plan->aliases[row];
+    open_row(out, alias->name);
+    add_field(out, ", ", printer->buffers.at[alias->tensor]);
+    text_char(out, '}');
+}
+
+static void write_size(Text *out, Printer *printer, int row) {
+    const sg_size *size = &printer->plan->sizes[row];
+    open_row(out, size->name);
+    text_format(out, ", %" PRId64 ", %" PRId64 "}", size->max, size->multiple_of);
+}
+
+static void write_rank(Text *out, Printer *printer, int row) {
+    text_int(out, printer->plan->mesh.ranks[row]);
+}
+
+static void write_table(Text *out, Printer *printer, const Table *table) {
+    if (!table->count)
+        return;
+    text_format(out, "\nstatic const %s %s[] = {\n", table->type, table->name);
+    for (int row = 0; row < table->count; row++) {
+        text_add(out, "    ");
+        table->write_row(out, printer, row);
+        text_add(out, ",\n");
+    }
+    text_add(out, "};\n");
+}
+
+static const char *mesh_text(Arena *arena, const sg_mesh *mesh) {
+    int64_t sizes[SG_MAX_AXES];
+    for (int axis = 0; axis < mesh->axis_count; axis++)
+        sizes[axis] = mesh->sizes[axis];
+    Text text = {.arena = arena};
+    text_format(&text, "{%d, ", mesh->axis_count);
+    c_integers(&text, sizes, mesh->axis_count);
+    text_add(&text, ", ");
+    c_strings(&text, mesh->names, mesh->axis_count);
+    text_add(&text, mesh->ranks ? ", ranks}" : ", NULL}");
+    return text.at;
+}
+
+// The parts of the template.
+typedef struct Sections {
+    Text shared, buffers, tables, pointers, counts;
+} Sections;
+
+static void write_sections(Sections *sections, Printer *printer) {
+    const sg_plan *plan = printer->plan;
+    const Table ranks = {"int", "ranks", plan->mesh.ranks ? sg_mesh_size(&plan->mesh) : 0,
+                         write_rank};
+    const Table tables[] = {
+        {"sg_tensor", "tensors", plan->tensor_count, write_tensor},
+        {"sg_copy", "copies", plan->copy_count, write_copy},
+        {"sg_step", "steps", plan->step_count, write_step},
+        {"int", "operands", plan->step_count, write_operands},
+        {"int", "outputs", plan->output_count, write_output},
+        {"sg_update", "updates", plan->update_count, write_update},
+        {"sg_alias", "aliases", plan->alias_count, write_alias},
+        {"sg_size", "sizes", plan->size_count, write_size},
+    };
+    write_table(&sections->tables, printer, &ranks);
+    for (const Table *table = tables; table < tables + COUNT_OF(tables); table++) {
+        const char *comma = table == tables ? "" : ",\n    ";
+        // Shapes point into the sizes, so those come first.
+        write_table(table->write_row == write_size ? &sections->shared : &sections->tables, printer,
+                    table);
+        add_field(&sections->pointers, comma, table->count ? table->name : "NULL");
+        if (table->write_row != write_operands)
+            text_format(&sections->counts, table->count ? "%sSG_ROWS(%s)" : "%s0", comma,
+                        table->name);
+    }
+    shared_write(&sections->shared, &printer->shared);
+    EACH (buffer, printer->buffers) {
+        add_field(&sections->buffers, "    ", *buffer);
+        text_add(&sections->buffers, ",\n");
+    }
+}
+
+static const char *fingerprint_text(Arena *arena, const Sections *sections, const char *mesh) {
+    uint64_t hash = hash_bytes(mesh, strlen(mesh)) +
+                    3 * hash_bytes(sections->shared.at, sections->shared.count) +
+                    5 * hash_bytes(sections->tables.at, sections->tables.count);
+    return arena_format(arena, "0x%016" PRIx64 "u", hash);
+}
+
+void source_write(Text *out, const Symbols *symbols, const char *stamp) {
+    const Tables *tables = symbols->tables;
+    Arena *arena = out->arena;
+    const sg_plan *plan = &tables->plan;
+    Printer printer = {plan, {arena, plan, .symbols = symbols}, .next_operand = plan->operands};
+    name_tensors(&printer, &tables->named);
+    name_tensors(&printer, &tables->intermediates);
+    name_copies(&printer);
+    Text empty = {.arena = arena};
+    Sections sections = {empty, empty, empty, empty, empty};
+    write_sections(&sections, &printer);
+    const char *mesh = mesh_text(arena, &plan->mesh);
+    Slot slots[] = {{"name", plan->name},
+                    {"stamp", stamp},
+                    {"shared", sections.shared.at},
+                    {"buffers", sections.buffers.at},
+                    {"tables", sections.tables.at},
+                    {"fingerprint", fingerprint_text(arena, &sections, mesh)},
+                    {"mesh", mesh},
+                    {"pointers", sections.pointers.at},
+                    {"counts", sections.counts.at}};
+    template_fill(out, template_plan_c_in, slots, COUNT_OF(slots));
+}
