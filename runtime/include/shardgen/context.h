@@ -98,8 +98,8 @@ enum { SG_EVERY = -1 }; // in place of a tensor
 // names each statement's operands before it and its results after it suits any pins.
 sg_status sg_move(sg_context *context, int tensor);
 
-// Starts them instead, or the tensor's next move if `overlap` lets it start already. sg_move()
-// waits for them, and so does the first op that needs them.
+// Only starts them, with any later ones that `overlap` lets start already. sg_move() waits for them,
+// and so does the first op that needs them or their memory. With no `overlap`, this is sg_move().
 sg_status sg_move_start(sg_context *context, int tensor);
 
 // The next op of the statement that computes `tensor`, for you to run; NULL once it is computed,

@@ -23,7 +23,7 @@ typedef struct sg_box {
 } sg_box;
 
 // target = (the terms, reduced in order) * multiplier / divisor, for each of `count` elements.
-// Term `own_index` is at `own`, which may be `target`; the rest lie end to end at `others`.
+// Term `own_index` is at `own`; the rest lie end to end at `others`. Any one may be at `target`.
 typedef struct sg_fold {
     void *target;
     const void *own, *others;

@@ -90,13 +90,13 @@ typedef struct sg_step {
     const char *name;
     const sg_op *op;
     const sg_collective *move;
+    const char *seed_name; // of the step whose random draws it repeats; NULL: it has its own
 } sg_step;
 
 // An empty table is NULL.
 typedef struct sg_plan {
     int format; // SG_FORMAT
     const char *name;
-    uint64_t fingerprint; // of everything else; ranks compare it at set-up
     sg_mesh mesh;
     const sg_tensor *tensors;
     const sg_copy *copies;
@@ -108,6 +108,24 @@ typedef struct sg_plan {
     const sg_size *sizes;
     int tensor_count, copy_count, step_count, output_count, update_count, alias_count, size_count;
 } sg_plan;
+
+static inline int sg_buffer_tensor(const sg_plan *plan, int buffer) {
+    return buffer < plan->tensor_count ? buffer : plan->copies[buffer - plan->tensor_count].tensor;
+}
+
+static inline const sg_placement *sg_buffer_layout(const sg_plan *plan, int buffer) {
+    return buffer < plan->tensor_count ? plan->tensors[buffer].layout
+                                       : plan->copies[buffer - plan->tensor_count].layout;
+}
+
+static inline int sg_step_input_count(const sg_step *step) {
+    return step->op ? step->op->input_count : 1;
+}
+
+// Its entries in `sg_plan.operands`.
+static inline int sg_step_operand_count(const sg_step *step) {
+    return step->op ? step->op->input_count + step->op->output_count : 2;
+}
 
 const char *sg_move_kind_name(sg_move_kind kind);
 

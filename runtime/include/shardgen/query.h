@@ -1,5 +1,6 @@
 // What one rank holds under a plan. Queries need no context or transport, and never allocate.
-// A `tensor` is an enumerator of the plan's header, or comes from sg_find_tensor().
+// A `tensor` is an enumerator of the plan's header, or comes from sg_find_tensor(); any other
+// number gives an empty shard or an error.
 #ifndef SHARDGEN_QUERY_H
 #define SHARDGEN_QUERY_H
 

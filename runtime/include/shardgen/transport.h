@@ -12,7 +12,7 @@ extern "C" {
 
 enum {
     SG_MAX_IN_FLIGHT = 4, // transfers started and not yet waited for
-    SG_AGREE_COUNT = 4,
+    SG_AGREE_COUNT = 3,
 };
 
 typedef struct sg_parcel {
@@ -22,6 +22,7 @@ typedef struct sg_parcel {
 } sg_parcel;
 
 // Ranks start their transfers in the same order, so parcels between two of them match in order.
+// Unless the transport offers collectives, all ranks start equally many, some perhaps empty.
 typedef struct sg_transfer {
     sg_move_kind kind; // SG_EXCHANGE, or a collective that the transport offers
     bool blocking;     // the wait follows at once, on every rank; `start` may do all the work
@@ -51,6 +52,7 @@ typedef struct sg_transport {
     const char *(*agree)(void *self, uint64_t values[SG_AGREE_COUNT]);
 
     // `transfer` and its buffers stay as they are until `wait`, which ends the oldest transfer.
+    // After an error, neither is called again.
     const char *(*start)(void *self, const sg_transfer *transfer);
     const char *(*wait)(void *self);
 

@@ -1,0 +1,36 @@
+#include "form.h"
+
+#include "numbers.h"
+#include "placement.h"
+
+void sg_shard_init(sg_operand *shard, const sg_view *view, const sg_shape *shape,
+                   const sg_placement *layout, sg_dtype dtype) {
+    *shard = (sg_operand){.dtype = dtype,
+                          .dim_count = shape->dim_count,
+                          .numel = 1,
+                          .mesh = &view->plan->mesh,
+                          .layout = layout,
+                          .coords = view->coords};
+    for (int dim = 0; dim < shape->dim_count; dim++) {
+        sg_indices held;
+        shard->global_shape[dim] = sg_bound_dim(view->plan, shape, dim, view->sizes);
+        sg_operand_indices(shard, dim, &held);
+        shard->shape[dim] = held.count;
+        shard->numel *= held.count;
+    }
+}
+
+void sg_form_init(Form *form, const sg_view *view, const sg_shape *shape,
+                  const sg_placement *layout, sg_dtype dtype) {
+    *form = (Form){.shape = shape, .capacity = sg_dtype_size(dtype)};
+    sg_shard_init(&form->shard, view, shape, layout, dtype);
+    for (int dim = 0; dim < shape->dim_count; dim++) {
+        // A smaller size can give this rank more, even when it is not strided: 4 over 4 gives the
+        // last rank 1, and 5 gives it none.
+        int64_t most = shape->varies[dim]
+                           ? sg_dim_capacity(&view->plan->mesh, layout, dim, shape->dims[dim], true)
+                           : form->shard.shape[dim];
+        form->capacity = size_product(form->capacity, (size_t)most);
+        form->varies |= shape->varies[dim] != NULL;
+    }
+}

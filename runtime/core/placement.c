@@ -1,0 +1,64 @@
+#include "placement.h"
+
+#include "numbers.h"
+
+int sg_sharers(const sg_placement *placement, int axis_size) {
+    if (!placement->pieces)
+        return axis_size;
+    if (!placement->parts)
+        return (int)placement->copies;
+    for (int64_t i = 1; i < placement->pieces; i++)
+        if (placement->parts[i].copies != placement->parts[0].copies)
+            return 0;
+    return (int)placement->parts[0].copies;
+}
+
+int64_t sg_bound_dim(const sg_plan *plan, const sg_shape *shape, int dim, const int64_t *sizes) {
+    const sg_size *size = shape->varies[dim];
+    return size && sizes ? shape->dims[dim] / size->max * sizes[size - plan->sizes]
+                         : shape->dims[dim];
+}
+
+int64_t sg_dim_capacity(const sg_mesh *mesh, const sg_placement *layout, int dim, int64_t size,
+                        bool varies) {
+    if (!varies)
+        return sg_largest_count(mesh, layout, dim, size);
+    // Take every piece to be as long as the first: that bound grows with the size.
+    for (int axis = 0; axis < mesh->axis_count; axis++) {
+        const sg_placement *cut = &layout[axis];
+        if (!cut->pieces || cut->dim != dim || cut->parts)
+            continue;
+        int64_t piece = ceil_div(size, cut->pieces), ways = mesh->sizes[axis] / cut->copies;
+        int64_t shard = least(piece, ceil_div(ceil_div(piece, cut->block), ways) * cut->block);
+        size = least(size, shard * cut->pieces);
+    }
+    return size;
+}
+
+int sg_group_index(const sg_group *group, const int coords[SG_MAX_AXES]) {
+    int index = 0;
+    for (int axis = 0; axis < SG_MAX_AXES; axis++) {
+        int ways = group->ways[axis];
+        if (ways > 1)
+            index = index * ways + coords[axis] / group->stride[axis] % ways;
+    }
+    return index;
+}
+
+void sg_group_member(const sg_group *group, const int coords[SG_MAX_AXES], int index,
+                     int member[SG_MAX_AXES]) {
+    for (int axis = SG_MAX_AXES - 1; axis >= 0; axis--) {
+        int ways = group->ways[axis], stride = group->stride[axis];
+        member[axis] = coords[axis];
+        if (ways > 1) {
+            member[axis] += (index % ways - coords[axis] / stride % ways) * stride;
+            index /= ways;
+        }
+    }
+}
+
+const char *sg_move_kind_name(sg_move_kind kind) {
+    static const char *const names[] = {"slice",      "fill",       "all_gather", "reduce_scatter",
+                                        "all_reduce", "all_to_all", "exchange"};
+    return names[kind];
+}

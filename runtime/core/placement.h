@@ -1,0 +1,17 @@
+// Facts about placements and groups that queries and moves share.
+#pragma once
+
+#include "shardgen/plan.h"
+
+// The neighbours along an axis that hold the same indices; 0 when that differs between parts.
+int sg_sharers(const sg_placement *placement, int axis_size);
+
+// The size of a dimension under `sizes`, which is as in sg_view.
+int64_t sg_bound_dim(const sg_plan *plan, const sg_shape *shape, int dim, const int64_t *sizes);
+
+// A rank's index in its group, which is row-major over the axes.
+int sg_group_index(const sg_group *group, const int coords[SG_MAX_AXES]);
+
+// The coordinates of member `index` of the group that `coords` is in.
+void sg_group_member(const sg_group *group, const int coords[SG_MAX_AXES], int index,
+                     int member[SG_MAX_AXES]);
