@@ -183,3 +183,10 @@ void match_placement(Matcher *matcher, int axis, int port, sg_placement placemen
         try_spill(matcher, &goal, dim->factors[place]);
     }
 }
+
+sg_placement placement_alone(const Layout *layout, int axis) {
+    sg_placement placement = layout->at[axis];
+    if (placement.pieces > 1 && !placement.parts)
+        placement.pieces = layout->outer[axis];
+    return placement;
+}

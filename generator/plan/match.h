@@ -20,3 +20,6 @@ void match_placement(Matcher *matcher, int axis, int port, sg_placement placemen
 // Adds the choice that cuts one factor so, and the one that gives an axis with too many ranks for
 // the factor a share of the next too, if the rule allows them.
 void match_factor(Matcher *matcher, int axis, int factor, sg_placement cut, Choices *found);
+
+// An axis's placement as it would be spelled if no other axis split anything.
+sg_placement placement_alone(const Layout *layout, int axis);

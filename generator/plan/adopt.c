@@ -1,0 +1,64 @@
+#include "plan/adopt.h"
+
+typedef struct Change {
+    const Strategy *old; // NULL where the node stays as it is
+    size_t parent;       // toward the first node of its group
+    double before, after;
+} Change;
+
+static Change *group_of(Change *changes, size_t index) {
+    while (changes[index].parent != index)
+        index = changes[index].parent = changes[changes[index].parent].parent;
+    return &changes[index];
+}
+
+// Joins the changed ends of a net into one group, and returns it; NULL if there are none.
+static Change *join_ends(Change *changes, const Net *net) {
+    Change *group = NULL;
+    for (size_t i = 0; i <= net->sinks.count; i++) {
+        size_t index = (i ? net->sinks.at[i - 1] : net->source).node->index;
+        if (!changes[index].old)
+            continue;
+        Change *other = group_of(changes, index);
+        group = group ? group : other;
+        other->parent = group->parent;
+    }
+    return group;
+}
+
+static void add_costs(Costs *costs, const Network *network, Change *changes, bool after) {
+    EACH (net, network->nets) {
+        Change *group = join_ends(changes, *net);
+        if (group)
+            *(after ? &group->after : &group->before) += net_cost(costs, *net, NULL);
+    }
+    EACH (node, network->nodes) {
+        Change *group = changes[(*node)->index].old ? group_of(changes, (*node)->index) : NULL;
+        if (group)
+            *(after ? &group->after : &group->before) += node_cost(costs, *node, (*node)->strategy);
+    }
+}
+
+double adopt_improvements(Arena *arena, Costs *costs, const Network *network,
+                          const Strategy *const *proposed) {
+    Node *const *nodes = network->nodes.at;
+    Change *changes = NEW_ARRAY(arena, Change, network->nodes.count);
+    for (size_t i = 0; i < network->nodes.count; i++)
+        changes[i] =
+            (Change){proposed[i] != nodes[i]->strategy ? nodes[i]->strategy : NULL, i, 0, 0};
+    EACH (net, network->nets)
+        join_ends(changes, *net);
+    add_costs(costs, network, changes, false);
+    for (size_t i = 0; i < network->nodes.count; i++)
+        nodes[i]->strategy = proposed[i];
+    add_costs(costs, network, changes, true);
+    double saving = 0;
+    for (size_t i = 0; i < network->nodes.count; i++) {
+        const Change *group = group_of(changes, i);
+        if (changes[i].old && !(group->after < group->before * (1 - 1e-13)))
+            nodes[i]->strategy = changes[i].old;
+        else if (group == &changes[i])
+            saving += group->before - group->after;
+    }
+    return saving;
+}

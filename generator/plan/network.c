@@ -1,0 +1,227 @@
+// Builds the network of a graph.
+#include "plan/network.h"
+
+#include "base/numbers.h"
+#include "plan/node.h"
+#include "plan/recut.h"
+
+// Where a tensor's consumers get it from, and what else it must satisfy.
+typedef struct Wire {
+    End source;
+    Net *nets[2]; // the second serves the backward pass, where that converts again
+    const Tensor *stored;
+    AxisSet movable;
+    bool is_output;
+    Tensors leaders; // the leaves that it follows
+} Wire;
+
+typedef struct Wiring {
+    Network *network;
+    Graph *graph;
+    Arena *arena;
+    Strategies *strategies;
+    Diag *diag;
+    bool keeps_copies;
+    AxisSet all_axes;
+    Wire *wires; // by tensor
+    Map identities;
+    VEC(End) followers;
+} Wiring;
+
+static Node *add_node(Wiring *wiring, Node node) {
+    Node *added = arena_copy(wiring->arena, &node, sizeof node);
+    added->index = wiring->network->nodes.count;
+    added->weight = 1;
+    added->inputs = NEW_ARRAY(wiring->arena, Net *, node_port_count(added));
+    added->kept = NEW_ARRAY(wiring->arena, double, node_port_count(added));
+    PUSH(wiring->arena, wiring->network->nodes, added);
+    return added;
+}
+
+static Phase phase_of(const Node *node) {
+    const Op *op = node->tensor->producer;
+    return op ? op->phase : PHASE_FORWARD;
+}
+
+static void connect(Wiring *wiring, const Tensor *tensor, End sink) {
+    Wire *wire = &wiring->wires[tensor->index];
+    bool crosses = sink.node->op && phase_of(sink.node) != phase_of(wire->source.node);
+    bool is_param = wire->stored && wire->stored->role == ROLE_PARAM;
+    Net **net =
+        &wire->nets[crosses && (is_param ? wiring->graph->regather : !wiring->keeps_copies)];
+    if (!*net) {
+        *net = NEW(wiring->arena, Net);
+        **net = (Net){wiring->network->nets.count,
+                      tensor,
+                      wire->stored,
+                      wire->movable,
+                      wire->source,
+                      .weight = 1};
+        PUSH(wiring->arena, wiring->network->nets, *net);
+    }
+    PUSH(wiring->arena, (*net)->sinks, sink);
+    sink.node->inputs[sink.port] = *net;
+    if (net != wire->nets)
+        wire->source.node->kept[wire->source.port] = 1;
+}
+
+static Node *add_holder(Wiring *wiring, Node node, const Layout *others) {
+    const Tensor *tensor = node.tensor;
+    const char *problem = NULL;
+    node.rule = identity_rule(wiring->arena, &wiring->identities, tensor);
+    node.pinned = layout_pinned(&wiring->graph->layouts, tensor->pin, others, &problem);
+    if (node.pinned)
+        return add_node(wiring, node);
+    fail(wiring->diag, tensor->pin->sources[__builtin_ctz(tensor->pin->fixed)], TAG_LAYOUT,
+         "the pin does not fit `%s`: %s", tensor->name, problem);
+    return NULL;
+}
+
+static const Layout *replicated(Wiring *wiring, const Tensor *tensor) {
+    return layout_replicated(&wiring->graph->layouts, tensor->shape);
+}
+
+// A gradient with `auto` in its pin is a decision of its own.
+static const Tensor *follower_of(const Tensor *leaf) {
+    const Tensor *gradient = leaf->gradient;
+    return gradient && !(gradient->pin && gradient->pin->automatic) ? gradient : leaf->update;
+}
+
+static bool add_leaf(Wiring *wiring, const Tensor *tensor) {
+    Wire *wire = &wiring->wires[tensor->index];
+    AxisSet automatic = tensor->pin ? tensor->pin->automatic & wiring->all_axes : 0;
+    Node leaf = {NODE_LEAF, .tensor = tensor, .follower = follower_of(tensor), .free = automatic};
+    Node *node = add_holder(wiring, leaf, replicated(wiring, tensor));
+    if (!node)
+        return false;
+    wire->source = (End){node, PORT_HELD};
+    wire->stored = tensor->role == ROLE_INPUT ? NULL : tensor;
+    wire->movable = tensor->role == ROLE_PARAM   ? wiring->graph->fsdp | automatic
+                    : tensor->role == ROLE_STATE ? 0
+                                                 : wiring->all_axes;
+    node->kept[PORT_HELD] = 1;
+    if (node->follower)
+        PUSH(wiring->arena, wiring->followers, (End){node, PORT_FOLLOWER});
+    if (node->follower && tensor->gradient)
+        node->kept[PORT_FOLLOWER] = 1 + (double)wiring->graph->optimizer_bytes /
+                                            (double)sg_dtype_size(node->follower->dtype);
+    return true;
+}
+
+static bool ensure_leaf(Wiring *wiring, const Tensor *tensor) {
+    return tensor->role == ROLE_COMPUTED || wiring->wires[tensor->index].source.node ||
+           add_leaf(wiring, tensor);
+}
+
+static bool add_own_gradient(Wiring *wiring, const Tensor *tensor, const Tensor *leaf) {
+    if (!ensure_leaf(wiring, leaf))
+        return false;
+    const Layout *held =
+        layout_pinned(&wiring->graph->layouts, leaf->pin, replicated(wiring, leaf), NULL);
+    Node pin = {NODE_PIN, .tensor = tensor, .free = tensor->pin->automatic & wiring->all_axes};
+    Node *node =
+        add_holder(wiring, pin, layout_completed(&wiring->graph->layouts, held, held->partial));
+    if (node)
+        connect(wiring, tensor, (End){node, PORT_HELD});
+    return node;
+}
+
+// A result that is pinned or is an output is held in a layout of its own, unless it follows a leaf.
+static bool hold_result(Wiring *wiring, const Tensor *tensor) {
+    Wire *wire = &wiring->wires[tensor->index];
+    const Tensor *leader = wire->leaders.count ? wire->leaders.at[0] : NULL;
+    if (leader && leader->gradient == tensor)
+        return follower_of(leader) == tensor || add_own_gradient(wiring, tensor, leader);
+    AxisSet fixed = tensor->pin ? tensor->pin->fixed : 0;
+    if (!fixed && (!wire->is_output || leader))
+        return true;
+    Node holder = {fixed ? NODE_PIN : NODE_OUTPUT, .tensor = tensor,
+                   .free = wiring->all_axes & (AxisSet)~fixed, .may_be_partial = !wire->is_output};
+    Node *node = add_holder(wiring, holder, replicated(wiring, tensor));
+    if (!node)
+        return false;
+    connect(wiring, tensor, (End){node, PORT_HELD});
+    if (fixed) {
+        wire->source = (End){node, PORT_HELD};
+        wire->nets[0] = NULL;
+    }
+    return true;
+}
+
+static void start_wire(Wiring *wiring, Node *node, int port) {
+    const Op *op = node->op;
+    Wire *wire = &wiring->wires[op->operands[port]->index];
+    wire->source = (End){node, port};
+    wire->movable = wiring->all_axes;
+    if (node->rule->is_view) {
+        wire->stored = wiring->wires[op->operands[0]->index].stored;
+        wire->movable = wiring->wires[op->operands[0]->index].movable;
+    }
+    if (wire->leaders.count && wire->leaders.at[0]->role == ROLE_STATE) {
+        wire->stored = wire->leaders.at[0];
+        wire->movable = 0;
+    }
+}
+
+static bool add_op(Wiring *wiring, const Op *op) {
+    const Rule *rule = op->call->rule;
+    for (int port = 0; port < rule->input_count; port++)
+        if (!ensure_leaf(wiring, op->operands[port]))
+            return false;
+    Node *node = add_node(wiring, (Node){NODE_OP, .rule = rule, .op = op, .free = wiring->all_axes,
+                                         .tensor = op->operands[rule->input_count]});
+    for (int port = 0; port < rule->input_count; port++)
+        connect(wiring, op->operands[port], (End){node, port});
+    for (int port = rule->input_count; port < node_port_count(node); port++) {
+        start_wire(wiring, node, port);
+        if (!hold_result(wiring, op->operands[port]))
+            return false;
+    }
+    return true;
+}
+
+// What the backward pass reads of the forward pass's tensors waits for it in memory.
+static void share_out_kept(const Net *net) {
+    int readers = 0;
+    EACH (sink, net->sinks)
+        readers += sink->node->op && phase_of(sink->node) != phase_of(net->source.node);
+    EACH (sink, net->sinks)
+        if (sink->node->op && phase_of(sink->node) != phase_of(net->source.node))
+            sink->node->kept[sink->port] = 1.0 / readers;
+}
+
+static void find_duties(Wiring *wiring) {
+    EACH (output, wiring->graph->outputs)
+        wiring->wires[output->tensor->index].is_output = true;
+    EACH (tensor, wiring->graph->tensors) {
+        const Tensor *follower = (*tensor)->gradient ? (*tensor)->gradient : (*tensor)->update;
+        if (follower && (*tensor)->role != ROLE_COMPUTED)
+            PUSH(wiring->arena, wiring->wires[follower->index].leaders, *tensor);
+    }
+    for (int axis = 0; axis < wiring->graph->mesh.axis_count; axis++)
+        wiring->all_axes |= wiring->graph->mesh.sizes[axis] > 1 ? axis_bit(axis) : 0;
+}
+
+bool network_build(Network *network, Strategies *strategies, Diag *diag, bool keeps_copies) {
+    Graph *graph = strategies->graph;
+    Wiring wiring = {network,
+                     graph,
+                     strategies->arena,
+                     strategies,
+                     diag,
+                     keeps_copies,
+                     .wires = NEW_ARRAY(strategies->arena, Wire, graph->tensors.count)};
+    find_duties(&wiring);
+    EACH (op, graph->ops)
+        if (!add_op(&wiring, *op))
+            return false;
+    EACH (tensor, graph->tensors)
+        if (!ensure_leaf(&wiring, *tensor))
+            return false;
+    EACH (end, wiring.followers)
+        connect(&wiring, end->node->follower, *end);
+    EACH (net, network->nets)
+        if (wiring.wires[(*net)->tensor->index].nets[1] != *net)
+            share_out_kept(*net);
+    return true;
+}

@@ -1,0 +1,32 @@
+// What a node's strategies are, and what they mean for its ports.
+#pragma once
+
+#include "plan/network.h"
+
+static inline int node_port_count(const Node *node) {
+    return node->op ? node->rule->input_count + node->rule->result_count : node->follower ? 2 : 1;
+}
+
+sg_dtype node_dtype(const Node *node, int port);
+
+// The rule of a node that only holds a tensor. `known` remembers them.
+const Rule *identity_rule(Arena *arena, Map *known, const Tensor *tensor);
+
+// NULL where the node's rule or pin forbids these choices.
+const Strategy *node_strategy(Strategies *strategies, const Node *node,
+                              const Choice *const *choices);
+
+// The strategy of an identity rule that holds its tensor so.
+const Strategy *strategy_holding(Strategies *strategies, const Rule *identity,
+                                 const Layout *layout);
+
+// NULL only where a gradient's own pin does not fit its parameter's layout.
+const Layout *node_layout(Layouts *layouts, const Node *node, const Strategy *strategy, int port);
+
+static inline const Layout *end_layout(Layouts *layouts, End end) {
+    return node_layout(layouts, end.node, end.node->strategy, end.port);
+}
+
+// What a pin sets, with `others` along the other axes. NULL, with a `problem`, if it does not fit.
+const Layout *layout_pinned(Layouts *layouts, const Pin *pin, const Layout *others,
+                            const char **problem);

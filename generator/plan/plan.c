@@ -1,0 +1,188 @@
+// The planner's passes: propagate, tie, search, schedule; and again at a price per byte, if the
+// result does not fit in memory.
+#include "plan/plan.h"
+
+#include "plan/memory.h"
+#include "plan/node.h"
+#include "plan/propagate.h"
+#include "plan/search.h"
+#include "plan/warnings.h"
+
+#include <math.h>
+
+// The price starts where the whole memory is worth this share of the step's time.
+static const double FIRST_PRICE = 1.0 / 64;
+enum { PRICE_FACTOR = 4, MOST_RAISES = 9, BISECTIONS = 3 };
+
+typedef struct Planner {
+    Strategies strategies;
+    Costs costs;
+    Network network, tied;
+    Node **tied_of;
+    Search search;
+    const Tensor *avoided_tensor; // with `avoided`, for the next best plan
+    const Layout *avoided;
+
+    // The quickest that fits or, while none does, the smallest.
+    Totals best;
+    Network best_network;
+    const Strategy **best_strategies;
+} Planner;
+
+// Marks the node whose layout becomes the tensor's home.
+static void avoid_layout(Planner *planner) {
+    const Tensor *tensor = planner->avoided_tensor;
+    End home = {0};
+    EACH (entry, planner->network.nodes) {
+        Node *node = *entry;
+        bool settled = home.node && home.node->kind == NODE_LEAF;
+        for (int port = 0; port < node_port_count(node) && !settled; port++) {
+            const Tensor *held = node->op ? node->op->operands[port]
+                                 : port   ? node->follower
+                                          : node->tensor;
+            if (held == tensor && (!node->op || port >= node->rule->input_count))
+                home = (End){node, port};
+        }
+    }
+    if (home.node) {
+        home.node->avoided = planner->avoided;
+        home.node->avoided_port = home.port;
+    }
+}
+
+static bool prepare(Planner *planner, Diag *diag, bool keeps_copies) {
+    bool followed;
+    planner->network = (Network){0};
+    planner->costs.byte_price = 0;
+    if (!network_build(&planner->network, &planner->strategies, diag, keeps_copies) ||
+        !propagate(&planner->costs, &planner->network, diag, &followed))
+        return false;
+    if (planner->avoided)
+        avoid_layout(planner);
+    // Where propagation alone gives a plan, the search starts from exactly that one.
+    planner->tied =
+        network_tie(&planner->strategies, &planner->network, followed, &planner->tied_of);
+    planner->search = search_new(&planner->costs, &planner->tied);
+    return true;
+}
+
+static void search_at(Planner *planner, double byte_price) {
+    planner->costs.byte_price = byte_price;
+    search_improve(&planner->search);
+    EACH (node, planner->network.nodes)
+        (*node)->strategy = planner->tied_of[(*node)->index]->strategy;
+}
+
+static bool is_better(Totals totals, Totals best, int64_t limit) {
+    if (totals.peak_bytes > limit || best.peak_bytes > limit)
+        return totals.peak_bytes < best.peak_bytes;
+    return totals.seconds < best.seconds;
+}
+
+// Returns whether the plan at this price fits.
+static bool try_price(Planner *planner, double byte_price) {
+    search_at(planner, byte_price);
+    Arena *scratch = arena_new();
+    Totals totals = schedule_network(scratch, &planner->costs, &planner->network).plan->totals;
+    arena_free(scratch);
+    int64_t limit = planner->strategies.graph->hardware.memory;
+    if (!planner->best_strategies || is_better(totals, planner->best, limit)) {
+        planner->best = totals;
+        planner->best_network = planner->network;
+        planner->best_strategies =
+            NEW_ARRAY(planner->strategies.arena, const Strategy *, planner->network.nodes.count);
+        EACH (node, planner->network.nodes)
+            planner->best_strategies[(*node)->index] = (*node)->strategy;
+    }
+    return totals.peak_bytes <= limit;
+}
+
+// Looks for the lowest price per byte at which the plan fits.
+static bool fit_memory(Planner *planner) {
+    if (try_price(planner, 0))
+        return true;
+    double limit = (double)planner->strategies.graph->hardware.memory;
+    double high = FIRST_PRICE * planner->best.seconds / limit;
+    for (int raises = 0; !try_price(planner, high); raises++) {
+        if (raises == MOST_RAISES)
+            return false;
+        high *= PRICE_FACTOR;
+    }
+    double low = high / PRICE_FACTOR;
+    for (int i = 0; i < BISECTIONS; i++) {
+        double middle = sqrt(low * high);
+        *(try_price(planner, middle) ? &high : &low) = middle;
+    }
+    return true;
+}
+
+static bool has_backward(const Graph *graph) {
+    return graph->ops.count && graph->ops.at[graph->ops.count - 1]->phase == PHASE_BACKWARD;
+}
+
+static bool decide(Planner *planner, Diag *diag) {
+    const Graph *graph = planner->strategies.graph;
+    if (!prepare(planner, diag, true))
+        return false;
+    if (!graph->hardware.memory) {
+        search_at(planner, 0);
+        return true;
+    }
+    bool fits_freely = fit_memory(planner) && planner->costs.byte_price == 0;
+    if (!fits_freely && has_backward(graph) && prepare(planner, diag, false))
+        fit_memory(planner);
+    planner->network = planner->best_network;
+    EACH (node, planner->network.nodes)
+        (*node)->strategy = planner->best_strategies[(*node)->index];
+    return true;
+}
+
+static void planner_start(Planner *planner, Graph *graph) {
+    *planner = (Planner){.strategies = {.graph = graph, .arena = arena_new()}};
+    planner->costs = costs_new(&planner->strategies);
+}
+
+static bool fits(const Plan *plan) {
+    int64_t limit = plan->graph->hardware.memory;
+    return !limit || plan->totals.peak_bytes <= limit;
+}
+
+static Plan *finish(Planner *planner, Diag *diag) {
+    Graph *graph = planner->strategies.graph;
+    Schedule schedule = schedule_network(graph->arena, &planner->costs, &planner->network);
+    if (!check_state_stays(diag, &schedule) ||
+        !(fits(schedule.plan) || fail_memory(diag, schedule.plan)))
+        return NULL;
+    EACH (tensor, schedule.statistics) {
+        PUSH(graph->arena, graph->tensors, *tensor);
+        *map_name_slot(graph->arena, &graph->names, (*tensor)->name) = *tensor;
+    }
+    warn_of_pins(diag, &schedule, &planner->tied);
+    return schedule.plan;
+}
+
+Plan *plan_graph(Graph *graph, Diag *diag) {
+    Planner planner;
+    planner_start(&planner, graph);
+    Plan *plan = decide(&planner, diag) ? finish(&planner, diag) : NULL;
+    arena_free(planner.strategies.arena);
+    return plan;
+}
+
+bool plan_next_best(const Plan *plan, const Tensor *tensor, Alternative *alternative) {
+    Planner planner;
+    planner_start(&planner, plan->graph);
+    planner.avoided_tensor = tensor;
+    planner.avoided = plan->homes[tensor->index]->layout;
+    Diag diag = {.arena = planner.strategies.arena};
+    bool found = false;
+    if (decide(&planner, &diag)) {
+        const Plan *other = schedule_network(diag.arena, &planner.costs, &planner.network).plan;
+        const Copy *home = other->homes[tensor->index];
+        found = home && home->layout != planner.avoided && fits(other);
+        if (found)
+            *alternative = (Alternative){home->layout, other->totals};
+    }
+    arena_free(planner.strategies.arena);
+    return found;
+}

@@ -1,0 +1,139 @@
+#include "plan/propagate.h"
+
+#include "base/numbers.h"
+#include "plan/match.h"
+#include "plan/node.h"
+#include "plan/recut.h"
+#include "plan/refusal.h"
+
+#include <math.h>
+
+typedef struct Decision {
+    const Strategy *strategy;
+    bool followed;
+} Decision;
+
+typedef struct Propagation {
+    Costs *costs;
+    Strategies *strategies;
+    Graph *graph;
+    Diag *diag;
+    Map decisions;         // by rule and input layouts
+    VEC(const void *) key; // the rule, then each input's layout
+    bool followed;
+} Propagation;
+
+// A partial result is charged for completing it, or every product would be left partial.
+static double own_cost(Propagation *run, const Node *node, const Layout *const *inputs,
+                       const Strategy *strategy) {
+    double cost = node_cost(run->costs, node, strategy);
+    for (int port = 0; port < node->rule->input_count; port++)
+        cost +=
+            conversion_cost(run->costs, node->inputs[port], inputs[port], strategy->layouts[port]);
+    const Layout *result = strategy->layouts[node->rule->input_count];
+    Net outgoing = {.tensor = node->tensor, .movable = 0xff};
+    return cost + conversion_cost(run->costs, &outgoing, result,
+                                  layout_completed(&run->graph->layouts, result, result->partial));
+}
+
+static Choices choices_near(Propagation *run, const Node *node, const Layout *const *inputs,
+                            int axis) {
+    Choices choices = choices_of_rule(run->strategies, node->rule, axis);
+    Matcher matcher = matcher_new(run->strategies, node->rule);
+    for (int port = 0; port < node->rule->input_count; port++)
+        match_placement(&matcher, axis, port, placement_alone(inputs[port], axis), &choices);
+    return choices;
+}
+
+static const Strategy *cheapest_alone(Propagation *run, const Node *node,
+                                      const Layout *const *inputs) {
+    int axis_count = run->graph->mesh.axis_count;
+    const Choice *choices[SG_MAX_AXES];
+    Choices near[SG_MAX_AXES];
+    for (int axis = 0; axis < axis_count; axis++) {
+        choices[axis] = choice_replicate(run->strategies);
+        near[axis] = choices_near(run, node, inputs, axis);
+    }
+    const Strategy *best = strategy_of(run->strategies, node->rule, choices);
+    double least = own_cost(run, node, inputs, best);
+    for (int turn = 0; turn < 2 * axis_count - 1; turn++) {
+        int axis = turn % axis_count;
+        EACH (choice, near[axis]) {
+            choices[axis] = *choice;
+            const Strategy *strategy = strategy_of(run->strategies, node->rule, choices);
+            double cost = strategy ? own_cost(run, node, inputs, strategy) : INFINITY;
+            best = cost < least ? strategy : best;
+            least = fmin(cost, least);
+        }
+        choices[axis] = best->choices[axis];
+    }
+    return best;
+}
+
+static const Layout *const *gather_key(Propagation *run, const Node *node, bool strict) {
+    Arena *arena = run->strategies->arena;
+    run->key.count = 0;
+    PUSH(arena, run->key, node->rule);
+    for (int port = 0; port < node->rule->input_count; port++)
+        PUSH(arena, run->key, end_layout(&run->graph->layouts, node->inputs[port]->source));
+    if (strict)
+        PUSH(arena, run->key, NULL);
+    return (const Layout *const *)run->key.at + 1;
+}
+
+static bool decide_op(Propagation *run, Node *node) {
+    bool forward = node->op->phase == PHASE_FORWARD, strict = run->graph->strict && forward;
+    const Layout *const *inputs = gather_key(run, node, strict);
+    Arena *arena = run->strategies->arena;
+    Decision **slot = (Decision **)map_slot(arena, &run->decisions, run->key.at,
+                                            run->key.count * sizeof *run->key.at);
+    if (!*slot) {
+        Obstacle obstacle;
+        const Strategy *strategy =
+            strategy_following(run->strategies, node->rule, inputs, &obstacle);
+        if (!strategy && strict)
+            return refuse_op(run->strategies, run->diag, node, inputs, obstacle);
+        *slot = NEW(arena, Decision);
+        **slot = (Decision){strategy ? strategy : cheapest_alone(run, node, inputs), strategy};
+    }
+    node->strategy = (*slot)->strategy;
+    node->free = strict ? 0 : node->free;
+    run->followed &= (*slot)->followed || !forward;
+    return true;
+}
+
+// The pin, and along the free axes what the tensor comes with, if the two fit together.
+static const Layout *layout_on_arrival(Propagation *run, const Node *node, bool strict) {
+    Layouts *layouts = &run->graph->layouts;
+    const Layout *made = end_layout(layouts, node->inputs[PORT_HELD]->source);
+    sg_placement at[SG_MAX_AXES];
+    for (int axis = 0; axis < made->mesh->axis_count; axis++)
+        at[axis] = has_bit(node->free, axis) ? made->at[axis] : node->pinned->at[axis];
+    const Layout *merged = layout_of(layouts, made->shape, at, NULL);
+    if (!merged)
+        return node->pinned;
+    return strict || node->may_be_partial ? merged : layout_completed(layouts, merged, node->free);
+}
+
+static bool decide_holder(Propagation *run, Node *node) {
+    const Op *producer = node->tensor->producer;
+    bool strict = run->graph->strict && !(producer && producer->phase == PHASE_BACKWARD);
+    const Layout *layout = producer ? layout_on_arrival(run, node, strict) : node->pinned;
+    node->strategy = strategy_holding(run->strategies, node->rule, layout);
+    node->free = strict ? 0 : node->free;
+    if (!node->follower || end_layout(&run->graph->layouts, (End){node, PORT_FOLLOWER}))
+        return true;
+    const Pin *pin = node->follower->pin;
+    return fail(run->diag, pin->sources[__builtin_ctz(pin->fixed)], TAG_LAYOUT,
+                "the pin of `%s` does not fit with %s, the layout of `%s` along the other axes",
+                node->follower->name, layout_text(run->graph->arena, layout), node->tensor->name);
+}
+
+bool propagate(Costs *costs, Network *network, Diag *diag, bool *followed) {
+    Propagation run = {costs, costs->strategies, costs->strategies->graph, diag, .followed = true};
+    EACH (node, network->nodes)
+        if (!((*node)->op ? decide_op(&run, *node) : decide_holder(&run, *node)))
+            return false;
+    *followed = run.followed;
+    return true;
+}

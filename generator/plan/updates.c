@@ -1,0 +1,39 @@
+#include "plan/updates.h"
+
+#include "plan/memory.h"
+
+static Copy *duplicate(StepWriter *writer, Copy *copy, Phase phase, const char *reason) {
+    Move move = {.kind = MOVE_SLICE, .from = copy->layout, .to = copy->layout};
+    return add_move(writer, copy, arena_copy(writer->arena, &move, sizeof move), phase, reason);
+}
+
+static bool can_overwrite(const Copy *value, const Copy *state, size_t last_read) {
+    const Step *step = value->made_by;
+    if (value->overwrites || last_read > step->index)
+        return false;
+    bool in_place = step->op && step->op->call->rule->in_place && step->outputs[0] == value;
+    for (int i = in_place; i < step->input_count; i++)
+        if (step->inputs[i] == state)
+            return false;
+    return true;
+}
+
+void write_updates(StepWriter *writer, Updates updates, Phase phase) {
+    if (!updates.count)
+        return;
+    Plan *plan = writer->plan;
+    EACH (update, updates)
+        if (!update->value->made_by)
+            update->value =
+                duplicate(writer, update->value, phase, "a state's next value is kept aside");
+    Arena *scratch = arena_new();
+    const size_t *last_reads = find_last_reads(scratch, plan);
+    EACH (update, updates) {
+        const Copy *state = plan->homes[update->state->index];
+        Copy *value = update->value;
+        if (!can_overwrite(value, state, last_reads[state->index]))
+            value = duplicate(writer, value, phase, "the state's old value was still needed");
+        value->overwrites = state;
+    }
+    arena_free(scratch);
+}

@@ -1,0 +1,219 @@
+#include "plan/warnings.h"
+
+#include "base/numbers.h"
+#include "layout/extent.h"
+
+#include <inttypes.h>
+
+// How many ops a dimension is followed through, from where it is regrouped back to a parameter.
+enum { LONGEST_TRACE = 12 };
+
+typedef struct Warner {
+    Diag *diag;
+    const Plan *plan;
+    const Graph *graph;
+    Map warned;
+} Warner;
+
+static Source pin_source(const Tensor *tensor, int axis) {
+    return tensor->pin && has_bit(tensor->pin->fixed, axis) ? tensor->pin->sources[axis]
+                                                            : tensor->source;
+}
+
+static bool is_first_warning(Warner *warner, Source source) {
+    void **slot = map_slot(warner->diag->arena, &warner->warned, &source, sizeof source);
+    bool first = !*slot;
+    *slot = warner;
+    return first;
+}
+
+static const Layout *stored_layout(const Warner *warner, const Tensor *tensor) {
+    return warner->plan->homes[tensor->index]->layout;
+}
+
+static bool is_pinned_cut(const Tensor *tensor, const Layout *layout, int axis) {
+    return tensor->role == ROLE_PARAM && tensor->pin &&
+           has_bit(tensor->pin->fixed & layout->split, axis);
+}
+
+static void suggest(Warner *warner, const Tensor *tensor, int axis, const char *placement) {
+    diag_help(warner->diag, "pin `%s: {%s: %s}`", tensor->name, warner->graph->mesh.names[axis],
+              placement);
+}
+
+static const char *reader_name(const Stray *stray) {
+    return stray->reader->op ? stray->reader->op->call->op_name : "its pin";
+}
+
+bool check_state_stays(Diag *diag, const Schedule *schedule) {
+    EACH (stray, schedule->strays) {
+        const Tensor *state = stray->net->stored;
+        if (state->role != ROLE_STATE)
+            continue;
+        int axis = __builtin_ctz(stray->axes);
+        const char *axis_name = stray->from->mesh->names[axis];
+        bool is_update = stray->reader->kind == NODE_LEAF;
+        fail(diag, stray->reader->op ? stray->reader->op->source : stray->net->tensor->source,
+             TAG_NEEDS_COMMUNICATION, "the state `%s` would have to move along %s", state->name,
+             axis_name);
+        diag_note(diag, "%s is %s, but %s needs %s", stray->net->tensor->name,
+                  layout_text(diag->arena, stray->from),
+                  is_update ? "the state" : reader_name(stray),
+                  layout_text(diag->arena, stray->to));
+        const Layout *better = is_update ? stray->from : stray->to;
+        if (better->shape == state->shape && !better->at[axis].reduction)
+            diag_help(diag, "pin `%s: {%s: %s}`", state->name, axis_name,
+                      placement_text(diag->arena, &better->at[axis]));
+        return false;
+    }
+    return true;
+}
+
+static void warn_of_stray(Warner *warner, const Stray *stray) {
+    const Tensor *param = stray->net->stored;
+    int axis = __builtin_ctz(stray->axes);
+    if (!is_first_warning(warner, pin_source(param, axis)))
+        return;
+    Arena *arena = warner->diag->arena;
+    warn(warner->diag, pin_source(param, axis), TAG_LAYOUT,
+         "the parameter `%s` moves along %s at every step, since %s needs %s as %s", param->name,
+         warner->graph->mesh.names[axis], reader_name(stray), stray->net->tensor->name,
+         layout_text(arena, stray->to));
+    bool same_dims = stray->net->tensor == param;
+    suggest(warner, param, axis, same_dims ? placement_text(arena, &stray->to->at[axis]) : "auto");
+}
+
+// Gathering along an outer axis leaves the inner one a strided shard, where the model wants a plain
+// one.
+static void warn_of_nesting(Warner *warner, const Tensor *param) {
+    const Layout *layout = stored_layout(warner, param);
+    const sg_mesh *mesh = layout->mesh;
+    for (int outer = 0; outer < mesh->axis_count; outer++) {
+        if (!has_bit(warner->graph->fsdp, outer) || !is_pinned_cut(param, layout, outer))
+            continue;
+        int dim = layout->at[outer].dim;
+        AxisSet others = layout_axes_on(layout, dim) & (AxisSet)~warner->graph->fsdp;
+        for (int inner = outer + 1; inner < mesh->axis_count; inner++) {
+            if (!has_bit(others, inner) || layout->at[outer].pieces > 1 ||
+                !is_first_warning(warner, pin_source(param, outer)))
+                continue;
+            warn(warner->diag, pin_source(param, outer), TAG_LAYOUT,
+                 "`%s` is split over the FSDP axis %s before %s, so gathering it along %s does not "
+                 "give its %s shard",
+                 param->name, mesh->names[outer], mesh->names[inner], mesh->names[outer],
+                 mesh->names[inner]);
+            suggest(warner, param, outer,
+                    arena_format(warner->diag->arena, "S(%d, inner=true)", dim));
+        }
+    }
+}
+
+// A dimension that an op takes as `count` groups: heads, or the pieces of a fused weight.
+typedef struct Grouping {
+    const Op *op;
+    int64_t count, size;
+    bool fused; // the groups go their own ways, so each should be split
+} Grouping;
+
+static const char *better_cut(Arena *arena, Grouping groups, int dim, int ranks) {
+    if (groups.fused)
+        return arena_format(arena, "SS(%d,%" PRId64 ")", dim, groups.count);
+    if (ranks % groups.count == 0)
+        return arena_format(arena, "S(%d, copies=%" PRId64 ")", dim, ranks / groups.count);
+    return arena_format(arena, "S(%d, block=%" PRId64 ")", dim, groups.size);
+}
+
+static void warn_of_cut_group(Warner *warner, const Tensor *param, int dim, Grouping groups) {
+    const Layout *layout = stored_layout(warner, param);
+    AxisSet axes = layout_axes_on(layout, dim) & (AxisSet)~warner->graph->fsdp;
+    int axis = axes ? __builtin_ctz(axes) : 0, ranks = layout->mesh->sizes[axis];
+    const sg_placement *cut = &layout->at[axis];
+    if (!axes || !is_pinned_cut(param, layout, axis) || cut->pieces > 1 || layout->outer[axis] > 1)
+        return;
+    int64_t shard = extent_after(extent_of(param->shape->dims[dim], NULL), cut, ranks).largest;
+    if ((!groups.fused && shard % groups.size == 0) ||
+        !is_first_warning(warner, pin_source(param, axis)))
+        return;
+    warn(warner->diag, pin_source(param, axis), TAG_LAYOUT,
+         "the shards of `%s` along %s cut across its %" PRId64 " %s of %" PRId64
+         ", so data must move before %s",
+         param->name, layout->mesh->names[axis], groups.count,
+         groups.fused ? "fused pieces" : "heads", groups.size, groups.op->call->op_name);
+    suggest(warner, param, axis, better_cut(warner->diag->arena, groups, dim, ranks));
+}
+
+static void trace_to_params(Warner *warner, const Tensor *tensor, int dim, Grouping groups,
+                            int *budget) {
+    if (!tensor->producer) {
+        warn_of_cut_group(warner, tensor, dim, groups);
+        return;
+    }
+    const Op *op = tensor->producer;
+    const Rule *rule = op->call->rule;
+    int result = rule->input_count;
+    while (op->operands[result] != tensor)
+        result++;
+    const RuleDim *made = &rule->ports.at[result].dims[dim];
+    if (made->count != 1 || --*budget < 0)
+        return;
+    for (int port = 0; port < rule->input_count; port++)
+        for (int d = 0; d < op->operands[port]->shape->dim_count; d++) {
+            const RuleDim *read = &rule->ports.at[port].dims[d];
+            if (read->count == 1 && read->factors[0] == made->factors[0])
+                trace_to_params(warner, op->operands[port], d, groups, budget);
+        }
+}
+
+static void warn_of_regrouping(Warner *warner, const Op *op) {
+    const Rule *rule = op->call->rule;
+    if (rule->input_count != 1 || op->phase != PHASE_FORWARD)
+        return;
+    const Port *port = &rule->ports.at[0];
+    for (int d = 0; d < port->shape->dim_count; d++) {
+        const Factor *first =
+            port->dims[d].count > 1 ? &rule->factors.at[port->dims[d].factors[0]] : NULL;
+        if (!first || first->size < 2 || !port->shape->dims[d])
+            continue;
+        Grouping groups = {op, first->size, port->shape->dims[d] / first->size,
+                           rule->result_count > 1};
+        int budget = LONGEST_TRACE;
+        if (groups.fused || first->kind == FACTOR_FREE)
+            trace_to_params(warner, op->operands[0], d, groups, &budget);
+    }
+}
+
+static void warn_of_idle_axes(Warner *warner) {
+    const Graph *graph = warner->graph;
+    AxisSet used = 0;
+    EACH (tensor, graph->tensors) {
+        const Pin *pin = (*tensor)->pin;
+        const Layout *layout = stored_layout(warner, *tensor);
+        used |= pin ? pin->automatic | (pin->fixed & (layout->split | layout->partial)) : 0;
+    }
+    for (int axis = 0; axis < graph->mesh.axis_count; axis++) {
+        if (has_bit(used, axis) || graph->mesh.sizes[axis] == 1)
+            continue;
+        const char *name = graph->mesh.names[axis];
+        warn(
+            warner->diag, graph->axis_sources[axis], TAG_LAYOUT,
+            "no pin uses the mesh axis %s, so its %d ranks all hold the same inputs and parameters",
+            name, graph->mesh.sizes[axis]);
+        diag_help(warner->diag,
+                  "split the batch with `input **: {%s: S(0)}`, or let the planner "
+                  "split the parameters with `param **: {%s: auto}`",
+                  name, name);
+    }
+}
+
+void warn_of_pins(Diag *diag, const Schedule *schedule, const Network *tied) {
+    Warner warner = {diag, schedule->plan, schedule->plan->graph, {0}};
+    EACH (node, tied->nodes)
+        if ((*node)->kind == NODE_LEAF)
+            warn_of_nesting(&warner, (*node)->tensor);
+    EACH (stray, schedule->strays)
+        warn_of_stray(&warner, stray);
+    EACH (node, tied->nodes)
+        if ((*node)->op)
+            warn_of_regrouping(&warner, (*node)->op);
+    warn_of_idle_axes(&warner);
+}
