@@ -1,6 +1,7 @@
 #include "form.h"
 
 #include "numbers.h"
+#include "partial.h"
 #include "placement.h"
 
 void sg_shard_init(sg_operand *shard, const sg_view *view, const sg_shape *shape,
@@ -24,6 +25,7 @@ void sg_form_init(Form *form, const sg_view *view, const sg_shape *shape,
                   const sg_placement *layout, sg_dtype dtype) {
     *form = (Form){.shape = shape, .capacity = sg_dtype_size(dtype)};
     sg_shard_init(&form->shard, view, shape, layout, dtype);
+    form->first_summand = sg_is_first_summand(&form->shard);
     for (int dim = 0; dim < shape->dim_count; dim++) {
         // A smaller size can give this rank more, even when it is not strided: 4 over 4 gives the
         // last rank 1, and 5 gives it none.

@@ -6,7 +6,7 @@
 typedef struct Form {
     sg_operand shard; // at the sizes bound; without data
     const sg_shape *shape;
-    bool varies;
+    bool varies, first_summand;
     size_t capacity; // in bytes, whatever sizes are bound
     uint64_t hash;
     struct Form *next_varying;
@@ -24,3 +24,6 @@ static inline size_t shard_bytes(const sg_operand *shard) {
 static inline bool is_tensor(const sg_plan *plan, int tensor) {
     return tensor >= 0 && tensor < plan->tensor_count;
 }
+
+#define NO_SUCH_TENSOR "plan `%s` has no tensor %d"
+#define SHORT_BUFFER "`%s` needs %zu bytes on rank %d, but its buffer has %zu"

@@ -31,3 +31,9 @@ static inline uint64_t hash_word(uint64_t hash, uint64_t word) {
     hash = (hash ^ word) * 0x9e3779b97f4a7c15;
     return (hash ^ hash >> 32) + 1;
 }
+
+static inline uint64_t hash_text(uint64_t hash, const char *text) {
+    for (; text && *text; text++)
+        hash = (hash ^ (unsigned char)*text) * 0x100000001b3;
+    return hash_word(hash, 0);
+}

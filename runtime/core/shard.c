@@ -29,17 +29,15 @@ static void copy_common(const sg_operand *from, const void *source, const sg_ope
 static sg_status check_buffers(const sg_view *view, int tensor, size_t whole_bytes,
                                size_t part_bytes, sg_error *error) {
     if (!is_tensor(view->plan, tensor))
-        return sg_error_set(error, SG_ERROR_USAGE, "plan `%s` has no tensor %d", view->plan->name,
-                            tensor);
+        return sg_error_set(error, SG_ERROR_USAGE, NO_SUCH_TENSOR, view->plan->name, tensor);
     const char *name = view->plan->tensors[tensor].name;
     sg_operand shard = sg_shard(view, tensor), whole = whole_of(&shard);
     if (whole_bytes != shard_bytes(&whole))
         return sg_error_set(error, SG_ERROR_BUFFER, "the whole of `%s` has %zu bytes, not %zu",
                             name, shard_bytes(&whole), whole_bytes);
     if (part_bytes < shard_bytes(&shard))
-        return sg_error_set(error, SG_ERROR_BUFFER,
-                            "`%s` needs %zu bytes on rank %d, but its buffer has %zu", name,
-                            shard_bytes(&shard), view->rank, part_bytes);
+        return sg_error_set(error, SG_ERROR_BUFFER, SHORT_BUFFER, name, shard_bytes(&shard),
+                            view->rank, part_bytes);
     return SG_OK;
 }
 

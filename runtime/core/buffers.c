@@ -1,0 +1,211 @@
+// The memory and the sizes that model code gives a context.
+#include "context_state.h"
+#include "numbers.h"
+
+static const Form *form_of(sg_context *context, const Shared *forms, int buffer) {
+    const sg_tensor *tensor = &context->plan->tensors[sg_buffer_tensor(context->plan, buffer)];
+    const sg_placement *layout = sg_buffer_layout(context->plan, buffer);
+    void **shared = sg_shared_at(forms, tensor->shape, layout, sg_dtype_name(tensor->dtype));
+    if (*shared)
+        return *shared;
+    Form *form = *shared = TAKE(&context->pool, Form, 1);
+    if (!form)
+        return NULL;
+    sg_form_init(form, &context->view, tensor->shape, layout, tensor->dtype);
+    form->hash = sg_form_hash(form);
+    if (form->varies) {
+        form->next_varying = context->varying_forms;
+        context->varying_forms = form;
+    }
+    return form;
+}
+
+bool sg_prepare_buffers(sg_context *context, Pool *scratch) {
+    const sg_plan *plan = context->plan;
+    int count = plan->tensor_count + plan->copy_count;
+    Shared forms;
+    context->view.sizes = context->sizes = TAKE(&context->pool, int64_t, plan->size_count);
+    context->refused_sizes = TAKE(&context->pool, bool, plan->size_count);
+    context->buffers = TAKE(&context->pool, Buffer, count);
+    if (!context->sizes || !context->refused_sizes || !context->buffers ||
+        !sg_shared_init(&forms, scratch, (size_t)count))
+        return false;
+    for (int i = 0; i < plan->size_count; i++)
+        context->sizes[i] = plan->sizes[i].max;
+    for (int i = 0; i < count; i++) {
+        context->buffers[i] = (Buffer){.form = form_of(context, &forms, i), .memory = i};
+        if (!context->buffers[i].form)
+            return false;
+    }
+    for (int i = 0; i < plan->update_count; i++)
+        context->buffers[plan->updates[i].buffer].memory = plan->updates[i].state;
+    for (int i = 0; i < plan->output_count; i++)
+        context->buffers[plan->outputs[i]].is_output = true;
+    return true;
+}
+
+static sg_status check_idle(sg_context *context, const char *function) {
+    if (context->run.state == RUN_GOING)
+        return sg_context_fail(context, SG_ERROR_USAGE, "%s() was called during a run", function);
+    context->run.state = RUN_IDLE;
+    return SG_OK;
+}
+
+static sg_status check_length(sg_context *context, const char *name, size_t bytes, size_t needed) {
+    if (bytes >= needed)
+        return SG_OK;
+    return sg_context_fail(context, SG_ERROR_BUFFER, SHORT_BUFFER, name, needed, context->view.rank,
+                           bytes);
+}
+
+// A buffer that is refused stays so, lest a caller that ignores the error run on zeros.
+static sg_status attach(sg_context *context, Buffer *buffer, const char *name, void *data,
+                        size_t bytes, size_t needed, size_t alignment) {
+    buffer->is_attached = true;
+    buffer->is_refused = (uintptr_t)data % alignment != 0;
+    // Kernels get no NULL, even for an empty shard.
+    buffer->data = data ? data : (char *)context;
+    buffer->bytes = data ? bytes : 0;
+    if (buffer->is_refused)
+        return sg_context_fail(context, SG_ERROR_BUFFER,
+                               "the buffer of `%s` is not aligned to %zu bytes", name, alignment);
+    return check_length(context, name, buffer->bytes, needed);
+}
+
+static bool is_visible(const sg_context *context, int tensor) {
+    return is_tensor(context->plan, tensor) &&
+           (is_stored(context->plan, tensor) || context->buffers[tensor].is_output);
+}
+
+sg_status sg_attach(sg_context *context, int tensor, void *data, size_t bytes) {
+    const sg_plan *plan = context->plan;
+    sg_status status = check_idle(context, "sg_attach");
+    if (status)
+        return status;
+    if (!is_tensor(plan, tensor))
+        return sg_context_fail(context, SG_ERROR_USAGE, NO_SUCH_TENSOR, plan->name, tensor);
+    Buffer *buffer = &context->buffers[tensor];
+    const char *name = plan->tensors[tensor].name;
+    if (buffer->memory != tensor)
+        return sg_context_fail(context, SG_ERROR_USAGE, "`%s` is written into the state `%s`", name,
+                               plan->tensors[buffer->memory].name);
+    if (!is_visible(context, tensor))
+        return sg_context_fail(context, SG_ERROR_USAGE,
+                               "`%s` is not an input, parameter, state or output", name);
+    const sg_operand *shard = &buffer->form->shard;
+    return attach(context, buffer, name, data, bytes, shard_bytes(shard),
+                  sg_dtype_size(shard->dtype));
+}
+
+size_t sg_arena_bytes(const sg_context *context) {
+    return context->arena_bytes;
+}
+
+sg_status sg_attach_arena(sg_context *context, void *data, size_t bytes) {
+    sg_status status = check_idle(context, "sg_attach_arena");
+    return status ? status
+                  : attach(context, &context->arena, "arena", data, bytes, context->arena_bytes,
+                           sizeof(double));
+}
+
+// Gives each buffer that lacks memory its place after `base`, or only measures them if that is
+// NULL.
+static size_t hand_out(sg_context *context, char *base) {
+    size_t used = 0;
+    for (int i = 0; i < context->plan->tensor_count; i++) {
+        Buffer *buffer = &context->buffers[i];
+        if (buffer->is_attached || !is_stored(context->plan, i))
+            continue;
+        if (base)
+            attach(context, buffer, "", base + used, buffer->form->capacity, 0, 1);
+        used = size_sum(used, aligned(buffer->form->capacity));
+    }
+    return used;
+}
+
+sg_status sg_allocate(sg_context *context) {
+    const sg_transport *transport = &context->site.transport;
+    sg_status status = check_idle(context, "sg_allocate");
+    if (status || context->allocation)
+        return status;
+    size_t stored = hand_out(context, NULL);
+    size_t bytes = size_sum(stored, context->arena.is_attached ? 0 : context->arena_bytes);
+    if (bytes < PTRDIFF_MAX)
+        context->allocation = transport->device->allocate(transport->self, bytes ? bytes : 1);
+    if (!context->allocation)
+        return sg_context_fail(context, SG_ERROR_MEMORY, "cannot allocate %zu bytes for `%s`",
+                               bytes, context->plan->name);
+    hand_out(context, context->allocation);
+    if (stored)
+        transport->device->fill(transport->self, context->allocation, (int64_t)stored, 1, 0);
+    if (!context->arena.is_attached)
+        sg_attach_arena(context, (char *)context->allocation + stored, context->arena_bytes);
+    return SG_OK;
+}
+
+static bool is_usable(const Buffer *buffer, size_t needed) {
+    return buffer->is_attached && !buffer->is_refused && buffer->bytes >= needed;
+}
+
+void *sg_data(const sg_context *context, int tensor) {
+    if (!is_visible(context, tensor))
+        return NULL;
+    int memory = context->buffers[tensor].memory;
+    const Buffer *buffer = &context->buffers[memory];
+    bool usable = buffer->is_attached || is_stored(context->plan, memory)
+                      ? is_usable(buffer, shard_bytes(&buffer->form->shard))
+                      : is_usable(&context->arena, context->arena_bytes);
+    return usable ? buffer_data(context, tensor) : NULL;
+}
+
+sg_status sg_bind(sg_context *context, int size, int64_t value) {
+    sg_status status = check_idle(context, "sg_bind");
+    if (status)
+        return status;
+    if (size < 0 || size >= context->plan->size_count)
+        return sg_context_fail(context, SG_ERROR_USAGE, "plan `%s` has no run-time size %d",
+                               context->plan->name, size);
+    const sg_size *row = &context->plan->sizes[size];
+    context->refused_sizes[size] = value < 1 || value > row->max || value % row->multiple_of;
+    if (context->refused_sizes[size])
+        return sg_context_fail(context, SG_ERROR_USAGE,
+                               "%s cannot be %lld: it goes from %lld to %lld in steps of %lld",
+                               row->name, (long long)value, (long long)row->multiple_of,
+                               (long long)row->max, (long long)row->multiple_of);
+    if (context->sizes[size] == value)
+        return SG_OK;
+    context->sizes[size] = value;
+    for (Form *form = context->varying_forms; form; form = form->next_varying)
+        sg_shard_init(&form->shard, &context->view, form->shape, form->shard.layout,
+                      form->shard.dtype);
+    for (Move *move = context->moves; move; move = move->next)
+        if (move->from->varies)
+            sg_move_bind(move, &context->site);
+    return SG_OK;
+}
+
+static sg_status check_buffer(sg_context *context, const Buffer *buffer, const char *name,
+                              size_t needed) {
+    if (!buffer->is_attached)
+        return sg_context_fail(context, SG_ERROR_BUFFER,
+                               "`%s` has no memory: attach some, or call sg_allocate()", name);
+    if (buffer->is_refused)
+        return sg_context_fail(context, SG_ERROR_BUFFER, "the buffer of `%s` is not aligned", name);
+    return check_length(context, name, buffer->bytes, needed);
+}
+
+sg_status sg_check_ready(sg_context *context) {
+    const sg_plan *plan = context->plan;
+    for (int i = 0; i < plan->size_count; i++)
+        if (context->refused_sizes[i])
+            return sg_context_fail(context, SG_ERROR_USAGE,
+                                   "the last value given to %s was out of range",
+                                   plan->sizes[i].name);
+    for (int i = 0; i < plan->tensor_count; i++) {
+        const Buffer *buffer = &context->buffers[i];
+        if ((buffer->is_attached || is_stored(plan, i)) &&
+            check_buffer(context, buffer, plan->tensors[i].name, shard_bytes(&buffer->form->shard)))
+            return SG_ERROR_BUFFER;
+    }
+    return check_buffer(context, &context->arena, "arena", context->arena_bytes);
+}

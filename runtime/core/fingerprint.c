@@ -1,0 +1,69 @@
+// A digest of everything on which ranks must agree.
+#include "context_state.h"
+#include "numbers.h"
+
+#include <string.h>
+
+static uint64_t hash_ints(uint64_t hash, const int *values, int count) {
+    for (int i = 0; values && i < count; i++)
+        hash = hash_word(hash, (uint64_t)values[i]);
+    return hash;
+}
+
+static uint64_t hash_longs(uint64_t hash, const int64_t *values, int count) {
+    for (int i = 0; values && i < count; i++)
+        hash = hash_word(hash, (uint64_t)values[i]);
+    return hash;
+}
+
+uint64_t sg_form_hash(const Form *form) {
+    uint64_t hash = hash_longs(form->shard.dtype, form->shape->dims, form->shape->dim_count);
+    for (int dim = 0; dim < form->shape->dim_count; dim++)
+        hash = hash_text(hash, form->shape->varies[dim] ? form->shape->varies[dim]->name : NULL);
+    for (int axis = 0; axis < form->shard.mesh->axis_count; axis++) {
+        const sg_placement *at = &form->shard.layout[axis];
+        int64_t fields[] = {at->pieces, at->block, at->copies, at->dim, at->reduction};
+        hash = hash_longs(hash, fields, 5);
+        for (int64_t i = 0; at->parts && i < at->pieces; i++)
+            hash = hash_longs(hash, (int64_t[]){at->parts[i].size, at->parts[i].copies}, 2);
+    }
+    return hash;
+}
+
+static uint64_t hash_op(uint64_t hash, const sg_op *op) {
+    hash = hash_text(hash, op->name);
+    for (const sg_arg *arg = op->args; op->arg_count && arg < op->args + op->arg_count; arg++) {
+        uint64_t real;
+        memcpy(&real, &arg->real, sizeof real);
+        hash = hash_word(hash_word(hash, (uint64_t)arg->integer), real);
+        hash = hash_longs(hash_text(hash, arg->string), arg->integers, arg->count);
+    }
+    return hash;
+}
+
+static uint64_t hash_step(uint64_t hash, const sg_step *step) {
+    if (step->op)
+        return hash_op(hash, step->op);
+    hash = hash_ints(hash_word(hash, step->move->kind), step->move->group.ways, SG_MAX_AXES);
+    return hash_ints(hash, step->move->group.stride, SG_MAX_AXES);
+}
+
+uint64_t sg_fingerprint(const sg_context *context) {
+    const sg_plan *plan = context->plan;
+    uint64_t hash = hash_word(context->options.seed, (uint64_t)context->options.overlap);
+    hash = hash_word(hash, context->options.no_handshake);
+    hash = hash_ints(hash, plan->mesh.sizes, plan->mesh.axis_count);
+    hash = hash_ints(hash, plan->mesh.ranks, sg_mesh_size(&plan->mesh));
+    for (int i = 0; i < plan->tensor_count + plan->copy_count; i++)
+        hash =
+            hash_word(hash, context->buffers[i].form->hash ^ (uint64_t)context->buffers[i].memory);
+    const int *operands = plan->operands;
+    for (int i = 0; i < plan->step_count; i++) {
+        int count = sg_step_operand_count(&plan->steps[i]);
+        hash = hash_ints(hash_step(hash, &plan->steps[i]), operands, count);
+        operands += count;
+    }
+    for (int i = 0; i < context->task_count; i++)
+        hash = hash_word(hash, context->tasks[i].seed);
+    return hash;
+}

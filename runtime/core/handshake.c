@@ -1,0 +1,97 @@
+// Errors, and how every rank comes to know of one.
+#include "context_state.h"
+#include "numbers.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+sg_status sg_context_fail(sg_context *context, sg_status status, const char *format, ...) {
+    Run *run = &context->run;
+    if (run->state == RUN_GOING && run->failure)
+        return run->failure;
+    if (run->state == RUN_GOING)
+        run->failure = status;
+    va_list args;
+    va_start(args, format);
+    context->error.status = status;
+    vsnprintf(context->error.message, sizeof context->error.message, format, args);
+    va_end(args);
+    return status;
+}
+
+const char *sg_message(const sg_context *context) {
+    return context->error.message;
+}
+
+void sg_fail(sg_context *context, const char *reason) {
+    sg_context_fail(context, SG_ERROR_KERNEL, "%s", reason);
+}
+
+sg_status sg_check_transport(sg_context *context, const char *problem) {
+    if (!problem)
+        return SG_OK;
+    context->is_broken = true;
+    return sg_context_fail(context, SG_ERROR_TRANSPORT, "%s", problem);
+}
+
+static sg_status report_mismatch(sg_context *context, Occasion occasion) {
+    const sg_plan *plan = context->plan;
+    if (occasion == AT_CREATE)
+        return sg_context_fail(context, SG_ERROR_MISMATCH,
+                               "ranks were built from different plans, or given different options; "
+                               "rank %d has `%s`",
+                               context->view.rank, plan->name);
+    if (occasion == AT_END || !plan->size_count)
+        return sg_context_fail(context, SG_ERROR_MISMATCH,
+                               "rank %d is running `%s`, but another rank is not",
+                               context->view.rank, plan->name);
+    char sizes[256];
+    for (size_t i = 0, used = 0; i < (size_t)plan->size_count && used < sizeof sizes; i++)
+        used += (size_t)snprintf(sizes + used, sizeof sizes - used, " %s=%lld", plan->sizes[i].name,
+                                 (long long)context->sizes[i]);
+    return sg_context_fail(context, SG_ERROR_MISMATCH,
+                           "ranks have bound different sizes, or are running different plans; "
+                           "rank %d has%s in `%s`",
+                           context->view.rank, sizes, plan->name);
+}
+
+static const char *status_phrase(uint64_t status) {
+    switch (status) {
+    case SG_ERROR_BUFFER:
+        return "has a buffer that is missing or too short";
+    case SG_ERROR_MISMATCH:
+        return "has a plan that does not fit";
+    case SG_ERROR_SKIPPED:
+        return "skipped a step";
+    case SG_ERROR_KERNEL:
+        return "has a kernel that failed or is missing";
+    case SG_ERROR_MEMORY:
+        return "ran out of memory";
+    default:
+        return "had an error";
+    }
+}
+
+sg_status sg_handshake(sg_context *context, Occasion occasion, sg_status status) {
+    const sg_transport *transport = &context->site.transport;
+    if (context->is_broken && !status)
+        return sg_context_fail(context, SG_ERROR_TRANSPORT, "the transport failed earlier");
+    if (context->is_broken || !transport->agree ||
+        (occasion != AT_CREATE && context->options.no_handshake))
+        return status;
+    uint64_t digest = hash_word(context->fingerprint, occasion);
+    for (int i = 0; context->sizes && i < context->plan->size_count; i++)
+        digest = hash_word(digest, (uint64_t)context->sizes[i]);
+
+    // All digests are equal when the largest is also the smallest.
+    uint64_t failure = status ? (uint64_t)context->view.rank << 8 | status : 0;
+    uint64_t values[SG_AGREE_COUNT] = {failure, digest, ~digest};
+    const char *problem = transport->agree(transport->self, values);
+    context->is_broken = problem != NULL;
+    if (status || problem)
+        return status ? status : sg_check_transport(context, problem);
+    if (values[0])
+        return sg_context_fail(context, SG_ERROR_PEER, "rank %d %s", (int)(values[0] >> 8),
+                               status_phrase(values[0] & 0xff));
+    return values[1] == ~values[2] ? SG_OK : report_mismatch(context, occasion);
+}

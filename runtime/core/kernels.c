@@ -1,0 +1,49 @@
+// Matching ops with the kernels of model code.
+#include "context_state.h"
+
+#include <string.h>
+
+sg_status sg_check_adjustments(sg_context *context, const sg_step *step, unsigned honoured) {
+    static const char *const names[] = {"ONCE", "MASK", "POSITION", "COUNT", "SEED", "STAGES"};
+    unsigned lacking = step->op->adjustments & ~honoured;
+    for (size_t bit = 0; lacking && bit < sizeof names / sizeof *names; bit++)
+        if (lacking >> bit & 1)
+            return sg_context_fail(context, SG_ERROR_KERNEL,
+                                   "step `%s` needs SG_ADJUST_%s, which the code for `%s` does not "
+                                   "declare; honour it, or pin the operands otherwise",
+                                   step->name, names[bit], step->op->name);
+    return SG_OK;
+}
+
+static const sg_kernel *find_kernel(const sg_options *options, const char *op) {
+    const sg_kernel *general = NULL;
+    for (size_t i = 0; i < options->kernel_count; i++) {
+        if (!options->kernels[i].op)
+            general = &options->kernels[i];
+        else if (strcmp(options->kernels[i].op, op) == 0)
+            return &options->kernels[i];
+    }
+    return general;
+}
+
+sg_status sg_prepare_kernels(sg_context *context) {
+    for (int i = 0; context->options.kernel_count && i < context->task_count; i++) {
+        const sg_step *step = &context->plan->steps[context->tasks[i].step];
+        const sg_kernel *kernel = find_kernel(&context->options, step->op->name);
+        if (!kernel || !kernel->run)
+            return sg_context_fail(context, SG_ERROR_KERNEL,
+                                   "there is no kernel for `%s`, which step `%s` needs",
+                                   step->op->name, step->name);
+        if (sg_check_adjustments(context, step, kernel->adjustments))
+            return SG_ERROR_KERNEL;
+        context->tasks[i].kernel = kernel->run;
+    }
+    return SG_OK;
+}
+
+void sg_observe(sg_context *context, const sg_call *call) {
+    int result = context->options.observe(call);
+    if (result)
+        sg_context_fail(context, SG_ERROR_KERNEL, "the observer returned %d at step `%s`", result,
+                        call->name);
+}
