@@ -44,8 +44,8 @@ static const char *take_text(Parser *parser) {
     return arena_string(parser->arena, token.text + quoted, token.length - 2 * quoted);
 }
 
-static Expr *expr_new(Parser *parser, ExprKind kind, Source source) {
-    Expr *expr = NEW(parser->arena, Expr);
+static Expr *expr_new(Arena *arena, ExprKind kind, Source source) {
+    Expr *expr = NEW(arena, Expr);
     expr->kind = kind;
     expr->source = source;
     return expr;
@@ -106,7 +106,7 @@ static Expr *parse_brackets(Parser *parser, Expr *list) {
 
 static Expr *parse_atom(Parser *parser) {
     Token token = parser->token;
-    Expr *expr = expr_new(parser, EXPR_LITERAL, token.source);
+    Expr *expr = expr_new(parser->arena, EXPR_LITERAL, token.source);
     switch (token.kind) {
     case '(':
     case '[':
@@ -131,7 +131,7 @@ static Expr *parse_atom(Parser *parser) {
 
 // Takes the operator and the operand after it. `left` is NULL for a sign.
 static Expr *parse_operator(Parser *parser, const char *name, Expr *left, int right_level) {
-    Expr *expr = expr_new(parser, EXPR_OPERATOR, take(parser).source);
+    Expr *expr = expr_new(parser->arena, EXPR_OPERATOR, take(parser).source);
     Expr *right = parse_level(parser, right_level);
     if (!right)
         return NULL;
@@ -181,7 +181,8 @@ static Expr *parse_level(Parser *parser, int level) {
 static Expr *parse_rest(Parser *parser) {
     if (parser->token.kind == TOKEN_END)
         return parse_atom(parser);
-    return parse_items(parser, expr_new(parser, EXPR_LIST, parser->token.source), TOKEN_END, true);
+    return parse_items(parser, expr_new(parser->arena, EXPR_LIST, parser->token.source), TOKEN_END,
+                       true);
 }
 
 Expr *parse_expression(Arena *arena, Diag *diag, const char *text, Source source) {
@@ -214,6 +215,33 @@ Statement *parse_statement(Arena *arena, Diag *diag, const char *text, Source so
         return NULL;
     statement->value = parse_rest(&parser);
     return statement->value ? statement : NULL;
+}
+
+Expr *parse_node(Arena *arena, Diag *diag, const Node *node) {
+    if (node->kind == NODE_SCALAR)
+        return parse_expression(arena, diag, node->code, node->source);
+    if (node->kind == NODE_MAPPING) {
+        fail(diag, node->source, TAG_SYNTAX, "expected a value or a list, not a mapping");
+        return NULL;
+    }
+    Expr *expr = expr_new(arena, node->kind == NODE_LIST ? EXPR_LIST : EXPR_LITERAL, node->source);
+    EACH (entry, *node) {
+        Expr *item = parse_node(arena, diag, entry->value);
+        if (!item)
+            return NULL;
+        PUSH(arena, expr->operands, item);
+    }
+    return expr;
+}
+
+void expr_flatten(Arena *arena, const Expr *expr, Exprs *parts) {
+    for (const Expr *step = expr_chain_start(expr);; step = step->chained) {
+        for (size_t i = step->kind == EXPR_OPERATOR; i < step->operands.count; i++)
+            expr_flatten(arena, step->operands.at[i], parts);
+        PUSH(arena, *parts, step);
+        if (step == expr)
+            return;
+    }
 }
 
 const Expr *expr_chain_start(const Expr *expr) {

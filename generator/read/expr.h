@@ -2,6 +2,7 @@
 #pragma once
 
 #include "graph/graph.h"
+#include "read/yaml.h"
 
 enum { DEEPEST_NESTING = 64 }; // of brackets, YAML, modules and includes alike
 
@@ -37,6 +38,14 @@ typedef struct Statement {
 // make a tuple.
 Expr *parse_expression(Arena *arena, Diag *diag, const char *text, Source source);
 Statement *parse_statement(Arena *arena, Diag *diag, const char *text, Source source);
+
+// Of a scalar, a null or nested lists of these.
+Expr *parse_node(Arena *arena, Diag *diag, const Node *node);
+
+typedef VEC(const Expr *) Exprs;
+
+// Appends every part of the expression, each after its operands.
+void expr_flatten(Arena *arena, const Expr *expr, Exprs *parts);
 
 // The first operand that is not itself an operator; `expr` itself if it is not one.
 const Expr *expr_chain_start(const Expr *expr);

@@ -29,3 +29,6 @@ typedef struct Lexer {
 } Lexer;
 
 Token lexer_next(Lexer *lexer);
+
+// The position of `end`, in a text that starts at `source`.
+Source source_after(Source source, const char *text, const char *end);

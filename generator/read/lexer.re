@@ -35,16 +35,16 @@ static int scan(const unsigned char **cursor) {
     */
 }
 
-static void advance(Lexer *lexer, const char *end) {
-    for (const char *at = lexer->at; at < end && lexer->source.line; at++) {
+Source source_after(Source source, const char *text, const char *end) {
+    for (const char *at = text; at < end && source.line; at++) {
         if (*at == '\n' || (*at == '\r' && at[1] != '\n')) {
-            lexer->source.line++;
-            lexer->source.column = 1;
+            source.line++;
+            source.column = 1;
         } else {
-            lexer->source.column += (*at & 0xc0) != 0x80;
+            source.column += (*at & 0xc0) != 0x80;
         }
     }
-    lexer->at = end;
+    return source;
 }
 
 Token lexer_next(Lexer *lexer) {
@@ -52,7 +52,8 @@ Token lexer_next(Lexer *lexer) {
     for (;;) {
         const unsigned char *cursor = (const unsigned char *)lexer->at;
         Token token = {.kind = scan(&cursor), .text = lexer->at, .source = lexer->source};
-        advance(lexer, (const char *)cursor);
+        lexer->at = (const char *)cursor;
+        lexer->source = source_after(token.source, token.text, lexer->at);
         token.length = (size_t)(lexer->at - token.text);
         if (token.kind == TOKEN_END)
             token.source = after_last;

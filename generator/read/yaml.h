@@ -31,6 +31,9 @@ const Node *yaml_read(Arena *arena, Diag *diag, SourceFile *file);
 // The value of a key. NULL when it is absent or null, or when `mapping` is NULL or not a mapping.
 const Node *node_get(const Node *mapping, const char *key);
 
+// The same, but a null node in place of NULL, for walking.
+const Node *node_section(const Node *mapping, const char *key);
+
 // Fails unless the node is of that kind; null counts as an empty list or mapping. `what` names the
 // node in the error.
 bool node_expect(Diag *diag, const Node *node, NodeKind kind, const char *what);
@@ -41,4 +44,10 @@ bool node_expect_keys(Diag *diag, const Node *node, const char *const *keys, con
 // A list as it is, and a scalar as a list of one. NULL after an error, if an item is no scalar.
 const Node *node_scalars(Arena *arena, Diag *diag, const Node *node, const char *what);
 
+bool node_is_bool(const Node *node, bool *value);
+
+// Leaves `*value` as it is when `node` is NULL.
 bool node_bool(Diag *diag, const Node *node, const char *what, bool *value);
+
+// For text such as `tp:4` or `tp=4` that was probably meant as a key and its value.
+bool diag_help_colon(Diag *diag, const char *text);

@@ -1,0 +1,226 @@
+#include "read/pattern.h"
+
+#include "base/text.h"
+
+#include <ctype.h>
+#include <fnmatch.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { MOST_WILDCARDS = 64 }; // in one pattern: matching recurses once for each
+
+typedef enum BranchKind {
+    BRANCH_CHARACTER,
+    BRANCH_ANY,      // `?`
+    BRANCH_CLASS,    // `[a-c]`
+    BRANCH_RANGE,    // `{8..15}`
+    BRANCH_STAR,     // `*`
+    BRANCH_LEADING,  // `**.`
+    BRANCH_TRAILING, // `.**` at the end, or `**` alone
+} BranchKind;
+
+typedef struct Branch {
+    BranchKind kind;
+    char character;
+    const char *class;
+    long long low, high;
+    struct Branch *characters, *wildcards, *sibling;
+    VEC(void *) owners; // of the patterns that end here
+    VEC(size_t) tried;  // by position: the last name that went on from there, so it is done once
+} Branch;
+
+static size_t scan_range(const char *text, Branch *branch) {
+    char *end;
+    branch->kind = BRANCH_RANGE;
+    branch->low = strtoll(text + 1, &end, 10);
+    if (!isdigit((unsigned char)text[1]) || strncmp(end, "..", 2) != 0 ||
+        !isdigit((unsigned char)end[2]))
+        return 0;
+    branch->high = strtoll(end + 2, &end, 10);
+    return *end == '}' && branch->low <= branch->high ? (size_t)(end + 1 - text) : 0;
+}
+
+// The length of the piece at `text`, or 0 if it is malformed.
+static size_t scan_piece(const char *text, bool starts_segment, Branch *branch) {
+    if (starts_segment && strncmp(text, "**.", 3) == 0) {
+        branch->kind = BRANCH_LEADING;
+        return strcmp(text + 2, ".**") == 0 ? (branch->kind = BRANCH_TRAILING, 5) : 3;
+    }
+    if (strcmp(text, ".**") == 0 || (starts_segment && strcmp(text, "**") == 0)) {
+        branch->kind = BRANCH_TRAILING;
+        return strlen(text);
+    }
+    switch (*text) {
+    case '*':
+        branch->kind = BRANCH_STAR;
+        return strspn(text, "*");
+    case '?':
+        branch->kind = BRANCH_ANY;
+        return 1;
+    case '[':
+        branch->kind = BRANCH_CLASS;
+        return strchr(text, ']') ? strcspn(text, "]") + 1 : 0;
+    case '{':
+        return scan_range(text, branch);
+    default:
+        branch->character = *text;
+        return 1;
+    }
+}
+
+static Branch *character_branch(const Branch *parent, char character) {
+    Branch *branch = parent->characters;
+    while (branch && branch->character != character)
+        branch = branch->sibling;
+    return branch;
+}
+
+static Branch *grow_branch(Arena *arena, Branch **siblings, Branch piece) {
+    piece.sibling = *siblings;
+    return *siblings = arena_copy(arena, &piece, sizeof piece);
+}
+
+static Branch *wildcard_branch(Patterns *patterns, Branch *parent, Branch piece, Span text) {
+    Arena *arena = patterns->arena;
+    piece.class = arena_string(arena, text.text, text.length);
+    Text key = {.arena = arena};
+    text_bytes(&key, (const char *)&parent, sizeof parent);
+    text_add(&key, piece.class);
+    Branch **slot = (Branch **)map_slot(arena, &patterns->wildcards, key.at, key.count);
+    return *slot ? *slot : (*slot = grow_branch(arena, &parent->wildcards, piece));
+}
+
+bool patterns_add(Patterns *patterns, Diag *diag, const char *text, Source source, void *owner) {
+    if (!patterns->root)
+        patterns->root = NEW(patterns->arena, Branch);
+    Branch *branch = patterns->root;
+    int wildcards = 0;
+    for (const char *at = text; *at;) {
+        Branch piece = {0};
+        size_t length = scan_piece(at, at == text || at[-1] == '.', &piece);
+        if (!length)
+            return fail(diag, source, TAG_SYNTAX, "in the pattern `%s`, `%c` must start %s", text,
+                        *at, *at == '[' ? "a set such as [qkv]" : "a rising range such as {8..15}");
+        if (piece.kind == BRANCH_CHARACTER) {
+            Branch *next = character_branch(branch, *at);
+            branch = next ? next : grow_branch(patterns->arena, &branch->characters, piece);
+        } else if (++wildcards > MOST_WILDCARDS) {
+            return fail(diag, source, TAG_LIMIT, "a pattern may have at most %d wildcards",
+                        MOST_WILDCARDS);
+        } else {
+            branch = wildcard_branch(patterns, branch, piece, (Span){at, length});
+        }
+        at += length;
+    }
+    PUSH(patterns->arena, branch->owners, owner);
+    return true;
+}
+
+typedef struct Walk {
+    Patterns *patterns;
+    const char *name;
+    Span stars[MOST_WILDCARDS];
+    size_t star_count;
+} Walk;
+
+static void follow(Walk *walk, const Branch *branch, const char *at);
+
+static void follow_star(Walk *walk, Branch *branch, const char *start, const char *end) {
+    size_t position = (size_t)(end - walk->name);
+    while (branch->tried.count <= position)
+        PUSH(walk->patterns->arena, branch->tried, 0);
+    if (branch->tried.at[position] == walk->patterns->names_matched)
+        return;
+    branch->tried.at[position] = walk->patterns->names_matched;
+    walk->stars[walk->star_count++] = (Span){start, (size_t)(end - start)};
+    follow(walk, branch, end);
+    walk->star_count--;
+}
+
+// Where a wildcard of one character, or a range, ends. NULL if it does not match.
+static const char *fixed_end(const Branch *branch, const char *at) {
+    if (branch->kind == BRANCH_RANGE) {
+        char *end;
+        long long number = isdigit((unsigned char)*at) ? strtoll(at, &end, 10) : -1;
+        return number >= branch->low && number <= branch->high ? end : NULL;
+    }
+    if (!*at || *at == '.' ||
+        (branch->kind == BRANCH_CLASS && fnmatch(branch->class, (char[]){*at, 0}, 0) != 0))
+        return NULL;
+    while ((*++at & 0xc0) == 0x80)
+        ;
+    return at;
+}
+
+static void follow_wildcard(Walk *walk, Branch *branch, const char *at) {
+    if (branch->kind == BRANCH_STAR) {
+        for (size_t left = strcspn(at, ".") + 1; left--;)
+            follow_star(walk, branch, at, at + left);
+    } else if (branch->kind == BRANCH_LEADING) {
+        for (const char *end = at + strlen(at); end >= at; end--)
+            if (end == at || end[-1] == '.')
+                follow_star(walk, branch, at, end);
+    } else if (branch->kind == BRANCH_TRAILING) {
+        if (*branch->class != '.' || !*at || *at == '.')
+            follow_star(walk, branch, at, at + strlen(at));
+    } else if ((at = fixed_end(branch, at))) {
+        follow(walk, branch, at);
+    }
+}
+
+static void record(Walk *walk, const Branch *branch) {
+    Patterns *patterns = walk->patterns;
+    EACH (owner, branch->owners) {
+        Match match = {.owner = *owner};
+        if (patterns->keeps_stars) {
+            match.stars = arena_copy(patterns->arena, walk->stars, walk->star_count * sizeof(Span));
+            match.star_count = walk->star_count;
+        }
+        PUSH(patterns->arena, patterns->matches, match);
+    }
+}
+
+static void follow(Walk *walk, const Branch *branch, const char *at) {
+    for (; branch; branch = character_branch(branch, *at++)) {
+        for (Branch *wildcard = branch->wildcards; wildcard; wildcard = wildcard->sibling)
+            follow_wildcard(walk, wildcard, at);
+        if (!*at) {
+            record(walk, branch);
+            return;
+        }
+    }
+}
+
+Matches patterns_match(Patterns *patterns, const char *name) {
+    Walk walk;
+    walk.patterns = patterns;
+    walk.name = name;
+    walk.star_count = 0;
+    patterns->matches.count = 0;
+    patterns->names_matched++;
+    follow(&walk, patterns->root, name);
+    return patterns->matches;
+}
+
+// A `**` that stood for no segments must not leave its dot behind.
+static void add_without_empty_segments(Text *text, Span span) {
+    for (size_t i = 0; i < span.length; i++)
+        if (span.text[i] != '.' || (text->count && text->at[text->count - 1] != '.'))
+            text_char(text, span.text[i]);
+}
+
+const char *pattern_fill(Arena *arena, const char *text, const Match *match) {
+    Text filled = {.arena = arena};
+    for (size_t star = 0; *text; text += strspn(text, "*")) {
+        size_t length = strcspn(text, "*");
+        add_without_empty_segments(&filled, (Span){text, length});
+        text += length;
+        if (*text && star == match->star_count)
+            return NULL;
+        if (*text)
+            add_without_empty_segments(&filled, match->stars[star++]);
+    }
+    if (filled.count && filled.at[filled.count - 1] == '.')
+        filled.at[--filled.count] = '\0';
+    return text_string(&filled);
+}

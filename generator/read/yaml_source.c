@@ -1,0 +1,76 @@
+#include "read/yaml_source.h"
+
+#include "read/lexer.h"
+
+#include <iconv.h>
+#include <string.h>
+
+static bool starts_with(const SourceFile *file, const char *bytes) {
+    return file->size >= strlen(bytes) && memcmp(file->text, bytes, strlen(bytes)) == 0;
+}
+
+bool source_decode(Arena *arena, Diag *diag, SourceFile *file) {
+    if (starts_with(file, "\xef\xbb\xbf")) {
+        file->text += 3;
+        file->size -= 3;
+    }
+    if (!starts_with(file, "\xff\xfe") && !starts_with(file, "\xfe\xff"))
+        return true;
+    size_t left = file->size, room = file->size / 2 * 3;
+    char *in = (char *)file->text, *text = NEW_ARRAY(arena, char, room + 1), *out = text;
+    iconv_t converter = iconv_open("UTF-8", "UTF-16");
+    if ((intptr_t)converter != -1) {
+        iconv(converter, &in, &left, &out, &room);
+        iconv_close(converter);
+    }
+    file->text = text;
+    file->size = (size_t)(out - text);
+    return !left || fail(diag, (Source){.file = file}, TAG_SYNTAX, "this is not valid UTF-16");
+}
+
+Source source_at_mark(const SourceFile *file, yaml_mark_t mark) {
+    return (Source){file, (uint32_t)mark.line + 1, (uint32_t)mark.column + 1};
+}
+
+const char *cursor_seek(Cursor *cursor, yaml_mark_t mark) {
+    for (; cursor->index < mark.index && *cursor->at; cursor->index++)
+        while ((*++cursor->at & 0xc0) == 0x80)
+            ;
+    return cursor->at;
+}
+
+bool diag_help_quotes(Diag *diag) {
+    return diag_help(diag, "put quotes around text that starts with `*`, `[`, `{` or a backtick, "
+                           "and around an item of [...] or {...} that holds brackets or quotes");
+}
+
+static bool fail_encoding(Diag *diag, const SourceFile *file, const yaml_parser_t *parser) {
+    const char *end = file->text + parser->problem_offset;
+    fail(diag, source_after((Source){file, 1, 1}, file->text, end), TAG_SYNTAX,
+         "this is not UTF-8 text: %s", parser->problem);
+    return diag_help(diag, "save the file as UTF-8");
+}
+
+bool fail_in_yaml(Diag *diag, const SourceFile *file, const yaml_parser_t *parser) {
+    if (parser->error == YAML_MEMORY_ERROR)
+        return fail(diag, (Source){.file = file}, TAG_LIMIT, "out of memory");
+    if (parser->error == YAML_READER_ERROR)
+        return fail_encoding(diag, file, parser);
+    // A key without its colon is noticed only on the next line.
+    bool lacks_colon = strstr(parser->problem, "expected ':'");
+    Source source = source_at_mark(file, lacks_colon ? parser->context_mark : parser->problem_mark);
+    const char *at = cursor_seek(&(Cursor){.at = file->text}, parser->problem_mark);
+    if (*at == '\t' || strstr(parser->problem, "a tab ")) {
+        fail(diag, source, TAG_SYNTAX, "YAML does not allow a tab here");
+        return diag_help(diag, "indent with spaces");
+    }
+    fail(diag, source, TAG_SYNTAX, "invalid YAML: %s", parser->problem);
+    if (lacks_colon)
+        return diag_help(diag, "write `key: value`, with a space after the colon");
+    if (parser->context && parser->context_mark.line != parser->problem_mark.line)
+        diag_note(diag, "%s that starts at %s", parser->context,
+                  source_text(diag->arena, source_at_mark(file, parser->context_mark)));
+    if (!parser->context || strstr(parser->context, "block"))
+        diag_help(diag, "items of one list or mapping must be indented alike");
+    return diag_help_quotes(diag);
+}
