@@ -1,6 +1,5 @@
 #include "graph/eval.h"
 
-#include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
@@ -138,20 +137,4 @@ bool eval(Builder *builder, const Scope *scope, const Expr *expr, Value *value) 
         ok = eval_operator(builder, scope, step, value);
     }
     return ok;
-}
-
-bool eval_whole(Builder *builder, const Scope *scope, const Expr *expr, const char *what,
-                int64_t least, int64_t *whole) {
-    Value value;
-    if (!eval(builder, scope, expr, &value))
-        return false;
-    Diag *diag = builder->diag;
-    if (!value_whole(value, whole))
-        return fail(diag, expr->source, TAG_SHAPE, "%s must be a whole number, not %s", what,
-                    value_text(diag->arena, value));
-    if (value.kind == VALUE_INT && value.varies)
-        return fail_run_size(diag, expr->source, value.varies);
-    return *whole >= least ||
-           fail(diag, expr->source, TAG_SHAPE, "%s must be at least %" PRId64 ", not %" PRId64,
-                what, least, *whole);
 }

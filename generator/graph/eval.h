@@ -15,7 +15,3 @@ typedef struct Scope {
 
 // Tensors that it makes are left without names. A builder without a library allows no ops.
 bool eval(Builder *builder, const Scope *scope, const Expr *expr, Value *value);
-
-// For a whole number of at least `least` that does not vary. `what` names it in errors.
-bool eval_whole(Builder *builder, const Scope *scope, const Expr *expr, const char *what,
-                int64_t least, int64_t *whole);

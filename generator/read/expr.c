@@ -250,6 +250,12 @@ const Expr *expr_chain_start(const Expr *expr) {
     return expr;
 }
 
+const char *expr_word(const Expr *expr) {
+    if (expr->kind == EXPR_NAME)
+        return expr->name;
+    return expr->literal.kind == VALUE_STRING ? expr->literal.string : NULL;
+}
+
 bool is_name(const char *text) {
     Token token = lexer_next(&(Lexer){.at = text});
     Value unused;

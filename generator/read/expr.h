@@ -50,5 +50,8 @@ void expr_flatten(Arena *arena, const Expr *expr, Exprs *parts);
 // The first operand that is not itself an operator; `expr` itself if it is not one.
 const Expr *expr_chain_start(const Expr *expr);
 
+// The text of a name or of a string; otherwise NULL.
+const char *expr_word(const Expr *expr);
+
 // Whether an expression can use this text as a name without putting it in backticks.
 bool is_name(const char *text);

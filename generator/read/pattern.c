@@ -44,7 +44,7 @@ static size_t scan_range(const char *text, Branch *branch) {
 static size_t scan_piece(const char *text, bool starts_segment, Branch *branch) {
     if (starts_segment && strncmp(text, "**.", 3) == 0) {
         branch->kind = BRANCH_LEADING;
-        return strcmp(text + 2, ".**") == 0 ? (branch->kind = BRANCH_TRAILING, 5) : 3;
+        return 3;
     }
     if (strcmp(text, ".**") == 0 || (starts_segment && strcmp(text, "**") == 0)) {
         branch->kind = BRANCH_TRAILING;

@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/map.h"
 #include "read/expr.h"
+#include "read/lexer.h"
 #include "read/yaml_source.h"
 
 #include <string.h>
@@ -136,6 +137,7 @@ static bool read_scalar(Reader *reader, Node *node, Place place) {
     size_t length = reader->event.data.scalar.length;
     bool plain = reader->event.data.scalar.style == YAML_PLAIN_SCALAR_STYLE;
     node->kind = plain && spells_null(text) ? NODE_NULL : NODE_SCALAR;
+    node->is_flow = place != PLACE_WHOLE;
     if (strlen(text) != length)
         return fail(reader->diag, node->source, TAG_SYNTAX, "text cannot hold a NUL character");
     if (place != PLACE_WHOLE && open_parentheses(&reader->event) > 0) {
@@ -301,4 +303,10 @@ const Node *yaml_read(Arena *arena, Diag *diag, SourceFile *file) {
     yaml_parser_delete(&reader.parser);
     arena_free(reader.scratch);
     return root;
+}
+
+const Node *yaml_read_argument(Arena *arena, Diag *diag, const char *label, const char *text) {
+    SourceFile *file = NEW(arena, SourceFile);
+    *file = (SourceFile){label, arena_string(arena, text, strlen(text)), strlen(text)};
+    return yaml_read(arena, diag, file);
 }

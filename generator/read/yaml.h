@@ -17,7 +17,7 @@ typedef struct Entry {
 // `EACH (entry, *node)` walks a list or a mapping in order, and does nothing on any other node.
 struct Node {
     NodeKind kind;
-    bool is_flow;     // written in brackets or braces
+    bool is_flow;     // written in, or inside, brackets or braces
     Source source;    // of a quoted scalar: inside the quote
     const char *text; // of a scalar or a null; otherwise ""
     const char *code; // the same with its line breaks and indents, so that positions can be counted
@@ -27,6 +27,9 @@ struct Node {
 
 // NULL after an error. An empty file gives a null node. `file->text` is made UTF-8.
 const Node *yaml_read(Arena *arena, Diag *diag, SourceFile *file);
+
+// The same for a command-line argument. Errors give `label` in place of a path.
+const Node *yaml_read_argument(Arena *arena, Diag *diag, const char *label, const char *text);
 
 // The value of a key. NULL when it is absent or null, or when `mapping` is NULL or not a mapping.
 const Node *node_get(const Node *mapping, const char *key);

@@ -1,0 +1,133 @@
+// Calling a module: its arguments, its repeats and its instances.
+#include "graph/frame.h"
+#include "graph/settings.h"
+
+typedef struct ModuleCall {
+    Frame *caller;
+    const Step *step;
+    const Scope *dims;
+    Tensor **arguments, **results;
+} ModuleCall;
+
+static bool fail_argument_count(Diag *diag, const Step *step, Source source, const char *problem) {
+    Text inputs = {.arena = diag->arena};
+    EACH (input, *step->callee->inputs)
+        text_format(&inputs, "%s%s", inputs.count ? ", " : "", input->value->text);
+    return fail(diag, source, TAG_SHAPE, "too %s arguments for %s(%s)", problem,
+                step->callee->name->text, text_string(&inputs));
+}
+
+static bool eval_argument(ModuleCall *call, const Expr *argument, size_t position) {
+    Diag *diag = call->caller->builder->diag;
+    const Module *callee = call->step->callee;
+    if (position >= callee->inputs->count || call->arguments[position])
+        return fail_argument_count(diag, call->step, argument->source, "many");
+    Value value;
+    if (!eval(call->caller->builder, &call->caller->scope, argument, &value))
+        return false;
+    if (value.kind != VALUE_TENSOR) {
+        fail(diag, argument->source, TAG_SHAPE, "the input `%s` of `%s` must be a tensor, not %s",
+             callee->inputs->at[position].value->text, callee->name->text,
+             value_text(diag->arena, value));
+        return diag_help(diag, "pass a number by keyword, and the module reads it as a dim");
+    }
+    call->arguments[position] = value.tensor;
+    return true;
+}
+
+static bool eval_arguments(ModuleCall *call) {
+    const Expr *expr = call->step->statement->value;
+    for (size_t i = 0; i < expr->operands.count; i++) {
+        const Expr *argument = expr->operands.at[i];
+        long position =
+            argument->keyword ? settings_input_named(call->step->callee, argument) : (long)i;
+        if (position >= 0 && !eval_argument(call, argument, (size_t)position))
+            return false;
+    }
+    for (size_t i = 0; i < call->step->callee->inputs->count; i++)
+        if (!call->arguments[i])
+            return fail_argument_count(call->caller->builder->diag, call->step, expr->source,
+                                       "few");
+    return true;
+}
+
+// An input is another name for its argument, unless a pin asks for a converted copy.
+static Tensor *bind_input(Frame *frame, const Node *input, Tensor *argument, Source source) {
+    const char *text = name_join(frame->builder->graph->arena, frame->prefix, input->text);
+    Name name = {text, argument, input->source, .is_argument = true};
+    if (!frame->defines_op && pins_match_argument(frame->expansion->pins, text))
+        name.tensor = frame_copy(frame, argument, source);
+    return name.tensor && names_add(frame->names, name) ? name.tensor : NULL;
+}
+
+static bool run_instance(ModuleCall *call, const char *name) {
+    Arena *arena = call->caller->builder->graph->arena;
+    const Module *callee = call->step->callee;
+    Source source = call->step->statement->value->source;
+    Frame frame = *call->caller;
+    frame.module = callee;
+    frame.dims = call->dims;
+    frame.prefix = name_join(arena, name, ".");
+    Tensors operands = {0};
+    for (size_t i = 0; i < callee->inputs->count; i++) {
+        Tensor *input = bind_input(&frame, callee->inputs->at[i].value, call->arguments[i], source);
+        if (!input)
+            return false;
+        if (callee->rule)
+            PUSH(arena, operands, input);
+    }
+    if (callee->rule)
+        return frame_declare(&frame, &operands) &&
+               call_custom_op(&frame, operands, source, call->results);
+    return frame_declare(&frame, NULL) && frame_run(&frame, call->results);
+}
+
+static bool run_traced(ModuleCall *call, const char *name) {
+    Diag *diag = call->caller->builder->diag;
+    return run_instance(call, name) ||
+           diag_note(diag, "in `%s`, an instance of `%s` made at %s", name,
+                     call->step->callee->name->text,
+                     source_text(diag->arena, call->step->statement->source));
+}
+
+// `layers.3` names the first result of that instance, as a statement's first name does.
+static bool run_repeated(ModuleCall *call, const char *name, int64_t repeat) {
+    Frame *caller = call->caller;
+    const Module *callee = call->step->callee;
+    Source source = call->step->statement->source;
+    if (callee->outputs->count > callee->inputs->count)
+        return fail(caller->builder->diag, source, TAG_SHAPE,
+                    "`%s` cannot repeat: it has more outputs than inputs to pass them to",
+                    callee->name->text);
+    call->results = call->arguments;
+    for (int64_t i = 0; i < repeat; i++) {
+        const char *instance = arena_format(caller->builder->graph->arena, "%s.%d", name, (int)i);
+        if (!run_traced(call, instance) ||
+            !names_add(caller->names, (Name){instance, call->results[0], .source = source}))
+            return false;
+    }
+    return true;
+}
+
+bool call_module(Frame *caller, const Step *step, const char *name, Tensors *results) {
+    Graph *graph = caller->builder->graph;
+    Diag *diag = caller->builder->diag;
+    const Module *callee = step->callee;
+    ModuleCall call = {caller, step,
+                       .arguments = NEW_ARRAY(graph->arena, Tensor *, callee->inputs->count),
+                       .results = NEW_ARRAY(graph->arena, Tensor *, callee->outputs->count)};
+    Settings settings = {0};
+    size_t first = graph->tensors.count;
+    Constants constants = {caller->expansion->graph, diag, &caller->scope};
+    if (!settings_read(constants, caller->dims, step, &settings) || !eval_arguments(&call))
+        return false;
+    names_add_intermediates(caller->names, name, first);
+    call.dims =
+        settings_intern(caller->expansion->graph->arena, &caller->expansion->settings, &settings);
+    if (settings.repeats ? !run_repeated(&call, name, settings.repeat) : !run_traced(&call, name))
+        return false;
+    *results = (Tensors){call.results, .count = callee->outputs->count};
+    // A custom op without `ops` is opaque: its kernel may take numbers that nothing here reads.
+    bool may_ignore = !settings.repeat || (callee->rule && !callee->steps.count);
+    return !settings.list.count || may_ignore || settings_check_used(diag, call.dims, step);
+}

@@ -1,0 +1,97 @@
+// Merges the layouts that are pinned on one tensor, and fits them to its shape.
+#include "base/numbers.h"
+#include "graph/written_layout.h"
+
+void claims_add(Claims *claims, const WrittenLayout *layout) {
+    for (int axis = 0; axis < SG_MAX_AXES; axis++)
+        if (has_bit(layout->axes, axis) &&
+            (!claims->on[axis] || claims->on[axis]->precedence <= layout->precedence))
+            claims->on[axis] = layout;
+}
+
+typedef struct Fitting {
+    Graph *graph;
+    Diag *diag;
+    const Shape *shape;
+    const char *name;
+} Fitting;
+
+static bool fail_to_fit(const Fitting *fitting, Source source, const char *problem) {
+    return fail(fitting->diag, source, TAG_LAYOUT, "this layout does not fit `%s`, of shape %s: %s",
+                fitting->name, shape_text(fitting->diag->arena, fitting->shape), problem);
+}
+
+// A tensor map is shorthand for the placements that it gives alone, whatever overrides it later.
+static bool fit_tensor_map(const Fitting *fitting, const WrittenLayout *layout, int wanted,
+                           sg_placement *placement) {
+    if (layout->map_dims != (size_t)fitting->shape->dim_count)
+        return fail_to_fit(fitting, layout->placements[wanted].source,
+                           arena_format(fitting->diag->arena,
+                                        "a tensor map needs %d entries, one per dimension, not %zu",
+                                        fitting->shape->dim_count, layout->map_dims));
+    sg_placement at[SG_MAX_AXES];
+    for (int axis = 0; axis < SG_MAX_AXES; axis++)
+        at[axis] = layout->placements[axis].at;
+    for (int axis = SG_MAX_AXES - 1; axis >= wanted; axis--)
+        if (layout->after[axis])
+            placement_nest(&fitting->graph->layouts, fitting->shape, at, axis, layout->after[axis]);
+    *placement = at[wanted];
+    return true;
+}
+
+static bool fit_axis(const Fitting *fitting, const WrittenLayout *layout, int axis, Pin *pin) {
+    const WrittenPlacement *written = &layout->placements[axis];
+    *(written->automatic ? &pin->automatic : &pin->fixed) |= (AxisSet)(1 << axis);
+    pin->sources[axis] = written->source;
+    if (layout->is_tensor_map)
+        return fit_tensor_map(fitting, layout, axis, &pin->at[axis]);
+    sg_placement *at = &pin->at[axis];
+    *at = written->at;
+    int dim_count = fitting->shape->dim_count;
+    if (at->pieces && (at->dim < -dim_count || at->dim >= dim_count))
+        return fail_to_fit(fitting, written->source,
+                           arena_format(fitting->diag->arena, "it has no dimension %d", at->dim));
+    at->dim += at->dim < 0 ? dim_count : 0;
+    return true;
+}
+
+// Several inner axes keep their mesh order among themselves.
+static void nest_inner_axes(const Fitting *fitting, const Claims *claims, Pin *pin) {
+    AxisSet outer[SG_MAX_DIMS] = {0};
+    for (int axis = SG_MAX_AXES - 1; axis >= 0; axis--) {
+        if (!pin->at[axis].pieces)
+            continue;
+        AxisSet *first = &outer[pin->at[axis].dim];
+        if (!claims->on[axis]->placements[axis].inner)
+            *first |= (AxisSet)(1 << axis);
+        else if (*first)
+            placement_nest(&fitting->graph->layouts, fitting->shape, pin->at, axis, *first);
+    }
+}
+
+// Adds the axes one at a time, to blame the first that cannot be.
+static void fail_at_culprit(const Fitting *fitting, const Pin *pin) {
+    sg_placement at[SG_MAX_AXES] = {0};
+    for (int axis = 0; axis < SG_MAX_AXES; axis++) {
+        const char *problem;
+        at[axis] = pin->at[axis];
+        if (!layout_of(&fitting->graph->layouts, fitting->shape, at, &problem)) {
+            fail_to_fit(fitting, pin->sources[axis], problem);
+            return;
+        }
+    }
+}
+
+const Pin *claims_settle(Graph *graph, Diag *diag, const Claims *claims, const Shape *shape,
+                         const char *name) {
+    Fitting fitting = {graph, diag, shape, name};
+    Pin *pin = NEW(graph->arena, Pin);
+    for (int axis = 0; axis < SG_MAX_AXES; axis++)
+        if (claims->on[axis] && !fit_axis(&fitting, claims->on[axis], axis, pin))
+            return NULL;
+    nest_inner_axes(&fitting, claims, pin);
+    if (layout_of(&graph->layouts, shape, pin->at, NULL))
+        return pin;
+    fail_at_culprit(&fitting, pin);
+    return NULL;
+}

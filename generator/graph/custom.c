@@ -1,0 +1,79 @@
+// A module with a `rule`, as one op.
+#include "graph/frame.h"
+
+typedef struct Definition {
+    Expansion *expansion;
+    const Module *module;
+    const Scope *dims;
+    CustomOp op;
+} Definition;
+
+static bool find_dim(void *context, const char *name, Value *value) {
+    const Scope *dims = ((const Definition *)context)->dims;
+    return dims->find(dims, name, value);
+}
+
+static bool expand(void *context, Builder *builder, Tensor *const *operands, Tensor **results) {
+    const Definition *definition = context;
+    Map private_names = {0};
+    Names names = {builder->graph, builder->diag, .tensors = &private_names};
+    Frame frame = {.expansion = definition->expansion,
+                   .builder = builder,
+                   .names = &names,
+                   .module = definition->module,
+                   .dims = definition->dims,
+                   .prefix = "",
+                   .defines_op = true};
+    frame_start(&frame);
+    EACH (name, definition->op.operands)
+        if (!frame_name(&frame, *name, *operands++, definition->module->name->source))
+            return false;
+    return frame_run(&frame, results);
+}
+
+static const OpDef *define(const Frame *frame) {
+    Arena *arena = frame->expansion->graph->arena;
+    const Module *module = frame->module;
+    Definition *definition = NEW(arena, Definition);
+    CustomOp op = {.name = module->name->text,
+                   .rule = module->rule->text,
+                   .rule_source = module->rule->source,
+                   .result_count = module->outputs->count,
+                   .context = definition,
+                   .find_dim = find_dim,
+                   .expand = module->steps.count ? expand : NULL};
+    EACH (input, *module->inputs)
+        PUSH(arena, op.operands, input->value->text);
+    EACH (declaration, module->declarations)
+        PUSH(arena, op.operands, declaration->name->text);
+    *definition = (Definition){frame->expansion, module, frame->dims, op};
+    return op_define(frame->builder, &definition->op);
+}
+
+static const OpDef *find_or_define(const Frame *frame) {
+    Expansion *expansion = frame->expansion;
+    const void *key[] = {frame->module, frame->dims, frame->builder->library};
+    const OpDef *def = map_find(&expansion->custom_ops, key, sizeof key);
+    if (!def && (def = define(frame)))
+        *map_slot(expansion->graph->arena, &expansion->custom_ops, key, sizeof key) = (void *)def;
+    return def;
+}
+
+bool call_custom_op(Frame *frame, Tensors operands, Source source, Tensor **results) {
+    Argument *args = NEW_ARRAY(frame->builder->graph->arena, Argument, operands.count);
+    for (size_t i = 0; i < operands.count; i++)
+        args[i] =
+            (Argument){.value = {.kind = VALUE_TENSOR, .tensor = operands.at[i]}, .source = source};
+    const OpDef *def = find_or_define(frame);
+    Value value;
+    if (!def || !op_apply(frame->builder, def, args, operands.count, source, &value))
+        return false;
+    const Value *result = value.kind == VALUE_LIST ? value.list.at : &value;
+    EACH (output, *frame->module->outputs) {
+        *results++ = result->tensor;
+        if (!check_tensor_name(frame->builder->diag, output->value) ||
+            !frame_name(frame, output->value->text, result++->tensor, output->value->source))
+            return false;
+    }
+    return true;
+}

@@ -1,0 +1,45 @@
+// One instance of a module while it is being expanded: what the files of expansion share.
+#pragma once
+
+#include "graph/module.h"
+
+typedef struct Expansion {
+    Graph *graph; // the plan's, which outlives any graph that a custom op is expanded into
+    const Modules *modules;
+    Pins *pins;
+    Map settings, meanings, custom_ops; // each keeps work that depends only on dims
+    Map next_values;                    // the tensors that update a state
+    Text full_name;                     // for looking names up
+} Expansion;
+
+typedef struct Frame {
+    Scope scope; // its tensors, then its dims
+    Expansion *expansion;
+    Builder *builder;
+    Names *names;
+    const Module *module;
+    const Scope *dims;
+    const char *prefix; // `layers.0.`
+    bool defines_op;    // it is, or is inside, the `ops` of a custom op
+} Frame;
+
+// Fills in the scope.
+void frame_start(Frame *frame);
+
+// Gives a tensor a name inside this instance.
+bool frame_name(Frame *frame, const char *name, Tensor *tensor, Source source);
+
+// Runs the module's statements, applies its updates and, if asked, finds its outputs.
+bool frame_run(Frame *frame, Tensor **outputs);
+
+// Adds the module's declared tensors, and appends them to `declared` if that is given.
+bool frame_declare(Frame *frame, Tensors *declared);
+
+// Appends `identity(tensor)`, without a name. NULL after an error.
+Tensor *frame_copy(Frame *frame, Tensor *tensor, Source source);
+
+// Runs a step that calls a module. The instance is named `name`.
+bool call_module(Frame *caller, const Step *step, const char *name, Tensors *results);
+
+// Appends the one op of an instance whose module has a `rule`, and names its results.
+bool call_custom_op(Frame *frame, Tensors operands, Source source, Tensor **results);

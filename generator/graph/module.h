@@ -1,0 +1,32 @@
+// Modules, parsed once however often they are called. The plan's top level is one too.
+#pragma once
+
+#include "graph/declaration.h"
+
+enum { MOST_OPS = 2000000 };
+
+typedef struct Module Module;
+
+typedef struct Step {
+    const Statement *statement;
+    Module *callee;   // NULL unless the right side calls a module
+    int64_t op_count; // without those of the callee
+} Step;
+
+struct Module {
+    const Node *name;                              // NULL at the top
+    const Node *inputs, *outputs, *updates, *rule; // only `rule` may be NULL
+    VEC(Declaration) declarations;
+    VEC(Step) steps;
+};
+
+typedef struct Modules {
+    Module top;
+    VEC(Module *) list;
+    sg_dtype dtype; // the default
+} Modules;
+
+// NULL after an error.
+const Modules *modules_read(Arena *arena, Diag *diag, const Node *root);
+
+bool fail_too_many_ops(Diag *diag, Source source);

@@ -1,0 +1,113 @@
+#include "graph/pins.h"
+
+#include "graph/selector.h"
+
+#include <string.h>
+
+typedef struct PinRule {
+    Selector selector;
+    const WrittenLayout *layout;
+} PinRule;
+
+struct Pins {
+    Graph *graph;
+    Diag *diag;
+    Patterns forward, gradients; // those that end in `.grad` are in both
+    VEC(PinRule *) rules;
+    VEC(Claims *) claims; // by tensor
+};
+
+static bool add_rule(Pins *pins, Constants constants, const Entry *entry) {
+    PinRule *rule = NEW(pins->graph->arena, PinRule);
+    if (!selector_read(&rule->selector, entry->key, &pins->forward, pins->diag) ||
+        (is_gradient_name(entry->key->text) &&
+         !selector_read(&rule->selector, entry->key, &pins->gradients, pins->diag)))
+        return false;
+    WrittenLayout *layout = written_layout_read(constants, entry->value);
+    if (!layout)
+        return diag_note(pins->diag, "in the pin `%s`", entry->key->text);
+    layout->precedence = PRECEDENCE_LAYOUTS + pins->rules.count;
+    rule->layout = layout;
+    PUSH(pins->graph->arena, pins->rules, rule);
+    return true;
+}
+
+Pins *pins_read(Constants constants, const Node *layouts) {
+    Pins *pins = NEW(constants.graph->arena, Pins);
+    *pins = (Pins){.graph = constants.graph, .diag = constants.diag};
+    pins->forward.arena = pins->gradients.arena = constants.graph->arena;
+    EACH (entry, *layouts)
+        if (!add_rule(pins, constants, entry))
+            return NULL;
+    return pins;
+}
+
+bool pins_match_argument(Pins *pins, const char *name) {
+    Matches matches = patterns_match(&pins->forward, name);
+    EACH (match, matches)
+        if (!((const Selector *)match->owner)->has_role)
+            return true;
+    return false;
+}
+
+void pins_claim(Pins *pins, const Tensor *tensor, const WrittenLayout *layout) {
+    Arena *arena = pins->graph->arena;
+    while (pins->claims.count <= tensor->index)
+        PUSH(arena, pins->claims, NULL);
+    Claims **claims = &pins->claims.at[tensor->index];
+    *claims = *claims ? *claims : NEW(arena, Claims);
+    claims_add(*claims, layout);
+}
+
+static void claim_matches(Pins *pins, Patterns *patterns, const char *name, Role role,
+                          const Tensor *tensor) {
+    Matches matches = patterns_match(patterns, name);
+    EACH (match, matches) {
+        PinRule *rule = match->owner;
+        if (selector_takes(&rule->selector, role))
+            pins_claim(pins, tensor, rule->layout);
+    }
+}
+
+// A gradient goes by every name of its tensor, and has that tensor's role.
+static void claim_gradient(Pins *pins, Name name) {
+    Graph *graph = pins->graph;
+    const Tensor *gradient = name.tensor->gradient;
+    if (!gradient)
+        gradient =
+            map_find_name(&graph->names, name_join(graph->arena, name.tensor->name, ".grad"));
+    if (gradient)
+        claim_matches(pins, &pins->gradients, name_join(graph->arena, name.text, ".grad"),
+                      name.tensor->role, gradient);
+}
+
+// Tensors that are alike, as in repeated layers, share one pin.
+static bool settle_tensor(Pins *pins, Map *settled, Tensor *tensor, const Claims *claims) {
+    struct {
+        Claims claims;
+        const Shape *shape;
+    } key = {*claims, tensor->shape};
+    const Pin **pin = (const Pin **)map_slot(pins->graph->arena, settled, &key, sizeof key);
+    if (!*pin)
+        *pin = claims_settle(pins->graph, pins->diag, claims, tensor->shape, tensor->name);
+    tensor->pin = *pin;
+    return *pin;
+}
+
+bool pins_settle(Pins *pins, const Names *names) {
+    EACH (name, names->list) {
+        claim_matches(pins, &pins->forward, name->text, name->tensor->role, name->tensor);
+        if (pins->gradients.root)
+            claim_gradient(pins, *name);
+    }
+    EACH (rule, pins->rules)
+        if (!selector_check(&(*rule)->selector, names, "tensor"))
+            return is_gradient_name((*rule)->selector.pattern) &&
+                   diag_note(pins->diag, "a gradient exists only where `backward` needs it");
+    Map settled = {0};
+    for (size_t i = 0; i < pins->claims.count; i++)
+        if (pins->claims.at[i] &&
+            !settle_tensor(pins, &settled, pins->graph->tensors.at[i], pins->claims.at[i]))
+            return false;
+    return true;
+}

@@ -1,0 +1,113 @@
+#include "graph/training.h"
+
+#include "graph/backward.h"
+#include "graph/selector.h"
+#include "read/keys.h"
+
+#include <string.h>
+
+static bool is_trainable(const Tensor *tensor) {
+    return tensor->role == ROLE_PARAM && sg_dtype_is_float(tensor->dtype) && !tensor->frozen;
+}
+
+// A wildcard, as in `layers.**`, means parameters and inputs. A computed tensor must be asked for
+// by its name.
+static bool is_asked_for(const Selector *selector, const Name *name) {
+    const Tensor *tensor = name->tensor;
+    if (tensor->role == ROLE_STATE || tensor->frozen || !sg_dtype_is_float(tensor->dtype))
+        return false;
+    if (strcmp(selector->pattern, name->text) == 0)
+        return true;
+    return !name->is_argument && tensor->role != ROLE_COMPUTED;
+}
+
+static bool choose_by_pattern(const Names *names, const Node *wrt, bool *chosen) {
+    Patterns patterns = {.arena = names->graph->arena};
+    const Node *list = node_scalars(patterns.arena, names->diag, wrt, "`wrt`");
+    if (!list)
+        return false;
+    Selector *selectors = NEW_ARRAY(patterns.arena, Selector, list->count);
+    for (size_t i = 0; i < list->count; i++)
+        if (!selector_read(&selectors[i], list->at[i].value, &patterns, names->diag))
+            return false;
+    EACH (name, names->list) {
+        Matches matches = patterns_match(&patterns, name->text);
+        EACH (match, matches)
+            if (is_asked_for(match->owner, name) &&
+                selector_takes(match->owner, name->tensor->role))
+                chosen[name->tensor->index] = true;
+    }
+    for (size_t i = 0; i < list->count; i++)
+        if (!selector_check(&selectors[i], names, "tensor that can have a gradient"))
+            return diag_note(names->diag, "state, and frozen or integer tensors, have no gradient");
+    return true;
+}
+
+static bool choose_tensors(const Names *names, const Node *node, Tensors *wrt) {
+    Graph *graph = names->graph;
+    const Node *patterns = node_get(node, "wrt");
+    bool *chosen = NEW_ARRAY(graph->arena, bool, graph->tensors.count);
+    if (patterns && !choose_by_pattern(names, patterns, chosen))
+        return false;
+    EACH (tensor, graph->tensors)
+        if (patterns ? chosen[(*tensor)->index] : is_trainable(*tensor))
+            PUSH(graph->arena, *wrt, *tensor);
+    if (wrt->count)
+        return true;
+    fail(names->diag, node->source, TAG_NAME, "`backward` has no tensor to take a gradient for");
+    return diag_help(names->diag, "name some in `backward: {loss: NAME, wrt: [PATTERN]}`");
+}
+
+// The gradient of a tied weight goes by each of the weight's names.
+static void alias_gradients(const Names *names) {
+    Graph *graph = names->graph;
+    EACH (name, names->list) {
+        Tensor *gradient = name->tensor->gradient;
+        if (!gradient || name->is_argument || name->text == name->tensor->name)
+            continue;
+        const char *alias = name_join(graph->arena, name->text, ".grad");
+        void **slot = map_name_slot(graph->arena, &graph->names, alias);
+        if (!*slot) {
+            *slot = gradient;
+            PUSH(graph->arena, gradient->aliases, alias);
+        }
+    }
+}
+
+static Tensor *find_loss(const Names *names, const Node *node) {
+    const Node *name = node->kind == NODE_MAPPING ? node_get(node, "loss") : node;
+    if (!name || name->kind != NODE_SCALAR) {
+        fail(names->diag, node->source, TAG_SYNTAX, "`backward` needs the name of one `loss`");
+        return NULL;
+    }
+    Tensor *loss = names_expect(names, "", name);
+    if (!loss || (shape_numel(loss->shape) == 1 && sg_dtype_is_float(loss->dtype)))
+        return loss;
+    fail(names->diag, name->source, TAG_SHAPE,
+         "the loss must be a floating-point scalar, but `%s` is %s %s", name->text,
+         sg_dtype_name(loss->dtype), shape_text(names->diag->arena, loss->shape));
+    return NULL;
+}
+
+bool training_apply(Builder *builder, const Scope *dims, const Names *names, const Node *node) {
+    Graph *graph = builder->graph;
+    Diag *diag = builder->diag;
+    bool wanted = true;
+    if (!node ||
+        (!map_find_name(&graph->names, node->text) && node_is_bool(node, &wanted) && !wanted))
+        return true;
+    if (node->kind == NODE_MAPPING && !node_expect_keys(diag, node, backward_keys, "`backward`"))
+        return false;
+    const Node *bytes = node_get(node, "optimizer_bytes");
+    if (bytes &&
+        !constant_whole((Constants){graph, diag, dims}, parse_node(graph->arena, diag, bytes),
+                        "`optimizer_bytes`", 0, &graph->optimizer_bytes))
+        return false;
+    Tensor *loss = find_loss(names, node);
+    Tensors wrt = {0};
+    if (!loss || !choose_tensors(names, node, &wrt) ||
+        !add_backward(builder, loss, wrt, node->source))
+        return false;
+    alias_gradients(names);
+    return true;
+}

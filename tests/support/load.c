@@ -1,0 +1,38 @@
+#include "support/load.h"
+
+#include <criterion/criterion.h>
+#include <stdlib.h>
+#include <string.h>
+
+const char *diag_text(const Diag *diag) {
+    char *printed;
+    size_t size;
+    FILE *out = open_memstream(&printed, &size);
+    diag_print(diag, out);
+    fclose(out);
+    const char *text = arena_string(diag->arena, printed, size);
+    free(printed);
+    return text;
+}
+
+Graph *load_plan(Arena *arena, const char *text) {
+    Diag diag = {.arena = arena};
+    Graph *graph =
+        graph_load_text(arena, &diag, "plan.yaml", text, strlen(text), &(LoadOptions){0});
+    cr_assert(graph, "%s", diag_text(&diag));
+    return graph;
+}
+
+const char *load_error(Arena *arena, const char *text) {
+    Diag diag = {.arena = arena};
+    Graph *graph =
+        graph_load_text(arena, &diag, "plan.yaml", text, strlen(text), &(LoadOptions){0});
+    cr_assert(!graph && diag.list.count, "this plan should be refused:\n%.2000s", text);
+    return diag_text(&diag);
+}
+
+Tensor *tensor_named(const Graph *graph, const char *name) {
+    Tensor *tensor = map_find_name(&graph->names, name);
+    cr_assert(tensor, "no tensor is named %s", name);
+    return tensor;
+}
