@@ -109,8 +109,9 @@ typedef struct Hardware {
 
 typedef struct Graph {
     Arena *arena;
-    const char *name; // a C identifier
-    Strings files;    // every file read, the plan first
+    const char *name;     // a C identifier
+    bool name_is_default; // it comes from the path, not from `name`
+    Strings files;        // every file read, the plan first
     sg_mesh mesh;
     Source axis_sources[SG_MAX_AXES];
     Map shapes;
