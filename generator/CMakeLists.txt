@@ -1,3 +1,5 @@
+set(CMAKE_POSITION_INDEPENDENT_CODE OFF) # none of this goes into a shared library
+
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(SHARDGEN_LIBS REQUIRED IMPORTED_TARGET yaml-0.1 jansson libzip)
 find_program(RE2C re2c REQUIRED)
@@ -31,8 +33,10 @@ file(CONFIGURE OUTPUT commands.inc CONTENT "${commands}")
 add_library(shardgen_stages STATIC ${stage_sources})
 target_include_directories(shardgen_stages PUBLIC . ${CMAKE_CURRENT_BINARY_DIR})
 target_compile_definitions(shardgen_stages PUBLIC _XOPEN_SOURCE=700 SHARDGEN_VERSION="${PROJECT_VERSION}")
-target_link_libraries(shardgen_stages PUBLIC shardgen::checkpoint PkgConfig::SHARDGEN_LIBS m)
+target_link_libraries(shardgen_stages PUBLIC
+  shardgen::runtime shardgen::threads shardgen::checkpoint PkgConfig::SHARDGEN_LIBS m)
 
 add_executable(shardgen main.c)
+add_executable(shardgen::shardgen ALIAS shardgen)
 target_link_libraries(shardgen PRIVATE shardgen_stages)
 set_target_properties(shardgen PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

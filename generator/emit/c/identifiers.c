@@ -4,8 +4,8 @@
 
 #include <ctype.h>
 #include <fnmatch.h>
-#include <stdbool.h>
 #include <string.h>
+#include <strings.h>
 
 // The owner of an identifier that is settled, reserved, or wanted twice.
 static const char NOBODY[] = "";
@@ -25,6 +25,15 @@ static void reserve_standard_macros(Identifiers *identifiers) {
             for (size_t j = 0; j < COUNT_OF(endings); j++)
                 reserve(identifiers,
                         arena_format(identifiers->arena, "%s_%s", identifiers->prefix, endings[j]));
+}
+
+bool prefix_is_usable(Diag *diag, const char *plan_name) {
+    if (fnmatch("[A-Za-z_]*", plan_name, 0) != 0 || fnmatch("*[!A-Za-z0-9_]*", plan_name, 0) == 0)
+        return fail(diag, NOWHERE, TAG_NAME, "the name `%s` is not a C identifier", plan_name);
+    if (strcasecmp(plan_name, "sg") != 0)
+        return true;
+    fail(diag, NOWHERE, TAG_NAME, "the name `%s` is taken by the runtime's symbols", plan_name);
+    return diag_help(diag, "give the plan another with the key `name`, or with --name");
 }
 
 Identifiers identifiers_new(Arena *arena, const char *plan_name) {

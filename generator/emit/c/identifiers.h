@@ -2,8 +2,8 @@
 // LLAMA_ATTN_WQ. Only a suffix has small letters, so a name with one is distinct from all of these.
 #pragma once
 
+#include "base/diag.h"
 #include "base/map.h"
-#include "base/vec.h"
 
 typedef struct Claim {
     const char *name;
@@ -16,6 +16,9 @@ typedef struct Identifiers {
     Map owners;
     VEC(Claim) pending;
 } Identifiers;
+
+// Fails unless the name of a plan can start C identifiers.
+bool prefix_is_usable(Diag *diag, const char *plan_name);
 
 Identifiers identifiers_new(Arena *arena, const char *plan_name);
 

@@ -162,15 +162,21 @@ static const sg_collective *lower_move(Lowering *lowering, const Move *move) {
     return map_intern(lowering->arena, &lowering->moves, &lowered, sizeof lowered);
 }
 
+static sg_step lower_step(Lowering *lowering, const Step *step) {
+    if (!step->op)
+        return (sg_step){step->id, .move = lower_move(lowering, step->move)};
+    bool redraws = step->op->forward && step->adjustments & SG_ADJUST_SEED;
+    return (sg_step){step->id, lower_op(lowering, step),
+                     .seed_name = redraws ? op_seed_name(step->op) : NULL};
+}
+
 static void lower_steps(Lowering *lowering) {
     Tables *tables = lowering->to;
     sg_step *steps = NEW_ARRAY(lowering->arena, sg_step, lowering->from->steps.count);
     VEC(int) operands = {0};
     EACH (entry, lowering->from->steps) {
         const Step *step = *entry;
-        steps[tables->plan.step_count++] =
-            step->op ? (sg_step){step->id, .op = lower_op(lowering, step)}
-                     : (sg_step){step->id, .move = lower_move(lowering, step->move)};
+        steps[tables->plan.step_count++] = lower_step(lowering, step);
         for (int i = 0; i < step->input_count; i++)
             PUSH(lowering->arena, operands, tables->buffer_ids[step->inputs[i]->index]);
         for (int i = 0; i < step->output_count; i++)
@@ -201,14 +207,4 @@ Tables *lower_plan(Arena *arena, const Plan *plan) {
     lower_steps(&lowering);
     lower_outputs(&lowering);
     return tables;
-}
-
-const sg_tensor *buffer_tensor(const sg_plan *plan, int buffer) {
-    int copy = buffer - plan->tensor_count;
-    return &plan->tensors[copy < 0 ? buffer : plan->copies[copy].tensor];
-}
-
-const sg_placement *buffer_layout(const sg_plan *plan, int buffer) {
-    int copy = buffer - plan->tensor_count;
-    return copy < 0 ? plan->tensors[buffer].layout : plan->copies[copy].layout;
 }

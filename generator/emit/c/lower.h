@@ -7,7 +7,7 @@
 
 // Tensors are numbered family by family, the named ones first. Steps keep the plan's order.
 typedef struct Tables {
-    sg_plan plan;       // without a fingerprint
+    sg_plan plan;
     sg_tensor *tensors; // those of `plan`
     Families named, intermediates;
     const Tensor **origins; // by tensor id
@@ -16,10 +16,11 @@ typedef struct Tables {
 
 Tables *lower_plan(Arena *arena, const Plan *plan);
 
-// The row of a buffer's tensor, and the layout that the buffer has.
-const sg_tensor *buffer_tensor(const sg_plan *plan, int buffer);
-const sg_placement *buffer_layout(const sg_plan *plan, int buffer);
+static inline const char *op_id(const Op *op) {
+    return op->operands[op->call->rule->input_count]->name;
+}
 
-static inline int step_operand_count(const sg_step *step) {
-    return step->op ? step->op->input_count + step->op->output_count : 2;
+// A backward op draws the random numbers of its forward op again.
+static inline const char *op_seed_name(const Op *op) {
+    return op_id(op->forward ? op->forward : op);
 }

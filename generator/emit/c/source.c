@@ -96,15 +96,16 @@ static void write_step(Text *out, Printer *printer, int row) {
         add_field(out, ", &", shared_op(&printer->shared, step->op));
     else
         add_field(out, ", NULL, &", shared_move(&printer->shared, step->move));
-    text_add(out, step->op ? ", NULL}" : "}");
+    text_add(out, step->op ? ", NULL, " : ", ");
+    c_string(out, step->seed_name);
+    text_char(out, '}');
 }
 
 static void write_operands(Text *out, Printer *printer, int row) {
     const sg_step *step = &printer->plan->steps[row];
-    int input_count = step->op ? step->op->input_count : 1;
-    for (int i = 0; i < step_operand_count(step); i++) {
+    for (int i = 0; i < sg_step_operand_count(step); i++) {
         text_add(out, i ? ", " : "");
-        add_field(out, i == input_count ? "/* -> */ " : "",
+        add_field(out, i == sg_step_input_count(step) ? "/* -> */ " : "",
                   printer->buffers.at[*printer->next_operand++]);
     }
 }
@@ -198,13 +199,6 @@ static void write_sections(Sections *sections, Printer *printer) {
     }
 }
 
-static const char *fingerprint_text(Arena *arena, const Sections *sections, const char *mesh) {
-    uint64_t hash = hash_bytes(mesh, strlen(mesh)) +
-                    3 * hash_bytes(sections->shared.at, sections->shared.count) +
-                    5 * hash_bytes(sections->tables.at, sections->tables.count);
-    return arena_format(arena, "0x%016" PRIx64 "u", hash);
-}
-
 void source_write(Text *out, const Symbols *symbols, const char *stamp) {
     const Tables *tables = symbols->tables;
     Arena *arena = out->arena;
@@ -222,7 +216,6 @@ void source_write(Text *out, const Symbols *symbols, const char *stamp) {
                     {"shared", sections.shared.at},
                     {"buffers", sections.buffers.at},
                     {"tables", sections.tables.at},
-                    {"fingerprint", fingerprint_text(arena, &sections, mesh)},
                     {"mesh", mesh},
                     {"pointers", sections.pointers.at},
                     {"counts", sections.counts.at}};

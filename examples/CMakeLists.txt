@@ -1,0 +1,6 @@
+# Each folder is one example.
+file(GLOB examples CONFIGURE_DEPENDS */CMakeLists.txt)
+foreach(example IN LISTS examples)
+  cmake_path(GET example PARENT_PATH folder)
+  add_subdirectory(${folder})
+endforeach()

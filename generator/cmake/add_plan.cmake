@@ -1,0 +1,82 @@
+# shardgen_add_plan(TARGET PLAN [NAME name] [DEFINES NAME=VALUE...] [STRICT] [WERROR])
+#
+# Makes TARGET a static library of the plan's tables. What links it can include NAME.h, and gets
+# shardgen::runtime. docs/cmake.md has the details.
+include_guard(GLOBAL)
+cmake_policy(VERSION 3.22...3.25)
+
+set(SHARDGEN_EXECUTABLE "" CACHE FILEPATH "A shardgen that runs on this machine, for cross builds")
+
+# The build must know the names of the files before the generator exists, so it reads `name` itself.
+function(_shardgen_plan_name plan result)
+  cmake_path(GET plan STEM LAST_ONLY name)
+  if(EXISTS "${plan}")
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${plan}")
+    set(name_key "^[\"']?name[\"']? *: +[\"']?([A-Za-z0-9_]+)")
+    file(STRINGS "${plan}" lines ENCODING UTF-8 REGEX "${name_key}")
+    if(plan MATCHES "\\.json$")
+      file(READ "${plan}" text)
+      string(JSON value ERROR_VARIABLE absent GET "${text}" name)
+      if(NOT absent)
+        set(name "${value}")
+      endif()
+    elseif(lines MATCHES "${name_key}")
+      set(name "${CMAKE_MATCH_1}")
+    endif()
+  endif()
+  string(MAKE_C_IDENTIFIER "${name}" name)
+  set(${result} "${name}" PARENT_SCOPE)
+endfunction()
+
+function(_shardgen_generator result)
+  if(SHARDGEN_EXECUTABLE)
+    set(${result} "${SHARDGEN_EXECUTABLE}" PARENT_SCOPE)
+  elseif(TARGET shardgen::shardgen)
+    set(${result} "$<TARGET_FILE:shardgen::shardgen>" PARENT_SCOPE)
+  else()
+    message(FATAL_ERROR "shardgen_add_plan: this build has the runtime alone. "
+                        "Set SHARDGEN_EXECUTABLE to a shardgen that runs on this machine.")
+  endif()
+endfunction()
+
+function(shardgen_add_plan target plan)
+  cmake_parse_arguments(PARSE_ARGV 2 arg "STRICT;WERROR" NAME DEFINES)
+  if(DEFINED arg_UNPARSED_ARGUMENTS)
+    message(FATAL_ERROR "shardgen_add_plan: unknown arguments: ${arg_UNPARSED_ARGUMENTS}")
+  endif()
+  cmake_path(ABSOLUTE_PATH plan NORMALIZE)
+  if(NOT DEFINED arg_NAME)
+    _shardgen_plan_name("${plan}" arg_NAME)
+  endif()
+  list(TRANSFORM arg_DEFINES PREPEND -D OUTPUT_VARIABLE options)
+  if(arg_STRICT)
+    list(APPEND options --strict)
+  endif()
+  if(arg_WERROR)
+    list(APPEND options --werror)
+  endif()
+
+  # The generator leaves unchanged files alone, so that nothing recompiles needlessly. The lock is
+  # touched to record that it ran.
+  _shardgen_generator(generator)
+  set(folder "${CMAKE_CURRENT_BINARY_DIR}/shardgen_plans/${target}")
+  set(stem "${folder}/${arg_NAME}")
+  add_custom_command(
+    OUTPUT "${stem}.lock"
+    BYPRODUCTS "${stem}.h" "${stem}.c"
+    COMMAND "${generator}" generate "${plan}" -o "${folder}" --name "${arg_NAME}"
+            --depfile "${stem}.d" ${options}
+    COMMAND "${CMAKE_COMMAND}" -E touch "${stem}.lock"
+    DEPENDS "${plan}" "${generator}"
+    DEPFILE "${stem}.d"
+    COMMENT "Planning ${target}"
+    VERBATIM)
+
+  add_library(${target} STATIC "${stem}.c" "${stem}.h" "${stem}.lock")
+  if(NOT CMAKE_C_COMPILER_LOADED)
+    set_source_files_properties("${stem}.c" PROPERTIES LANGUAGE CXX)
+  endif()
+  set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON)
+  target_include_directories(${target} PUBLIC "$<BUILD_INTERFACE:${folder}>")
+  target_link_libraries(${target} PUBLIC shardgen::runtime)
+endfunction()

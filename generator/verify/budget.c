@@ -1,0 +1,70 @@
+#include "verify/budget.h"
+
+#include "base/numbers.h"
+#include "emit/units.h"
+#include "ops/reference.h"
+#include "verify/element.h"
+#include "verify/ranks.h"
+
+#include <sys/resource.h>
+#include <unistd.h>
+
+enum { MOST_RANKS = 1024 };
+
+// The reference kernels are plain loops: this is some minutes of them.
+static const int64_t MOST_FLOPS = 200000000000;
+
+// Half, since kernels have temporaries and other programs need room too.
+static int64_t memory_allowed(void) {
+    int64_t bytes = saturating_mul(sysconf(_SC_PHYS_PAGES), sysconf(_SC_PAGESIZE));
+    const int resources[] = {RLIMIT_DATA, RLIMIT_AS};
+    struct rlimit limit;
+    for (size_t i = 0; i < COUNT_OF(resources); i++)
+        if (getrlimit(resources[i], &limit) == 0 && limit.rlim_cur < (rlim_t)bytes)
+            bytes = (int64_t)limit.rlim_cur;
+    return bytes / 2;
+}
+
+// Every whole tensor, and on each rank every buffer: what steps write, twice.
+static int64_t memory_needed(const Plan *plan) {
+    int64_t bytes = 0, ranks = sg_mesh_size(&plan->graph->mesh);
+    EACH (tensor, plan->graph->tensors) {
+        int64_t size = (int64_t)sg_dtype_size(widened((*tensor)->dtype));
+        bytes = saturating_add(bytes, saturating_mul(size, shape_numel((*tensor)->shape)));
+    }
+    EACH (copy, plan->copies)
+        bytes = saturating_add(
+            bytes, saturating_mul(copy_room(*copy), (*copy)->made_by ? 2 * ranks : ranks));
+    return bytes;
+}
+
+static bool too_large(const Plan *plan, Diag *diag, const char *needs, const char *limit) {
+    SourceFile *file = NEW(diag->arena, SourceFile);
+    file->path = plan->graph->files.count ? plan->graph->files.at[0] : plan->graph->name;
+    fail(diag, (Source){.file = file}, TAG_LIMIT,
+         "the plan is too large to verify: it needs %s, and the limit is %s", needs, limit);
+    return diag_help(diag, "shrink its dims and mesh axes with -D NAME=VALUE; small sizes that "
+                           "divide unevenly test the most");
+}
+
+bool verify_can_run(const Plan *plan, Diag *diag) {
+    EACH (op, plan->graph->ops) {
+        if (reference_exists((*op)->call))
+            continue;
+        fail(diag, (*op)->source, TAG_UNSUPPORTED,
+             "cannot verify the custom op `%s`: it has no `ops`", (*op)->call->op_name);
+        return diag_help(diag, "give its module the `ops` that say what it computes");
+    }
+    Arena *arena = diag->arena;
+    int64_t ranks = sg_mesh_size(&plan->graph->mesh);
+    int64_t flops = saturating_mul(plan->totals.matmul_flops, ranks);
+    int64_t needed = memory_needed(plan), allowed = memory_allowed();
+    if (ranks > MOST_RANKS)
+        return too_large(plan, diag, count_text(arena, ranks, "thread"),
+                         arena_format(arena, "%d", MOST_RANKS));
+    if (needed > allowed)
+        return too_large(plan, diag, bytes_text(arena, needed), bytes_text(arena, allowed));
+    if (flops > MOST_FLOPS)
+        return too_large(plan, diag, flops_text(arena, flops), flops_text(arena, MOST_FLOPS));
+    return true;
+}

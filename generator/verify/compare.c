@@ -1,0 +1,155 @@
+#include "verify/compare.h"
+
+#include "verify/difference.h"
+#include "verify/element.h"
+#include "verify/partial.h"
+#include "verify/share.h"
+
+#include <string.h>
+
+// Of one result of one step.
+typedef struct Comparison {
+    const Trial *trial;
+    const Records *records;
+    const Copy *copy;
+    const Whole *whole;
+    sg_operand shard; // the one being visited
+    Difference difference;
+    Text *report;
+} Comparison;
+
+static int rank_at(const Trial *trial, size_t position) {
+    const int *ranks = trial->plan->graph->mesh.ranks;
+    return ranks ? ranks[position] : (int)position;
+}
+
+static void describe_copies(Text *out, const char *label, Copy *const *copies, int count) {
+    for (int i = 0; i < count; i++)
+        text_format(out, "  %-8s %s %s\n", i ? "" : label, copies[i]->tensor->name,
+                    layout_text(out->arena, copies[i]->layout));
+}
+
+static void describe_step(Text *out, const Step *step) {
+    if (step->op)
+        text_format(out, "  op:      %s, at %s\n", step->op->call->op_name,
+                    source_text(out->arena, step->op->source));
+    else
+        text_format(out, "  move:    %s\n", step->id);
+    describe_copies(out, "reads:", step->inputs, step->input_count);
+    describe_copies(out, "writes:", step->outputs, step->output_count);
+}
+
+static sg_operand shard_at(const Comparison *comparison, size_t position) {
+    return recorded_shard(comparison->trial, comparison->records, comparison->copy, position);
+}
+
+static bool replicas_agree(const Comparison *comparison) {
+    for (size_t position = 0; position < comparison->records->count; position++) {
+        sg_operand shard = shard_at(comparison, position);
+        size_t first = (size_t)shard_first_replica(&shard);
+        if (first == position ||
+            memcmp(shard.data, shard_at(comparison, first).data, operand_bytes(&shard)) == 0)
+            continue;
+        text_format(comparison->report,
+                    "`%s` differs between ranks %d and %d, which are replicas\n",
+                    comparison->copy->tensor->name, rank_at(comparison->trial, first),
+                    rank_at(comparison->trial, position));
+        describe_step(comparison->report, comparison->copy->made_by);
+        return false;
+    }
+    return true;
+}
+
+static bool compare_element(void *user, int64_t whole_at, int64_t shard_at, const Share *share) {
+    (void)share;
+    Comparison *comparison = user;
+    difference_add(&comparison->difference, &comparison->shard, shard_at, &comparison->whole->value,
+                   whole_at);
+    return true;
+}
+
+static void compare_complete(Comparison *comparison) {
+    for (size_t position = 0; position < comparison->records->count; position++) {
+        comparison->shard = shard_at(comparison, position);
+        if ((size_t)shard_first_replica(&comparison->shard) == position)
+            shard_each_element(&comparison->shard, compare_element, comparison);
+    }
+}
+
+static void compare_partial(Comparison *comparison) {
+    const sg_operand *whole = &comparison->whole->value;
+    Arena *scratch = arena_new();
+    sg_operand total = *whole;
+    total.dtype = whole->dtype == SG_F64 ? SG_F64 : SG_I64;
+    total.data = NEW_ARRAY(scratch, int64_t, total.numel);
+    for (size_t position = 0; position < comparison->records->count; position++) {
+        sg_operand shard = shard_at(comparison, position);
+        if ((size_t)shard_first_replica(&shard) == position)
+            shard_reduce_into(&total, &shard);
+    }
+    // An all-reduce would wrap around in the tensor's own type.
+    int64_t wrapped;
+    sg_operand narrow = {&wrapped, .dtype = whole->dtype};
+    for (int64_t at = 0; at < total.numel; at++) {
+        if (total.dtype == SG_I64) {
+            element_set_integer(&narrow, 0, element_integer(&total, at));
+            element_set_integer(&total, at, element_integer(&narrow, 0));
+        }
+        difference_add(&comparison->difference, &total, at, whole, at);
+    }
+    arena_free(scratch);
+}
+
+static bool values_agree(Comparison *comparison) {
+    if (!comparison->whole->value.data)
+        return true;
+    comparison->difference.tolerance = tolerance_of_reordering(comparison->whole);
+    if (comparison->copy->layout->partial)
+        compare_partial(comparison);
+    else
+        compare_complete(comparison);
+    if (!comparison->difference.count)
+        return true;
+    text_format(comparison->report, "`%s` differs from the unsharded run\n",
+                comparison->copy->tensor->name);
+    describe_step(comparison->report, comparison->copy->made_by);
+    difference_describe(comparison->report, &comparison->difference, &comparison->whole->value);
+    return false;
+}
+
+// Every step before the one that stopped the run agrees.
+static Verdict explain_stop(const Trial *trial, const Records *records, Diag *diag, Text *report) {
+    const Record *cause = NULL;
+    EACH (record, *records)
+        if (record->error.status && (!cause || cause->error.status == SG_ERROR_PEER))
+            cause = record;
+    if (!cause)
+        return VERIFY_AGREES;
+    int rank = rank_at(trial, (size_t)(cause - records->at));
+    if (!cause->refusal) {
+        fail(diag, NOWHERE, TAG_UNSUPPORTED, "the runtime stopped on rank %d: %s", rank,
+             cause->error.message);
+        return VERIFY_FAILED;
+    }
+    const Step *step = trial->plan->steps.at[cause->steps_done];
+    text_format(report, "`%s` cannot be computed on rank %d: %s\n", step->id, rank, cause->refusal);
+    describe_step(report, step);
+    return VERIFY_DIFFERS;
+}
+
+Verdict compare_runs(const Trial *trial, const Records *records, Diag *diag, Text *report) {
+    size_t done = trial->plan->steps.count;
+    EACH (record, *records)
+        done = record->steps_done < done ? record->steps_done : done;
+    for (size_t index = 0; index < done; index++) {
+        const Step *step = trial->plan->steps.at[index];
+        for (int i = 0; i < step->output_count; i++) {
+            const Copy *copy = step->outputs[i];
+            Comparison comparison = {trial, records, copy, trial_whole(trial, copy->tensor),
+                                     .report = report};
+            if (!values_agree(&comparison) || !replicas_agree(&comparison))
+                return VERIFY_DIFFERS;
+        }
+    }
+    return explain_stop(trial, records, diag, report);
+}

@@ -1,0 +1,15 @@
+// Makes up inputs, parameters and state that are valid for the ops that read them.
+#pragma once
+
+#include "ops/reference.h"
+#include "verify/trial.h"
+
+// Values of mixed sign test the most. The later styles are for graphs that are not defined on them,
+// as when a logarithm is taken of a product, or an index is computed.
+typedef enum Style { STYLE_MIXED, STYLE_POSITIVE, STYLE_SMALL, STYLE_COUNT } Style;
+
+// What the ops demand of each tensor, by Tensor.index.
+const Domain *domains_find(Arena *arena, const Graph *graph);
+
+// Leaves alone what the data file supplies, and state that goes on.
+void make_up_values(Trial *trial, const Domain *domains, Style style);

@@ -1,0 +1,183 @@
+#include "verify/ranks.h"
+
+#include "base/numbers.h"
+#include "emit/c/lower.h"
+#include "ops/reference.h"
+#include "shardgen/threads.h"
+#include "verify/element.h"
+#include "verify/partial.h"
+
+#include <string.h>
+
+typedef struct World {
+    Trial *trial;
+    const Tables *tables;
+    Records records;
+    NextTrial *next;
+    void *user;
+    sg_error setup_error; // as rank 0 saw it
+} World;
+
+typedef struct Rank {
+    World *world;
+    const sg_transport *transport;
+    sg_context *context;
+    Record *record;
+} Rank;
+
+int64_t copy_room(const Copy *copy) {
+    const Layout *layout = copy->layout;
+    int64_t bytes = (int64_t)sg_dtype_size(widened(copy->tensor->dtype));
+    for (int dim = 0; dim < layout->shape->dim_count; dim++)
+        bytes = saturating_mul(bytes, sg_dim_capacity(layout->mesh, layout->at, dim,
+                                                      layout->shape->dims[dim],
+                                                      layout->shape->varies[dim]));
+    return saturating_mul(ceil_div(bytes, 8), 8);
+}
+
+sg_operand recorded_shard(const Trial *trial, const Records *records, const Copy *copy,
+                          size_t position) {
+    sg_operand shard = trial_shard(trial, copy, records->at[position].coords);
+    shard.data = records->at[position].bytes + records->offsets[copy->index];
+    return shard;
+}
+
+static void record(const Rank *rank, const Copy *copy, const void *data) {
+    const Records *records = &rank->world->records;
+    sg_operand shard =
+        recorded_shard(rank->world->trial, records, copy, (size_t)(rank->record - records->at));
+    if (shard.numel)
+        memcpy(shard.data, data, operand_bytes(&shard));
+}
+
+static int run_kernel(const sg_call *call) {
+    Rank *rank = call->user;
+    const Trial *trial = rank->world->trial;
+    const Op *op = trial->plan->steps.at[call->step]->op;
+    sg_call seeded = *call;
+    seeded.seed = trial_seed(trial, op);
+    rank->record->refusal = reference_run(op->call, &seeded);
+    return rank->record->refusal != NULL;
+}
+
+static int observe_step(const sg_call *call) {
+    Rank *rank = call->user;
+    Trial *trial = rank->world->trial;
+    const Step *step = trial->plan->steps.at[call->step];
+    for (int i = 0; i < step->output_count; i++)
+        record(rank, step->outputs[i], call->outputs[i].data);
+    rank->record->steps_done = step->index + 1;
+    if (rank->transport->rank == 0)
+        progress_show(&trial->progress, "sharded run", step->index, trial->plan->steps.count);
+    return 0;
+}
+
+static void *data_of(const Rank *rank, const Copy *home) {
+    return sg_data(rank->context, rank->world->tables->buffer_ids[home->index]);
+}
+
+static void deal_inputs(const Rank *rank) {
+    const Trial *trial = rank->world->trial;
+    EACH (entry, trial->plan->graph->tensors) {
+        const Tensor *tensor = *entry;
+        if (tensor->role == ROLE_COMPUTED || (tensor->role == ROLE_STATE && trial->keeps_state))
+            continue;
+        const Copy *home = trial->plan->homes[tensor->index];
+        const Whole *whole = trial_whole(trial, tensor);
+        sg_operand shard = trial_shard(trial, home, rank->record->coords);
+        shard.data = data_of(rank, home);
+        shard_deal(&shard, &whole->value, whole->typical, random_bits(~trial->seed, tensor->index));
+    }
+}
+
+// What counts of an output or a state is what model code finds there after the run.
+static void record_deliveries(const Rank *rank) {
+    EACH (copy, rank->world->trial->plan->copies) {
+        if ((*copy)->overwrites)
+            record(rank, *copy, data_of(rank, (*copy)->overwrites));
+        else if ((*copy)->is_output && (*copy)->made_by)
+            record(rank, *copy, data_of(rank, *copy));
+    }
+}
+
+static void run_trial(const Rank *rank) {
+    const Trial *trial = rank->world->trial;
+    rank->record->steps_done = 0;
+    sg_status status = SG_OK;
+    for (size_t size = 0; !status && size < trial->plan->graph->run_sizes.count; size++)
+        status = sg_bind(rank->context, (int)size, trial->sizes[size]);
+    if (!status) {
+        deal_inputs(rank);
+        status = sg_run(rank->context);
+    }
+    if (status)
+        sg_error_set(&rank->record->error, status, "%s", sg_message(rank->context));
+    else
+        record_deliveries(rank);
+}
+
+// A barrier too. It is false once a rank has given up.
+static bool all_want(const Rank *rank, bool wanted) {
+    uint64_t refusals[SG_AGREE_COUNT] = {!wanted};
+    return !rank->transport->agree(rank->transport->self, refusals) && !refusals[0];
+}
+
+static void run_trials(Rank *rank) {
+    World *world = rank->world;
+    const int *coords = sg_view_of(rank->context)->coords;
+    rank->record = &world->records.at[sg_mesh_position(&world->tables->plan.mesh, coords)];
+    bool leads = rank->transport->rank == 0;
+    for (const Records *records = NULL; all_want(rank, true); records = &world->records) {
+        if (!all_want(rank, !leads || world->next(world->user, records)))
+            break;
+        run_trial(rank);
+    }
+}
+
+static int rank_main(const sg_transport *transport, void *user) {
+    static const sg_kernel kernel = {NULL, run_kernel, SG_ADJUST_ALL};
+    Rank rank = {user, .transport = transport};
+    sg_options options = {transport, &kernel, 1, &rank, .observe = observe_step};
+    sg_error error = {0};
+    rank.context = sg_create(&rank.world->tables->plan, &options, &error);
+    sg_status status = rank.context ? sg_allocate(rank.context) : SG_OK;
+    if (status)
+        sg_error_set(&error, status, "%s", sg_message(rank.context));
+    if (transport->rank == 0)
+        rank.world->setup_error = error;
+    if (!error.status)
+        run_trials(&rank);
+    if (rank.context)
+        sg_destroy(rank.context);
+    return (int)error.status;
+}
+
+static Records records_new(Arena *arena, const Plan *plan) {
+    const sg_mesh *mesh = &plan->graph->mesh;
+    Records records = {.count = (size_t)sg_mesh_size(mesh)};
+    records.at = NEW_ARRAY(arena, Record, records.count);
+    records.offsets = NEW_ARRAY(arena, size_t, plan->copies.count);
+    size_t size = 0;
+    EACH (copy, plan->copies) {
+        records.offsets[(*copy)->index] = size;
+        size += (*copy)->made_by ? (size_t)copy_room(*copy) : 0;
+    }
+    EACH (each, records) {
+        sg_mesh_coords(mesh, (int)(each - records.at), each->coords);
+        each->bytes = arena_alloc(arena, size, 1);
+    }
+    return records;
+}
+
+bool ranks_run(Trial *trial, Diag *diag, NextTrial *next, void *user) {
+    Tables *tables = lower_plan(trial->arena, trial->plan);
+    for (int id = 0; id < tables->plan.tensor_count; id++)
+        tables->tensors[id].dtype = widened(tables->tensors[id].dtype);
+    World world = {trial, tables, records_new(trial->arena, trial->plan), next, .user = user};
+    int status = sg_threads_run((int)world.records.count, rank_main, &world);
+    if (status < 0)
+        return fail(diag, NOWHERE, TAG_LIMIT, "cannot start %zu threads, one for each rank",
+                    world.records.count);
+    return !status || fail(diag, NOWHERE, TAG_LIMIT, "the runtime cannot set up the plan: %s",
+                           world.setup_error.status ? world.setup_error.message : "out of memory");
+}

@@ -1,0 +1,43 @@
+#include "verify/trial.h"
+
+#include "emit/c/lower.h"
+#include "verify/element.h"
+
+#include <string.h>
+
+void trial_resize(Trial *trial) {
+    EACH (tensor, trial->plan->graph->tensors) {
+        const Shape *shape = (*tensor)->shape;
+        sg_operand *value = &trial_whole(trial, *tensor)->value;
+        value->dtype = widened((*tensor)->dtype);
+        value->dim_count = shape->dim_count;
+        value->numel = 1;
+        for (int dim = 0; dim < shape->dim_count; dim++) {
+            const RunSize *size = shape->varies[dim];
+            value->shape[dim] = value->global_shape[dim] =
+                size ? shape->dims[dim] / size->max * trial->sizes[size->index] : shape->dims[dim];
+            value->numel *= value->shape[dim];
+        }
+    }
+}
+
+sg_operand trial_shard(const Trial *trial, const Copy *copy, const int *coords) {
+    sg_operand shard = trial_whole(trial, copy->tensor)->value;
+    shard.data = NULL;
+    shard.mesh = copy->layout->mesh;
+    shard.layout = copy->layout->at;
+    shard.coords = coords;
+    shard.numel = 1;
+    for (int dim = 0; dim < shard.dim_count; dim++) {
+        sg_indices held;
+        sg_operand_indices(&shard, dim, &held);
+        shard.shape[dim] = held.count;
+        shard.numel *= held.count;
+    }
+    return shard;
+}
+
+uint64_t trial_seed(const Trial *trial, const Op *op) {
+    const char *name = op_seed_name(op);
+    return random_bits(trial->seed, hash_bytes(name, strlen(name)));
+}

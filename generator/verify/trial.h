@@ -1,0 +1,37 @@
+// One run of a plan, sharded and unsharded, on one set of values.
+#pragma once
+
+#include "plan/plan.h"
+#include "shardgen/kernel.h"
+#include "verify/progress.h"
+
+// A tensor of the unsharded run.
+typedef struct Whole {
+    sg_operand value; // no data for a statistic of a staged op, which only the sharded run has
+    bool supplied;    // by the data file
+    double typical;   // magnitude of its elements
+    double ancestry; // the largest typical magnitude that went into it: rounding errors follow that
+} Whole;
+
+typedef struct Trial {
+    Arena *arena;
+    const Plan *plan;
+    Progress progress;
+    Whole *wholes;    // by Tensor.index
+    int64_t *sizes;   // the value of each run-time size
+    uint64_t seed;    // differs between trials
+    bool keeps_state; // state goes on from the trial before
+} Trial;
+
+// Gives the wholes their shapes at `sizes`.
+void trial_resize(Trial *trial);
+
+// What the rank at `coords` holds of a copy, without its data.
+sg_operand trial_shard(const Trial *trial, const Copy *copy, const int *coords);
+
+// The same in both runs, and for a backward op as for its forward one.
+uint64_t trial_seed(const Trial *trial, const Op *op);
+
+static inline Whole *trial_whole(const Trial *trial, const Tensor *tensor) {
+    return &trial->wholes[tensor->index];
+}

@@ -1,0 +1,165 @@
+#include "verify/verify.h"
+
+#include "base/numbers.h"
+#include "emit/units.h"
+#include "verify/budget.h"
+#include "verify/compare.h"
+#include "verify/data.h"
+#include "verify/element.h"
+#include "verify/unsharded.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+// The values that the run-time sizes take in turn.
+typedef enum Round { ROUND_LARGEST, ROUND_SMALLEST, ROUND_UNEVEN, ROUND_COUNT } Round;
+
+typedef struct Session {
+    Trial trial;
+    const Domain *domains;
+    sg_checkpoint *data;
+    const char *data_path;
+    Round round;
+    bool has_state;
+    Verdict verdict;
+    Diag *diag;
+    Text *report;
+} Session;
+
+static int64_t size_in_round(const Graph *graph, const RunSize *size, Round round) {
+    int64_t multiples = size->max / size->multiple_of;
+    if (round != ROUND_UNEVEN)
+        return round == ROUND_LARGEST ? size->max : size->multiple_of;
+    do
+        multiples--;
+    while (multiples > 1 && gcd(multiples, sg_mesh_size(&graph->mesh)) != 1);
+    return max_of(multiples, 1) * size->multiple_of;
+}
+
+// False when that changes none of them.
+static bool bind_sizes(Trial *trial, Round round) {
+    const Graph *graph = trial->plan->graph;
+    bool changed = false;
+    EACH (size, graph->run_sizes) {
+        int64_t value = size_in_round(graph, *size, round);
+        changed |= trial->sizes[(*size)->index] != value;
+        trial->sizes[(*size)->index] = value;
+    }
+    trial_resize(trial);
+    return changed;
+}
+
+// A plan with state runs twice at each size, the second time on the state that the first left.
+static bool advance(Session *session) {
+    Trial *trial = &session->trial;
+    if (session->data)
+        return false;
+    trial->seed = random_bits(trial->seed, 0);
+    trial->keeps_state = session->has_state && !trial->keeps_state;
+    if (!trial->keeps_state)
+        return ++session->round < ROUND_COUNT && bind_sizes(trial, session->round);
+    unsharded_update_state(trial);
+    return true;
+}
+
+// `B=7, second run: `
+static void describe_trial(const Session *session) {
+    const Trial *trial = &session->trial;
+    size_t start = session->report->count;
+    EACH (size, trial->plan->graph->run_sizes)
+        text_format(session->report, "%s%s=%" PRId64, session->report->count > start ? ", " : "",
+                    (*size)->name, trial->sizes[(*size)->index]);
+    if (session->has_state)
+        text_format(session->report, "%s%s run", session->report->count > start ? ", " : "",
+                    trial->keeps_state ? "second" : "first");
+    text_add(session->report, session->report->count > start ? ": " : "");
+}
+
+static void describe_agreement(const Trial *trial, Text *report) {
+    const Plan *plan = trial->plan;
+    Arena *arena = report->arena;
+    text_format(report, "%s on %s: all agree with the unsharded run\n",
+                count_text(arena, (int64_t)plan->steps.count, "step"),
+                count_text(arena, sg_mesh_size(&plan->graph->mesh), "rank"));
+    EACH (output, plan->graph->outputs) {
+        const sg_operand *value = &trial_whole(trial, output->tensor)->value;
+        int64_t count = 0;
+        for (int64_t at = 0; at < value->numel; at++)
+            count += isnan(element_real(value, at)) != 0;
+        if (count)
+            text_format(report, "  `%s` is NaN in both runs at %" PRId64 " of %s\n", output->name,
+                        count, count_text(arena, value->numel, "element"));
+    }
+}
+
+static bool judge(Session *session, const Records *records) {
+    const Trial *trial = &session->trial;
+    describe_trial(session);
+    session->verdict = compare_runs(trial, records, session->diag, session->report);
+    if (session->verdict != VERIFY_AGREES)
+        return false;
+    describe_agreement(trial, session->report);
+    if (session->data && !data_agrees(trial, session->data, session->data_path, session->report))
+        session->verdict = VERIFY_DIFFERS;
+    return session->verdict == VERIFY_AGREES;
+}
+
+static bool next_trial(void *user, const Records *records) {
+    Session *session = user;
+    if (records && !(judge(session, records) && advance(session)))
+        return false;
+    session->verdict = VERIFY_FAILED; // until it is judged
+    return unsharded_run(&session->trial, session->domains, session->diag);
+}
+
+// A staged op's statistic is no result of its producer.
+static bool is_statistic(const Tensor *tensor) {
+    const Op *op = tensor->producer;
+    for (int i = 0; op && i < op->call->rule->result_count; i++)
+        if (op->operands[op->call->rule->input_count + i] == tensor)
+            return false;
+    return tensor->role == ROLE_COMPUTED;
+}
+
+// The wholes get room for the largest sizes.
+static void prepare(Session *session) {
+    Trial *trial = &session->trial;
+    const Graph *graph = trial->plan->graph;
+    trial->wholes = NEW_ARRAY(trial->arena, Whole, graph->tensors.count);
+    trial->sizes = NEW_ARRAY(trial->arena, int64_t, graph->run_sizes.count);
+    bind_sizes(trial, ROUND_LARGEST);
+    EACH (entry, graph->tensors) {
+        const Tensor *tensor = *entry;
+        sg_operand *value = &trial_whole(trial, tensor)->value;
+        if (!is_statistic(tensor))
+            value->data = arena_alloc(trial->arena, operand_bytes(value), 1);
+        session->has_state |= tensor->update != NULL;
+    }
+    session->domains = domains_find(trial->arena, graph);
+}
+
+static bool open_data(Session *session) {
+    sg_error error;
+    session->data = sg_checkpoint_open(session->data_path, &error);
+    if (!session->data)
+        return fail(session->diag, NOWHERE, TAG_IO, "%s", error.message);
+    return data_supply(&session->trial, session->data, session->data_path, session->diag);
+}
+
+Verdict verify_plan(const Plan *plan, const VerifyOptions *options, Diag *diag, Text *report) {
+    if (!verify_can_run(plan, diag))
+        return VERIFY_FAILED;
+    Session session = {
+        .trial = {arena_new(), plan, {.out = options->progress}, .seed = options->seed},
+        .data_path = options->data_path,
+        .diag = diag,
+        .report = report};
+    prepare(&session);
+    bool ran = (!session.data_path || open_data(&session)) &&
+               ranks_run(&session.trial, diag, next_trial, &session);
+    progress_clear(&session.trial.progress);
+    if (session.data)
+        sg_checkpoint_close(session.data);
+    arena_free(session.trial.arena);
+    return ran ? session.verdict : VERIFY_FAILED;
+}
