@@ -11,4 +11,5 @@ void random_mesh(Random *random, sg_mesh *mesh);
 const Shape *random_shape(Random *random, Graph *graph);
 
 // It may be partial only if `reduction` is not SG_COMPLETE.
-const Layout *random_layout(Random *random, Graph *graph, const Shape *shape, sg_reduction reduction);
+const Layout *random_layout(Random *random, Graph *graph, const Shape *shape,
+                            sg_reduction reduction);

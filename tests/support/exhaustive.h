@@ -1,0 +1,13 @@
+// The yardstick for the planner's search.
+#pragma once
+
+#include "graph/graph.h"
+
+typedef struct Comparison {
+    double found, optimum; // estimated seconds, penalties aside
+    size_t ops;
+} Comparison;
+
+// Runs the search, then finds the best of all combinations of every node's strategies, over all
+// axes at once. False if that would take more than `work` steps.
+bool compare_with_exhaustive(Graph *graph, double work, Comparison *comparison);

@@ -1,0 +1,246 @@
+// A statement is made from a template, and kept if the plan still loads.
+#include "support/random_plan.h"
+
+#include "graph/load.h"
+#include "support/layouts.h"
+
+#include <string.h>
+
+// $a: a recent tensor; $b: any tensor; $c: one shaped like $a; $d, $e: dimensions of $a; $k: its
+// last size; $s: that of $d; $n: a new size; $f: a small number; $W[..]: a new parameter; $I[..]:
+// new indices below $s; $t: one more result.
+static const char *const templates[] = {
+    "linear($a, $W[$n, $k])",
+    "linear($a, $W[$n, $k])",
+    "linear($a, $W[$k, $k], $W[$k])",
+    "$a @ $W[$k, $n]",
+    "$a @ transpose($c, -1, -2)",
+    "$a + $c",
+    "$a + $c",
+    "$a * $c",
+    "$a - $b",
+    "$a * $W[$k]",
+    "$a + $f",
+    "$f - $a / 3",
+    "gelu($a)",
+    "tanh($a)",
+    "where(gt($a, 0.123), $c, $f)",
+    "softmax($a, dim=$d)",
+    "log_softmax($a, dim=$d)",
+    "logsumexp($a, dim=$d, keepdim=true)",
+    "rms_norm($a, [$k], $W[$k], eps=0.1)",
+    "layer_norm($a, [$k], $W[$k], $W[$k], eps=0.1)",
+    "sum($a, dim=$d)",
+    "mean($a, dim=$d, keepdim=true)",
+    "amax($a + $W[$k], dim=-1, keepdim=true)",
+    "cumsum($a, dim=$d)",
+    "transpose($a, $d, $e)",
+    "flatten($a, $d, $e)",
+    "unflatten($a, $d, [$f, -1])",
+    "unflatten($a, $d, [-1, $f])",
+    "reshape($a, [$f, -1])",
+    "unsqueeze($a, $d)",
+    "cat([$a, $c], dim=$d)",
+    "cat([$a, $b], dim=$d)",
+    "stack([$a, $c], dim=$d)",
+    "$t = chunk($a, 2, dim=$d)",
+    "$t = split($a, [$f, $s - $f], dim=$d)",
+    "slice($a, $d, 1, $s, $f)",
+    "select($a, $d, 0)",
+    "pad($a, [1, $f], value=$f - 2)",
+    "flip($a, [$d])",
+    "tril($a)",
+    "repeat_interleave($a, $f, dim=$d)",
+    "index_select($a, $d, $I[$n])",
+    "embedding($I[$n], $W[$s, $k])",
+    "dropout($a, 0.25, training=true)",
+    "scaled_dot_product_attention($a, $c, $c, is_causal=true)",
+};
+
+typedef struct Draft {
+    Arena *arena;
+    Random *random;
+    PlanRecipe recipe;
+    sg_mesh mesh;
+    Text inputs, params, ops;
+    Strings values; // the names of the tensors that statements may read
+    int names;
+} Draft;
+
+// What the placeholders of one statement stand for.
+typedef struct Picks {
+    const Tensor *a, *b, *c;
+    int d, e, f;
+    int64_t n;
+} Picks;
+
+static const char *draft_text(const Draft *draft, const char *ending) {
+    Text text = {.arena = draft->arena};
+    text_add(&text, "mesh: {");
+    for (int axis = 0; axis < draft->mesh.axis_count; axis++)
+        text_format(&text, "%s: %d, ", draft->mesh.names[axis], draft->mesh.sizes[axis]);
+    text_format(&text, "}\ninputs:\n%sparams:\n%sops:\n%s%s", text_string(&draft->inputs),
+                text_string(&draft->params), text_string(&draft->ops), ending);
+    return text_string(&text);
+}
+
+static Graph *load(const Draft *draft, const char *ending) {
+    const char *text = draft_text(draft, ending);
+    Diag diag = {.arena = draft->arena};
+    return graph_load_text(draft->arena, &diag, "random.yaml", text, strlen(text),
+                           &(LoadOptions){0});
+}
+
+static int64_t random_size(Draft *draft) {
+    static const int sizes[] = {2, 3, 4, 4, 5, 6, 6, 7, 8, 8, 12};
+    int64_t size = sizes[random_between(draft->random, 0, COUNT_OF(sizes) - 1)];
+    return random_between(draft->random, 0, 3) ? size * draft->recipe.scale : size;
+}
+
+static const Tensor *value_at(const Draft *draft, const Graph *graph, int first) {
+    int index = random_between(draft->random, first < 0 ? 0 : first, (int)draft->values.count - 1);
+    return map_find_name(&graph->names, draft->values.at[index]);
+}
+
+static Picks pick(Draft *draft, const Graph *graph) {
+    Picks picks = {.a = value_at(draft, graph, (int)draft->values.count - 2)};
+    picks.b = value_at(draft, graph, 0);
+    picks.c = picks.a;
+    for (int tries = 0; tries < 8 && (picks.c == picks.a || picks.c->shape != picks.a->shape);
+         tries++)
+        picks.c = value_at(draft, graph, 0);
+    picks.c = picks.c->shape == picks.a->shape ? picks.c : picks.a;
+    picks.d = random_between(draft->random, 0, picks.a->shape->dim_count - 1);
+    picks.e = random_between(draft->random, 0, picks.a->shape->dim_count - 1);
+    picks.f = random_between(draft->random, 2, 3);
+    picks.n = random_size(draft);
+    return picks;
+}
+
+static const char *fill(Draft *draft, const Picks *picks, const char *at, char end, Text *text);
+
+static const char *declare(Draft *draft, const Picks *picks, const char *at, Text *text) {
+    bool is_index = *at == 'I';
+    Text *section = is_index ? &draft->inputs : &draft->params;
+    text_format(text, "%c%d", is_index ? 'i' : 'w', draft->names);
+    text_format(section, "  %c%d: {shape: ", is_index ? 'i' : 'w', draft->names++);
+    at = fill(draft, picks, at + 1, ']', section);
+    text_char(section, ']');
+    if (is_index)
+        fill(draft, picks, ", dtype: i64, range: [0, $s]", '\0', section);
+    text_add(section, "}\n");
+    return at;
+}
+
+static const char *fill(Draft *draft, const Picks *picks, const char *at, char end, Text *text) {
+    const Shape *shape = picks->a->shape;
+    const Tensor *tensors[] = {picks->a, picks->b, picks->c};
+    static const char letters[] = "defnks";
+    int64_t numbers[] = {picks->d,
+                         picks->e,
+                         picks->f,
+                         picks->n,
+                         shape->dims[shape->dim_count - 1],
+                         shape->dims[picks->d]};
+    for (; *at != end; at++) {
+        if (*at != '$')
+            text_char(text, *at);
+        else if (strchr("abc", *++at))
+            text_add(text, tensors[*at - 'a']->name);
+        else if (strchr(letters, *at))
+            text_int(text, numbers[strchr(letters, *at) - letters]);
+        else if (*at == 't')
+            text_format(text, "t%d", draft->names++);
+        else
+            at = declare(draft, picks, at, text);
+    }
+    return at;
+}
+
+static bool is_usable(const Draft *draft, const Tensor *tensor) {
+    int64_t numel = shape_numel(tensor->shape);
+    return tensor->shape->dim_count > 0 && tensor->shape->dim_count < 5 && numel > 0 &&
+           (draft->recipe.scale > 1 || numel < 3000);
+}
+
+// Returns the graph with the new statement, or NULL, having taken it back.
+static Graph *try_statement(Draft *draft, const Graph *graph) {
+    Draft before = *draft;
+    const char *template = templates[random_between(draft->random, 0, COUNT_OF(templates) - 1)];
+    const char *name = arena_format(draft->arena, "t%d", draft->names++);
+    Picks picks = pick(draft, graph);
+    text_format(&draft->ops, "  - %s%s", name, strstr(template, "$t") ? ", " : " = ");
+    fill(draft, &picks, template, '\0', &draft->ops);
+    text_char(&draft->ops, '\n');
+    Graph *longer = load(draft, arena_format(draft->arena, "outputs: [%s]\n", name));
+    if (longer && is_usable(draft, map_find_name(&longer->names, name))) {
+        PUSH(draft->arena, draft->values, name);
+        return longer;
+    }
+    *draft = before;
+    text_add(&draft->inputs, "");
+    text_add(&draft->params, "");
+    text_add(&draft->ops, "");
+    return NULL;
+}
+
+static void add_pin(Draft *draft, Graph *graph, const Tensor *tensor, Text *ending) {
+    bool may_be_partial = sg_dtype_is_float(tensor->dtype) && !random_between(draft->random, 0, 3);
+    const Layout *layout =
+        random_layout(draft->random, graph, tensor->shape, may_be_partial ? SG_SUM : SG_COMPLETE);
+    int form = random_between(draft->random, 0, 9);
+    if (form == 0 && tensor->role == ROLE_PARAM)
+        text_format(ending, "  %s: auto\n", tensor->name);
+    else if (form < 3)
+        text_format(ending, "  %s: {a: \"%s\"}\n", tensor->name,
+                    placement_text(draft->arena, layout->at));
+    else
+        text_format(ending, "  %s: \"%s\"\n", tensor->name, layout_text(draft->arena, layout));
+}
+
+static const char *finish(Draft *draft, Graph *graph) {
+    const char *last = draft->values.at[draft->values.count - 1];
+    Text ending = {.arena = draft->arena};
+    if (draft->recipe.backward) {
+        const Shape *shape = ((const Tensor *)map_find_name(&graph->names, last))->shape;
+        text_format(&draft->params, "  scale: [%d]\n", (int)shape->dims[shape->dim_count - 1]);
+        text_format(&ending, "  - loss = mean(sin(%s * scale))\nbackward: loss\nregather: %s\n",
+                    last, random_between(draft->random, 0, 1) ? "true" : "false");
+    }
+    text_format(&ending, "outputs: [%s]\n", draft->recipe.backward ? "loss" : last);
+    if (draft->recipe.scale == 1 && random_between(draft->random, 0, 2))
+        text_add(&ending, "hardware: {latency: 0, memory_bandwidth: 50 GB/s}\n");
+    text_add(&ending, "layouts:\n");
+    EACH (tensor, graph->tensors)
+        if (!strchr((*tensor)->name, '~') && (*tensor)->shape->dim_count &&
+            random_between(draft->random, 0, 9) < ((*tensor)->producer ? 2 : 7))
+            add_pin(draft, graph, *tensor, &ending);
+    return draft_text(draft, text_string(&ending));
+}
+
+const char *random_plan(Arena *arena, Random *random, PlanRecipe recipe) {
+    Draft draft = {arena, random, recipe, .inputs = {arena}, .params = {arena}, .ops = {arena}};
+    do
+        random_mesh(random, &draft.mesh);
+    while (draft.mesh.axis_count > recipe.most_axes);
+    int64_t dims[3];
+    size_t dim_count = (size_t)random_between(random, 2, 3);
+    for (size_t d = 0; d < dim_count; d++)
+        dims[d] = random_size(&draft);
+    for (int i = 0; i < 2; i++) {
+        PUSH(arena, draft.values, i ? "x" : "y");
+        text_format(&draft.inputs, "  %s: ", draft.values.at[i]);
+        text_int_list(&draft.inputs, dims, dim_count);
+        text_char(&draft.inputs, '\n');
+    }
+    text_add(&draft.ops, "  - t = x * y\n");
+    PUSH(arena, draft.values, "t");
+    Graph *graph = load(&draft, "outputs: [t]\n");
+    for (int left = random_between(random, (recipe.most_ops + 1) / 2, recipe.most_ops) - 1;
+         left > 0;) {
+        Graph *longer = try_statement(&draft, graph);
+        graph = longer ? longer : graph;
+        left -= longer != NULL;
+    }
+    return finish(&draft, graph);
+}

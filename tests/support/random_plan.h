@@ -1,0 +1,15 @@
+// Random plan files: a mesh, a graph and pins, all valid.
+#pragma once
+
+#include "base/arena.h"
+#include "support/random.h"
+
+#include <stdbool.h>
+
+typedef struct PlanRecipe {
+    int most_ops, most_axes;
+    int scale; // multiplies the sizes: 1 for plans to run, hundreds for costs that matter
+    bool backward;
+} PlanRecipe;
+
+const char *random_plan(Arena *arena, Random *random, PlanRecipe recipe);
