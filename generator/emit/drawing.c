@@ -1,24 +1,21 @@
 #include "emit/drawing.h"
 
-#include "base/numbers.h"
 #include "emit/shards.h"
-#include "emit/units.h"
+#include "emit/spelling.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 enum { MOST_RANKS_LISTED = 16, MOST_RUNS_LISTED = 4 };
 
 static void describe_shards(Page *page, const Layout *layout) {
     Arena *arena = page->out->arena;
-    Shape largest = {.dim_count = layout->shape->dim_count}, smallest = largest;
-    memcpy(largest.dims, layout->local_dims, sizeof largest.dims);
+    Shape smallest = {.dim_count = layout->shape->dim_count};
     Balance balance = layout_balance(layout, smallest.dims);
     if (balance == BALANCE_EVEN)
-        page_line(page, "Every shard is %s.", shape_text(arena, &largest));
+        page_line(page, "Every shard is %s.", local_shape_text(arena, layout));
     else
         page_line(page, "Shards are uneven, from %s to %s%s.", shape_text(arena, &smallest),
-                  shape_text(arena, &largest),
+                  local_shape_text(arena, layout),
                   balance == BALANCE_SOME_EMPTY ? ": some ranks hold nothing" : "");
 }
 

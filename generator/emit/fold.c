@@ -1,32 +1,13 @@
 #include "emit/fold.h"
 
+#include "emit/numbered.h"
+
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
-static bool is_digit(char c) {
-    return c >= '0' && c <= '9';
-}
-
 static bool continues_name(char c) {
-    return is_digit(c) || c == '_' || c == '.' || ((c | 0x20) >= 'a' && (c | 0x20) <= 'z');
-}
-
-// The length of the number that is the whole segment at `at`, which follows a dot; 0 if none is.
-static size_t read_index(const char *at, int32_t *index) {
-    enum { MOST_DIGITS = 9 };
-    size_t length = 0;
-    for (*index = 0; is_digit(at[length]) && length < MOST_DIGITS; length++)
-        *index = *index * 10 + (at[length] - '0');
-    bool whole = at[length] == '.' || !continues_name(at[length]);
-    return whole && (length == 1 || at[0] != '0') ? length : 0;
-}
-
-// The next number of a name from `at` on, or NULL. What follows a colon counts moves, not layers.
-static const char *find_index(const char *at, int32_t *index, size_t *length) {
-    for (; *at && *at != ':'; at++)
-        if (*at == '.' && (*length = read_index(at + 1, index)))
-            return at + 1;
-    return NULL;
+    return isalnum((unsigned char)c) || c == '_' || c == '.';
 }
 
 static void add_literal(Text *out, const char *text, size_t length) {
@@ -49,9 +30,10 @@ static const char *add_references(Text *out, const char *text, const char *name,
     for (int level = 0; level < FOLD_DEPTH; level++) {
         int32_t own, index;
         size_t own_length;
-        const char *number = find_index(name, &own, &own_length);
+        const char *number = name_next_number(name, &own, &own_length);
         size_t stem = number ? (size_t)(number - name) : 0;
-        size_t length = stem && !strncmp(text, name, stem) ? read_index(text + stem, &index) : 0;
+        size_t length =
+            stem && !strncmp(text, name, stem) ? name_read_number(text + stem, &index) : 0;
         if (!length || abs(index - own) > 1)
             break;
         bool refers = levels >> level & 1;
@@ -89,7 +71,7 @@ void folder_start(Folder *folder, const char *name, const void *item) {
     int32_t index;
     size_t length;
     const char *number;
-    for (int level = 0; level < FOLD_DEPTH && (number = find_index(name, &index, &length));
+    for (int level = 0; level < FOLD_DEPTH && (number = name_next_number(name, &index, &length));
          level++) {
         folder->row.spans[level] = (Span){index, index};
         text_bytes(&folder->key, name, (size_t)(number - name));
@@ -200,7 +182,7 @@ const char *fold_name(Arena *arena, const Fold *fold) {
     const char *name = fold->item_name, *number;
     int32_t index;
     size_t length;
-    for (int level = 0; level < FOLD_DEPTH && (number = find_index(name, &index, &length));
+    for (int level = 0; level < FOLD_DEPTH && (number = name_next_number(name, &index, &length));
          level++) {
         Span span = fold->spans[level];
         add_literal(&text, name, (size_t)(number - name) + (is_range(span) ? 0 : length));
@@ -219,4 +201,14 @@ const char *fold_text(Arena *arena, const Fold *fold, const char *text) {
     Text folded = {.arena = arena};
     add_text(&folded, text, fold->item_name, levels);
     return text_string(&folded);
+}
+
+static int compare_weights(const void *left, const void *right) {
+    const Fold *a = left, *b = right;
+    return a->weight == b->weight ? compare_folds(a, b) : a->weight > b->weight ? -1 : 1;
+}
+
+void folds_sort_by_weight(Folds *folds) {
+    if (folds->count)
+        qsort(folds->at, folds->count, sizeof *folds->at, compare_weights);
 }

@@ -21,7 +21,8 @@ typedef struct Fold {
     const char *item_name;
     int64_t count; // of rows
     Span spans[FOLD_DEPTH];
-    size_t order; // of the first row with this name, numbers aside
+    size_t order;  // of the first row with this name, numbers aside
+    double weight; // for folds_sort_by_weight
 } Fold;
 
 typedef VEC(Fold) Folds;
@@ -51,3 +52,6 @@ const char *fold_name(Arena *arena, const Fold *fold);
 
 // `text` is what folder_text was given for `fold->item`.
 const char *fold_text(Arena *arena, const Fold *fold, const char *text);
+
+// The heaviest first, and otherwise in the order that they had.
+void folds_sort_by_weight(Folds *folds);

@@ -54,11 +54,11 @@ void layout_member(Text *out, Speller *speller, const char *key, const Layout *l
     text_add(out, spell(speller, layout)->json);
 }
 
-static void write_move(Text *out, Speller *speller, const Move *move) {
+void move_members(Text *out, Speller *speller, const Move *move, int64_t group_size) {
     json_string_member(out, "kind", move_kind_name(move->kind));
     json_key(out, "axes");
     axes_json(out, move->from->mesh, move->axes);
-    json_int_member(out, "group_size", sg_group_size(&move->group));
+    json_int_member(out, "group_size", group_size);
     layout_member(out, speller, "from", move->from);
     layout_member(out, speller, "to", move->to);
     json_int_member(out, "bytes", move->bytes);
@@ -70,7 +70,7 @@ void route_json(Text *out, const Route *route) {
     EACH (move, *route) {
         json_next_line(out, 2);
         text_char(out, '{');
-        write_move(out, &speller, move);
+        move_members(out, &speller, move, sg_group_size(&move->group));
         text_char(out, '}');
     }
     text_add(out, "],\n \"totals\": {");
@@ -100,6 +100,16 @@ static void write_run_sizes(Text *out, const Graph *graph) {
         text_char(out, '}');
     }
     text_char(out, '}');
+}
+
+void graph_members(Text *out, const Graph *graph) {
+    json_string_member(out, "name", graph->name);
+    json_key(out, "mesh");
+    mesh_json(out, &graph->mesh);
+    if (graph->mesh.ranks)
+        write_ranks(out, &graph->mesh);
+    if (graph->run_sizes.count)
+        write_run_sizes(out, graph);
 }
 
 static void write_tensor(Text *out, Speller *speller, const Copy *home) {
@@ -174,7 +184,7 @@ static void write_step(Text *out, Speller *speller, const Step *step) {
     if (step->op) {
         write_op(out, speller, step);
     } else {
-        write_move(out, speller, step->move);
+        move_members(out, speller, step->move, sg_group_size(&step->move->group));
         json_string_member(out, "tensor", step->inputs[0]->tensor->name);
         json_string_member(out, "reason", step->reason);
     }
@@ -188,13 +198,7 @@ void plan_json(Text *out, const Plan *plan, const Diag *diag) {
     const Graph *graph = plan->graph;
     Speller speller = {.arena = out->arena};
     text_add(out, "{\"format\": 1");
-    json_string_member(out, "name", graph->name);
-    json_key(out, "mesh");
-    mesh_json(out, &graph->mesh);
-    if (graph->mesh.ranks)
-        write_ranks(out, &graph->mesh);
-    if (graph->run_sizes.count)
-        write_run_sizes(out, graph);
+    graph_members(out, graph);
     text_add(out, ",\n \"tensors\": {");
     EACH (tensor, graph->tensors)
         write_tensor(out, &speller, plan->homes[(*tensor)->index]);

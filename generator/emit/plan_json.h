@@ -17,3 +17,9 @@ void warnings_json(Text *out, const Diag *diag);
 
 // A member whose value is a layout.
 void layout_member(Text *out, Speller *speller, const char *key, const Layout *layout);
+
+// The members that say what a move does.
+void move_members(Text *out, Speller *speller, const Move *move, int64_t group_size);
+
+// The members for a graph's name, mesh and run-time sizes.
+void graph_members(Text *out, const Graph *graph);

@@ -5,10 +5,11 @@
 
 #include <inttypes.h>
 
-const char *move_text(Arena *arena, MoveKind kind, const sg_mesh *mesh, AxisSet axes) {
-    if (!axes || move_is_local(kind))
-        return move_kind_name(kind);
-    return arena_format(arena, "%s over %s", move_kind_name(kind), axes_text(arena, mesh, axes));
+const char *move_text(Arena *arena, const Move *move) {
+    const char *kind = move_kind_name(move->kind);
+    if (!move->axes || move_is_local(move->kind))
+        return kind;
+    return arena_format(arena, "%s over %s", kind, axes_text(arena, move->from->mesh, move->axes));
 }
 
 void route_describe(Page *page, const Route *route, sg_dtype dtype, const Layout *from,
@@ -25,10 +26,15 @@ void route_describe(Page *page, const Route *route, sg_dtype dtype, const Layout
     TABLE_ROW(&table, "move", "group", "gives", "bytes");
     EACH (move, *route) {
         int group_size = sg_group_size(&move->group);
-        TABLE_ROW(&table, move_text(arena, move->kind, from->mesh, move->axes),
+        TABLE_ROW(&table, move_text(arena, move),
                   move_is_local(move->kind) ? "local" : count_text(arena, group_size, "rank"),
                   layout_text(arena, move->to), arena_format(arena, "%" PRId64, move->bytes));
     }
     page_table(page, &table);
     page_line(page, "The busiest rank moves %s.", bytes_text(arena, route->bytes));
+}
+
+const char *conversion_text(Arena *arena, const Move *move) {
+    return arena_format(arena, "%s → %s", layout_text(arena, move->from),
+                        layout_text(arena, move->to));
 }

@@ -8,4 +8,7 @@ void route_describe(Page *page, const Route *route, sg_dtype dtype, const Layout
                     const Layout *to);
 
 // `all_gather over dp, tp`
-const char *move_text(Arena *arena, MoveKind kind, const sg_mesh *mesh, AxisSet axes);
+const char *move_text(Arena *arena, const Move *move);
+
+// `[S(0), P(sum)] → [S(0), R]`
+const char *conversion_text(Arena *arena, const Move *move);

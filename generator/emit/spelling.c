@@ -2,19 +2,24 @@
 
 #include "emit/json.h"
 
+const char *local_shape_text(Arena *arena, const Layout *layout) {
+    Text text = {.arena = arena};
+    text_int_list(&text, layout->local_dims, (size_t)layout->shape->dim_count);
+    return text.at;
+}
+
 static const Spelling *spelling_new(Arena *arena, const Layout *layout) {
     Strings placements = {0};
     for (int axis = 0; axis < layout->mesh->axis_count; axis++)
         PUSH(arena, placements, placement_text(arena, &layout->at[axis]));
-    Text json = {.arena = arena}, local = {.arena = arena};
+    Text json = {.arena = arena};
     json_strings(&json, &placements);
-    text_int_list(&local, layout->local_dims, (size_t)layout->shape->dim_count);
 
     Spelling *spelling = NEW(arena, Spelling);
     *spelling = (Spelling){.text = layout_text(arena, layout),
                            .json = json.at,
                            .shape = shape_text(arena, layout->shape),
-                           .local = local.at};
+                           .local = local_shape_text(arena, layout)};
     return spelling;
 }
 

@@ -17,3 +17,6 @@ typedef struct Speller {
 } Speller;
 
 const Spelling *spell(Speller *speller, const Layout *layout);
+
+// The shape of the largest shard: `[4, 2048]`
+const char *local_shape_text(Arena *arena, const Layout *layout);

@@ -1,0 +1,59 @@
+#include "emit/cause.h"
+
+#include "base/numbers.h"
+
+bool copy_is_pinned(const Plan *plan, const Copy *copy, int axis) {
+    const Pin *pin = copy->tensor->pin;
+    return pin && has_bit(pin->fixed, axis) && plan->homes[copy->tensor->index] == copy;
+}
+
+static bool is_whole(const Copy *copy, int axis) {
+    return !has_bit(copy->layout->split | copy->layout->partial, axis);
+}
+
+// An op follows its operands that are split or partial, if it has any. A step that splits what was
+// whole does so for its readers' sake, so nothing before it is the cause.
+static bool hands_on(const Step *step, const Copy *input, const Copy *output, int axis) {
+    if (!is_whole(input, axis))
+        return true;
+    for (int i = 0; i < step->input_count; i++)
+        if (!is_whole(step->inputs[i], axis))
+            return false;
+    return is_whole(output, axis);
+}
+
+// Searches breadth first, against the flow of data. `next[copy]` leads back to `last`.
+static const Copy *find_start(Arena *arena, const Plan *plan, const Copy *last, int axis,
+                              const Copy **next) {
+    Chain queue = {0};
+    const Copy *unpinned = NULL;
+    PUSH(arena, queue, last);
+    for (size_t at = 0; at < queue.count; at++) {
+        const Copy *copy = queue.at[at];
+        if (copy_is_pinned(plan, copy, axis))
+            return copy;
+        bool has_cause = false;
+        for (int i = 0; copy->made_by && i < copy->made_by->input_count; i++) {
+            const Copy *input = copy->made_by->inputs[i];
+            if (!hands_on(copy->made_by, input, copy, axis))
+                continue;
+            has_cause = true;
+            if (!next[input->index]) {
+                next[input->index] = copy;
+                PUSH(arena, queue, input);
+            }
+        }
+        if (!has_cause && !unpinned)
+            unpinned = copy;
+    }
+    return unpinned;
+}
+
+Chain chain_of_cause(Arena *arena, const Plan *plan, const Copy *last, int axis) {
+    const Copy **next = NEW_ARRAY(arena, const Copy *, plan->copies.count);
+    Chain chain = {0};
+    for (const Copy *copy = find_start(arena, plan, last, axis, next); copy;
+         copy = next[copy->index])
+        PUSH(arena, chain, copy);
+    return chain;
+}

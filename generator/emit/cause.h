@@ -1,0 +1,14 @@
+// Traces a tensor's placement on one mesh axis back to what decided it.
+#pragma once
+
+#include "plan/plan.h"
+
+typedef VEC(const Copy *) Chain;
+
+// The shortest run of copies, each made from the one before, that hands a placement on from a pin
+// to `last`. Where no pin is upstream, it starts at the nearest copy that got its placement from
+// no other.
+Chain chain_of_cause(Arena *arena, const Plan *plan, const Copy *last, int axis);
+
+// Whether a pin gives this copy its placement on the axis.
+bool copy_is_pinned(const Plan *plan, const Copy *copy, int axis);

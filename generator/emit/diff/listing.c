@@ -1,0 +1,38 @@
+#include "emit/diff/listing.h"
+
+#include <string.h>
+
+static Folds fold_changes(Arena *arena, const Changes *changes) {
+    Folder folder = folder_new(arena);
+    EACH (change, *changes) {
+        const LockLine *lines[] = {change->old ? change->old->line : NULL,
+                                   change->new ? change->new->line : NULL};
+        folder_start(&folder, change_entry(change)->name, change);
+        FOLDER_VALUE(&folder, lines);
+        folder_end(&folder);
+    }
+    return folder_finish(&folder);
+}
+
+void list_changes(Page *page, const Listing *listing, const Changes *changes, size_t most) {
+    Arena *arena = page->out->arena;
+    Folds folds = fold_changes(arena, changes);
+    EACH (fold, folds)
+        fold->weight = listing->weigh(fold, fold->item);
+    folds_sort_by_weight(&folds);
+    Table table = {.arena = arena, .columns = listing->columns};
+    TABLE_ROW(&table, "name");
+    table_cells(&table, listing->headings, strlen(listing->columns) - 1);
+    for (size_t i = 0; i < folds.count && i < most; i++) {
+        TABLE_ROW(&table, quoted(arena, fold_name(arena, &folds.at[i])));
+        listing->fill(&table, &folds.at[i], folds.at[i].item);
+    }
+    page_table(page, &table);
+    if (folds.count > most)
+        page_line(page, "and %zu more, which --all shows", folds.count - most);
+}
+
+const char *folded_entry_text(Arena *arena, const Fold *fold, const LockEntry *entry,
+                              const char *text) {
+    return fold_text(arena, fold, entry_text(arena, entry, text));
+}

@@ -1,0 +1,23 @@
+// A table of changes, with alike layers folded.
+#pragma once
+
+#include "emit/diff/diff.h"
+#include "emit/page.h"
+
+typedef struct Listing {
+    const char *columns;     // as in a Table; the first is the name
+    const char *headings[8]; // of those after the name
+
+    // Adds the cells after the name. `fold->item` is the change of the first layer.
+    void (*fill)(Table *table, const Fold *fold, const Change *change);
+
+    // Rows of greater weight come first.
+    double (*weigh)(const Fold *fold, const Change *change);
+} Listing;
+
+// Shows up to `most` rows, and says how many more there are.
+void list_changes(Page *page, const Listing *listing, const Changes *changes, size_t most);
+
+// Text of one side's line, as it reads for the whole fold.
+const char *folded_entry_text(Arena *arena, const Fold *fold, const LockEntry *entry,
+                              const char *text);

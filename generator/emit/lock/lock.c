@@ -1,0 +1,40 @@
+#include "emit/lock/lock.h"
+
+#include "emit/lock/unfold.h"
+
+#include <string.h>
+
+// The title may follow a byte order mark.
+bool is_lock(const SourceFile *file) {
+    const char *suffix = strrchr(file->path, '.');
+    const char *start = file->text + strspn(file->text, "\xef\xbb\xbf");
+    return (suffix && strcmp(suffix, ".lock") == 0) ||
+           strncmp(start, LOCK_TITLE, strlen(LOCK_TITLE)) == 0;
+}
+
+Lock *lock_of_nothing(Arena *arena) {
+    Lock *lock = NEW(arena, Lock);
+    *lock = (Lock){.graph = graph_new(arena), .name_is_default = true};
+    return lock;
+}
+
+const char *entry_text(Arena *arena, const LockEntry *entry, const char *text) {
+    if (!strchr(text, '{'))
+        return text;
+    Text unfolded = {.arena = arena};
+    unfold_text(&unfolded, text, entry->numbers, FOLD_DEPTH);
+    return text_string(&unfolded);
+}
+
+const LockEntry *lock_find_tensor(Arena *arena, const Lock *lock, const char *name) {
+    const LockEntry *tensor = map_find_name(&lock->tensors.by_name, name);
+    const LockEntry *alias = tensor ? NULL : map_find_name(&lock->aliases.by_name, name);
+    if (!alias)
+        return tensor;
+    return map_find_name(&lock->tensors.by_name, entry_text(arena, alias, alias->line->same_as));
+}
+
+const char *move_tensor_name(Arena *arena, const char *id) {
+    const char *colon = strrchr(id, ':');
+    return colon ? arena_string(arena, id, (size_t)(colon - id)) : id;
+}

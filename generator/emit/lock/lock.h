@@ -1,0 +1,65 @@
+// A lock, read back and unfolded: all that `diff` knows of a plan.
+#pragma once
+
+#include "emit/fold.h"
+#include "plan/plan.h"
+
+enum { LOCK_FORMAT = 1 };
+
+#define LOCK_TITLE "# shardgen lock"
+
+// One line of the lock. Its text may refer to the numbers in an entry's name: see entry_text.
+typedef struct LockLine {
+    const char *symbol;      // in the header; NULL if it has none
+    const char *bare_symbol; // without the plan's name
+    const char *same_as;     // of an alias, which has nothing else
+
+    const Layout *layout; // NULL unless it is a tensor
+    sg_dtype dtype;
+    Role role;
+    bool is_output;
+    const char *op, *varies; // "" when there is none
+    Strings checkpoint_names;
+
+    Move move; // without its group and its time
+    int64_t group_size;
+    const char *reason;
+} LockLine;
+
+// One tensor, alias or move.
+typedef struct LockEntry {
+    const char *name;
+    const LockLine *line;
+    int32_t numbers[FOLD_DEPTH]; // one for each range in the line's name
+} LockEntry;
+
+typedef struct LockSection {
+    LockEntry *at;
+    size_t count;
+    Map by_name;
+} LockSection;
+
+typedef struct Lock {
+    Graph *graph; // only its name, mesh, run-time sizes and layouts are filled in
+    Totals totals;
+    bool name_is_default; // it stands for a plan file that has no `name`
+    LockSection tensors, aliases, moves;
+} Lock;
+
+// Whether the file is meant as a lock, even a damaged one, whatever it is called.
+bool is_lock(const SourceFile *file);
+
+// NULL after an error.
+Lock *lock_read(Arena *arena, Diag *diag, SourceFile *file);
+
+// The side of a diff on which the plan does not exist.
+Lock *lock_of_nothing(Arena *arena);
+
+// Text of the entry's line, with the entry's numbers filled in.
+const char *entry_text(Arena *arena, const LockEntry *entry, const char *text);
+
+// The tensor that has this name or alias, or NULL.
+const LockEntry *lock_find_tensor(Arena *arena, const Lock *lock, const char *name);
+
+// The name of the tensor that a move's id was made from.
+const char *move_tensor_name(Arena *arena, const char *id);

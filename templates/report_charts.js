@@ -1,0 +1,114 @@
+// Memory over the step, traffic by axis, and the table of collectives.
+
+// The step that uses the most memory in each of `count` equal stretches, so that no peak is lost.
+function highestSteps(count) {
+  const highest = [];
+  steps.forEach((step, index) => {
+    const stretch = Math.floor((index * count) / steps.length);
+    if (!highest[stretch] || step.live > highest[stretch].live) highest[stretch] = step;
+  });
+  return highest;
+}
+
+// A round number of bytes that gives at most four grid lines.
+function gridSpacing(top) {
+  const power = 10 ** Math.max(0, Math.floor(Math.log10(top / 4)));
+  return [1, 2, 5, 10].map((digit) => digit * power).find((spacing) => top / spacing <= 4);
+}
+
+function memoryGuides({ left, right, bottom, top, y }) {
+  const guides = [];
+  for (let bytes = 0; bytes <= top; bytes += gridSpacing(top)) {
+    guides.push(shape("line", { x1: left, x2: right, y1: y(bytes), y2: y(bytes) }),
+      shape("text", { x: left - 6, y: y(bytes) + 4, "text-anchor": "end" }, bytesText(bytes)));
+  }
+  if (plan.memoryLimit && plan.memoryLimit <= top) {
+    const level = y(plan.memoryLimit);
+    guides.push(shape("line", { class: "mark", x1: left, x2: right, y1: level, y2: level }),
+      shape("text", { x: right, y: level - 3, "text-anchor": "end" }, "limit"));
+  }
+  guides.push(shape("text", { x: left, y: bottom + 14 }, "forward"));
+  const turn = steps.findIndex((step) => step.backward);
+  if (turn >= 0) {
+    const x = left + ((right - left) * turn) / steps.length;
+    guides.push(shape("line", { class: "mark", x1: x, x2: x, y1: 0, y2: bottom + 16 }),
+      shape("text", { x: x + 5, y: bottom + 14 }, "backward"));
+  }
+  return guides;
+}
+
+function drawMemory() {
+  const width = byId("memory").clientWidth, left = 52, right = Math.max(width - 4, left + 1);
+  const peak = plan.totals.peak_bytes, bottom = 108;
+  const top = Math.max(peak, plan.memoryLimit <= 2 * peak ? plan.memoryLimit : 0, 1);
+  const y = (bytes) => bottom - ((bottom - 12) * bytes) / top;
+  const shown = highestSteps(Math.min(steps.length, right - left));
+  if (!shown.length) return byId("memory").replaceChildren(soft("The plan has no steps."));
+
+  const x = (index) => left + ((right - left) * index) / shown.length;
+  const outline = `M${shown.map((step, i) => `${x(i)},${y(step.live)}H${x(i + 1)}`).join("L")}`;
+  const dot = shape("circle", { r: 3.5 });
+  const pointTo = (index, label) => {
+    fillIn(dot, { cx: x(index + 0.5), cy: y(shown[index].live) }, []);
+    byId("memory-note").replaceChildren(`${label}${bytesText(shown[index].live)} at `,
+      element("code", {}, shown[index].id));
+  };
+  const pointToPeak = () => pointTo(
+    shown.reduce((best, step, i) => (step.live > shown[best].live ? i : best), 0), "peak of ");
+  const indexAt = (event) => Math.max(0, Math.min(shown.length - 1,
+    Math.floor(((event.offsetX - left) * shown.length) / (right - left))));
+  byId("memory").replaceChildren(shape("svg", {
+    width, height: bottom + 18,
+    mousemove: (event) => pointTo(indexAt(event), ""),
+    mouseleave: pointToPeak,
+    click: (event) => showStep(shown[indexAt(event)]),
+  }, memoryGuides({ left, right, bottom, top, y }),
+  shape("path", { class: "area", d: `${outline}V${bottom}H${left}Z` }),
+  shape("path", { class: "outline", d: outline }), dot));
+  pointToPeak();
+}
+
+function drawTraffic() {
+  const most = Math.max(...plan.traffic.map((row) => row.bytes));
+  const piece = ([kind, bytes]) => element("i", {
+    style: `${kindColour(kind)}; width: ${(100 * bytes) / most}%`,
+    title: `${kind}: ${bytesText(bytes)}`,
+  });
+  byId("traffic").append(...plan.traffic.flatMap((row) => [
+    element("code", {}, row.over),
+    element("div", { class: "bar" }, Object.entries(row.kinds).map(piece)),
+    element("b", { class: "number" }, bytesText(row.bytes)),
+    element("span", { class: "number soft" }, secondsText(row.seconds)),
+  ]));
+  if (!plan.traffic.length) byId("traffic").append(soft("No data moves between ranks."));
+  for (const kind of new Set(plan.traffic.flatMap((row) => Object.keys(row.kinds)))) {
+    byId("traffic-key").append(element("span", { class: "key", style: kindColour(kind) }, kind));
+  }
+}
+
+function collectiveRow(fold) {
+  const step = steps[fold.step];
+  const number = (text) => element("td", { class: "number" }, text);
+  const click = () => {
+    showStep(step);
+    byId("graph-panel").scrollIntoView({ block: "nearest" });
+  };
+  return element("tr", { click },
+    element("td", { class: "name" }, fold.name.slice(0, fold.name.lastIndexOf(":"))),
+    element("td", {}, movePill(step)), element("td", {}, conversionLabel(step)),
+    number(String(fold.count)), number(bytesText(step.bytes * fold.count)),
+    number(secondsText(fold.seconds)), element("td", { class: "soft" }, prose(fold.reason)));
+}
+
+function drawCollectives(count) {
+  const heading = (text) =>
+    element("th", /count|traffic|time/.test(text) ? { class: "number" } : {}, text);
+  const headings = ["tensor", "move", "layout", "count", "traffic", "time", "reason"].map(heading);
+  const left = plan.collectives.length - count;
+  byId("collectives").parentNode.hidden = !plan.collectives.length;
+  byId("collectives").replaceChildren(
+    element("table", {}, element("thead", {}, element("tr", {}, headings)),
+      element("tbody", {}, plan.collectives.slice(0, count).map(collectiveRow))),
+    left > 0 ? element("p", {}, element("button", { click: () => drawCollectives(count + 200) },
+      `Show ${Math.min(left, 200)} more`)) : "");
+}
