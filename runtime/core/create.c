@@ -73,7 +73,6 @@ static sg_status out_of_memory(sg_context *context) {
                            context->plan->name);
 }
 
-// Several moves use one group, and alike moves in different layouts may too.
 static Split *split_for(const sg_context *context, const sg_group *group) {
     Split *split = context->splits;
     while (split && memcmp(&split->group, group, sizeof *group) != 0)
@@ -82,7 +81,10 @@ static Split *split_for(const sg_context *context, const sg_group *group) {
 }
 
 static const sg_group *group_to_split(const sg_context *context, const Errand *errand) {
-    return errand->move->may_be_collective ? &context->plan->steps[errand->step].move->group : NULL;
+    const Move *move = errand->move;
+    bool is_everyone = move->peer_count == context->site.transport.size && !context->site.addresses;
+    return move->may_be_collective && !is_everyone ? &context->plan->steps[errand->step].move->group
+                                                   : NULL;
 }
 
 static bool list_splits(sg_context *context) {

@@ -84,11 +84,11 @@ static bool mpi_offers(void *self, const sg_transfer *transfer) {
            (transfer->reduction == SG_SUM && type_to_reduce(transfer->dtype) != MPI_DATATYPE_NULL);
 }
 
-static int start_collective(const sg_transfer *transfer, MPI_Request *request) {
+static int start_collective(const Mpi *mpi, const sg_transfer *transfer, MPI_Request *request) {
     const void *from = transfer->source;
     void *to = transfer->target;
     int count = (int)transfer->count;
-    MPI_Comm comm = *(MPI_Comm *)transfer->group;
+    MPI_Comm comm = transfer->group ? *(MPI_Comm *)transfer->group : mpi->comm;
     MPI_Datatype type = type_to_reduce(transfer->dtype);
     if (transfer->kind == SG_ALL_REDUCE)
         return request ? MPI_Iallreduce(from, to, count, type, MPI_SUM, comm, request)
@@ -108,7 +108,7 @@ static const char *mpi_start(void *self, const sg_transfer *transfer) {
     if (transfer->kind == SG_EXCHANGE)
         return problem_of(mpi, start_exchange(mpi, pending, transfer));
     MPI_Request *request = transfer->blocking ? NULL : &pending->requests[pending->count++];
-    return problem_of(mpi, start_collective(transfer, request));
+    return problem_of(mpi, start_collective(mpi, transfer, request));
 }
 
 static const char *mpi_wait(void *self) {

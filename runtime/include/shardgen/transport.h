@@ -33,7 +33,7 @@ typedef struct sg_transfer {
 
     // A collective. `count` is the elements of one rank's shard: for a gather, before it; for a
     // reduction, after it. The buffers do not overlap.
-    void *group;
+    void *group; // from `split`; NULL: all ranks, in order
     int group_size;
     const void *source;
     void *target;

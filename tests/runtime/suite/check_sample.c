@@ -1,0 +1,194 @@
+// Every value is a function of its place in the tensor, so each rank can check its own result.
+#include "model.h"
+#include "shardgen/convert.h"
+#include "suite.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct Values {
+    sg_dtype dtype;
+    sg_reduction reduction; // of the input, with SG_AVG as SG_SUM
+    bool is_raw;            // nothing is ever partial, so any bits will do
+    int term_count, own_term, divisor;
+} Values;
+
+static Values values_of(const Sample *sample, const int *coords) {
+    const sg_mesh *mesh = &sample->plan.mesh;
+    Values values = {.dtype = sample->dtype, .is_raw = true, .term_count = 1, .divisor = 1};
+    for (int axis = 0; axis < mesh->axis_count; axis++) {
+        sg_reduction reduction = sample->layouts[0][axis].reduction;
+        int ways = model_pending_ways(mesh, sample->layouts[0], axis);
+        values.term_count *= ways;
+        values.own_term = values.own_term * ways + coords[axis] % ways;
+        values.divisor *= reduction == SG_AVG ? ways : 1;
+        if (reduction)
+            values.reduction = reduction == SG_AVG ? SG_SUM : reduction;
+        for (int i = 0; i <= sample->move_count; i++)
+            values.is_raw &= !sample->layouts[i][axis].reduction;
+    }
+    return values;
+}
+
+static int draw(int64_t element, int salt, int low, int high) {
+    Random random = {(uint64_t)element * 1000003 + (uint64_t)salt};
+    return random_between(&random, low, high);
+}
+
+// Only two terms of a sum or product count, so that even the smallest type holds it exactly.
+static double term_of(const Values *values, int64_t element, int term) {
+    bool is_signed = values->dtype != SG_U8 && values->dtype != SG_BOOL;
+    int value = draw(element, term, is_signed ? -2 : 0, values->dtype == SG_BOOL ? 1 : 2);
+    bool counts = term == draw(element, -1, 0, values->term_count - 1) ||
+                  term == draw(element, -2, 0, values->term_count - 1);
+    if (counts ||
+        (values->dtype != SG_BOOL && values->reduction > SG_AVG && values->reduction < SG_PROD))
+        return value * values->divisor;
+    return values->reduction == SG_PROD || values->reduction == SG_ALL ||
+           values->reduction == SG_MIN;
+}
+
+static double value_of(const Values *values, int64_t element) {
+    double total = term_of(values, element, 0);
+    for (int i = 1; i < values->term_count; i++) {
+        double term = term_of(values, element, i);
+        if (values->reduction == SG_SUM)
+            total += term;
+        else if (values->reduction == SG_PROD)
+            total *= term;
+        else if ((term > total) == (values->reduction == SG_MAX || values->reduction == SG_ANY))
+            total = term;
+    }
+    return total / values->divisor;
+}
+
+static void write_input(const Values *values, int64_t element, unsigned char *bytes) {
+    double term = term_of(values, element, values->own_term);
+    sg_convert(bytes, values->dtype, &term, SG_F64, 1);
+    for (int i = 0; values->is_raw && i < (int)sg_dtype_size(values->dtype); i++)
+        bytes[i] = (unsigned char)draw(element, i, 0, 255);
+}
+
+static bool is_right(const Values *values, int64_t element, const unsigned char *bytes) {
+    if (values->is_raw) {
+        unsigned char expected[sizeof(double)];
+        write_input(values, element, expected);
+        return memcmp(bytes, expected, sg_dtype_size(values->dtype)) == 0;
+    }
+    // An average over three ranks rounds; a wrong value is off by a whole number.
+    double found, expected = value_of(values, element);
+    sg_convert(&found, SG_F64, bytes, values->dtype, 1);
+    return found > expected - 0.1 && found < expected + 0.1;
+}
+
+static int64_t count_lacking(const Held *had, const Held *wanted) {
+    int64_t lacking = 0;
+    for (int64_t i = 0, j = 0; i < wanted->count; i++) {
+        while (j < had->count && had->at[j] < wanted->at[i])
+            j++;
+        lacking += j == had->count || had->at[j] != wanted->at[i];
+    }
+    return lacking;
+}
+
+static int check_run(const Harness *harness, const Sample *sample, sg_context *context,
+                     Meter *meter, const int64_t *dims) {
+    const int *coords = sg_view_of(context)->coords;
+    const sg_mesh *mesh = &sample->plan.mesh;
+    int dim_count = sample->shape.dim_count;
+    Held from = model_elements(mesh, sample->layouts[0], coords, dims, dim_count);
+    Held to = model_elements(mesh, sample->layouts[sample->move_count], coords, dims, dim_count);
+    Values values = values_of(sample, coords);
+    size_t size = sg_dtype_size(sample->dtype);
+    unsigned char *input = must_allocate(from.count, size), *output = must_allocate(to.count, size);
+    for (int64_t i = 0; i < from.count; i++)
+        write_input(&values, from.at[i], input + (size_t)i * size);
+    memset(output, 0x55, (size_t)to.count * size);
+    harness_copy(harness, sg_data(context, SAMPLE_INPUT), input, (size_t)from.count * size);
+    harness_copy(harness, sg_data(context, SAMPLE_OUTPUT), output, (size_t)to.count * size);
+
+    meter->received = 0;
+    int failures = CHECK(!sg_run(context), "%s", sg_message(context));
+    harness_copy(harness, output, sg_data(context, SAMPLE_OUTPUT), (size_t)to.count * size);
+    for (int64_t i = 0; i < to.count && !failures; i++)
+        failures += CHECK(is_right(&values, to.at[i], output + (size_t)i * size),
+                          "element %d is wrong on rank %d, with %d rows", (int)to.at[i],
+                          harness->transport->rank, (int)dims[0]);
+    int64_t lacking = count_lacking(&from, &to) * (int64_t)size;
+    failures += CHECK(!values.is_raw || sample->move_count > 1 || meter->received == lacking,
+                      "rank %d lacked %d bytes and got %d", harness->transport->rank, (int)lacking,
+                      (int)meter->received);
+    free(from.at);
+    free(to.at);
+    free(input);
+    free(output);
+    return failures;
+}
+
+int check_sample(const Harness *harness, const Sample *sample, int overlap) {
+    Meter meter;
+    sg_error error;
+    meter_init(&meter, harness->transport);
+    sg_options options = {.transport = &meter.transport, .overlap = overlap};
+    sg_context *context = sg_create(&sample->plan, &options, &error);
+    if (!context)
+        return CHECK(false, "%s", error.message);
+    int failures = CHECK(!sg_allocate(context), "%s", sg_message(context));
+    sg_shape shape = sample->shape;
+    failures += check_run(harness, sample, context, &meter, shape.dims);
+
+    const sg_size *size = &sample->size;
+    for (int64_t left = size->max ? size->max / size->multiple_of - 1 : 0; left;
+         left = left > 8 ? left / 2 : left - 1) {
+        failures +=
+            CHECK(!sg_bind(context, 0, left * size->multiple_of), "%s", sg_message(context));
+        shape.dims[0] = sample->shape.dims[0] / size->max * left * size->multiple_of;
+        failures += check_run(harness, sample, context, &meter, shape.dims);
+    }
+    sg_destroy(context);
+    if (failures)
+        sample_print(sample);
+    return failures;
+}
+
+static int check_same_bits(const Harness *harness, sg_dtype dtype, sg_reduction reduction,
+                           int64_t count) {
+    const sg_transport *transport = harness->transport;
+    Sample sample = {.plan.mesh = {1, {transport->size}, {"a"}, NULL},
+                     .dtype = dtype,
+                     .shape = {1, {count}, {0}},
+                     .layouts = {{PARTIAL(reduction)}}};
+    sample_finish(&sample);
+    sg_context *context = sg_create(&sample.plan, &(sg_options){.transport = transport}, NULL);
+    if (!context || sg_allocate(context))
+        return CHECK(false, "cannot set up");
+    size_t size = sg_dtype_size(dtype), bytes = (size_t)count * size;
+    unsigned char *data = must_allocate(count, size);
+    for (int64_t i = 0; i < count; i++) {
+        double value =
+            draw(i, transport->rank, -9999, 9999) / (0.3 + draw(i, -transport->rank, 99, 999));
+        sg_convert(data + (size_t)i * size, dtype, &value, SG_F64, 1);
+    }
+    harness_copy(harness, sg_data(context, SAMPLE_INPUT), data, bytes);
+    int failures = CHECK(!sg_run(context), "%s", sg_message(context));
+    harness_copy(harness, data, sg_data(context, SAMPLE_OUTPUT), bytes);
+    uint64_t hash = 0;
+    for (size_t i = 0; i < bytes; i++)
+        hash = hash * 1000003 + data[i];
+    uint64_t extremes[SG_AGREE_COUNT] = {hash, ~hash};
+    failures += CHECK(!transport->agree(transport->self, extremes) && extremes[0] == ~extremes[1],
+                      "replicas of %d %s differ", (int)count, sg_dtype_name(dtype));
+    free(data);
+    sg_destroy(context);
+    return failures;
+}
+
+int check_replicas(const Harness *harness) {
+    int failures = 0;
+    for (int dtype = SG_F64; dtype <= SG_F8E5M2; dtype++) {
+        failures += check_same_bits(harness, (sg_dtype)dtype, SG_AVG, 37);
+        failures += check_same_bits(harness, (sg_dtype)dtype, SG_SUM, 37);
+        failures += check_same_bits(harness, (sg_dtype)dtype, SG_SUM, 20011);
+    }
+    return failures;
+}

@@ -1,0 +1,49 @@
+// The tests that every transport must pass. They need only the runtime and the C library, so that
+// they run on a machine that has a GPU and little else. All ranks call each one together.
+#pragma once
+
+#include "sample.h"
+#include "shardgen/context.h"
+
+typedef struct Harness {
+    const sg_transport *transport;
+
+    // Between the host and the transport's memory, in either direction; NULL: memcpy.
+    void (*copy)(void *target, const void *source, size_t bytes);
+} Harness;
+
+// Each returns how many checks failed on this rank, after printing them.
+
+// Checks every element at several run-time sizes, and that no rank gets more than it lacks.
+int check_sample(const Harness *harness, const Sample *sample, int overlap);
+int check_random_samples(const Harness *harness, uint64_t first_seed, int count);
+
+// Sums that round come out with the same bits on every rank.
+int check_replicas(const Harness *harness);
+
+// A fault on one rank is an error on all, and the next run works.
+int check_faults(const Harness *harness);
+
+// Many moves under way at once, started and waited for at different times on different ranks.
+int check_overlap(const Harness *harness);
+
+// One parcel of more than 2^31 elements, between two ranks in host memory. It touches 2 GB.
+int check_large(const sg_transport *transport);
+
+int check_all(const Harness *harness, uint64_t first_seed, int sample_count);
+
+void harness_copy(const Harness *harness, void *target, const void *source, size_t bytes);
+
+// 0 if `holds`; otherwise it prints the message and is 1.
+#define CHECK(holds, ...) ((holds) ? 0 : report_failure(__FILE__, __LINE__, __VA_ARGS__))
+__attribute__((format(printf, 3, 4))) int report_failure(const char *file, int line,
+                                                         const char *format, ...);
+
+// Passes everything on to another transport, and counts the bytes.
+typedef struct Meter {
+    sg_transport transport;
+    const sg_transport *inner;
+    int64_t sent, received;
+} Meter;
+
+void meter_init(Meter *meter, const sg_transport *inner);
