@@ -2,60 +2,10 @@
 
 #include "graph/features.h"
 #include "graph/mesh.h"
+#include "graph/style_table.h"
 #include "read/pattern.h"
 
 #include <string.h>
-
-typedef enum Cut {
-    CUT_NOTHING, // it leaves the parameters to other entries
-    CUT_NOWHERE, // it replicates them
-    CUT_OUTPUTS,
-    CUT_INPUTS,
-    CUT_FIRST,
-    CUT_LAST,
-} Cut;
-
-typedef enum Result { RESULT_FREE, RESULT_WHOLE, RESULT_SEQUENCE } Result;
-
-typedef struct Style {
-    const char *name;
-    Cut cut;
-    bool packed;   // two fused halves
-    bool by_heads; // whole heads, copied where there are fewer than ranks
-    Result result; // what the module's result is pinned to
-} Style;
-
-// Where transformers adds a hook only to make the sums and gradients right, the planner needs none.
-static const Style styles[] = {
-    {"colwise", .cut = CUT_OUTPUTS},
-    {"rowwise", .cut = CUT_INPUTS},
-    {"colwise_gather_output", CUT_OUTPUTS, .result = RESULT_WHOLE},
-    {"colwise_rep", CUT_OUTPUTS, .result = RESULT_WHOLE},
-    {"rowwise_split_input", .cut = CUT_INPUTS},
-    {"rowwise_rep", .cut = CUT_INPUTS},
-    {"packed_colwise", CUT_OUTPUTS, .packed = true},
-    {"packed_rowwise", CUT_LAST, .packed = true},
-    {"unit_colwise", CUT_OUTPUTS, .by_heads = true},
-    {"unit_rowwise", CUT_INPUTS, .by_heads = true},
-    {"embedding_rowwise", .cut = CUT_FIRST},
-    {"embedding_colwise", .cut = CUT_LAST},
-    {"grouped_gemm", .cut = CUT_FIRST},
-    {"sequence_parallel", CUT_NOWHERE, .result = RESULT_SEQUENCE},
-    {"replicate", .cut = CUT_NOWHERE},
-    {"replicated_with_grad_allreduce", .cut = CUT_NOWHERE},
-    {"mla_kv_a_proj", .cut = CUT_NOWHERE},
-    {"all_reduce", .result = RESULT_WHOLE},
-    {"moe_tp_experts", .cut = CUT_NOTHING},
-    {"moe_identity_expert", .cut = CUT_NOTHING},
-    {"local_params", .cut = CUT_NOTHING},
-    {"ep_router", .cut = CUT_NOTHING},
-    {"ep_dispatch_experts", .cut = CUT_NOTHING},
-    {"local_colwise", .cut = CUT_OUTPUTS},
-    {"local_rowwise", .cut = CUT_INPUTS},
-    {"local_packed_rowwise", CUT_LAST, .packed = true},
-    {"local", .cut = CUT_NOTHING},
-    {"gather", .result = RESULT_WHOLE},
-};
 
 typedef struct StyleEntry {
     const Node *pattern;
@@ -74,20 +24,6 @@ typedef struct Styling {
     Map layouts;
 } Styling;
 
-static const Style *find_style(Diag *diag, const Node *name) {
-    if (!node_expect(diag, name, NODE_SCALAR, "a style"))
-        return NULL;
-    Nearest nearest = {.typed = name->text};
-    for (size_t i = 0; i < COUNT_OF(styles); i++) {
-        if (strcmp(styles[i].name, name->text) == 0)
-            return &styles[i];
-        nearest_offer(&nearest, styles[i].name);
-    }
-    fail(diag, name->source, TAG_NAME, "unknown style `%s`", name->text);
-    diag_suggest(diag, &nearest);
-    return NULL;
-}
-
 static bool read_axis(Styling *styling, const Entry *plan) {
     Graph *graph = styling->names->graph;
     Diag *diag = styling->names->diag;
@@ -98,7 +34,7 @@ static bool read_axis(Styling *styling, const Entry *plan) {
         return false;
     EACH (item, *plan->value) {
         StyleEntry *entry = NEW(graph->arena, StyleEntry);
-        *entry = (StyleEntry){item->key, find_style(diag, item->value), axis,
+        *entry = (StyleEntry){item->key, style_find(diag, item->value), axis,
                               .order = styling->entries.count};
         const char *pattern = arena_format(graph->arena, "**.%s.**", item->key->text);
         if (!entry->style ||
@@ -130,7 +66,7 @@ static sg_placement shard(int dim) {
 }
 
 // A bias has only output features. A weight that no op explains is taken to be [.., out, in].
-static int dim_to_cut(Cut cut, const Name *name, Features features) {
+static int dim_to_cut(StyleCut cut, const Name *name, Features features) {
     int last = name->tensor->shape->dim_count - 1;
     size_t length = strlen(name->text);
     bool is_bias = last <= 0 || (length >= 4 && strcmp(name->text + length - 4, "bias") == 0);

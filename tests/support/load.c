@@ -1,5 +1,7 @@
 #include "support/load.h"
 
+#include "support/scratch.h"
+
 #include <criterion/criterion.h>
 #include <stdlib.h>
 #include <string.h>
@@ -35,4 +37,22 @@ Tensor *tensor_named(const Graph *graph, const char *name) {
     Tensor *tensor = map_find_name(&graph->names, name);
     cr_assert(tensor, "no tensor is named %s", name);
     return tensor;
+}
+
+void assert_plans_refused(const char *before, const Refusal *refusals, size_t count) {
+    Arena *arena = arena_new();
+    for (size_t i = 0; i < count; i++) {
+        const char *said = load_error(arena, arena_format(arena, "%s%s", before, refusals[i].plan));
+        for (size_t j = 0; j < COUNT_OF(refusals[i].parts) && refusals[i].parts[j]; j++)
+            cr_expect(strstr(said, refusals[i].parts[j]), "no `%s` in:\n%s", refusals[i].parts[j],
+                      said);
+    }
+    arena_free(arena);
+}
+
+const char *repeated(Arena *arena, const char *piece, size_t count) {
+    Text text = {.arena = arena};
+    while (count--)
+        text_add(&text, piece);
+    return text_string(&text);
 }

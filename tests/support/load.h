@@ -14,3 +14,14 @@ Tensor *tensor_named(const Graph *graph, const char *name);
 
 // All the diagnostics, as printed.
 const char *diag_text(const Diag *diag);
+
+// A plan that is refused, and up to three parts of what the user is told.
+typedef struct Refusal {
+    const char *plan, *parts[3];
+} Refusal;
+
+// `before` goes in front of each plan.
+void assert_plans_refused(const char *before, const Refusal *refusals, size_t count);
+
+// `count` copies of `piece`.
+const char *repeated(Arena *arena, const char *piece, size_t count);
