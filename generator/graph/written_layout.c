@@ -72,7 +72,7 @@ static bool read_tensor_map(Constants constants, const Expr *list, WrittenLayout
 
 // Axes may be named R, S or P, so a name alone does not always tell. `in_parentheses` settles it.
 static bool is_tensor_map(const sg_mesh *mesh, const Expr *list, bool in_parentheses) {
-    size_t placements = 0, axes = 0;
+    size_t placements = 0, axes = 0, others = 0;
     AxisSet named = 0;
     EACH (entry, list->operands) {
         const char *word = expr_word(*entry);
@@ -80,6 +80,7 @@ static bool is_tensor_map(const sg_mesh *mesh, const Expr *list, bool in_parenth
         if ((*entry)->kind == EXPR_CALL)
             return false;
         placements += is_placement(*entry);
+        others += (*entry)->kind == EXPR_LIST || means_none(*entry);
         axes += axis >= 0 && !has_bit(named, axis);
         named |= (AxisSet)(axis >= 0 ? 1 << axis : 0);
     }
@@ -88,7 +89,7 @@ static bool is_tensor_map(const sg_mesh *mesh, const Expr *list, bool in_parenth
         return mesh->axis_count;
     if (placements == count)
         return in_parentheses && axes == count;
-    return in_parentheses ? axes || !placements : axes || means_none(list->operands.at[0]);
+    return axes || others || (in_parentheses && !placements);
 }
 
 static bool read_list(Constants constants, const Expr *list, WrittenLayout *layout) {

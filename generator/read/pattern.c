@@ -96,6 +96,8 @@ bool patterns_add(Patterns *patterns, Diag *diag, const char *text, Source sourc
     Branch *branch = patterns->root;
     int wildcards = 0;
     for (const char *at = text; *at;) {
+        while (strncmp(at, ".**.**.", 7) == 0 || strcmp(at, ".**.**") == 0)
+            at += 3;
         Branch piece = {0};
         size_t length = scan_piece(at, at == text || at[-1] == '.', &piece);
         if (!length)
