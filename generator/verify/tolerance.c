@@ -4,24 +4,35 @@
 
 #include <math.h>
 
-// Anything larger is taken for a mask, which stands for minus infinity. Were it counted, it would
-// excuse every error in its tensor and in all that follow.
-static const double LARGEST_ORDINARY = 1e6;
-
 // What rounding in f64 can leave of values that cancel, relative to them.
 static const double RESIDUE = 1e-12;
 
-// The geometric mean, near enough, of the elements that are not zero.
+// The mean magnitude of the elements that are not zero. Masks, which stand for an infinity, would
+// excuse every error in the other elements, and are left out.
 static double typical_magnitude(const sg_operand *value) {
-    int64_t exponents = 0, count = 0;
+    double sum = 0, count = 0;
     for (int64_t at = 0; at < value->numel; at++) {
-        double magnitude = fabs(element_real(value, at));
-        if (magnitude > 0 && magnitude < LARGEST_ORDINARY) {
-            exponents += ilogb(magnitude);
+        double element = element_real(value, at);
+        if (element != 0 && element > -1e6 && element < 1e38) {
+            sum += fabs(element);
             count++;
         }
     }
-    return count ? ldexp(2, (int)floor((double)exponents / (double)count)) : 0;
+    return count ? sum / count : 0;
+}
+
+// An op that scales its operands scales their errors, but one whose terms cancel keeps them as they
+// were. A result far below its operands is taken for the latter, unless even a residue is larger.
+static double inherited_ancestry(const Trial *trial, const Op *op, double typical) {
+    double ancestry = 0, largest = 0, loss = 1;
+    for (int i = 0; i < op->call->rule->input_count; i++) {
+        const Whole *input = trial_whole(trial, op->operands[i]);
+        ancestry = fmax(ancestry, input->ancestry);
+        largest = fmax(largest, input->typical);
+        loss = fmax(loss, input->ancestry > 0 ? input->ancestry / input->typical : 0);
+    }
+    bool cancels = typical == 0 || (typical < 1e-4 * largest && typical > 1e-20 * largest);
+    return fmax(typical, cancels ? ancestry : fmin(ancestry, loss * typical));
 }
 
 void magnitudes_measure(Trial *trial) {
@@ -31,13 +42,10 @@ void magnitudes_measure(Trial *trial) {
             whole->ancestry = whole->typical = typical_magnitude(&whole->value);
     EACH (op, graph->ops) {
         const Rule *rule = (*op)->call->rule;
-        double largest = 0;
-        for (int i = 0; i < rule->input_count + rule->result_count; i++) {
-            Whole *whole = trial_whole(trial, (*op)->operands[i]);
-            if (i < rule->input_count)
-                largest = fmax(largest, whole->ancestry);
-            else
-                whole->ancestry = fmax(whole->ancestry, largest);
+        for (int i = 0; i < rule->result_count; i++) {
+            Whole *result = trial_whole(trial, (*op)->operands[rule->input_count + i]);
+            if (result->value.dtype == SG_F64)
+                result->ancestry = inherited_ancestry(trial, *op, result->typical);
         }
     }
 }
@@ -48,15 +56,6 @@ Tolerance tolerance_of_reordering(const Whole *whole) {
     return (Tolerance){1e-9, 1e-9 * whole->typical + RESIDUE * whole->ancestry};
 }
 
-static double root_mean_square(const sg_operand *value) {
-    double sum = 0;
-    for (int64_t at = 0; at < value->numel; at++) {
-        double element = element_real(value, at);
-        sum += fabs(element) < LARGEST_ORDINARY ? element * element : 0;
-    }
-    return value->numel ? sqrt(sum / (double)value->numel) : 0;
-}
-
 // Half of the type's digits must agree. Of a tensor that cancels to nothing, as the gradient of a
 // bias before a softmax does, the other program has only its own residue.
 Tolerance tolerance_of_type(const Whole *whole, sg_dtype dtype) {
@@ -64,10 +63,10 @@ Tolerance tolerance_of_type(const Whole *whole, sg_dtype dtype) {
                                  [SG_BF16] = 8, [SG_F8E4M3] = 4, [SG_F8E5M2] = 3};
     if (!sg_dtype_is_float(dtype) || whole->value.dtype != SG_F64)
         return (Tolerance){0, 0};
-    double epsilon = ldexp(2, -digits[dtype]), size = root_mean_square(&whole->value);
-    bool cancels = size <= RESIDUE * whole->ancestry;
+    double epsilon = ldexp(2, -digits[dtype]);
+    bool cancels = whole->typical <= RESIDUE * whole->ancestry;
     return (Tolerance){sqrt(epsilon),
-                       cancels ? 16 * epsilon * whole->ancestry : sqrt(epsilon) * size};
+                       cancels ? 16 * epsilon * whole->ancestry : sqrt(epsilon) * whole->typical};
 }
 
 double tolerance_used(Tolerance tolerance, double value, double expected) {

@@ -10,7 +10,7 @@ typedef struct Whole {
     sg_operand value; // no data for a statistic of a staged op, which only the sharded run has
     bool supplied;    // by the data file
     double typical;   // magnitude of its elements
-    double ancestry; // the largest typical magnitude that went into it: rounding errors follow that
+    double ancestry;  // that of what went into it, which its rounding errors follow
 } Whole;
 
 typedef struct Trial {

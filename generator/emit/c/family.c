@@ -1,29 +1,21 @@
 #include "emit/c/family.h"
 
+#include "emit/numbered.h"
+
 #include <stdlib.h>
 #include <string.h>
 
-// The length of the number that is the whole segment at `text`, or 0. `07` is not one: no other
-// spelling may give the same index.
-static size_t index_length(const char *text, int *index) {
-    size_t length = 0;
-    for (*index = 0; length < 9 && text[length] >= '0' && text[length] <= '9'; length++)
-        *index = *index * 10 + (text[length] - '0');
-    return strchr(".~:", text[length]) && (length == 1 || *text != '0') ? length : 0;
-}
-
-// Writes the pattern, which is no longer than the name, and returns the number of indices. What
-// follows a `~` or a `:` counts intermediates and moves, not repeats.
+// Writes the pattern, which is no longer than the name, and returns the number of indices.
 static int split_name(const char *name, char *pattern, int *indices) {
     int count = 0;
-    while (*name && *name != '~' && *name != ':' && count < MOST_INDICES) {
-        *pattern++ = *name;
-        size_t length = *name++ == '.' ? index_length(name, &indices[count]) : 0;
-        if (length) {
-            *pattern++ = '*';
-            name += length;
-            count++;
-        }
+    size_t length;
+    for (const char *number;
+         count < MOST_INDICES && (number = name_next_number(name, &indices[count], &length));
+         count++) {
+        memcpy(pattern, name, (size_t)(number - name));
+        pattern += number - name;
+        *pattern++ = '*';
+        name = number + length;
     }
     memcpy(pattern, name, strlen(name) + 1);
     return count;

@@ -13,6 +13,12 @@ typedef enum Freshness { FILE_CURRENT, FILE_MISSING, FILE_DIFFERENT } Freshness;
 
 Freshness file_freshness(const OutputFile *file);
 
+// False unless both exist.
+bool same_file(const char *a, const char *b);
+
+// Whether the file holds C that shardgen did not write.
+bool file_is_handwritten(const char *path);
+
 // Makes `folder` and the files' own folders if need be, and replaces each file that is not current.
 // None is replaced until all are written, and runs on one `folder` take turns.
 bool files_replace(Diag *diag, const char *folder, const OutputFile *files, size_t count);
