@@ -136,8 +136,6 @@ sg_status sg_allocate(sg_context *context) {
         return sg_context_fail(context, SG_ERROR_MEMORY, "cannot allocate %zu bytes for `%s`",
                                bytes, context->plan->name);
     hand_out(context, context->allocation);
-    if (stored)
-        transport->device->fill(transport->self, context->allocation, (int64_t)stored, 1, 0);
     if (!context->arena.is_attached)
         sg_attach_arena(context, (char *)context->allocation + stored, context->arena_bytes);
     return SG_OK;

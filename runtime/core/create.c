@@ -185,3 +185,7 @@ void sg_destroy(sg_context *context) {
 const sg_view *sg_view_of(const sg_context *context) {
     return &context->view;
 }
+
+bool sg_uses_host_memory(const sg_context *context) {
+    return context->site.transport.device == &sg_host_device;
+}

@@ -5,14 +5,20 @@
 #include <stdlib.h>
 #include <string.h>
 
+// calloc() zeroes pages only as they are used. What it returned is kept just before the data.
 static void *host_allocate(void *self, size_t bytes) {
     (void)self;
-    return aligned_alloc(SG_ALIGNMENT, aligned(bytes));
+    char *block = calloc(1, size_sum(bytes, SG_ALIGNMENT));
+    if (!block)
+        return NULL;
+    char *data = block + (SG_ALIGNMENT - (uintptr_t)block % SG_ALIGNMENT);
+    ((void **)data)[-1] = block;
+    return data;
 }
 
 static void host_release(void *self, void *data) {
     (void)self;
-    free(data);
+    free(((void **)data)[-1]);
 }
 
 static inline void copy_runs(char *target, const char *source, struct sg_loop loop, size_t run) {

@@ -56,6 +56,9 @@ const char *sg_message(const sg_context *context);
 // For queries. It follows the sizes that are bound.
 const sg_view *sg_view_of(const sg_context *context);
 
+// False when the transport keeps its buffers on a device.
+bool sg_uses_host_memory(const sg_context *context);
+
 // Gives the buffer of an input, parameter, state or output, in the transport's kind of memory.
 // It can be replaced between runs.
 sg_status sg_attach(sg_context *context, int tensor, void *data, size_t bytes);
@@ -98,8 +101,9 @@ enum { SG_EVERY = -1 }; // in place of a tensor
 // names each statement's operands before it and its results after it suits any pins.
 sg_status sg_move(sg_context *context, int tensor);
 
-// Only starts them, with any later ones that `overlap` lets start already. sg_move() waits for them,
-// and so does the first op that needs them or their memory. With no `overlap`, this is sg_move().
+// Only starts them, with any later ones that `overlap` lets start already. sg_move() waits for
+// them, and so does the first op that needs them or their memory. With no `overlap`, this is
+// sg_move().
 sg_status sg_move_start(sg_context *context, int tensor);
 
 // The next op of the statement that computes `tensor`, for you to run; NULL once it is computed,

@@ -36,7 +36,7 @@ typedef struct sg_fold {
 
 // Each gets the transport's `self`. Work that fails is reported by the transport's next call.
 typedef struct sg_device {
-    void *(*allocate)(void *self, size_t bytes); // aligned to SG_ALIGNMENT; NULL when it fails
+    void *(*allocate)(void *self, size_t bytes); // zeroed by the time it returns; NULL: no room
     void (*release)(void *self, void *data);
     void (*copy)(void *self, const sg_box *box);
     void (*fold)(void *self, const sg_fold *fold);
@@ -45,7 +45,7 @@ typedef struct sg_device {
     void (*fill)(void *self, void *target, int64_t count, size_t size, uint64_t bits);
 } sg_device;
 
-enum { SG_ALIGNMENT = 256 }; // of each buffer within the arena
+enum { SG_ALIGNMENT = 256 }; // of what is allocated, and of each buffer within the arena
 
 #ifdef __cplusplus
 }

@@ -1,0 +1,22 @@
+// Ranks on GPUs, with every buffer in device memory. Link shardgen::nccl.
+#ifndef SHARDGEN_NCCL_H
+#define SHARDGEN_NCCL_H
+
+#include "shardgen/context.h"
+
+#include <cuda_runtime_api.h>
+#include <nccl.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+// Moves are queued on `stream`, as your kernels must be, and never wait for it. The device of
+// `comm` must be the current one. Both stay yours. NULL after an error.
+sg_transport *sg_nccl_create(ncclComm_t comm, cudaStream_t stream, sg_error *error);
+void sg_nccl_destroy(sg_transport *transport);
+
+#ifdef __cplusplus
+}
+#endif
+#endif
