@@ -1,0 +1,27 @@
+// The zip file that `torch.export.save` writes. Its members are named without the folder that
+// holds them all, and only those that are asked for are read.
+#pragma once
+
+#include "base/diag.h"
+
+#include <jansson.h>
+
+typedef struct Archive {
+    struct zip *zip;
+    const char *folder;
+    Arena *arena;
+    Diag *diag;
+    Source source;
+} Archive;
+
+// Fills in `zip` and `folder`. An error about a missing file points to `wanted_at`.
+bool archive_open(Archive *archive, Source wanted_at);
+void archive_close(Archive *archive);
+
+// After decompression; 0 for an absent member.
+uint64_t archive_member_size(const Archive *archive, const char *member);
+
+// The caller owns the result. NULL after an error.
+json_t *archive_read_json(const Archive *archive, const char *member);
+
+#define GRAPH_MEMBER "models/model.json"

@@ -1,0 +1,114 @@
+// Writes a node as a call, as its row says.
+#include "read/pt2/aten.h"
+
+#include <string.h>
+
+static void add_text(Arena *arena, Node *node, const char *text) {
+    PUSH(arena, node->call, text_term(text));
+}
+
+static void add_term(Arena *arena, Node *node, Term term) {
+    if (term.kind != TERM_LIST) {
+        PUSH(arena, node->call, term);
+        return;
+    }
+    add_text(arena, node, "[");
+    EACH (item, term.list) {
+        if (item != term.list.at)
+            add_text(arena, node, ", ");
+        PUSH(arena, node->call, *item);
+    }
+    add_text(arena, node, "]");
+}
+
+// ATen numbers the ways in which a loss is reduced.
+static Term arg_term(const Arg *arg) {
+    static const char *const reductions[][2] = {
+        {"0", "\"none\""}, {"1", "\"mean\""}, {"2", "\"sum\""}};
+    for (size_t i = 0; i < COUNT_OF(reductions) && strcmp(arg->name, "reduction") == 0; i++)
+        if (term_is(&arg->term, reductions[i][0]))
+            return text_term(reductions[i][1]);
+    return arg->term;
+}
+
+static void add_result_dtype(Arena *arena, Node *node) {
+    add_text(arena, node, "\"");
+    add_text(arena, node, sg_dtype_name(node->results.at[0]->type->dtype));
+    add_text(arena, node, "\"");
+}
+
+static void add_result_shape(Arena *arena, Node *node) {
+    const Type *type = node->results.at[0]->type;
+    Term sizes[SG_MAX_DIMS];
+    for (int dim = 0; dim < type->dim_count; dim++)
+        sizes[dim] = (Term){.kind = TERM_SIZE, .size = type->sizes[dim]};
+    add_term(arena, node, (Term){.kind = TERM_LIST, .list = {sizes, (size_t)type->dim_count}});
+}
+
+// `hole` is the text after a `{`.
+static bool fill_hole(Arena *arena, Node *node, const char *hole) {
+    size_t length = strcspn(hole, "=}");
+    const Arg *arg = node_arg(node, hole, length);
+    const char *fallback = hole + length + 1;
+    if (strncmp(hole, "$dtype", length) == 0)
+        add_result_dtype(arena, node);
+    else if (strncmp(hole, "$shape", length) == 0)
+        add_result_shape(arena, node);
+    else if (arg)
+        add_term(arena, node, arg_term(arg));
+    else if (hole[length] == '=')
+        add_text(arena, node, arena_string(arena, fallback, strcspn(fallback, "}")));
+    else
+        return false;
+    return true;
+}
+
+static bool fill_template(Arena *arena, Node *node, const char *template) {
+    while (*template) {
+        size_t length = strcspn(template, "{");
+        if (length)
+            add_text(arena, node, arena_string(arena, template, length));
+        template += length;
+        if (*template && !fill_hole(arena, node, template + 1))
+            return false;
+        template = *template ? strchr(template, '}') + 1 : template;
+    }
+    return true;
+}
+
+// Where a tensor is kept is no concern of a plan.
+static bool is_left_out(const Arg *arg, const AtenRow *row) {
+    return arg->is_keyword &&
+           (term_is(&arg->term, "None") || strcmp(arg->name, "pin_memory") == 0 ||
+            strcmp(arg->name, "non_blocking") == 0 ||
+            (row->flags & ATEN_TYPED && strcmp(arg->name, "dtype") == 0));
+}
+
+static void pass_arguments(Arena *arena, const AtenRow *row, Node *node) {
+    add_text(arena, node, row->call ? row->call : node->op);
+    add_text(arena, node, "(");
+    const char *separator = "";
+    EACH (arg, node->args) {
+        if (is_left_out(arg, row))
+            continue;
+        add_text(arena, node, separator);
+        if (arg->is_keyword) {
+            add_text(arena, node, arg->name);
+            add_text(arena, node, "=");
+        }
+        add_term(arena, node, arg_term(arg));
+        separator = ", ";
+    }
+    if (row->flags & ATEN_TYPED) {
+        add_text(arena, node, ", dtype=");
+        add_result_dtype(arena, node);
+    }
+    add_text(arena, node, ")");
+}
+
+void aten_spell(Arena *arena, const AtenRow *row, Node *node) {
+    if (!row->call || !strchr(row->call, '{'))
+        pass_arguments(arena, row, node);
+    else if (!fill_template(arena, node, row->call))
+        node->call.count = 0;
+}

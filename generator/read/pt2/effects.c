@@ -1,0 +1,219 @@
+// Turns the exported nodes into pure steps. A write in place gives its target a new value, and is
+// carried back through the slices that the target was taken from. Any other tensor that shares the
+// memory is then stale, and may not be read.
+#include "read/expr.h"
+#include "read/pt2/aten.h"
+#include "read/pt2/passes.h"
+
+#include <string.h>
+
+typedef struct Lowering {
+    Program *program;
+    Map rows;
+} Lowering;
+
+static bool is_op(const Node *node, const char *op) {
+    return strcmp(node->space, "aten") == 0 && strcmp(node->op, op) == 0;
+}
+
+static bool is_stale(const Var *var) {
+    return var->seen != var->storage->writes;
+}
+
+// The tensor that the step merely hands on, if it does nothing else.
+static Var *handed_on(const Node *step, const AtenRow *row) {
+    Var *self = node_self(step), *result = step->results.at[0];
+    bool idle = row->flags & ATEN_IDLE || step->call.count == 1;
+    return idle && self && self->type == result->type && step->results.count == 1 ? self : NULL;
+}
+
+// The arguments of `step` are values already. Returns the value of its first result.
+static Var *add_step(Lowering *lowering, Node *step) {
+    Program *program = lowering->program;
+    const AtenRow *row = aten_row(program->arena, &lowering->rows, step);
+    step->computed = row && row->flags & ATEN_FIRST_ONLY ? 1 : step->results.count;
+    if (row)
+        aten_spell(program->arena, row, step);
+    Var *same = row && !step->reads_stale ? handed_on(step, row) : NULL;
+    if (same)
+        return same;
+    EACH (result, step->results)
+        (*result)->producer = step;
+    step->index = program->steps.count;
+    PUSH(program->arena, program->steps, step);
+    return step->results.at[0];
+}
+
+// A step that the export does not have, on behalf of `cause`.
+static Node *new_step(Program *program, const Node *cause, const char *op, Var *self,
+                      const Type *type) {
+    Node *step = NEW(program->arena, Node);
+    *step = (Node){.space = "aten", .op = op, .overload = "", .frame = cause->frame};
+    step->reads_stale = cause->reads_stale;
+    PUSH(program->arena, step->args, (Arg){.name = "self", .term = var_term(self)});
+    PUSH(program->arena, step->results, var_new(program, type, ROLE_COMPUTED));
+    return step;
+}
+
+static Var *cast(Lowering *lowering, const Node *cause, Var *value, sg_dtype dtype) {
+    const Type *type = type_with_dtype(lowering->program, value->type, dtype);
+    return add_step(lowering, new_step(lowering->program, cause, "to", value, type));
+}
+
+// Under autocast, and in place, an op computes in the type of its result.
+static void cast_operands(Lowering *lowering, Node *step) {
+    sg_dtype dtype = step->results.at[0]->type->dtype;
+    if (!sg_dtype_is_float(dtype) || is_op(step, "to") || is_op(step, "type_as"))
+        return;
+    EACH (arg, step->args) {
+        Terms items = term_items(&arg->term);
+        EACH (item, items)
+            if (item->kind == TERM_VAR && sg_dtype_is_float(item->var->type->dtype))
+                item->var = cast(lowering, step, item->var, dtype);
+    }
+}
+
+// `copy(self, src)` is `src`, in the type and shape of `self`.
+static Var *add_copy_or_step(Lowering *lowering, Node *step) {
+    bool copies = (is_op(step, "copy") || is_op(step, "fill")) && step->args.count >= 2 &&
+                  step->args.at[1].term.kind == TERM_VAR;
+    if (!copies)
+        return add_step(lowering, step);
+    const Type *type = step->results.at[0]->type;
+    Var *source = cast(lowering, step, step->args.at[1].term.var, type->dtype);
+    return add_step(lowering, new_step(lowering->program, step, "expand", source, type));
+}
+
+// The value of `whole` once its `view` holds `part`. NULL when that cannot be told.
+static Var *put_back(Lowering *lowering, const Node *cause, const Node *view, const Var *whole,
+                     Var *part) {
+    bool is_slice = is_op(view, "slice");
+    if (is_op(view, "alias") || is_op(view, "detach") || (is_slice && part->type == whole->type))
+        return part;
+    if (!is_slice && !is_op(view, "select"))
+        return NULL;
+    Program *program = lowering->program;
+    const char *op = is_slice ? "slice_scatter" : "select_scatter";
+    Node *step = new_step(program, cause, op, whole->value, whole->type);
+    PUSH(program->arena, step->args, (Arg){.name = "src", .term = var_term(part)});
+    for (size_t i = 1; i < view->args.count; i++)
+        PUSH(program->arena, step->args, view->args.at[i]);
+    return add_step(lowering, step);
+}
+
+static void write_to(Lowering *lowering, const Node *cause, Var *target, Var *value) {
+    size_t before = target->storage->writes++;
+    for (int depth = 0; value && depth < DEEPEST_NESTING; depth++) {
+        target->value = value;
+        target->seen = before + 1;
+        const Node *view = target->view;
+        target = view ? node_self(view)->same : NULL;
+        bool current = target && target->seen == before;
+        value = current ? put_back(lowering, cause, view, target, value) : NULL;
+    }
+}
+
+// `add_` is `add`, and `__iand__` is `__and__`. NULL for an op that does not work in place.
+static const char *pure_op(Arena *arena, const char *op) {
+    size_t length = strlen(op);
+    if (strcmp(op, "__iand__") == 0 || strcmp(op, "__ior__") == 0 || strcmp(op, "__ixor__") == 0)
+        return arena_format(arena, "__%s", op + 3);
+    bool in_place = length > 1 && op[length - 1] == '_' && op[length - 2] != '_';
+    return in_place ? arena_string(arena, op, length - 1) : NULL;
+}
+
+// Copies the node with the present value of each tensor, and sets `*target` if it writes to one.
+static Node *step_of(Program *program, const Node *node, Var **target) {
+    Node *step = arena_copy(program->arena, node, sizeof *node);
+    const char *pure = strcmp(node->space, "aten") == 0 ? pure_op(program->arena, node->op) : NULL;
+    step->op = pure ? pure : node->op;
+    step->args.count = step->args.capacity = 0;
+    *target = pure ? node_self(node) : NULL;
+    EACH (original, node->args) {
+        Arg arg = *original;
+        if (arg.is_keyword && arg.term.kind == TERM_VAR && strcmp(arg.name, "out") == 0) {
+            *target = arg.term.var;
+            continue;
+        }
+        if (arg.term.kind == TERM_LIST)
+            arg.term.list.at =
+                arena_copy(program->arena, arg.term.list.at, arg.term.list.count * sizeof(Term));
+        Terms items = term_items(&arg.term);
+        EACH (item, items) {
+            if (item->kind != TERM_VAR)
+                continue;
+            step->reads_stale = step->reads_stale || is_stale(item->var->same);
+            item->var = item->var->same->value;
+        }
+        PUSH(program->arena, step->args, arg);
+    }
+    return step;
+}
+
+static void lower_node(Lowering *lowering, const Node *node) {
+    Var *target, *first = node->results.at[0], *self = node_self(node);
+    Node *step = step_of(lowering->program, node, &target);
+    const AtenRow *row = aten_row(lowering->program->arena, &lowering->rows, step);
+    bool is_view = row && row->flags & ATEN_VIEW && self;
+    if (!is_view && (node->autocast || target))
+        cast_operands(lowering, step);
+    first->value = add_copy_or_step(lowering, step);
+    if (is_view) {
+        EACH (result, node->results) {
+            (*result)->view = node;
+            (*result)->storage = self->same->storage;
+            (*result)->seen = self->same->seen;
+        }
+    } else if (target) {
+        first->same = target->same;
+        write_to(lowering, step, target->same, first->value);
+    }
+}
+
+// A node without tensor results checks something, computes a size, or writes in place.
+static bool has_hidden_effect(Arena *arena, const Node *node) {
+    if (strcmp(node->space, "aten") == 0)
+        return pure_op(arena, node->op);
+    EACH (arg, node->args) {
+        Terms items = term_items(&arg->term);
+        if (items.count && items.at->kind == TERM_VAR)
+            return true;
+    }
+    return false;
+}
+
+static bool settle(Program *program, Var **var, const char *name) {
+    if (is_stale((*var)->same))
+        return fail_aliased(program, arena_format(program->arena, "`%s` is", name));
+    *var = (*var)->same->value;
+    return true;
+}
+
+static bool settle_outputs(Program *program) {
+    EACH (output, program->outputs)
+        if (!settle(program, &output->var, output->name))
+            return false;
+    EACH (input, program->inputs) {
+        Var *var = *input;
+        var->update = var->writes ? var : var->update;
+        if (var->update && !settle(program, &var->update, var->name))
+            return false;
+        var->update = var->update == var ? NULL : var->update;
+        var->role = var->update ? ROLE_STATE : var->role;
+    }
+    return true;
+}
+
+bool lower_effects(Program *program) {
+    Lowering lowering = {.program = program};
+    EACH (node, program->nodes) {
+        if ((*node)->results.count) {
+            lower_node(&lowering, *node);
+        } else if (has_hidden_effect(program->arena, *node)) {
+            fail(program->diag, program->source, TAG_UNSUPPORTED,
+                 "%s returns no tensor, so it writes in place", node_text(program->arena, *node));
+            return diag_help(program->diag, HOW_TO_DECOMPOSE);
+        }
+    }
+    return settle_outputs(program);
+}

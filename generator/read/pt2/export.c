@@ -1,0 +1,82 @@
+#include "read/pt2/passes.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+// Each costs a pass over the graph.
+enum { MOST_SYMBOLS_TRIED = 16 };
+
+static bool read_program(Program *program, Source wanted_at) {
+    Archive archive = {.arena = program->arena, .diag = program->diag, .source = program->source};
+    json_t *model =
+        archive_open(&archive, wanted_at) ? archive_read_json(&archive, GRAPH_MEMBER) : NULL;
+    bool read = model && decode_program(program, model);
+    json_decref(model);
+    read = read && tie_weights(program, &archive);
+    archive_close(&archive);
+    return read;
+}
+
+static size_t foreign_calls(const Export *export) {
+    size_t count = 0;
+    EACH (op, export->foreign_ops)
+        count += (*op)->results.count;
+    return count;
+}
+
+// Why the symbols that are marked cannot all vary; NULL when they can.
+static const char *objection(const Program *program, const Export *fixed) {
+    Arena *arena = arena_new();
+    Diag diag = {.arena = program->arena};
+    const Export *export = print_plan(program, arena, &diag);
+    const char *reason = export ? NULL : diag.list.at->message;
+    if (export && foreign_calls(export) > foreign_calls(fixed)) {
+        const ForeignOp *op = export->foreign_ops.at[export->foreign_ops.count - 1];
+        EACH (other, export->foreign_ops)
+            op = (*other)->refusal && !op->refusal ? *other : op;
+        reason = arena_format(program->arena, "%s: %s", op->first_call, op->refusal);
+    }
+    arena_free(arena);
+    return reason;
+}
+
+// Lets each symbol in turn be a run-time size if the plan still holds. Returns whether any is.
+static bool free_symbols(const Program *program, const Export *fixed) {
+    bool any = false;
+    for (size_t i = 0; i < program->sizes.symbols.count; i++) {
+        Symbol *symbol = program->sizes.symbols.at[i];
+        symbol->varies = symbol->hint > 0 && i < MOST_SYMBOLS_TRIED;
+        const char *reason = symbol->varies     ? objection(program, fixed)
+                             : symbol->hint > 0 ? "only the first 16 symbolic sizes can"
+                                                : "it is not a multiple of one symbol";
+        symbol->varies = !reason;
+        any = any || !reason;
+        if (!reason)
+            continue;
+        warn(program->diag, program->source, TAG_UNSUPPORTED,
+             "dimension %d of `%s` cannot vary at run time, so it stays %" PRId64
+             " as in the example inputs",
+             symbol->dim, symbol->input->name, symbol->input->type->sizes[symbol->dim]->hint);
+        diag_note(program->diag, "%s", reason);
+    }
+    return any;
+}
+
+static const Export *translate(Program *program, Arena *arena, Source wanted_at) {
+    if (!read_program(program, wanted_at) || !lower_effects(program) || !prune_steps(program))
+        return NULL;
+    name_tensors(program);
+    const Export *fixed = print_plan(program, arena, program->diag);
+    return fixed && free_symbols(program, fixed) ? print_plan(program, arena, program->diag)
+                                                 : fixed;
+}
+
+const Export *export_read(Arena *arena, Diag *diag, const char *path, Source wanted_at) {
+    SourceFile *file = NEW(arena, SourceFile);
+    file->path = arena_string(arena, path, strlen(path));
+    Arena *scratch = arena_new();
+    Program program = {.arena = scratch, .diag = diag, .source.file = file, .sizes.arena = scratch};
+    const Export *export = translate(&program, arena, wanted_at);
+    arena_free(scratch);
+    return export;
+}

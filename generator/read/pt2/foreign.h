@@ -1,0 +1,15 @@
+// Ops that the library lacks, as calls of modules that the user declares.
+#pragma once
+
+#include "read/pt2/export.h"
+#include "read/pt2/program.h"
+
+// Start from `ForeignOps ops = {.arena = arena, .export = export}`.
+typedef struct ForeignOps {
+    Arena *arena;
+    Export *export;
+    Map by_name;
+} ForeignOps;
+
+// Records the step's op, and returns the step with a call of it. `refusal` as in a ForeignOp.
+Node foreign_call(ForeignOps *ops, const Node *step, const char *refusal);

@@ -1,0 +1,172 @@
+// The nodes of an exported graph, and of the graphs nested in it.
+#include "read/expr.h"
+#include "read/pt2/passes.h"
+
+#include <string.h>
+
+typedef struct Decoder {
+    Program *program;
+    Map frames_by_stack, frames_by_key;
+    int depth;
+    bool autocast;
+} Decoder;
+
+static bool decode_graph(Decoder *decoder, Namespace *space);
+
+// `entry` is `key,path,class`. The key tells the calls of one module apart.
+static Frame *enter_frame(Decoder *decoder, Frame *parent, const char *entry, size_t length) {
+    Program *program = decoder->program;
+    const char *path = memchr(entry, ',', length), *end = entry + length;
+    while (path && *--end != ',') {
+    }
+    bool is_module = path && end > path + 1 && strncmp(entry, "_empty_nn_module", 16) != 0;
+    if (!is_module || parent->depth == DEEPEST_NESTING)
+        return parent;
+    void **slot = map_slot(program->arena, &decoder->frames_by_key, entry, (size_t)(end - entry));
+    if (!*slot) {
+        Frame frame = {.parent = parent, .depth = parent->depth + 1};
+        frame.path = clean_name(program->arena, path + 1, (size_t)(end - path - 1));
+        *slot = arena_copy(program->arena, &frame, sizeof frame);
+        PUSH(program->arena, program->frames, *slot);
+    }
+    return *slot;
+}
+
+static Frame *frame_of(Decoder *decoder, const char *stack) {
+    void **slot = map_name_slot(decoder->program->arena, &decoder->frames_by_stack, stack);
+    if (*slot)
+        return *slot;
+    Frame *frame = decoder->program->frames.at[0];
+    while (*stack) {
+        size_t length = strcspn(stack, ";");
+        frame = enter_frame(decoder, frame, stack, length);
+        stack += length + (stack[length] == ';');
+    }
+    return *slot = frame;
+}
+
+static const char *next_segment(Arena *arena, const char **text) {
+    size_t length = strcspn(*text, ".");
+    const char *segment = clean_name(arena, *text, length);
+    *text += length + ((*text)[length] == '.');
+    return segment;
+}
+
+// `torch.ops.aten.add.Tensor`
+static void decode_target(Arena *arena, const char *target, Node *node) {
+    static const char prefix[] = "torch.ops.";
+    if (strncmp(target, prefix, strlen(prefix)) == 0)
+        target += strlen(prefix);
+    node->space = next_segment(arena, &target);
+    node->op = next_segment(arena, &target);
+    node->overload = strcmp(target, "default") == 0 ? "" : next_segment(arena, &target);
+}
+
+static bool decode_args(Namespace *space, const json_t *inputs, Node *node) {
+    enum { KEYWORD = 2 };
+    Arena *arena = space->program->arena;
+    for (size_t i = 0; i < json_array_size(inputs); i++) {
+        const json_t *input = json_array_get(inputs, i);
+        const char *name = json_text(input, "name");
+        Arg arg = {.name = clean_name(arena, name, strlen(name)),
+                   .is_keyword = json_integer_value(json_object_get(input, "kind")) == KEYWORD};
+        if (!decode_term(space, json_object_get(input, "arg"), &arg.term))
+            return false;
+        PUSH(arena, node->args, arg);
+    }
+    return true;
+}
+
+static bool add_result(Namespace *space, const json_t *tensor, Node *node) {
+    Var *var = define_var(space, tensor, ROLE_COMPUTED);
+    if (var)
+        PUSH(space->program->arena, node->results, var);
+    return var;
+}
+
+static bool decode_results(Namespace *space, const json_t *outputs, Node *node) {
+    for (size_t i = 0; i < json_array_size(outputs); i++) {
+        const json_t *one = json_object_get(json_array_get(outputs, i), "as_tensor");
+        const json_t *list = json_object_get(json_array_get(outputs, i), "as_tensors");
+        if (one && !add_result(space, one, node))
+            return false;
+        node->gives_list = node->gives_list || list;
+        for (size_t item = 0; item < json_array_size(list); item++)
+            if (!add_result(space, json_array_get(list, item), node))
+                return false;
+    }
+    return true;
+}
+
+// Binds the names in `targets` to the outputs of a nested graph, by position.
+static bool bind_outputs(Namespace *outer, const json_t *targets, Namespace *inner) {
+    const json_t *sources = json_object_get(inner->graph, "outputs");
+    for (size_t i = 0; i < json_array_size(targets); i++) {
+        Term term;
+        if (!decode_term(inner, json_array_get(sources, i), &term))
+            return false;
+        bind_term(outer, json_array_get(targets, i), term);
+    }
+    return true;
+}
+
+// The arguments of a region are its settings, then its graph at `graph_at`, then its operands.
+static bool inline_region(Decoder *decoder, Namespace *outer, const json_t *json, const Node *node,
+                          size_t graph_at, bool autocast) {
+    const json_t *input = json_array_get(json_object_get(json, "inputs"), graph_at);
+    const json_t *nested = json_object_get(json_object_get(input, "arg"), "as_graph");
+    Namespace inner = {.program = outer->program, .graph = json_object_get(nested, "graph")};
+    const json_t *params = json_object_get(inner.graph, "inputs");
+    if (!inner.graph || graph_at + 1 + json_array_size(params) != node->args.count)
+        return fail_damaged(outer->program, "a nested graph does not match its operands");
+    if (decoder->depth == DEEPEST_NESTING)
+        return fail(outer->program->diag, outer->program->source, TAG_LIMIT,
+                    "graphs are nested past the limit of %d", DEEPEST_NESTING);
+    for (size_t i = 0; i < json_array_size(params); i++)
+        bind_term(&inner, json_array_get(params, i), node->args.at[graph_at + 1 + i].term);
+    bool was_autocast = decoder->autocast;
+    decoder->autocast = autocast;
+    decoder->depth++;
+    bool decoded = decode_graph(decoder, &inner);
+    decoder->depth--;
+    decoder->autocast = was_autocast;
+    return decoded && bind_outputs(outer, json_object_get(json, "outputs"), &inner);
+}
+
+static bool decode_node(Decoder *decoder, Namespace *space, const json_t *json) {
+    enum { GRAD_GRAPH = 1, AUTOCAST_ENABLED = 2, AUTOCAST_GRAPH = 4 };
+    Program *program = decoder->program;
+    Node *node = NEW(program->arena, Node);
+    node->frame =
+        frame_of(decoder, json_text(json_object_get(json, "metadata"), "nn_module_stack"));
+    node->autocast = decoder->autocast;
+    decode_target(program->arena, json_text(json, "target"), node);
+    if (!*node->space || !*node->op)
+        return fail_damaged(program, "a node has no op");
+    if (!decode_args(space, json_object_get(json, "inputs"), node))
+        return false;
+    if (strcmp(node->op, "wrap_with_set_grad_enabled") == 0)
+        return inline_region(decoder, space, json, node, GRAD_GRAPH, decoder->autocast);
+    if (strcmp(node->op, "wrap_with_autocast") == 0 && node->args.count > AUTOCAST_GRAPH)
+        return inline_region(decoder, space, json, node, AUTOCAST_GRAPH,
+                             term_is(&node->args.at[AUTOCAST_ENABLED].term, "true"));
+    PUSH(program->arena, program->nodes, node);
+    return decode_results(space, json_object_get(json, "outputs"), node);
+}
+
+static bool decode_graph(Decoder *decoder, Namespace *space) {
+    const json_t *nodes = json_object_get(space->graph, "nodes");
+    if (!json_is_array(nodes))
+        return fail_damaged(space->program, "it has no list of nodes");
+    for (size_t i = 0; i < json_array_size(nodes); i++)
+        if (!decode_node(decoder, space, json_array_get(nodes, i)))
+            return false;
+    return true;
+}
+
+bool decode_nodes(Namespace *top) {
+    Program *program = top->program;
+    Frame root = {.path = "", .name = ""};
+    PUSH(program->arena, program->frames, arena_copy(program->arena, &root, sizeof root));
+    return decode_graph(&(Decoder){.program = program}, top);
+}

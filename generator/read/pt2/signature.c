@@ -1,0 +1,115 @@
+// The inputs and outputs of the exported program.
+#include "read/pt2/passes.h"
+
+#include <string.h>
+
+enum { SCHEMA_MAJOR = 8 };
+
+// The first input that has a multiple of a symbol as a dimension gives that symbol its hint.
+static void find_symbols(Program *program, const Var *input, const json_t *ranges) {
+    for (int dim = 0; dim < input->type->dim_count; dim++) {
+        const Size *size = input->type->sizes[dim];
+        Symbol *symbol = size->symbols.count == 1 ? size->symbols.at[0] : NULL;
+        if (!symbol || symbol->input)
+            continue;
+        symbol->input = input;
+        symbol->dim = dim;
+        symbol->hint = size->is_product && size->factor > 0 ? size->hint / size->factor : 0;
+        const json_t *max = json_object_get(json_object_get(ranges, symbol->id), "max_val");
+        symbol->max = json_integer_value(max) > 0 ? json_integer_value(max) : symbol->hint;
+        PUSH(program->arena, program->sizes.symbols, symbol);
+    }
+}
+
+static bool decode_input(Namespace *top, json_t *spec, const json_t *ranges, Map *by_name) {
+    Program *program = top->program;
+    json_t *fields, *tensor;
+    const char *kind = json_variant(spec, &fields);
+    bool is_user = strcmp(kind, "user_input") == 0;
+    tensor = json_object_get(fields, "arg");
+    if (is_user)
+        tensor = json_object_get(tensor, "as_tensor");
+    const char *name = is_user ? json_text(tensor, "name")
+                               : json_text(fields, arena_format(program->arena, "%s_name", kind));
+    if (!*name || strcmp(kind, "custom_obj") == 0)
+        return true; // not a tensor
+    Var *var = define_var(top, tensor, is_user ? ROLE_INPUT : ROLE_PARAM);
+    if (!var)
+        return false;
+    var->name = clean_name(program->arena, name, strlen(name));
+    var->frozen = !is_user && strcmp(kind, "parameter") != 0;
+    *map_name_slot(program->arena, &by_name[is_user], name) = var;
+    PUSH(program->arena, program->inputs, var);
+    find_symbols(program, var, ranges);
+    return true;
+}
+
+// A graph without writes in place returns each buffer or input that it changes.
+static bool decode_update(Program *program, const json_t *fields, Term value, const Map *by_name) {
+    Var *target = map_find_name(&by_name[true], json_text(fields, "user_input_name"));
+    if (!target)
+        target = map_find_name(&by_name[false], json_text(fields, "buffer_name"));
+    if (!target)
+        target = map_find_name(&by_name[false], json_text(fields, "parameter_name"));
+    if (!target || value.kind != TERM_VAR)
+        return fail_damaged(program, "an output changes no known tensor");
+    target->update = value.var;
+    return true;
+}
+
+static bool decode_outputs(Namespace *top, const json_t *specs, const Map *by_name) {
+    Program *program = top->program;
+    const json_t *outputs = json_object_get(top->graph, "outputs");
+    size_t number = 0;
+    for (size_t i = 0; i < json_array_size(specs); i++) {
+        json_t *fields;
+        const char *kind = json_variant(json_array_get(specs, i), &fields);
+        Term term;
+        if (strcmp(kind, "token") == 0)
+            continue;
+        if (!decode_term(top, json_array_get(outputs, i), &term))
+            return false;
+        if (strstr(kind, "_mutation")) {
+            if (!decode_update(program, fields, term, by_name))
+                return false;
+            continue;
+        }
+        const char *name = arena_format(program->arena, "output.%zu", number++);
+        if (term.kind == TERM_VAR)
+            PUSH(program->arena, program->outputs, (ProgramOutput){name, term.var});
+    }
+    return program->outputs.count ||
+           fail(program->diag, program->source, TAG_UNSUPPORTED, "the model returns no tensor");
+}
+
+static bool check_version(const Program *program, const json_t *model) {
+    const json_t *major = json_object_get(json_object_get(model, "schema_version"), "major");
+    if (!json_is_integer(major))
+        return fail_damaged(program, "it has no schema version");
+    if (json_integer_value(major) == SCHEMA_MAJOR)
+        return true;
+    fail(program->diag, program->source, TAG_UNSUPPORTED,
+         "the export has schema version %lld, and shardgen reads version %d",
+         (long long)json_integer_value(major), SCHEMA_MAJOR);
+    return diag_help(program->diag, json_integer_value(major) > SCHEMA_MAJOR
+                                        ? "upgrade shardgen"
+                                        : "export it again with a newer PyTorch");
+}
+
+bool decode_program(Program *program, const json_t *model) {
+    if (!check_version(program, model))
+        return false;
+    const json_t *module = json_object_get(model, "graph_module");
+    const json_t *signature = json_object_get(module, "signature");
+    const json_t *inputs = json_object_get(signature, "input_specs");
+    const json_t *outputs = json_object_get(signature, "output_specs");
+    const json_t *ranges = json_object_get(model, "range_constraints");
+    if (!json_is_array(inputs) || !json_is_array(outputs))
+        return fail_damaged(program, "it has no signature");
+    Namespace top = {.program = program, .graph = json_object_get(module, "graph")};
+    Map by_name[2] = {0}; // what the model holds, and what its caller passes
+    for (size_t i = 0; i < json_array_size(inputs); i++)
+        if (!decode_input(&top, json_array_get(inputs, i), ranges, by_name))
+            return false;
+    return decode_nodes(&top) && decode_outputs(&top, outputs, by_name);
+}

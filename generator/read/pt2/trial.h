@@ -1,0 +1,27 @@
+// Evaluates each statement as it is written, on a graph of its own, to compare the library's shapes
+// with the export's and to find the ops that the library cannot take.
+#pragma once
+
+#include "graph/eval.h"
+#include "read/pt2/program.h"
+
+typedef struct Trial {
+    Scope scope;
+    Builder builder;
+    Map values; // by name
+} Trial;
+
+// Errors go to `diag`.
+Trial *trial_new(const Program *program, Arena *arena, Diag *diag);
+
+// Whether the library has the op that the step's call begins with.
+bool trial_knows(const Trial *trial, const Node *step);
+
+// Makes the tensor known, with the type that the export gives it.
+bool trial_declare(Trial *trial, const Var *var);
+
+// False when the library refuses the call.
+bool trial_eval(Trial *trial, const char *call, Value *value);
+
+// Whether the step's call gave the results that the export has.
+bool trial_compare(Trial *trial, const Node *step, Value value);
