@@ -6,7 +6,7 @@ if(NOT JANSSON_LIBRARY OR NOT JANSSON_INCLUDE_DIR)
   return()
 endif()
 
-add_library(shardgen_checkpoint header.c open.c)
+add_library(shardgen_checkpoint header.c load.c match.c open.c)
 add_library(shardgen::checkpoint ALIAS shardgen_checkpoint)
 set_target_properties(shardgen_checkpoint PROPERTIES EXPORT_NAME checkpoint)
 target_compile_definitions(shardgen_checkpoint PRIVATE _DEFAULT_SOURCE)

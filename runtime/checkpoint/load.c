@@ -1,0 +1,129 @@
+// Copies a rank's shard out of the mapped files.
+#include "match.h"
+#include "shardgen/convert.h"
+#include "store.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+// Seen as rows, the whole tensor has in each row `width` elements of one stored part, from `start`.
+typedef struct Copy {
+    const sg_operand *shard;
+    const sg_stored *part;
+    int64_t row_length, start, width;
+} Copy;
+
+static void copy_elements(const Copy *copy, int64_t from, int64_t to, int64_t count) {
+    sg_dtype to_type = copy->shard->dtype, from_type = copy->part->dtype;
+    sg_convert((char *)copy->shard->data + (size_t)to * sg_dtype_size(to_type), to_type,
+               (const char *)copy->part->data + (size_t)from * sg_dtype_size(from_type), from_type,
+               (size_t)count);
+}
+
+static bool copy_run(void *user, int64_t whole_offset, int64_t shard_offset, int64_t count) {
+    const Copy *copy = user;
+    if (copy->width == copy->row_length) {
+        copy_elements(copy, whole_offset, shard_offset, count);
+        return true;
+    }
+    int64_t run_end = whole_offset + count;
+    for (int64_t row = whole_offset / copy->row_length; row * copy->row_length < run_end; row++) {
+        int64_t part_start = row * copy->row_length + copy->start;
+        int64_t first = part_start > whole_offset ? part_start : whole_offset;
+        int64_t end = part_start + copy->width < run_end ? part_start + copy->width : run_end;
+        if (first < end)
+            copy_elements(copy, row * copy->width + first - part_start,
+                          shard_offset + first - whole_offset, end - first);
+    }
+    return true;
+}
+
+// The pages that were touched would otherwise count toward the process until the file is closed.
+static void release_pages(const sg_checkpoint *checkpoint, const sg_stored *part) {
+    size_t into_page = (uintptr_t)part->data % (size_t)sysconf(_SC_PAGESIZE);
+    if (checkpoint->files->mapped)
+        madvise((char *)part->data - into_page, into_page + part->size, MADV_DONTNEED);
+}
+
+static void copy_shard(const sg_match *match, const sg_operand *shard) {
+    Copy copy = {.shard = shard, .row_length = 1};
+    for (int dim = match->fused_dim; dim < shard->dim_count; dim++)
+        copy.row_length *= shard->global_shape[dim];
+    for (int part = 0; part < match->count; part++) {
+        copy.part = sg_match_part(match, part);
+        copy.start += copy.width;
+        copy.width = 1;
+        for (int dim = match->fused_dim; dim < shard->dim_count; dim++)
+            copy.width *= copy.part->shape[dim];
+        sg_each_run(shard, copy_run, &copy);
+        release_pages(match->checkpoint, copy.part);
+    }
+}
+
+sg_status sg_load_tensor(const sg_checkpoint *checkpoint, const sg_view *view, int tensor,
+                         void *data, size_t bytes, const sg_load_options *options,
+                         sg_error *error) {
+    const sg_plan *plan = view->plan;
+    if (tensor < 0 || tensor >= plan->tensor_count)
+        return sg_error_set(error, SG_ERROR_USAGE, "the plan has no tensor number %d", tensor);
+    sg_match match;
+    if (!sg_match_tensor(checkpoint, plan, tensor, options && options->convert, &match, error))
+        return SG_ERROR_FILE;
+    // The stored shape was compared with the largest, so that is what is read.
+    sg_view largest = *view;
+    largest.sizes = NULL;
+    size_t needed = sg_local_bytes(&largest, tensor);
+    if (needed && (!data || bytes < needed))
+        return sg_error_set(error, SG_ERROR_BUFFER, "`%s` needs a buffer of %zu bytes, not %zu",
+                            plan->tensors[tensor].name, needed, data ? bytes : 0);
+    sg_operand shard = sg_shard(&largest, tensor);
+    shard.data = data;
+    if (needed) {
+        copy_shard(&match, &shard);
+        sg_make_partial(&shard);
+    }
+    return SG_OK;
+}
+
+static bool is_loaded(const sg_plan *plan, int tensor, const sg_load_options *options) {
+    bool loaded = plan->tensors[tensor].role == SG_PARAM;
+    for (size_t i = 0; loaded && options && i < options->skip_count; i++)
+        loaded = options->skip[i] != tensor;
+    return loaded;
+}
+
+sg_status sg_load_check(const sg_checkpoint *checkpoint, const sg_plan *plan,
+                        const sg_load_options *options, sg_error *error) {
+    sg_match match;
+    for (int tensor = 0; tensor < plan->tensor_count; tensor++)
+        if (is_loaded(plan, tensor, options) &&
+            !sg_match_tensor(checkpoint, plan, tensor, options && options->convert, &match, error))
+            return SG_ERROR_FILE;
+    return SG_OK;
+}
+
+static sg_status check_buffers(const sg_context *context, const sg_load_options *options,
+                               sg_error *error) {
+    const sg_view *view = sg_view_of(context);
+    if (!sg_uses_host_memory(context))
+        return sg_error_set(error, SG_ERROR_USAGE,
+                            "sg_load() fills host memory: call sg_load_tensor() and upload");
+    for (int tensor = 0; tensor < view->plan->tensor_count; tensor++)
+        if (is_loaded(view->plan, tensor, options) && !sg_data(context, tensor) &&
+            sg_local_bytes(view, tensor))
+            return sg_error_set(error, SG_ERROR_BUFFER, "`%s` has no buffer: call sg_allocate()",
+                                view->plan->tensors[tensor].name);
+    return SG_OK;
+}
+
+sg_status sg_load(const sg_checkpoint *checkpoint, sg_context *context,
+                  const sg_load_options *options, sg_error *error) {
+    const sg_view *view = sg_view_of(context);
+    sg_status status = sg_load_check(checkpoint, view->plan, options, error);
+    status = status ? status : check_buffers(context, options, error);
+    for (int tensor = 0; !status && tensor < view->plan->tensor_count; tensor++)
+        if (is_loaded(view->plan, tensor, options))
+            status = sg_load_tensor(checkpoint, view, tensor, sg_data(context, tensor), SIZE_MAX,
+                                    options, error);
+    return status;
+}
