@@ -1,0 +1,230 @@
+#include "shardgen/checkpoint.h"
+#include "support/random.h"
+#include "support/scratch.h"
+#include "support/tensor_file.h"
+
+#include <criterion/criterion.h>
+
+static Arena *arena;
+static TensorFile file;
+static sg_checkpoint *checkpoint;
+static sg_error error;
+
+static void set_up(void) {
+    arena = arena_new();
+    file = tensor_file_new(arena);
+}
+
+static void tear_down(void) {
+    sg_checkpoint_close(checkpoint);
+    arena_free(arena);
+}
+
+TestSuite(load, .init = set_up, .fini = tear_down);
+
+// Opens what was stored, and starts another file.
+static void open_file(void) {
+    Text bytes = tensor_file_bytes(&file);
+    sg_checkpoint_close(checkpoint);
+    checkpoint = sg_checkpoint_open_memory("file", bytes.at, bytes.count, &error);
+    cr_assert(checkpoint, "%s", error.message);
+    file = tensor_file_new(arena);
+}
+
+// Each element of a whole tensor tells where it is.
+static float value_at(const int64_t index[3]) {
+    return (float)(1 + index[0] * 400 + index[1] * 20 + index[2]);
+}
+
+static void unravel(int64_t flat, const int64_t shape[3], int64_t index[3]) {
+    for (int dim = 2; dim >= 0; flat /= shape[dim--])
+        index[dim] = flat % shape[dim];
+}
+
+// Stores the indices from `start` to `end` of one dimension.
+static void store_part(const char *name, const sg_shape *whole, int dim, int64_t start,
+                       int64_t end) {
+    int64_t shape[3] = {whole->dims[0], whole->dims[1], whole->dims[2]}, index[3];
+    shape[dim] = end - start;
+    int64_t count = shape[0] * shape[1] * shape[2];
+    float *values = NEW_ARRAY(arena, float, count);
+    for (int64_t i = 0; i < count; i++) {
+        unravel(i, shape, index);
+        index[dim] += start;
+        values[i] = value_at(index);
+    }
+    tensor_file_add(&file, name, SG_F32, 3, shape, values);
+}
+
+static sg_placement random_placement(Random *random, const sg_shape *shape, int axis, int ways) {
+    sg_placement split = {
+        .pieces = 1, .block = 1, .copies = 1, .dim = random_between(random, 0, 2)};
+    switch (random_between(random, 0, 5)) {
+    case 0:
+        return (sg_placement){.reduction = random_between(random, 0, 1) ? SG_SUM : SG_COMPLETE};
+    case 1:
+        split.pieces = random_between(random, 2, 3);
+        break;
+    case 2:
+        split.block = random_between(random, 2, 3);
+        break;
+    case 3:
+        split.copies = ways % 2 ? 1 : 2;
+        break;
+    case 4:
+        if (axis == 0) {
+            int64_t first = random_between(random, 1, (int)shape->dims[split.dim] - 1);
+            sg_part parts[] = {{first, 1}, {shape->dims[split.dim] - first, ways}};
+            split.parts = arena_copy(arena, parts, sizeof parts);
+            split.pieces = 2;
+        }
+        break;
+    default:
+        break;
+    }
+    return split;
+}
+
+static void assert_rank_loads(const sg_plan *plan, int rank) {
+    sg_view view;
+    cr_assert(sg_view_init(&view, plan, rank));
+    sg_operand shard = sg_shard(&view, 0);
+    float *loaded = NEW_ARRAY(arena, float, shard.numel);
+    cr_assert_eq(
+        sg_load_tensor(checkpoint, &view, 0, loaded, sg_local_bytes(&view, 0), NULL, &error), SG_OK,
+        "%s", error.message);
+    bool counted = true; // one rank of a partial sum has the values
+    for (int axis = 0; axis < plan->mesh.axis_count; axis++)
+        counted = counted && !(shard.layout[axis].reduction && view.coords[axis]);
+    sg_indices held[3];
+    for (int dim = 0; dim < 3; dim++)
+        sg_operand_indices(&shard, dim, &held[dim]);
+    int64_t wrong = 0, index[3];
+    for (int64_t i = 0; i < shard.numel; i++) {
+        unravel(i, shard.shape, index);
+        for (int dim = 0; dim < 3; dim++)
+            index[dim] = sg_indices_global(&held[dim], index[dim]);
+        wrong += loaded[i] != (counted ? value_at(index) : 0);
+    }
+    cr_assert_eq(wrong, 0);
+}
+
+Test(load, gives_each_rank_its_shard_of_joined_tensors_under_any_layout) {
+    static const char *const names[] = {"q", "k", "v"};
+    Random random = {11};
+    for (int round = 0; round < 400; round++) {
+        sg_shape shape = {.dim_count = 3};
+        for (int dim = 0; dim < 3; dim++)
+            shape.dims[dim] = random_between(&random, 2, 9);
+        sg_mesh mesh = {.axis_count = 2};
+        sg_placement layout[2];
+        for (int axis = 0; axis < 2; axis++) {
+            mesh.sizes[axis] = random_between(&random, 1, 4);
+            layout[axis] = random_placement(&random, &shape, axis, mesh.sizes[axis]);
+        }
+        sg_checkpoint_names stored = {names, random_between(&random, 1, 3),
+                                      random_between(&random, 0, 2)};
+        int size = (int)shape.dims[stored.fused_dim];
+        for (int part = 0, start = 0, end; part < stored.count; part++, start = end) {
+            end = part + 1 == stored.count ? size : random_between(&random, start, size);
+            store_part(names[part], &shape, stored.fused_dim, start, end);
+        }
+        open_file();
+        sg_tensor tensor = {"w", SG_PARAM, SG_F32, &shape, layout, &stored};
+        sg_plan plan = {.mesh = mesh, .tensors = &tensor, .tensor_count = 1};
+        for (int rank = 0; rank < sg_mesh_size(&mesh); rank++)
+            assert_rank_loads(&plan, rank);
+    }
+}
+
+// One rank, with two parameters of two elements. The second is tied to `wte.weight`.
+enum { BIAS, HEAD };
+static const sg_shape pair = {.dim_count = 1, .dims = {2}};
+static const sg_placement whole[1];
+static sg_tensor tensors[] = {{"model.bias", SG_PARAM, SG_F32, &pair, whole, NULL},
+                              {"head.weight", SG_PARAM, SG_F32, &pair, whole, NULL}};
+static const sg_plan small = {.format = SG_FORMAT,
+                              .name = "small",
+                              .tensors = tensors,
+                              .tensor_count = 2,
+                              .aliases = &(sg_alias){"wte.weight", HEAD},
+                              .alias_count = 1};
+static float loaded[2][2];
+
+static void store(const char *name, sg_dtype dtype, int64_t size) {
+    tensor_file_add(&file, name, dtype, 1, &size, (float[]){1, 2, 3});
+}
+
+static sg_status load_small(const sg_load_options *options) {
+    open_file();
+    sg_context *context = sg_create(&small, &(sg_options){0}, &error);
+    cr_assert(context, "%s", error.message);
+    for (int tensor = 0; tensor < 2; tensor++)
+        cr_assert_eq(sg_attach(context, tensor, loaded[tensor], sizeof *loaded), SG_OK);
+    sg_status status = sg_load(checkpoint, context, options, &error);
+    sg_destroy(context);
+    return status;
+}
+
+static void assert_nothing_loads(const sg_load_options *options, const char *part) {
+    cr_assert_eq(load_small(options), SG_ERROR_FILE);
+    assert_contains(error.message, part);
+    cr_assert(loaded[BIAS][0] == 0 && loaded[HEAD][0] == 0);
+}
+
+Test(load, finds_a_tied_weight_by_its_other_name) {
+    store("model.bias", SG_F32, 2);
+    store("wte.weight", SG_F32, 2);
+    cr_assert_eq(load_small(NULL), SG_OK, "%s", error.message);
+    cr_assert(loaded[BIAS][1] == 2 && loaded[HEAD][1] == 2);
+}
+
+Test(load, writes_nothing_when_any_parameter_differs) {
+    store("model.bias", SG_F32, 2);
+    assert_nothing_loads(NULL, "no `head.weight`");
+    store("model.bias", SG_F32, 2);
+    store("head.weight", SG_F32, 3);
+    assert_nothing_loads(NULL,
+                         "`head.weight` is [3], which is not the plan's `head.weight` of [2]");
+    store("model.bias", SG_F32, 2);
+    store("head.weight", SG_BF16, 2);
+    assert_nothing_loads(NULL, "is BF16, but the plan's `head.weight` is f32");
+    store("bias", SG_F32, 2);
+    assert_nothing_loads(NULL, "if it is `bias`");
+}
+
+Test(load, refuses_parts_that_do_not_add_up) {
+    tensors[BIAS].checkpoint = &(sg_checkpoint_names){(const char *[]){"a", "b"}, 2, 0};
+    store("a", SG_F32, 1);
+    store("b", SG_F32, 2);
+    assert_nothing_loads(NULL, "add up to 3 along dimension 0, not 2");
+}
+
+Test(load, converts_only_between_floating_point_types) {
+    store("model.bias", SG_F16, 2);
+    store("head.weight", SG_I32, 2);
+    assert_nothing_loads(&(sg_load_options){.convert = true}, "is I32");
+    store("model.bias", SG_F16, 2);
+    store("head.weight", SG_BF16, 2);
+    cr_assert_eq(load_small(&(sg_load_options){.convert = true}), SG_OK);
+    cr_assert(loaded[BIAS][1] == 2 && loaded[HEAD][1] == 2);
+}
+
+Test(load, leaves_skipped_parameters_alone) {
+    store("head.weight", SG_F32, 2);
+    cr_assert_eq(load_small(&(sg_load_options){.skip = (int[]){BIAS}, .skip_count = 1}), SG_OK);
+    cr_assert(loaded[BIAS][1] == 0 && loaded[HEAD][1] == 2);
+}
+
+Test(load, refuses_a_short_or_missing_buffer) {
+    store("model.bias", SG_F32, 2);
+    store("head.weight", SG_F32, 2);
+    open_file();
+    sg_context *context = sg_create(&small, &(sg_options){0}, &error);
+    cr_assert_eq(sg_load(checkpoint, context, NULL, &error), SG_ERROR_BUFFER);
+    assert_contains(error.message, "sg_allocate");
+    const sg_view *view = sg_view_of(context);
+    cr_assert_eq(sg_load_tensor(checkpoint, view, BIAS, loaded, 7, NULL, NULL), SG_ERROR_BUFFER);
+    cr_assert_eq(sg_load_tensor(checkpoint, view, 2, loaded, 8, NULL, NULL), SG_ERROR_USAGE);
+    sg_destroy(context);
+}
