@@ -136,7 +136,10 @@ Graph *graph_load_text(Arena *arena, Diag *diag, const char *path, const char *t
         return NULL;
     Graph *graph = graph_new(arena);
     graph->files = document.files;
-    return build(graph, diag, document.root, options) ? graph : NULL;
+    bool built = build(graph, diag, document.root, options);
+    EACH (export, document.exports)
+        built = built && export_check_declared(diag, *export, graph);
+    return built ? graph : NULL;
 }
 
 Graph *graph_load(Arena *arena, Diag *diag, const char *path, const LoadOptions *options) {

@@ -6,6 +6,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 #include <sys/stat.h>
 
 enum { NEWEST_FORMAT = 1 };
@@ -122,7 +123,18 @@ static bool read_includes(Reading *reading, const char *path, const Node *includ
     return true;
 }
 
+static SourceFile *read_export(Reading *reading, const char *path, Source wanted_at) {
+    const Export *export = export_read(reading->arena, reading->diag, path, wanted_at);
+    if (!export)
+        return NULL;
+    PUSH(reading->arena, reading->document->exports, export);
+    return arena_copy(reading->arena, export->plan, sizeof *export->plan);
+}
+
 static SourceFile *read_source(Reading *reading, const char *path, Source wanted_at) {
+    const char *extension = strrchr(path, '.');
+    if (extension && strcasecmp(extension, ".pt2") == 0)
+        return read_export(reading, path, wanted_at);
     SourceFile *file = file_read(reading->arena, reading->diag, path, LARGEST_PLAN_FILE, wanted_at);
     if (!file && strchr(path, '\\'))
         diag_help(reading->diag, "separate folders with `/`");
@@ -177,6 +189,16 @@ static const Node *merged_root(Reading *reading) {
     return root;
 }
 
+static bool check_foreign_ops(Diag *diag, const Document *document) {
+    const Node *modules = node_section(document->root, "modules");
+    size_t errors = diag->list.count;
+    EACH (export, document->exports)
+        EACH (op, (*export)->foreign_ops)
+            if (!node_get(modules, (*op)->name))
+                export_fail_undeclared(diag, *export, *op);
+    return diag->list.count == errors;
+}
+
 bool document_read(Arena *arena, Diag *diag, const char *path, const char *text, size_t size,
                    Document *document) {
     *document = (Document){0};
@@ -188,5 +210,5 @@ bool document_read(Arena *arena, Diag *diag, const char *path, const char *text,
     if (!read_file(&reading, path, file, NOWHERE))
         return false;
     document->root = merged_root(&reading);
-    return true;
+    return check_foreign_ops(diag, document);
 }

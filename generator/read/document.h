@@ -1,6 +1,7 @@
 // A plan file and everything that it includes, merged into one tree.
 #pragma once
 
+#include "read/pt2/export.h"
 #include "read/yaml.h"
 
 typedef struct Document {
@@ -8,6 +9,7 @@ typedef struct Document {
     // now hold a key twice.
     const Node *root;
     Strings files; // the plan first
+    VEC(const Export *) exports;
 } Document;
 
 // `text`, unless it is NULL, stands for the contents of the file at `path`.
