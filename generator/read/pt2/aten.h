@@ -22,7 +22,7 @@ typedef struct AtenRow {
 } AtenRow;
 
 // NULL for an op outside ATen that has no row.
-const AtenRow *aten_row(Arena *arena, Map *rows, const Node *node);
+const AtenRow *aten_row(Arena *arena, Map *rows, const FxNode *node);
 
 // Sets `node->call`. It is left empty when the row needs an argument that the node lacks.
-void aten_spell(Arena *arena, const AtenRow *row, Node *node);
+void aten_spell(Arena *arena, const AtenRow *row, FxNode *node);

@@ -3,11 +3,11 @@
 
 #include <string.h>
 
-static void add_text(Arena *arena, Node *node, const char *text) {
+static void add_text(Arena *arena, FxNode *node, const char *text) {
     PUSH(arena, node->call, text_term(text));
 }
 
-static void add_term(Arena *arena, Node *node, Term term) {
+static void add_term(Arena *arena, FxNode *node, Term term) {
     if (term.kind != TERM_LIST) {
         PUSH(arena, node->call, term);
         return;
@@ -31,13 +31,13 @@ static Term arg_term(const Arg *arg) {
     return arg->term;
 }
 
-static void add_result_dtype(Arena *arena, Node *node) {
+static void add_result_dtype(Arena *arena, FxNode *node) {
     add_text(arena, node, "\"");
     add_text(arena, node, sg_dtype_name(node->results.at[0]->type->dtype));
     add_text(arena, node, "\"");
 }
 
-static void add_result_shape(Arena *arena, Node *node) {
+static void add_result_shape(Arena *arena, FxNode *node) {
     const Type *type = node->results.at[0]->type;
     Term sizes[SG_MAX_DIMS];
     for (int dim = 0; dim < type->dim_count; dim++)
@@ -46,9 +46,9 @@ static void add_result_shape(Arena *arena, Node *node) {
 }
 
 // `hole` is the text after a `{`.
-static bool fill_hole(Arena *arena, Node *node, const char *hole) {
+static bool fill_hole(Arena *arena, FxNode *node, const char *hole) {
     size_t length = strcspn(hole, "=}");
-    const Arg *arg = node_arg(node, hole, length);
+    const Arg *arg = fx_node_arg(node, hole, length);
     const char *fallback = hole + length + 1;
     if (strncmp(hole, "$dtype", length) == 0)
         add_result_dtype(arena, node);
@@ -63,7 +63,7 @@ static bool fill_hole(Arena *arena, Node *node, const char *hole) {
     return true;
 }
 
-static bool fill_template(Arena *arena, Node *node, const char *template) {
+static bool fill_template(Arena *arena, FxNode *node, const char *template) {
     while (*template) {
         size_t length = strcspn(template, "{");
         if (length)
@@ -84,7 +84,7 @@ static bool is_left_out(const Arg *arg, const AtenRow *row) {
             (row->flags & ATEN_TYPED && strcmp(arg->name, "dtype") == 0));
 }
 
-static void pass_arguments(Arena *arena, const AtenRow *row, Node *node) {
+static void pass_arguments(Arena *arena, const AtenRow *row, FxNode *node) {
     add_text(arena, node, row->call ? row->call : node->op);
     add_text(arena, node, "(");
     const char *separator = "";
@@ -106,7 +106,7 @@ static void pass_arguments(Arena *arena, const AtenRow *row, Node *node) {
     add_text(arena, node, ")");
 }
 
-void aten_spell(Arena *arena, const AtenRow *row, Node *node) {
+void aten_spell(Arena *arena, const AtenRow *row, FxNode *node) {
     if (!row->call || !strchr(row->call, '{'))
         pass_arguments(arena, row, node);
     else if (!fill_template(arena, node, row->call))

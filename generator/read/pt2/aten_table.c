@@ -179,7 +179,7 @@ static const AtenRow table[] = {
     {.op = "upsample_trilinear3d.vec", INTERPOLATE("trilinear", CORNERS)},
 };
 
-const AtenRow *aten_row(Arena *arena, Map *rows, const Node *node) {
+const AtenRow *aten_row(Arena *arena, Map *rows, const FxNode *node) {
     static const AtenRow plain = {0};
     for (size_t i = rows->count; i < COUNT_OF(table); i++)
         *map_name_slot(arena, rows, table[i].op) = (void *)&table[i];
@@ -188,6 +188,7 @@ const AtenRow *aten_row(Arena *arena, Map *rows, const Node *node) {
     const AtenRow *row =
         map_find_name(rows, arena_format(arena, "%s.%s", node->op, node->overload));
     row = row ? row : map_find_name(rows, node->op);
-    const Arg *veto = row && row->unless ? node_arg(node, row->unless, strlen(row->unless)) : NULL;
+    const Arg *veto =
+        row && row->unless ? fx_node_arg(node, row->unless, strlen(row->unless)) : NULL;
     return row && !(veto && term_is(&veto->term, "true")) ? row : &plain;
 }

@@ -12,7 +12,7 @@ typedef struct Lowering {
     Map rows;
 } Lowering;
 
-static bool is_op(const Node *node, const char *op) {
+static bool is_op(const FxNode *node, const char *op) {
     return strcmp(node->space, "aten") == 0 && strcmp(node->op, op) == 0;
 }
 
@@ -21,14 +21,14 @@ static bool is_stale(const Var *var) {
 }
 
 // The tensor that the step merely hands on, if it does nothing else.
-static Var *handed_on(const Node *step, const AtenRow *row) {
-    Var *self = node_self(step), *result = step->results.at[0];
+static Var *handed_on(const FxNode *step, const AtenRow *row) {
+    Var *self = fx_node_self(step), *result = step->results.at[0];
     bool idle = row->flags & ATEN_IDLE || step->call.count == 1;
     return idle && self && self->type == result->type && step->results.count == 1 ? self : NULL;
 }
 
 // The arguments of `step` are values already. Returns the value of its first result.
-static Var *add_step(Lowering *lowering, Node *step) {
+static Var *add_step(Lowering *lowering, FxNode *step) {
     Program *program = lowering->program;
     const AtenRow *row = aten_row(program->arena, &lowering->rows, step);
     step->computed = row && row->flags & ATEN_FIRST_ONLY ? 1 : step->results.count;
@@ -45,23 +45,23 @@ static Var *add_step(Lowering *lowering, Node *step) {
 }
 
 // A step that the export does not have, on behalf of `cause`.
-static Node *new_step(Program *program, const Node *cause, const char *op, Var *self,
-                      const Type *type) {
-    Node *step = NEW(program->arena, Node);
-    *step = (Node){.space = "aten", .op = op, .overload = "", .frame = cause->frame};
+static FxNode *new_step(Program *program, const FxNode *cause, const char *op, Var *self,
+                        const Type *type) {
+    FxNode *step = NEW(program->arena, FxNode);
+    *step = (FxNode){.space = "aten", .op = op, .overload = "", .frame = cause->frame};
     step->reads_stale = cause->reads_stale;
     PUSH(program->arena, step->args, (Arg){.name = "self", .term = var_term(self)});
     PUSH(program->arena, step->results, var_new(program, type, ROLE_COMPUTED));
     return step;
 }
 
-static Var *cast(Lowering *lowering, const Node *cause, Var *value, sg_dtype dtype) {
+static Var *cast(Lowering *lowering, const FxNode *cause, Var *value, sg_dtype dtype) {
     const Type *type = type_with_dtype(lowering->program, value->type, dtype);
     return add_step(lowering, new_step(lowering->program, cause, "to", value, type));
 }
 
 // Under autocast, and in place, an op computes in the type of its result.
-static void cast_operands(Lowering *lowering, Node *step) {
+static void cast_operands(Lowering *lowering, FxNode *step) {
     sg_dtype dtype = step->results.at[0]->type->dtype;
     if (!sg_dtype_is_float(dtype) || is_op(step, "to") || is_op(step, "type_as"))
         return;
@@ -74,7 +74,7 @@ static void cast_operands(Lowering *lowering, Node *step) {
 }
 
 // `copy(self, src)` is `src`, in the type and shape of `self`.
-static Var *add_copy_or_step(Lowering *lowering, Node *step) {
+static Var *add_copy_or_step(Lowering *lowering, FxNode *step) {
     bool copies = (is_op(step, "copy") || is_op(step, "fill")) && step->args.count >= 2 &&
                   step->args.at[1].term.kind == TERM_VAR;
     if (!copies)
@@ -85,7 +85,7 @@ static Var *add_copy_or_step(Lowering *lowering, Node *step) {
 }
 
 // The value of `whole` once its `view` holds `part`. NULL when that cannot be told.
-static Var *put_back(Lowering *lowering, const Node *cause, const Node *view, const Var *whole,
+static Var *put_back(Lowering *lowering, const FxNode *cause, const FxNode *view, const Var *whole,
                      Var *part) {
     bool is_slice = is_op(view, "slice");
     if (is_op(view, "alias") || is_op(view, "detach") || (is_slice && part->type == whole->type))
@@ -94,20 +94,20 @@ static Var *put_back(Lowering *lowering, const Node *cause, const Node *view, co
         return NULL;
     Program *program = lowering->program;
     const char *op = is_slice ? "slice_scatter" : "select_scatter";
-    Node *step = new_step(program, cause, op, whole->value, whole->type);
+    FxNode *step = new_step(program, cause, op, whole->value, whole->type);
     PUSH(program->arena, step->args, (Arg){.name = "src", .term = var_term(part)});
     for (size_t i = 1; i < view->args.count; i++)
         PUSH(program->arena, step->args, view->args.at[i]);
     return add_step(lowering, step);
 }
 
-static void write_to(Lowering *lowering, const Node *cause, Var *target, Var *value) {
+static void write_to(Lowering *lowering, const FxNode *cause, Var *target, Var *value) {
     size_t before = target->storage->writes++;
     for (int depth = 0; value && depth < DEEPEST_NESTING; depth++) {
         target->value = value;
         target->seen = before + 1;
-        const Node *view = target->view;
-        target = view ? node_self(view)->same : NULL;
+        const FxNode *view = target->view;
+        target = view ? fx_node_self(view)->same : NULL;
         bool current = target && target->seen == before;
         value = current ? put_back(lowering, cause, view, target, value) : NULL;
     }
@@ -123,12 +123,12 @@ static const char *pure_op(Arena *arena, const char *op) {
 }
 
 // Copies the node with the present value of each tensor, and sets `*target` if it writes to one.
-static Node *step_of(Program *program, const Node *node, Var **target) {
-    Node *step = arena_copy(program->arena, node, sizeof *node);
+static FxNode *step_of(Program *program, const FxNode *node, Var **target) {
+    FxNode *step = arena_copy(program->arena, node, sizeof *node);
     const char *pure = strcmp(node->space, "aten") == 0 ? pure_op(program->arena, node->op) : NULL;
     step->op = pure ? pure : node->op;
     step->args.count = step->args.capacity = 0;
-    *target = pure ? node_self(node) : NULL;
+    *target = pure ? fx_node_self(node) : NULL;
     EACH (original, node->args) {
         Arg arg = *original;
         if (arg.is_keyword && arg.term.kind == TERM_VAR && strcmp(arg.name, "out") == 0) {
@@ -150,9 +150,9 @@ static Node *step_of(Program *program, const Node *node, Var **target) {
     return step;
 }
 
-static void lower_node(Lowering *lowering, const Node *node) {
-    Var *target, *first = node->results.at[0], *self = node_self(node);
-    Node *step = step_of(lowering->program, node, &target);
+static void lower_node(Lowering *lowering, const FxNode *node) {
+    Var *target, *first = node->results.at[0], *self = fx_node_self(node);
+    FxNode *step = step_of(lowering->program, node, &target);
     const AtenRow *row = aten_row(lowering->program->arena, &lowering->rows, step);
     bool is_view = row && row->flags & ATEN_VIEW && self;
     if (!is_view && (node->autocast || target))
@@ -171,7 +171,7 @@ static void lower_node(Lowering *lowering, const Node *node) {
 }
 
 // A node without tensor results checks something, computes a size, or writes in place.
-static bool has_hidden_effect(Arena *arena, const Node *node) {
+static bool has_hidden_effect(Arena *arena, const FxNode *node) {
     if (strcmp(node->space, "aten") == 0)
         return pure_op(arena, node->op);
     EACH (arg, node->args) {
@@ -211,7 +211,8 @@ bool lower_effects(Program *program) {
             lower_node(&lowering, *node);
         } else if (has_hidden_effect(program->arena, *node)) {
             fail(program->diag, program->source, TAG_UNSUPPORTED,
-                 "%s returns no tensor, so it writes in place", node_text(program->arena, *node));
+                 "%s returns no tensor, so it writes in place",
+                 fx_node_text(program->arena, *node));
             return diag_help(program->diag, HOW_TO_DECOMPOSE);
         }
     }

@@ -10,7 +10,7 @@ typedef struct Operand {
 } Operand;
 typedef VEC(Operand) Operands;
 
-static Operands operands_of(Arena *arena, const Node *step) {
+static Operands operands_of(Arena *arena, const FxNode *step) {
     Operands operands = {0};
     EACH (arg, step->args) {
         Terms items = term_items(&arg->term);
@@ -47,7 +47,7 @@ static size_t result_factor(Arena *arena, Factors *factors, const Size *size, co
 }
 
 // A rule that is safe for any op: it splits nothing, and only says what the shapes are.
-static const char *cautious_rule(Arena *arena, const Node *step, Operands operands) {
+static const char *cautious_rule(Arena *arena, const FxNode *step, Operands operands) {
     Text rule = {.arena = arena};
     Factors factors = {0};
     EACH (operand, operands) {
@@ -79,7 +79,7 @@ static const char *cautious_rule(Arena *arena, const Node *step, Operands operan
     return text_string(&rule);
 }
 
-static void declare(Arena *arena, ForeignOp *op, const Node *step, Operands operands) {
+static void declare(Arena *arena, ForeignOp *op, const FxNode *step, Operands operands) {
     Text inputs = {.arena = arena}, outputs = {.arena = arena};
     EACH (operand, operands)
         text_format(&inputs, "%s%s", inputs.count ? ", " : "", operand->name);
@@ -98,7 +98,7 @@ static void declare(Arena *arena, ForeignOp *op, const Node *step, Operands oper
 
 // A module has a fixed number of operands, so an op that is called with several numbers of them is
 // several modules.
-static ForeignOp *op_for(ForeignOps *ops, const Node *step, Operands operands,
+static ForeignOp *op_for(ForeignOps *ops, const FxNode *step, Operands operands,
                          const char *refusal) {
     Arena *arena = ops->arena;
     bool bare = !refusal && strcmp(step->space, "aten") == 0;
@@ -113,7 +113,7 @@ static ForeignOp *op_for(ForeignOps *ops, const Node *step, Operands operands,
         return op;
     *map_name_slot(arena, &ops->by_name, name) = op = NEW(arena, ForeignOp);
     *op = (ForeignOp){.name = name,
-                      .first_call = node_text(arena, step),
+                      .first_call = fx_node_text(arena, step),
                       .refusal = refusal,
                       .operand_count = operands.count,
                       .result_count = step->computed};
@@ -140,13 +140,13 @@ static bool is_number(const Term *term) {
            (term->kind == TERM_TEXT && strchr("-0123456789", *term->text));
 }
 
-Node foreign_call(ForeignOps *ops, const Node *step, const char *refusal) {
+FxNode foreign_call(ForeignOps *ops, const FxNode *step, const char *refusal) {
     Arena *arena = ops->arena;
     Operands operands = operands_of(arena, step);
     ForeignOp *op = op_for(ops, step, operands, refusal);
     for (size_t i = 0; i < step->computed; i++)
         expect_result(arena, op, step->results.at[i]);
-    Node called = {.results = step->results, .computed = step->computed};
+    FxNode called = {.results = step->results, .computed = step->computed};
     PUSH(arena, called.call, text_term(arena_format(arena, "%s(", op->name)));
     EACH (operand, operands) {
         PUSH(arena, called.call, text_term(operand == operands.at ? "" : ", "));

@@ -12,4 +12,4 @@ typedef struct ForeignOps {
 } ForeignOps;
 
 // Records the step's op, and returns the step with a call of it. `refusal` as in a ForeignOp.
-Node foreign_call(ForeignOps *ops, const Node *step, const char *refusal);
+FxNode foreign_call(ForeignOps *ops, const FxNode *step, const char *refusal);

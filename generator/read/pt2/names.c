@@ -70,7 +70,7 @@ static const char *op_word(Arena *arena, const char *op) {
     return length ? arena_string(arena, op, length) : "op";
 }
 
-static void name_results(Naming *naming, const Node *step) {
+static void name_results(Naming *naming, const FxNode *step) {
     Arena *arena = naming->program->arena;
     const Frame *frame = step->frame;
     const char *word = op_word(arena, step->op);

@@ -53,7 +53,7 @@ static const char *next_segment(Arena *arena, const char **text) {
 }
 
 // `torch.ops.aten.add.Tensor`
-static void decode_target(Arena *arena, const char *target, Node *node) {
+static void decode_target(Arena *arena, const char *target, FxNode *node) {
     static const char prefix[] = "torch.ops.";
     if (strncmp(target, prefix, strlen(prefix)) == 0)
         target += strlen(prefix);
@@ -62,7 +62,7 @@ static void decode_target(Arena *arena, const char *target, Node *node) {
     node->overload = strcmp(target, "default") == 0 ? "" : next_segment(arena, &target);
 }
 
-static bool decode_args(Namespace *space, const json_t *inputs, Node *node) {
+static bool decode_args(Namespace *space, const json_t *inputs, FxNode *node) {
     enum { KEYWORD = 2 };
     Arena *arena = space->program->arena;
     for (size_t i = 0; i < json_array_size(inputs); i++) {
@@ -77,14 +77,14 @@ static bool decode_args(Namespace *space, const json_t *inputs, Node *node) {
     return true;
 }
 
-static bool add_result(Namespace *space, const json_t *tensor, Node *node) {
+static bool add_result(Namespace *space, const json_t *tensor, FxNode *node) {
     Var *var = define_var(space, tensor, ROLE_COMPUTED);
     if (var)
         PUSH(space->program->arena, node->results, var);
     return var;
 }
 
-static bool decode_results(Namespace *space, const json_t *outputs, Node *node) {
+static bool decode_results(Namespace *space, const json_t *outputs, FxNode *node) {
     for (size_t i = 0; i < json_array_size(outputs); i++) {
         const json_t *one = json_object_get(json_array_get(outputs, i), "as_tensor");
         const json_t *list = json_object_get(json_array_get(outputs, i), "as_tensors");
@@ -111,8 +111,8 @@ static bool bind_outputs(Namespace *outer, const json_t *targets, Namespace *inn
 }
 
 // The arguments of a region are its settings, then its graph at `graph_at`, then its operands.
-static bool inline_region(Decoder *decoder, Namespace *outer, const json_t *json, const Node *node,
-                          size_t graph_at, bool autocast) {
+static bool inline_region(Decoder *decoder, Namespace *outer, const json_t *json,
+                          const FxNode *node, size_t graph_at, bool autocast) {
     const json_t *input = json_array_get(json_object_get(json, "inputs"), graph_at);
     const json_t *nested = json_object_get(json_object_get(input, "arg"), "as_graph");
     Namespace inner = {.program = outer->program, .graph = json_object_get(nested, "graph")};
@@ -136,7 +136,7 @@ static bool inline_region(Decoder *decoder, Namespace *outer, const json_t *json
 static bool decode_node(Decoder *decoder, Namespace *space, const json_t *json) {
     enum { GRAD_GRAPH = 1, AUTOCAST_ENABLED = 2, AUTOCAST_GRAPH = 4 };
     Program *program = decoder->program;
-    Node *node = NEW(program->arena, Node);
+    FxNode *node = NEW(program->arena, FxNode);
     node->frame =
         frame_of(decoder, json_text(json_object_get(json, "metadata"), "nn_module_stack"));
     node->autocast = decoder->autocast;

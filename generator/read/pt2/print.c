@@ -115,7 +115,7 @@ static bool is_too_long(Printer *printer) {
 }
 
 // Starts the line afresh, and gives where in it the call begins.
-static bool write_statement(Printer *printer, const Node *step, size_t *call_at) {
+static bool write_statement(Printer *printer, const FxNode *step, size_t *call_at) {
     Text *line = &printer->line;
     line->count = 0;
     for (size_t i = 0; i < step->computed; i++) {
@@ -139,13 +139,13 @@ static bool write_statement(Printer *printer, const Node *step, size_t *call_at)
     return true;
 }
 
-static bool write_foreign(Printer *printer, const Node *step, const char *refusal) {
-    Node called = foreign_call(&printer->foreign, step, refusal);
+static bool write_foreign(Printer *printer, const FxNode *step, const char *refusal) {
+    FxNode called = foreign_call(&printer->foreign, step, refusal);
     size_t call_at;
     return write_statement(printer, &called, &call_at);
 }
 
-static bool write_step(Printer *printer, const Node *step) {
+static bool write_step(Printer *printer, const FxNode *step) {
     if (!step->call.count || !trial_knows(printer->trial, step))
         return write_foreign(printer, step, NULL);
     size_t call_at;

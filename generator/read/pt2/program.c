@@ -26,19 +26,19 @@ Var *var_new(Program *program, const Type *type, Role role) {
     return var;
 }
 
-const Arg *node_arg(const Node *node, const char *name, size_t length) {
+const Arg *fx_node_arg(const FxNode *node, const char *name, size_t length) {
     EACH (arg, node->args)
         if (strncmp(arg->name, name, length) == 0 && !arg->name[length])
             return arg;
     return NULL;
 }
 
-Var *node_self(const Node *node) {
+Var *fx_node_self(const FxNode *node) {
     return node->args.count && node->args.at->term.kind == TERM_VAR ? node->args.at->term.var
                                                                     : NULL;
 }
 
-const char *node_text(Arena *arena, const Node *node) {
+const char *fx_node_text(Arena *arena, const FxNode *node) {
     const char *target = arena_format(arena, "`%s.%s%s%s`", node->space, node->op,
                                       *node->overload ? "." : "", node->overload);
     return node->frame->parent ? arena_format(arena, "%s in module `%s`", target, node->frame->path)

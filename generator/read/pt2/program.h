@@ -4,7 +4,7 @@
 #include "graph/graph.h"
 #include "read/pt2/sizes.h"
 
-typedef struct Node Node;
+typedef struct FxNode FxNode;
 typedef struct Var Var;
 typedef VEC(Var *) Vars;
 
@@ -32,19 +32,19 @@ struct Var {
     const Type *type;
     Role role;
     bool frozen, live;
-    bool is_variance;     // so `verify` must make up positive values
-    bool read;            // by some node, dead or not
-    const Node *producer; // NULL unless computed
-    Var *tied_to;         // of a parameter that is only another name
-    Var *update;          // of a state
+    bool is_variance;       // so `verify` must make up positive values
+    bool read;              // by some node, dead or not
+    const FxNode *producer; // NULL unless computed
+    Var *tied_to;           // of a parameter that is only another name
+    Var *update;            // of a state
 
     // What `effects.c` tracks. A view shares the storage of the tensor that it comes from.
-    Var *same;        // the result of a write in place is its target; any other is itself
-    Var *value;       // holds what this one does, as of the node being lowered
-    Var *storage;     // the first of the tensors that share memory with it
-    const Node *view; // made it from that node's first argument; NULL: it owns its memory
-    size_t writes;    // to its storage, counted there
-    size_t seen;      // how many of those `value` reflects
+    Var *same;          // the result of a write in place is its target; any other is itself
+    Var *value;         // holds what this one does, as of the node being lowered
+    Var *storage;       // the first of the tensors that share memory with it
+    const FxNode *view; // made it from that node's first argument; NULL: it owns its memory
+    size_t writes;      // to its storage, counted there
+    size_t seen;        // how many of those `value` reflects
 };
 
 typedef enum TermKind { TERM_TEXT, TERM_VAR, TERM_SIZE, TERM_LIST } TermKind;
@@ -69,7 +69,7 @@ typedef struct Arg {
     Term term;
 } Arg;
 
-struct Node {
+struct FxNode {
     const char *space, *op, *overload; // "aten", "add", "Tensor"
     VEC(Arg) args;
     Vars results;
@@ -94,9 +94,9 @@ typedef struct Program {
     Source source; // the archive
     Sizes sizes;
     Map types;
-    Vars inputs;       // parameters and buffers too
-    VEC(Node *) nodes; // as exported, with nested graphs inlined
-    VEC(Node *) steps; // pure and needed
+    Vars inputs;         // parameters and buffers too
+    VEC(FxNode *) nodes; // as exported, with nested graphs inlined
+    VEC(FxNode *) steps; // pure and needed
     VEC(ProgramOutput) outputs;
     VEC(Frame *) frames;
 
@@ -125,13 +125,13 @@ const Type *type_with_dtype(Program *program, const Type *type, sg_dtype dtype);
 Var *var_new(Program *program, const Type *type, Role role);
 
 // NULL when the export leaves it out.
-const Arg *node_arg(const Node *node, const char *name, size_t length);
+const Arg *fx_node_arg(const FxNode *node, const char *name, size_t length);
 
 // Its first argument, if that is a tensor.
-Var *node_self(const Node *node);
+Var *fx_node_self(const FxNode *node);
 
 // "`aten.add.Tensor` in `model.layers.0`"
-const char *node_text(Arena *arena, const Node *node);
+const char *fx_node_text(Arena *arena, const FxNode *node);
 
 // Reports what is wrong with the archive. Returns false.
 bool fail_damaged(const Program *program, const char *format, ...) PRINTF_LIKE(2, 3);

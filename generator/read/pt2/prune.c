@@ -8,26 +8,26 @@ static bool fail_type(const Program *program, const char *subject, const Type *t
     return fail(program->diag, program->source, tag, "%s %s", subject, type->problem);
 }
 
-static bool check_step(const Program *program, const Node *step) {
+static bool check_step(const Program *program, const FxNode *step) {
     Arena *arena = program->arena;
     if (step->reads_stale)
-        return fail_aliased(program, arena_format(arena, "%s reads", node_text(arena, step)));
+        return fail_aliased(program, arena_format(arena, "%s reads", fx_node_text(arena, step)));
     for (size_t i = 0; i < step->results.count; i++) {
         const Var *result = step->results.at[i];
         if (i < step->computed && result->type->problem)
             return fail_type(program,
-                             arena_format(arena, "the result of %s", node_text(arena, step)),
+                             arena_format(arena, "the result of %s", fx_node_text(arena, step)),
                              result->type);
     }
     EACH (piece, step->call)
         if (piece->kind == TERM_SIZE && piece->size->from_data)
             return fail(program->diag, program->source, TAG_UNSUPPORTED,
-                        "%s takes a number that depends on data", node_text(arena, step));
+                        "%s takes a number that depends on data", fx_node_text(arena, step));
     return true;
 }
 
 // Returns whether the step is needed, and if so marks what it reads.
-static bool mark_operands(Node *step) {
+static bool mark_operands(FxNode *step) {
     bool needed = false;
     for (size_t i = 0; i < step->results.count; i++) {
         needed = needed || step->results.at[i]->live;

@@ -34,7 +34,7 @@ Trial *trial_new(const Program *program, Arena *arena, Diag *diag) {
     return trial;
 }
 
-bool trial_knows(const Trial *trial, const Node *step) {
+bool trial_knows(const Trial *trial, const FxNode *step) {
     const Term *first = step->call.at;
     return first->kind == TERM_TEXT &&
            op_find(trial->builder.library, arena_string(trial->builder.graph->arena, first->text,
@@ -89,13 +89,13 @@ bool trial_eval(Trial *trial, const char *call, Value *value) {
     return expr && eval(builder, &trial->scope, expr, value);
 }
 
-bool trial_compare(Trial *trial, const Node *step, Value value) {
+bool trial_compare(Trial *trial, const FxNode *step, Value value) {
     Diag *diag = trial->builder.diag;
     const Value *results = value.kind == VALUE_LIST ? value.list.at : &value;
     size_t count = value.kind == VALUE_LIST ? value.list.count : 1;
     if (count != step->computed || results->kind != VALUE_TENSOR)
         return fail(diag, NOWHERE, TAG_SHAPE, "%s has %zu results in the export, but not here",
-                    node_text(diag->arena, step), step->computed);
+                    fx_node_text(diag->arena, step), step->computed);
     for (size_t i = 0; i < count; i++) {
         const Var *var = step->results.at[i];
         const Tensor *ours = results[i].tensor;
@@ -104,7 +104,7 @@ bool trial_compare(Trial *trial, const Node *step, Value value) {
             return false;
         if (ours->shape != shape || ours->dtype != var->type->dtype)
             return fail(diag, NOWHERE, TAG_SHAPE, "%s gives %s %s in the export, but %s %s here",
-                        node_text(diag->arena, step), sg_dtype_name(var->type->dtype),
+                        fx_node_text(diag->arena, step), sg_dtype_name(var->type->dtype),
                         shape_text(diag->arena, shape), sg_dtype_name(ours->dtype),
                         shape_text(diag->arena, ours->shape));
     }

@@ -15,7 +15,7 @@ typedef struct Trial {
 Trial *trial_new(const Program *program, Arena *arena, Diag *diag);
 
 // Whether the library has the op that the step's call begins with.
-bool trial_knows(const Trial *trial, const Node *step);
+bool trial_knows(const Trial *trial, const FxNode *step);
 
 // Makes the tensor known, with the type that the export gives it.
 bool trial_declare(Trial *trial, const Var *var);
@@ -24,4 +24,4 @@ bool trial_declare(Trial *trial, const Var *var);
 bool trial_eval(Trial *trial, const char *call, Value *value);
 
 // Whether the step's call gave the results that the export has.
-bool trial_compare(Trial *trial, const Node *step, Value value);
+bool trial_compare(Trial *trial, const FxNode *step, Value value);
