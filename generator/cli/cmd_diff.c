@@ -1,0 +1,99 @@
+#include "base/file.h"
+#include "base/nearest.h"
+#include "cli/command.h"
+#include "emit/diff/report.h"
+#include "emit/lock/write.h"
+
+#include <string.h>
+
+enum { OPTION_FAIL_ON, OPTION_ALL };
+
+static bool read_kind(Invocation *call, const char *typed, bool kinds[CHANGE_KIND_COUNT]) {
+    Nearest nearest = {.typed = typed};
+    for (ChangeKind kind = 0; kind < CHANGE_KIND_COUNT; kind++) {
+        if (strcmp(change_kind_name(kind), typed) == 0)
+            return kinds[kind] = true;
+        nearest_offer(&nearest, change_kind_name(kind));
+    }
+    fail(call->diag, NOWHERE, TAG_USAGE,
+         "--fail-on takes checkpoint, memory, traffic and interface, not `%s`", typed);
+    return *typed && diag_suggest(call->diag, &nearest);
+}
+
+static bool read_kinds(Invocation *call, const char *list, bool kinds[CHANGE_KIND_COUNT]) {
+    do {
+        size_t length = strcspn(list, ", ");
+        if (!read_kind(call, arena_string(call->arena, list, length), kinds))
+            return false;
+        list += length + strspn(list + length, ", ");
+    } while (*list);
+    return true;
+}
+
+// A plan file goes through its lock, so that the two cannot compare differently.
+static Lock *lock_of_plan(Invocation *call, const SourceFile *file) {
+    const Plan *plan = invocation_plan_file(call, file);
+    if (!plan)
+        return NULL;
+    Text text = {.arena = call->arena};
+    lock_write(&text, plan, symbols_assign(call->arena, plan));
+    SourceFile written = {arena_format(call->arena, "the lock of %s", file->path), text.at,
+                          text.count};
+    Lock *lock =
+        lock_read(call->arena, call->diag, arena_copy(call->arena, &written, sizeof written));
+    if (lock)
+        lock->name_is_default = plan->graph->name_is_default;
+    return lock;
+}
+
+// Git gives /dev/null for the side on which a file does not exist.
+static Lock *read_side(Invocation *call, const char *path, bool *planned) {
+    if (strcmp(path, "/dev/null") == 0)
+        return lock_of_nothing(call->arena);
+    SourceFile *file = file_read(call->arena, call->diag, path, LARGEST_PLAN_FILE, NOWHERE);
+    if (!file)
+        return NULL;
+    if (is_lock(file))
+        return lock_read(call->arena, call->diag, file);
+    *planned = true;
+    return lock_of_plan(call, file);
+}
+
+static Status run(Invocation *call) {
+    const char *fail_on = call->values[OPTION_FAIL_ON];
+    bool kinds[CHANGE_KIND_COUNT] = {0}, planned = false;
+    if (fail_on && !read_kinds(call, fail_on, kinds))
+        return STATUS_ERROR;
+    const Lock *old = read_side(call, call->operands[0], &planned);
+    const Lock *new = old ? read_side(call, call->operands[1], &planned) : NULL;
+    if (!new)
+        return STATUS_ERROR;
+    if (!planned && (call->load.defines.count || call->load.strict)) {
+        fail(call->diag, NOWHERE, TAG_USAGE, "-D and --strict need a plan file: a lock is final");
+        return STATUS_ERROR;
+    }
+    const Diff *diff = diff_locks(call->arena, old, new);
+    Page page = {call->out, call->format == FORMAT_MARKDOWN, call->colour};
+    if (call->format == FORMAT_JSON)
+        diff_json(call->out, diff);
+    else
+        diff_describe(&page, diff, call->values[OPTION_ALL] != NULL);
+    for (ChangeKind kind = 0; kind < CHANGE_KIND_COUNT; kind++)
+        if (kinds[kind] && diff_has(diff, kind))
+            return STATUS_NO;
+    return fail_on || diff_is_empty(diff) ? STATUS_YES : STATUS_NO;
+}
+
+const Command command_diff = {
+    .name = "diff",
+    .operands = {"OLD", "NEW"},
+    .summary = "Compare two plans, each a plan file or a lock",
+    .details = "Says whether checkpoints still load, what became uneven, what it costs, and which\n"
+               "collectives came and went. Exits 1 if the plans differ. -D applies to each side\n"
+               "that is a plan file. KINDS are checkpoint, memory, traffic and interface.\n",
+    .options = {{"fail-on", .value = "KINDS", .help = "Exit 1 only for these kinds of change"},
+                {"all", .help = "Do not cut long tables short"}},
+    .formats = {[FORMAT_JSON] = true, [FORMAT_MARKDOWN] = true},
+    .reads_plan = true,
+    .run = run,
+};

@@ -1,0 +1,28 @@
+#include "cli/command.h"
+#include "emit/plan_html.h"
+#include "emit/plan_json.h"
+#include "emit/plan_text.h"
+
+static Status run(Invocation *call) {
+    const Plan *plan = invocation_plan(call, call->operands[0]);
+    if (!plan)
+        return STATUS_ERROR;
+    if (call->format == FORMAT_JSON)
+        plan_json(call->out, plan, call->diag);
+    else if (call->format == FORMAT_HTML)
+        plan_html(call->out, plan, call->diag);
+    else
+        plan_describe(&(Page){call->out, .colour = call->colour}, plan);
+    return STATUS_YES;
+}
+
+const Command command_plan = {
+    .name = "plan",
+    .operands = {"PLAN"},
+    .summary = "Print a plan: its totals, collectives, layouts and steps",
+    .details = "Text folds alike layers into one line, JSON has all of the plan, and HTML is one\n"
+               "self-contained page with pictures.\n",
+    .formats = {[FORMAT_JSON] = true, [FORMAT_HTML] = true},
+    .reads_plan = true,
+    .run = run,
+};

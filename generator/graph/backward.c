@@ -1,0 +1,214 @@
+// Reverse-mode differentiation of the graph. Each op's own gradient comes from the op library.
+#include "graph/backward.h"
+
+#include "graph/backward_names.h"
+#include "ops/gradient.h"
+#include "ops/library.h"
+#include "ops/values.h"
+
+typedef struct Flow {
+    bool active;  // it depends on a tensor in `wrt`
+    Tensor *grad; // the sum so far
+} Flow;
+
+typedef struct Backward {
+    Builder *builder;
+    Graph *graph;
+    VEC(Flow) flows; // by tensor index
+} Backward;
+
+static Flow *flow_of(Backward *backward, const Tensor *tensor) {
+    while (backward->flows.count <= tensor->index)
+        PUSH(backward->graph->arena, backward->flows, (Flow){0});
+    return &backward->flows.at[tensor->index];
+}
+
+static void mark_active(Backward *backward, size_t first_op, size_t end_op) {
+    for (size_t i = first_op; i < end_op; i++) {
+        const Op *op = backward->graph->ops.at[i];
+        const Rule *rule = op->call->rule;
+        bool active = false;
+        for (int input = 0; input < rule->input_count; input++)
+            active |= flow_of(backward, op->operands[input])->active;
+        for (int r = 0; active && op_has_gradient(op) && r < rule->result_count; r++) {
+            const Tensor *result = op->operands[rule->input_count + r];
+            flow_of(backward, result)->active = sg_dtype_is_float(result->dtype);
+        }
+    }
+}
+
+static bool contribute(Backward *backward, const Tensor *tensor, Tensor *grad) {
+    if (!grad || !flow_of(backward, tensor)->active)
+        return true;
+    Tensor *earlier = flow_of(backward, tensor)->grad;
+    Value sum = tensor_value(grad);
+    if (earlier && !APPLY(backward->builder, &sum, "add", tensor_value(earlier), sum))
+        return false;
+    flow_of(backward, tensor)->grad = sum.tensor;
+    return true;
+}
+
+static bool differentiate(Backward *backward, const Op *op);
+
+// Computes the op again from the ops that it means, and differentiates those.
+static bool differentiate_meaning(Backward *backward, const Op *op, Tensor *const *grads) {
+    size_t first = backward->graph->ops.count;
+    Tensor **results = op_unfold(backward->builder, op);
+    if (!results)
+        return false;
+    size_t end = backward->graph->ops.count;
+    mark_active(backward, first, end);
+    for (int r = 0; r < op->call->rule->result_count; r++) {
+        Value grad = tensor_value(grads[r]);
+        if (grads[r] && grads[r]->dtype != results[r]->dtype &&
+            !APPLY(backward->builder, &grad, "type_as", grad, tensor_value(results[r])))
+            return false;
+        if (!contribute(backward, results[r], grad.tensor))
+            return false;
+    }
+    while (end-- > first)
+        if (!differentiate(backward, backward->graph->ops.at[end]))
+            return false;
+    return true;
+}
+
+static bool differentiate(Backward *backward, const Op *op) {
+    Arena *arena = backward->graph->arena;
+    const Rule *rule = op->call->rule;
+    Tensor **grads = NEW_ARRAY(arena, Tensor *, rule->input_count + rule->result_count);
+    Tensor **result_grads = grads + rule->input_count;
+    bool reached = false, *wanted = NEW_ARRAY(arena, bool, rule->input_count), any_wanted = false;
+    for (int r = 0; r < rule->result_count; r++) {
+        result_grads[r] = flow_of(backward, op->operands[rule->input_count + r])->grad;
+        reached |= result_grads[r] != NULL;
+    }
+    for (int i = 0; i < rule->input_count; i++) {
+        wanted[i] = flow_of(backward, op->operands[i])->active;
+        any_wanted |= wanted[i];
+    }
+    if (!reached || !any_wanted || !op_has_gradient(op))
+        return true;
+    if (!op_states_gradient(op))
+        return differentiate_meaning(backward, op, result_grads);
+    if (!op_differentiate(backward->builder, op, result_grads, wanted, grads))
+        return false;
+    for (int i = 0; i < rule->input_count; i++)
+        if (!contribute(backward, op->operands[i], grads[i]))
+            return false;
+    return true;
+}
+
+// Ties the ops from `first` on, and any error, to the place that they came from.
+static bool attribute(Backward *backward, bool ok, size_t first, const Op *forward, Source source) {
+    Diag *diag = backward->builder->diag;
+    for (size_t i = first; i < backward->graph->ops.count; i++) {
+        Op *op = backward->graph->ops.at[i];
+        op->forward = forward;
+        op->source = source;
+        for (int r = 0; r < op->call->rule->result_count; r++)
+            op->operands[op->call->rule->input_count + r]->source = source;
+    }
+    if (ok)
+        return true;
+    diag->list.at[diag->list.count - 1].source = source;
+    return forward && diag_note(diag, "in the backward pass of %s", forward->call->op_name);
+}
+
+// Every tensor in `wrt` gets a gradient of its own, since each is an output with its own layout.
+static bool deliver(Backward *backward, Tensors wrt) {
+    Map delivered = {0};
+    EACH (each, wrt) {
+        Tensor *tensor = *each, *grad = flow_of(backward, tensor)->grad;
+        Value value = tensor_value(grad);
+        if (tensor->gradient)
+            continue;
+        if (!grad && !APPLY(backward->builder, &value, "zeros_like", tensor_value(tensor)))
+            return false;
+        if (map_find(&delivered, &grad, sizeof grad) &&
+            !APPLY(backward->builder, &value, "identity", value))
+            return false;
+        tensor->gradient = value.tensor;
+        *map_slot(backward->graph->arena, &delivered, &value.tensor, sizeof value.tensor) = tensor;
+    }
+    return true;
+}
+
+// Unfolding an op computes more than its gradient needs.
+static void drop_unused(Graph *graph, size_t first_op, size_t first_tensor, Tensors wrt) {
+    bool *used = NEW_ARRAY(graph->arena, bool, graph->tensors.count);
+    EACH (tensor, wrt)
+        used[(*tensor)->gradient->index] = true;
+    for (size_t i = graph->ops.count; i-- > first_op;) {
+        const Op *op = graph->ops.at[i];
+        const Rule *rule = op->call->rule;
+        bool needed = false;
+        for (int r = 0; r < rule->result_count; r++)
+            needed |= used[op->operands[rule->input_count + r]->index];
+        for (int p = 0; needed && p < rule->input_count + rule->result_count; p++)
+            used[op->operands[p]->index] = true;
+    }
+    size_t op_count = graph->ops.count, tensor_count = graph->tensors.count;
+    graph->ops.count = first_op;
+    for (size_t i = first_op; i < op_count; i++) {
+        Op *op = graph->ops.at[i];
+        if (used[op->operands[op->call->rule->input_count]->index])
+            graph->ops.at[op->index = graph->ops.count++] = op;
+    }
+    graph->tensors.count = first_tensor;
+    for (size_t i = first_tensor; i < tensor_count; i++) {
+        Tensor *tensor = graph->tensors.at[i];
+        if (used[i])
+            graph->tensors.at[tensor->index = graph->tensors.count++] = tensor;
+        else
+            tensor->producer = NULL;
+    }
+}
+
+static bool check_request(Diag *diag, const Tensor *loss, Tensors wrt, Source source) {
+    if (shape_numel(loss->shape) != 1 || !sg_dtype_is_float(loss->dtype))
+        return fail(diag, source, TAG_SHAPE,
+                    "the loss must be a floating-point scalar, but `%s` is %s %s", loss->name,
+                    sg_dtype_name(loss->dtype), shape_text(diag->arena, loss->shape));
+    EACH (tensor, wrt)
+        if (!sg_dtype_is_float((*tensor)->dtype))
+            return fail(diag, source, TAG_SHAPE, "`%s` is %s, so it has no gradient",
+                        (*tensor)->name, sg_dtype_name((*tensor)->dtype));
+    return true;
+}
+
+static bool append_gradients(Backward *backward, Tensor *loss, Tensors wrt, Source source) {
+    Graph *graph = backward->graph;
+    size_t forward_count = graph->ops.count;
+    EACH (tensor, wrt)
+        flow_of(backward, *tensor)->active = true;
+    mark_active(backward, 0, forward_count);
+    Value one;
+    bool ok = APPLY(backward->builder, &one, "ones_like", tensor_value(loss)) &&
+              contribute(backward, loss, one.tensor);
+    ok = attribute(backward, ok, forward_count, NULL, source);
+    for (size_t i = forward_count; ok && i--;) {
+        const Op *op = graph->ops.at[i];
+        size_t first = graph->ops.count;
+        ok = attribute(backward, differentiate(backward, op), first, op, op->source);
+    }
+    size_t first = graph->ops.count;
+    return ok && attribute(backward, deliver(backward, wrt), first, NULL, source);
+}
+
+bool add_backward(Builder *forward, Tensor *loss, Tensors wrt, Source source) {
+    Builder builder = *forward;
+    Graph *graph = builder.graph;
+    Backward backward = {.builder = &builder, .graph = graph};
+    size_t op_count = graph->ops.count, tensor_count = graph->tensors.count;
+    builder.phase = PHASE_BACKWARD;
+    if (!check_request(builder.diag, loss, wrt, source) ||
+        !append_gradients(&backward, loss, wrt, source))
+        return false;
+    Tensor **grads = NEW_ARRAY(graph->arena, Tensor *, tensor_count);
+    drop_unused(graph, op_count, tensor_count, wrt);
+    for (size_t i = 0; i < tensor_count; i++) {
+        Tensor *grad = flow_of(&backward, graph->tensors.at[i])->grad;
+        grads[i] = grad && grad->producer ? grad : NULL;
+    }
+    return name_gradients(graph, builder.diag, wrt, grads, tensor_count, loss);
+}

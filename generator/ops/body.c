@@ -1,0 +1,45 @@
+#include "ops/body.h"
+
+#include "ops/library.h"
+
+Body *body_begin(Builder *builder) {
+    Body *body = NEW(builder->graph->arena, Body);
+    body->first_tensor = builder->graph->tensors.count;
+    body->first_op = builder->graph->ops.count;
+    return body;
+}
+
+Tensor *body_add_input(Builder *builder, Body *body, sg_dtype dtype, const Shape *shape) {
+    Tensor *input = graph_add_tensor(builder->graph, ROLE_INPUT, dtype, shape, NOWHERE);
+    PUSH(builder->graph->arena, body->inputs, input);
+    return input;
+}
+
+void body_end(Builder *builder, Body *body) {
+    Graph *graph = builder->graph;
+    for (size_t i = body->first_op; i < graph->ops.count; i++)
+        PUSH(graph->arena, body->ops, graph->ops.at[i]);
+    body->tensor_count = graph->tensors.count - body->first_tensor;
+    graph->ops.count = body->first_op;
+    graph->tensors.count = body->first_tensor;
+}
+
+Tensor **body_replay(Builder *builder, const Body *body, Tensor *const *inputs, Source source) {
+    Arena *arena = builder->graph->arena;
+    Tensor **copies = NEW_ARRAY(arena, Tensor *, body->tensor_count);
+    for (size_t i = 0; i < body->inputs.count; i++)
+        copies[i] = inputs[i];
+    EACH (op, body->ops) {
+        const Rule *rule = (*op)->call->rule;
+        Tensor **read = NEW_ARRAY(arena, Tensor *, rule->input_count);
+        for (int i = 0; i < rule->input_count; i++)
+            read[i] = copies[body_slot(body, (*op)->operands[i])];
+        const Op *copy = append_op(builder, (*op)->call, read, source);
+        for (int i = rule->input_count; i < rule->input_count + rule->result_count; i++)
+            copies[body_slot(body, (*op)->operands[i])] = copy->operands[i];
+    }
+    Tensor **results = NEW_ARRAY(arena, Tensor *, body->results.count);
+    for (size_t i = 0; i < body->results.count; i++)
+        results[i] = copies[body_slot(body, body->results.at[i])];
+    return results;
+}

@@ -1,0 +1,209 @@
+// Scaled dot-product attention, and its fused gradient.
+#include "ops/infer.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+typedef struct Attention {
+    int query, key, value; // ports
+    int inner;             // the dimensions after the batch: 3 with grouped heads, else 2
+    Frame batch;
+    int heads, group, queries, keys, width, value_width; // factors
+} Attention;
+
+static Size size_from_end(const Inference *in, int port, int back) {
+    return size_of(in, port, rank_of(in, port) - back);
+}
+
+static void attach_from_end(Inference *in, int port, int back, int factor) {
+    attach(in, port, rank_of(in, port) - back, factor);
+}
+
+static bool frame_batch(Inference *in, Attention *attention) {
+    Shape batch = {0};
+    for (int port = attention->query; port <= attention->value; port++) {
+        if (!need_rank(in, name_of_input(in->bound, port), attention->inner, SG_MAX_DIMS))
+            return false;
+        Shape own = *shape_of(in, port);
+        own.dim_count -= attention->inner;
+        if (!broadcast_shapes(in, &batch, &own))
+            return false;
+    }
+    attention->batch = frame_of(in, &batch);
+    for (int port = attention->query; port <= attention->value; port++)
+        attach_frame(in, port, rank_of(in, port) - attention->inner, &attention->batch);
+    return true;
+}
+
+// The query's heads are `(h g)`, and the key's and value's `h`.
+static bool factor_heads(Inference *in, Attention *attention) {
+    Size all = size_from_end(in, attention->query, 3), shared = size_from_end(in, attention->key, 3);
+    if (!need_same_size(in, shared, size_from_end(in, attention->value, 3), "their heads") ||
+        !need_fixed(in, all) || !need_fixed(in, shared))
+        return false;
+    if (shared.value ? all.value % shared.value : all.value)
+        return refuse(in, "cannot share %" PRId64 " key heads evenly among %" PRId64 " query heads",
+                      shared.value, all.value);
+    if (shared.value != 1)
+        attention->heads = free_factor(in, shared);
+    if (all.value != shared.value)
+        attention->group = free_factor(in, fixed_size(all.value / shared.value));
+    for (int port = attention->query; port <= attention->value; port++)
+        attach_from_end(in, port, 3, attention->heads);
+    attach_from_end(in, attention->query, 3, attention->group);
+    return true;
+}
+
+static bool factor_matrices(Inference *in, Attention *attention) {
+    int query = attention->query, key = attention->key, value = attention->value;
+    if (!need_same_size(in, size_from_end(in, query, 1), size_from_end(in, key, 1),
+                        "the width of a head") ||
+        !need_same_size(in, size_from_end(in, key, 2), size_from_end(in, value, 2),
+                        "the number of keys") ||
+        !need_fixed(in, size_from_end(in, query, 1)))
+        return false;
+    attention->queries = free_factor(in, size_from_end(in, query, 2));
+    attention->keys = whole_factor(in, size_from_end(in, key, 2));
+    attention->width = whole_factor(in, size_from_end(in, key, 1));
+    attention->value_width = whole_factor(in, size_from_end(in, value, 1));
+    attach_from_end(in, query, 2, attention->queries);
+    attach_from_end(in, query, 1, attention->width);
+    attach_from_end(in, key, 2, attention->keys);
+    attach_from_end(in, key, 1, attention->width);
+    attach_from_end(in, value, 2, attention->keys);
+    attach_from_end(in, value, 1, attention->value_width);
+    return true;
+}
+
+// Attaches a port shaped `... heads queries last`, where sizes of 1 are broadcast.
+static bool attach_scores(Inference *in, const Attention *attention, int port, int last) {
+    int rank = rank_of(in, port);
+    if (rank < 2)
+        return need_rank(in, name_of_input(in->bound, port), 2, SG_MAX_DIMS);
+    for (int back = 1; back <= min_of(attention->inner, rank); back++) {
+        Size size = size_from_end(in, port, back);
+        Size wanted = back == 1 ? factor_size(in, last) : size_from_end(in, attention->query, back);
+        if (is_one(size) && !is_one(wanted))
+            continue;
+        if (!need_same_size(in, wanted, size, "a size to broadcast"))
+            return false;
+        attach_from_end(in, port, back, back == 1 ? last : back == 2 ? attention->queries : attention->heads);
+        attach_from_end(in, port, back, back == 3 ? attention->group : NO_FACTOR);
+    }
+    return attach_frame(in, port, (int)max_of(rank - attention->inner, 0), &attention->batch);
+}
+
+static bool read_options(Inference *in, const Attention *attention) {
+    int mask = port_of(in->bound, "attn_mask");
+    double dropped = number_argument(in->bound, "dropout_p");
+    bool causal = flag_argument(in->bound, "is_causal");
+    if (mask >= 0 && causal)
+        return refuse(in, "takes `attn_mask` or `is_causal`, not both");
+    if (mask >= 0 && dtype_of(in, mask) != SG_BOOL && !sg_dtype_is_float(dtype_of(in, mask)))
+        return refuse(in, "needs a bool or floating-point `attn_mask`");
+    if (!(dropped >= 0 && dropped < 1))
+        return refuse(in, "needs `dropout_p` from 0 up to 1");
+    if (!is_given(in->bound, "scale"))
+        define(in, "scale",
+               real_value(1 / sqrt((double)max_of(factor_at(in, attention->width)->size, 1))));
+    if (mask >= 0)
+        define(in, "masking", string_value(dtype_of(in, mask) == SG_BOOL ? "bool" : "added"));
+    factor_at(in, attention->queries)->adjustments = causal ? SG_ADJUST_POSITION : 0;
+    in->rule->adjustments = dropped != 0 ? SG_ADJUST_SEED : 0;
+    return mask < 0 || attach_scores(in, attention, mask, attention->keys);
+}
+
+// Also counts the work of the forward pass's two products.
+static bool read_attention(Inference *in, Attention *attention) {
+    int query = port_of(in->bound, "query");
+    *attention = (Attention){query, query + 1, query + 2, 2 + flag_argument(in->bound, "enable_gqa"),
+                             .heads = NO_FACTOR, .group = NO_FACTOR};
+    if (!need_same_dtypes(in, query, 3) || !frame_batch(in, attention) ||
+        (attention->inner == 3 && !factor_heads(in, attention)) || !factor_matrices(in, attention))
+        return false;
+    double scores = 1;
+    for (int factor = 0; factor <= attention->keys; factor++)
+        scores *= (double)factor_at(in, factor)->size;
+    in->rule->matmul_flops = 2 * scores * (double)(factor_at(in, attention->width)->size +
+                                                   factor_at(in, attention->value_width)->size);
+    return read_options(in, attention);
+}
+
+static bool infer_attention(Inference *in) {
+    Attention attention;
+    if (!read_attention(in, &attention))
+        return false;
+    int result = add_result(in, dtype_of(in, 0), &attention.batch);
+    if (attention.inner == 3)
+        attach(in, result, add_dim(in, result, attention.heads), attention.group);
+    add_dim(in, result, attention.queries);
+    add_dim(in, result, attention.value_width);
+    return true;
+}
+
+static bool infer_attention_backward(Inference *in) {
+    Attention attention;
+    bool with_mask = flag_argument(in->bound, "mask_grad");
+    if (!read_attention(in, &attention) || !attach_scores(in, &attention, 0, attention.value_width))
+        return false;
+    if (with_mask && !argument_is(in->bound, "masking", "added"))
+        return refuse(in, "needs a floating-point `attn_mask` for `mask_grad`");
+    for (int port = attention.query; port <= attention.value + with_mask; port++)
+        add_result_like(in, dtype_of(in, port), port);
+    in->sums_lacking = true;
+    in->rule->matmul_flops *= 2;
+    return true;
+}
+
+#define OPERANDS                                                                                   \
+    "query: float, key: float, value: float, attn_mask = None, dropout_p: number = 0,"             \
+    " is_causal: bool = false, scale: number = None, enable_gqa: bool = false"
+
+// Makes `weights`, and `used`, which is after dropout. A row that is wholly masked gives zeros.
+#define WEIGHTS                                                                                    \
+    "k = key; v = value; group = 1;"                                                               \
+    "if enable_gqa: group = size(query, -3) // max(size(key, -3), 1);"                            \
+    "if enable_gqa: k = repeat_interleave(key, group, -3);"                                        \
+    "if enable_gqa: v = repeat_interleave(value, group, -3);"                                      \
+    "scores = einsum('...qe,...te->...qt', query, k) * scale;"                                     \
+    "if is_causal: scores = where(le(arange(size(key, -2)), positions(query, -2)), scores, -inf);" \
+    "if masking is bool: scores = where(attn_mask, scores, -inf);"                                 \
+    "if masking is added: scores = scores + type_as(attn_mask, scores);"                           \
+    "weights = safe_softmax(scores, -1); kept = 1;"                                                \
+    "if dropout_p: kept = ge(noise(query, size(key, -2)), dropout_p) / (1 - dropout_p);"           \
+    "used = weights * kept;"
+
+#define UNGROUPED(x, like)                                                                         \
+    "if enable_gqa: " x " = sum(unflatten(" x ", -3, [size(key, -3), group]), -3);"                \
+    x " = sum_to_size(" x ", " like ".shape);"
+
+#define BACKWARD_CALL                                                                              \
+    "scaled_dot_product_attention_backward(grad, query, key, value, attn_mask, dropout_p,"         \
+    "                                      is_causal, scale, enable_gqa"
+
+static const OpDef ops[] = {
+    {.name = "scaled_dot_product_attention", .signature = OPERANDS,
+     .examples = "f2x4x5x3, f2x2x4x3, f2x2x4x2, is_causal=true, enable_gqa=true |"
+                 "f2x3x5x2, f2x3x4x2, f2x3x4x3, f3x1x4 | f3x5x2, f1x4x2, f1x4x2, b5x4, scale=0.5 |"
+                 "f4x3x2, f2x3x2, f2x3x2, f4x3x3, enable_gqa=true |"
+                 "f3x5x2, f1x4x2, f1x4x2, dropout_p=0.25, enable_gqa=true",
+     .infer = infer_attention, .rule = "linear value",
+     .meaning = WEIGHTS "result = matmul(used, v)",
+     .gradient = "if not d_attn_mask: d_query, d_key, d_value = " BACKWARD_CALL ");"
+                 "if d_attn_mask: d_query, d_key, d_value, d_attn_mask = " BACKWARD_CALL ", true)"},
+    {.name = "scaled_dot_product_attention_backward",
+     .signature = "grad: float, " OPERANDS ", mask_grad: bool = false",
+     .examples = "f2x4x5x2, f2x4x5x3, f2x2x4x3, f2x2x4x2, is_causal=true, enable_gqa=true |"
+                 "f3x5x2, f3x5x2, f1x4x2, f1x4x2, f5x4, 0.25, mask_grad=true",
+     .note = "The gradients of `query`, `key` and `value`, and with `mask_grad` that of `attn_mask`.",
+     .infer = infer_attention_backward, .rule = "linear grad",
+     .meaning = WEIGHTS "pull = einsum('...qv,...tv->...qt', grad, v) * kept;"
+                "push = weights * (pull - sum(pull * weights, -1, true));"
+                "dq = sum_to_size(matmul(push, k) * scale, query.shape);"
+                "dk = einsum('...qt,...qe->...te', push, query) * scale;" UNGROUPED("dk", "key")
+                "dv = einsum('...qt,...qv->...tv', used, grad);" UNGROUPED("dv", "value")
+                "if not mask_grad: result = [dq, dk, dv];"
+                "if mask_grad: result = [dq, dk, dv, sum_to_size(push, attn_mask.shape)]"},
+};
+
+FAMILY(attention, "Attention", ops);

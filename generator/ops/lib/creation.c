@@ -1,0 +1,157 @@
+// Ops that make a tensor from its shape, and the queries that definitions use.
+#include "ops/infer.h"
+#include "ops/kernel.h"
+#include "ops/promote.h"
+
+static bool infer_full(Inference *in) {
+    Shape shape;
+    if (!read_shape(in, "size", 0, &shape))
+        return false;
+    const Value *value = argument(in->bound, "fill_value");
+    if (value->kind == VALUE_NONE)
+        define(in, "fill_value", int_value(in->variant));
+    Frame frame = frame_of(in, &shape);
+    add_result(in, read_dtype(in, value->kind == VALUE_NONE ? in->builder->default_dtype
+                                                            : dtype_of_number(in, value)), &frame);
+    return true;
+}
+
+static void fill(Work *work) {
+    array_fill(work->out, number_argument(work->bound, "fill_value"));
+}
+
+// A result whose elements depend on where they are.
+static bool add_placed(Inference *in, sg_dtype dtype, const Shape *shape) {
+    Frame frame = frame_of(in, shape);
+    frame_mark(in, &frame, ~0u, FACTOR_FREE, SG_COMPLETE, SG_ADJUST_POSITION);
+    add_result(in, read_dtype(in, dtype), &frame);
+    return true;
+}
+
+static bool infer_arange(Inference *in) {
+    const Value *end = argument(in->bound, "end");
+    if (!is_given(in->bound, "step"))
+        define(in, "step", int_value(1));
+    double start = number_argument(in->bound, "start"), step = number_argument(in->bound, "step");
+    double count = ceil((number_of(end) - start) / step);
+    const RunSize *varies = end->kind == VALUE_INT ? end->varies : NULL;
+    if (!(count >= 0) || isinf(count) || (count == 0 && number_of(end) != start))
+        return refuse(in, "cannot get from %g to %g in steps of %g", start, number_of(end), step);
+    if (varies && (start != 0 || step != 1))
+        return need_fixed(in, (Size){end->integer, varies});
+    bool real = end->kind == VALUE_REAL || argument(in->bound, "start")->kind == VALUE_REAL ||
+                argument(in->bound, "step")->kind == VALUE_REAL;
+    return add_placed(in, real ? floating_dtype(in, SG_I64) : SG_I64,
+                      &(Shape){1, {whole_number(count)}, {varies}});
+}
+
+static bool infer_linspace(Inference *in) {
+    int64_t steps = int_argument(in->bound, "steps");
+    if (steps < 0)
+        return refuse(in, "needs `steps` that is not negative");
+    double span = number_argument(in->bound, "end") - number_argument(in->bound, "start");
+    define(in, "step", real_value(span / (double)max_of(steps - 1, 1)));
+    return add_placed(in, floating_dtype(in, SG_I64), &(Shape){.dim_count = 1, .dims = {steps}});
+}
+
+static void count_up(Work *work) {
+    double start = number_argument(work->bound, "start"), step = number_argument(work->bound, "step");
+    for (int64_t i = 0; i < work->out->numel; i++)
+        work->out->at[i] = start + step * (double)global_position(work->out, 0, i);
+}
+
+static bool infer_eye(Inference *in) {
+    const Value *rows = argument(in->bound, "n");
+    const Value *columns = is_given(in->bound, "m") ? argument(in->bound, "m") : rows;
+    if (rows->integer < 0 || columns->integer < 0)
+        return refuse(in, "needs sizes that are not negative");
+    return add_placed(in, in->builder->default_dtype,
+                      &(Shape){2, {rows->integer, columns->integer}, {rows->varies, columns->varies}});
+}
+
+static void eye(Work *work) {
+    EACH_ELEMENT (at, work->out)
+        work->out->at[at.flat] =
+            global_position(work->out, 0, at.index[0]) == global_position(work->out, 1, at.index[1]);
+}
+
+static bool infer_size(Inference *in) {
+    const Shape *shape = argument(in->bound, "input")->tensor->shape;
+    int dim;
+    if (!is_given(in->bound, "dim")) {
+        in->answer = shape_value(in->arena, shape);
+        return true;
+    }
+    if (!read_dim(in, "dim", shape->dim_count, &dim))
+        return false;
+    in->answer = size_value(size_in(shape, dim));
+    return true;
+}
+
+// It reads its input only for where the shard lies.
+static bool infer_positions(Inference *in) {
+    unsigned dims;
+    Frame frame = frame_input(in, 0);
+    if (!read_dims(in, "dim", frame.count, &dims))
+        return false;
+    frame_mark(in, &frame, dims, FACTOR_FREE, SG_COMPLETE, SG_ADJUST_POSITION);
+    for (int d = 0; d < frame.count; d++)
+        frame.factors[d] = has_bit(dims, d) ? frame.factors[d] : NO_FACTOR;
+    add_result(in, SG_I64, &frame);
+    return true;
+}
+
+static void positions(Work *work) {
+    unsigned dims = dims_argument(work->bound, "dims");
+    EACH_ELEMENT (at, work->out) {
+        int64_t flat = 0;
+        for (int d = 0; d < work->in->dim_count; d++)
+            if (has_bit(dims, d))
+                flat = flat * work->in->global_dims[d] + global_position(work->in, d, at.index[d]);
+        work->out->at[at.flat] = (double)flat;
+    }
+}
+
+#define DTYPE ", *, dtype: dtype = None"
+
+#define FULL(op, params, value, example, other_names)                                              \
+    {.name = (op), .aliases = (other_names), .signature = "size: sizes" params DTYPE,              \
+     .examples = (example), .infer = infer_full, .variant = (value), .kernel = fill}
+
+// These take the type of a tensor, and perhaps its shape, but do not read it.
+#define LIKE(op, params, size, value, example, other_names)                                        \
+    {.name = (op), .aliases = (other_names), .signature = "input: like" params DTYPE,              \
+     .examples = (example),                                                                        \
+     .as = "if not dtype: dtype = input.dtype; result = full(" size ", " value ", dtype=dtype)"}
+
+#define VALUE ", fill_value: number"
+
+static const OpDef ops[] = {
+    FULL("zeros", "", 0, "[5, 6]", "empty"),
+    FULL("ones", "", 1, "5, 6, dtype='i32'", NULL),
+    FULL("full", VALUE, 0, "[5, 6], 1.5 | [5], 2 | [], true", NULL),
+    LIKE("zeros_like", "", "input.shape", "0", "f5x6", "empty_like"),
+    LIKE("ones_like", "", "input.shape", "1", "i5x6", NULL),
+    LIKE("full_like", VALUE, "input.shape", "fill_value", "f5x6, 2", NULL),
+    LIKE("new_zeros", ", size: sizes", "size", "0", "f5, [3, 4]", "new_empty"),
+    LIKE("new_ones", ", size: sizes", "size", "1", "f5, [3, 4]", NULL),
+    LIKE("new_full", ", size: sizes" VALUE, "size", "fill_value", "f5, [3, 4], 2", NULL),
+    {.name = "tensor", .signature = "data: number" DTYPE, .examples = "1.5",
+     .note = "Of one number.", .as = "result = full([], data, dtype=dtype)"},
+    {.name = "arange", .signature = "end: extent" DTYPE, .examples = "7 | 5, dtype='f32'",
+     .infer = infer_arange, .kernel = count_up},
+    {.name = "arange", .signature = "start: number, end: extent, step: number = 1" DTYPE,
+     .examples = "2, 12, 2 | 1, -1, -0.3", .infer = infer_arange, .kernel = count_up},
+    {.name = "linspace", .signature = "start: number, end: number, steps: int" DTYPE,
+     .examples = "0, 1, 7", .infer = infer_linspace, .kernel = count_up},
+    {.name = "eye", .signature = "n: size, m: size = None" DTYPE, .examples = "5, 6",
+     .infer = infer_eye, .kernel = eye},
+    {.name = "size", .signature = "input: like, dim: int = None",
+     .note = "A number, or the list of all the sizes. It is no step of the plan.",
+     .infer = infer_size},
+    {.name = "positions", .signature = "input, dim: ints = None", .examples = "f5x6, 1 | f5x6",
+     .note = "The row-major index of each element among the dimensions `dim`; the others get size 1.",
+     .infer = infer_positions, .kernel = positions},
+};
+
+FAMILY(creation, "Creation", ops);

@@ -1,0 +1,123 @@
+// Matrix products.
+#include "ops/kernel.h"
+#include "ops/lib/contraction.h"
+
+static bool infer_einsum(Inference *in) {
+    return infer_contraction(in, argument(in->bound, "equation")->string, -1, true);
+}
+
+static bool infer_matmul(Inference *in) {
+    static const char *const equations[2][2] = {{"k,k->", "k,...kn->...n"},
+                                                {"...mk,k->...m", "...mk,...kn->...mn"}};
+    return need_rank(in, "input", 1, SG_MAX_DIMS) && need_rank(in, "other", 1, SG_MAX_DIMS) &&
+           infer_contraction(in, equations[rank_of(in, 0) > 1][rank_of(in, 1) > 1], -1, false);
+}
+
+static bool infer_linear(Inference *in) {
+    return need_rank(in, "input", 1, SG_MAX_DIMS) && need_rank(in, "weight", 1, 2) &&
+           infer_contraction(in, rank_of(in, 1) == 2 ? "...k,nk->...n" : "...k,k->...",
+                             port_of(in->bound, "bias"), false);
+}
+
+static bool infer_bilinear(Inference *in) {
+    return infer_contraction(in, "...i,...j,nij->...n", port_of(in->bound, "bias"), false);
+}
+
+enum { DOT, OUTER, MV, MM, BMM, SUMMED_BMM };
+
+// The variant picks the equation. An op with a `beta` adds its first input.
+static bool infer_fixed_product(Inference *in) {
+    static const char *const equations[] = {
+        [DOT] = "k,k->",   [OUTER] = "m,n->mn",    [MV] = "mk,k->m",
+        [MM] = "mk,kn->mn", [BMM] = "bmk,bkn->bmn", [SUMMED_BMM] = "bmk,bkn->mn"};
+    return infer_contraction(in, equations[in->variant], is_given(in->bound, "beta") ? 0 : -1,
+                             false);
+}
+
+// The variant is true for the gradient of the weights. Every rank reads all of `offs`.
+static bool infer_grouped(Inference *in) {
+    if (!need_rank(in, in->variant ? "grad" : "weight", 3 - in->variant, 3 - in->variant) ||
+        !need_rank(in, "input", 2, 2) || !need_rank(in, "offs", 1, 1) ||
+        !need_same_dtypes(in, 0, 2))
+        return false;
+    int input = port_of(in->bound, "input"), other = !input;
+    Frame rows = frame_input(in, input);
+    int m = rows.factors[0], k = rows.factors[1], g = free_factor(in, size_of(in, 2, 0));
+    int n = free_factor(in, size_of(in, other, rank_of(in, other) - 1));
+    Frame weights = {3, {g, k, n}}, products = {2, {m, n}};
+    if (!attach_exactly(in, other, in->variant ? &products : &weights))
+        return false;
+    factor_at(in, m)->adjustments = SG_ADJUST_POSITION;
+    factor_at(in, g)->adjustments = SG_ADJUST_MASK;
+    add_result(in, dtype_of(in, 0), in->variant ? &weights : &products);
+    in->sums_lacking = true;
+    in->rule->matmul_flops = 2 * (double)shape_numel(shape_of(in, input)) * (double)factor_at(in, n)->size;
+    in->bound->domains[2] = (Domain){true, 0, (double)factor_at(in, m)->size + 1, .ascending = true};
+    return true;
+}
+
+static void multiply_groups(Work *work) {
+    bool backward = work->bound->call.def->variant;
+    const Array *input = input_named(work, "input"), *offs = input_named(work, "offs");
+    const Array *weights = backward ? work->out : &work->in[1];
+    const Array *products = backward ? work->in : work->out;
+    int64_t depth = input->dims[1], width = products->dims[1];
+    start_sums(work, work->out);
+    for (int64_t row = 0, group = 0; row < input->dims[0]; row++) {
+        while (group < offs->numel && offs->at[group] <= (double)global_position(input, 0, row))
+            group++;
+        int64_t held = local_position(weights, 0, group);
+        for (int64_t k = 0; held >= 0 && k < depth; k++)
+            for (int64_t n = 0; n < width; n++) {
+                double *weight = &weights->at[(held * depth + k) * width + n];
+                double *product = &products->at[row * width + n];
+                accumulate(work, backward ? weight : product,
+                           input->at[row * depth + k] * (backward ? *product : *weight));
+            }
+    }
+}
+
+#define PRODUCT(op, params, how, example, ...)                                                     \
+    {.name = (op), .signature = (params), .examples = (example), .infer = (how),                   \
+     .kernel = contract, .differentiate = differentiate_contraction, __VA_ARGS__}
+
+#define FIXED(op, params, equation, example)                                                       \
+    PRODUCT(op, params, infer_fixed_product, example, .variant = (equation))
+
+#define SCALES ", *, beta: number = 1, alpha: number = 1"
+
+static const OpDef ops[] = {
+    PRODUCT("linear", "input, weight, bias = None", infer_linear,
+            "f3x5x4, f6x4, f6 | f5x3, f4x3 | f5x3, f3", .variant = 0),
+    PRODUCT("matmul", "input, other", infer_matmul,
+            "f3x5x4, f4x6 | f2x1x5x3, f3x3x2 | f5, f2x5x3 | f5x3, f3 | f5, f5", .variant = 0),
+    PRODUCT("einsum", "equation: str, operands: tensors", infer_einsum,
+            "'bij,bjk->bik', f3x5x4, f3x4x2 | 'bi,ij,bj->b', f5x3, f3x4, f5x4 | 'ij->ji', f5x3 |"
+            "'ii->i', f5x5 | 'ij,k->k', f5x3, f4 | '...i,...i', f5x1x3, f4x3 | 'ij,ij->', f5x1, f5x3",
+            .variant = 0),
+    FIXED("mm", "input, mat2", MM, "f5x3, f3x4"),
+    FIXED("bmm", "input, mat2", BMM, "f3x5x4, f3x4x2"),
+    FIXED("mv", "input, vec", MV, "f5x3, f3"),
+    FIXED("dot", "input, other|tensor", DOT, "f5, f5"),
+    FIXED("outer", "input, vec2", OUTER, "f5, f3"),
+    FIXED("addmm", "input, mat1, mat2" SCALES, MM, "f4, f5x3, f3x4 | f5x1, f5x3, f3x4, beta=0.5, alpha=2"),
+    FIXED("addmv", "input, mat, vec" SCALES, MV, "f5, f5x3, f3"),
+    FIXED("baddbmm", "input, batch1, batch2" SCALES, BMM, "f3x1x2, f3x5x4, f3x4x2, alpha=0.5"),
+    FIXED("addbmm", "input, batch1, batch2" SCALES, SUMMED_BMM, "f5x2, f3x5x4, f3x4x2"),
+    PRODUCT("bilinear", "input1, input2, weight, bias = None", infer_bilinear,
+            "f5x3, f5x2, f4x3x2, f4", .variant = 0),
+    {.name = "trace", .signature = "input", .examples = "f5x5", .as = "result = einsum('ii->', input)"},
+    {.name = "grouped_mm", .aliases = "_grouped_mm",
+     .signature = "input|mat_a: float, weight|mat_b: float, offs: index",
+     .examples = "f7x4, f3x4x5, i3",
+     .note = "Group `g` is the rows from `offs[g - 1]` up to `offs[g]`, and is multiplied by "
+             "`weight[g]`. Rows past the last group give 0.",
+     .infer = infer_grouped, .rule = "linear input; linear weight", .kernel = multiply_groups,
+     .gradient = "d_input = grouped_mm(grad, transpose(weight, 1, 2), offs);"
+                 "d_weight = grouped_mm_backward(grad, input, offs)"},
+    {.name = "grouped_mm_backward", .signature = "grad: float, input: float, offs: index",
+     .examples = "f7x5, f7x4, i3", .infer = infer_grouped, .variant = true,
+     .rule = "linear grad; linear input", .kernel = multiply_groups},
+};
+
+FAMILY(product, "Matrix products", ops);

@@ -1,0 +1,271 @@
+// Ops that keep the elements in their order and change only the shape.
+#include "ops/infer.h"
+#include "ops/kernel.h"
+
+#include <inttypes.h>
+
+// One side of a reshape, while the factors that both sides share are taken from it.
+typedef struct Side {
+    int port;
+    Shape left;                  // what remains of each dimension
+    RuleDim inner[SG_MAX_DIMS];  // the factors taken from the inside of each, innermost first
+    int front;                   // the dimensions before it are used up
+} Side;
+
+static bool is_spent(const Side *side, int dim) {
+    return is_one(size_in(&side->left, dim));
+}
+
+static void skip_spent(Side *side) {
+    while (side->front < side->left.dim_count && is_spent(side, side->front))
+        side->front++;
+}
+
+// False when the dimensions at the front have no factor in common.
+static bool share_outer(Inference *in, Side sides[2]) {
+    Size a = size_in(&sides[0].left, sides[0].front), b = size_in(&sides[1].left, sides[1].front);
+    Size common = {gcd(a.value, b.value), a.varies};
+    if (a.varies != b.varies || is_one(common))
+        return false;
+    int factor = free_factor(in, common);
+    for (Side *side = sides; side < sides + 2; side++) {
+        attach(in, side->port, side->front, factor);
+        side->left.dims[side->front] /= common.value;
+        side->left.varies[side->front] = NULL;
+    }
+    return true;
+}
+
+// The dimensions up to `ends` are the shortest runs from the fronts with equally many elements.
+static bool find_run(Inference *in, const Side sides[2], int ends[2]) {
+    int64_t counts[2] = {1, 1};
+    ends[0] = sides[0].front, ends[1] = sides[1].front;
+    do {
+        int s = counts[1] < counts[0] || ends[0] == sides[0].left.dim_count;
+        Size size = size_in(&sides[s].left, ends[s]++);
+        if (!need_fixed(in, size))
+            return false;
+        counts[s] *= size.value;
+    } while (counts[0] != counts[1]);
+    return true;
+}
+
+// Takes common factors from the inner ends of the runs. What is left between them stays whole.
+static void share_inner(Inference *in, Side sides[2], const int ends[2]) {
+    for (int last[2] = {ends[0] - 1, ends[1] - 1};;) {
+        for (int s = 0; s < 2; s++)
+            while (last[s] > sides[s].front && is_spent(&sides[s], last[s]))
+                last[s]--;
+        int64_t common = gcd(sides[0].left.dims[last[0]], sides[1].left.dims[last[1]]);
+        if (common == 1)
+            break;
+        int factor = free_factor(in, fixed_size(common));
+        for (int s = 0; s < 2; s++) {
+            RuleDim *inner = &sides[s].inner[last[s]];
+            inner->factors[inner->count++] = factor;
+            sides[s].left.dims[last[s]] /= common;
+        }
+    }
+    for (int s = 0; s < 2; s++)
+        for (Side *side = &sides[s]; side->front < ends[s]; side->front++) {
+            int dim = side->front;
+            if (!is_spent(side, dim))
+                attach(in, side->port, dim, whole_factor(in, size_in(&side->left, dim)));
+            for (int i = side->inner[dim].count; i--;)
+                attach(in, side->port, dim, side->inner[dim].factors[i]);
+        }
+}
+
+// With no elements, only the leading dimensions that are equal correspond.
+static void pair_empty(Inference *in, int result, const Shape *shape) {
+    bool paired = true;
+    for (int d = 0; d < shape->dim_count; d++) {
+        paired &= d < rank_of(in, 0) && same_size(size_of(in, 0, d), size_in(shape, d));
+        int factor = (paired ? free_factor : whole_factor)(in, size_in(shape, d));
+        attach(in, result, d, factor);
+        attach(in, 0, d, paired ? factor : NO_FACTOR);
+    }
+}
+
+static bool starts_with_one(const Inference *in, const Side *side, const Shape *shape) {
+    return side->front < shape->dim_count && is_one(size_in(shape, side->front)) &&
+           !in->rule->ports.at[side->port].dims[side->front].count;
+}
+
+// The rule is the common refinement of the two shapes.
+static bool reshape_to(Inference *in, const Shape *shape) {
+    const Shape *from = shape_of(in, 0);
+    if (shape_numel(shape) != shape_numel(from))
+        return refuse(in, "cannot turn %s into %s", shape_text(in->arena, from),
+                      shape_text(in->arena, shape));
+    Side sides[2] = {{.left = *from}, {.port = add_result(in, dtype_of(in, 0), NULL), .left = *shape}};
+    for (int d = 0; d < shape->dim_count; d++)
+        add_dim(in, sides[1].port, NO_FACTOR);
+    mark_view(in);
+    in->rule->in_place = true;
+    if (!shape_numel(shape)) {
+        pair_empty(in, sides[1].port, shape);
+        return true;
+    }
+    for (;;) {
+        while (starts_with_one(in, &sides[0], from) && starts_with_one(in, &sides[1], shape)) {
+            int factor = free_factor(in, fixed_size(1));
+            attach(in, sides[0].port, sides[0].front++, factor);
+            attach(in, sides[1].port, sides[1].front++, factor);
+        }
+        skip_spent(&sides[0]), skip_spent(&sides[1]);
+        if (sides[0].front == from->dim_count && sides[1].front == shape->dim_count)
+            return true;
+        int ends[2];
+        if (share_outer(in, sides)) {
+            for (Side *side = sides; side < sides + 2; side++)
+                side->front += is_spent(side, side->front);
+        } else if (find_run(in, sides, ends)) {
+            share_inner(in, sides, ends);
+        } else {
+            return false;
+        }
+    }
+}
+
+// Works out a size of -1, so that `shape` has as many elements as `whole`. It takes the run-time
+// size that no other dimension has.
+static bool fill_open_size(Inference *in, Shape *shape, const Shape *whole) {
+    int open = -1;
+    for (int d = 0; d < shape->dim_count; d++)
+        if (shape->dims[d] == -1) {
+            if (open >= 0)
+                return refuse(in, "can work out only one size of -1");
+            shape->dims[open = d] = 1;
+        }
+    if (open < 0)
+        return true;
+    int64_t known = shape_numel(shape), total = shape_numel(whole);
+    if (!known || total % known)
+        return refuse(in, "cannot work out -1: %" PRId64 " elements do not make rows of %" PRId64,
+                      total, known);
+    shape->dims[open] = total / known;
+    Shape unclaimed = *whole;
+    for (int d = 0; d < shape->dim_count; d++)
+        for (int e = 0; shape->varies[d] && e < whole->dim_count; e++)
+            if (unclaimed.varies[e] == shape->varies[d]) {
+                unclaimed.varies[e] = NULL;
+                break;
+            }
+    for (int e = whole->dim_count; e--;)
+        if (unclaimed.varies[e] && shape->dims[open] % unclaimed.varies[e]->max == 0)
+            shape->varies[open] = unclaimed.varies[e];
+    return true;
+}
+
+static bool infer_reshape(Inference *in) {
+    Shape shape;
+    return read_shape(in, "shape", -1, &shape) && fill_open_size(in, &shape, shape_of(in, 0)) &&
+           reshape_to(in, &shape);
+}
+
+// Puts `middle` in the place of the input's dimensions from `first` up to `end`.
+static bool splice(Inference *in, int first, int end, const Shape *middle) {
+    const Shape *from = shape_of(in, 0);
+    Shape shape = {.dim_count = from->dim_count - (end - first) + middle->dim_count};
+    if (shape.dim_count > SG_MAX_DIMS)
+        return refuse_rank(in);
+    for (int d = 0; d < shape.dim_count; d++) {
+        int after = d - first - middle->dim_count;
+        Size size = d < first   ? size_in(from, d)
+                    : after < 0 ? size_in(middle, d - first)
+                                : size_in(from, end + after);
+        shape.dims[d] = size.value, shape.varies[d] = size.varies;
+    }
+    return reshape_to(in, &shape);
+}
+
+static bool infer_flatten(Inference *in) {
+    int first, last, rank = rank_of(in, 0);
+    if (!read_dim(in, "start_dim", rank, &first) || !read_dim(in, "end_dim", rank, &last))
+        return false;
+    if (first > last)
+        return refuse(in, "needs `start_dim` to come no later than `end_dim`");
+    Shape merged = {.dim_count = 1, .dims = {1}};
+    for (int d = last; d >= first; d--) {
+        Size size = size_of(in, 0, d);
+        merged.dims[0] = saturating_mul(merged.dims[0], size.value);
+        merged.varies[0] = size.varies ? size.varies : merged.varies[0];
+    }
+    return splice(in, first, rank ? last + 1 : 0, &merged);
+}
+
+static bool infer_unflatten(Inference *in) {
+    int dim;
+    Shape sizes;
+    if (!need_rank(in, "input", 1, SG_MAX_DIMS) || !read_dim(in, "dim", rank_of(in, 0), &dim) ||
+        !read_shape(in, "sizes", -1, &sizes))
+        return false;
+    Size size = size_of(in, 0, dim);
+    if (!fill_open_size(in, &sizes, &(Shape){1, {size.value}, {size.varies}}))
+        return false;
+    if (!sizes.dim_count || shape_numel(&sizes) != size.value)
+        return refuse(in, "needs `sizes` whose product is %" PRId64 ", not %s", size.value,
+                      shape_text(in->arena, &sizes));
+    return splice(in, dim, dim + 1, &sizes);
+}
+
+static bool infer_unsqueeze(Inference *in) {
+    int dim;
+    return read_dim(in, "dim", rank_of(in, 0) + 1, &dim) &&
+           splice(in, dim, dim, &(Shape){.dim_count = 1, .dims = {1}});
+}
+
+// By the global shape: a dimension that is 1 only on some rank stays.
+static bool infer_squeeze(Inference *in) {
+    unsigned dims;
+    if (!read_dims(in, "dim", rank_of(in, 0), &dims))
+        return false;
+    Shape shape = {0};
+    for (int d = 0; d < rank_of(in, 0); d++) {
+        Size size = size_of(in, 0, d);
+        if (has_bit(dims, d) && is_one(size))
+            continue;
+        shape.dims[shape.dim_count] = size.value;
+        shape.varies[shape.dim_count++] = size.varies;
+    }
+    return reshape_to(in, &shape);
+}
+
+// The variant is the least number of dimensions. A third is added at the end, the others in front.
+static bool infer_at_least(Inference *in) {
+    const Shape *from = shape_of(in, 0);
+    if (from->dim_count >= in->variant)
+        return reshape_to(in, from);
+    Shape shape = {.dim_count = in->variant, .dims = {1, 1, 1}};
+    for (int d = 0, first = from->dim_count == 1; d < from->dim_count; d++)
+        shape.dims[first + d] = from->dims[d], shape.varies[first + d] = from->varies[d];
+    return reshape_to(in, &shape);
+}
+
+#define RESHAPE(op, params, how, example, ...)                                                     \
+    {.name = (op), .signature = (params), .examples = (example), .infer = (how),                   \
+     .kernel = kernel_copy, .gradient = "d_input = reshape(grad, input.shape)", __VA_ARGS__}
+
+static const OpDef ops[] = {
+    RESHAPE("reshape", "input, shape|size: sizes", infer_reshape,
+            "f6x4, [2, 3, 4] | f5x3x2, [-1] | f12x4, [8, 6] | f3x1x4, [3, 1, 2, 2] | f0x3, [3, 0] |"
+            "f6x4x5, [4, 30]",
+            .note = "The rule is the common refinement of the two shapes."),
+    {.name = "view", .signature = "input, size|shape: sizes", .examples = "f5x6, 5, 2, 3",
+     .as = "result = reshape(input, size)"},
+    {.name = "reshape_as", .aliases = "view_as", .signature = "input, other: like",
+     .examples = "f5x6, f30", .as = "result = reshape(input, other.shape)"},
+    RESHAPE("flatten", "input, start_dim: int = 0, end_dim: int = -1", infer_flatten,
+            "f3x5x4, 0, 1 | f5x3 | f", .aliases = "ravel"),
+    RESHAPE("unflatten", "input, dim: int, sizes: sizes", infer_unflatten, "f5x6, 1, [-1, 2]",
+            .variant = 0),
+    RESHAPE("unsqueeze", "input, dim: int", infer_unsqueeze, "f5x6, 1 | f5, -1", .variant = 0),
+    RESHAPE("squeeze", "input, dim: ints = None", infer_squeeze, "f5x1x3, 1 | f1x2x1 | f2x1, 0",
+            .variant = 0),
+    RESHAPE("atleast_1d", "input", infer_at_least, "f | f5", .variant = 1),
+    RESHAPE("atleast_2d", "input", infer_at_least, "f5 | f | f5x3", .variant = 2),
+    RESHAPE("atleast_3d", "input", infer_at_least, "f5x3 | f5 | f", .variant = 3),
+};
+
+FAMILY(reshape, "Reshapes", ops);

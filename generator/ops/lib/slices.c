@@ -1,0 +1,236 @@
+// Taking a range of a dimension, and padding one.
+#include "ops/infer.h"
+#include "ops/kernel.h"
+
+#include <inttypes.h>
+
+// Reads `dim`, `start`, `end` and `step`. The frame is that of the slice: a dimension that is not
+// taken in full stays whole.
+static bool frame_slice(Inference *in, Frame *frame) {
+    int dim;
+    if (!need_rank(in, "input", 1, SG_MAX_DIMS) || !read_dim(in, "dim", rank_of(in, 0), &dim))
+        return false;
+    int64_t step = int_argument(in->bound, "step"), start = int_argument(in->bound, "start");
+    const Value *last = argument(in->bound, "end");
+    Size size = size_of(in, 0, dim);
+    Size end = last->kind == VALUE_NONE ? size : (Size){last->integer, last->varies};
+    if (step < 1)
+        return refuse(in, "needs a positive `step`, not %" PRId64, step);
+    *frame = frame_input(in, 0);
+    bool leading = start == 0 && step == 1;
+    if (leading && (same_size(end, size) || (!end.varies && end.value >= size.value))) {
+        define(in, "first", int_value(0));
+        return true;
+    }
+    // A run-time size can only end a slice from the start; only the last element of one is sure.
+    bool last_only = start == -1 && !end.varies && end.value >= size.value;
+    bool first_only = start == 0 && same_size(end, fixed_size(1));
+    if (!(last_only || first_only || need_fixed(in, size)) ||
+        (!(leading && end.value <= size.value) && !need_fixed(in, end)))
+        return false;
+    int64_t first = clamped_index(start, size.value);
+    int64_t length = ceil_div(max_of(clamped_index(end.value, size.value) - first, 0), step);
+    define(in, "first", int_value(last_only ? -1 : first));
+    frame_mark(in, frame, 1u << dim, FACTOR_WHOLE, SG_COMPLETE, 0);
+    frame->factors[dim] = whole_factor(in, (Size){length, last_only ? NULL : end.varies});
+    return true;
+}
+
+static bool infer_slice(Inference *in) {
+    Frame frame;
+    if (!frame_slice(in, &frame))
+        return false;
+    add_result(in, dtype_of(in, 0), &frame);
+    mark_view(in);
+    return true;
+}
+
+static bool infer_narrow(Inference *in) {
+    int dim;
+    if (!need_rank(in, "input", 1, SG_MAX_DIMS) || !read_dim(in, "dim", rank_of(in, 0), &dim))
+        return false;
+    Value end = *argument(in->bound, "length");
+    int64_t size = size_of(in, 0, dim).value, start = int_argument(in->bound, "start");
+    int64_t first = clamped_index(start, size);
+    if (start < -size || start > size || end.integer < 0 || end.integer > size - first)
+        return refuse(in, "cannot take %" PRId64 " of %" PRId64 " elements from %" PRId64 " on",
+                      end.integer, size, start);
+    end.integer += first;
+    define(in, "end", end);
+    define(in, "step", int_value(1));
+    return infer_slice(in);
+}
+
+static bool infer_slice_scatter(Inference *in) {
+    Frame frame;
+    if (!frame_slice(in, &frame) || !attach_exactly(in, 1, &frame))
+        return false;
+    add_result_like(in, dtype_of(in, 0), 0);
+    in->rule->in_place = true;
+    return true;
+}
+
+static void move_slice(Work *work, const Array *whole, const Array *part, bool reads) {
+    int64_t dim = int_argument(work->bound, "dim"), step = int_argument(work->bound, "step");
+    int64_t first = clamped_index(int_argument(work->bound, "first"), whole->dims[dim]);
+    EACH_ELEMENT (at, part) {
+        Cursor place = at;
+        place.index[dim] = first + at.index[dim] * step;
+        double *element = element_at(whole, place.index);
+        *(reads ? &part->at[at.flat] : element) = reads ? *element : part->at[at.flat];
+    }
+}
+
+static void slice(Work *work) {
+    move_slice(work, work->in, work->out, true);
+}
+
+static void slice_scatter(Work *work) {
+    kernel_copy(work);
+    move_slice(work, work->out, &work->in[1], false);
+}
+
+typedef struct Padding {
+    int64_t before[SG_MAX_DIMS], after[SG_MAX_DIMS];
+    enum { CONSTANT, REFLECT, REPLICATE, CIRCULAR } mode;
+} Padding;
+
+static bool check_amounts(Inference *in, const Padding *padding, int dim, Size size) {
+    int64_t before = padding->before[dim], after = padding->after[dim];
+    int64_t most = max_of(before, after), least = min_of(before, after);
+    if (!need_fixed(in, size))
+        return false;
+    if (least < -size.value || min_of(before, 0) + min_of(after, 0) < -size.value)
+        return refuse(in, "cannot crop more than all %" PRId64 " elements of dimension %d",
+                      size.value, dim);
+    int64_t limits[] = {[CONSTANT] = INT64_MAX,
+                        [REFLECT] = size.value - 1,
+                        [REPLICATE] = size.value ? INT64_MAX : 0,
+                        [CIRCULAR] = size.value + min_of(least, 0)};
+    return most <= limits[padding->mode] ||
+           refuse(in, "cannot add %" PRId64 " elements to the %" PRId64 " of dimension %d in this mode",
+                  most, size.value, dim);
+}
+
+static Padding *read_padding(Inference *in) {
+    const Value *amounts = argument(in->bound, "pad");
+    int rank = rank_of(in, 0);
+    if (amounts->list.count % 2 || amounts->list.count > 2 * (size_t)rank) {
+        refuse(in, "needs an even number of amounts in `pad`, at most %d, not %zu", 2 * rank,
+               amounts->list.count);
+        return NULL;
+    }
+    Padding *padding = NEW(in->arena, Padding);
+    for (size_t i = 0; i < amounts->list.count; i++)
+        (i % 2 ? padding->after : padding->before)[(size_t)rank - 1 - i / 2] =
+            amounts->list.at[i].integer;
+    padding->mode = argument_is(in->bound, "mode", "reflect")     ? REFLECT
+                    : argument_is(in->bound, "mode", "replicate") ? REPLICATE
+                    : argument_is(in->bound, "mode", "circular")  ? CIRCULAR
+                                                                  : CONSTANT;
+    in->bound->detail = padding;
+    return padding;
+}
+
+// The variant is true for the gradient, which goes from the padded shape back.
+static bool infer_pad(Inference *in) {
+    const Padding *padding = read_padding(in);
+    if (!padding)
+        return false;
+    bool has_value = flag_argument(in->bound, "value"), fills = false;
+    if (has_value && padding->mode != CONSTANT)
+        return refuse(in, "takes a `value` only in the mode \"constant\"");
+    Frame frame = frame_input(in, 0);
+    for (int d = 0; d < frame.count; d++) {
+        if (!padding->before[d] && !padding->after[d])
+            continue;
+        Size size = size_of(in, 0, d);
+        int64_t added = saturating_add(max_of(padding->before[d], -size.value - 1),
+                                       max_of(padding->after[d], -size.value - 1));
+        size.value -= in->variant ? added : 0;
+        if (size.value < 0)
+            return refuse(in, "is given more padding than dimension %d has", d);
+        if (!check_amounts(in, padding, d, size))
+            return false;
+        frame.factors[d] = whole_factor(
+            in, fixed_size(in->variant ? size.value : saturating_add(size.value, added)));
+        fills |= padding->before[d] > 0 || padding->after[d] > 0;
+    }
+    add_result(in, dtype_of(in, 0), &frame);
+    if (in->variant)
+        pass(in, LINEAR, 0, 1);
+    else if (fills && padding->mode == CONSTANT)
+        pass(in, MONOTONE | (has_value ? 1 << SG_AVG : LINEAR), 0, 1);
+    else
+        pass(in, MOVES, 0, 1);
+    return true;
+}
+
+// The index that position `i` of the padded dimension copies; -1 for the constant.
+static int64_t padded_source(const Padding *padding, int dim, int64_t i, int64_t size) {
+    int64_t first = max_of(-padding->before[dim], 0);
+    int64_t kept = size - first + min_of(padding->after[dim], 0);
+    i -= padding->before[dim];
+    switch (padding->mode) {
+    case REFLECT:
+        return i < 0 ? -i : i >= size ? 2 * (size - 1) - i : i;
+    case REPLICATE:
+        return max_of(0, min_of(i, size - 1));
+    case CIRCULAR:
+        return first + (i - first + kept) % kept;
+    default:
+        return i < size ? max_of(i, -1) : -1;
+    }
+}
+
+static void pad(Work *work) {
+    bool backward = work->bound->call.def->variant;
+    const Array *padded = backward ? work->in : work->out, *plain = backward ? work->out : work->in;
+    double value = number_argument(work->bound, "value");
+    EACH_ELEMENT (at, padded) {
+        int64_t index[SG_MAX_DIMS];
+        bool inside = true;
+        for (int d = 0; d < padded->dim_count; d++) {
+            index[d] = padded_source(work->bound->detail, d, at.index[d], plain->dims[d]);
+            inside &= index[d] >= 0;
+        }
+        if (!backward)
+            padded->at[at.flat] = inside ? *element_at(plain, index) : value;
+        else if (inside)
+            *element_at(plain, index) += padded->at[at.flat];
+    }
+}
+
+#define RANGE "dim: int = 0, start: int = None, end: size = None, step: int = 1"
+#define PAD_MODE "pad: ints, mode: constant|reflect|replicate|circular = 'constant'"
+#define SLICE_GRADIENT "d_input = slice_scatter(zeros_like(input), grad, dim, start, end, step)"
+
+static const OpDef ops[] = {
+    {.name = "slice", .signature = "input, " RANGE,
+     .examples = "f5x6, 1, 1, 5, 2 | f5x6, 0, 0, 9 | f5x6, 0, -1 | f5x6, 1, 4, 2",
+     .note = "`input[start:end:step]` along `dim`.", .infer = infer_slice, .kernel = slice,
+     .gradient = SLICE_GRADIENT},
+    {.name = "narrow", .signature = "input, dim: int, start: int, length: size",
+     .examples = "f5x6, 1, 2, 3 | f5x6, 0, -2, 2", .infer = infer_narrow, .kernel = slice,
+     .gradient = SLICE_GRADIENT},
+    {.name = "slice_scatter", .signature = "input, src, " RANGE,
+     .examples = "f5x6, f5x2, 1, 1, 5, 2", .infer = infer_slice_scatter, .rule = "moves input+src",
+     .kernel = slice_scatter,
+     .gradient = "d_input = slice_scatter(grad, zeros_like(src), dim, start, end, step);"
+                 "d_src = slice(grad, dim, start, end, step)"},
+    {.name = "unfold_copy", .signature = "input, dimension: int, size: int, step: int",
+     .examples = "f5x7, 1, 3, 2 | f7x5, 0, 2, 3", .note = "The Tensor method `unfold`.",
+     .as = "starts = arange(0, size(input, dimension) - size + 1, step);"
+           "rows = index(movedim(input, dimension, 0), [unsqueeze(starts, 1) + arange(size)]);"
+           "result = movedim(movedim(rows, 1, -1), 0,"
+           "                 dimension - input.ndim * (dimension // input.ndim))"},
+    {.name = "pad", .signature = "input, " PAD_MODE ", value: number = None",
+     .examples = "f5x6, [1, 2] | f5x6, [2, -1], value=1.5 | f3x4x5, [2, 1, 0, 3], 'reflect' |"
+                 "f5x6, [-1, 2], 'replicate' | f5x6, [2, -1], 'circular' | f5x6, [0, 0, -1, 0], value=2",
+     .infer = infer_pad, .kernel = pad, .gradient = "d_input = pad_backward(grad, pad, mode)"},
+    {.name = "pad_backward", .signature = "grad, " PAD_MODE,
+     .examples = "f5x6, [1, 2] | f5x7, [1, 2], 'reflect'", .infer = infer_pad, .variant = true,
+     .kernel = pad},
+};
+
+FAMILY(slice, "Slices and padding", ops);

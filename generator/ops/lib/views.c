@@ -1,0 +1,311 @@
+// Ops that cast, reorder or repeat the elements of one tensor.
+#include "ops/infer.h"
+#include "ops/kernel.h"
+#include "ops/library.h"
+
+#include <inttypes.h>
+
+static bool infer_cast(Inference *in) {
+    Frame frame = frame_input(in, 0);
+    add_result(in, read_dtype(in, dtype_of(in, 0)), &frame);
+    mark_view(in);
+    in->rule->in_place = true;
+    return true;
+}
+
+// Dimension `d` of the result is dimension `order[d]` of the input.
+static bool permute_by(Inference *in, const int64_t *order) {
+    Frame frame = frame_input(in, 0);
+    int result = add_result(in, dtype_of(in, 0), NULL);
+    int64_t inverse[SG_MAX_DIMS];
+    for (int d = 0; d < frame.count; d++) {
+        add_dim(in, result, frame.factors[order[d]]);
+        inverse[order[d]] = d;
+    }
+    define(in, "order", ints_value(in->arena, order, frame.count));
+    define(in, "inverse", ints_value(in->arena, inverse, frame.count));
+    mark_view(in);
+    return true;
+}
+
+static bool infer_permute(Inference *in) {
+    int64_t order[SG_MAX_DIMS];
+    int count;
+    if (!read_dim_list(in, "dims", rank_of(in, 0), order, &count))
+        return false;
+    if (count != rank_of(in, 0))
+        return refuse(in, "needs %d `dims`, not %d", rank_of(in, 0), count);
+    return permute_by(in, order);
+}
+
+static bool infer_transpose(Inference *in) {
+    int64_t order[SG_MAX_DIMS] = {0, 1, 2, 3, 4, 5, 6, 7};
+    int a, b;
+    if (!read_dim(in, "dim0", rank_of(in, 0), &a) || !read_dim(in, "dim1", rank_of(in, 0), &b))
+        return false;
+    order[a] = b, order[b] = a;
+    return permute_by(in, order);
+}
+
+static bool infer_t(Inference *in) {
+    return need_rank(in, "input", 0, 2) && permute_by(in, (int64_t[]){rank_of(in, 0) == 2, 0});
+}
+
+static bool infer_movedim(Inference *in) {
+    int64_t from[SG_MAX_DIMS], to[SG_MAX_DIMS], order[SG_MAX_DIMS];
+    int rank = rank_of(in, 0), count, to_count;
+    if (!read_dim_list(in, "source", rank, from, &count) ||
+        !read_dim_list(in, "destination", rank, to, &to_count))
+        return false;
+    if (count != to_count)
+        return refuse(in, "needs `source` and `destination` of one length");
+    unsigned moved = 0, placed = 0;
+    for (int i = 0; i < count; i++) {
+        order[to[i]] = from[i];
+        moved |= 1u << from[i], placed |= 1u << to[i];
+    }
+    for (int d = 0, next = 0; d < rank; d++) {
+        while (has_bit(moved, next))
+            next++;
+        if (!has_bit(placed, d))
+            order[d] = next++;
+    }
+    return permute_by(in, order);
+}
+
+static void permute(Work *work) {
+    const Value *order = argument(work->bound, "order")->list.at;
+    EACH_ELEMENT (at, work->out) {
+        int64_t index[SG_MAX_DIMS];
+        for (int d = 0; d < work->out->dim_count; d++)
+            index[order[d].integer] = at.index[d];
+        work->out->at[at.flat] = *element_at(work->in, index);
+    }
+}
+
+static bool infer_expand(Inference *in) {
+    Shape shape;
+    if (!read_shape(in, "size", -1, &shape))
+        return false;
+    int extra = shape.dim_count - rank_of(in, 0);
+    for (int d = 0; d < shape.dim_count; d++) {
+        if (shape.dims[d] != -1)
+            continue;
+        if (d < extra)
+            return refuse(in, "cannot take the size -1 for a new dimension");
+        Size own = size_of(in, 0, d - extra);
+        shape.dims[d] = own.value, shape.varies[d] = own.varies;
+    }
+    Frame frame = frame_of(in, &shape);
+    add_result(in, dtype_of(in, 0), &frame);
+    mark_view(in);
+    return attach_frame(in, 0, rank_of(in, 0), &frame);
+}
+
+// The variant tells whether `repeats` may be shorter than the shape, as in `tile`.
+static bool infer_repeat(Inference *in) {
+    Shape repeats;
+    if (!read_shape(in, "repeats", 0, &repeats))
+        return false;
+    Frame frame = frame_input(in, 0);
+    if (repeats.dim_count < frame.count && !in->variant)
+        return refuse(in, "needs at least %d `repeats`", frame.count);
+    int result = add_result(in, dtype_of(in, 0), NULL);
+    for (int back = (int)max_of(repeats.dim_count, frame.count); back; back--) {
+        Size times =
+            back > repeats.dim_count ? fixed_size(1) : size_in(&repeats, repeats.dim_count - back);
+        bool is_new = back > frame.count || is_one(size_of(in, 0, frame.count - back));
+        int dim = add_dim(in, result,
+                          is_one(times) ? NO_FACTOR
+                                        : (is_new ? free_factor : whole_factor)(in, times));
+        if (back <= frame.count && (is_one(times) || !is_new))
+            attach(in, result, dim, frame.factors[frame.count - back]);
+    }
+    pass(in, MOVES, 0, 1);
+    return true;
+}
+
+static void repeat(Work *work) {
+    int extra = work->out->dim_count - work->in->dim_count;
+    EACH_ELEMENT (at, work->out) {
+        int64_t index[SG_MAX_DIMS];
+        for (int d = 0; d < work->in->dim_count; d++)
+            index[d] = at.index[extra + d] % work->in->dims[d];
+        work->out->at[at.flat] = *element_at(work->in, index);
+    }
+}
+
+// Sums the copies, one dimension at a time. Those of a new dimension are summed as if broadcast.
+static bool differentiate_repeat(Builder *builder, const Op *op, Tensor *grad, int input,
+                                 Value *result) {
+    const Shape *own = op->operands[input]->shape, *all = grad->shape;
+    *result = tensor_value(grad);
+    for (int d = 0, dim = all->dim_count - own->dim_count; d < own->dim_count; d++, dim++) {
+        if (own->dims[d] <= 1 || own->dims[d] == all->dims[dim])
+            continue;
+        int64_t sizes[] = {all->dims[dim] / own->dims[d], own->dims[d]};
+        if (!APPLY(builder, result, "unflatten", *result, int_value(dim),
+                   ints_value(builder->graph->arena, sizes, 2)) ||
+            !APPLY(builder, result, "sum", *result, int_value(dim)))
+            return false;
+    }
+    return true;
+}
+
+static bool infer_repeat_interleave(Inference *in) {
+    int dim;
+    int64_t repeats = int_argument(in->bound, "repeats");
+    if (!need_rank(in, "input", 1, SG_MAX_DIMS) || !read_dim(in, "dim", rank_of(in, 0), &dim))
+        return false;
+    if (repeats < 0)
+        return refuse(in, "cannot repeat %" PRId64 " times", repeats);
+    Frame frame = frame_input(in, 0);
+    int result = add_result(in, dtype_of(in, 0), &frame);
+    if (repeats != 1)
+        attach(in, result, dim, whole_factor(in, fixed_size(repeats)));
+    pass(in, MOVES, 0, 1);
+    return true;
+}
+
+static void repeat_interleave(Work *work) {
+    int64_t dim = int_argument(work->bound, "dim"), repeats = int_argument(work->bound, "repeats");
+    EACH_ELEMENT (at, work->out) {
+        Cursor from = at;
+        from.index[dim] /= repeats;
+        work->out->at[at.flat] = *element_at(work->in, from.index);
+    }
+}
+
+static bool infer_flip(Inference *in) {
+    int64_t dims[SG_MAX_DIMS];
+    int count;
+    if (!read_dim_list(in, "dims", rank_of(in, 0), dims, &count))
+        return false;
+    define(in, "dims", ints_value(in->arena, dims, rank_of(in, 0) ? count : 0));
+    Frame frame = frame_input(in, 0);
+    frame_mark(in, &frame, dims_argument(in->bound, "dims"), FACTOR_WHOLE, SG_COMPLETE, 0);
+    add_result(in, dtype_of(in, 0), &frame);
+    pass(in, MOVES, 0, 1);
+    return true;
+}
+
+static void flip(Work *work) {
+    unsigned dims = dims_argument(work->bound, "dims");
+    EACH_ELEMENT (at, work->out) {
+        Cursor from = at;
+        for (int d = 0; d < work->in->dim_count; d++)
+            if (has_bit(dims, d))
+                from.index[d] = work->in->dims[d] - 1 - at.index[d];
+        work->out->at[at.flat] = *element_at(work->in, from.index);
+    }
+}
+
+// Defines `turns`, the shift of every dimension, and `back`, the shifts that undo the call's.
+static bool infer_roll(Inference *in) {
+    const Value *shifts = argument(in->bound, "shifts"), *dims = argument(in->bound, "dims");
+    if (shifts->list.count != dims->list.count || !dims->list.count)
+        return refuse(in, "needs as many `shifts` as `dims`, and at least one");
+    int64_t turns[SG_MAX_DIMS] = {0}, *back = NEW_ARRAY(in->arena, int64_t, dims->list.count);
+    Frame frame = frame_input(in, 0);
+    for (size_t i = 0; i < dims->list.count; i++) {
+        int dim;
+        if (!wrap_dim(in, "dims", dims->list.at[i].integer, frame.count, &dim))
+            return false;
+        Size size = size_of(in, 0, dim);
+        int64_t shift = shifts->list.at[i].integer % (size.varies ? INT32_MAX : max_of(size.value, 1));
+        turns[dim] += shift, back[i] = -shift;
+        if (shift)
+            frame_mark(in, &frame, 1u << dim, FACTOR_WHOLE, SG_COMPLETE, 0);
+    }
+    define(in, "turns", ints_value(in->arena, turns, SG_MAX_DIMS));
+    define(in, "back", ints_value(in->arena, back, (int)dims->list.count));
+    add_result(in, dtype_of(in, 0), &frame);
+    pass(in, MOVES, 0, 1);
+    return true;
+}
+
+static void roll(Work *work) {
+    const Value *turns = argument(work->bound, "turns")->list.at;
+    EACH_ELEMENT (at, work->out) {
+        int64_t index[SG_MAX_DIMS];
+        for (int d = 0; d < work->in->dim_count; d++) {
+            int64_t size = work->in->dims[d];
+            index[d] = ((at.index[d] - turns[d].integer) % size + size) % size;
+        }
+        work->out->at[at.flat] = *element_at(work->in, index);
+    }
+}
+
+#define CAST(op, params, example, ...)                                                             \
+    {.name = (op), .signature = (params), .examples = (example), .infer = infer_cast,              \
+     .kernel = kernel_copy, __VA_ARGS__}
+
+#define CAST_TO(op, type)                                                                          \
+    {.name = (op), .signature = "input", .examples = "f5x6", .as = "result = to(input, '" type "')"}
+
+#define PERMUTATION(op, params, how, example, other_names)                                         \
+    {.name = (op), .aliases = (other_names), .signature = (params), .examples = (example),         \
+     .infer = (how), .kernel = permute, .gradient = "d_input = permute(grad, inverse)"}
+
+#define REPEAT(op, params, is_tile, example)                                                       \
+    {.name = (op), .signature = (params), .examples = (example), .infer = infer_repeat,            \
+     .variant = (is_tile), .kernel = repeat, .differentiate = differentiate_repeat}
+
+#define TRIANGLE(op, keeps)                                                                        \
+    {.name = (op), .signature = "input, diagonal: int = 0", .examples = "f5x6 | f3x5x4, -1",       \
+     .rule = "... i j -> ... i j; position i j; linear input; monotone input",                     \
+     .meaning = "offset = positions(input, -1) - positions(input, -2);"                            \
+                "result = where(" keeps "(offset, diagonal), input, false)",                       \
+     .gradient = "d_input = " op "(grad, diagonal)"}
+
+static const OpDef ops[] = {
+    CAST("identity", "input", "f5x6 | b5x6", .aliases = "clone contiguous alias",
+         .note = "A new tensor with the same value, so that a pin can give it another layout.",
+         .gradient = "d_input = grad"),
+    CAST("detach", "input", "f5x6", .gradient = NO_GRADIENT),
+    {.name = "to", .signature = "input, other: like", .examples = "i5x6, f",
+     .as = "result = to(input, other.dtype)"},
+    CAST("to", "input, dtype: dtype = None", "f5x6, 'bf16' | f5x6, 'i32' | i5x6, 'f32' | i5, 'bool'",
+         .aliases = "type", .gradient = "d_input = grad"),
+    {.name = "type_as", .signature = "input, other: like", .examples = "i5x6, f",
+     .as = "result = to(input, other.dtype)"},
+    CAST_TO("double", "f64"),
+    CAST_TO("float", "f32"),
+    CAST_TO("half", "f16"),
+    CAST_TO("bfloat16", "bf16"),
+    CAST_TO("long", "i64"),
+    CAST_TO("int", "i32"),
+    CAST_TO("bool", "bool"),
+    PERMUTATION("permute", "input, dims: ints", infer_permute, "f3x5x4, [2, 0, 1]", NULL),
+    PERMUTATION("transpose", "input, dim0: int, dim1: int", infer_transpose, "f3x5x4, 0, -1",
+                "swapaxes swapdims"),
+    PERMUTATION("t", "input", infer_t, "f5x6 | f5", NULL),
+    PERMUTATION("movedim", "input, source: ints, destination: ints", infer_movedim,
+                "f3x5x4, 0, -1 | f3x5x4, [2, 1], [0, 2]", "moveaxis"),
+    {.name = "expand", .aliases = "broadcast_to", .signature = "input, size|shape: sizes",
+     .examples = "f5x1, [3, -1, 4]", .infer = infer_expand, .kernel = kernel_broadcast,
+     .gradient = "d_input = grad"},
+    {.name = "expand_as", .signature = "input, other: like", .examples = "f5x1, f5x4",
+     .as = "result = expand(input, other.shape)"},
+    REPEAT("repeat", "input, repeats: sizes", false, "f5x3, [2, 1] | f5x1, [3, 2, 3]"),
+    REPEAT("tile", "input, repeats|dims: sizes", true, "f5x3, [2]"),
+    {.name = "repeat_interleave",
+     .signature = "input, repeats: index, dim: int = None, *, output_size: int = None",
+     .infer = refuse_data_dependent},
+    {.name = "repeat_interleave",
+     .signature = "input, repeats: int, dim: int = None, *, output_size: int = None",
+     .examples = "f5x3, 2, 1 | f5x3, 2",
+     .as = "if dim is None: result = repeat_interleave(flatten(input), repeats, 0)",
+     .infer = infer_repeat_interleave, .kernel = repeat_interleave,
+     .gradient = "d_input = sum(unflatten(grad, dim, [size(input, dim), repeats]), dim + 1)"},
+    {.name = "flip", .signature = "input, dims: ints", .examples = "f5x6, [1] | f3x5x4, [0, -1]",
+     .infer = infer_flip, .kernel = flip, .gradient = "d_input = flip(grad, dims)"},
+    {.name = "roll", .signature = "input, shifts: ints, dims: ints = None",
+     .examples = "f5x6, 2, 1 | f3x5x4, [-1, 5], [0, 1] | f5x3, 2",
+     .as = "if dims is None: result = reshape(roll(flatten(input), shifts, 0), input.shape)",
+     .infer = infer_roll, .kernel = roll, .gradient = "d_input = roll(grad, back, dims)"},
+    TRIANGLE("tril", "le"),
+    TRIANGLE("triu", "ge"),
+};
+
+FAMILY(view, "Casts and rearrangements", ops);

@@ -1,0 +1,29 @@
+// What a Library remembers: the texts that it has parsed, and the calls that it has worked out.
+#pragma once
+
+#include "ops/signature.h"
+
+struct Library {
+    Arena *arena;
+    Map by_name, signatures, scripts, calls;
+    Text key; // scratch space for the key of a call
+
+    // The operands are one rank's shards, so a dimension may be empty where PyTorch wants elements.
+    bool on_shards;
+};
+
+// NULL after an error.
+const Signature *library_signature(Builder *builder, const OpDef *def);
+
+// NULL after the last.
+const OpDef *next_overload(const OpDef *def);
+
+// Appends an op whose call is known.
+Op *append_op(Builder *builder, const Call *call, Tensor *const *inputs, Source source);
+
+// Applies a built-in op to positional arguments.
+bool apply_named(Builder *builder, const char *name, const Value *values, size_t count,
+                 Value *result);
+
+#define APPLY(builder, result, name, ...)                                                          \
+    apply_named(builder, name, (Value[]){__VA_ARGS__}, COUNT_OF(((Value[]){__VA_ARGS__})), result)

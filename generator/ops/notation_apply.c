@@ -1,0 +1,261 @@
+// Fitting a rule's patterns to the shapes of one call.
+#include "ops/infer.h"
+#include "ops/notation.h"
+#include "ops/words.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+// A pattern beside the shape that it describes.
+typedef struct Operand {
+    const char *name;
+    const Pattern *pattern;
+    const Shape *shape;
+    int port; // -1 for a result
+} Operand;
+
+typedef VEC(Operand) Operands;
+
+static int ellipsis_length(const Operand *operand) {
+    return operand->shape->dim_count - operand->pattern->term_count;
+}
+
+static int dim_of_term(const Operand *operand, int term) {
+    int ellipsis = operand->pattern->ellipsis;
+    return ellipsis >= 0 && term >= ellipsis ? term + ellipsis_length(operand) : term;
+}
+
+static bool check_rank(Inference *in, const Operand *operand) {
+    int length = ellipsis_length(operand);
+    if (length == 0 || (length > 0 && operand->pattern->ellipsis >= 0))
+        return true;
+    return refuse(in, "needs `%s` to have %s%d dimensions, not %d", operand->name,
+                  operand->pattern->ellipsis >= 0 ? "at least " : "", operand->pattern->term_count,
+                  operand->shape->dim_count);
+}
+
+// Sizes the one factor of a dimension that has no size yet, if there is just one.
+static bool solve_term(Inference *in, const Term *term, Size size) {
+    int unknown = -1;
+    int64_t known = 1;
+    for (int i = 0; i < term->count; i++) {
+        const Factor *factor = factor_at(in, term->names[i]);
+        if (factor->size < 0 && unknown >= 0)
+            return false;
+        if (factor->size < 0)
+            unknown = i;
+        else
+            known = saturating_mul(known, factor->size);
+    }
+    if (unknown < 0 || !known)
+        return false;
+    factor_at(in, term->names[unknown])->size = size.value / known;
+    factor_at(in, term->names[unknown])->varies = unknown == 0 ? size.varies : NULL;
+    return true;
+}
+
+static void solve_sizes(Inference *in, const Operands *operands) {
+    for (bool progress = true; progress;) {
+        progress = false;
+        EACH (operand, *operands)
+            for (int t = 0; t < operand->pattern->term_count; t++)
+                progress |= solve_term(in, &operand->pattern->terms[t],
+                                       size_in(operand->shape, dim_of_term(operand, t)));
+    }
+}
+
+static bool check_term(Inference *in, const Notation *notation, const Operand *operand, int t) {
+    const Term *term = &operand->pattern->terms[t];
+    int dim = dim_of_term(operand, t);
+    Size size = size_in(operand->shape, dim), product = fixed_size(1);
+    Text factors = {.arena = in->arena};
+    for (int i = 0; i < term->count; i++) {
+        const Factor *factor = factor_at(in, term->names[i]);
+        if (factor->varies && (i || factor->size % factor->varies->max))
+            return need_fixed(in, (Size){factor->size, factor->varies});
+        product = (Size){saturating_mul(product.value, factor->size),
+                         i ? product.varies : factor->varies};
+        text_format(&factors, "%s%s=%" PRId64, i ? " times " : "",
+                    notation->factors.at[term->names[i]].name, factor->size);
+    }
+    if (product.value != size.value)
+        return refuse(in, "needs dimension %d of `%s` to be %s, not %" PRId64, dim, operand->name,
+                      text_string(&factors), size.value);
+    return need_same_size(in, product, size, "a run-time size");
+}
+
+static Shape ellipsis_shape(const Operand *operand) {
+    Shape shape = {.dim_count = ellipsis_length(operand)};
+    for (int d = 0; d < shape.dim_count; d++) {
+        shape.dims[d] = operand->shape->dims[operand->pattern->ellipsis + d];
+        shape.varies[d] = operand->shape->varies[operand->pattern->ellipsis + d];
+    }
+    return shape;
+}
+
+// The `...` of every input, broadcast together and attached.
+static bool frame_ellipses(Inference *in, const Operands *operands, Frame *frame) {
+    Shape shape = {0};
+    EACH (operand, *operands) {
+        Shape own = ellipsis_shape(operand);
+        if (operand->port >= 0 && !broadcast_shapes(in, &shape, &own))
+            return false;
+    }
+    *frame = frame_of(in, &shape);
+    EACH (operand, *operands)
+        for (int d = 0; operand->port >= 0 && d < ellipsis_length(operand); d++) {
+            int dim = operand->pattern->ellipsis + d;
+            int place = frame->count - ellipsis_length(operand) + d;
+            if (same_size(size_in(operand->shape, dim), size_in(&shape, place)))
+                attach(in, operand->port, dim, frame->factors[place]);
+        }
+    return true;
+}
+
+static void attach_term(Inference *in, int port, int dim, const Term *term) {
+    for (int i = 0; i < term->count; i++)
+        attach(in, port, dim, term->names[i]);
+}
+
+static void add_pattern(Inference *in, const Pattern *pattern, sg_dtype dtype, const Frame *frame) {
+    int port = add_result(in, dtype, NULL);
+    for (int t = 0; t <= pattern->term_count; t++) {
+        for (int d = 0; t == pattern->ellipsis && d < frame->count; d++)
+            add_dim(in, port, frame->factors[d]);
+        if (t < pattern->term_count)
+            attach_term(in, port, add_dim(in, port, NO_FACTOR), &pattern->terms[t]);
+    }
+}
+
+static Operands list_operands(Inference *in, const Notation *notation, const Tensors *results) {
+    Operands operands = {0};
+    for (size_t i = 0; i < notation->inputs.count && i < in->bound->values.count; i++) {
+        const Named *named = &in->bound->values.at[i];
+        if (named->first_input >= 0)
+            PUSH(in->arena, operands,
+                 (Operand){named->name, &notation->inputs.at[i], shape_of(in, named->first_input),
+                           named->first_input});
+    }
+    for (size_t i = 0; results && i < results->count; i++)
+        PUSH(in->arena, operands,
+             (Operand){arena_format(in->arena, "result %zu", i), &notation->results.at[i],
+                       results->at[i]->shape, -1});
+    return operands;
+}
+
+static bool fit_operands(Inference *in, const Notation *notation, const Operands *operands) {
+    EACH (operand, *operands)
+        if (!check_rank(in, operand))
+            return false;
+    solve_sizes(in, operands);
+    for (size_t f = 0; f < notation->factors.count; f++)
+        if (factor_at(in, (int)f)->size < 0) {
+            const char *name = notation->factors.at[f].name;
+            refuse(in, "has a rule that leaves the size of `%s` open", name);
+            return diag_help(in->builder->diag, "add a clause such as `%s=4`", name);
+        }
+    EACH (operand, *operands)
+        for (int t = 0; t < operand->pattern->term_count; t++) {
+            if (!check_term(in, notation, operand, t))
+                return false;
+            if (operand->port >= 0)
+                attach_term(in, operand->port, dim_of_term(operand, t),
+                            &operand->pattern->terms[t]);
+        }
+    return true;
+}
+
+static bool is_in_inputs(const Notation *notation, int factor) {
+    EACH (pattern, notation->inputs)
+        for (int t = 0; t < pattern->term_count; t++)
+            for (int i = 0; i < pattern->terms[t].count; i++)
+                if (pattern->terms[t].names[i] == factor)
+                    return true;
+    return false;
+}
+
+bool apply_notation(Inference *in, const Notation *notation, const Tensors *results) {
+    EACH (named, notation->factors) {
+        Size size = fixed_size(named->size);
+        int factor = named->whole       ? whole_factor(in, size)
+                     : named->reduction ? reduced_factor(in, size, named->reduction)
+                                        : free_factor(in, size);
+        if (!named->whole && (named->adjusts_position || !is_in_inputs(notation, factor)))
+            factor_at(in, factor)->adjustments = SG_ADJUST_POSITION;
+    }
+    Operands operands = list_operands(in, notation, results);
+    Frame frame;
+    if (!fit_operands(in, notation, &operands) || !frame_ellipses(in, &operands, &frame))
+        return false;
+    for (size_t i = 0; i < notation->results.count; i++)
+        add_pattern(in, &notation->results.at[i],
+                    results                 ? results->at[i]->dtype
+                    : in->rule->input_count ? dtype_of(in, 0)
+                                            : in->builder->default_dtype,
+                    &frame);
+    EACH (clause, notation->clauses)
+        if (!apply_clauses(in, *clause))
+            return false;
+    return true;
+}
+
+bool apply_rule(Inference *in, const char *text) {
+    const Notation *notation = notation_parse(in->builder, text, NULL, in->source);
+    return notation && apply_notation(in, notation, NULL);
+}
+
+static bool add_member(Inference *in, const char *name, Passage *passage) {
+    const Named *named = find_named(in->bound, name);
+    if (!named) {
+        Nearest nearest = {.typed = name};
+        EACH (other, in->bound->values)
+            nearest_offer(&nearest, other->name);
+        refuse_as(in, TAG_NAME, "has no operand `%s` for its rule to name", name);
+        return diag_suggest(in->builder->diag, &nearest);
+    }
+    EACH (member, passage->inputs)
+        if (*member == named->first_input)
+            return true;
+    if (named->first_input >= 0)
+        PUSH(in->arena, passage->inputs, named->first_input);
+    if (value_is_number(named->value))
+        passage->reductions &= ~(1u << SG_PROD);
+    passage->adds_scalar |= number_of(&named->value) != 0;
+    return true;
+}
+
+static unsigned reductions_of(Inference *in, const char *word, const char **rest) {
+    if (strcmp(word, "passes") != 0)
+        return !strcmp(word, "linear") ? LINEAR : !strcmp(word, "moves") ? MOVES : MONOTONE;
+    *rest += strspn(*rest, " ");
+    const char *kind = arena_string(in->arena, *rest, strcspn(*rest, " "));
+    *rest += strlen(kind);
+    return reduction_named(kind) ? 1u << reduction_named(kind) : 0;
+}
+
+static bool apply_clause(Inference *in, const char *clause) {
+    const char *word = arena_string(in->arena, clause, strcspn(clause, " \t\n"));
+    const char *rest = clause + strlen(word);
+    Passage passage = {.reductions = reductions_of(in, word, &rest)};
+    if (!passage.reductions)
+        return refuse_as(in, TAG_SYNTAX, "has a rule whose `passes` names no reduction");
+    Strings names = split_text(in->arena, rest, '+');
+    EACH (name, names)
+        if (!add_member(in, *name, &passage))
+            return false;
+    if (!strcmp(word, "addend")) {
+        EACH (input, passage.inputs)
+            in->rule->ports.at[*input].addend = true;
+        return true;
+    }
+    add_passage(in, passage);
+    return true;
+}
+
+bool apply_clauses(Inference *in, const char *text) {
+    Strings clauses = split_text(in->arena, text, ';');
+    EACH (clause, clauses)
+        if (!apply_clause(in, *clause))
+            return false;
+    return true;
+}

@@ -1,0 +1,33 @@
+// Runs the statements that ops are defined in: `as`, `meaning` and `gradient`.
+//
+// They are statements of the plan language with `;` between. A name may be assigned again, and a
+// statement may start with guards: `if bias:`, `if not bias:`, `if mode is reflect:`. A tensor `x`
+// also gives `x.shape`, `x.ndim` and `x.dtype`.
+#pragma once
+
+#include "graph/eval.h"
+#include "ops/def.h"
+
+typedef struct Variable {
+    const char *name;
+    Value value;
+    bool is_final; // the statements that assign it are skipped
+} Variable;
+
+typedef struct Names {
+    Scope scope;
+    Builder *builder;
+    VEC(Variable) variables;
+} Names;
+
+// The arguments of `bound`, on these inputs.
+Names names_of_call(Builder *builder, const Bound *bound, Tensor *const *inputs);
+
+void names_set(Names *names, const char *name, Value value);
+void names_fix(Names *names, const char *name, Value value);
+
+// The latest value; NULL for a name that has none.
+const Value *names_get(const Names *names, const char *name);
+
+// Runs only the statements that the wanted names depend on.
+bool script_run(Names *names, const char *text, const char *const *wanted, size_t wanted_count);

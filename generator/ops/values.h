@@ -1,0 +1,44 @@
+// Making values, and reading the arguments of a call by name.
+#pragma once
+
+#include "graph/number.h"
+#include "ops/def.h"
+
+Value bool_value(bool truth);
+Value int_value(int64_t integer);
+Value real_value(double real);
+Value string_value(const char *string);
+Value tensor_value(Tensor *tensor);
+Value ints_value(Arena *arena, const int64_t *integers, int count);
+Value tensors_value(Arena *arena, Tensor *const *tensors, int count);
+Value shape_value(Arena *arena, const Shape *shape);
+
+// 0 for anything but a number.
+double number_of(const Value *value);
+
+// A list's elements, or else the value itself.
+const Value *elements_of(const Value *value, size_t *count);
+
+// NULL when the op has no such argument. The readers below then act as for None.
+const Named *find_named(const Bound *bound, const char *name);
+
+const Value *argument(const Bound *bound, const char *name);
+bool is_given(const Bound *bound, const char *name);
+int64_t int_argument(const Bound *bound, const char *name);
+double number_argument(const Bound *bound, const char *name);
+bool flag_argument(const Bound *bound, const char *name);
+bool argument_is(const Bound *bound, const char *name, const char *word);
+
+// Element `index` of a list of integers. A list of one stands for any number of them.
+int64_t int_at(const Bound *bound, const char *name, int index);
+
+// A list of dimensions, one bit each.
+unsigned dims_argument(const Bound *bound, const char *name);
+
+// -1 unless the argument is an input.
+int port_of(const Bound *bound, const char *name);
+
+const char *name_of_input(const Bound *bound, int port);
+
+// The argument with the tensors of one op in place of its own.
+Value with_inputs(Arena *arena, const Named *named, Tensor *const *inputs);
