@@ -72,13 +72,10 @@ static void claim_matches(Pins *pins, Patterns *patterns, const char *name, Role
 // A gradient goes by every name of its tensor, and has that tensor's role.
 static void claim_gradient(Pins *pins, Name name) {
     Graph *graph = pins->graph;
-    const Tensor *gradient = name.tensor->gradient;
-    if (!gradient)
-        gradient =
-            map_find_name(&graph->names, name_join(graph->arena, name.tensor->name, ".grad"));
+    const char *text = name_join(graph->arena, name.text, ".grad");
+    const Tensor *gradient = map_find_name(&graph->names, text);
     if (gradient)
-        claim_matches(pins, &pins->gradients, name_join(graph->arena, name.text, ".grad"),
-                      name.tensor->role, gradient);
+        claim_matches(pins, &pins->gradients, text, name.tensor->role, gradient);
 }
 
 // Tensors that are alike, as in repeated layers, share one pin.

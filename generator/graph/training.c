@@ -58,22 +58,6 @@ static bool choose_tensors(const Names *names, const Node *node, Tensors *wrt) {
     return diag_help(names->diag, "name some in `backward: {loss: NAME, wrt: [PATTERN]}`");
 }
 
-// The gradient of a tied weight goes by each of the weight's names.
-static void alias_gradients(const Names *names) {
-    Graph *graph = names->graph;
-    EACH (name, names->list) {
-        Tensor *gradient = name->tensor->gradient;
-        if (!gradient || name->is_argument || name->text == name->tensor->name)
-            continue;
-        const char *alias = name_join(graph->arena, name->text, ".grad");
-        void **slot = map_name_slot(graph->arena, &graph->names, alias);
-        if (!*slot) {
-            *slot = gradient;
-            PUSH(graph->arena, gradient->aliases, alias);
-        }
-    }
-}
-
 static Tensor *find_loss(const Names *names, const Node *node) {
     const Node *name = node->kind == NODE_MAPPING ? node_get(node, "loss") : node;
     if (!name || name->kind != NODE_SCALAR) {
@@ -105,9 +89,6 @@ bool training_apply(Builder *builder, const Scope *dims, const Names *names, con
         return false;
     Tensor *loss = find_loss(names, node);
     Tensors wrt = {0};
-    if (!loss || !choose_tensors(names, node, &wrt) ||
-        !add_backward(builder, loss, wrt, node->source))
-        return false;
-    alias_gradients(names);
-    return true;
+    return loss && choose_tensors(names, node, &wrt) &&
+           add_backward(builder, loss, wrt, node->source);
 }
