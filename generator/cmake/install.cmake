@@ -41,6 +41,12 @@ install(FILES ${staging}/shardgenConfig.cmake ${staging}/shardgenConfigVersion.c
 
 if(TARGET shardgen)
   install_part(shardgen shardgen)
+  set(data ${CMAKE_INSTALL_DATADIR})
+  install(FILES share/man/shardgen.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+  install(FILES share/completion/shardgen.bash DESTINATION ${data}/bash-completion/completions
+          RENAME shardgen)
+  install(FILES share/completion/_shardgen DESTINATION ${data}/zsh/site-functions)
+  install(FILES share/shardgen.schema.json DESTINATION ${data}/shardgen)
 endif()
 
 if(PROJECT_IS_TOP_LEVEL)

@@ -146,7 +146,8 @@ const char *header_write(Text *out, const Symbols *symbols) {
     write_repeats(&constants, symbols);
     EACH (family, tables->named.list) {
         write_enumerators(&ids, *family);
-        write_family(&tensors, plan, *family);
+        if (!is_intermediate((*family)->pattern))
+            write_family(&tensors, plan, *family);
     }
     uint64_t hashes[] = {hash_bytes(constants.at, constants.count), hash_bytes(ids.at, ids.count),
                          hash_bytes(tensors.at, tensors.count)};

@@ -1,17 +1,11 @@
 #include "emit/c/lower.h"
 
-#include <string.h>
-
 typedef struct Lowering {
     Arena *arena;
     const Plan *from;
     Tables *to;
     Map shapes, layouts, ops, moves;
 } Lowering;
-
-static bool is_intermediate(const char *name) {
-    return strchr(name, '~') != NULL;
-}
 
 static void add_names(Tables *tables, const Tensor *tensor) {
     bool is_named = !is_intermediate(tensor->name);

@@ -5,7 +5,10 @@
 #include "plan/plan.h"
 #include "shardgen/plan.h"
 
-// Tensors are numbered family by family, the named ones first. Steps keep the plan's order.
+#include <string.h>
+
+// Tensors are numbered family by family, first those with a name or alias free of `~`. Steps keep
+// the plan's order.
 typedef struct Tables {
     sg_plan plan;
     sg_tensor *tensors; // those of `plan`
@@ -15,6 +18,10 @@ typedef struct Tables {
 } Tables;
 
 Tables *lower_plan(Arena *arena, const Plan *plan);
+
+static inline bool is_intermediate(const char *name) {
+    return strchr(name, '~') != NULL;
+}
 
 static inline const char *op_id(const Op *op) {
     return op->operands[op->call->rule->input_count]->name;

@@ -23,10 +23,11 @@ static void name_mesh_and_sizes(Identifiers *identifiers, const sg_plan *plan, S
 }
 
 // `layers` keeps its plain identifier when there is a `layers.*` too.
-static void name_families(Identifiers *identifiers, const Families *families) {
+static void name_families(Identifiers *identifiers, const Families *families, bool intermediate) {
     for (int indexed = 0; indexed <= 1; indexed++) {
         EACH (family, families->list)
-            if (((*family)->index_count > 0) == indexed)
+            if (((*family)->index_count > 0) == indexed &&
+                is_intermediate((*family)->pattern) == intermediate)
                 identifiers_ask(identifiers, "", (*family)->pattern, &(*family)->identifier);
         identifiers_settle(identifiers);
     }
@@ -69,11 +70,13 @@ Symbols *symbols_assign(Arena *arena, const Plan *plan) {
     symbols->tables = tables;
     symbols->prefix = identifiers.prefix;
     name_mesh_and_sizes(&identifiers, &tables->plan, symbols);
-    name_families(&identifiers, &tables->named);
+    name_families(&identifiers, &tables->named, false);
     name_repeats(&identifiers, &tables->named, symbols);
-    name_families(&identifiers, &tables->intermediates);
+    name_families(&identifiers, &tables->named, true);
+    name_families(&identifiers, &tables->intermediates, true);
     symbols->tensors = NEW_ARRAY(arena, const char *, plan->graph->tensors.count);
     EACH (member, tables->named.by_id)
-        symbols->tensors[(*member)->item] = (*member)->family->identifier;
+        if (!is_intermediate((*member)->name))
+            symbols->tensors[(*member)->item] = (*member)->family->identifier;
     return symbols;
 }
