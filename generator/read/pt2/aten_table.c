@@ -25,7 +25,6 @@ enum { IDLE_VIEW = ATEN_VIEW | ATEN_IDLE };
 static const AtenRow table[] = {
     // Nothing but a new name, or a copy.
     {.op = "alias", "{self}", ATEN_VIEW},
-    {.op = "detach", "{self}", ATEN_VIEW},
     {.op = "contiguous", "{self}", ATEN_VIEW},
     {.op = "lift_fresh", "{self}", ATEN_VIEW},
     {.op = "requires_grad", "{self}", ATEN_VIEW},
@@ -41,6 +40,7 @@ static const AtenRow table[] = {
     {.op = "native_dropout", "dropout({input}, {p}, {train})", ATEN_FIRST_ONLY},
 
     // Views and casts.
+    {.op = "detach", NULL, ATEN_VIEW},
     {.op = "to", CAST, IDLE_VIEW},
     {.op = "type_as", CAST, IDLE_VIEW},
     {.op = "_to_copy", CAST, ATEN_IDLE},
@@ -119,16 +119,11 @@ static const AtenRow table[] = {
     {.op = "__xor__", "bitwise_xor"},
     {.op = "min.other", "minimum"},
     {.op = "max.other", "maximum"},
-    {.op = "clamp_min", "clamp({self}, {min}, None)"},
-    {.op = "clamp_max", "clamp({self}, None, {max})"},
-    {.op = "concat", "cat"},
-    {.op = "concatenate", "cat"},
     {.op = "linalg_vector_norm", "norm({self}, {ord=2}, {dim=None}, {keepdim=false})"},
     {.op = "constant_pad_nd", "pad({self}, {pad}, \"constant\", {value=0})"},
     {.op = "_softmax", "softmax({self}, {dim})", 0, "half_to_float"},
     {.op = "_log_softmax", "log_softmax({self}, {dim})", 0, "half_to_float"},
     {.op = "log_sigmoid", "logsigmoid"},
-    {.op = "_grouped_mm", "grouped_mm"},
     {.op = "transformers.grouped_mm_fallback", "grouped_mm"},
     {.op = "_unsafe_index", "index"},
     {.op = "max_pool2d_with_indices", "max_pool2d", ATEN_FIRST_ONLY},
@@ -166,10 +161,6 @@ static const AtenRow table[] = {
     {.op = "_native_batch_norm_legit.no_stats",
      BATCH_NORM("None, None", "{training}"),
      ATEN_FIRST_ONLY},
-    {.op = "var.dim",
-     "var({self}, {dim}, correction=int({unbiased=true}), keepdim={keepdim=false})"},
-    {.op = "std.dim",
-     "std({self}, {dim}, correction=int({unbiased=true}), keepdim={keepdim=false})"},
     {.op = "upsample_nearest1d.vec", INTERPOLATE("nearest", "")},
     {.op = "upsample_nearest2d.vec", INTERPOLATE("nearest", "")},
     {.op = "upsample_nearest3d.vec", INTERPOLATE("nearest", "")},

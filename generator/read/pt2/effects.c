@@ -23,8 +23,16 @@ static bool is_stale(const Var *var) {
 // The tensor that the step merely hands on, if it does nothing else.
 static Var *handed_on(const FxNode *step, const AtenRow *row) {
     Var *self = fx_node_self(step), *result = step->results.at[0];
-    bool idle = row->flags & ATEN_IDLE || step->call.count == 1;
+    bool idle = row->flags & ATEN_IDLE || step->call.count == 1 ||
+                (is_op(step, "detach") && self && !self->differentiable);
     return idle && self && self->type == result->type && step->results.count == 1 ? self : NULL;
+}
+
+static bool passes_gradient(const FxNode *step) {
+    bool passes = false;
+    EACH (piece, step->call)
+        passes = passes || (piece->kind == TERM_VAR && piece->var->differentiable);
+    return !step->call.count || (passes && !is_op(step, "detach"));
 }
 
 // The arguments of `step` are values already. Returns the value of its first result.
@@ -37,27 +45,19 @@ static Var *add_step(Lowering *lowering, FxNode *step) {
     Var *same = row && !step->reads_stale ? handed_on(step, row) : NULL;
     if (same)
         return same;
-    EACH (result, step->results)
+    bool differentiable = passes_gradient(step);
+    EACH (result, step->results) {
         (*result)->producer = step;
+        (*result)->differentiable = differentiable && sg_dtype_is_float((*result)->type->dtype);
+    }
     step->index = program->steps.count;
     PUSH(program->arena, program->steps, step);
     return step->results.at[0];
 }
 
-// A step that the export does not have, on behalf of `cause`.
-static FxNode *new_step(Program *program, const FxNode *cause, const char *op, Var *self,
-                        const Type *type) {
-    FxNode *step = NEW(program->arena, FxNode);
-    *step = (FxNode){.space = "aten", .op = op, .overload = "", .frame = cause->frame};
-    step->reads_stale = cause->reads_stale;
-    PUSH(program->arena, step->args, (Arg){.name = "self", .term = var_term(self)});
-    PUSH(program->arena, step->results, var_new(program, type, ROLE_COMPUTED));
-    return step;
-}
-
 static Var *cast(Lowering *lowering, const FxNode *cause, Var *value, sg_dtype dtype) {
     const Type *type = type_with_dtype(lowering->program, value->type, dtype);
-    return add_step(lowering, new_step(lowering->program, cause, "to", value, type));
+    return add_step(lowering, fx_node_new(lowering->program, cause, "to", value, type));
 }
 
 // Under autocast, and in place, an op computes in the type of its result.
@@ -81,7 +81,7 @@ static Var *add_copy_or_step(Lowering *lowering, FxNode *step) {
         return add_step(lowering, step);
     const Type *type = step->results.at[0]->type;
     Var *source = cast(lowering, step, step->args.at[1].term.var, type->dtype);
-    return add_step(lowering, new_step(lowering->program, step, "expand", source, type));
+    return add_step(lowering, fx_node_new(lowering->program, step, "expand", source, type));
 }
 
 // The value of `whole` once its `view` holds `part`. NULL when that cannot be told.
@@ -94,7 +94,7 @@ static Var *put_back(Lowering *lowering, const FxNode *cause, const FxNode *view
         return NULL;
     Program *program = lowering->program;
     const char *op = is_slice ? "slice_scatter" : "select_scatter";
-    FxNode *step = new_step(program, cause, op, whole->value, whole->type);
+    FxNode *step = fx_node_new(program, cause, op, whole->value, whole->type);
     PUSH(program->arena, step->args, (Arg){.name = "src", .term = var_term(part)});
     for (size_t i = 1; i < view->args.count; i++)
         PUSH(program->arena, step->args, view->args.at[i]);

@@ -99,12 +99,20 @@ static bool decode_results(Namespace *space, const json_t *outputs, FxNode *node
 }
 
 // Binds the names in `targets` to the outputs of a nested graph, by position.
-static bool bind_outputs(Namespace *outer, const json_t *targets, Namespace *inner) {
+static bool bind_outputs(Namespace *outer, const json_t *targets, Namespace *inner,
+                         const FxNode *region) {
+    Program *program = outer->program;
+    bool no_grad = term_is(&region->args.at->term, "false");
     const json_t *sources = json_object_get(inner->graph, "outputs");
     for (size_t i = 0; i < json_array_size(targets); i++) {
         Term term;
         if (!decode_term(inner, json_array_get(sources, i), &term))
             return false;
+        if (no_grad && term.kind == TERM_VAR) {
+            FxNode *detach = fx_node_new(program, region, "detach", term.var, term.var->type);
+            PUSH(program->arena, program->nodes, detach);
+            term.var = detach->results.at[0];
+        }
         bind_term(outer, json_array_get(targets, i), term);
     }
     return true;
@@ -130,7 +138,23 @@ static bool inline_region(Decoder *decoder, Namespace *outer, const json_t *json
     bool decoded = decode_graph(decoder, &inner);
     decoder->depth--;
     decoder->autocast = was_autocast;
-    return decoded && bind_outputs(outer, json_object_get(json, "outputs"), &inner);
+    return decoded && bind_outputs(outer, json_object_get(json, "outputs"), &inner, node);
+}
+
+// `broadcast_tensors` is one `expand` for each of its tensors.
+static bool add_as_expansions(Program *program, const FxNode *node) {
+    Terms operands = node->args.count ? term_items(&node->args.at->term) : (Terms){0};
+    if (strcmp(node->op, "broadcast_tensors") != 0 || operands.count != node->results.count)
+        return false;
+    EACH (operand, operands)
+        if (operand->kind != TERM_VAR)
+            return false;
+    for (size_t i = 0; i < operands.count; i++) {
+        FxNode *expand = fx_node_new(program, node, "expand", operands.at[i].var, NULL);
+        expand->results.at[0] = node->results.at[i];
+        PUSH(program->arena, program->nodes, expand);
+    }
+    return true;
 }
 
 static bool decode_node(Decoder *decoder, Namespace *space, const json_t *json) {
@@ -150,8 +174,11 @@ static bool decode_node(Decoder *decoder, Namespace *space, const json_t *json) 
     if (strcmp(node->op, "wrap_with_autocast") == 0 && node->args.count > AUTOCAST_GRAPH)
         return inline_region(decoder, space, json, node, AUTOCAST_GRAPH,
                              term_is(&node->args.at[AUTOCAST_ENABLED].term, "true"));
-    PUSH(program->arena, program->nodes, node);
-    return decode_results(space, json_object_get(json, "outputs"), node);
+    if (!decode_results(space, json_object_get(json, "outputs"), node))
+        return false;
+    if (!add_as_expansions(program, node))
+        PUSH(program->arena, program->nodes, node);
+    return true;
 }
 
 static bool decode_graph(Decoder *decoder, Namespace *space) {

@@ -26,6 +26,16 @@ Var *var_new(Program *program, const Type *type, Role role) {
     return var;
 }
 
+FxNode *fx_node_new(Program *program, const FxNode *cause, const char *op, Var *self,
+                    const Type *type) {
+    FxNode *node = NEW(program->arena, FxNode);
+    *node = (FxNode){.space = "aten", .op = op, .overload = "", .frame = cause->frame};
+    node->reads_stale = cause->reads_stale;
+    PUSH(program->arena, node->args, (Arg){.name = "self", .term = var_term(self)});
+    PUSH(program->arena, node->results, var_new(program, type, ROLE_COMPUTED));
+    return node;
+}
+
 const Arg *fx_node_arg(const FxNode *node, const char *name, size_t length) {
     EACH (arg, node->args)
         if (strncmp(arg->name, name, length) == 0 && !arg->name[length])

@@ -32,6 +32,7 @@ struct Var {
     const Type *type;
     Role role;
     bool frozen, live;
+    bool differentiable;    // a gradient could flow through it
     bool is_variance;       // so `verify` must make up positive values
     bool read;              // by some node, dead or not
     const FxNode *producer; // NULL unless computed
@@ -123,6 +124,10 @@ bool term_is(const Term *term, const char *text);
 const Type *type_intern(Program *program, const Type *type);
 const Type *type_with_dtype(Program *program, const Type *type, sg_dtype dtype);
 Var *var_new(Program *program, const Type *type, Role role);
+
+// An ATen op of one tensor, which the export does not have, on behalf of `cause`.
+FxNode *fx_node_new(Program *program, const FxNode *cause, const char *op, Var *self,
+                    const Type *type);
 
 // NULL when the export leaves it out.
 const Arg *fx_node_arg(const FxNode *node, const char *name, size_t length);

@@ -38,6 +38,7 @@ static bool decode_input(Namespace *top, json_t *spec, const json_t *ranges, Map
         return false;
     var->name = clean_name(program->arena, name, strlen(name));
     var->frozen = !is_user && strcmp(kind, "parameter") != 0;
+    var->differentiable = !var->frozen && sg_dtype_is_float(var->type->dtype);
     *map_name_slot(program->arena, &by_name[is_user], name) = var;
     PUSH(program->arena, program->inputs, var);
     find_symbols(program, var, ranges);
