@@ -15,7 +15,7 @@ typedef struct AtenRow {
 
     // NULL: the op of the same name, with the arguments as they come. A name: that op, likewise.
     // Otherwise the whole call, in which `{arg}` or `{arg=default}` is one of ATen's arguments,
-    // and `{$dtype}` and `{$shape}` are those of the result.
+    // `{self}` is the first whatever its name, and `{$dtype}` and `{$shape}` are the result's.
     const char *call;
     unsigned flags;
     const char *unless; // the row does not hold when this argument is true

@@ -48,7 +48,8 @@ static void add_result_shape(Arena *arena, FxNode *node) {
 // `hole` is the text after a `{`.
 static bool fill_hole(Arena *arena, FxNode *node, const char *hole) {
     size_t length = strcspn(hole, "=}");
-    const Arg *arg = fx_node_arg(node, hole, length);
+    bool is_self = strncmp(hole, "self}", 5) == 0 && node->args.count;
+    const Arg *arg = is_self ? node->args.at : fx_node_arg(node, hole, length);
     const char *fallback = hole + length + 1;
     if (strncmp(hole, "$dtype", length) == 0)
         add_result_dtype(arena, node);

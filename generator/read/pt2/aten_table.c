@@ -13,6 +13,7 @@
     "layer_norm({input}, {normalized_shape}, {weight=None}, {bias=None}, {eps=1e-05})"
 #define BATCH_NORM(statistics, training)                                                           \
     "batch_norm({input}, " statistics ", {weight}, {bias}, " training ", {momentum}, {eps})"
+#define WEIGHT_NORM "mul({v}, div({g}, sqrt(sum_to_size(square({v}), size({g})))))"
 #define RUNNING "{running_mean}, {running_var}"
 #define INTERPOLATE(mode, rest)                                                                    \
     "interpolate({input}, {output_size}, {scale_factors}, \"" mode "\"" rest ")"
@@ -33,10 +34,10 @@ static const AtenRow table[] = {
     {.op = "positive", "{self}", ATEN_VIEW},
     {.op = "clone", "{self}"},
     {.op = "lift_fresh_copy", "{self}"},
-    {.op = "dropout", "{input}", ATEN_VIEW, "train"},
-    {.op = "alpha_dropout", "{input}", ATEN_VIEW, "train"},
-    {.op = "feature_dropout", "{input}", ATEN_VIEW, "train"},
-    {.op = "feature_alpha_dropout", "{input}", ATEN_VIEW, "train"},
+    {.op = "dropout", "{self}", ATEN_VIEW, "train"},
+    {.op = "alpha_dropout", "{self}", ATEN_VIEW, "train"},
+    {.op = "feature_dropout", "{self}", ATEN_VIEW, "train"},
+    {.op = "feature_alpha_dropout", "{self}", ATEN_VIEW, "train"},
     {.op = "native_dropout", "dropout({input}, {p}, {train})", ATEN_FIRST_ONLY},
 
     // Views and casts.
@@ -147,6 +148,8 @@ static const AtenRow table[] = {
     {.op = "binary_cross_entropy_with_logits",
      "binary_cross_entropy_with_logits({self}, {target}, {weight=None}, " REDUCTION
      ", pos_weight={pos_weight=None})"},
+    {.op = "_weight_norm", WEIGHT_NORM},
+    {.op = "_weight_norm_interface", WEIGHT_NORM, ATEN_FIRST_ONLY},
     {.op = "layer_norm", LAYER_NORM},
     {.op = "native_layer_norm", LAYER_NORM, ATEN_FIRST_ONLY},
     {.op = "group_norm",
