@@ -72,6 +72,8 @@ function drawPart(part) {
   byId("layer").value = part.layer;
   byId("pass").replaceChildren(...parts.map((each, i) => new Option(label(each), i, false, each === part)));
   byId("graph").replaceChildren(flow, ...part.steps.map((step) => stepRow(step, flow.getAttribute("width"))));
+  const lengths = part.steps.map((step) => step.row.firstChild.textContent.length);
+  byId("graph").style.setProperty("--names", `${Math.max(...lengths)}ch`);
   byId("graph").scrollTop = 0;
 }
 

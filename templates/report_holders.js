@@ -17,18 +17,18 @@ const axesOf = (dim) => axes.filter((_, axis) => (dim.axes >> axis) & 1);
 // Stands in where the tensor has fewer than two dimensions.
 const NO_DIM = { size: 1, axes: 0, elided: -1, ends: [1], shards: [[1, 0]] };
 
-// One side of the picture. Shards that hold the same bands share a `tone`.
+// One side of the picture. A shard's `tone` is its place among those that start in other bands.
 function sideOf(dim) {
   const shards = [], firstHolders = [];
-  let tones = 0;
+  const starts = [...new Set(dim.shards.flatMap((row) => row.slice(1, 2)))].sort((a, b) => a - b);
   for (const [count, ...bands] of dim.shards) {
-    const shard = { bands, tone: bands.length ? tones++ : -1 };
+    const shard = { bands, tone: starts.indexOf(bands[0]) };
     for (const band of bands) firstHolders[band] ??= shard;
     for (let i = 0; i < count; i++) shards.push(shard);
   }
   const shardAt = (coords) => shards[axes.reduce(
     (index, { size }, axis) => ((dim.axes >> axis) & 1 ? index * size + coords[axis] : index), 0)];
-  return { dim, tones, firstHolders, shardAt, start: (band) => (band ? dim.ends[band - 1] : 0) };
+  return { dim, tones: starts.length, firstHolders, shardAt, start: (band) => (band ? dim.ends[band - 1] : 0) };
 }
 
 // Hues tell the columns apart and lightness the rows; a side alone has the hues.
@@ -37,8 +37,8 @@ function colourOf({ down, across }, row, column) {
   if (row.bands[0] === down.dim.elided || column.bands[0] === across.dim.elided) return "#c3c9d4";
   const [hues, hue, shades, shade] = across.tones > 1
     ? [across.tones, column.tone, down.tones, row.tone] : [down.tones, row.tone, 1, 0];
-  const turn = hue / Math.min(hues, 12.4), depth = (shade % 8) / Math.max(Math.min(shades, 8) - 1, 1);
-  return `oklch(${shades > 1 ? 0.91 - 0.22 * depth : 0.83} 0.1 ${255 + 360 * turn})`;
+  const lightness = shades > 1 ? 0.91 - (0.22 * shade) / (shades - 1) : 0.85 - 0.07 * (hue % 2);
+  return `oklch(${lightness} 0.1 ${255 + (340 * hue) / hues})`;
 }
 
 // Where each band starts and ends, from 0 to 1. Bands that were left out share one narrow strip.
@@ -64,13 +64,15 @@ function canvasOf(id) {
 }
 
 function paintBox(pen, { x, y, width, height }, colour, label, faded) {
-  const gapX = width > 4 ? 1 : 0, gapY = height > 4 ? 1 : 0;
+  // Whole pixels, with a gap where there is room for one.
+  const pixels = (start, size) => [Math.round(start), Math.max(1, Math.round(start + size) - Math.round(start) - (size > 4))];
+  const [left, across] = pixels(x, width), [top, down] = pixels(y, height);
   pen.globalAlpha = faded ? 0.18 : 1;
   pen.fillStyle = colour;
-  pen.fillRect(x, y, width - gapX, height - gapY);
+  pen.fillRect(left, top, across, down);
   if (height < 11 || width < 11 || pen.measureText(label).width > width - 3) return;
   pen.fillStyle = "#1b2230";
-  pen.fillText(label, x + (width - gapX) / 2, y + height / 2);
+  pen.fillText(label, left + across / 2, top + down / 2 + 0.5);
 }
 
 const holdsBlock = (view, position, [row, column]) => {
@@ -100,8 +102,8 @@ const holdersText = ({ count, first, last }) =>
 
 function paintBlocks(view, isLit) {
   const { canvas, pen, width, height } = canvasOf("blocks"), { down, across } = view;
-  const xs = bandEdges(across).map((edge) => Math.round(edge * width));
-  const ys = bandEdges(down).map((edge) => Math.round(edge * (down.dim === NO_DIM ? 60 : height)));
+  const xs = bandEdges(across).map((edge) => edge * width);
+  const ys = bandEdges(down).map((edge) => edge * (down.dim === NO_DIM ? 60 : height));
   view.blocks.forEach((blocks, row) => blocks.forEach((holders, column) => {
     const box = { x: xs[column], y: ys[row], width: xs[column + 1] - xs[column], height: ys[row + 1] - ys[row] };
     const elided = row === down.dim.elided || column === across.dim.elided;
@@ -117,7 +119,7 @@ function paintBlocks(view, isLit) {
 function meshColumns() {
   let columns = 1, split = axes.length;
   const fits = (count) => count <= Math.max(16, 2 * Math.sqrt(rankCount));
-  while (split > 0 && columns * columns < rankCount && fits(columns * axes[split - 1].size)) {
+  while (split > (columns > 1 ? 1 : 0) && columns * columns < rankCount && fits(columns * axes[split - 1].size)) {
     columns *= axes[--split].size;
   }
   const names = (some) => some.map((axis) => axis.name).join(" × ");
@@ -205,8 +207,8 @@ function dimChooser(layout, shown, side) {
 function drawHolders(layout, shown = dimsToShow(layout.dims)) {
   const [down, across] = shown.map((index) => ({ index, ...sideOf(layout.dims[index] ?? NO_DIM) }));
   const view = { down, across, blocks: holdersOfBlocks({ down, across }) };
-  byId("blocks-caption").replaceChildren("Tensor: ", ...(layout.dims.length
-    ? shown.flatMap((index, side) => (index < 0 ? [] : dimChooser(layout, shown, side))) : ["a scalar"]));
+  byId("blocks-caption").replaceChildren(...(layout.dims.length
+    ? shown.flatMap((index, side) => (index < 0 ? [] : dimChooser(layout, shown, side))) : ["A scalar"]));
   byId("blocks").onmouseleave = byId("mesh").onmouseleave = () => pointAtNothing(view);
   pointAtNothing(view);
 }

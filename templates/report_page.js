@@ -40,7 +40,7 @@ function describeLayout({ placements, dims }) {
 
 const moveSummary = (step) => element("div",
   { class: step === chosenCopy.madeBy ? "chosen" : "", click: () => showStep(step) },
-  movePill(step), " ", conversionLabel(step), ` ${bytesText(step.bytes)}`,
+  movePill(step), " ", conversionLabel(step), ` ${bytesText(step.bytes)}`, soft(step.backward ? ", backward" : ""),
   element("div", { class: "soft" }, prose(step.reason)));
 
 function showCopy(copy) {

@@ -3,6 +3,7 @@
 #include "base/numbers.h"
 #include "emit/shards.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 // The lowest few indices at which a band ends, in order.
@@ -69,26 +70,33 @@ static void cut_bands(Bands *bands, const Layout *layout, int dim, int most) {
         bands->at[i] = (sg_range){i ? ends.at[i - 1] : 0, ends.at[i]};
 }
 
+static int compare_to_band(const void *key, const void *element) {
+    int64_t index = *(const int64_t *)key;
+    const sg_range *band = element;
+    return (index >= band->end) - (index < band->start);
+}
+
 // Jumps from each index held to the end of its band.
-static uint64_t bands_held(const Bands *bands, const sg_indices *held) {
-    uint64_t set = 0;
-    int band = 0;
-    for (int64_t local = 0; local < held->count;
-         local = sg_indices_below(held, bands->at[band].end)) {
-        for (int64_t index = sg_indices_global(held, local); bands->at[band].end <= index;)
-            band++;
-        set |= (uint64_t)1 << band;
+static BandList bands_held(Arena *arena, const Bands *bands, const sg_indices *held) {
+    int list[MOST_BANDS];
+    size_t count = 0;
+    for (int64_t local = 0; local < held->count;) {
+        int64_t index = sg_indices_global(held, local);
+        const sg_range *band =
+            bsearch(&index, bands->at, (size_t)bands->count, sizeof *band, compare_to_band);
+        list[count++] = (int)(band - bands->at);
+        local = sg_indices_below(held, band->end);
     }
-    return set;
+    return (BandList){arena_copy(arena, list, count * sizeof *list), count};
 }
 
 Bands bands_of(Arena *arena, const Layout *layout, int dim, int most) {
     int count = shard_count(layout, dim);
-    Bands bands = {.held = NEW_ARRAY(arena, uint64_t, count)};
+    Bands bands = {.held = NEW_ARRAY(arena, BandList, count)};
     cut_bands(&bands, layout, dim, most);
     for (int shard = 0; shard < count; shard++) {
         sg_indices held = shard_indices(layout, dim, shard);
-        bands.held[shard] = bands_held(&bands, &held);
+        bands.held[shard] = bands_held(arena, &bands, &held);
     }
     return bands;
 }

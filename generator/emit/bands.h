@@ -4,7 +4,12 @@
 #include "base/vec.h"
 #include "layout/layout.h"
 
-enum { MOST_BANDS = 64 };
+enum { MOST_BANDS = 512 };
+
+typedef struct BandList {
+    const int *at;
+    size_t count;
+} BandList;
 
 typedef struct Bands {
     int count;
@@ -13,8 +18,8 @@ typedef struct Bands {
     // Where there are too many, the last but one stands for all that were left out; otherwise -1.
     int elided;
 
-    // For each shard (see shards.h), one bit per band that it holds, or holds some of if elided.
-    uint64_t *held;
+    // For each shard (see shards.h), the bands that it holds, or holds some of if elided.
+    BandList *held;
 } Bands;
 
 // `most` is from 3 to MOST_BANDS.

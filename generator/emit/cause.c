@@ -49,11 +49,31 @@ static const Copy *find_start(Arena *arena, const Plan *plan, const Copy *last, 
     return unpinned;
 }
 
+static bool only_passes_by(const Copy *copy, int axis) {
+    const Move *move = copy->made_by->move;
+    return move && placement_equal(&move->from->at[axis], &move->to->at[axis]);
+}
+
 Chain chain_of_cause(Arena *arena, const Plan *plan, const Copy *last, int axis) {
     const Copy **next = NEW_ARRAY(arena, const Copy *, plan->copies.count);
     Chain chain = {0};
-    for (const Copy *copy = find_start(arena, plan, last, axis, next); copy;
-         copy = next[copy->index])
-        PUSH(arena, chain, copy);
+    const Copy *start = find_start(arena, plan, last, axis, next);
+    for (const Copy *copy = start; copy; copy = next[copy->index])
+        if (copy == start || !only_passes_by(copy, axis))
+            PUSH(arena, chain, copy);
     return chain;
+}
+
+const Step *step_served(const Plan *plan, const Step *move) {
+    const Copy *moved = move->outputs[0];
+    for (size_t index = move->index + 1; index < plan->steps.count; index++) {
+        const Step *step = plan->steps.at[index];
+        for (int i = 0; i < step->input_count; i++) {
+            if (step->inputs[i] == moved && step->op)
+                return step;
+            if (step->inputs[i] == moved)
+                moved = step->outputs[0];
+        }
+    }
+    return NULL;
 }

@@ -100,15 +100,17 @@ static bool belongs_to(const Tensor *part, const Tensor *tensor) {
 
 static void describe_moves(Page *page, const Plan *plan, const Tensor *tensor) {
     Arena *arena = page->out->arena;
-    Table table = {.arena = arena, .columns = "lllrrl"};
-    TABLE_ROW(&table, "name", "over", "layout", "traffic", "time", "reason");
+    Table table = {.arena = arena, .columns = "lllrrll"};
+    TABLE_ROW(&table, "name", "over", "layout", "traffic", "time", "read by", "reason");
     size_t heading_cells = table.cells.count;
     EACH (entry, plan->steps) {
         const Step *step = *entry;
-        if (step->move && belongs_to(step->inputs[0]->tensor, tensor))
-            TABLE_ROW(&table, step->id, axes_text(arena, &plan->graph->mesh, step->move->axes),
-                      conversion_text(arena, step->move), bytes_text(arena, step->move->bytes),
-                      seconds_text(arena, step->seconds), step->reason);
+        if (!step->move || !belongs_to(step->inputs[0]->tensor, tensor))
+            continue;
+        const Step *served = step_served(plan, step);
+        TABLE_ROW(&table, step->id, axes_text(arena, &plan->graph->mesh, step->move->axes),
+                  conversion_text(arena, step->move), bytes_text(arena, step->move->bytes),
+                  seconds_text(arena, step->seconds), served ? served->id : "", step->reason);
     }
     page_heading(page, table.cells.count > heading_cells ? "its moves" : "it is never moved");
     page_table(page, &table);

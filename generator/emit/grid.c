@@ -46,8 +46,10 @@ static void cut_side(const Grid *grid, Side *side, int most) {
                                 : bands_of(grid->page->out->arena, grid->layout, side->dim, most);
 }
 
-static uint64_t held_bands(const Grid *grid, const Side *side, const int *coords) {
-    return side->dim < 0 ? 1 : side->bands.held[shard_at(grid->layout, side->dim, coords)];
+static BandList held_bands(const Grid *grid, const Side *side, const int *coords) {
+    static const int only_band = 0;
+    return side->dim < 0 ? (BandList){&only_band, 1}
+                         : side->bands.held[shard_at(grid->layout, side->dim, coords)];
 }
 
 static bool is_hidden_split(const Grid *grid, int dim) {
@@ -82,11 +84,11 @@ static void find_holders(Grid *grid) {
         sg_mesh_coords(mesh, position, coords);
         if (!holds_slice(grid, coords))
             continue;
-        uint64_t columns = held_bands(grid, &grid->columns, coords);
-        for (uint64_t rows = held_bands(grid, &grid->rows, coords); rows; rows &= rows - 1)
-            for (uint64_t rest = columns; rest; rest &= rest - 1)
-                add_holder(&grid->cells[__builtin_ctzll(rows)][__builtin_ctzll(rest)],
-                           rank_at(mesh, position));
+        BandList rows = held_bands(grid, &grid->rows, coords);
+        BandList columns = held_bands(grid, &grid->columns, coords);
+        EACH (row, rows)
+            EACH (column, columns)
+                add_holder(&grid->cells[*row][*column], rank_at(mesh, position));
     }
 }
 

@@ -2,6 +2,8 @@
 
 #include "base/numbers.h"
 
+#include <stdlib.h>
+
 void folder_start_tensor(Folder *folder, const Copy *home) {
     const Tensor *tensor = home->tensor;
     const char traits[] = {(char)home->is_output, (char)tensor->role, (char)tensor->dtype};
@@ -63,6 +65,11 @@ Folds fold_collectives(Arena *arena, const Plan *plan) {
     return folds;
 }
 
+static int compare_traffic(const void *left, const void *right) {
+    const Traffic *a = left, *b = right;
+    return a->bytes == b->bytes ? a->axes - b->axes : a->bytes > b->bytes ? -1 : 1;
+}
+
 Traffics traffic_by_axes(Arena *arena, const Plan *plan) {
     Traffic *all = NEW_ARRAY(arena, Traffic, 1 << SG_MAX_AXES);
     EACH (step, plan->steps) {
@@ -77,9 +84,10 @@ Traffics traffic_by_axes(Arena *arena, const Plan *plan) {
         traffic->seconds += (*step)->seconds;
         *of_kind = saturating_add(*of_kind, move->bytes);
     }
+    qsort(all, 1 << SG_MAX_AXES, sizeof *all, compare_traffic);
     Traffics used = {0};
-    for (int axes = 0; axes < 1 << SG_MAX_AXES; axes++)
-        if (all[axes].count)
-            PUSH(arena, used, all[axes]);
+    for (int i = 0; i < 1 << SG_MAX_AXES; i++)
+        if (all[i].count)
+            PUSH(arena, used, all[i]);
     return used;
 }

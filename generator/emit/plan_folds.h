@@ -28,6 +28,7 @@ typedef struct Traffic {
 
 typedef VEC(Traffic) Traffics;
 
+// The most bytes first.
 Traffics traffic_by_axes(Arena *arena, const Plan *plan);
 
 static inline bool step_is_collective(const Step *step) {

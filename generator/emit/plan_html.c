@@ -1,12 +1,13 @@
 #include "emit/plan_html.h"
 
-#include "base/numbers.h"
 #include "emit/bands.h"
 #include "emit/c/template.h"
 #include "emit/json.h"
 #include "emit/plan_folds.h"
 #include "emit/plan_json.h"
 #include "emit/shards.h"
+
+#include <string.h>
 
 extern const char template_report_html[], template_report_css[], template_report_base_js[],
     template_report_charts_js[], template_report_holders_js[], template_report_graph_js[],
@@ -141,17 +142,21 @@ static void write_traffic(Text *out, const Plan *plan) {
     text_char(out, ']');
 }
 
+static bool same_bands(BandList a, BandList b) {
+    return a.count == b.count && memcmp(a.at, b.at, a.count * sizeof *a.at) == 0;
+}
+
 // Each row is a number of consecutive shards, and then the bands that they hold.
 static void write_holders(Text *out, const Bands *bands, int count) {
     start_list(out, "shards");
     for (int first = 0, end = 0; first < count; first = end) {
-        while (end < count && bands->held[end] == bands->held[first])
+        while (end < count && same_bands(bands->held[end], bands->held[first]))
             end++;
         json_next(out);
         text_char(out, '[');
         add_number(out, end - first);
-        for (uint64_t rest = bands->held[first]; rest; rest &= rest - 1)
-            add_number(out, __builtin_ctzll(rest));
+        EACH (band, bands->held[first])
+            add_number(out, *band);
         text_char(out, ']');
     }
     text_char(out, ']');
