@@ -8,7 +8,7 @@ static bool needs_escape(unsigned char c) {
     return c < ' ' || c == '"' || c == '\\' || c == '<';
 }
 
-void json_string(Text *out, const char *string) {
+void json_quoted(Text *out, const char *string) {
     text_char(out, '"');
     while (*string) {
         size_t plain = 0;
@@ -24,11 +24,11 @@ void json_string(Text *out, const char *string) {
     text_char(out, '"');
 }
 
-void json_strings(Text *out, const Strings *strings) {
+void json_quoted_list(Text *out, const Strings *strings) {
     text_char(out, '[');
     EACH (string, *strings) {
         json_next(out);
-        json_string(out, *string);
+        json_quoted(out, *string);
     }
     text_char(out, ']');
 }
@@ -57,7 +57,7 @@ void json_key(Text *out, const char *key) {
 
 void json_string_member(Text *out, const char *key, const char *string) {
     json_key(out, key);
-    json_string(out, string);
+    json_quoted(out, string);
 }
 
 void json_int_member(Text *out, const char *key, int64_t number) {

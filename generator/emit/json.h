@@ -6,8 +6,8 @@
 #include "base/vec.h"
 
 // Safe inside an HTML script element too.
-void json_string(Text *out, const char *string);
-void json_strings(Text *out, const Strings *strings);
+void json_quoted(Text *out, const char *string);
+void json_quoted_list(Text *out, const Strings *strings);
 
 // These start a member, with a comma unless it is the first of its object. `key` needs no escapes.
 void json_key(Text *out, const char *key);

@@ -39,7 +39,7 @@ static void add_number(Text *out, int64_t number) {
 
 static void add_string(Text *out, const char *string) {
     json_next(out);
-    json_string(out, string);
+    json_quoted(out, string);
 }
 
 static int64_t layout_index(Data *data, const Layout *layout) {
@@ -62,7 +62,7 @@ static void write_tensors(Data *data) {
         add_string(out, sg_dtype_name((*tensor)->dtype));
         add_number(out, (int64_t)data->plan->homes[(*tensor)->index]->index);
         json_next(out);
-        json_strings(out, &(*tensor)->aliases);
+        json_quoted_list(out, &(*tensor)->aliases);
         text_char(out, ']');
     }
     text_char(out, ']');

@@ -7,7 +7,7 @@ void mesh_json(Text *out, const sg_mesh *mesh) {
     text_char(out, '{');
     for (int axis = 0; axis < mesh->axis_count; axis++) {
         json_next(out);
-        json_string(out, mesh->names[axis]);
+        json_quoted(out, mesh->names[axis]);
         text_format(out, ": %d", mesh->sizes[axis]);
     }
     text_char(out, '}');
@@ -28,7 +28,7 @@ void axes_json(Text *out, const sg_mesh *mesh, AxisSet axes) {
     for (int axis = 0; axis < mesh->axis_count; axis++) {
         if (has_bit(axes, axis)) {
             json_next(out);
-            json_string(out, mesh->names[axis]);
+            json_quoted(out, mesh->names[axis]);
         }
     }
     text_char(out, ']');
@@ -43,7 +43,7 @@ void warnings_json(Text *out, const Diag *diag) {
         json_string_member(out, "message", warning->message);
         json_string_member(out, "source", source_text(out->arena, warning->source));
         json_key(out, "remarks");
-        json_strings(out, &warning->remarks);
+        json_quoted_list(out, &warning->remarks);
         text_char(out, '}');
     }
     text_char(out, ']');
@@ -93,7 +93,7 @@ static void write_run_sizes(Text *out, const Graph *graph) {
     text_char(out, '{');
     EACH (size, graph->run_sizes) {
         json_next(out);
-        json_string(out, (*size)->name);
+        json_quoted(out, (*size)->name);
         text_add(out, ": {");
         json_int_member(out, "max", (*size)->max);
         json_int_member(out, "multiple_of", (*size)->multiple_of);
@@ -116,7 +116,7 @@ static void write_tensor(Text *out, Speller *speller, const Copy *home) {
     const Tensor *tensor = home->tensor;
     const Spelling *spelling = spell(speller, home->layout);
     json_next_line(out, 2);
-    json_string(out, tensor->name);
+    json_quoted(out, tensor->name);
     text_add(out, ": {");
     json_string_member(out, "role", role_name(tensor->role));
     json_string_member(out, "dtype", sg_dtype_name(tensor->dtype));
@@ -128,7 +128,7 @@ static void write_tensor(Text *out, Speller *speller, const Copy *home) {
     text_add(out, spelling->local);
     if (tensor->checkpoint_names.count) {
         json_key(out, "checkpoint");
-        json_strings(out, &tensor->checkpoint_names);
+        json_quoted_list(out, &tensor->checkpoint_names);
     }
     if (tensor->update)
         json_string_member(out, "update", tensor->update->name);
@@ -140,15 +140,15 @@ static void write_names(Text *out, const Graph *graph) {
     EACH (tensor, graph->tensors) {
         EACH (alias, (*tensor)->aliases) {
             json_next_line(out, 2);
-            json_string(out, *alias);
+            json_quoted(out, *alias);
             text_add(out, ": ");
-            json_string(out, (*tensor)->name);
+            json_quoted(out, (*tensor)->name);
         }
     }
     text_add(out, "},\n \"outputs\": [");
     EACH (output, graph->outputs) {
         json_next(out);
-        json_string(out, output->name);
+        json_quoted(out, output->name);
     }
     text_char(out, ']');
 }

@@ -13,7 +13,7 @@ static const Spelling *spelling_new(Arena *arena, const Layout *layout) {
     for (int axis = 0; axis < layout->mesh->axis_count; axis++)
         PUSH(arena, placements, placement_text(arena, &layout->at[axis]));
     Text json = {.arena = arena};
-    json_strings(&json, &placements);
+    json_quoted_list(&json, &placements);
 
     Spelling *spelling = NEW(arena, Spelling);
     *spelling = (Spelling){.text = layout_text(arena, layout),

@@ -12,7 +12,7 @@ static void write_names(Text *out, const char *key, const Changes *changes) {
     text_format(out, ",\n \"%s\": [", key);
     EACH (change, *changes) {
         json_next(out);
-        json_string(out, change_entry(change)->name);
+        json_quoted(out, change_entry(change)->name);
     }
     text_char(out, ']');
 }
@@ -27,7 +27,7 @@ static void write_tensors(Writer *writer) {
     text_add(out, ",\n \"tensors\": {");
     EACH (change, writer->diff->tensors) {
         json_next_line(out, 2);
-        json_string(out, change_entry(change)->name);
+        json_quoted(out, change_entry(change)->name);
         text_add(out, ": {");
         write_side(writer, "old", change->old);
         write_side(writer, "new", change->new);
@@ -70,7 +70,7 @@ static void write_kinds(Text *out, const Diff *diff) {
     for (ChangeKind kind = 0; kind < CHANGE_KIND_COUNT; kind++) {
         if (diff_has(diff, kind)) {
             json_next(out);
-            json_string(out, change_kind_name(kind));
+            json_quoted(out, change_kind_name(kind));
         }
     }
     text_char(out, ']');
