@@ -32,30 +32,34 @@ ELEMENTWISE uint16_t narrow_bf16(float value) {
     return (uint16_t)(value != value ? 0x7fc0 : (bits + 0x7fff + (bits >> 16 & 1)) >> 16);
 }
 
+// With a mask and no branch, loops over small floats vectorise.
+ELEMENTWISE uint32_t choose(bool condition, uint32_t if_so, uint32_t if_not) {
+    uint32_t mask = 0U - condition;
+    return (if_so & mask) | (if_not & ~mask);
+}
+
 // A small float has a sign, `e` bits of exponent and `m` of fraction. `top` is its first magnitude
 // that is not finite: infinity, or the NaN of a type that has no infinity.
 ELEMENTWISE float widen_small(uint32_t bits, int e, int m, uint32_t top) {
     uint32_t all = (1U << (e + m)) - 1, magnitude = bits & all, bias = (1U << (e - 1)) - 1;
-    uint32_t wide = (magnitude << (23 - m)) + ((127 - bias) << 23);
-    if (magnitude >> m == 0)
-        wide = bits_of_float(float_of_bits(wide + (1U << 23)) - float_of_bits((128 - bias) << 23));
-    if (magnitude >= top)
-        wide = magnitude == top && top != all ? 0x7f800000 : 0x7fc00000;
-    return float_of_bits(wide | bits >> (e + m) << 31);
+    uint32_t normal = (magnitude << (23 - m)) + ((127 - bias) << 23);
+    float subnormal = float_of_bits(normal + (1U << 23)) - float_of_bits((128 - bias) << 23);
+    uint32_t finite = choose(magnitude >> m, normal, bits_of_float(subnormal));
+    uint32_t beyond = choose(magnitude == top && top != all, 0x7f800000, 0x7fc00000);
+    return float_of_bits(choose(magnitude < top, finite, beyond) | bits >> (e + m) << 31);
 }
 
 ELEMENTWISE uint32_t narrow_small(float value, int e, int m, uint32_t top) {
     uint32_t bits = bits_of_float(value), wide = bits & 0x7fffffff, bias = (1U << (e - 1)) - 1;
     int dropped = 23 - m;
     uint32_t half = (1U << (dropped - 1)) - 1 + (wide >> dropped & 1);
-    uint32_t magnitude = (wide - ((127 - bias) << 23) + half) >> dropped;
-    if (wide < (128 - bias) << 23) {
-        // Adding a number whose last place is the smallest subnormal does the rounding.
-        uint32_t anchor = (128 - bias + (uint32_t)dropped) << 23;
-        magnitude = bits_of_float(float_of_bits(wide) + float_of_bits(anchor)) - anchor;
-    }
-    magnitude = wide > 0x7f800000 ? (1U << (e + m)) - 1 : magnitude < top ? magnitude : top;
-    return magnitude | bits >> 31 << (e + m);
+    uint32_t normal = (wide - ((127 - bias) << 23) + half) >> dropped;
+    // Adding a number whose last place is the smallest subnormal does the rounding.
+    uint32_t anchor = (128 - bias + (uint32_t)dropped) << 23;
+    uint32_t subnormal = bits_of_float(float_of_bits(wide) + float_of_bits(anchor)) - anchor;
+    uint32_t magnitude = choose(wide < (128 - bias) << 23, subnormal, normal);
+    uint32_t beyond = choose(wide > 0x7f800000, (1U << (e + m)) - 1, top);
+    return choose(magnitude < top, magnitude, beyond) | bits >> 31 << (e + m);
 }
 
 // X(dtype, type in memory, type for arithmetic, `x` widened, `x` narrowed)

@@ -1,8 +1,12 @@
 add_subdirectory(suite)
+add_subdirectory(../bench/runtime bench)
 
 file(GLOB tests CONFIGURE_DEPENDS test_*.c)
 add_executable(test_runtime ${tests})
 target_link_libraries(test_runtime PRIVATE runtime_suite shardgen::threads test_support)
+target_include_directories(test_runtime PRIVATE ${PROJECT_SOURCE_DIR}/runtime/core)
+# test_memory.c counts the allocations.
+target_link_options(test_runtime PRIVATE LINKER:--wrap=malloc,--wrap=calloc)
 add_test(NAME runtime COMMAND test_runtime)
 
 if(TARGET shardgen::mpi)

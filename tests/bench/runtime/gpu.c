@@ -2,6 +2,7 @@
 #define _DEFAULT_SOURCE
 
 #include "shardgen/nccl.h"
+#include "timing.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -14,14 +15,9 @@ typedef struct Bench {
     char *source, *target;
 } Bench;
 
-static int by_time(const void *left, const void *right) {
-    float a = *(const float *)left, b = *(const float *)right;
-    return (a > b) - (a < b);
-}
-
 // The median, of one of the two.
 static double seconds_of(const Bench *bench, const sg_box *box, const sg_fold *fold) {
-    float milliseconds[REPEATS];
+    double seconds[REPEATS];
     cudaEvent_t start, end;
     cudaEventCreate(&start);
     cudaEventCreate(&end);
@@ -33,12 +29,13 @@ static double seconds_of(const Bench *bench, const sg_box *box, const sg_fold *f
             bench->transport->device->fold(bench->transport->self, fold);
         cudaEventRecord(end, bench->stream);
         cudaEventSynchronize(end);
-        cudaEventElapsedTime(&milliseconds[i], start, end);
+        float milliseconds;
+        cudaEventElapsedTime(&milliseconds, start, end);
+        seconds[i] = milliseconds / 1e3;
     }
     cudaEventDestroy(start);
     cudaEventDestroy(end);
-    qsort(milliseconds, REPEATS, sizeof(float), by_time);
-    return milliseconds[REPEATS / 2] / 1e3;
+    return median(seconds, REPEATS);
 }
 
 // A box of one run is cudaMemcpyAsync().

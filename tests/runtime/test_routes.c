@@ -1,0 +1,68 @@
+// The planner's routes, carried out.
+#include "plan/route.h"
+#include "shardgen/threads.h"
+#include "suite/suite.h"
+
+#include <criterion/criterion.h>
+#include <string.h>
+
+TestSuite(routes, .timeout = 300);
+
+static const Layout *random_end(Sample *sample, Random *random, Graph *graph, const Shape *shape,
+                                sg_reduction reduction) {
+    for (;;) {
+        sg_placement placements[SG_MAX_AXES];
+        int parts_before = sample->part_count;
+        sample_layout(sample, random, reduction, placements);
+        const Layout *layout = layout_of(&graph->layouts, shape, placements, NULL);
+        sample->part_count = parts_before;
+        if (layout)
+            return layout;
+    }
+}
+
+static void route_sample(Sample *sample, Arena *arena, uint64_t seed, int rank_count) {
+    Random random = {seed};
+    sample_begin(sample, &random, rank_count);
+    Graph *graph = graph_new(arena);
+    graph->mesh = sample->plan.mesh;
+    graph->hardware.links[0].bandwidth /= 8;
+    RunSize *size = NEW(arena, RunSize);
+    *size = (RunSize){"B", sample->size.max, sample->size.multiple_of, 0};
+    Shape typed = {sample->shape.dim_count, {0}, {size->max ? size : NULL}};
+    memcpy(typed.dims, sample->shape.dims, sizeof typed.dims);
+    const Shape *shape = shape_intern(arena, &graph->shapes, &typed);
+
+    // An integer cannot hold an average as a sum.
+    sg_reduction kinds[] = {sample_reduction(sample, &random), sample_reduction(sample, &random)};
+    for (int end = 0; end < 2; end++)
+        kinds[end] = kinds[end] == SG_AVG && sample->dtype > SG_F32 ? SG_SUM : kinds[end];
+    const Layout *from = random_end(sample, &random, graph, shape, kinds[0]);
+    const Layout *to = random_end(sample, &random, graph, shape, kinds[1]);
+    Route route;
+    route_find(&graph->layouts, seed % 2 ? &graph->hardware : NULL, sample->dtype, from, to,
+               &route);
+    memcpy(sample->layouts[0], from->at, sizeof from->at);
+    EACH (move, route)
+        sample_add(sample, (sg_move_kind)move->kind, move->group, move->to->at);
+    sample_finish(sample);
+}
+
+static int run_routes(const sg_transport *transport, void *count) {
+    int failures = 0;
+    for (int seed = 0; seed < *(int *)count; seed++) {
+        Sample sample;
+        Arena *arena = arena_new();
+        route_sample(&sample, arena, (uint64_t)seed, transport->size);
+        failures += CHECK(!check_sample(&(Harness){.transport = transport}, &sample, seed % 3),
+                          "seed %d", seed);
+        arena_free(arena);
+    }
+    return failures;
+}
+
+Test(routes, deliver_every_element) {
+    static const int sizes[] = {4, 6, 8, 12};
+    for (size_t i = 0; i < COUNT_OF(sizes); i++)
+        cr_assert_eq(sg_threads_run(sizes[i], run_routes, &(int){1800 / sizes[i]}), 0);
+}
