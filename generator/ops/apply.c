@@ -86,6 +86,9 @@ static sg_arg kernel_argument(Arena *arena, const char *name, Value value) {
     } else if (value.kind == VALUE_STRING) {
         arg.kind = SG_ARG_STRING;
         arg.string = value.string;
+    } else if (value.kind == VALUE_LIST && value.list.count == 1 &&
+               value.list.at->kind == VALUE_REAL) {
+        arg = kernel_argument(arena, name, *value.list.at);
     } else if (value.kind == VALUE_LIST) {
         int64_t *integers = NEW_ARRAY(arena, int64_t, value.list.count);
         for (size_t i = 0; i < value.list.count; i++) {

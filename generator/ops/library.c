@@ -6,13 +6,13 @@
 
 extern const Family arithmetic_ops, logic_ops, function_ops, activation_ops, reduction_ops,
     reshape_ops, view_ops, join_ops, slice_ops, product_ops, attention_ops, norm_ops, loss_ops, indexing_ops,
-    ordering_ops, creation_ops, random_ops, fused_ops;
+    ordering_ops, creation_ops, random_ops, convolution_ops, pooling_ops, fused_ops;
 
 const Family *const op_families[] = {
     &arithmetic_ops, &logic_ops,    &function_ops, &activation_ops,  &reduction_ops,
     &reshape_ops,    &view_ops,     &join_ops, &slice_ops,     &product_ops,     &attention_ops,
     &norm_ops,       &loss_ops,     &indexing_ops, &ordering_ops,    &creation_ops,
-    &random_ops,     &fused_ops,    NULL,
+    &random_ops,     &convolution_ops, &pooling_ops, &fused_ops,    NULL,
 };
 
 Library *library_new(Arena *arena) {

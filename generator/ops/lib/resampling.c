@@ -1,0 +1,127 @@
+#include "ops/lib/resampling.h"
+
+#include "ops/kernel.h"
+
+typedef struct Tap {
+    int64_t index;
+    double weight;
+} Tap;
+
+typedef VEC(Tap) Taps;
+
+// One dimension of the work.
+typedef struct Axis {
+    Arena *arena;
+    const Resampling *how;
+    int number; // among the spatial dimensions
+    int64_t from, to; // its sizes in the input and in the result
+} Axis;
+
+static Taps even_taps(const Axis *axis, int64_t start, int64_t end, int64_t step) {
+    Taps taps = {0};
+    int64_t padded = 0;
+    for (int64_t i = start; i < end; i += step, padded++)
+        if (i >= 0 && i < axis->from)
+            PUSH(axis->arena, taps, (Tap){i, 1});
+    EACH (tap, taps)
+        if (axis->how->divisor == 0)
+            tap->weight /= axis->how->counts_padding ? (double)padded : (double)taps.count;
+    return taps;
+}
+
+// Keys's cubic, with PyTorch's parameter.
+static double cubic_weight(double distance) {
+    const double a = -0.75, x = fabs(distance);
+    return x <= 1 ? ((a + 2) * x - (a + 3)) * x * x + 1 : ((a * x - 5 * a) * x + 8 * a) * x - 4 * a;
+}
+
+static Taps interpolating_taps(const Axis *axis, double place) {
+    const Resampling *how = axis->how;
+    double scale = how->scales[axis->number];
+    scale = scale != 0 ? scale : (double)axis->from / (double)axis->to;
+    double centre = (place + 0.5) * scale - 0.5;
+    if (how->aligns_corners)
+        centre = place * (double)(axis->from - 1) / (double)max_of(axis->to - 1, 1);
+    if (how->sampling < SAMPLE_LINEAR) // PyTorch picks the nearest in single precision
+        centre = floorf((float)(place + (how->sampling == SAMPLE_NEAREST ? 0 : 0.5)) * (float)scale);
+    Taps taps = {0};
+    int64_t reach = how->sampling == SAMPLE_CUBIC ? 2 : 1, below = (int64_t)floor(centre);
+    for (int64_t i = below + 1 - reach; i <= below + reach; i++) {
+        double distance = centre - (double)i;
+        double weight = reach == 2 ? cubic_weight(distance) : 1 - fabs(distance);
+        if (weight != 0)
+            PUSH(axis->arena, taps, (Tap){max_of(0, min_of(i, axis->from - 1)), weight});
+    }
+    return taps;
+}
+
+static Taps taps_at(const Axis *axis, int64_t place) {
+    const Slide *slide = &axis->how->slides[axis->number];
+    if (axis->how->sampling == SAMPLE_SHARE)
+        return even_taps(axis, place * axis->from / axis->to,
+                         ceil_div((place + 1) * axis->from, axis->to), 1);
+    if (axis->how->sampling != SAMPLE_WINDOW)
+        return interpolating_taps(axis, (double)place);
+    int64_t start = place * slide->stride - slide->before;
+    return even_taps(axis, start,
+                     min_of(start + (slide->size - 1) * slide->dilation + 1, axis->from + slide->after),
+                     slide->dilation);
+}
+
+// The taps of one element of the result, as offsets in the input. `axes` has the taps of every
+// place of every spatial dimension.
+static void combine_taps(Arena *arena, const Resampling *how, Taps *const *axes, const Array *input,
+                         const Cursor *at, Taps *taps) {
+    int first = input->dim_count - how->spatial;
+    Array grid = {.dim_count = how->spatial, .numel = 1};
+    for (int s = 0; s < how->spatial; s++)
+        grid.numel *= grid.dims[s] = (int64_t)axes[s][at->index[first + s]].count;
+    taps->count = 0;
+    EACH_ELEMENT (choice, &grid) {
+        Cursor source = *at;
+        double weight = how->divisor != 0 ? 1 / how->divisor : 1;
+        for (int s = 0; s < how->spatial; s++) {
+            const Tap *tap = &axes[s][at->index[first + s]].at[choice.index[s]];
+            source.index[first + s] = tap->index;
+            weight *= tap->weight;
+        }
+        PUSH(arena, *taps, (Tap){element_at(input, source.index) - input->at, weight});
+    }
+}
+
+static void keep_largest(const Array *input, Taps *taps) {
+    EACH (tap, *taps)
+        if (input->at[tap->index] > input->at[taps->at->index] || isnan(input->at[tap->index]))
+            taps->at->index = tap->index;
+    taps->count = taps->count > 0;
+    EACH (tap, *taps)
+        tap->weight = 1;
+}
+
+void resample(Work *work) {
+    const Resampling *how = work->bound->detail;
+    const Array *input = how->backward ? work->out : work->in;
+    const Array *result = how->backward ? work->in : work->out;
+    Taps *axes[MOST_SPATIAL] = {0}, taps = {0};
+    int64_t plane = 1;
+    for (int s = 0, d = input->dim_count - how->spatial; s < how->spatial; s++, d++) {
+        Axis axis = {work->arena, how, s, input->dims[d], result->dims[d]};
+        axes[s] = NEW_ARRAY(work->arena, Taps, axis.to);
+        for (int64_t place = 0; place < axis.to; place++)
+            axes[s][place] = taps_at(&axis, place);
+        plane *= axis.from;
+    }
+    EACH_ELEMENT (at, result) {
+        combine_taps(work->arena, how, axes, input, &at, &taps);
+        if (how->takes_max)
+            keep_largest(&work->in[how->backward], &taps);
+        EACH (tap, taps) {
+            if (how->backward)
+                input->at[tap->index] += tap->weight * result->at[at.flat];
+            else
+                result->at[at.flat] += tap->weight * input->at[tap->index];
+            if (work->bound->call.rule->result_count > 1)
+                work->out[1].at[at.flat] = (double)(tap->index % plane);
+        }
+    }
+}

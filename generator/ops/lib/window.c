@@ -1,0 +1,66 @@
+#include "ops/lib/window.h"
+
+#include <inttypes.h>
+
+bool read_spatial(Inference *in, const char *name, int count, int64_t least,
+                  const int64_t *otherwise, int64_t *numbers) {
+    const Value *given = argument(in->bound, name);
+    size_t length = given->kind == VALUE_LIST ? given->list.count : 0;
+    if (length != 1 && length != (size_t)count && (length || !otherwise))
+        return refuse(in, "needs one number in `%s`, or %d", name, count);
+    for (int d = 0; d < count; d++) {
+        numbers[d] = length ? int_at(in->bound, name, d) : otherwise[d];
+        if (numbers[d] < least || numbers[d] > INT32_MAX)
+            return refuse(in, "cannot take %" PRId64 " in `%s`", numbers[d], name);
+    }
+    define(in, name, ints_value(in->arena, numbers, count));
+    return true;
+}
+
+bool read_slides(Inference *in, int count, const int64_t *sizes, const int64_t *default_strides,
+                 Slide *slides) {
+    static const int64_t zeros[MOST_SPATIAL] = {0}, ones[MOST_SPATIAL] = {1, 1, 1};
+    int64_t strides[MOST_SPATIAL], padding[MOST_SPATIAL], dilations[MOST_SPATIAL];
+    bool same = argument_is(in->bound, "padding", "same");
+    if (!read_spatial(in, "stride", count, 1, default_strides ? default_strides : ones, strides) ||
+        !read_spatial(in, "dilation", count, 1, ones, dilations) ||
+        !read_spatial(in, "padding", count, 0, zeros, padding))
+        return false;
+    for (int d = 0; d < count; d++) {
+        if (sizes[d] < 1 || sizes[d] > INT32_MAX)
+            return refuse(in, "cannot take a window of size %" PRId64, sizes[d]);
+        if (same && strides[d] != 1)
+            return refuse(in, "needs a `stride` of 1 for the padding \"same\"");
+        int64_t total = same ? dilations[d] * (sizes[d] - 1) : 2 * padding[d];
+        padding[d] = total / 2;
+        slides[d] = (Slide){sizes[d], strides[d], dilations[d], padding[d], total - padding[d]};
+    }
+    define(in, "padding", ints_value(in->arena, padding, count));
+    return true;
+}
+
+bool count_places(Inference *in, const Slide *slide, Size extent, bool rounds_up, Size *places) {
+    int64_t span = slide->dilation * (slide->size - 1) + 1;
+    int64_t room = extent.value + slide->before + slide->after - span;
+    room += rounds_up ? slide->stride - 1 : 0;
+    if (room < 0 || !extent.value)
+        return refuse(in, "has a window of %" PRId64 " that does not fit in %" PRId64 " elements",
+                      span, extent.value);
+    *places = (Size){room / slide->stride + 1, extent.varies};
+    // The last window must start before the padding at the end.
+    if (rounds_up && (places->value - 1) * slide->stride >= extent.value + slide->before)
+        places->value--;
+    bool follows = extent.varies && places->value % extent.varies->max == 0 &&
+                   places->value * slide->stride == extent.value;
+    return follows || need_fixed(in, extent);
+}
+
+SlideFactors slide_factors(Inference *in, const Slide *slide, Size extent, Size places) {
+    bool tiles = slide->size == slide->stride && (slide->dilation == 1 || slide->size == 1) &&
+                 !slide->before && places.value * slide->size == extent.value;
+    if (!tiles)
+        return (SlideFactors){whole_factor(in, places), whole_factor(in, extent), NO_FACTOR};
+    int shared = free_factor(in, places);
+    return (SlideFactors){shared, shared,
+                          slide->size == 1 ? NO_FACTOR : whole_factor(in, fixed_size(slide->size))};
+}
