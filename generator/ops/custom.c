@@ -41,6 +41,19 @@ static void inherit_domains(Inference *in, const Body *body) {
         in->bound->domains[i] = domains[i];
 }
 
+// True when the first result is the first input, changed in place by one op that alone reads it.
+static bool updates_in_place(const Body *body) {
+    const Op *last = body->results.at[0]->producer;
+    if (!last || !last->call->rule->in_place || !body->inputs.count ||
+        last->operands[0] != body->inputs.at[0] || last->call->rule->result_count > 1)
+        return false;
+    int reads = 0;
+    EACH (op, body->ops)
+        for (int input = 0; input < (*op)->call->rule->input_count; input++)
+            reads += (*op)->operands[input] == body->inputs.at[0];
+    return reads == 1;
+}
+
 // The patterns fix every size but those of a result's `...`.
 static bool check_ellipsis(Inference *in, const Pattern *pattern, int port, const Shape *made) {
     bool agrees = rank_of(in, port) == made->dim_count;
@@ -68,6 +81,7 @@ static bool infer_custom(Inference *in) {
         in->rule->matmul_flops += (*op)->call->rule->matmul_flops;
         in->rule->adjustments |= (*op)->call->rule->adjustments & SG_ADJUST_SEED;
     }
+    in->rule->in_place = updates_in_place(body);
     in->bound->body = body;
     inherit_domains(in, body);
     return true;

@@ -42,8 +42,8 @@ static void run_op(Work *work, const Body *body, const Op *op, Array *arrays) {
         const Tensor *tensor = op->operands[i];
         Array *array = &arrays[body_slot(body, tensor)];
         if (i >= rule->input_count)
-            *array = array_new(work->arena, tensor->dtype, tensor->shape->dim_count,
-                               tensor->shape->dims);
+            *array = array_new(work->arena, sg_dtype_is_float(tensor->dtype) ? SG_F64 : tensor->dtype,
+                               tensor->shape->dim_count, tensor->shape->dims);
         operands[i] = *array;
     }
     Work inner = {.arena = work->arena,

@@ -111,6 +111,31 @@ static bool infer_bucketize(Inference *in) {
     return need_rank(in, "boundaries", 1, 1) && infer_lookup(in);
 }
 
+// The variant is SG_BOOL for `isin`, and otherwise it counts the elements that come before.
+static void look_up(Work *work) {
+    const Array *known = &work->in[1];
+    bool finds = work->bound->call.def->variant == SG_BOOL;
+    bool after_equal = flag_argument(work->bound, "right"), invert = flag_argument(work->bound, "invert");
+    Ranked *sorted = NEW_ARRAY(work->arena, Ranked, known->numel + 1);
+    for (int64_t i = 0; i < known->numel; i++)
+        sorted[i] = (Ranked){known->at[i], i};
+    qsort(sorted, (size_t)known->numel, sizeof *sorted, compare_ranked);
+    bool has_gap = known->numel && is_gap(work, sorted[known->numel - 1].key);
+    for (int64_t i = 0; i < work->in->numel; i++) {
+        Ranked wanted = {work->in->at[i], after_equal ? INT64_MAX : -1};
+        int64_t low = 0, high = known->numel;
+        while (low < high) {
+            int64_t middle = (low + high) / 2;
+            if (compare_ranked(&sorted[middle], &wanted) < 0)
+                low = middle + 1;
+            else
+                high = middle;
+        }
+        bool found = low < known->numel && sorted[low].key == wanted.key;
+        work->out->at[i] = has_gap || is_gap(work, wanted.key) ? NAN : finds ? found != invert : (double)low;
+    }
+}
+
 // With a range given, the counts of shards add up. Otherwise the range is that of all the data.
 static bool infer_histc(Inference *in) {
     int64_t bins = int_argument(in->bound, "bins");
@@ -193,13 +218,11 @@ static const OpDef ops[] = {
     {.name = "isin", .signature = "elements, test_elements, *, assume_unique: bool = false,"
                                   " invert: bool = false",
      .examples = "i5x6, i3 | i5, i2x2, invert=true", .infer = infer_lookup, .variant = SG_BOOL,
-     .meaning = "result = any(eq(unsqueeze(flatten(elements), 1), flatten(test_elements)), 1);"
-                "if invert: result = logical_not(result)"},
+     .kernel = look_up},
     {.name = "bucketize",
      .signature = "input, boundaries, *, out_int32: bool = false, right: bool = false",
      .examples = "f5x6, f4 | i5x6, i4, right=true", .infer = infer_bucketize,
-     .meaning = "x = unsqueeze(flatten(input), 1); if right: result = sum(le(boundaries, x), 1);"
-                "if not right: result = sum(lt(boundaries, x), 1)"},
+     .kernel = look_up},
     {.name = "searchsorted",
      .signature = "sorted_sequence, input, *, out_int32: bool = false, right: bool = false",
      .examples = "f4, f5x6", .note = "The sequence has one dimension.",
