@@ -72,7 +72,6 @@ static bool read_step(Reading *reading, Module *module, const Node *node, String
         EACH (target, statement->targets)
             PUSH(reading->arena, earlier_targets, *target);
         statement->targets = earlier_targets;
-        statement->unpacks = true;
     }
     Step step = {.statement = statement};
     if (!survey_step(reading, &step))
@@ -80,7 +79,8 @@ static bool read_step(Reading *reading, Module *module, const Node *node, String
     EACH (target, statement->targets)
         note_tensor(reading, *target);
     PUSH(reading->arena, module->steps, step);
-    return true;
+    module->op_count += step.op_count;
+    return module->op_count <= MOST_OPS || fail_too_many_ops(reading->diag, statement->source);
 }
 
 // YAML cuts `[a, b = f(x)]` after `a` too, so there a lone name belongs to the next statement.
@@ -145,8 +145,9 @@ static bool read_module(Reading *reading, Module *module, const Node *node) {
     if (!module->inputs)
         return diag_note(diag, "they are only names, as in [x, w]: each call brings the shapes");
     EACH (input, *module->inputs) {
-        if (!check_tensor_name(diag, input->value))
-            return false;
+        if (!is_name(input->value->text))
+            return fail(diag, input->value->source, TAG_SYNTAX,
+                        "`%s` is not a name: list a module's inputs as [x, w]", input->value->text);
         note_tensor(reading, input->value->text);
     }
     return read_body(reading, module, node) &&

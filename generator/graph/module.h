@@ -3,8 +3,6 @@
 
 #include "graph/declaration.h"
 
-enum { MOST_OPS = 2000000 };
-
 typedef struct Module Module;
 
 typedef struct Step {
@@ -18,6 +16,7 @@ struct Module {
     const Node *inputs, *outputs, *updates, *rule; // only `rule` may be NULL
     VEC(Declaration) declarations;
     VEC(Step) steps;
+    int64_t op_count; // of all its steps
 };
 
 typedef struct Modules {

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+enum { MOST_KEYWORDS = 256 }; // in one call: they are searched in turn
+
 static bool find_setting(const Scope *scope, const char *name, Value *value) {
     const Settings *settings = (const Settings *)scope;
     EACH (setting, settings->list) {
@@ -61,6 +63,9 @@ static bool read_keyword(Constants caller, const Step *step, const Expr *argumen
         settings->repeats = true;
         return constant_whole(caller, argument, "`repeat`", 0, &settings->repeat);
     }
+    if (settings->list.count == MOST_KEYWORDS)
+        return fail(caller.diag, argument->source, TAG_LIMIT, "a call may set at most %d dims",
+                    MOST_KEYWORDS);
     Setting setting = {.argument = argument};
     if (!constant_eval(caller, argument, &setting.value))
         return false;

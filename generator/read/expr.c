@@ -11,6 +11,7 @@ typedef struct Parser {
     Lexer lexer;
     Token token, next;
     int brackets, signs; // how deeply each is nested here; a power counts as a sign
+    int operands;
 } Parser;
 
 enum { LEVEL_SUM, LEVEL_PRODUCT, LEVEL_SIGN };
@@ -144,6 +145,11 @@ static Expr *parse_operator(Parser *parser, const char *name, Expr *left, int ri
 }
 
 static Expr *parse_sign_or_power(Parser *parser) {
+    if (++parser->operands > MOST_OPS) {
+        fail(parser->diag, parser->token.source, TAG_LIMIT,
+             "this expression is over the limit of 2 million ops and values");
+        return NULL;
+    }
     while (take_if(parser, '+'))
         ;
     Expr *base = NULL;
@@ -181,8 +187,9 @@ static Expr *parse_level(Parser *parser, int level) {
 static Expr *parse_rest(Parser *parser) {
     if (parser->token.kind == TOKEN_END)
         return parse_atom(parser);
-    return parse_items(parser, expr_new(parser->arena, EXPR_LIST, parser->token.source), TOKEN_END,
-                       true);
+    Expr tuple = {.kind = EXPR_LIST, .source = parser->token.source};
+    Expr *expr = parse_items(parser, &tuple, TOKEN_END, true);
+    return expr == &tuple ? arena_copy(parser->arena, &tuple, sizeof tuple) : expr;
 }
 
 Expr *parse_expression(Arena *arena, Diag *diag, const char *text, Source source) {
@@ -199,7 +206,6 @@ static bool parse_targets(Parser *parser, Statement *statement) {
             return fail_at_token(parser->diag, &parser->token, "a name for the result");
         PUSH(parser->arena, statement->targets, take_text(parser));
         comma = take_if(parser, ',');
-        statement->unpacks |= comma;
     } while (comma && parser->token.kind != closer);
     if ((closer == '=' || take_if(parser, closer)) && take_if(parser, '='))
         return true;
@@ -217,21 +223,35 @@ Statement *parse_statement(Arena *arena, Diag *diag, const char *text, Source so
     return statement->value ? statement : NULL;
 }
 
-Expr *parse_node(Arena *arena, Diag *diag, const Node *node) {
+// Aliases can make a small file hold huge lists, so those that cannot be right are not copied.
+static bool check_list(Diag *diag, const Node *node, int depth) {
+    if (node->kind == NODE_MAPPING)
+        return fail(diag, node->source, TAG_SYNTAX, "expected a value or a list, not a mapping");
+    if (node->kind == NODE_LIST && depth == 2)
+        return fail(diag, node->source, TAG_SYNTAX, "expected a value, not a list");
+    return node->count <= 2 * (size_t)SG_MAX_DIMS ||
+           fail(diag, node->source, TAG_LIMIT,
+                "this list has %zu items, but the limits are %d dimensions and %d mesh axes",
+                node->count, SG_MAX_DIMS, SG_MAX_AXES);
+}
+
+static Expr *parse_nested(Arena *arena, Diag *diag, const Node *node, int depth) {
     if (node->kind == NODE_SCALAR)
         return parse_expression(arena, diag, node->code, node->source);
-    if (node->kind == NODE_MAPPING) {
-        fail(diag, node->source, TAG_SYNTAX, "expected a value or a list, not a mapping");
+    if (!check_list(diag, node, depth))
         return NULL;
-    }
     Expr *expr = expr_new(arena, node->kind == NODE_LIST ? EXPR_LIST : EXPR_LITERAL, node->source);
     EACH (entry, *node) {
-        Expr *item = parse_node(arena, diag, entry->value);
+        Expr *item = parse_nested(arena, diag, entry->value, depth + 1);
         if (!item)
             return NULL;
         PUSH(arena, expr->operands, item);
     }
     return expr;
+}
+
+Expr *parse_node(Arena *arena, Diag *diag, const Node *node) {
+    return parse_nested(arena, diag, node, 0);
 }
 
 void expr_flatten(Arena *arena, const Expr *expr, Exprs *parts) {

@@ -4,7 +4,10 @@
 #include "graph/graph.h"
 #include "read/yaml.h"
 
-enum { DEEPEST_NESTING = 64 }; // of brackets, YAML, modules and includes alike
+enum {
+    DEEPEST_NESTING = 64, // of brackets, YAML, modules and includes alike
+    MOST_OPS = 2000000,
+};
 
 typedef enum ExprKind {
     EXPR_LITERAL,
@@ -30,7 +33,6 @@ typedef struct Expr {
 typedef struct Statement {
     Source source;
     Strings targets;
-    bool unpacks; // its targets have a comma: `a, b = ...` or `a, = ...`
     Expr *value;
 } Statement;
 
@@ -39,7 +41,7 @@ typedef struct Statement {
 Expr *parse_expression(Arena *arena, Diag *diag, const char *text, Source source);
 Statement *parse_statement(Arena *arena, Diag *diag, const char *text, Source source);
 
-// Of a scalar, a null or nested lists of these.
+// Of a scalar, a null, or lists of these as shapes and layouts have them.
 Expr *parse_node(Arena *arena, Diag *diag, const Node *node);
 
 typedef VEC(const Expr *) Exprs;

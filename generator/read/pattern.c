@@ -1,5 +1,6 @@
 #include "read/pattern.h"
 
+#include "base/numbers.h"
 #include "base/text.h"
 
 #include <ctype.h>
@@ -22,12 +23,20 @@ typedef enum BranchKind {
 typedef struct Branch {
     BranchKind kind;
     char character;
-    const char *class;
+    const char *text; // of a wildcard
     long long low, high;
+    uint64_t range_levels; // at which it has ranges
     struct Branch *characters, *wildcards, *sibling;
     VEC(void *) owners; // of the patterns that end here
     VEC(size_t) tried;  // by position: the last name that went on from there, so it is done once
 } Branch;
+
+// A range of up to 2^level numbers is filed under the one or two aligned blocks of that size which
+// it touches, so that a number is tried against few of thousands.
+typedef struct Filed {
+    Branch *range;
+    const struct Filed *next;
+} Filed;
 
 static size_t scan_range(const char *text, Branch *branch) {
     char *end;
@@ -80,14 +89,31 @@ static Branch *grow_branch(Arena *arena, Branch **siblings, Branch piece) {
     return *siblings = arena_copy(arena, &piece, sizeof piece);
 }
 
+static void file_range(Patterns *patterns, Branch *parent, Branch *range) {
+    int level = 0;
+    while ((range->high - range->low) >> level)
+        level++;
+    parent->range_levels |= UINT64_C(1) << level;
+    for (long long i = 0; i <= (range->high >> level) - (range->low >> level); i++) {
+        long long key[] = {(intptr_t)parent, level, (range->low >> level) + i};
+        void **first = map_slot(patterns->arena, &patterns->ranges, key, sizeof key);
+        *first = arena_copy(patterns->arena, &(Filed){range, *first}, sizeof(Filed));
+    }
+}
+
 static Branch *wildcard_branch(Patterns *patterns, Branch *parent, Branch piece, Span text) {
     Arena *arena = patterns->arena;
-    piece.class = arena_string(arena, text.text, text.length);
+    piece.text = arena_string(arena, text.text, text.length);
     Text key = {.arena = arena};
     text_bytes(&key, (const char *)&parent, sizeof parent);
-    text_add(&key, piece.class);
+    text_add(&key, piece.text);
     Branch **slot = (Branch **)map_slot(arena, &patterns->wildcards, key.at, key.count);
-    return *slot ? *slot : (*slot = grow_branch(arena, &parent->wildcards, piece));
+    if (*slot)
+        return *slot;
+    if (piece.kind != BRANCH_RANGE)
+        return *slot = grow_branch(arena, &parent->wildcards, piece);
+    file_range(patterns, parent, *slot = arena_copy(arena, &piece, sizeof piece));
+    return *slot;
 }
 
 bool patterns_add(Patterns *patterns, Diag *diag, const char *text, Source source, void *owner) {
@@ -139,15 +165,24 @@ static void follow_star(Walk *walk, Branch *branch, const char *start, const cha
     walk->star_count--;
 }
 
-// Where a wildcard of one character, or a range, ends. NULL if it does not match.
-static const char *fixed_end(const Branch *branch, const char *at) {
-    if (branch->kind == BRANCH_RANGE) {
-        char *end;
-        long long number = isdigit((unsigned char)*at) ? strtoll(at, &end, 10) : -1;
-        return number >= branch->low && number <= branch->high ? end : NULL;
+static void follow_ranges(Walk *walk, const Branch *parent, const char *at) {
+    char *end;
+    long long number = strtoll(at, &end, 10);
+    for (int level = 0; level < 64; level++) {
+        if (!has_bit(parent->range_levels, level))
+            continue;
+        long long key[] = {(intptr_t)parent, level, number >> level};
+        const Filed *filed = map_find(&walk->patterns->ranges, key, sizeof key);
+        for (; filed; filed = filed->next)
+            if (number >= filed->range->low && number <= filed->range->high)
+                follow(walk, filed->range, end);
     }
+}
+
+// Where a wildcard of one character ends. NULL if it does not match.
+static const char *character_end(const Branch *branch, const char *at) {
     if (!*at || *at == '.' ||
-        (branch->kind == BRANCH_CLASS && fnmatch(branch->class, (char[]){*at, 0}, 0) != 0))
+        (branch->kind == BRANCH_CLASS && fnmatch(branch->text, (char[]){*at, 0}, 0) != 0))
         return NULL;
     while ((*++at & 0xc0) == 0x80)
         ;
@@ -163,9 +198,9 @@ static void follow_wildcard(Walk *walk, Branch *branch, const char *at) {
             if (end == at || end[-1] == '.')
                 follow_star(walk, branch, at, end);
     } else if (branch->kind == BRANCH_TRAILING) {
-        if (*branch->class != '.' || !*at || *at == '.')
+        if (*branch->text != '.' || !*at || *at == '.')
             follow_star(walk, branch, at, at + strlen(at));
-    } else if ((at = fixed_end(branch, at))) {
+    } else if ((at = character_end(branch, at))) {
         follow(walk, branch, at);
     }
 }
@@ -186,6 +221,8 @@ static void follow(Walk *walk, const Branch *branch, const char *at) {
     for (; branch; branch = character_branch(branch, *at++)) {
         for (Branch *wildcard = branch->wildcards; wildcard; wildcard = wildcard->sibling)
             follow_wildcard(walk, wildcard, at);
+        if (branch->range_levels && isdigit((unsigned char)*at))
+            follow_ranges(walk, branch, at);
         if (!*at) {
             record(walk, branch);
             return;

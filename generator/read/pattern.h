@@ -23,7 +23,7 @@ typedef struct Patterns {
     Arena *arena;
     bool keeps_stars;
     struct Branch *root;
-    Map wildcards;
+    Map wildcards, ranges;
     size_t names_matched;
     Matches matches;
 } Patterns;

@@ -9,7 +9,7 @@ static bool starts_with(const SourceFile *file, const char *bytes) {
     return file->size >= strlen(bytes) && memcmp(file->text, bytes, strlen(bytes)) == 0;
 }
 
-bool source_decode(Arena *arena, Diag *diag, SourceFile *file) {
+static bool convert_to_utf8(Arena *arena, Diag *diag, SourceFile *file) {
     if (starts_with(file, "\xef\xbb\xbf")) {
         file->text += 3;
         file->size -= 3;
@@ -26,6 +26,30 @@ bool source_decode(Arena *arena, Diag *diag, SourceFile *file) {
     file->text = text;
     file->size = (size_t)(out - text);
     return !left || fail(diag, (Source){.file = file}, TAG_SYNTAX, "this is not valid UTF-16");
+}
+
+// libyaml refuses a tab on a blank line, before a comment and after a dash, where it indents
+// nothing.
+static void blank_harmless_tabs(char *text) {
+    for (char *line = text; *line; line += strspn(line, "\r\n")) {
+        size_t indent = strspn(line, " \t");
+        if (strchr("#\r\n", line[indent]))
+            memset(line, ' ', indent);
+        else if (line[indent] == '-')
+            memset(line + indent + 1, ' ', strspn(line + indent + 1, " \t"));
+        line += strcspn(line, "\r\n");
+    }
+}
+
+bool source_decode(Arena *arena, Diag *diag, SourceFile *file) {
+    if (!convert_to_utf8(arena, diag, file))
+        return false;
+    if (memchr(file->text, '\t', file->size)) {
+        char *text = arena_string(arena, file->text, file->size);
+        blank_harmless_tabs(text);
+        file->text = text;
+    }
+    return true;
 }
 
 Source source_at_mark(const SourceFile *file, yaml_mark_t mark) {
@@ -67,6 +91,8 @@ bool fail_in_yaml(Diag *diag, const SourceFile *file, const yaml_parser_t *parse
     fail(diag, source, TAG_SYNTAX, "invalid YAML: %s", parser->problem);
     if (lacks_colon)
         return diag_help(diag, "write `key: value`, with a space after the colon");
+    if (*at == ',' && parser->context && strstr(parser->context, "block"))
+        return diag_help(diag, "drop the comma, or keep the braces around a pasted dict");
     if (parser->context && parser->context_mark.line != parser->problem_mark.line)
         diag_note(diag, "%s that starts at %s", parser->context,
                   source_text(diag->arena, source_at_mark(file, parser->context_mark)));

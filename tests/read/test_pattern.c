@@ -19,8 +19,10 @@ static Matches match_one(const char *pattern, const char *name) {
 
 Test(pattern, matches_ranges_as_numbers) {
     for (int i = 0; i < 120; i++)
-        cr_expect_eq(match_one("h.{8..15}.w", arena_format(arena, "h.%d.w", i)).count,
-                     i >= 8 && i <= 15);
+        cr_expect_eq(match_one("h.{7..14}.w", arena_format(arena, "h.%d.w", i)).count,
+                     i >= 7 && i <= 14);
+    cr_expect(match_one("{0..9223372036854775807}", "77").count);
+    cr_expect(match_one("{5..5}", "5").count);
     cr_expect(match_one("fc{1..2}", "fc2").count);
     cr_expect(!match_one("{0..3}", "x").count);
 }
