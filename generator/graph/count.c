@@ -6,7 +6,7 @@
 #include <string.h>
 
 // Instances, declared tensors and aliases take memory even when they come with no op.
-enum { MOST_NAMES = 4 * MOST_OPS };
+enum { MOST_NAMES = 4 * LARGEST_GRAPH };
 
 typedef struct Size {
     int64_t ops, names;
@@ -40,7 +40,7 @@ static bool add(Counter *counter, Size size, int64_t times, Source source) {
     Size *total = &counter->total;
     total->ops = saturating_add(total->ops, saturating_mul(size.ops, times));
     total->names = saturating_add(total->names, saturating_mul(size.names, times));
-    if (total->ops > MOST_OPS)
+    if (total->ops > LARGEST_GRAPH)
         return fail_too_many_ops(counter->diag, source);
     return total->names <= MOST_NAMES ||
            fail(counter->diag, source, TAG_LIMIT,

@@ -93,12 +93,9 @@ static bool apply_update(Frame *frame, const Entry *entry) {
 }
 
 bool frame_run(Frame *frame, Tensor **outputs) {
-    EACH (step, frame->module->steps) {
+    EACH (step, frame->module->steps)
         if (step->callee ? !run_call(frame, step) : !run_expression(frame, step->statement))
             return false;
-        if (frame->builder->graph->ops.count > MOST_OPS)
-            return fail_too_many_ops(frame->builder->diag, step->statement->source);
-    }
     EACH (entry, *frame->module->updates)
         if (!apply_update(frame, entry))
             return false;

@@ -53,9 +53,7 @@ static double unit_scale(const Quantity *quantity, const char *unit) {
 // M`.
 static const char *find_unit(const char *text) {
     const char *unit = text + strlen(text);
-    while (unit > text &&
-           (isalpha((unsigned char)unit[-1]) || unit[-1] == '/' || unit[-1] & 0x80) &&
-           !(unit[-1] == '\xa0' && unit - 1 > text && unit[-2] == '\xc2'))
+    while (unit > text && (isalpha((unsigned char)unit[-1]) || unit[-1] == '/' || unit[-1] & 0x80))
         unit--;
     const char *before = unit;
     while (before > text && before[-1] == ' ')

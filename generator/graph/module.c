@@ -80,15 +80,15 @@ static bool read_step(Reading *reading, Module *module, const Node *node, String
         note_tensor(reading, *target);
     PUSH(reading->arena, module->steps, step);
     module->op_count += step.op_count;
-    return module->op_count <= MOST_OPS || fail_too_many_ops(reading->diag, statement->source);
+    return module->op_count <= LARGEST_GRAPH || fail_too_many_ops(reading->diag, statement->source);
 }
 
 // YAML cuts `[a, b = f(x)]` after `a` too, so there a lone name belongs to the next statement.
 static bool read_steps(Reading *reading, Module *module, const Node *ops) {
     if (!node_expect(reading->diag, ops, NODE_LIST, "`ops`"))
         return false;
-    if (ops->count > MOST_OPS)
-        return fail_too_many_ops(reading->diag, ops->at[MOST_OPS].value->source);
+    if (ops->count > LARGEST_GRAPH)
+        return fail_too_many_ops(reading->diag, ops->at[LARGEST_GRAPH].value->source);
     Strings cut_targets = {0};
     for (size_t i = 0; i < ops->count; i++) {
         const Node *node = ops->at[i].value;
@@ -119,6 +119,8 @@ static bool read_body(Reading *reading, Module *module, const Node *node) {
         return false;
     if (module->outputs->count)
         return true;
+    if (!module->name && !node->count)
+        return fail(diag, node->source, TAG_SYNTAX, "this plan is empty");
     Source source = module->name ? module->name->source : node->source;
     if (node_get(node, "outputs"))
         source = module->outputs->source;

@@ -145,7 +145,7 @@ static Expr *parse_operator(Parser *parser, const char *name, Expr *left, int ri
 }
 
 static Expr *parse_sign_or_power(Parser *parser) {
-    if (++parser->operands > MOST_OPS) {
+    if (++parser->operands > LARGEST_GRAPH) {
         fail(parser->diag, parser->token.source, TAG_LIMIT,
              "this expression is over the limit of 2 million ops and values");
         return NULL;

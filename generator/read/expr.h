@@ -5,8 +5,8 @@
 #include "read/yaml.h"
 
 enum {
-    DEEPEST_NESTING = 64, // of brackets, YAML, modules and includes alike
-    MOST_OPS = 2000000,
+    DEEPEST_NESTING = 64,    // of brackets, YAML, modules and includes alike
+    LARGEST_GRAPH = 2000000, // in ops
 };
 
 typedef enum ExprKind {

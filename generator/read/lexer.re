@@ -19,7 +19,7 @@ static int scan(const unsigned char **cursor) {
     exponent = [eE] [+-]? digits;
 
     [\x00]                                     { --*cursor; return TOKEN_END; }
-    [ \t\r\n\u00a0]+ | "#" [^\r\n\x00]*        { return TOKEN_SPACE; }
+    [ \t\r\n]+ | "#" [^\r\n\x00]*              { return TOKEN_SPACE; }
     "\\" [\r\n]                                { return TOKEN_SPACE; }
     letter word* ("." word+)*                  { return TOKEN_NAME; }
     "`" [^`~\x00-\x1f\x7f]+ "`"                { return TOKEN_NAME; }

@@ -157,9 +157,6 @@ static bool read_key(Reader *reader, Map *keys, const Node **key) {
         fail(reader->diag, (*key)->source, TAG_SYNTAX, "a key cannot be a list or a mapping");
         return diag_help_quotes(reader->diag);
     }
-    if (strstr((*key)->text, "\u00a0"))
-        return fail(reader->diag, (*key)->source, TAG_SYNTAX,
-                    "this line has a no-break space (U+00A0): retype it as a plain space");
     const Node **first = (const Node **)map_name_slot(reader->scratch, keys, (*key)->text);
     if (*first) {
         fail(reader->diag, (*key)->source, TAG_SYNTAX, "duplicate key `%s`", (*key)->text);

@@ -41,13 +41,25 @@ static void blank_harmless_tabs(char *text) {
     }
 }
 
+// Text pasted from a web page has no-break spaces for plain ones.
+static void flatten_spaces(SourceFile *file, char *text) {
+    char *out = text;
+    for (const char *in = file->text; in < file->text + file->size; in++) {
+        bool is_space = in[0] == '\xc2' && in[1] == '\xa0';
+        *out++ = (char)(is_space ? ' ' : *in);
+        in += is_space;
+    }
+    file->text = text;
+    file->size = (size_t)(out - text);
+}
+
 bool source_decode(Arena *arena, Diag *diag, SourceFile *file) {
     if (!convert_to_utf8(arena, diag, file))
         return false;
-    if (memchr(file->text, '\t', file->size)) {
-        char *text = arena_string(arena, file->text, file->size);
+    if (strpbrk(file->text, "\t\xa0")) {
+        char *text = NEW_ARRAY(arena, char, file->size + 1);
+        flatten_spaces(file, text);
         blank_harmless_tabs(text);
-        file->text = text;
     }
     return true;
 }
@@ -89,6 +101,11 @@ bool fail_in_yaml(Diag *diag, const SourceFile *file, const yaml_parser_t *parse
         return diag_help(diag, "indent with spaces");
     }
     fail(diag, source, TAG_SYNTAX, "invalid YAML: %s", parser->problem);
+    if (strncmp(at, "```", 3) == 0 || strstr(file->text, "\n```"))
+        return diag_help(diag, "remove the lines of ``` that Markdown puts around code");
+    if (strncmp(file->text, "//", 2) == 0 || strstr(file->text, "  // ") ||
+        strstr(file->text, "\n//"))
+        diag_help(diag, "a comment starts with `#`, not `//`");
     if (lacks_colon)
         return diag_help(diag, "write `key: value`, with a space after the colon");
     if (*at == ',' && parser->context && strstr(parser->context, "block"))

@@ -5,7 +5,8 @@
 
 #include <yaml.h>
 
-// Leaves the text in UTF-8 without a byte order mark, so that errors can quote it.
+// Leaves the text in UTF-8 without a byte order mark, so that errors can quote it, and with plain
+// spaces for those that libyaml would trip on.
 bool source_decode(Arena *arena, Diag *diag, SourceFile *file);
 
 Source source_at_mark(const SourceFile *file, yaml_mark_t mark);

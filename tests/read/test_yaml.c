@@ -61,7 +61,8 @@ Test(yaml, reads_each_encoding_alike) {
     assert_contains(read_text("a: 1\nb: 2 # caf\xe9 noir\n"), "file:2:");
 }
 
-Test(yaml, allows_tabs_that_indent_nothing) {
+Test(yaml, allows_no_break_spaces_and_tabs_that_indent_nothing) {
+    cr_expect_str_eq(read_text("a:\n\u00a0\u00a0à:\u00a01\n"), "{a={à=1}}");
     cr_expect_str_eq(read_text("a:\t1\t\n\t\n\t# why\nb:\n-\tc\n\t"), "{a=1|b=[c]}");
     cr_expect_str_eq(read_text("{\n\t\"a\":[\n\t\t-1]}"), "{a=[-1]}");
 }
@@ -77,7 +78,8 @@ Test(yaml, says_what_mends_a_mistake) {
     assert_contains(read_text("a: 1\nb:2\nc: 3\n"), "file:2:1:");
     assert_contains(read_text("a: !include b\n"), "`!include`");
     assert_contains(read_text("a: \"x\\0y\"\n"), "NUL");
-    assert_contains(read_text("a:\n\u00a0\u00a0b: 1\n"), "no-break space");
+    assert_contains(read_text("```yaml\na: 1\n```\n"), "Markdown");
+    assert_contains(read_text("{\n  // why\n  \"a\": 1}"), "starts with `#`");
     assert_contains(read_text("'a': 'b',\n'c': 'd',\n"), "drop the comma");
     const char *unquoted[] = {"*.w: R",    "**: R",          "*_proj : R",
                               "[qk]: R",   "a: [f(x, [1])]", "a: [to(x, \"f16\")]",
