@@ -1,0 +1,70 @@
+#include "plan/planned.h"
+#include "support/scratch.h"
+
+#include <criterion/criterion.h>
+
+static Planned strictly(const char *mesh, const char *inputs, const char *op) {
+    return try_planning("strict: true\nmesh: {%s}\ninputs: {%s}\nops:\n  - %s\noutputs: [y]\n", mesh,
+                        inputs, op);
+}
+
+static void assert_gives(const char *mesh, const char *inputs, const char *op, const char *layout) {
+    Planned planned = strictly(mesh, inputs, op);
+    cr_assert_str_eq(layout_named(planned, "y"), layout, "%s", op);
+    cr_assert_str_eq(collectives_of(planned), "");
+    assert_verifies(planned);
+    arena_free(planned.arena);
+}
+
+static void assert_needs_communication(const char *mesh, const char *inputs, const char *op,
+                                       const char *part) {
+    Planned planned = strictly(mesh, inputs, op);
+    cr_assert_null(planned.plan, "%s", op);
+    assert_contains(planned.said, "[needs-communication]");
+    assert_contains(planned.said, part);
+    arena_free(planned.arena);
+}
+
+Test(strict, a_reshape_keeps_whatever_has_a_spelling) {
+    assert_gives("a: 3", "x: {shape: [5, 7], layout: S(1)}", "y = flatten(x)", "[SS(0,5)]");
+    assert_gives("a: 4", "x: {shape: [5, 3], layout: S(0)}", "y = flatten(x)", "[S(0, block=3)]");
+    assert_gives("a: 4", "x: {shape: [14], layout: S(0)}", "y = reshape(x, [7, 2])", "[S(0)]");
+    assert_gives("a: 2", "x: {shape: [2, 3, 5], layout: S(1)}", "y = flatten(x)",
+                 "[S(0, parts=(15,15), block=5)]");
+    assert_needs_communication("a: 4", "x: {shape: [10], layout: S(0)}", "y = reshape(x, [2, 5])",
+                               "dimension 0 of `x` split over a");
+}
+
+Test(strict, an_inner_shard_cannot_be_flattened_under_an_uneven_outer_one) {
+    assert_needs_communication("a: 2, b: 2", "x: {shape: [3, 4], layout: (a, b)}", "y = flatten(x)",
+                               "split over b");
+}
+
+Test(strict, a_replicated_operand_is_sliced_only_where_its_other_cuts_allow) {
+    assert_gives("a: 2, b: 2", "u: {shape: [8], layout: 'R, SS(0,2)'}, v: {shape: [8], layout: 'S(0), S(0)'}",
+                 "y = u + v", "[S(0), S(0)]");
+    assert_needs_communication("a: 2, b: 2",
+                               "u: {shape: [8], layout: 'R, S(0)'}, v: {shape: [8], layout: 'S(0), S(0)'}",
+                               "y = u + v", "dimension 0 of `u` split over b");
+}
+
+Test(strict, joined_parts_keep_their_own_copies) {
+    assert_gives("a: 4", "q: {shape: [8], layout: S(0)}, k: {shape: [2], layout: 'S(0, copies=2)'}",
+                 "y = cat([q, k])", "[S(0, parts=(8,2), copies=(1,2))]");
+}
+
+Test(strict, copies_of_a_shard_are_not_summed_twice) {
+    assert_needs_communication("a: 4", "x: {shape: [8], layout: 'S(0, copies=2)'}", "y = sum(x)",
+                               "sum cannot run");
+}
+
+Test(strict, the_suggested_pin_mends_the_error) {
+    const char *plan = "strict: true\nmesh: {a: 2, b: 2}\ninputs:\n  x: [4, 4]\nops:\n"
+                       "  - s = sum(x)\n  - y = abs(s)\noutputs: [y]\nlayouts:\n  x: (a, b)\n";
+    Planned refused = try_planning("%s", plan);
+    assert_contains(refused.said, "pin `s: {a: R, b: R}`");
+    Planned mended = try_planning("%s  s: {a: R, b: R}\n", plan);
+    cr_assert_str_eq(collectives_of(mended), "s:all_reduce");
+    arena_free(refused.arena);
+    arena_free(mended.arena);
+}

@@ -1,0 +1,54 @@
+#include "plan/planned.h"
+#include "support/scratch.h"
+
+#include <criterion/criterion.h>
+
+// The pin warns, with this advice, and the advised pin does not.
+static void assert_advice_mends(const char *plan, const char *warning, const char *advice) {
+    Planned warned = try_planning("%s", plan);
+    assert_contains(warned.said, warning);
+    assert_contains(warned.said, arena_format(warned.arena, "`%s`", advice));
+    Planned mended = try_planning("%s  %s\n", plan, advice);
+    cr_assert_str_eq(mended.said, "");
+    arena_free(warned.arena);
+    arena_free(mended.arena);
+}
+
+#define PROJECTION "inputs: {x: [8, 16]}\nparams: {w: [24, 16]}\noutputs: [y]\n"
+
+Test(warnings, a_parameter_that_must_move) {
+    assert_advice_mends("mesh: {tp: 2}\n" PROJECTION "ops:\n  - y = linear(x, cumsum(w, 0))\n"
+                        "layouts:\n  param w: S(0)\n",
+                        "the parameter `w` moves along tp", "w: {tp: S(1)}");
+}
+
+Test(warnings, a_shard_that_cuts_a_head) {
+    const char *ops = "ops:\n  - y = softmax(unflatten(linear(x, w), 1, [%d, -1]), -1)\n"
+                      "layouts:\n  param w: S(0)\n";
+    const char *advice[] = {"w: {tp: S(0, copies=2)}", "w: {tp: S(0, block=4)}"};
+    for (int i = 0; i < 2; i++) {
+        Text plan = {.arena = arena_new()};
+        text_add(&plan, "mesh: {tp: 4}\n" PROJECTION);
+        text_format(&plan, ops, i ? 6 : 2);
+        assert_advice_mends(text_string(&plan), "heads of", advice[i]);
+        arena_free(plan.arena);
+    }
+}
+
+Test(warnings, a_shard_that_cuts_across_fused_pieces) {
+    assert_advice_mends("mesh: {tp: 2}\n" PROJECTION "ops:\n  - u, v = chunk(linear(x, w), 2, dim=1)\n"
+                        "  - y = u * v\nlayouts:\n  param w: S(0)\n",
+                        "2 fused pieces of 12", "w: {tp: SS(0,2)}");
+}
+
+Test(warnings, fsdp_outside_tensor_parallelism) {
+    assert_advice_mends("mesh: {dp: 2, tp: 2}\n" PROJECTION "ops:\n  - y = linear(x, w)\n"
+                        "layouts:\n  x: {dp: S(0)}\n  param w: [S(0), S(0)]\n",
+                        "over the FSDP axis dp before tp", "w: {dp: S(0, inner=true)}");
+}
+
+Test(warnings, an_axis_that_nothing_uses) {
+    assert_advice_mends("mesh: {dp: 2, tp: 2}\n" PROJECTION "ops:\n  - y = linear(x, w)\n"
+                        "layouts:\n  w: {tp: S(0)}\n",
+                        "no pin uses the mesh axis dp", "input **: {dp: S(0)}");
+}
