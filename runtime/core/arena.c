@@ -1,24 +1,25 @@
-// One sweep through time, giving each buffer the smallest gap that fits. Gaps are kept in bins by
-// size, so the whole sweep takes time in proportion to the buffers.
+// A sweep through time gives each buffer the smallest gap that fits. Gaps are kept in bins by size,
+// so a sweep takes time in proportion to the buffers. A few kinds of sweep are tried, until one
+// comes close to the most that is ever live.
 #include "arena.h"
 
 #include "numbers.h"
 
-#include <string.h>
+#include <limits.h>
 
 enum { BIN_COUNT = 64 * 4, BIN_TRIES = 16 };
 
 // A buffer in use, and the gap above it.
 typedef struct Block {
     size_t offset, end, gap;
+    int death;
     struct Block *below, *above;
     struct Block *next_in_bin, **link_in_bin;
-    struct Block *next_born, *next_dying;
+    struct Block *next_starting, *next_ending;
 } Block;
 
 typedef struct Heap {
-    Block floor, *top;
-    size_t height;
+    Block floor, ceiling;
     Block *bins[BIN_COUNT];
 } Heap;
 
@@ -46,8 +47,14 @@ static void set_gap(Heap *heap, Block *block, size_t gap) {
     *block->link_in_bin = block;
 }
 
-// The block to go above. The space over the top block is the last resort.
-static Block *best_fit(const Heap *heap, size_t bytes) {
+static void join(Heap *heap, Block *below, Block *above) {
+    below->above = above;
+    above->below = below;
+    set_gap(heap, below, above->offset - below->end);
+}
+
+// The block to go above. When no gap fits, the ceiling rises.
+static Block *make_room(Heap *heap, size_t bytes) {
     Block *best = NULL;
     for (int bin = bin_of(bytes); !best && bin < BIN_COUNT; bin++) {
         Block *block = heap->bins[bin];
@@ -56,70 +63,97 @@ static Block *best_fit(const Heap *heap, size_t bytes) {
                                         (block->gap == best->gap && block->end < best->end)))
                 best = block;
     }
-    return best ? best : heap->top;
+    best = best ? best : heap->ceiling.below;
+    if (best->gap < bytes)
+        heap->ceiling.offset = size_sum(best->end, bytes);
+    return best;
 }
 
-static void place(Heap *heap, Block *block, size_t bytes) {
-    Block *below = best_fit(heap, bytes);
-    block->offset = below->end;
-    block->end = size_sum(below->end, bytes);
-    block->below = below;
-    block->above = below->above;
-    *(below->above ? &below->above->below : &heap->top) = block;
-    below->above = block;
-    set_gap(heap, block, block->above ? below->gap - bytes : 0);
-    set_gap(heap, below, 0);
-    heap->height = block->end > heap->height ? block->end : heap->height;
+// Beside the neighbour that lives longer, a block leaves a larger gap when the other one goes.
+static void place(Heap *heap, Block *block, size_t bytes, bool two_sided) {
+    Block *below = make_room(heap, bytes), *above = below->above;
+    bool goes_high = two_sided && above->death > below->death;
+    block->offset = goes_high ? above->offset - bytes : below->end;
+    block->end = size_sum(block->offset, bytes);
+    join(heap, below, block);
+    join(heap, block, above);
 }
 
 static void release(Heap *heap, Block *block) {
-    Block *below = block->below;
-    below->above = block->above;
-    *(block->above ? &block->above->below : &heap->top) = below;
     set_gap(heap, block, 0);
-    set_gap(heap, below, block->above ? block->above->offset - below->end : 0);
+    join(heap, block->below, block->above);
 }
 
 typedef struct Moment {
-    Block *born, *dying;
+    Block *starting, *ending;
 } Moment;
 
-static size_t sweep(const Lifetime *lives, Block *blocks, int count, Moment *moments, int duration,
-                    bool backward) {
-    memset(blocks, 0, (size_t)count * sizeof *blocks);
-    memset(moments, 0, (size_t)duration * sizeof *moments);
-    for (int i = count - 1; i >= 0; i--) {
-        if (!lives[i].bytes)
-            continue;
-        Moment *first = &moments[backward ? duration - 1 - lives[i].last : lives[i].first];
-        Moment *last = &moments[backward ? duration - 1 - lives[i].first : lives[i].last];
-        blocks[i].next_born = first->born;
-        blocks[i].next_dying = last->dying;
-        first->born = last->dying = &blocks[i];
-    }
-    Heap heap = {.top = &heap.floor};
-    for (int now = 0; now < duration; now++) {
-        for (Block *block = moments[now].born; block; block = block->next_born)
-            place(&heap, block, aligned(lives[block - blocks].bytes));
-        for (Block *block = moments[now].dying; block; block = block->next_dying)
+typedef struct Timeline {
+    const Lifetime *lives;
+    Block *blocks;
+    Moment *moments;
+    int duration;
+    size_t peak;
+} Timeline;
+
+static size_t size_of(const Timeline *timeline, const Block *block) {
+    return aligned(timeline->lives[block - timeline->blocks].bytes);
+}
+
+static size_t sweep(const Timeline *timeline, bool backward, bool two_sided) {
+    Heap heap = {.floor.death = INT_MAX,
+                 .ceiling = {.offset = two_sided ? timeline->peak : 0, .death = INT_MAX}};
+    join(&heap, &heap.floor, &heap.ceiling);
+    for (int i = 0; i < timeline->duration; i++) {
+        Moment now = timeline->moments[backward ? timeline->duration - 1 - i : i];
+        for (Block *block = backward ? now.ending : now.starting; block;
+             block = backward ? block->next_ending : block->next_starting) {
+            const Lifetime *life = &timeline->lives[block - timeline->blocks];
+            block->death = backward ? -life->first : life->last;
+            place(&heap, block, size_of(timeline, block), two_sided);
+        }
+        for (Block *block = backward ? now.starting : now.ending; block;
+             block = backward ? block->next_starting : block->next_ending)
             release(&heap, block);
     }
-    return heap.height;
+    return heap.ceiling.offset;
+}
+
+static void chart(Timeline *timeline, int count) {
+    for (int i = count - 1; i >= 0; i--) {
+        const Lifetime *life = &timeline->lives[i];
+        Block *block = &timeline->blocks[i];
+        if (!life->bytes)
+            continue;
+        block->next_starting = timeline->moments[life->first].starting;
+        block->next_ending = timeline->moments[life->last].ending;
+        timeline->moments[life->first].starting = timeline->moments[life->last].ending = block;
+    }
+    size_t live = 0;
+    for (const Moment *now = timeline->moments; now < timeline->moments + timeline->duration;
+         now++) {
+        for (const Block *block = now->starting; block; block = block->next_starting)
+            live = size_sum(live, size_of(timeline, block));
+        timeline->peak = live > timeline->peak ? live : timeline->peak;
+        for (const Block *block = now->ending; block; block = block->next_ending)
+            live -= size_of(timeline, block);
+    }
 }
 
 bool sg_arena_pack(Lifetime *lives, int count, int duration, Pool *scratch, size_t *arena_bytes) {
-    Block *blocks = TAKE(scratch, Block, count);
-    Moment *moments = TAKE(scratch, Moment, duration);
-    if (!blocks || !moments)
+    Timeline timeline = {lives, TAKE(scratch, Block, count), TAKE(scratch, Moment, duration),
+                         duration, 0};
+    if (!timeline.blocks || !timeline.moments)
         return false;
+    chart(&timeline, count);
     *arena_bytes = SIZE_MAX;
-    for (int backward = 0; backward < 2; backward++) {
-        size_t height = sweep(lives, blocks, count, moments, duration, backward);
+    for (int kind = 0; kind < 4 && *arena_bytes - timeline.peak > timeline.peak / 256; kind++) {
+        size_t height = sweep(&timeline, kind % 2, kind / 2);
         if (height >= *arena_bytes)
             continue;
         *arena_bytes = height;
         for (int i = 0; i < count; i++)
-            lives[i].offset = blocks[i].offset;
+            lives[i].offset = timeline.blocks[i].offset;
     }
     return true;
 }

@@ -22,7 +22,7 @@ typedef struct Task {
     int errands_before; // how many must have started
 } Task;
 
-// A step that is a move.
+// A step that the runtime carries out itself: a move, or the op `identity`.
 typedef struct Errand {
     int step, tensor;
     const int *operands;
@@ -31,7 +31,8 @@ typedef struct Errand {
     int after;                 // the errand that writes what it reads; -1 if none does
     int next_of_tensor;        // -1 after the last
     bool touches_state;
-    size_t scratch; // in the arena
+    bool is_implicit; // model code need not ask for it
+    size_t scratch;   // in the arena
 } Errand;
 
 typedef struct TensorSteps {
@@ -99,6 +100,10 @@ struct sg_context {
 static inline char *buffer_data(const sg_context *context, int buffer) {
     const Buffer *memory = &context->buffers[context->buffers[buffer].memory];
     return memory->is_attached ? memory->data : context->arena.data + memory->offset;
+}
+
+static inline const char *buffer_name(const sg_plan *plan, int buffer) {
+    return plan->tensors[sg_buffer_tensor(plan, buffer)].name;
 }
 
 // An input, parameter or state.

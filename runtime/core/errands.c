@@ -8,15 +8,17 @@ static void observe_errand(sg_context *context, const Errand *errand) {
     sg_operand operands[2] = {errand->move->from->shard, errand->move->to->shard};
     for (int i = 0; i < 2; i++)
         operands[i].data = buffer_data(context, errand->operands[i]);
-    sg_observe(context, &(sg_call){.op = sg_move_kind_name(errand->move->kind),
-                                   .name = context->plan->steps[errand->step].name,
-                                   .inputs = &operands[0],
-                                   .outputs = &operands[1],
-                                   .input_count = 1,
-                                   .output_count = 1,
-                                   .stage_count = 1,
-                                   .user = context->options.user,
-                                   .step = errand->step});
+    const sg_step *step = &context->plan->steps[errand->step];
+    sg_observe(context,
+               &(sg_call){.op = step->op ? step->op->name : sg_move_kind_name(step->move->kind),
+                          .name = step->name,
+                          .inputs = &operands[0],
+                          .outputs = &operands[1],
+                          .input_count = 1,
+                          .output_count = 1,
+                          .stage_count = 1,
+                          .user = context->options.user,
+                          .step = errand->step});
 }
 
 static int flying_at(const Run *run, unsigned age) {

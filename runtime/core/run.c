@@ -80,7 +80,7 @@ static const sg_step *step_of(const sg_context *context, int task) {
 
 static const char *result_name(const sg_context *context, int task) {
     int buffer = context->tasks[task].operands[step_of(context, task)->op->input_count];
-    return context->plan->tensors[sg_buffer_tensor(context->plan, buffer)].name;
+    return buffer_name(context->plan, buffer);
 }
 
 // The intermediates and statistics of `y` are `y~1` and `y~max`.
@@ -89,17 +89,15 @@ static bool in_same_statement(const char *a, const char *b) {
     return strcspn(b, "~") == length && strncmp(a, b, length) == 0;
 }
 
-// Model code has no name for an intermediate, nor for the copy that ends a state's update.
 static sg_status check_moved(sg_context *context, const char *before) {
     const Run *run = &context->run;
     for (int i = run->started; i < context->tasks[run->now].errands_before; i++) {
         const Errand *errand = &context->errands[i];
-        const char *name = context->plan->tensors[errand->tensor].name;
-        bool ends_update = context->buffers[errand->operands[1]].memory != errand->operands[1];
-        if (errand->due <= run->now && !ends_update && !strchr(name, '~'))
+        if (errand->due <= run->now && !errand->is_implicit)
             return sg_context_fail(context, SG_ERROR_SKIPPED,
                                    "the move `%s` was skipped: call sg_move() on `%s` before `%s`",
-                                   context->plan->steps[errand->step].name, name, before);
+                                   context->plan->steps[errand->step].name,
+                                   buffer_name(context->plan, errand->tensor), before);
     }
     return SG_OK;
 }

@@ -3,13 +3,27 @@
 #include "numbers.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 // What is known of a buffer as the steps are read.
 typedef struct Use {
     int ready;        // the moment from which a move can read it without waiting
     int first_task;   // that reads it, plus 1; 0 if none does
     int maker_errand; // plus 1
+    bool is_identity; // the op `identity` makes this tensor
 } Use;
+
+// Pins can add an `identity`, so model code is spared it.
+static const sg_collective *move_in(const sg_context *context, const sg_step *step,
+                                    const int *operands) {
+    static const sg_collective copy = {.kind = SG_SLICE};
+    if (!step->op)
+        return step->move;
+    return strcmp(step->op->name, "identity") == 0 && sg_step_operand_count(step) == 2 &&
+                   context->buffers[operands[0]].form == context->buffers[operands[1]].form
+               ? &copy
+               : NULL;
+}
 
 static void add_task(sg_context *context, Use *uses, int index, const int *operands) {
     const sg_step *step = &context->plan->steps[index];
@@ -64,6 +78,23 @@ static void add_errand(sg_context *context, Use *uses, int index, const int *ope
     uses[operands[1]].ready = move_is_alone(move) ? earliest : due;
 }
 
+// In `y = identity(f(x))`, the statement's last task is `f`.
+static void note_identity(sg_context *context, Use *uses, const int *operands) {
+    int source = sg_buffer_tensor(context->plan, operands[0]);
+    int result = sg_buffer_tensor(context->plan, operands[1]);
+    uses[result].is_identity = true;
+    if (strchr(buffer_name(context->plan, source), '~'))
+        context->tensors[result].maker = context->tensors[source].maker;
+}
+
+// Model code may have no name for an intermediate or an `identity`, and does not write the copy
+// that ends a state's update.
+static bool is_unnamed(const sg_context *context, const Errand *errand, const Use *uses) {
+    return uses[errand->tensor].is_identity ||
+           context->buffers[errand->operands[1]].memory != errand->operands[1] ||
+           strchr(buffer_name(context->plan, errand->tensor), '~');
+}
+
 static int by_earliest(const void *left, const void *right) {
     const Errand *a = left, *b = right;
     return a->earliest != b->earliest ? a->earliest - b->earliest : a->step - b->step;
@@ -87,17 +118,21 @@ static void link_errands(sg_context *context, Use *uses) {
         context->tasks[errand->due].errands_before = i + 1;
     }
     for (int i = context->errand_count - 1; i >= 0; i--) {
-        int *first = &context->tensors[context->errands[i].tensor].first_errand;
-        context->errands[i].next_of_tensor = *first;
-        *first = i;
+        Errand *errand = &context->errands[i];
+        errand->next_of_tensor = context->tensors[errand->tensor].first_errand;
+        context->tensors[errand->tensor].first_errand = i;
+        errand->is_implicit |= is_unnamed(context, errand, uses);
+        if (errand->is_implicit && errand->after >= 0)
+            context->errands[errand->after].is_implicit = true;
     }
 }
 
 bool sg_prepare_schedule(sg_context *context, Pool *scratch) {
     const sg_plan *plan = context->plan;
+    const int *operands = plan->operands;
     int move_count = 0;
-    for (int i = 0; i < plan->step_count; i++)
-        move_count += !plan->steps[i].op;
+    for (int i = 0; i < plan->step_count; operands += sg_step_operand_count(&plan->steps[i++]))
+        move_count += move_in(context, &plan->steps[i], operands) != NULL;
     Shared moves;
     Use *uses = TAKE(scratch, Use, plan->tensor_count + plan->copy_count);
     context->tensors = TAKE(&context->pool, TensorSteps, plan->tensor_count);
@@ -110,16 +145,19 @@ bool sg_prepare_schedule(sg_context *context, Pool *scratch) {
     for (int i = 0; i < plan->tensor_count; i++)
         context->tensors[i] = (TensorSteps){-1, -1};
 
-    const int *operands = plan->operands;
+    operands = plan->operands;
     for (int i = 0; i < plan->step_count; operands += sg_step_operand_count(&plan->steps[i++])) {
-        if (plan->steps[i].op) {
+        const sg_collective *row = move_in(context, &plan->steps[i], operands);
+        if (!row) {
             add_task(context, uses, i, operands);
             continue;
         }
-        Move *move = move_of(context, &moves, plan->steps[i].move, operands);
+        Move *move = move_of(context, &moves, row, operands);
         if (!move)
             return false;
         add_errand(context, uses, i, operands, move);
+        if (plan->steps[i].op)
+            note_identity(context, uses, operands);
     }
     link_errands(context, uses);
     return true;

@@ -29,7 +29,7 @@ typedef struct sg_kernel {
 // Start from all zeros.
 typedef struct sg_options {
     const sg_transport *transport; // NULL for a mesh of one rank
-    const sg_kernel *kernels;      // for sg_run()
+    const sg_kernel *kernels;      // for sg_run(); the runtime has its own for `identity`
     size_t kernel_count;
     void *user; // becomes `sg_call.user`
     uint64_t seed;

@@ -1,0 +1,140 @@
+// Model code that knows only a plan's statements gets the results of sg_run(), whatever the pins.
+#include "emit/c/lower.h"
+#include "shardgen/convert.h"
+#include "shardgen/threads.h"
+#include "suite/suite.h"
+#include "support/fixture.h"
+#include "support/load.h"
+#include "support/random_plan.h"
+
+ARENA_SUITE(loops);
+
+#define ADDED_BY_A_PIN "q.a"
+
+typedef struct Model {
+    const Graph *graph;
+    const sg_plan *plan;
+} Model;
+
+static uint64_t digest(uint64_t hash, const void *data, size_t bytes) {
+    for (size_t i = 0; i < bytes; i++)
+        hash = hash * 1000003 + ((const unsigned char *)data)[i];
+    return hash;
+}
+
+static void fill_from(uint64_t seed, const sg_operand *operand) {
+    Random random = {seed};
+    for (size_t i = 0; i < (size_t)operand->numel; i++) {
+        int32_t value = random_between(&random, 0, 9);
+        sg_convert((char *)operand->data + i * sg_dtype_size(operand->dtype), operand->dtype,
+                   &value, SG_I32, 1);
+    }
+}
+
+// Every byte that it reads shows in every result.
+static int scramble(const sg_call *call) {
+    uint64_t hash = call->seed;
+    for (const sg_operand *input = call->inputs; input < call->inputs + call->input_count; input++)
+        hash = digest(hash, input->data, (size_t)input->numel * sg_dtype_size(input->dtype));
+    for (int i = 0; i < call->output_count; i++)
+        fill_from(hash + (uint64_t)i, &call->outputs[i]);
+    return 0;
+}
+
+static void move_named(sg_context *context, const Model *model, const Op *op, int first, int end) {
+    for (int i = first; i < end; i++)
+        if (!is_intermediate(op->operands[i]->name))
+            sg_move(context, sg_find_tensor(model->plan, op->operands[i]->name));
+}
+
+static sg_status walk_statements(sg_context *context, const Model *model) {
+    const sg_call *call;
+    sg_begin(context);
+    EACH (entry, model->graph->ops) {
+        const Op *op = *entry;
+        const Rule *rule = op->call->rule;
+        if (op->phase == PHASE_BACKWARD || strcmp(op_id(op), ADDED_BY_A_PIN) == 0)
+            continue;
+        move_named(context, model, op, 0, rule->input_count);
+        if (is_intermediate(op_id(op)))
+            continue;
+        while ((call = sg_next(context, sg_find_tensor(model->plan, op_id(op)), SG_ADJUST_ALL)))
+            scramble(call);
+        move_named(context, model, op, rule->input_count, rule->input_count + rule->result_count);
+    }
+    bool trains = model->graph->ops.at[model->graph->ops.count - 1]->phase == PHASE_BACKWARD;
+    while (trains && (call = sg_next(context, SG_EVERY, SG_ADJUST_ALL)))
+        scramble(call);
+    return sg_end(context);
+}
+
+// Of the outputs and states after two runs; 0 after an error.
+static uint64_t results_of(const sg_transport *transport, const Model *model, bool own_loop,
+                           int overlap) {
+    static const sg_kernel kernel = {NULL, scramble, SG_ADJUST_ALL};
+    sg_options options = {transport, &kernel, 1, .overlap = overlap};
+    sg_context *context = sg_create(model->plan, &options, NULL);
+    sg_allocate(context);
+    for (int tensor = 0; tensor < model->plan->tensor_count; tensor++) {
+        sg_operand shard = sg_shard(sg_view_of(context), tensor);
+        if ((shard.data = sg_data(context, tensor)))
+            fill_from((uint64_t)tensor * 99 + (uint64_t)transport->rank, &shard);
+    }
+    int failures = 0;
+    for (int run = 0; run < 2; run++)
+        failures += CHECK(!(own_loop ? walk_statements(context, model) : sg_run(context)), "%s",
+                          sg_message(context));
+    uint64_t hash = 1;
+    for (int tensor = 0; tensor < model->plan->tensor_count; tensor++)
+        if (sg_data(context, tensor))
+            hash =
+                digest(hash, sg_data(context, tensor), sg_local_bytes(sg_view_of(context), tensor));
+    sg_destroy(context);
+    return failures ? 0 : hash;
+}
+
+static int compare_ways(const sg_transport *transport, void *model) {
+    uint64_t expected = results_of(transport, model, false, 0);
+    int failures = !expected;
+    failures += results_of(transport, model, true, 0) != expected;
+    failures += results_of(transport, model, true, 2) != expected;
+    failures += results_of(transport, model, false, 1) != expected;
+    return failures + (results_of(transport, model, false, 9) != expected);
+}
+
+static void assert_ways_agree(const char *text) {
+    Diag diag = {.arena = arena};
+    Graph *graph = load_plan(arena, text);
+    const Plan *plan = plan_graph(graph, &diag);
+    cr_assert_not_null(plan, "%s", diag_text(&diag));
+    Model model = {graph, &lower_plan(arena, plan)->plan};
+    cr_assert_eq(sg_threads_run(sg_mesh_size(&graph->mesh), compare_ways, &model), 0, "%s", text);
+}
+
+Test(loops, suit_random_plans, .timeout = 300) {
+    for (uint64_t seed = 0; seed < 60; seed++)
+        assert_ways_agree(
+            random_plan(arena, &(Random){seed}, (PlanRecipe){12, 2, 1, seed % 3 == 0}));
+}
+
+Test(loops, suit_stages_and_state_under_any_pins, .timeout = 300) {
+    static const char *const pins[] = {"R", "[S(0)]", "[S(1)]", "[P(sum)]"};
+    for (int i = 0; i < 64; i++)
+        assert_ways_agree(
+            arena_format(arena,
+                         "mesh: {tp: 3}\n"
+                         "inputs: {x: [4, 6], next: [4, 5]}\n"
+                         "params: {w: [5, 6]}\n"
+                         "state: {total: [4, 5], last: [4, 5]}\n"
+                         "modules: {twice: {inputs: [a], ops: [b = a + a], outputs: [b]}}\n"
+                         "ops:\n"
+                         "  - p = softmax(linear(x, w), 1) + last\n"
+                         "  - q = twice(p)\n"
+                         "  - more = identity(total + q)\n"
+                         "  - y = more * total\n"
+                         "updates: {total: more, last: next}\n"
+                         "outputs: [y]\n"
+                         "layouts: {x: %s, next: %s, w: %s, total: %s, y: %s, q.a: %s}\n",
+                         pins[i % 4], pins[i % 3], pins[i / 4 % 3], pins[i / 16 % 3],
+                         pins[i / 8 % 4], pins[i / 2 % 4]));
+}
