@@ -22,15 +22,24 @@ static void name_mesh_and_sizes(Identifiers *identifiers, const sg_plan *plan, S
     identifiers_settle(identifiers);
 }
 
-// `layers` keeps its plain identifier when there is a `layers.*` too.
+// An index at the end is spelled AT, so that `layers.*` is not taken for `layers`.
+static const char *spoken_name(Arena *arena, const Family *family) {
+    const char *pattern = family->pattern, *end = pattern + strlen(pattern);
+    if (!family->index_count || end[-1] != '*')
+        return pattern;
+    Text name = {.arena = arena};
+    text_add(&name, pattern);
+    for (; end - pattern > 1 && strncmp(end - 2, ".*", 2) == 0; end -= 2)
+        text_add(&name, " at");
+    return name.at;
+}
+
 static void name_families(Identifiers *identifiers, const Families *families, bool intermediate) {
-    for (int indexed = 0; indexed <= 1; indexed++) {
-        EACH (family, families->list)
-            if (((*family)->index_count > 0) == indexed &&
-                is_intermediate((*family)->pattern) == intermediate)
-                identifiers_ask(identifiers, "", (*family)->pattern, &(*family)->identifier);
-        identifiers_settle(identifiers);
-    }
+    EACH (family, families->list)
+        if (is_intermediate((*family)->pattern) == intermediate)
+            identifiers_ask(identifiers, "", spoken_name(identifiers->arena, *family),
+                            &(*family)->identifier);
+    identifiers_settle(identifiers);
 }
 
 static Repeat *find_repeat(Identifiers *identifiers, Symbols *symbols, Map *by_path,

@@ -1,0 +1,17 @@
+cmake_minimum_required(VERSION 3.22)
+project(outside LANGUAGES C)
+
+if(SHARDGEN_URL)
+  include(FetchContent)
+  FetchContent_Declare(shardgen GIT_REPOSITORY ${SHARDGEN_URL} GIT_TAG main)
+  FetchContent_MakeAvailable(shardgen)
+else()
+  find_package(shardgen 0.1 REQUIRED COMPONENTS threads checkpoint ${MORE_COMPONENTS})
+endif()
+
+shardgen_add_plan(tables plan.yaml)
+add_executable(main main.c)
+target_link_libraries(main PRIVATE tables shardgen::threads)
+foreach(component IN LISTS MORE_COMPONENTS)
+  target_link_libraries(main PRIVATE shardgen::${component})
+endforeach()

@@ -1,0 +1,5 @@
+inputs:
+  x: [12]
+ops:
+  - y = exp(x)
+outputs: [y]

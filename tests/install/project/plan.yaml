@@ -1,0 +1,7 @@
+name: outside
+include: model.yaml
+strict: true
+mesh: {tp: 2}
+layouts:
+  x: [S(0)]
+  y: [R]

@@ -1,0 +1,150 @@
+#include "support/load.h"
+#include "support/scratch.h"
+#include "verify/compare.h"
+#include "verify/tolerance.h"
+
+#include <criterion/criterion.h>
+#include <math.h>
+
+static Scratch scratch;
+
+static void set_up(void) {
+    scratch = scratch_new();
+}
+
+static void tear_down(void) {
+    scratch_free(&scratch);
+}
+
+TestSuite(verify, .init = set_up, .fini = tear_down);
+
+static Outcome verify(const char *plan) {
+    scratch_write(&scratch, "plan.yaml", plan);
+    return scratch_run(&scratch, "shardgen verify plan.yaml");
+}
+
+static const char *expect(int status, Outcome outcome) {
+    cr_assert_eq(outcome.status, status, "status %d:\n%s%s", outcome.status, outcome.out,
+                 outcome.err);
+    return outcome.out;
+}
+
+// A plan whose one op claims `rule` and computes `body`.
+static Outcome verify_custom(const char *rule, const char *body, const char *layout) {
+    return verify(
+        arena_format(scratch.arena,
+                     "mesh: {tp: 3}\nstrict: true\n"
+                     "modules:\n  op:\n    inputs: [x]\n    rule: '%s'\n"
+                     "    ops: ['y = %s']\n    outputs: [y]\n"
+                     "inputs: {x: {shape: [4, 7], layout: '%s'}}\n"
+                     "ops: [first = op(x), second = identity(first)]\noutputs: [second]\n",
+                     rule, body, layout));
+}
+
+Test(verify, names_the_first_tensor_that_a_wrong_rule_spoils) {
+    const char *report = expect(1, verify_custom("a b -> a b", "softmax(x, 1)", "S(1)"));
+    assert_contains(report, "`first.y` differs from the unsharded run");
+    assert_contains(report, "op, at plan.yaml:");
+    assert_contains(report, "x [S(1)]");
+    assert_contains(report, "28 of 28 elements");
+    assert_lacks(report, "second");
+    expect(0, verify_custom("a b -> a b", "softmax(x, 1)", "S(0)"));
+}
+
+Test(verify, catches_false_claims_of_linearity) {
+    expect(0, verify_custom("a b -> a b; linear x", "x * 3", "P(sum)"));
+    expect(1, verify_custom("a b -> a b; linear x", "relu(x)", "P(sum)"));
+    expect(1, verify_custom("a b -> a b; linear x", "abs(x)", "P(avg)"));
+    expect(1, verify_custom("a b -> a b; linear x", "x + 1e-6", "P(sum)"));
+    expect(1, verify_custom("a b -> a; sum b", "mean(x, 1)", "S(1)"));
+    expect(1, verify_custom("a b -> a; max b", "amin(x, 1)", "S(1)"));
+}
+
+Test(verify, is_not_blinded_by_the_size_of_values) {
+    expect(1, verify_custom("a b -> a b", "softmax(x, 1) * 1e-30", "S(1)"));
+    expect(1, verify_custom("a b -> a b", "softmax(x, 1) * 1e30", "S(1)"));
+    expect(1, verify_custom("a b -> a b", "where(gt(x, 0), softmax(x, 1), -3e38)", "S(1)"));
+    expect(1, verify_custom("a b -> a b", "where(gt(x, 0), softmax(x, 1), -inf)", "S(1)"));
+}
+
+Test(verify, allows_for_rounding_where_values_cancel) {
+    expect(0, verify("mesh: {tp: 3}\ninputs: {x: {shape: [5, 11], layout: [S(1)]}}\n"
+                     "ops:\n  - e = exp(x)\n  - y = 3 * sum(e - mean(e, 1, keepdim=true), 1)\n"
+                     "outputs: [y]\n"));
+}
+
+Test(verify, finds_values_on_which_the_graph_is_defined) {
+    expect(1, verify_custom("a b -> a b", "cumsum(log(x * 1), 1)", "S(1)"));
+    const char *report = expect(0, verify("mesh: {tp: 2}\n"
+                                          "inputs: {x: [6, 3], ids: {shape: [4, 2], dtype: i32}}\n"
+                                          "ops:\n  - rows = embedding(flatten(ids), x)\n"
+                                          "  - y = sum(log(rows * 2))\n"
+                                          "outputs: [y]\nlayouts: {x: [S(0)]}\n"));
+    assert_lacks(report, "NaN");
+}
+
+Test(verify, refuses_to_compare_nothing_but_nans) {
+    assert_refused(verify("inputs: {x: [4]}\nops: ['y = log(-1 - abs(x))']\noutputs: [y]\n"),
+                   "every element of `y` is NaN or infinite");
+    const char *some =
+        "inputs: {x: {shape: [40], range: [-1, 1]}}\nops: [y = log(x)]\noutputs: [y]\n";
+    assert_contains(expect(0, verify(some)), "`y` is NaN in both runs at ");
+}
+
+Test(verify, nans_and_infinities_agree_only_with_themselves) {
+    const double values[] = {NAN, INFINITY, -INFINITY, 1e300};
+    for (size_t i = 0; i < COUNT_OF(values); i++)
+        for (size_t j = 0; j < COUNT_OF(values); j++)
+            cr_assert_eq(tolerance_used((Tolerance){0.5, 1}, values[i], values[j]) <= 1, i == j);
+}
+
+Test(verify, random_ops_draw_by_global_position) {
+    expect(0, verify("mesh: {dp: 3, tp: 2}\nranks: [9, 4, 7, 0, 2, 5]\n"
+                     "inputs: {x: [7, 6]}\nparams: {w: [6, 6]}\n"
+                     "ops:\n  - h = dropout(linear(x, w), 0.5)\n"
+                     "  - picks = multinomial(softmax(h, -1), 2)\n  - loss = sum(h * h)\n"
+                     "outputs: [picks, loss]\nbackward: loss\n"
+                     "layouts: {x: {dp: S(0)}, w: {tp: S(0)}}\n"));
+}
+
+Test(verify, tries_three_run_time_sizes_and_carries_state) {
+    const char *report =
+        expect(0, verify("mesh: {dp: 4}\ndims: {B: {max: 8}}\ninputs: {x: [B, 3]}\n"
+                         "state: {total: [B, 3]}\nops: [next = total + x, 'y = mean(next, 0)']\n"
+                         "updates: {total: next}\noutputs: [y]\n"
+                         "layouts: {x: [S(0)], total: [S(0)]}\n"));
+    assert_contains(report, "B=8, first run: ");
+    assert_contains(report, "B=1, second run: ");
+    assert_contains(report, "B=7, second run: ");
+}
+
+Test(verify, notices_replicas_that_differ_in_their_last_bits) {
+    Diag diag = {.arena = scratch.arena};
+    Graph *graph = load_plan(scratch.arena, "mesh: {tp: 2}\ninputs: {x: [3]}\nops: [y = -x]\n"
+                                            "outputs: [y]\n");
+    double values[2][3] = {{1, 2, 3}, {1, 2, 3}};
+    Whole wholes[2] = {[1].value.data = values[0]};
+    Trial trial = {scratch.arena, plan_graph(graph, &diag), .wholes = wholes};
+    trial_resize(&trial);
+    Record ranks[] = {{{0}, (char *)values[0], .steps_done = 1},
+                      {{1}, (char *)values[1], .steps_done = 1}};
+    Records records = {ranks, 2, (size_t[]){0, 0}};
+    Text report = {.arena = scratch.arena};
+    cr_assert_eq(compare_runs(&trial, &records, &diag, &report), VERIFY_AGREES);
+    values[1][2] = nextafter(3, 4);
+    cr_assert_eq(compare_runs(&trial, &records, &diag, &report), VERIFY_DIFFERS);
+    assert_contains(report.at, "`y` differs between ranks 0 and 1");
+}
+
+Test(verify, refuses_what_it_cannot_run) {
+    const char *large = "dims: {N: 10000000}\ninputs: {x: [N, N]}\nops: [y = -x]\noutputs: [y]\n";
+    assert_refused(verify(large), "-D NAME=VALUE");
+    expect(0, scratch_run(&scratch, "shardgen verify plan.yaml -D N=3"));
+    assert_refused(verify("mesh: {dp: 5000}\ninputs: {x: [2]}\noutputs: [x]\n"), "5000 threads");
+    assert_refused(verify("modules: {op: {inputs: [x], rule: a -> a, outputs: [y]}}\n"
+                          "inputs: {x: [2]}\nops: [y = op(x)]\noutputs: [y]\n"),
+                   "it has no `ops`");
+    assert_refused(verify("inputs: {x: [2, 2], i: {shape: [3], dtype: i64, range: [5, 9]}}\n"
+                          "ops: ['y = embedding(i, x)']\noutputs: [y]\n"),
+                   "out of range");
+}
