@@ -21,13 +21,17 @@ static void add_term(Arena *arena, FxNode *node, Term term) {
     add_text(arena, node, "]");
 }
 
-// ATen numbers the ways in which a loss is reduced.
+// ATen has numbers where users write words.
 static Term arg_term(const Arg *arg) {
-    static const char *const reductions[][2] = {
-        {"0", "\"none\""}, {"1", "\"mean\""}, {"2", "\"sum\""}};
-    for (size_t i = 0; i < COUNT_OF(reductions) && strcmp(arg->name, "reduction") == 0; i++)
-        if (term_is(&arg->term, reductions[i][0]))
-            return text_term(reductions[i][1]);
+    static const struct {
+        const char *arg, *number, *word;
+    } words[] = {{"reduction", "0", "\"none\""},
+                 {"reduction", "1", "\"mean\""},
+                 {"reduction", "2", "\"sum\""},
+                 {"padding_idx", "-1", "None"}};
+    for (size_t i = 0; i < COUNT_OF(words); i++)
+        if (term_is(&arg->term, words[i].number) && strcmp(arg->name, words[i].arg) == 0)
+            return text_term(words[i].word);
     return arg->term;
 }
 
@@ -77,12 +81,10 @@ static bool fill_template(Arena *arena, FxNode *node, const char *template) {
     return true;
 }
 
-// Where a tensor is kept is no concern of a plan.
 static bool is_left_out(const Arg *arg, const AtenRow *row) {
+    bool replaced = row->flags & ATEN_TYPED && strcmp(arg->name, "dtype") == 0;
     return arg->is_keyword &&
-           (term_is(&arg->term, "None") || strcmp(arg->name, "pin_memory") == 0 ||
-            strcmp(arg->name, "non_blocking") == 0 ||
-            (row->flags & ATEN_TYPED && strcmp(arg->name, "dtype") == 0));
+           (replaced || term_is(&arg->term, "None") || strcmp(arg->name, "pin_memory") == 0);
 }
 
 static void pass_arguments(Arena *arena, const AtenRow *row, FxNode *node) {
