@@ -1,0 +1,213 @@
+# mypy: ignore-errors
+"""Writes archives/: small PyTorch exports, and the values that PyTorch computes for them.
+
+The results are committed, so the tests need no PyTorch. Run this after changing a model here.
+"""
+
+import io
+import json
+import zipfile
+from pathlib import Path
+
+import torch
+import torch.nn.functional as F
+from safetensors.torch import save_file
+from torch import nn
+from torch.export import Dim
+from torch.utils._pytree import tree_leaves
+
+FOLDER = Path(__file__).parent / "archives"
+
+
+class Norm(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.weight = nn.Parameter(torch.rand(8))
+
+    def forward(self, x):
+        x = x.float()
+        return self.weight * x * torch.rsqrt(x.pow(2).mean(-1, keepdim=True) + 1e-6)
+
+
+class Attention(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.q, self.k, self.v, self.o = (nn.Linear(8, 8) for _ in range(4))
+
+    def forward(self, x, turn):
+        q, k, v = (p(x).view(*x.shape[:2], 2, 4).transpose(1, 2) for p in (self.q, self.k, self.v))
+        heads = F.scaled_dot_product_attention(q * turn, k * turn, v, is_causal=True)
+        return self.o(heads.transpose(1, 2).contiguous().flatten(2))
+
+
+class Layer(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.norm, self.attn, self.drop = Norm(), Attention(), nn.Dropout()
+
+    def forward(self, x, turn):
+        x.sin()  # dead
+        return x + self.drop(self.attn(self.norm(x), turn))
+
+
+class Decoder(nn.Module):
+    """Three names for one weight, a buffer, a nested graph, and a module that is called twice."""
+
+    def __init__(self):
+        super().__init__()
+        self.shared, self.embed = nn.Embedding(11, 8), nn.Embedding(11, 8)
+        self.layers = nn.ModuleList([Layer(), Layer()])
+        self.act, self.head, self.unused = nn.Tanh(), nn.Linear(8, 11, False), nn.Linear(8, 8)
+        self.embed.weight = self.head.weight = self.shared.weight
+        self.register_buffer("rates", torch.rand(4), persistent=False)
+
+    def forward(self, ids):
+        with torch.no_grad():
+            turn = (torch.arange(ids.shape[1])[:, None] * self.rates).cos()
+        x = self.act(self.embed(ids))
+        for layer in self.layers:
+            x = layer(x, turn)
+        return self.head(self.act(x))
+
+
+class Function(nn.Module):
+    def __init__(self, function, **members):
+        super().__init__()
+        self.function = function
+        for name, member in members.items():
+            (self.register_buffer if torch.is_tensor(member) else self.add_module)(name, member)
+
+    def forward(self, x):
+        return self.function(self, x)
+
+
+def writes(_, x):
+    y = x * 2
+    before = y.clone()
+    y[:, :2] = 0
+    y[1, :, 3] += 1
+    y[2] = x[0, 0]
+    z = (x + 1).view(-1).relu_()
+    return y + 1, before, z
+
+
+def stale(_, x):
+    y = x * 2
+    turned = y.transpose(0, 1)
+    y.add_(1)
+    return turned.exp()
+
+
+def cache(self, x):
+    self.cache[:, 1:2] = x[:, :1]
+    return self.cache.sum(1)
+
+
+def autocast(self, x):
+    with torch.autocast("cpu", dtype=torch.bfloat16):
+        return self.linear(x)
+
+
+def batch(self, x):
+    b, t, d = x.shape
+    return self.linear(x.reshape(b * t, d)).view(b, t, d) * torch.ones(b, 1, 1), None, x[:, 1:]
+
+
+@torch.library.custom_op("my::gate", mutates_args=())
+def gate(x: torch.Tensor, w: torch.Tensor, scale: float) -> torch.Tensor:
+    return x @ w.T * scale
+
+
+@gate.register_fake
+def _(x, w, scale):
+    return x.new_empty(*x.shape[:-1], w.shape[0])
+
+
+@torch.library.custom_op("my::bump", mutates_args=["x"])
+def bump(x: torch.Tensor) -> None:
+    x.add_(1)
+
+
+def hidden_write(_, x):
+    y = x * 2
+    bump(y)
+    return y
+
+
+def spellings(_, x):
+    """Ops whose ATen names or arguments are not the ones that users know."""
+    labels, odds, image = torch.arange(24) % 8, x.sigmoid(), x[None]
+    return (
+        (1 - x, x.mT, x[0].T, x.swapaxes(0, 1), x.clamp_min(0), x.clamp_max(0), torch.min(x, -x)),
+        (x.var(-1), x.std(1, unbiased=False), x.var(), x.norm(dim=(1, 2)), F.normalize(x, dim=-1)),
+        ((x > 0) | (x < -1), (x > 0) & (x < 1), x.masked_fill(x > 0, float("-inf")).exp()),
+        (x.new_zeros(3), x.new_full([2], 1.5), torch.ones_like(labels), labels * 1.0),
+        (labels.masked_fill(labels > 3, -(2**63)) < 0, x * torch.tensor(2.0), x[:, [0, 2]]),
+        (x.softmax(1, dtype=torch.float64), x.log_softmax(-1), F.logsigmoid(x), x.split([2, 4], 1)),
+        (x.chunk(1), x[0, :1].expand_as(x), x.view_as(x.mT), F.pad(x, (1, 2), value=3.0)),
+        (F.cross_entropy(x.flatten(0, 1), labels, ignore_index=3, reduction="sum")),
+        (F.nll_loss(x.flatten(0, 1), labels), F.mse_loss(x, odds, reduction="none")),
+        (F.l1_loss(x, odds), F.binary_cross_entropy_with_logits(x, odds)),
+        (F.layer_norm(x, [8]), F.group_norm(x, 2), F.instance_norm(x)),
+        (F.interpolate(image, scale_factor=2), F.interpolate(image, (4, 5), mode="bilinear")),
+    )
+
+
+def without_metadata(value):
+    """Stack traces have the paths of the machine that exported the model."""
+    if isinstance(value, dict):
+        dropped = ("stack_trace", "from_node", "torch_fn", "source_fn_stack", "module_call_graph")
+        return {k: without_metadata(v) for k, v in value.items() if k not in dropped}
+    return [without_metadata(v) for v in value] if isinstance(value, list) else value
+
+
+def save(name, program):
+    saved = io.BytesIO()
+    torch.export.save(program, saved)
+    with zipfile.ZipFile(saved) as whole, zipfile.ZipFile(FOLDER / f"{name}.pt2", "w") as out:
+        for member in whole.namelist():
+            content = whole.read(member)
+            if member.endswith("/model.json"):
+                content = json.dumps(without_metadata(json.loads(content)))
+            if member.endswith("/model.json") or "/weights/" in member:
+                out.writestr(zipfile.ZipInfo(member), content, zipfile.ZIP_DEFLATED)
+
+
+def export(name, model, x, dynamic=None, values=True, decomposed=False):
+    program = torch.export.export(model.eval(), (x,), dynamic_shapes=dynamic and (dynamic,))
+    save(name, program)
+    if decomposed:
+        save(f"{name}-decomposed", program.run_decompositions({}))
+    if values:
+        given = {program.graph_signature.user_inputs[0]: x, **program.state_dict, **program.constants}
+        tensors = {key: value.detach().clone() for key, value in given.items()}
+        for number, output in enumerate(tree_leaves(model(x))):
+            if output is not None:
+                tensors[f"output.{number}"] = output.detach().clone().contiguous()
+        save_file(tensors, FOLDER / f"{name}.safetensors")
+
+
+def main():
+    torch.manual_seed(0)
+    x, ids = torch.randn(4, 6, 8), torch.randint(11, (4, 5))
+    export("decoder", Decoder(), ids, decomposed=True)
+    with torch.device("meta"):
+        export("decoder-weightless", Decoder(), ids.to("meta"), values=False)
+    convolutions = [nn.Conv2d(3, 4, 3, padding=1), nn.BatchNorm2d(4), nn.ReLU(inplace=True)]
+    head = nn.Sequential(nn.MaxPool2d(2), nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(4, 3))
+    export("convnet", nn.Sequential(*convolutions, head), torch.randn(2, 3, 6, 6), decomposed=True)
+    export("writes", Function(writes), x, decomposed=True)
+    export("stale", Function(stale), x, decomposed=True)
+    export("cache", Function(cache, cache=torch.randn(4, 6, 8)), x, decomposed=True)
+    export("spellings", Function(spellings), x, decomposed=True)
+    export("autocast", Function(autocast, linear=nn.Linear(8, 8)), x, values=False)
+    sizes = {0: Dim("batch", max=16), 1: Dim.AUTO}
+    export("dynamic", Function(batch, linear=nn.Linear(8, 8)), x, sizes, values=False)
+    custom = Function(lambda m, x: gate(x, m.linear.weight, 2.0), linear=nn.Linear(8, 10, False))
+    export("custom", Function(lambda m, x: m.mixer(x).relu(), mixer=custom), x)
+    export("hidden-write", Function(hidden_write), x, values=False)
+    export("masked", Function(lambda _, x: x[x > 0].sum()), x, values=False)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,131 @@
+// Whole exports: their values, their names, and what pins do to them.
+#include "pt2/archives.h"
+
+#include <criterion/criterion.h>
+#include <string.h>
+
+TestSuite(models, .init = set_up, .fini = tear_down);
+
+#define DATA_PARALLEL "mesh: {dp: 2}\nlayouts: {\"input **\": {dp: S(0)}}\n"
+#define MEGATRON                                                                                   \
+    "mesh: {tp: 2}\n"                                                                              \
+    "styles: {tp: {attn.q: colwise, attn.k: colwise, attn.v: colwise, attn.o: rowwise}}\n"         \
+    "layouts: {shared.weight: {tp: S(0)}}\n"
+
+Test(models, compute_what_pytorch_does_in_both_forms) {
+    static const char *const models[][2] = {{"decoder", MEGATRON},
+                                            {"convnet", DATA_PARALLEL},
+                                            {"writes", DATA_PARALLEL},
+                                            {"cache", ""},
+                                            {"spellings", DATA_PARALLEL}};
+    for (size_t i = 0; i < COUNT_OF(models); i++) {
+        const char *name = models[i][0];
+        assert_verifies(name, name, models[i][1]);
+        assert_verifies(arena_format(scratch.arena, "%s-decomposed", name), name, models[i][1]);
+    }
+}
+
+Test(models, plan_the_same_when_printed) {
+    static const char *const models[][2] = {{"decoder", MEGATRON}, {"convnet", DATA_PARALLEL}};
+    for (size_t i = 0; i < COUNT_OF(models); i++) {
+        const char *printed =
+            arena_format(scratch.arena, "%s%s", imported(models[i][0]), models[i][1]);
+        scratch_write(&scratch, "a/plan.yaml", including(models[i][0], models[i][1]));
+        scratch_write(&scratch, "b/plan.yaml", printed);
+        scratch_succeed(&scratch, "shardgen generate a/plan.yaml -o out --depfile out.d && "
+                                  "shardgen generate b/plan.yaml -o out --check");
+        assert_contains(scratch_read(&scratch, "out.d"), ".pt2");
+    }
+}
+
+Test(models, name_tensors_by_module_and_alike_in_each_layer) {
+    const Graph *graph = load_plan(scratch.arena, including("decoder", ""));
+    cr_assert_eq(tensor_named(graph, "ids")->role, ROLE_INPUT);
+    cr_assert_str_eq(tensor_named(graph, "output.0")->name, "head");
+    cr_assert_str_eq(tensor_named(graph, "layers.1.attn")->name, "layers.1.attn.o");
+    cr_assert_str_eq(tensor_named(graph, "layers.1")->producer->call->op_name, "add");
+    cr_assert_neq(tensor_named(graph, "act"), tensor_named(graph, "act_1"));
+    size_t twins = 0;
+    EACH (tensor, graph->tensors) {
+        const char *name = (*tensor)->name;
+        if (strncmp(name, "layers.0", 8) != 0)
+            continue;
+        const Tensor *twin =
+            tensor_named(graph, arena_format(scratch.arena, "layers.1%s", name + 8));
+        cr_assert_eq(twin->shape, (*tensor)->shape, "%s", name);
+        twins++;
+    }
+    cr_assert_gt(twins, 20);
+}
+
+Test(models, keep_names_that_start_with_a_digit) {
+    const Graph *graph = load_plan(scratch.arena, including("convnet", ""));
+    cr_assert(!tensor_named(graph, "0.weight")->frozen);
+    cr_assert(tensor_named(graph, "1.running_var")->frozen);
+    cr_assert_gt(tensor_named(graph, "1.running_var")->range[0], 0);
+    cr_assert_eq(tensor_named(graph, "3"), tensor_named(graph, "3.3"));
+}
+
+Test(models, make_no_steps_of_idle_or_dead_nodes) {
+    const char *text = imported("decoder");
+    static const char *const absent[] = {"dropout", "contiguous", "sin(", "layers.0.norm.to"};
+    for (size_t i = 0; i < COUNT_OF(absent); i++)
+        assert_lacks(text, absent[i]);
+    assert_contains(text, "cos("); // from the nested graph
+}
+
+Test(models, tie_weights_with_or_without_their_values) {
+    static const char *const names[] = {"decoder", "decoder-decomposed", "decoder-weightless"};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        const Graph *graph = load_plan(scratch.arena, including(names[i], MEGATRON));
+        const Tensor *head = tensor_named(graph, "head.weight");
+        cr_assert_eq(tensor_named(graph, "embed.weight"), head);
+        cr_assert_eq(tensor_named(graph, "shared.weight"), head);
+        cr_assert(head->pin && head->pin->at[0].pieces == 1);
+        cr_assert_eq(tensor_named(graph, "unused.weight")->aliases.count, 0);
+        cr_assert_str_eq(tensor_named(graph, "unused.bias")->name, "unused.bias");
+    }
+}
+
+Test(models, train_without_a_gradient_for_buffers) {
+    const char *training =
+        MEGATRON "ops: [loss = sum(output.0)]\noutputs: [loss]\nbackward: loss\n";
+    const Graph *graph = load_plan(scratch.arena, including("decoder", training));
+    cr_assert(tensor_named(graph, "embed.weight")->gradient);
+    cr_assert_null(tensor_named(graph, "rates")->gradient);
+}
+
+Test(models, make_state_of_a_buffer_that_is_written) {
+    static const char *const names[] = {"cache", "cache-decomposed"};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        const Tensor *cache =
+            tensor_named(load_plan(scratch.arena, including(names[i], "")), "cache");
+        cr_assert_eq(cache->role, ROLE_STATE);
+        cr_assert_str_eq(cache->update->producer->call->op_name, "slice_scatter");
+    }
+}
+
+Test(models, cast_where_autocast_does) {
+    const Graph *graph = load_plan(scratch.arena, including("autocast", ""));
+    const Op *linear = tensor_named(graph, "output.0")->producer;
+    for (int operand = 0; operand < 4; operand++)
+        cr_assert_eq(linear->operands[operand]->dtype, SG_BF16);
+    cr_assert_eq(tensor_named(graph, "linear.weight")->dtype, SG_F32);
+}
+
+Test(models, keep_their_types_under_a_plan_with_another_default) {
+    assert_verifies("spellings", "spellings", "dtype: bf16\n");
+}
+
+Test(models, let_a_size_vary_where_it_can_and_say_where_not) {
+    Outcome outcome = scratch_run(&scratch, "shardgen import '" ARCHIVES "dynamic.pt2'");
+    cr_assert_eq(outcome.status, 0, "%s", outcome.err);
+    assert_contains(outcome.out, "x_dim0: {max: 16}");
+    assert_contains(outcome.out, "x: {shape: [x_dim0, 6, 8]");
+    assert_contains(outcome.out, "[6 * x_dim0, 8]");
+    assert_contains(outcome.out, "outputs: [output.0, output.2]");
+    assert_contains(outcome.err, "dimension 1 of `x` cannot vary at run time, so it stays 6");
+    scratch_write(&scratch, "plan.yaml",
+                  including("dynamic", DATA_PARALLEL "dims: {x_dim0: {max: 10, multiple_of: dp}}"));
+    scratch_succeed(&scratch, "shardgen verify plan.yaml");
+}
