@@ -31,7 +31,7 @@ static void compose(const Invocation *call, const Plan *plan, OutputFile *files)
     const Symbols *symbols = symbols_assign(call->arena, plan);
     lock_write(&files[LOCK].content, plan, symbols);
     const char *stamp = header_write(&files[HEADER].content, symbols);
-    source_write(&files[SOURCE].content, symbols, stamp);
+    files[SOURCE].content = source_compose(call->arena, symbols, stamp);
 }
 
 static bool compose_depfile(const Invocation *call, const Plan *plan, OutputFile *files) {

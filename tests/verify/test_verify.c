@@ -136,6 +136,13 @@ Test(verify, notices_replicas_that_differ_in_their_last_bits) {
     assert_contains(report.at, "`y` differs between ranks 0 and 1");
 }
 
+Test(verify, passes_the_examples) {
+    scratch_succeed(&scratch,
+                    "cd '%s/examples' && shardgen verify mlp/repinned.yaml && "
+                    "shardgen verify decode/decode.yaml",
+                    SOURCE_DIR);
+}
+
 Test(verify, refuses_what_it_cannot_run) {
     const char *large = "dims: {N: 10000000}\ninputs: {x: [N, N]}\nops: [y = -x]\noutputs: [y]\n";
     assert_refused(verify(large), "-D NAME=VALUE");

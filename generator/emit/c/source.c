@@ -162,13 +162,63 @@ static const char *mesh_text(Arena *arena, const sg_mesh *mesh) {
     return text.at;
 }
 
-// The parts of the template.
-typedef struct Sections {
-    Text shared, buffers, tables, pointers, counts;
-} Sections;
-
-static void write_sections(Sections *sections, Printer *printer) {
+// The rows come after the objects that they share, so those are found first.
+static const char *shared_text(Printer *printer, const Table *sizes) {
     const sg_plan *plan = printer->plan;
+    Shared *shared = &printer->shared;
+    for (const sg_tensor *row = plan->tensors; row < plan->tensors + plan->tensor_count; row++) {
+        shared_shape(shared, row->shape);
+        shared_layout(shared, row->layout);
+        if (row->checkpoint)
+            shared_checkpoint(shared, row->checkpoint);
+    }
+    for (int i = 0; i < plan->step_count; i++) {
+        if (plan->steps[i].op)
+            shared_op(shared, plan->steps[i].op);
+        else
+            shared_move(shared, plan->steps[i].move);
+    }
+    Text text = {.arena = shared->arena};
+    write_table(&text, printer, sizes);
+    shared_write(&text, shared);
+    return text.at;
+}
+
+static void write_buffers(Text *out, const Printer *printer) {
+    text_add(out, "enum {\n");
+    EACH (buffer, printer->buffers) {
+        add_field(out, "    ", *buffer);
+        text_add(out, ",\n");
+    }
+    text_add(out, "};\n");
+}
+
+// `tables` are in the order of the members of sg_plan.
+static void write_plan(Text *out, const sg_plan *plan, const Table *tables, size_t count) {
+    text_format(out, "\nconst sg_plan %s_plan = {\n    SG_FORMAT,\n    \"%s\",\n    %s,\n",
+                plan->name, plan->name, mesh_text(out->arena, &plan->mesh));
+    for (const Table *table = tables; table < tables + count; table++)
+        text_format(out, "    %s,\n", table->count ? table->name : "NULL");
+    for (const Table *table = tables; table < tables + count; table++)
+        if (table->write_row != write_operands)
+            text_format(out, table->count ? "    SG_ROWS(%s),\n" : "    0, // %s\n", table->name);
+    text_add(out, "};\n");
+}
+
+// Room that is never touched costs nothing, whereas each move of a growing text costs page faults.
+static Text roomy_text(Arena *arena, const Printer *printer) {
+    size_t room = 0;
+    EACH (buffer, printer->buffers)
+        room += 8 * strlen(*buffer) + 160;
+    return (Text){arena, NEW_ARRAY(arena, char, room), .capacity = room};
+}
+
+Text source_compose(Arena *arena, const Symbols *symbols, const char *stamp) {
+    const sg_plan *plan = &symbols->tables->plan;
+    Printer printer = {plan, {arena, plan, .symbols = symbols}, .next_operand = plan->operands};
+    name_tensors(&printer, &symbols->tables->named);
+    name_tensors(&printer, &symbols->tables->intermediates);
+    name_copies(&printer);
     const Table ranks = {"int", "ranks", plan->mesh.ranks ? sg_mesh_size(&plan->mesh) : 0,
                          write_rank};
     const Table tables[] = {
@@ -181,43 +231,15 @@ static void write_sections(Sections *sections, Printer *printer) {
         {"sg_alias", "aliases", plan->alias_count, write_alias},
         {"sg_size", "sizes", plan->size_count, write_size},
     };
-    write_table(&sections->tables, printer, &ranks);
-    for (const Table *table = tables; table < tables + COUNT_OF(tables); table++) {
-        const char *comma = table == tables ? "" : ",\n    ";
-        // Shapes point into the sizes, so those come first.
-        write_table(table->write_row == write_size ? &sections->shared : &sections->tables, printer,
-                    table);
-        add_field(&sections->pointers, comma, table->count ? table->name : "NULL");
-        if (table->write_row != write_operands)
-            text_format(&sections->counts, table->count ? "%sSG_ROWS(%s)" : "%s0", comma,
-                        table->name);
-    }
-    shared_write(&sections->shared, &printer->shared);
-    EACH (buffer, printer->buffers) {
-        add_field(&sections->buffers, "    ", *buffer);
-        text_add(&sections->buffers, ",\n");
-    }
-}
-
-void source_write(Text *out, const Symbols *symbols, const char *stamp) {
-    const Tables *tables = symbols->tables;
-    Arena *arena = out->arena;
-    const sg_plan *plan = &tables->plan;
-    Printer printer = {plan, {arena, plan, .symbols = symbols}, .next_operand = plan->operands};
-    name_tensors(&printer, &tables->named);
-    name_tensors(&printer, &tables->intermediates);
-    name_copies(&printer);
-    Text empty = {.arena = arena};
-    Sections sections = {empty, empty, empty, empty, empty};
-    write_sections(&sections, &printer);
-    const char *mesh = mesh_text(arena, &plan->mesh);
-    Slot slots[] = {{"name", plan->name},
-                    {"stamp", stamp},
-                    {"shared", sections.shared.at},
-                    {"buffers", sections.buffers.at},
-                    {"tables", sections.tables.at},
-                    {"mesh", mesh},
-                    {"pointers", sections.pointers.at},
-                    {"counts", sections.counts.at}};
-    template_fill(out, template_plan_c_in, slots, COUNT_OF(slots));
+    const Table *sizes = &tables[COUNT_OF(tables) - 1]; // written early, as shapes point to them
+    Slot slots[] = {
+        {"name", plan->name}, {"stamp", stamp}, {"shared", shared_text(&printer, sizes)}};
+    Text out = roomy_text(arena, &printer);
+    template_fill(&out, template_plan_c_in, slots, COUNT_OF(slots));
+    write_buffers(&out, &printer);
+    for (const Table *table = tables; table < sizes; table++)
+        write_table(&out, &printer, table);
+    write_table(&out, &printer, &ranks);
+    write_plan(&out, plan, tables, COUNT_OF(tables));
+    return out;
 }

@@ -4,4 +4,4 @@
 #include "emit/c/symbols.h"
 
 // `stamp` is the header's.
-void source_write(Text *out, const Symbols *symbols, const char *stamp);
+Text source_compose(Arena *arena, const Symbols *symbols, const char *stamp);
