@@ -95,11 +95,12 @@ static bool infer_cross_entropy(Inference *in) {
     " reduce: none = None, reduction: none|sum|mean = 'mean'"
 
 // How much each class's log-probability counts in each sample's loss.
-#define SHARES                                                                                     \
+#define UNWEIGHTED_SHARES                                                                                     \
     "label = unsqueeze(target, dim); share = type_as(eq(positions(input, dim), label), input);"    \
     "if label_smoothing: share = share * (1 - label_smoothing) + label_smoothing / count;"         \
-    "if weight: share = share * reshape(weight, channel_shape);"                                   \
     "share = share * ne(label, ignore_index);"
+
+#define SHARES UNWEIGHTED_SHARES "if weight: share = share * reshape(weight, channel_shape);"
 
 #define SUMS                                                                                       \
     SHARES "max = amax(input, dim, true); x = input - max;"                                        \
@@ -169,7 +170,10 @@ static const OpDef ops[] = {
      .infer = infer_cross_entropy,
      .meaning = SUMS "loss = shares * log(total) - picked" REDUCE,
      .gradient = "d_input = cross_entropy_backward(grad, input, target, weight, ignore_index,"
-                 "                                 label_smoothing)"},
+                 "                                 label_smoothing);"
+                 "count = size(input, dim); if reduction is none: grad = unsqueeze(grad, dim);"
+                 UNWEIGHTED_SHARES "terms = -grad * share * log_softmax(input, dim);"
+                 "d_weight = sum_to_size(movedim(terms, dim, -1), weight.shape)"},
     {.name = "cross_entropy_backward",
      .signature = "grad: float, input: float, target: index, weight: float = None,"
                   " ignore_index: int = -100, label_smoothing: number = 0",

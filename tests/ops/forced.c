@@ -1,0 +1,43 @@
+#include "forced.h"
+
+#include "plan/propagate.h"
+#include "plan/schedule.h"
+#include "support/load.h"
+
+#include <criterion/criterion.h>
+#include <string.h>
+
+static void pin_inputs(Graph *graph, const Op *op, const Strategy *strategy) {
+    EACH (tensor, graph->tensors)
+        (*tensor)->pin = NULL;
+    for (int port = 0; port < op->call->rule->input_count; port++) {
+        Pin *pin = NEW(graph->arena, Pin);
+        pin->fixed = (AxisSet)((1 << graph->mesh.axis_count) - 1);
+        memcpy(pin->at, strategy->layouts[port]->at, sizeof pin->at);
+        if (op->operands[port]->role == ROLE_INPUT)
+            op->operands[port]->pin = pin;
+    }
+}
+
+Verdict verify_forced(Strategies *strategies, const Op *op, const Strategy *strategy, Text *report) {
+    Graph *graph = strategies->graph;
+    Diag diag = {.arena = graph->arena};
+    Costs costs = costs_new(strategies);
+    Network network = {0};
+    bool followed;
+    pin_inputs(graph, op, strategy);
+    if (!network_build(&network, strategies, &diag, true) ||
+        !propagate(&costs, &network, &diag, &followed))
+        cr_assert_fail("%s", diag_text(&diag));
+    EACH (node, network.nodes)
+        if ((*node)->op == op)
+            (*node)->strategy = strategy;
+    Schedule schedule = schedule_network(graph->arena, &costs, &network);
+    size_t tensor_count = graph->tensors.count;
+    EACH (tensor, schedule.statistics)
+        PUSH(graph->arena, graph->tensors, *tensor);
+    Verdict verdict = verify_plan(schedule.plan, &(VerifyOptions){.seed = 1}, &diag, report);
+    graph->tensors.count = tensor_count;
+    text_add(report, diag_text(&diag));
+    return verdict;
+}

@@ -1,0 +1,121 @@
+// Every example's gradients, against central differences.
+#include "calls.h"
+#include "graph/backward.h"
+#include "ops/library.h"
+#include "ops/values.h"
+#include "support/fixture.h"
+#include "support/load.h"
+#include "verify/element.h"
+#include "verify/unsharded.h"
+
+#include <math.h>
+#include <string.h>
+
+ARENA_SUITE(gradients);
+
+// The sum of every floating-point result times weights of its own; NULL if there is none.
+static Tensor *weighted_loss(Builder *builder, const Example *example) {
+    Value loss = {0}, term;
+    EACH (result, example->results) {
+        if (!sg_dtype_is_float((*result)->dtype))
+            continue;
+        Tensor *weights = graph_add_tensor(builder->graph, ROLE_INPUT, SG_F32, (*result)->shape, NOWHERE);
+        cr_assert(APPLY(builder, &term, "mul", tensor_value(*result), tensor_value(weights)) &&
+                  APPLY(builder, &term, "sum", term) &&
+                  APPLY(builder, &loss, "add", term, loss.kind ? loss : int_value(0)));
+    }
+    return loss.tensor;
+}
+
+static Trial first_run(Builder *builder, const char *call) {
+    Graph *graph = builder->graph;
+    Plan *plan = NEW(graph->arena, Plan);
+    plan->graph = graph;
+    Trial trial = {graph->arena, plan, .wholes = NEW_ARRAY(graph->arena, Whole, graph->tensors.count)};
+    trial_resize(&trial);
+    EACH (tensor, graph->tensors) {
+        sg_operand *value = &trial_whole(&trial, *tensor)->value;
+        value->data = arena_alloc(graph->arena, operand_bytes(value) + 1, 1);
+    }
+    if (!unsharded_run(&trial, domains_find(graph->arena, graph), builder->diag))
+        cr_assert_fail("%s: %s", call, diag_text(builder->diag));
+    EACH (tensor, graph->tensors)
+        trial_whole(&trial, *tensor)->supplied = true;
+    return trial;
+}
+
+static double direction_at(int64_t element) {
+    return random_fraction(7, (uint64_t)element) - 0.5;
+}
+
+// Moves the input by `distance` along the direction, and runs again.
+static double loss_after(Trial *trial, const Tensor *input, double distance, const Tensor *loss) {
+    const sg_operand *value = &trial_whole(trial, input)->value;
+    Diag diag = {.arena = trial->arena};
+    for (int64_t i = 0; i < value->numel; i++)
+        element_set_real(value, i, element_real(value, i) + distance * direction_at(i));
+    cr_assert(unsharded_run(trial, domains_find(trial->arena, trial->plan->graph), &diag));
+    return element_real(&trial_whole(trial, loss)->value, 0);
+}
+
+static void check_input(Trial *trial, const char *call, const Tensor *input, const Tensor *loss) {
+    const double step = 1e-6;
+    cr_assert(input->gradient->shape == input->shape && input->gradient->dtype == input->dtype,
+              "%s", call);
+    double ahead = loss_after(trial, input, step, loss);
+    double behind = loss_after(trial, input, -2 * step, loss);
+    loss_after(trial, input, step, loss);
+    const sg_operand *gradient = &trial_whole(trial, input->gradient)->value;
+    double slope = 0, measured = (ahead - behind) / (2 * step);
+    for (int64_t i = 0; i < gradient->numel; i++)
+        slope += element_real(gradient, i) * direction_at(i);
+    cr_expect(fabs(slope - measured) <= 1e-6 * (1 + fabs(measured)),
+              "%s: the gradient of input %zu gives %.9g, and differences %.9g", call, input->index,
+              slope, measured);
+}
+
+// Returns the number of inputs checked.
+static size_t check_call(Arena *scratch, const char *call) {
+    Builder builder = new_builder(scratch);
+    Example example = applied(&builder, call);
+    Tensor *loss = weighted_loss(&builder, &example);
+    Tensors wrt = {0};
+    EACH (input, example.inputs)
+        if (sg_dtype_is_float((*input)->dtype))
+            PUSH(scratch, wrt, *input);
+    if (!loss || !wrt.count)
+        return 0;
+    name_tensors(builder.graph);
+    if (!add_backward(&builder, loss, wrt, NOWHERE))
+        cr_assert_fail("%s: %s", call, diag_text(builder.diag));
+    Trial trial = first_run(&builder, call);
+    EACH (input, wrt)
+        check_input(&trial, call, *input, loss);
+    return wrt.count;
+}
+
+Test(gradients, each_matches_differences) {
+    Strings calls = all_examples(arena);
+    size_t checked = 0;
+    EACH (call, calls) {
+        const char *op = called_op(arena, *call);
+        if (strstr(op, "_backward") || !strcmp(op, "detach"))
+            continue;
+        Arena *scratch = arena_new();
+        checked += check_call(scratch, *call);
+        arena_free(scratch);
+    }
+    cr_assert_gt(checked, calls.count / 2);
+}
+
+// Products of values that are exactly zero, ties, and a tensor that is used twice.
+Test(gradients, hold_at_zeros) {
+    static const char *const calls[] = {
+        "prod(f5x4 * b5x4, 1)",
+        "cumprod(f5x4 * b5x4, 1)",
+        "prod(f3x2 + 0, 1) * detach(ones(3))",
+        "dropout(f5x6 - expand(f1, [5, 6]), 0.5)",
+    };
+    for (size_t i = 0; i < COUNT_OF(calls); i++)
+        cr_assert_gt(check_call(arena, calls[i]), 0);
+}
