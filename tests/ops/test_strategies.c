@@ -89,17 +89,22 @@ Test(strategies, choices_on_two_axes_are_sound_together) {
     cr_assert_gt(checked, calls.count);
 }
 
-// The tests above prove something only if a kernel cannot make up for a wrong rule.
+// The tests above prove something only if a kernel cannot make up for a wrong rule. With no `spoil`,
+// the steps lose their adjustments.
 static void assert_caught(const char *call, void (*spoil)(Rule *rule)) {
     Subject subject = subject_on(arena, call, (sg_mesh){1, {3}, {"a"}, NULL});
     Rule *rule = (Rule *)subject.op->call->rule;
-    spoil(rule);
+    if (spoil)
+        spoil(rule);
     Choices choices = choices_along(&subject, 0, (sg_placement){0});
     bool caught = false;
     EACH (choice, choices) {
-        const Strategy *strategy = strategy_of(&subject.strategies, rule, choice);
-        caught |= strategy && verify_forced(&subject.strategies, subject.op, strategy,
-                                            &(Text){.arena = arena}) != VERIFY_AGREES;
+        Strategy *strategy = (Strategy *)strategy_of(&subject.strategies, rule, choice);
+        if (!strategy)
+            continue;
+        strategy->adjustments = spoil ? strategy->adjustments : 0;
+        caught |= verify_forced(&subject.strategies, subject.op, strategy, &(Text){.arena = arena}) !=
+                  VERIFY_AGREES;
     }
     cr_expect(caught, "a wrong rule for %s passes", call);
 }
@@ -107,12 +112,6 @@ static void assert_caught(const char *call, void (*spoil)(Rule *rule)) {
 static void free_every_factor(Rule *rule) {
     EACH (factor, rule->factors)
         *factor = (Factor){.size = factor->size};
-}
-
-static void drop_adjustments(Rule *rule) {
-    rule->adjustments = 0;
-    EACH (factor, rule->factors)
-        factor->adjustments = 0;
 }
 
 static void forget_addends(Rule *rule) {
@@ -132,12 +131,12 @@ Test(strategies, a_wrong_rule_is_caught) {
     assert_caught("cumsum(f5x6, 1)", free_every_factor);
     assert_caught("softmax(f5x6, 1)", free_every_factor);
     assert_caught("flip(f5x6, 0)", free_every_factor);
-    assert_caught("mean(f5x6, 1)", drop_adjustments);
-    assert_caught("tril(f5x6)", drop_adjustments);
-    assert_caught("embedding(i9, f7x4)", drop_adjustments);
-    assert_caught("dropout(f5x6)", drop_adjustments);
-    assert_caught("argmax(f5x6, 1)", drop_adjustments);
-    assert_caught("scaled_dot_product_attention(f5x2, f5x2, f5x2, is_causal=true)", drop_adjustments);
+    assert_caught("mean(f5x6, 1)", NULL);
+    assert_caught("tril(f5x6)", NULL);
+    assert_caught("embedding(i9, f7x4)", NULL);
+    assert_caught("dropout(f5x6)", NULL);
+    assert_caught("argmax(f5x6, 1)", NULL);
+    assert_caught("scaled_dot_product_attention(f5x2, f5x2, f5x2, is_causal=true)", NULL);
     assert_caught("linear(f5x4, f6x4, f6)", forget_addends);
     assert_caught("add(f5x6, 1.5)", forget_addends);
     assert_caught("abs(f5x6)", pass_sums);

@@ -54,7 +54,7 @@ static bool infer_prelu(Inference *in) {
 
 static const OpDef ops[] = {
     ELEMENTWISE("relu", "input" IN_PLACE, NUMERIC, .examples = "f5x6 | i5x6",
-                .rule = "monotone input", .meaning = "result = maximum(input, 0)",
+                .rule = "monotone input", .meaning = "result = clamp(input, 0)",
                 .gradient = "d_input = relu_backward(grad, result)"),
     ELEMENTWISE("gelu", "input: float, approximate: none|tanh = 'none'", PROMOTED,
                 .examples = "f5x6 | f5x6, approximate='tanh'",

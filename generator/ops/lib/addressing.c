@@ -29,7 +29,7 @@ static bool read_indices(Inference *in, Addressing *addressing, const char *name
         if (is_given(in->bound, "dim") && !read_dim(in, "dim", rank, &dim))
             return false;
         addressing->index_ports[dim] = named->first_input < 0 ? BY_NUMBER : named->first_input;
-        addressing->wraps = named->first_input < 0;
+        addressing->wraps = named->first_input < 0 || in->variant & WRAPS;
         return true;
     }
     if (named->first_input < 0 || named->value.list.count > (size_t)rank)
@@ -153,7 +153,7 @@ bool infer_addressed(Inference *in, const char *table_name, const char *index_na
     Addressing *addressing = NEW(in->arena, Addressing);
     Frames frames = {0};
     addressing->access = flag_argument(in->bound, "accumulate") ? ADD : in->variant & ACCESS;
-    addressing->style = in->variant & ~ACCESS;
+    addressing->style = in->variant & STYLE;
     addressing->table = port_of(in->bound, table_name);
     addressing->source = port_of(in->bound, addressing->access == SPREAD ? "grad" : "src");
     for (int d = 0; d < SG_MAX_DIMS; d++)

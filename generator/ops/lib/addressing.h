@@ -14,7 +14,10 @@ enum {
 
     ALONG = 0,   // `index` gives a position along `dim` for each picked element, as in `gather`
     SLICES = 4,  // `index`, a tensor or a number, picks whole slices along `dim`
-    ADVANCED = 8 // `indices` has a tensor or None for each leading dimension
+    ADVANCED = 8, // `indices` has a tensor or None for each leading dimension
+    STYLE = 12,
+
+    WRAPS = 16, // negative indices count from the end, as they always do in `indices` or a number
 };
 
 // The table is the argument `table_name`, and the indices `index_name`. The source of a write is

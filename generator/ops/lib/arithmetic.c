@@ -112,7 +112,7 @@ static double sign(double x) {
 
 #define SUM_OF_TWO(op, type, ...)                                                                  \
     {.name = (op), .signature = "input: operand, other: operand, *, alpha: number = 1",            \
-     .examples = "f5x6, f6 | f5x6, 1.5 | 2, f5x6 | f5x1, f1x6, alpha=2 | i5x6, f6",                \
+     .examples = "f5x6, f6 | f5x6, 1.5 | f5x1, f1x6, alpha=2 | i5x6, f6",                \
      .infer = infer_sum_of_two, .variant = (type), .rule = "linear input+other", __VA_ARGS__}
 
 #define QUOTIENT(op, ...)                                                                          \
@@ -169,9 +169,9 @@ static const OpDef ops[] = {
                 .as = "if decimals: result = round(input * 10.0 ** decimals) / 10.0 ** decimals",
                 .unary = nearbyint, .gradient = NO_GRADIENT),
     UNARY("frac", FLOATING, .meaning = "result = input - trunc(input)"),
-    BINARY("maximum", PROMOTED, .rule = "monotone input; monotone other; passes max input+other",
+    OF_TENSORS("maximum", PROMOTED, .rule = "monotone input; monotone other; passes max input+other",
            .formula = larger, .gradient = SHARED_GRADIENT("gt")),
-    BINARY("minimum", PROMOTED, .rule = "monotone input; monotone other; passes min input+other",
+    OF_TENSORS("minimum", PROMOTED, .rule = "monotone input; monotone other; passes min input+other",
            .formula = smaller, .gradient = SHARED_GRADIENT("lt")),
     {.name = "clamp", .aliases = "clip",
      .signature = "input, min: operand = None, max: operand = None",
@@ -193,7 +193,7 @@ static const OpDef ops[] = {
     ELEMENTWISE("addcdiv", "input, tensor1, tensor2: float, *, value: number = 1", PROMOTED,
                 .examples = "f5x6, f6, f5x1, value=0.5", .rule = "linear input+tensor1",
                 .meaning = "result = input + tensor1 / tensor2 * value"),
-    BINARY("atan2", FLOATING, .aliases = "arctan2", .formula = angle,
+    OF_TENSORS("atan2", FLOATING, .aliases = "arctan2", .formula = angle,
            .gradient = "scaled = grad / (input * input + other * other);"
                        "d_input = scaled * other; d_other = scaled * -input"),
     ELEMENTWISE("hypot", "input: float, other: float", PROMOTED, .examples = "f5x6, f6",

@@ -32,6 +32,16 @@ static bool infer_by_vector(Inference *in) {
     return need_rank(in, "index", 1, 1) && infer_indexed(in);
 }
 
+static bool infer_take_along(Inference *in) {
+    if (!infer_indexed(in))
+        return false;
+    for (int d = 0; d < rank_of(in, 0); d++)
+        if (d != int_argument(in->bound, "dim") &&
+            !need_same_size(in, size_of(in, 0, d), size_of(in, 1, d), "a size (`expand` the smaller)"))
+            return false;
+    return true;
+}
+
 static bool infer_select(Inference *in) {
     in->rule->is_view = true;
     return infer_indexed(in);
@@ -105,15 +115,16 @@ static const OpDef ops[] = {
     INDEXED("embedding",
             "input: index, weight, padding_idx: int = None, max_norm: none = None,"
             " norm_type: number = 2, scale_grad_by_freq: bool = false, sparse: bool = false",
-            infer_embedding, READ | SLICES, "i3x5, f7x4 | i5, f3x4, -1",
+            infer_embedding, READ | SLICES, "i3x5, f7x4 | i5, f3x4, padding_idx=-1",
             .gradient = "if not padding_idx is None:"
                         "    grad = grad * unsqueeze(ne(input, padding_idx), -1);"
                         "d_weight = embedding_backward(grad, weight.shape, input)"),
     INDEXED("gather", AT ", *, sparse_grad: bool = false", infer_indexed, READ | ALONG,
             "f5x6, 1, i5x3 | f5x6, 0, i7x4",
             .gradient = "d_input = gather_backward(grad, input.shape, dim, index)"),
-    {.name = "take_along_dim", .signature = "input, indices: index, dim: int",
-     .examples = "f5x6, i5x3, 1", .as = "result = gather(input, dim, indices)"},
+    INDEXED("take_along_dim", "input, index|indices: index, dim: int", infer_take_along,
+            READ | ALONG | WRAPS, "f5x6, i5x3, 1",
+            .gradient = "d_input = gather_backward(grad, input.shape, dim, index)"),
     INDEXED("index_select", AT, infer_by_vector, READ | SLICES, "f5x6, 1, i7",
             .gradient = "d_input = index_select_backward(grad, input.shape, dim, index)"),
     INDEXED("select", "input, dim: int, index: int", infer_select, READ | SLICES,
@@ -163,10 +174,9 @@ static const OpDef ops[] = {
             "f5x6, 1, i7, f5x7 | f5x6, 0, i3, f3x6, alpha=2", ADDS,
             .gradient = "d_input = grad; d_src = index_select(grad, dim, index);"
                         "if not alpha is 1: d_src = d_src * alpha"),
-    INDEXED("index_fill", AT ", src|value: operand", infer_by_vector, WRITE | SLICES,
+    INDEXED("index_fill", AT ", src|value: operand", infer_by_vector, WRITE | SLICES | WRAPS,
             "f5x6, 1, i3, 1.5 | f5x6, 0, i2, f", SETS,
-            .gradient = "d_input = index_fill(grad, dim, index, 0);"
-                        "d_src = index_select(grad, dim, index)"),
+            .gradient = "d_input = index_fill(grad, dim, index, 0); d_src = grad - d_input"),
     INDEXED("select_scatter", "input, src, dim: int, index: int", infer_indexed, WRITE | SLICES,
             "f5x6, f5, 1, -2", SETS,
             .gradient = "d_input = select_scatter(grad, zeros_like(src), dim, index);"
@@ -188,7 +198,7 @@ static const OpDef ops[] = {
     INDEXED("embedding_backward", "grad, size: sizes, index: index", infer_indexed, SPREAD | SLICES,
             "f3x5x4, [7, 4], i3x5", SPREADS),
     INDEXED("gather_backward", "grad, size: sizes, dim: int, index: index", infer_indexed,
-            SPREAD | ALONG, "f5x3, [5, 6], 1, i5x3", SPREADS),
+            SPREAD | ALONG | WRAPS, "f5x3, [5, 6], 1, i5x3", SPREADS),
     INDEXED("index_select_backward", "grad, size: sizes, dim: int, index: index", infer_by_vector,
             SPREAD | SLICES, "f5x7, [5, 6], 1, i7", SPREADS),
     INDEXED("select_backward", "grad, size: sizes, dim: int, index: int", infer_indexed,
