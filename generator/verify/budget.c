@@ -9,7 +9,8 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-enum { MOST_RANKS = 1024 };
+// Each rank has tables about its peers, so those of all grow with the square of this.
+enum { MOST_RANKS = 512 };
 
 // The reference kernels are plain loops: this is some minutes of them.
 static const int64_t MOST_FLOPS = 200000000000;

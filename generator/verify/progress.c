@@ -19,6 +19,8 @@ void progress_show(Progress *progress, const char *stage, size_t done, size_t to
 }
 
 void progress_clear(Progress *progress) {
-    if (progress->shown)
-        fputs("\r\033[K", progress->out);
+    if (!progress->shown)
+        return;
+    fputs("\r\033[K", progress->out);
+    fflush(progress->out);
 }
