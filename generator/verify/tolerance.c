@@ -18,7 +18,7 @@ static double typical_magnitude(const sg_operand *value) {
             count++;
         }
     }
-    return count ? sum / count : 0;
+    return count > 0 ? sum / count : 0;
 }
 
 // An op that scales its operands scales their errors, but one whose terms cancel keeps them as they

@@ -21,10 +21,12 @@ static void replace_until_killed(const Scratch *scratch, OutputFile versions[2][
                                  long nanoseconds) {
     pid_t child = fork();
     cr_assert_neq(child, -1);
-    Diag diag = {.arena = scratch->arena};
-    for (int turn = 0; !child; turn = !turn)
-        if (!files_replace(&diag, scratch->path, versions[turn], 2))
-            _exit(1);
+    if (!child) {
+        Diag diag = {.arena = scratch->arena};
+        for (int turn = 0; files_replace(&diag, scratch->path, versions[turn], 2);)
+            turn = !turn;
+        _exit(1);
+    }
     nanosleep(&(struct timespec){.tv_nsec = nanoseconds}, NULL);
     int status;
     kill(child, signal);
