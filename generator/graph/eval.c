@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-// Names that PyTorch code uses as values, when the plan gives them no other meaning.
+// Names that PyTorch code and YAML use as values, when the plan gives them no other meaning.
 static bool find_constant(const char *name, Value *value) {
     static const struct {
         const char *name;
@@ -17,9 +17,14 @@ static bool find_constant(const char *name, Value *value) {
             return true;
         }
     }
+    if (strcmp(name, "null") == 0) {
+        *value = (Value){.kind = VALUE_NONE};
+        return true;
+    }
     // A bare `half` or `long` is more likely a mistyped tensor than a type.
     sg_dtype dtype;
-    if (!strpbrk(name, ".1368") || !dtype_from_name(name, &dtype))
+    if ((!strpbrk(name, ".0123456789") && strcmp(name, "bool") != 0) ||
+        !dtype_from_name(name, &dtype))
         return false;
     *value = (Value){.kind = VALUE_STRING, .string = sg_dtype_name(dtype)};
     return true;

@@ -65,6 +65,8 @@ static Tensor *find_loss(const Names *names, const Node *node) {
         return NULL;
     }
     Tensor *loss = names_expect(names, "", name);
+    if (!loss)
+        diag_note(names->diag, "`backward` takes the name of the loss");
     if (!loss || (shape_numel(loss->shape) == 1 && sg_dtype_is_float(loss->dtype)))
         return loss;
     fail(names->diag, name->source, TAG_SHAPE,

@@ -89,7 +89,9 @@ static Expr *parse_items(Parser *parser, Expr *list, int closer, bool groups) {
     }
     if (take_if(parser, closer))
         return groups && !comma && list->operands.count == 1 ? list->operands.at[0] : list;
-    const char *expected = closer == ')' ? "`,` or `)`" : closer ? "`,` or `]`" : "an operator";
+    const char *expected = closer == ')' ? "`,` or `)`"
+                           : closer      ? "`,` or `]`"
+                                         : "an operator or the end";
     fail_at_token(parser->diag, &parser->token, expected);
     if (!closer && parser->token.kind == TOKEN_NAME && parser->next.kind == '=')
         diag_help(parser->diag, "each statement is one item of `ops`, after a `- ` of its own");

@@ -52,6 +52,10 @@ static bool closes(const yaml_event_t *event) {
     return event->type == YAML_SEQUENCE_END_EVENT || event->type == YAML_MAPPING_END_EVENT;
 }
 
+static bool is_plain(const yaml_event_t *event) {
+    return event->type == YAML_SCALAR_EVENT && event->data.scalar.style == YAML_PLAIN_SCALAR_STYLE;
+}
+
 static bool grow(Reader *reader, size_t size, int height) {
     reader->size += size;
     if (reader->depth + height > reader->deepest)
@@ -66,7 +70,7 @@ static bool grow(Reader *reader, size_t size, int height) {
 }
 
 static long open_parentheses(const yaml_event_t *event) {
-    if (event->type != YAML_SCALAR_EVENT || event->data.scalar.style != YAML_PLAIN_SCALAR_STYLE)
+    if (!is_plain(event))
         return 0;
     long open = 0;
     for (const yaml_char_t *at = event->data.scalar.value; *at; at++)
@@ -135,8 +139,7 @@ static bool spells_null(const char *text) {
 static bool read_scalar(Reader *reader, Node *node, Place place) {
     const char *text = (const char *)reader->event.data.scalar.value;
     size_t length = reader->event.data.scalar.length;
-    bool plain = reader->event.data.scalar.style == YAML_PLAIN_SCALAR_STYLE;
-    node->kind = plain && spells_null(text) ? NODE_NULL : NODE_SCALAR;
+    node->kind = is_plain(&reader->event) && spells_null(text) ? NODE_NULL : NODE_SCALAR;
     node->is_flow = place != PLACE_WHOLE;
     if (strlen(text) != length)
         return fail(reader->diag, node->source, TAG_SYNTAX, "text cannot hold a NUL character");
@@ -181,12 +184,12 @@ static bool merge_mapping(Reader *reader, Map *keys, const Node *mapping) {
 }
 
 // Puts the merged entries where their `<<` stood, since the order of pins and axes matters.
-static bool apply_merges(Reader *reader, Map *keys, size_t first) {
+static bool apply_merges(Reader *reader, Map *keys, size_t first, const Node *merge_key) {
     size_t count = reader->open.count - first;
     const Entry *own = arena_copy(reader->scratch, reader->open.at + first, count * sizeof *own);
     reader->open.count = first;
     for (const Entry *entry = own; entry < own + count; entry++) {
-        if (strcmp(entry->key->text, "<<") != 0)
+        if (entry->key != merge_key)
             PUSH(reader->scratch, reader->open, *entry);
         else if (entry->value->kind == NODE_LIST) {
             EACH (item, *entry->value)
@@ -207,17 +210,20 @@ static bool read_collection(Reader *reader, Node *node) {
     Place place = !node->is_flow ? PLACE_WHOLE : is_list ? PLACE_FLOW_LIST : PLACE_FLOW_MAPPING;
     size_t first = reader->open.count;
     Map keys = {0};
+    const Node *merge_key = NULL;
     reader->depth++;
     if (!grow(reader, 1, 0) || !next_event(reader))
         return false;
     while (!closes(event)) {
         Entry entry = {0};
+        bool merges = is_plain(event) && strcmp((const char *)event->data.scalar.value, "<<") == 0;
         if ((!is_list && !read_key(reader, &keys, &entry.key)) ||
             !(entry.value = read_node(reader, place)) || !next_event(reader))
             return false;
+        merge_key = merges ? entry.key : merge_key;
         PUSH(reader->scratch, reader->open, entry);
     }
-    if (map_find_name(&keys, "<<") && !apply_merges(reader, &keys, first))
+    if (merge_key && !apply_merges(reader, &keys, first, merge_key))
         return false;
     node->count = reader->open.count - first;
     if (node->count)

@@ -87,6 +87,39 @@ static bool fail_encoding(Diag *diag, const SourceFile *file, const yaml_parser_
     return diag_help(diag, "save the file as UTF-8");
 }
 
+static bool has_line_starting(const SourceFile *file, const char *start) {
+    for (const char *at = file->text; *(at += strspn(at, " \t\r\n")); at += strcspn(at, "\r\n"))
+        if (strncmp(at, start, strlen(start)) == 0)
+            return true;
+    return false;
+}
+
+// `at` is the text where the parser stopped.
+static bool advise(Diag *diag, const SourceFile *file, const yaml_parser_t *parser,
+                   const char *at) {
+    const char *context = parser->context ? parser->context : "";
+    bool starts_earlier = *context && parser->context_mark.line != parser->problem_mark.line;
+    if (has_line_starting(file, "```"))
+        return diag_help(diag, "remove the lines of ``` that Markdown puts around code");
+    if (has_line_starting(file, "//"))
+        return diag_help(diag, "a comment starts with `#`, not `//`");
+    if (strstr(context, "simple key"))
+        return diag_help(diag, "write `key: value` or `- item`, each with its space");
+    if (*at == ',' && strstr(context, "block"))
+        return diag_help(diag, "drop the comma, or keep the braces around a pasted dict");
+    if (starts_earlier)
+        diag_note(diag, "%s that starts at %s", context,
+                  source_text(diag->arena, source_at_mark(file, parser->context_mark)));
+    if (*at == ':' && !*context)
+        return diag_help(diag, "check this line's indent; a mapping within a line needs braces, "
+                               "and text that holds `: ` needs quotes");
+    if (starts_earlier && strstr(context, "flow"))
+        diag_help(diag, "look for a missing comma or closing bracket");
+    else if (starts_earlier)
+        diag_help(diag, "items of one list or mapping must be indented alike");
+    return diag_help_quotes(diag);
+}
+
 bool fail_in_yaml(Diag *diag, const SourceFile *file, const yaml_parser_t *parser) {
     if (parser->error == YAML_MEMORY_ERROR)
         return fail(diag, (Source){.file = file}, TAG_LIMIT, "out of memory");
@@ -101,19 +134,5 @@ bool fail_in_yaml(Diag *diag, const SourceFile *file, const yaml_parser_t *parse
         return diag_help(diag, "indent with spaces");
     }
     fail(diag, source, TAG_SYNTAX, "invalid YAML: %s", parser->problem);
-    if (strncmp(at, "```", 3) == 0 || strstr(file->text, "\n```"))
-        return diag_help(diag, "remove the lines of ``` that Markdown puts around code");
-    if (strncmp(file->text, "//", 2) == 0 || strstr(file->text, "  // ") ||
-        strstr(file->text, "\n//"))
-        diag_help(diag, "a comment starts with `#`, not `//`");
-    if (lacks_colon)
-        return diag_help(diag, "write `key: value`, with a space after the colon");
-    if (*at == ',' && parser->context && strstr(parser->context, "block"))
-        return diag_help(diag, "drop the comma, or keep the braces around a pasted dict");
-    if (parser->context && parser->context_mark.line != parser->problem_mark.line)
-        diag_note(diag, "%s that starts at %s", parser->context,
-                  source_text(diag->arena, source_at_mark(file, parser->context_mark)));
-    if (!parser->context || strstr(parser->context, "block"))
-        diag_help(diag, "items of one list or mapping must be indented alike");
-    return diag_help_quotes(diag);
+    return advise(diag, file, parser, at);
 }

@@ -50,6 +50,7 @@ Test(yaml, merges_where_the_merge_stands_and_own_keys_win) {
     cr_expect_str_eq(
         read_text("- &a {x: 1, y: 2}\n- &b {y: 3, z: 4}\n- {w: 0, <<: [*a, *b], x: 5}"),
         "[{x=1|y=2}|{y=3|z=4}|{w=0|y=2|z=4|x=5}]");
+    cr_expect_str_eq(read_text("{'<<': {a: 1}}"), "{<<={a=1}}");
     assert_contains(read_text("{<<: 3}"), "must be a mapping");
 }
 
