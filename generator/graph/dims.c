@@ -174,12 +174,12 @@ static bool eval_in_order(Dims *dims) {
     return true;
 }
 
-const Scope *dims_read(Graph *graph, Diag *diag, const Node *mesh, const Node *named,
+const Scope *dims_read(Graph *graph, Diag *diag, const Node *mesh, const Node *section,
                        Strings defines) {
     Dims *dims = NEW(graph->arena, Dims);
     *dims = (Dims){.scope = {find_dim, offer_dims}, .constants = {graph, diag, &dims->scope}};
     if (!node_expect(diag, mesh, NODE_MAPPING, "`mesh`") || !declare(dims, mesh, true) ||
-        !declare(dims, named, false))
+        !declare(dims, section, false))
         return NULL;
     EACH (define, defines)
         if (!apply_define(dims, *define))

@@ -3,6 +3,7 @@
 
 #include "graph/constant.h"
 
-// Also sets the graph's mesh and run-time sizes. Each define is `NAME=VALUE`. NULL after an error.
-const Scope *dims_read(Graph *graph, Diag *diag, const Node *mesh, const Node *dims,
+// `section` is `dims`. Also sets the graph's mesh and run-time sizes. Each define is `NAME=VALUE`.
+// NULL after an error.
+const Scope *dims_read(Graph *graph, Diag *diag, const Node *mesh, const Node *section,
                        Strings defines);

@@ -73,7 +73,7 @@ static bool read_quantity(Constants constants, const Node *mapping, const char *
         return false;
     const char *unit = find_unit(node->text), *number = node->text;
     double scale = unit ? unit_scale(quantity, unit) : 1;
-    if (!scale) {
+    if (scale == 0) {
         fail(diag, node->source, TAG_SYNTAX, "`%s` is not a unit of %s", unit, what);
         return diag_help(diag, "use a unit such as %s; letter case matters", quantity->examples);
     }

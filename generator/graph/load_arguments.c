@@ -48,7 +48,7 @@ const Shape *load_shape(Graph *graph, Diag *diag, const char *text) {
     Expr *expr = parse_node(graph->arena, diag, node);
     if (!expr)
         return NULL;
-    Expr alone = {.kind = EXPR_LIST, .source = expr->source, .operands = {&expr, 1}};
+    Expr alone = {.kind = EXPR_LIST, .source = expr->source, .operands = {&expr, 1, 1}};
     return constant_shape((Constants){graph, diag, &sizes.scope},
                           expr->kind == EXPR_LIST ? expr : &alone, SG_U8, "the tensor");
 }

@@ -16,7 +16,7 @@ double value_real(Value number) {
 bool value_whole(Value value, int64_t *whole) {
     if (value.kind == VALUE_INT)
         *whole = value.integer;
-    else if (value.kind == VALUE_REAL && fabs(value.real) < 0x1p63 && !fmod(value.real, 1))
+    else if (value.kind == VALUE_REAL && fabs(value.real) < 0x1p63 && fmod(value.real, 1) == 0)
         *whole = (int64_t)value.real;
     else
         return false;

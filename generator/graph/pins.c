@@ -78,6 +78,17 @@ static void claim_gradient(Pins *pins, Name name) {
         claim_matches(pins, &pins->gradients, text, name.tensor->role, gradient);
 }
 
+static bool check_reductions(Diag *diag, const Tensor *tensor) {
+    for (int axis = 0; axis < SG_MAX_AXES && tensor->dtype != SG_BOOL; axis++) {
+        sg_reduction reduction = tensor->pin->at[axis].reduction;
+        if (reduction == SG_ALL || reduction == SG_ANY)
+            return fail(diag, tensor->pin->sources[axis], TAG_LAYOUT,
+                        "P(%s) is for bool tensors, but `%s` is %s", sg_reduction_name(reduction),
+                        tensor->name, sg_dtype_name(tensor->dtype));
+    }
+    return true;
+}
+
 // Tensors that are alike, as in repeated layers, share one pin.
 static bool settle_tensor(Pins *pins, Map *settled, Tensor *tensor, const Claims *claims) {
     struct {
@@ -88,7 +99,7 @@ static bool settle_tensor(Pins *pins, Map *settled, Tensor *tensor, const Claims
     if (!*pin)
         *pin = claims_settle(pins->graph, pins->diag, claims, tensor->shape, tensor->name);
     tensor->pin = *pin;
-    return *pin;
+    return *pin && check_reductions(pins->diag, tensor);
 }
 
 bool pins_settle(Pins *pins, const Names *names) {

@@ -115,7 +115,7 @@ static bool read_expression(Constants constants, const Node *node, WrittenLayout
     Expr *expr = parse_node(constants.graph->arena, constants.diag, node);
     if (!expr)
         return false;
-    Expr alone = {.kind = EXPR_LIST, .source = node->source, .operands = {&expr, 1}};
+    Expr alone = {.kind = EXPR_LIST, .source = node->source, .operands = {&expr, 1, 1}};
     const Expr *list = expr->kind == EXPR_LIST ? expr : &alone;
     if (is_tensor_map(mesh, list, *node->text == '('))
         return read_tensor_map(constants, list, layout);

@@ -61,6 +61,7 @@ Test(pins, mistakes_name_their_cause) {
         {"  x: [R, S(0, parts=(24, 24), copies=(1,))]", {"1 numbers for 2 parts"}},
         {"  x: [P(sum), P(max)]", {"5:15:", "[layout]"}},
         {"  x: [R, Shrad(0)]", {"did you mean `Shard`?"}},
+        {"  x: [R, P(any)]", {"for bool tensors"}},
         {"  x: [R, P]", {"P(sum)"}},
         {"  x: P('dp', None)", {"PartitionSpec"}},
         {"  x: (dp, pt)", {"did you mean `tp`?"}},
