@@ -1,14 +1,10 @@
 #include "emit/fold.h"
 
+#include "base/numbers.h"
 #include "emit/numbered.h"
 
-#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
-
-static bool continues_name(char c) {
-    return isalnum((unsigned char)c) || c == '_' || c == '.';
-}
 
 static void add_literal(Text *out, const char *text, size_t length) {
     for (const char *brace; (brace = memchr(text, '{', length)); text = brace + 1) {
@@ -23,40 +19,23 @@ static bool is_range(Span span) {
     return span.first < span.last;
 }
 
-// Copies the start of `text` for as long as it follows `name`, and returns the rest. A number that
-// is within one of the name's own, at a level in `levels`, becomes a reference to it.
-static const char *add_references(Text *out, const char *text, const char *name, unsigned levels) {
+// Pairs the numbers of `text` with the row's own, in order. One that is within one of its partner,
+// at a level in `levels`, becomes a reference.
+static void add_text(Text *out, const char *text, const Fold *fold, unsigned levels) {
     char letter = 'i';
-    for (int level = 0; level < FOLD_DEPTH; level++) {
-        int32_t own, index;
-        size_t own_length;
-        const char *number = name_next_number(name, &own, &own_length);
-        size_t stem = number ? (size_t)(number - name) : 0;
-        size_t length =
-            stem && !strncmp(text, name, stem) ? name_read_number(text + stem, &index) : 0;
-        if (!length || abs(index - own) > 1)
-            break;
-        bool refers = levels >> level & 1;
-        add_literal(out, text, stem + (refers ? 0 : length));
+    int32_t index;
+    size_t length;
+    const char *number;
+    for (int level = 0; level < fold->depth && (number = name_next_number(text, &index, &length));
+         text = number + length) {
+        int32_t offset = index - fold->spans[level].first;
+        bool paired = abs(offset) <= 1, refers = paired && has_bit(levels, level);
+        add_literal(out, text, (size_t)(number - text) + (refers ? 0 : length));
         if (refers) {
             text_bytes(out, (char[]){'{', letter++}, 2);
-            text_add(out, index == own ? "}" : index < own ? "-1}" : "+1}");
+            text_add(out, !offset ? "}" : offset < 0 ? "-1}" : "+1}");
         }
-        text += stem + length;
-        name = number + own_length;
-    }
-    return text;
-}
-
-static void add_text(Text *out, const char *text, const char *name, unsigned levels) {
-    for (const char *at = text; *name && (at = strchr(at, *name));) {
-        if (at > text && continues_name(at[-1])) {
-            at++;
-            continue;
-        }
-        add_literal(out, text, (size_t)(at - text));
-        text = add_references(out, at, name, levels);
-        at = text + (*text != '\0');
+        level += paired;
     }
     add_literal(out, text, strlen(text));
 }
@@ -71,9 +50,8 @@ void folder_start(Folder *folder, const char *name, const void *item) {
     int32_t index;
     size_t length;
     const char *number;
-    for (int level = 0; level < FOLD_DEPTH && (number = name_next_number(name, &index, &length));
-         level++) {
-        folder->row.spans[level] = (Span){index, index};
+    while (folder->row.depth < FOLD_DEPTH && (number = name_next_number(name, &index, &length))) {
+        folder->row.spans[folder->row.depth++] = (Span){index, index};
         text_bytes(&folder->key, name, (size_t)(number - name));
         text_char(&folder->key, '\0');
         name = number + length;
@@ -88,7 +66,7 @@ void folder_bytes(Folder *folder, const void *bytes, size_t size) {
 }
 
 void folder_text(Folder *folder, const char *text) {
-    add_text(&folder->key, text, folder->row.item_name, ~0U);
+    add_text(&folder->key, text, &folder->row, ~0U);
     text_char(&folder->key, '\0');
 }
 
@@ -179,11 +157,11 @@ Folds folder_finish(Folder *folder) {
 
 const char *fold_name(Arena *arena, const Fold *fold) {
     Text text = {.arena = arena};
-    const char *name = fold->item_name, *number;
+    const char *name = fold->item_name;
     int32_t index;
     size_t length;
-    for (int level = 0; level < FOLD_DEPTH && (number = name_next_number(name, &index, &length));
-         level++) {
+    for (int level = 0; level < fold->depth; level++) {
+        const char *number = name_next_number(name, &index, &length);
         Span span = fold->spans[level];
         add_literal(&text, name, (size_t)(number - name) + (is_range(span) ? 0 : length));
         if (is_range(span))
@@ -199,7 +177,7 @@ const char *fold_text(Arena *arena, const Fold *fold, const char *text) {
     for (int level = 0; level < FOLD_DEPTH; level++)
         levels |= (unsigned)is_range(fold->spans[level]) << level;
     Text folded = {.arena = arena};
-    add_text(&folded, text, fold->item_name, levels);
+    add_text(&folded, text, fold, levels);
     return text_string(&folded);
 }
 

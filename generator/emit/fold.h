@@ -20,6 +20,7 @@ typedef struct Fold {
     const void *item; // of the row with the lowest numbers
     const char *item_name;
     int64_t count; // of rows
+    int depth; // how many numbers its name has
     Span spans[FOLD_DEPTH];
     size_t order;  // of the first row with this name, numbers aside
     double weight; // for folds_sort_by_weight
@@ -40,7 +41,7 @@ typedef struct Folder {
 Folder folder_new(Arena *arena);
 void folder_start(Folder *folder, const char *name, const void *item);
 void folder_bytes(Folder *folder, const void *bytes, size_t size);
-void folder_text(Folder *folder, const char *text); // which may name rows of this layer or the next
+void folder_text(Folder *folder, const char *text); // which may follow the name's numbers
 void folder_end(Folder *folder);
 
 #define FOLDER_VALUE(folder, value) folder_bytes(folder, &(value), sizeof(value))

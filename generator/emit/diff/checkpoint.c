@@ -43,12 +43,17 @@ static Stored stored_in(Arena *arena, const Lock *lock) {
     return stored;
 }
 
+static const LockEntry *find_namesake(const Stored *other, const LockEntry *param) {
+    const LockEntry *named = lock_find_tensor(other->arena, other->lock, param->name);
+    return named && named->line->role == ROLE_PARAM ? named : NULL;
+}
+
 // The parameter that is read from the same place. Of several, the one with this name is preferred;
 // a tied weight may go by any of its names.
 static const LockEntry *find_match(const Stored *other, const LockEntry *param) {
     const char *key = key_of(other->arena, param);
-    const LockEntry *named = lock_find_tensor(other->arena, other->lock, param->name);
-    if (named && named->line->role == ROLE_PARAM &&
+    const LockEntry *named = find_namesake(other, param);
+    if (named &&
         (strcmp(key_of(other->arena, named), key) == 0 ||
          !(named->line->checkpoint_names.count || param->line->checkpoint_names.count)))
         return named;
@@ -63,6 +68,11 @@ static bool is_regrouped(const Stored *other, const LockEntry *param) {
             return false;
     }
     return true;
+}
+
+// Whether the other side has nothing that loads with it.
+static bool is_stranded(const Stored *other, const LockEntry *param) {
+    return !find_match(other, param) && !is_regrouped(other, param);
 }
 
 static void add_moved(Diff *diff, Change change, int64_t elements) {
@@ -110,13 +120,16 @@ void diff_checkpoint(Diff *diff) {
         else if (is_regrouped(&old, param))
             PUSH(arena, regrouped, change);
         else
-            PUSH(arena, checkpoint->conflicts, change);
+            PUSH(arena, checkpoint->conflicts, (Change){find_namesake(&old, param), param});
     }
     EACH (param, diff->old->tensors) {
         if (param->line->role != ROLE_PARAM || find_match(&new, param))
             continue;
-        Changes *list = is_regrouped(&new, param) ? &regrouped : &checkpoint->conflicts;
-        PUSH(arena, *list, (Change){.old = param});
+        const LockEntry *namesake = find_namesake(&new, param);
+        if (is_regrouped(&new, param))
+            PUSH(arena, regrouped, (Change){.old = param});
+        else if (!namesake || !is_stranded(&old, namesake)) // else it is listed already
+            PUSH(arena, checkpoint->conflicts, (Change){.old = param});
     }
     compare_regrouped(diff, &regrouped);
     checkpoint->verdict = checkpoint->conflicts.count ? VERDICT_INCOMPATIBLE

@@ -15,7 +15,7 @@ typedef enum Verdict { VERDICT_IDENTICAL, VERDICT_RESHARD, VERDICT_INCOMPATIBLE 
 
 typedef struct CheckpointDiff {
     Verdict verdict;
-    Changes conflicts; // parameters that came, went, or changed their shape or type
+    Changes conflicts; // parameters that came, went, or changed their shape, type or source
     Changes moved;     // parameters with other holders
     int64_t bytes;     // that all ranks together lack of those
 } CheckpointDiff;

@@ -67,7 +67,7 @@ static void describe_checkpoint(const Report *report) {
                   bytes_text(report->arena, checkpoint->bytes),
                   count_text(report->arena, (int64_t)checkpoint->moved.count, "parameter"));
     } else {
-        page_line(page, "%s came, went, or changed shape or type:",
+        page_line(page, "%s came, went, or changed shape, type or source:",
                   count_text(report->arena, (int64_t)checkpoint->conflicts.count, "parameter"));
         list_changes(page, &listing, &checkpoint->conflicts, report->most_rows);
     }
@@ -146,13 +146,13 @@ static const char *tensor_text(Arena *arena, const LockEntry *entry, const LockE
         return "absent";
     const LockLine *line = entry->line;
     Text text = {.arena = arena};
-    text_add(&text, quoted(arena, layout_text(arena, line->layout)));
+    text_add(&text, layout_text(arena, line->layout));
     if (other && (line->dtype != other->line->dtype ||
                   !same_dims(line->layout->shape, other->line->layout->shape)))
         text_format(&text, " of %s", type_text(arena, line, false));
     if (other && *line->op && strcmp(line->op, other->line->op) != 0)
         text_format(&text, " from %s", line->op);
-    return text.at;
+    return quoted(arena, text.at);
 }
 
 static void fill_tensor(Table *table, const Fold *fold, const Change *change) {
@@ -255,7 +255,7 @@ void diff_describe(Page *page, const Diff *diff, bool all) {
     }
     describe_checkpoint(&report);
     if (diff_is_empty(diff)) {
-        page_line(page, "Nothing else differs: the plans are the same.");
+        page_line(page, "The plans have the same mesh, tensors, layouts, moves and totals.");
         return;
     }
     describe_mesh(&report);

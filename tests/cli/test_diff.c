@@ -1,0 +1,176 @@
+#include "stacked.h"
+
+#include <string.h>
+
+STACKED_SUITE(diff);
+
+static const json_t *diff_of(const char *arguments, int status) {
+    Outcome outcome = scratch_run(&folder, "shardgen diff %s --format json", arguments);
+    cr_assert_eq(outcome.status, status, "exits %d:\n%s%s", outcome.status, outcome.err,
+                 outcome.out);
+    return parse_json(outcome.out);
+}
+
+// Against the lock of the stacked plan.
+static const char *text_of(const char *arguments) {
+    Outcome outcome = scratch_run(
+        &folder, "shardgen generate plan.yaml -o . && shardgen diff stack.lock %s", arguments);
+    cr_assert_eq(outcome.status, 1, "exits %d:\n%s", outcome.status, outcome.err);
+    return outcome.out;
+}
+
+static void write_edited(const char *old, const char *new) {
+    scratch_write(&folder, "new.yaml", replaced(stacked_plan, old, new));
+}
+
+Test(diff, a_plan_equals_its_own_lock) {
+    assert_contains(scratch_succeed(&folder, "shardgen generate plan.yaml -o . && "
+                                             "shardgen diff plan.yaml stack.lock"),
+                    "The plans have the same");
+}
+
+Test(diff, spellings_and_file_names_are_no_change) {
+    const char *unnamed = replaced(stacked_plan, "name: stack\n", "");
+    scratch_write(&folder, "old.yaml", unnamed);
+    scratch_write(&folder, "newer.yaml", replaced(unnamed, "{tp: S(1)}", "(None, tp)"));
+    cr_assert_str_eq(json_text(diff_of("old.yaml newer.yaml", 0), "tensors"), "{}");
+}
+
+Test(diff, says_the_most_important_first) {
+    const char *text = text_of("plan.yaml -D tp=3");
+    static const char *const in_order[] = {"checkpoint: reshard",
+                                           "mesh: dp=2, tp=4 (8 ranks) → dp=2, tp=3 (6 ranks)",
+                                           "uneven or empty",
+                                           "layers.{0..3}.up",
+                                           "[682, 512]",
+                                           "peak memory",
+                                           "interface",
+                                           "bf16 [683, 512]",
+                                           "layouts:",
+                                           "moves resized: 4"};
+    for (size_t i = 0; i < COUNT_OF(in_order); i++) {
+        assert_contains(text, in_order[i]);
+        text = strstr(text, in_order[i]);
+    }
+}
+
+Test(diff, counts_the_bytes_that_ranks_lack) {
+    write_variant("new.yaml", "  layers.1.up: {tp: R}\n  scale: {tp: S(0)}\n");
+    const json_t *root = diff_of("plan.yaml new.yaml", 1);
+    cr_assert_str_eq(json_text(root, "checkpoint"), "\"reshard\"");
+    cr_assert_eq(json_integer_value(json_at(root, "checkpoint_bytes")), 8L * 1536 * 512 * 2);
+    cr_assert_str_eq(json_text(root, "tensors/layers.1.up"),
+                     "{\"old\":[\"R\",\"S(0)\"],\"new\":[\"R\",\"R\"]}");
+    cr_assert_null(json_at(root, "tensors/layers.2.up"));
+}
+
+Test(diff, other_parameters_are_incompatible) {
+    assert_contains(text_of("plan.yaml -D L=3"), "layers.3.down  bf16 [512, 2048]  absent");
+    assert_contains(text_of("plan.yaml -D L=6"), "layers.{4..5}.up");
+    assert_contains(text_of("plan.yaml -D F=1024"), "checkpoint: incompatible");
+    write_edited("dtype: bf16", "dtype: f16");
+    assert_contains(text_of("new.yaml"), "bf16 [2048, 512]  f16 [2048, 512]");
+}
+
+Test(diff, an_activation_pin_leaves_the_checkpoint_alone) {
+    write_variant("new.yaml", "  layers.2.y: {tp: S(0)}\n");
+    const json_t *root = diff_of("plan.yaml new.yaml", 1);
+    cr_assert_str_eq(json_text(root, "checkpoint"), "\"identical\"");
+    assert_contains(json_text(root, "moves/added"), "\"kind\":\"all_gather\"");
+    assert_contains(json_text(root, "moves/removed/0/id"), "layers.2.y");
+    assert_contains(text_of("new.yaml"), "linear needs dimension 0 whole along tp");
+}
+
+Test(diff, parameters_are_matched_by_their_checkpoint_names) {
+    const char *renamed = replaced(replaced(stacked_plan, "scale:", "gain:"), "* scale", "* gain");
+    scratch_write(&folder, "new.yaml", renamed);
+    assert_contains(text_of("new.yaml"), "checkpoint: incompatible");
+    scratch_write(&folder, "new.yaml",
+                  arena_format(folder.arena, "%scheckpoint: {gain: scale}\n", renamed));
+    assert_contains(text_of("new.yaml"), "checkpoint: identical");
+    write_variant("new.yaml", "checkpoint:\n  layers.*.up: blocks.*.fc\n");
+    assert_contains(text_of("new.yaml"), "  layers.{0..3}.up  bf16 [2048, 512]  bf16 [2048, 512] from `blocks.{i}.fc`\n");
+}
+
+Test(diff, fusing_parameters_needs_only_a_reshard) {
+    scratch_write(&folder, "old.yaml",
+                  "mesh: {a: 2}\nparams: {q: [4, 2], k: [4, 2]}\nops: [y = q + k]\noutputs: [y]\n");
+    scratch_write(&folder, "new.yaml",
+                  "mesh: {a: 2}\ndims: {N: 8}\nparams: {qk: [N, 2]}\nops: [y = relu(qk)]\n"
+                  "outputs: [y]\nlayouts: {qk: 'SS(0,2)'}\ncheckpoint: {qk: [q, k]}\n");
+    cr_assert_str_eq(json_text(diff_of("old.yaml new.yaml", 1), "checkpoint"), "\"reshard\"");
+    scratch_succeed(&folder, "sed -i 's/N: 8/N: 12/' new.yaml");
+    cr_assert_str_eq(json_text(diff_of("old.yaml new.yaml", 1), "checkpoint"), "\"incompatible\"");
+}
+
+Test(diff, the_order_of_ranks_matters_where_shards_differ) {
+    write_variant("new.yaml", "ranks: [4, 5, 6, 7, 0, 1, 2, 3]\n");
+    assert_contains(text_of("new.yaml"), "checkpoint: identical");
+    write_variant("new.yaml", "ranks: [1, 0, 2, 3, 4, 5, 6, 7]\n");
+    const char *text = text_of("new.yaml");
+    assert_contains(text, "checkpoint: reshard");
+    assert_contains(text, "with other ranks at its positions");
+}
+
+Test(diff, names_and_run_time_sizes_are_interface) {
+    write_edited("name: stack", "name: tower");
+    const char *text = text_of("new.yaml --fail-on interface");
+    assert_contains(text, "`stack` is now `tower`");
+    assert_lacks(text, "TOWER_X");
+    write_edited("B: 4096", "B: {max: 4096, multiple_of: 2}");
+    assert_contains(text_of("new.yaml --fail-on interface"),
+                    "`B`: absent → up to 4096, in multiples of 2");
+    write_edited("outputs: [out]", "  - result = out\noutputs: [out]");
+    assert_contains(text_of("new.yaml --fail-on interface"), "absent  STACK_RESULT");
+}
+
+Test(diff, fail_on_chooses_what_fails) {
+    write_variant("new.yaml", "  out: {dp: R}\n");
+    diff_of("plan.yaml new.yaml --fail-on checkpoint", 0);
+    diff_of("plan.yaml new.yaml --fail-on checkpoint,traffic", 1);
+    write_variant("new.yaml", "hardware: {latency: 1 ms}\n");
+    diff_of("plan.yaml new.yaml", 1);
+    diff_of("plan.yaml new.yaml --fail-on checkpoint,memory,traffic,interface", 0);
+    assert_contains(text_of("plan.yaml -D B=8192 --fail-on memory"), "checkpoint: identical");
+    assert_refused(scratch_run(&folder, "shardgen diff plan.yaml new.yaml --fail-on memory,trafic"),
+                   "did you mean `traffic`?");
+    assert_refused(scratch_run(&folder, "shardgen diff plan.yaml new.yaml --fail-on ''"), "usage");
+}
+
+Test(diff, defines_need_a_plan_file) {
+    assert_refused(scratch_run(&folder, "shardgen generate plan.yaml -o . && "
+                                        "shardgen diff stack.lock stack.lock -D tp=2"),
+                   "need a plan file");
+}
+
+Test(diff, markdown_has_tables) {
+    const char *text = text_of("plan.yaml -D tp=8 --format markdown");
+    assert_contains(text, "### checkpoint: reshard\n\n- ");
+    assert_contains(text, "\n\n| name | old | new |\n| --- | --- | --- |\n| `layers.{0..3}.up` |");
+}
+
+Test(diff, long_tables_are_cut_unless_all_is_given) {
+    scratch_succeed(&folder,
+                    "(echo 'outputs: [p1]'; echo params:; seq -f '  p%%g: [2]' 30) >a.yaml;"
+                    "sed 's/[[]2]/[3]/' a.yaml >b.yaml");
+    const char *text = scratch_run(&folder, "shardgen diff a.yaml b.yaml").out;
+    assert_contains(text, "and 18 more");
+    assert_lacks(text, "p30");
+    assert_contains(scratch_run(&folder, "shardgen diff a.yaml b.yaml --all").out, "p30");
+}
+
+Test(diff, serves_as_a_git_difftool) {
+    const char *git = "GIT_CONFIG_GLOBAL=/dev/null git -c user.name=t -c user.email=t@example.com";
+    scratch_succeed(&folder,
+                    "git init -q . && %s commit -q --allow-empty -m start && "
+                    "shardgen generate plan.yaml -o . && git add stack.lock",
+                    git);
+    assert_contains(scratch_succeed(&folder, "%s difftool -y -x 'shardgen diff' --cached", git),
+                    "new plan: `stack`");
+    assert_contains(scratch_succeed(&folder,
+                                    "shardgen generate plan.yaml -D tp=2 -o . && "
+                                    "%s difftool -y -x 'shardgen diff'",
+                                    git),
+                    "checkpoint: reshard");
+    scratch_succeed(&folder, "cat stack.lock | shardgen diff /dev/stdin plan.yaml -D tp=2");
+}

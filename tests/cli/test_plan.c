@@ -1,0 +1,85 @@
+#include "stacked.h"
+
+#include <string.h>
+
+STACKED_SUITE(plan);
+
+Test(plan, json_has_the_whole_plan) {
+    const json_t *root =
+        parse_json(scratch_succeed(&folder, "shardgen plan plan.yaml --format json"));
+    cr_assert_str_eq(json_text(root, "mesh"), "{\"dp\":2,\"tp\":4}");
+    cr_assert_str_eq(json_text(root, "tensors/layers.3.up"),
+                     "{\"role\":\"param\",\"dtype\":\"bf16\",\"shape\":[2048,512],"
+                     "\"layout\":[\"R\",\"S(0)\"],\"local_shape\":[512,512]}");
+    cr_assert_str_eq(json_text(root, "aliases/layers"), "\"layers.3.y\"");
+    cr_assert_str_eq(json_text(root, "outputs"), "[\"out\"]");
+    json_int_t bytes = 0, flops = 0;
+    size_t index;
+    const json_t *step;
+    json_array_foreach(json_at(root, "steps"), index, step) {
+        bytes += json_integer_value(json_at(step, "bytes"));
+        flops += json_integer_value(json_at(step, "matmul_flops"));
+    }
+    cr_assert_eq(bytes, 4L * 2048 * 512 * 2 * 3 / 2); // an all-reduce among 4 in each layer
+    cr_assert_eq(bytes, json_integer_value(json_at(root, "totals/comm_bytes")));
+    cr_assert_eq(flops, json_integer_value(json_at(root, "totals/matmul_flops")));
+}
+
+Test(plan, text_leads_with_the_totals_and_folds_layers) {
+    const char *text = scratch_succeed(&folder, "shardgen plan plan.yaml -D L=40");
+    static const char *const in_order[] = {"stack on dp=2, tp=4 (8 ranks)",
+                                           "traffic             126 MB",
+                                           "costliest collectives",
+                                           "traffic by axis",
+                                           "layers.{0..39}.up",
+                                           "\nsteps\n",
+                                           "all_reduce over tp"};
+    const char *rest = text;
+    for (size_t i = 0; i < COUNT_OF(in_order); i++) {
+        assert_contains(rest, in_order[i]);
+        rest = strstr(rest, in_order[i]);
+    }
+    assert_lacks(text, "layers.7.");
+}
+
+Test(plan, explain_follows_each_axis_back_to_its_pin) {
+    const char *text = scratch_succeed(&folder, "shardgen explain plan.yaml layers.0.h");
+    assert_contains(text, "`layers.0.h` is [S(0), S(1)]");
+    assert_contains(text, "why S(0) along dp\n  tensor        is    because\n"
+                          "  x             S(0)  pinned at plan.yaml:23\n"
+                          "  first         S(0)  mul of `x` as S(0), `scale` as R\n");
+    assert_contains(text, "layers.0.up   S(0)  pinned at plan.yaml:24\n");
+    assert_contains(text, "the next best layout is");
+}
+
+Test(plan, explain_gives_the_cause_of_each_move) {
+    const char *text = scratch_succeed(&folder, "shardgen explain plan.yaml layers.1");
+    assert_contains(text, "It is also called `layers.1`.");
+    assert_contains(text, "its moves");
+    assert_contains(text, "[S(0), P(sum)] → [S(0), R]");
+    assert_contains(text, "the pins leave it no other layout");
+}
+
+Test(plan, explain_shortens_a_long_chain) {
+    scratch_write(&folder, "loose.yaml", replaced(stacked_plan, "  layers.*.y: [S(0), R]\n", ""));
+    const char *text = scratch_succeed(&folder, "shardgen explain loose.yaml out -D L=50");
+    assert_contains(text, "more steps");
+    assert_contains(text, "pinned at loose.yaml:23");
+}
+
+Test(plan, explain_covers_defaults_and_gradients) {
+    assert_contains(scratch_succeed(&folder, "shardgen explain plan.yaml scale"),
+                    "no pin sets this axis, so it is replicated");
+    scratch_write(&folder, "train.yaml",
+                  replaced(stacked_plan, "outputs: [out]",
+                           "  - loss = sum(out)\noutputs: [loss]\nbackward: loss"));
+    assert_contains(scratch_succeed(&folder, "shardgen explain train.yaml layers.2.up.grad"),
+                    "a gradient is laid out like `layers.2.up`");
+}
+
+Test(plan, explain_takes_names_as_reports_print_them) {
+    assert_contains(scratch_succeed(&folder, "shardgen explain plan.yaml 'layers.{1..3}.y~1:fill'"),
+                    "`layers.1.y~1` is");
+    assert_refused(scratch_run(&folder, "shardgen explain plan.yaml layers.0.dwon"),
+                   "did you mean `layers.0.down`?");
+}
