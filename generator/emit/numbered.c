@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <stdbool.h>
+#include <string.h>
 
 size_t name_read_number(const char *text, int32_t *number) {
     enum { MOST_DIGITS = 9 };
@@ -17,9 +18,11 @@ static bool ends_segment(char c) {
 }
 
 const char *name_next_number(const char *name, int32_t *number, size_t *length) {
-    for (; *name && *name != '~' && *name != ':'; name++)
-        if (*name == '.' && (*length = name_read_number(name + 1, number)) &&
-            ends_segment(name[1 + *length]))
-            return name + 1;
+    while (*(name += strcspn(name, ".~:")) == '.') {
+        name++;
+        *length = *name <= '9' ? name_read_number(name, number) : 0;
+        if (*length && ends_segment(name[*length]))
+            return name;
+    }
     return NULL;
 }

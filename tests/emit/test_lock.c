@@ -1,0 +1,65 @@
+#include "emit/diff/diff.h"
+#include "emit/lock/write.h"
+#include "support/load.h"
+#include "support/random_plan.h"
+
+#include <criterion/criterion.h>
+
+static Lock *lock_of(Arena *arena, const Plan *plan) {
+    Text text = {.arena = arena};
+    lock_write(&text, plan, symbols_assign(arena, plan));
+    Diag diag = {.arena = arena};
+    SourceFile *file = NEW(arena, SourceFile);
+    *file = (SourceFile){"random.lock", text.at, text.count};
+    Lock *lock = lock_read(arena, &diag, file);
+    cr_assert_not_null(lock, "%s%s", diag_text(&diag), text.at);
+    return lock;
+}
+
+static void check_tensors(Arena *arena, const Plan *plan, const Lock *lock) {
+    cr_assert_eq(lock->tensors.count, plan->graph->tensors.count);
+    EACH (tensor, plan->graph->tensors) {
+        const LockEntry *entry = lock_find_tensor(arena, lock, (*tensor)->name);
+        cr_assert_not_null(entry);
+        cr_assert_eq(entry->line->dtype, (*tensor)->dtype);
+        cr_assert(same_dims(entry->line->layout->shape, (*tensor)->shape));
+        cr_assert_str_eq(layout_text(arena, entry->line->layout),
+                         layout_text(arena, plan->homes[(*tensor)->index]->layout));
+    }
+}
+
+static void check_moves(Arena *arena, const Plan *plan, const Lock *lock) {
+    size_t count = 0;
+    EACH (step, plan->steps) {
+        const Move *move = (*step)->move;
+        if (!move)
+            continue;
+        const LockEntry *entry = map_find_name(&lock->moves.by_name, (*step)->id);
+        cr_assert_not_null(entry);
+        const Move *read = &entry->line->move;
+        cr_assert(read->kind == move->kind && read->axes == move->axes && read->bytes == move->bytes);
+        cr_assert_str_eq(layout_text(arena, read->to), layout_text(arena, move->to));
+        cr_assert_str_eq(entry_text(arena, entry, entry->line->reason), (*step)->reason);
+        count++;
+    }
+    cr_assert_eq(lock->moves.count, count);
+}
+
+Test(lock, random_plans_read_back_as_they_were) {
+    Random random = {3};
+    size_t moves = 0;
+    for (int round = 0; round < 40; round++) {
+        Arena *arena = arena_new();
+        PlanRecipe recipe = {.most_ops = 8, .most_axes = 2, .scale = 1, .backward = round % 2};
+        Diag diag = {.arena = arena};
+        const Plan *plan = plan_graph(load_plan(arena, random_plan(arena, &random, recipe)), &diag);
+        cr_assert_not_null(plan, "%s", diag_text(&diag));
+        const Lock *lock = lock_of(arena, plan);
+        check_tensors(arena, plan, lock);
+        check_moves(arena, plan, lock);
+        cr_assert(diff_is_empty(diff_locks(arena, lock, lock_of(arena, plan))));
+        moves += lock->moves.count;
+        arena_free(arena);
+    }
+    cr_assert_gt(moves, 40);
+}
