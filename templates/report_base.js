@@ -10,8 +10,10 @@ const rankCount = product(axes.map((axis) => axis.size));
 
 const tensors = plan.tensors.map(([name, role, dtype, home, aliases]) => (
   { name, role, dtype, home, aliases, moves: [] }));
+const layouts = plan.layouts.map(({ placements, dims }) => (
+  { placements, dims: dims.map((index) => plan.dims[index]) }));
 const copies = plan.copies.map(([tensor, layout]) => (
-  { tensor: tensors[tensor], layout: plan.layouts[layout] }));
+  { tensor: tensors[tensor], layout: layouts[layout] }));
 const steps = plan.steps.map(([id, does, backward, inputs, outputs, live, over, bytes, reason]) => ({
   id, does, backward, live, over, bytes, reason,
   isMove: reason !== undefined,

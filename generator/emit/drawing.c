@@ -9,12 +9,11 @@ enum { MOST_RANKS_LISTED = 16, MOST_RUNS_LISTED = 4 };
 
 static void describe_shards(Page *page, const Layout *layout) {
     Arena *arena = page->out->arena;
-    Shape smallest = {.dim_count = layout->shape->dim_count};
-    Balance balance = layout_balance(layout, smallest.dims);
+    Balance balance = layout_balance(layout);
     if (balance == BALANCE_EVEN)
         page_line(page, "Every shard is %s.", local_shape_text(arena, layout));
     else
-        page_line(page, "Shards are uneven, from %s to %s%s.", shape_text(arena, &smallest),
+        page_line(page, "Shards are uneven, from %s to %s%s.", smallest_shape_text(arena, layout),
                   local_shape_text(arena, layout),
                   balance == BALANCE_SOME_EMPTY ? ": some ranks hold nothing" : "");
 }

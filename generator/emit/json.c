@@ -26,10 +26,8 @@ void json_quoted(Text *out, const char *string) {
 
 void json_quoted_list(Text *out, const Strings *strings) {
     text_char(out, '[');
-    EACH (string, *strings) {
-        json_next(out);
-        json_quoted(out, *string);
-    }
+    EACH (string, *strings)
+        json_string_item(out, *string);
     text_char(out, ']');
 }
 
@@ -69,4 +67,19 @@ void json_int_member(Text *out, const char *key, int64_t number) {
 void json_real_member(Text *out, const char *key, double number) {
     json_key(out, key);
     text_format(out, "%.9g", fmin(number, DBL_MAX / 2));
+}
+
+void json_list_member(Text *out, const char *key) {
+    json_key(out, key);
+    text_char(out, '[');
+}
+
+void json_int_item(Text *out, int64_t number) {
+    json_next(out);
+    text_int(out, number);
+}
+
+void json_string_item(Text *out, const char *string) {
+    json_next(out);
+    json_quoted(out, string);
 }

@@ -14,6 +14,11 @@ void json_key(Text *out, const char *key);
 void json_string_member(Text *out, const char *key, const char *string);
 void json_int_member(Text *out, const char *key, int64_t number);
 void json_real_member(Text *out, const char *key, double number);
+void json_list_member(Text *out, const char *key); // leaves the list open
+
+// The next item of an open list.
+void json_int_item(Text *out, int64_t number);
+void json_string_item(Text *out, const char *string);
 
 // Adds a comma unless a list or an object has just been opened, and then a space or a new line.
 void json_next(Text *out);

@@ -6,8 +6,7 @@
 void mesh_json(Text *out, const sg_mesh *mesh) {
     text_char(out, '{');
     for (int axis = 0; axis < mesh->axis_count; axis++) {
-        json_next(out);
-        json_quoted(out, mesh->names[axis]);
+        json_string_item(out, mesh->names[axis]);
         text_format(out, ": %d", mesh->sizes[axis]);
     }
     text_char(out, '}');
@@ -26,10 +25,8 @@ void totals_json(Text *out, const Totals *totals) {
 void axes_json(Text *out, const sg_mesh *mesh, AxisSet axes) {
     text_char(out, '[');
     for (int axis = 0; axis < mesh->axis_count; axis++) {
-        if (has_bit(axes, axis)) {
-            json_next(out);
-            json_quoted(out, mesh->names[axis]);
-        }
+        if (has_bit(axes, axis))
+            json_string_item(out, mesh->names[axis]);
     }
     text_char(out, ']');
 }
@@ -79,12 +76,9 @@ void route_json(Text *out, const Route *route) {
 }
 
 static void write_ranks(Text *out, const sg_mesh *mesh) {
-    json_key(out, "ranks");
-    text_char(out, '[');
-    for (int position = 0, size = sg_mesh_size(mesh); position < size; position++) {
-        json_next(out);
-        text_int(out, mesh->ranks[position]);
-    }
+    json_list_member(out, "ranks");
+    for (int position = 0, size = sg_mesh_size(mesh); position < size; position++)
+        json_int_item(out, mesh->ranks[position]);
     text_char(out, ']');
 }
 
@@ -92,8 +86,7 @@ static void write_run_sizes(Text *out, const Graph *graph) {
     json_key(out, "run_sizes");
     text_char(out, '{');
     EACH (size, graph->run_sizes) {
-        json_next(out);
-        json_quoted(out, (*size)->name);
+        json_string_item(out, (*size)->name);
         text_add(out, ": {");
         json_int_member(out, "max", (*size)->max);
         json_int_member(out, "multiple_of", (*size)->multiple_of);
@@ -146,17 +139,14 @@ static void write_names(Text *out, const Graph *graph) {
         }
     }
     text_add(out, "},\n \"outputs\": [");
-    EACH (output, graph->outputs) {
-        json_next(out);
-        json_quoted(out, output->name);
-    }
+    EACH (output, graph->outputs)
+        json_string_item(out, output->name);
     text_char(out, ']');
 }
 
 static void write_copies(Text *out, Speller *speller, const char *key, Copy *const *copies,
                          int count) {
-    json_key(out, key);
-    text_char(out, '[');
+    json_list_member(out, key);
     for (int i = 0; i < count; i++) {
         json_next(out);
         text_char(out, '{');

@@ -45,7 +45,6 @@ static void describe_traffic(Page *page, const Plan *plan) {
 }
 
 static void describe_tensors(Page *page, Speller *speller, const Plan *plan) {
-    static const char *const balances[] = {"", "uneven", "some empty"};
     Arena *arena = page->out->arena;
     page_heading(page, "inputs, parameters, state and outputs");
     Table table = {.arena = arena, .columns = "lllllll"};
@@ -57,11 +56,10 @@ static void describe_tensors(Page *page, Speller *speller, const Plan *plan) {
         if (role == ROLE_COMPUTED && !home->is_output)
             continue;
         const Spelling *spelling = spell(speller, home->layout);
-        int64_t smallest[SG_MAX_DIMS];
         TABLE_ROW(&table, fold_name(arena, fold),
                   role == ROLE_COMPUTED ? "output" : role_name(role),
                   sg_dtype_name(home->tensor->dtype), spelling->shape, spelling->text,
-                  spelling->local, balances[layout_balance(home->layout, smallest)]);
+                  spelling->local, balance_name(layout_balance(home->layout)));
     }
     page_table(page, &table);
 }

@@ -35,17 +35,39 @@ sg_indices shard_indices(const Layout *layout, int dim, int shard) {
     return held;
 }
 
-Balance layout_balance(const Layout *layout, int64_t smallest[SG_MAX_DIMS]) {
+// The last cut leaves least to its last coordinate, so only the earlier ones are gone through.
+int64_t smallest_count(const Layout *layout, int dim) {
+    int64_t smallest = layout->local_dims[dim];
+    AxisSet axes = layout_axes_on(layout, dim);
+    if (!(axes & ~layout->exact))
+        return smallest;
+    int last_size = layout->mesh->sizes[31 - __builtin_clz(axes)];
+    for (int shard = shard_count(layout, dim) - 1; shard >= 0 && smallest; shard -= last_size)
+        smallest = min_of(smallest, shard_indices(layout, dim, shard).count);
+    return smallest;
+}
+
+Balance layout_balance(const Layout *layout) {
     Balance balance = BALANCE_EVEN;
-    for (int dim = 0; dim < layout->shape->dim_count; dim++) {
-        smallest[dim] = layout->local_dims[dim];
-        int count = layout_axes_on(layout, dim) & ~layout->exact ? shard_count(layout, dim) : 0;
-        for (int shard = count - 1; shard >= 0 && smallest[dim]; shard--)
-            smallest[dim] = min_of(smallest[dim], shard_indices(layout, dim, shard).count);
-        if (smallest[dim] < layout->local_dims[dim] && balance != BALANCE_SOME_EMPTY)
-            balance = smallest[dim] ? BALANCE_UNEVEN : BALANCE_SOME_EMPTY;
+    for (int dim = 0; dim < layout->shape->dim_count && layout->local_numel; dim++) {
+        int64_t smallest = smallest_count(layout, dim);
+        if (!smallest)
+            return BALANCE_SOME_EMPTY;
+        balance = smallest < layout->local_dims[dim] ? BALANCE_UNEVEN : balance;
     }
     return balance;
+}
+
+const char *smallest_shape_text(Arena *arena, const Layout *layout) {
+    Shape smallest = {.dim_count = layout->shape->dim_count};
+    for (int dim = 0; dim < smallest.dim_count; dim++)
+        smallest.dims[dim] = smallest_count(layout, dim);
+    return shape_text(arena, &smallest);
+}
+
+const char *balance_name(Balance balance) {
+    static const char *const names[] = {"", "uneven", "some empty"};
+    return names[balance];
 }
 
 int pending_ways(const Layout *layout, int axis) {

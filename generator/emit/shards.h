@@ -10,8 +10,12 @@ sg_indices shard_indices(const Layout *layout, int dim, int shard);
 
 typedef enum Balance { BALANCE_EVEN, BALANCE_UNEVEN, BALANCE_SOME_EMPTY } Balance;
 
-// Also gives the fewest indices that a rank holds along each dimension.
-Balance layout_balance(const Layout *layout, int64_t smallest[SG_MAX_DIMS]);
+Balance layout_balance(const Layout *layout);
+const char *balance_name(Balance balance); // "" when even
+
+// The fewest indices that a rank holds along one dimension, and along each.
+int64_t smallest_count(const Layout *layout, int dim);
+const char *smallest_shape_text(Arena *arena, const Layout *layout);
 
 // The number of neighbours along `axis` whose values are yet to be reduced together; 1 if none.
 int pending_ways(const Layout *layout, int axis);

@@ -1,4 +1,5 @@
 // Bands, balance and the comparison of holdings, against each rank's elements one by one.
+#include "base/numbers.h"
 #include "emit/bands.h"
 #include "emit/diff/holding.h"
 #include "emit/shards.h"
@@ -38,6 +39,13 @@ static void check_band(const Layout *layout, int dim, const Bands *bands, int ba
     cr_assert(changes, "a band starts where no holder changes");
 }
 
+static void check_smallest(const Layout *layout, int dim) {
+    int64_t smallest = INT64_MAX;
+    for (int shard = 0; shard < shard_count(layout, dim); shard++)
+        smallest = min_of(smallest, shard_indices(layout, dim, shard).count);
+    cr_assert_eq(smallest_count(layout, dim), smallest);
+}
+
 Test(geometry, bands_are_the_longest_stretches_with_the_same_holders) {
     Random random = {11};
     int elided = 0;
@@ -52,6 +60,7 @@ Test(geometry, bands_are_the_longest_stretches_with_the_same_holders) {
                 check_band(layout, dim, &bands, band);
             cr_assert_eq(bands.count ? bands.at[bands.count - 1].end : 0, layout->shape->dims[dim]);
             elided += bands.elided >= 0;
+            check_smallest(layout, dim);
         }
         arena_free(arena);
     }

@@ -35,8 +35,7 @@ static void diff_run_sizes(Diff *diff) {
 }
 
 static Balance balance_of(const LockLine *line) {
-    int64_t smallest[SG_MAX_DIMS];
-    return line ? layout_balance(line->layout, smallest) : BALANCE_EVEN;
+    return line ? layout_balance(line->layout) : BALANCE_EVEN;
 }
 
 // The same as model code sees it.

@@ -77,11 +77,9 @@ static void fill_unbalanced(Table *table, const Fold *fold, const Change *change
     (void)fold;
     Arena *arena = table->arena;
     const Layout *layout = change->new->line->layout;
-    Shape smallest = {.dim_count = layout->shape->dim_count};
-    Balance balance = layout_balance(layout, smallest.dims);
-    TABLE_ROW(table, balance == BALANCE_UNEVEN ? "uneven" : "some empty",
+    TABLE_ROW(table, balance_name(layout_balance(layout)),
               quoted(arena, layout_text(arena, layout)), shape_text(arena, layout->shape),
-              shape_text(arena, &smallest), local_shape_text(arena, layout));
+              smallest_shape_text(arena, layout), local_shape_text(arena, layout));
 }
 
 static void describe_mesh(const Report *report) {
@@ -95,7 +93,7 @@ static void describe_mesh(const Report *report) {
     else if (diff->mesh_changed)
         page_heading(report->page, "mesh: %s, with other ranks at its positions", new);
     if (diff->unbalanced.count)
-        page_heading(report->page, "uneven or empty shards: %s more",
+        page_heading(report->page, "shards that became uneven or empty: in %s",
                      count_text(report->arena, (int64_t)diff->unbalanced.count, "tensor"));
     list_changes(report->page, &listing, &diff->unbalanced, report->most_rows);
 }
@@ -131,7 +129,7 @@ static void describe_interface(const Report *report) {
         page_line(report->page, "The plan `%s` is now `%s`, which renames every symbol.",
                   diff->old->graph->name, diff->new->graph->name);
     if (diff->axes_changed)
-        page_line(report->page, "The constants for the mesh change with it.");
+        page_line(report->page, "The header's constants for the mesh change.");
     EACH (name, diff->run_sizes) {
         const char *old = run_size_text(report->arena, diff->old, *name);
         const char *new = run_size_text(report->arena, diff->new, *name);
@@ -185,7 +183,7 @@ static void describe_tensors(const Report *report) {
                      count_text(arena, (int64_t)count, "tensor"));
     list_changes(report->page, &listing, &listed, report->most_rows);
     if (listed.count < count)
-        page_line(report->page, "%zu of them are spelled as before, but lie on the new mesh.",
+        page_line(report->page, "%zu kept their spelling, but lie on the new mesh.",
                   count - listed.count);
 }
 

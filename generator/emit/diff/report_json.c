@@ -10,10 +10,8 @@ typedef struct Writer {
 
 static void write_names(Text *out, const char *key, const Changes *changes) {
     text_format(out, ",\n \"%s\": [", key);
-    EACH (change, *changes) {
-        json_next(out);
-        json_quoted(out, change_entry(change)->name);
-    }
+    EACH (change, *changes)
+        json_string_item(out, change_entry(change)->name);
     text_char(out, ']');
 }
 
@@ -48,8 +46,7 @@ static void write_move(Writer *writer, const LockEntry *move) {
 // Those of `changes` that have the side that is wanted.
 static void write_moves(Writer *writer, const char *key, const Changes *changes, bool new) {
     Text *out = writer->out;
-    json_key(out, key);
-    text_char(out, '[');
+    json_list_member(out, key);
     EACH (change, *changes) {
         const LockEntry *move = new ? change->new : change->old;
         if (!move)
@@ -65,13 +62,10 @@ static void write_moves(Writer *writer, const char *key, const Changes *changes,
 }
 
 static void write_kinds(Text *out, const Diff *diff) {
-    json_key(out, "changes");
-    text_char(out, '[');
+    json_list_member(out, "changes");
     for (ChangeKind kind = 0; kind < CHANGE_KIND_COUNT; kind++) {
-        if (diff_has(diff, kind)) {
-            json_next(out);
-            json_quoted(out, change_kind_name(kind));
-        }
+        if (diff_has(diff, kind))
+            json_string_item(out, change_kind_name(kind));
     }
     text_char(out, ']');
 }
