@@ -3,6 +3,7 @@
 #include "cli/command.h"
 #include "emit/diff/report.h"
 #include "emit/lock/write.h"
+#include "read/document.h"
 
 #include <string.h>
 
@@ -30,33 +31,34 @@ static bool read_kinds(Invocation *call, const char *list, bool kinds[CHANGE_KIN
     return true;
 }
 
-// A plan file goes through its lock, so that the two cannot compare differently.
-static Lock *lock_of_plan(Invocation *call, const SourceFile *file) {
-    const Plan *plan = invocation_plan_file(call, file);
+// A plan goes through its lock, so that the two cannot compare differently. NULL gives NULL.
+static Lock *lock_of_plan(Invocation *call, const Plan *plan, const char *path) {
     if (!plan)
         return NULL;
     Text text = {.arena = call->arena};
     lock_write(&text, plan, symbols_assign(call->arena, plan));
-    SourceFile written = {arena_format(call->arena, "the lock of %s", file->path), text.at,
-                          text.count};
-    Lock *lock =
-        lock_read(call->arena, call->diag, arena_copy(call->arena, &written, sizeof written));
+    SourceFile *file = NEW(call->arena, SourceFile);
+    *file = (SourceFile){arena_format(call->arena, "the lock of %s", path), text.at, text.count};
+    Lock *lock = lock_read(call->arena, call->diag, file);
     if (lock)
         lock->name_is_default = plan->graph->name_is_default;
     return lock;
 }
 
-// Git gives /dev/null for the side on which a file does not exist.
+// Git gives /dev/null for the side on which a file does not exist. Text is read only once, as it
+// may come from a pipe.
 static Lock *read_side(Invocation *call, const char *path, bool *planned) {
     if (strcmp(path, "/dev/null") == 0)
         return lock_of_nothing(call->arena);
+    if (path_is_export(path)) {
+        *planned = true;
+        return lock_of_plan(call, invocation_plan(call, path), path);
+    }
     SourceFile *file = file_read(call->arena, call->diag, path, LARGEST_PLAN_FILE, NOWHERE);
-    if (!file)
-        return NULL;
-    if (is_lock(file))
-        return lock_read(call->arena, call->diag, file);
+    if (!file || is_lock(file))
+        return file ? lock_read(call->arena, call->diag, file) : NULL;
     *planned = true;
-    return lock_of_plan(call, file);
+    return lock_of_plan(call, invocation_plan_file(call, file), path);
 }
 
 static Status run(Invocation *call) {

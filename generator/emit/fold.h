@@ -20,7 +20,7 @@ typedef struct Fold {
     const void *item; // of the row with the lowest numbers
     const char *item_name;
     int64_t count; // of rows
-    int depth; // how many numbers its name has
+    int depth;     // how many numbers its name has
     Span spans[FOLD_DEPTH];
     size_t order;  // of the first row with this name, numbers aside
     double weight; // for folds_sort_by_weight

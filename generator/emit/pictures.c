@@ -69,7 +69,7 @@ static int64_t dim_index(Dims *dims, const Layout *layout, int dim) {
         *slot = arena_copy(dims->json.arena, &next, sizeof next);
         write_dim(&dims->json, layout, dim);
     }
-    return (int64_t)*(size_t *)*slot;
+    return (int64_t) * (size_t *)*slot;
 }
 
 void pictures_members(Text *out, const Layout *const *layouts, size_t count) {

@@ -131,9 +131,13 @@ static SourceFile *read_export(Reading *reading, const char *path, Source wanted
     return arena_copy(reading->arena, export->plan, sizeof *export->plan);
 }
 
-static SourceFile *read_source(Reading *reading, const char *path, Source wanted_at) {
+bool path_is_export(const char *path) {
     const char *extension = strrchr(path, '.');
-    if (extension && strcasecmp(extension, ".pt2") == 0)
+    return extension && strcasecmp(extension, ".pt2") == 0;
+}
+
+static SourceFile *read_source(Reading *reading, const char *path, Source wanted_at) {
+    if (path_is_export(path))
         return read_export(reading, path, wanted_at);
     SourceFile *file = file_read(reading->arena, reading->diag, path, LARGEST_PLAN_FILE, wanted_at);
     if (!file && strchr(path, '\\'))

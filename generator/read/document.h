@@ -15,3 +15,6 @@ typedef struct Document {
 // `text`, unless it is NULL, stands for the contents of the file at `path`.
 bool document_read(Arena *arena, Diag *diag, const char *path, const char *text, size_t size,
                    Document *document);
+
+// Whether the file is read as a PyTorch export, and not as text.
+bool path_is_export(const char *path);

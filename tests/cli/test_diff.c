@@ -89,7 +89,9 @@ Test(diff, parameters_are_matched_by_their_checkpoint_names) {
                   arena_format(folder.arena, "%scheckpoint: {gain: scale}\n", renamed));
     assert_contains(text_of("new.yaml"), "checkpoint: identical");
     write_variant("new.yaml", "checkpoint:\n  layers.*.up: blocks.*.fc\n");
-    assert_contains(text_of("new.yaml"), "  layers.{0..3}.up  bf16 [2048, 512]  bf16 [2048, 512] from `blocks.{i}.fc`\n");
+    assert_contains(
+        text_of("new.yaml"),
+        "  layers.{0..3}.up  bf16 [2048, 512]  bf16 [2048, 512] from `blocks.{i}.fc`\n");
 }
 
 Test(diff, fusing_parameters_needs_only_a_reshard) {
@@ -135,6 +137,13 @@ Test(diff, fail_on_chooses_what_fails) {
     assert_refused(scratch_run(&folder, "shardgen diff plan.yaml new.yaml --fail-on memory,trafic"),
                    "did you mean `traffic`?");
     assert_refused(scratch_run(&folder, "shardgen diff plan.yaml new.yaml --fail-on ''"), "usage");
+}
+
+Test(diff, takes_exports) {
+    const char *archives = SOURCE_DIR "/tests/pt2/archives";
+    diff_of(arena_format(folder.arena, "'%s/decoder.pt2' '%s/decoder-weightless.pt2'", archives,
+                         archives),
+            0);
 }
 
 Test(diff, defines_need_a_plan_file) {

@@ -37,7 +37,8 @@ static void check_moves(Arena *arena, const Plan *plan, const Lock *lock) {
         const LockEntry *entry = map_find_name(&lock->moves.by_name, (*step)->id);
         cr_assert_not_null(entry);
         const Move *read = &entry->line->move;
-        cr_assert(read->kind == move->kind && read->axes == move->axes && read->bytes == move->bytes);
+        cr_assert(read->kind == move->kind && read->axes == move->axes &&
+                  read->bytes == move->bytes);
         cr_assert_str_eq(layout_text(arena, read->to), layout_text(arena, move->to));
         cr_assert_str_eq(entry_text(arena, entry, entry->line->reason), (*step)->reason);
         count++;

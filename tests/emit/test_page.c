@@ -22,25 +22,16 @@ static void tear_down(void) {
 
 TestSuite(page, .init = set_up, .fini = tear_down);
 
-static const char *const awkward[] = {"plain",
-                                      "null",
-                                      "a b",
-                                      "a: b",
-                                      "a:",
-                                      "#a",
-                                      "a #b",
-                                      "\"'\\",
-                                      "</script>",
-                                      "[x], {y}",
-                                      "*a",
-                                      "1",
+static const char *const awkward[] = {"plain",        "null",
+                                      "a b",          "a: b",
+                                      "a:",           "#a",
+                                      "a #b",         "\"'\\",
+                                      "</script>",    "[x], {y}",
+                                      "*a",           "1",
 
-                                      "é→",
-                                      "a\nb\tc\x01\x7f",
-                                      "a\xc2\x85z",
-                                      "a\xe2\x80\xa8z",
-                                      "\xef\xbb\xbf",
-                                      "f(a, b"};
+                                      "é→",           "a\nb\tc\x01\x7f",
+                                      "a\xc2\x85z",   "a\xe2\x80\xa8z",
+                                      "\xef\xbb\xbf", "f(a, b"};
 
 Test(page, tables_align_and_drop_empty_columns) {
     Table table = {.arena = arena, .columns = "llr"};

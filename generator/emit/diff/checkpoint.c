@@ -53,9 +53,8 @@ static const LockEntry *find_namesake(const Stored *other, const LockEntry *para
 static const LockEntry *find_match(const Stored *other, const LockEntry *param) {
     const char *key = key_of(other->arena, param);
     const LockEntry *named = find_namesake(other, param);
-    if (named &&
-        (strcmp(key_of(other->arena, named), key) == 0 ||
-         !(named->line->checkpoint_names.count || param->line->checkpoint_names.count)))
+    if (named && (strcmp(key_of(other->arena, named), key) == 0 ||
+                  !(named->line->checkpoint_names.count || param->line->checkpoint_names.count)))
         return named;
     return map_find_name(&other->by_key, key);
 }
