@@ -155,13 +155,16 @@ static int64_t counted_traffic(const Pair *pair, int64_t work) {
     return work >= 0 ? most : -1;
 }
 
-// Often the rank with the largest new shard, at the far end of the other axes, holds none of it.
-static bool corner_lacks_all(const Pair *pair, int64_t work) {
-    int coords[SG_MAX_AXES] = {0};
-    for (int axis = 0; axis < pair->to->mesh->axis_count; axis++)
-        coords[axis] = has_bit(pair->to->split, axis) ? 0 : pair->to->mesh->sizes[axis] - 1;
-    Counts counts = counts_at(pair, coords, &work);
-    return work >= 0 && counts.wanted - counts.both == pair->to->local_numel;
+// Roughly: for each rank, the runs of whichever layout has fewer.
+static int64_t work_to_count(const Pair *pair) {
+    int64_t runs[2] = {1, 1};
+    for (int axis = 0; pair->axes >> axis; axis++)
+        if (has_bit(pair->axes, axis)) {
+            runs[0] = saturating_mul(runs[0], max_of(pair->from->at[axis].pieces, 1));
+            runs[1] = saturating_mul(runs[1], max_of(pair->to->at[axis].pieces, 1));
+        }
+    return saturating_mul(ranks_on(pair->from->mesh, pair->axes),
+                          saturating_add(min_of(runs[0], runs[1]), __builtin_popcount(pair->dims)));
 }
 
 // How many shards' worth of the tensor one rank holds, on average.
@@ -200,8 +203,8 @@ int64_t layout_traffic(const Layout *from, const Layout *to, int64_t work) {
         return traffic;
     for (int axis = 0; axis < from->mesh->axis_count; axis++)
         pair.spread *= share_of(to, axis) / share_of(from, axis);
-    if (ranks_on(from->mesh, pair.axes) <= work && !corner_lacks_all(&pair, work))
-        traffic = counted_traffic(&pair, work);
+    if (work_to_count(&pair) <= work)
+        traffic = counted_traffic(&pair, 2 * work);
     int64_t sent = whole_elements((double)from->local_numel * pair.spread);
     return traffic >= 0 ? traffic : max_of(to->local_numel, sent);
 }

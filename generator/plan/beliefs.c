@@ -168,6 +168,44 @@ static size_t gather(Beliefs *beliefs, const Variable *variable) {
     return best;
 }
 
+double *beliefs_of(Beliefs *beliefs, size_t node) {
+    gather(beliefs, &beliefs->variables[node]);
+    return beliefs->belief;
+}
+
+double *beliefs_own_costs(Beliefs *beliefs, size_t node) {
+    return beliefs->variables[node].own_costs;
+}
+
+bool beliefs_most_doubtful(Beliefs *beliefs, double slack, size_t *node, size_t *best) {
+    double most = 0;
+    for (size_t i = 0; i < beliefs->variable_count; i++) {
+        const Variable *variable = &beliefs->variables[i];
+        size_t first = gather(beliefs, variable);
+        double margin = INFINITY;
+        for (size_t k = 0; k < variable->candidates.count; k++)
+            if (k != first)
+                margin = fmin(margin, beliefs->belief[k] - beliefs->belief[first]);
+        double doubt = (double)variable->contacts.count / (margin + slack);
+        if (doubt > most) {
+            most = doubt;
+            *node = i;
+            *best = first;
+        }
+    }
+    return most > 0;
+}
+
+double beliefs_sweep_work(const Beliefs *beliefs) {
+    // Visiting an end at all takes about as long as this many entries.
+    const size_t overhead = 40;
+    double work = 1;
+    EACH (table, beliefs->tables)
+        work += (double)(((*table)->sink_count + 1) *
+                         ((*table)->targets.count * (*table)->origin_count + overhead));
+    return work;
+}
+
 // Moves the node's belief on to the nets ahead of it, all but its least value, which it returns.
 static double pass_on(Beliefs *beliefs, const Variable *variable, int ahead) {
     double lowest = beliefs->belief[gather(beliefs, variable)], *pays = beliefs->pays;
@@ -178,7 +216,8 @@ static double pass_on(Beliefs *beliefs, const Variable *variable, int ahead) {
             pays[l] = INFINITY;
         for (size_t k = 0; k < variable->candidates.count; k++) {
             uint32_t l = contact->layout_of[k];
-            double pay = share * (beliefs->belief[k] - lowest) - contact->least[l];
+            double excess = beliefs->belief[k] - lowest;
+            double pay = excess < INFINITY ? share * excess - contact->least[l] : INFINITY;
             pays[l] = pay < pays[l] ? pay : pays[l];
         }
         net_table_set(contact->table, contact->end, pays);

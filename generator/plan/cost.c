@@ -55,11 +55,6 @@ static AxisSet shifted_axes(const Layout *from, const Layout *to) {
     return shifted;
 }
 
-static void find_route(Costs *costs, sg_dtype dtype, const Price *price, Route *route) {
-    Graph *graph = costs->strategies->graph;
-    route_find(&graph->layouts, &graph->hardware, dtype, price->from, price->to, route);
-}
-
 static Price *price_of(Costs *costs, sg_dtype dtype, const Layout *from, const Layout *to) {
     if (3 * costs->price_count >= 2 * costs->price_capacity)
         grow(costs);
@@ -70,7 +65,8 @@ static Price *price_of(Costs *costs, sg_dtype dtype, const Layout *from, const L
     *price = (Price){from, to, .element_bytes = (uint8_t)element_bytes};
     costs->price_count++;
     Route route;
-    find_route(costs, dtype, price, &route);
+    Graph *graph = costs->strategies->graph;
+    route_estimate(&graph->layouts, &graph->hardware, dtype, from, to, &route);
     price->seconds = route.seconds + (double)route.count * MOVE_TIE;
     price->crossed = route.axes & (AxisSet)~shifted_axes(from, to);
     return price;
@@ -79,8 +75,9 @@ static Price *price_of(Costs *costs, sg_dtype dtype, const Layout *from, const L
 const Route *costs_route(Costs *costs, sg_dtype dtype, const Layout *from, const Layout *to) {
     Price *price = price_of(costs, dtype, from, to);
     if (!price->route) {
-        Route *route = NEW(costs->strategies->graph->arena, Route);
-        find_route(costs, dtype, price, route);
+        Graph *graph = costs->strategies->graph;
+        Route *route = NEW(graph->arena, Route);
+        route_find(&graph->layouts, &graph->hardware, dtype, from, to, route);
         price->route = route;
     }
     return price->route;
@@ -178,4 +175,8 @@ double network_cost(Costs *costs, const Network *network) {
     EACH (net, network->nets)
         total += net_cost(costs, *net, NULL);
     return total;
+}
+
+double ordinary_part(double cost) {
+    return fmod(cost, LAST_RESORT / 2);
 }

@@ -30,3 +30,6 @@ double node_cost(Costs *costs, const Node *node, const Strategy *strategy);
 double net_cost(Costs *costs, const Net *net, const Layout **hub);
 
 double network_cost(Costs *costs, const Network *network);
+
+// A cost with its last resorts left out: the scale against which gains are small or large.
+double ordinary_part(double cost);

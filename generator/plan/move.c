@@ -6,9 +6,6 @@
 
 #include <math.h>
 
-// How far uneven exchanges are counted rank by rank: the search prices thousands, `reshard` one.
-enum { PLANNING_WORK = 1 << 9, SINGLE_ROUTE_WORK = 1 << 22 };
-
 const char *move_kind_name(MoveKind kind) {
     static const char *const names[] = {"slice",      "fill",       "all_gather", "reduce_scatter",
                                         "all_reduce", "all_to_all", "exchange"};
@@ -104,8 +101,7 @@ Move move_between(const Mover *mover, const Layout *from, const Layout *to) {
     AxisSet crossed = from->split & (AxisSet)~layout_kept_axes(from, to);
     if (!crossed || !to->local_numel || as_all_gather(mover, &move, crossed))
         return move;
-    int64_t work = mover->hardware ? PLANNING_WORK : SINGLE_ROUTE_WORK;
-    int64_t bytes = saturating_mul(layout_traffic(from, to, work), mover->element_bytes);
+    int64_t bytes = saturating_mul(layout_traffic(from, to, mover->work), mover->element_bytes);
     move = (Move){.kind = MOVE_SLICE, .from = from, .to = to};
     if (!bytes && !varies(from->shape))
         return move;

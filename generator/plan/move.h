@@ -7,6 +7,7 @@ typedef struct Mover {
     Layouts *layouts;
     const Hardware *hardware; // NULL: only bytes count
     int64_t element_bytes;
+    int64_t work; // for counting an uneven exchange: see layout_traffic
 } Mover;
 
 // Between two layouts that are partial alike: a slice, a named collective where that moves no

@@ -67,15 +67,17 @@ static bool meets_pin(const Node *node, const Layout *layout) {
         if (!has_bit(node->free, axis) &&
             !placement_equal(&layout->at[axis], &node->pinned->at[axis]))
             return false;
-    return node->may_be_partial || !(layout->partial & node->free);
+    return true;
 }
 
 const Strategy *node_strategy(Strategies *strategies, const Node *node,
-                              const Choice *const *choices) {
+                              const Choice *const *choices, AxisSet absent) {
     const Strategy *strategy = strategy_of(strategies, node->rule, choices);
     if (!strategy || node->op)
         return strategy;
     bool fits =
         !node->follower || node_layout(&strategies->graph->layouts, node, strategy, PORT_FOLLOWER);
-    return fits && meets_pin(node, strategy->layouts[PORT_HELD]) ? strategy : NULL;
+    const Layout *held = strategy->layouts[PORT_HELD];
+    fits &= node->may_be_partial || !(held->partial & node->free);
+    return fits && (absent || meets_pin(node, held)) ? strategy : NULL;
 }

@@ -12,9 +12,10 @@ sg_dtype node_dtype(const Node *node, int port);
 // The rule of a node that only holds a tensor. `known` remembers them.
 const Rule *identity_rule(Arena *arena, Map *known, const Tensor *tensor);
 
-// NULL where the node's rule or pin forbids these choices.
+// NULL where the node's rule or pin forbids these choices. With any axes `absent`, no layout is
+// the pinned one, so the pin is not checked.
 const Strategy *node_strategy(Strategies *strategies, const Node *node,
-                              const Choice *const *choices);
+                              const Choice *const *choices, AxisSet absent);
 
 // The strategy of an identity rule that holds its tensor so.
 const Strategy *strategy_holding(Strategies *strategies, const Rule *identity,

@@ -20,6 +20,7 @@ typedef struct Planner {
     Network network, tied;
     Node **tied_of;
     Search search;
+    bool searched;
     const Tensor *avoided_tensor; // with `avoided`, for the next best plan
     const Layout *avoided;
 
@@ -54,6 +55,7 @@ static bool prepare(Planner *planner, Diag *diag, bool keeps_copies) {
     bool followed;
     planner->network = (Network){0};
     planner->costs.byte_price = 0;
+    planner->searched = false;
     if (!network_build(&planner->network, &planner->strategies, diag, keeps_copies) ||
         !propagate(&planner->costs, &planner->network, diag, &followed))
         return false;
@@ -68,7 +70,8 @@ static bool prepare(Planner *planner, Diag *diag, bool keeps_copies) {
 
 static void search_at(Planner *planner, double byte_price) {
     planner->costs.byte_price = byte_price;
-    search_improve(&planner->search);
+    (planner->searched ? search_adjust : search_improve)(&planner->search);
+    planner->searched = true;
     EACH (node, planner->network.nodes)
         (*node)->strategy = planner->tied_of[(*node)->index]->strategy;
 }

@@ -7,6 +7,7 @@
 #include "plan/refusal.h"
 
 #include <math.h>
+#include <string.h>
 
 typedef struct Decision {
     const Strategy *strategy;
@@ -18,8 +19,9 @@ typedef struct Propagation {
     Strategies *strategies;
     Graph *graph;
     Diag *diag;
-    Map decisions;         // by rule and input layouts
-    VEC(const void *) key; // the rule, then each input's layout
+    Map decisions;
+    VEC(uintptr_t) key;
+    VEC(const Layout *) inputs; // of the op at hand
     bool followed;
 } Propagation;
 
@@ -45,6 +47,22 @@ static Choices choices_near(Propagation *run, const Node *node, const Layout *co
     return choices;
 }
 
+// Leaves parameters and state where they must stay, and replicates everything else.
+static const Strategy *anchored_strategy(Propagation *run, const Node *node,
+                                         const Layout *const *inputs) {
+    Layouts *layouts = &run->graph->layouts;
+    const Layout **anchored =
+        NEW_ARRAY(run->strategies->arena, const Layout *, node->rule->input_count);
+    for (int port = 0; port < node->rule->input_count; port++) {
+        const Layout *replicated = layout_replicated(layouts, inputs[port]->shape);
+        anchored[port] =
+            layout_borrowing(layouts, inputs[port], node->inputs[port]->movable, replicated);
+        anchored[port] = anchored[port] ? anchored[port] : replicated;
+    }
+    Obstacle obstacle;
+    return strategy_following(run->strategies, node->rule, anchored, &obstacle);
+}
+
 static const Strategy *cheapest_alone(Propagation *run, const Node *node,
                                       const Layout *const *inputs) {
     int axis_count = run->graph->mesh.axis_count;
@@ -54,7 +72,9 @@ static const Strategy *cheapest_alone(Propagation *run, const Node *node,
         choices[axis] = choice_replicate(run->strategies);
         near[axis] = choices_near(run, node, inputs, axis);
     }
-    const Strategy *best = strategy_of(run->strategies, node->rule, choices);
+    const Strategy *best = anchored_strategy(run, node, inputs);
+    best = best ? best : strategy_of(run->strategies, node->rule, choices);
+    memcpy(choices, best->choices, sizeof choices);
     double least = own_cost(run, node, inputs, best);
     for (int turn = 0; turn < 2 * axis_count - 1; turn++) {
         int axis = turn % axis_count;
@@ -70,30 +90,32 @@ static const Strategy *cheapest_alone(Propagation *run, const Node *node,
     return best;
 }
 
-static const Layout *const *gather_key(Propagation *run, const Node *node, bool strict) {
+// Ops with the same rule and the same inputs are decided once.
+static Decision **decision_for(Propagation *run, const Node *node, bool strict) {
     Arena *arena = run->strategies->arena;
-    run->key.count = 0;
-    PUSH(arena, run->key, node->rule);
-    for (int port = 0; port < node->rule->input_count; port++)
-        PUSH(arena, run->key, end_layout(&run->graph->layouts, node->inputs[port]->source));
-    if (strict)
-        PUSH(arena, run->key, NULL);
-    return (const Layout *const *)run->key.at + 1;
+    run->inputs.count = run->key.count = 0;
+    PUSH(arena, run->key, (uintptr_t)node->rule);
+    PUSH(arena, run->key, strict);
+    for (int port = 0; port < node->rule->input_count; port++) {
+        PUSH(arena, run->inputs, end_layout(&run->graph->layouts, node->inputs[port]->source));
+        PUSH(arena, run->key, (uintptr_t)run->inputs.at[port]);
+        PUSH(arena, run->key, node->inputs[port]->movable);
+    }
+    return (Decision **)map_slot(arena, &run->decisions, run->key.at,
+                                 run->key.count * sizeof *run->key.at);
 }
 
 static bool decide_op(Propagation *run, Node *node) {
     bool forward = node->op->phase == PHASE_FORWARD, strict = run->graph->strict && forward;
-    const Layout *const *inputs = gather_key(run, node, strict);
-    Arena *arena = run->strategies->arena;
-    Decision **slot = (Decision **)map_slot(arena, &run->decisions, run->key.at,
-                                            run->key.count * sizeof *run->key.at);
+    Decision **slot = decision_for(run, node, strict);
+    const Layout *const *inputs = run->inputs.at;
     if (!*slot) {
         Obstacle obstacle;
         const Strategy *strategy =
             strategy_following(run->strategies, node->rule, inputs, &obstacle);
         if (!strategy && strict)
             return refuse_op(run->strategies, run->diag, node, inputs, obstacle);
-        *slot = NEW(arena, Decision);
+        *slot = NEW(run->strategies->arena, Decision);
         **slot = (Decision){strategy ? strategy : cheapest_alone(run, node, inputs), strategy};
     }
     node->strategy = (*slot)->strategy;

@@ -7,6 +7,9 @@
 #include "plan/move.h"
 #include "plan/recut.h"
 
+// How far an uneven exchange is counted rank by rank, before a bound is taken instead.
+enum { WORK_TO_ESTIMATE = 40, WORK_IN_A_PLAN = 1 << 13, WORK_ON_ITS_OWN = 1 << 22 };
+
 typedef struct Router {
     Mover mover;
     const Layout *goal; // where the moves end, but for the fill
@@ -193,14 +196,26 @@ static AxisSet fillable_cuts(const Layout *from, const Layout *to) {
     return axes;
 }
 
-void route_find(Layouts *layouts, const Hardware *hardware, sg_dtype dtype, const Layout *from,
-                const Layout *to, Route *route) {
+static void find(Mover mover, const Layout *from, const Layout *to, Route *route) {
     AxisSet staying = partial_in_both(from, to), pending = from->partial & (AxisSet)~staying;
-    const Layout *whole = before_fill(layouts, from, to, staying);
-    Router router = {{layouts, hardware, (int64_t)sg_dtype_size(dtype)}, whole, to, route, false};
+    const Layout *whole = before_fill(mover.layouts, from, to, staying);
+    Router router = {mover, whole, to, route, false};
     AxisSet fillable = fillable_cuts(from, to);
-    const Layout *still_cut = fillable ? layout_borrowing(layouts, whole, fillable, from) : NULL;
+    const Layout *still_cut =
+        fillable ? layout_borrowing(mover.layouts, whole, fillable, from) : NULL;
     if (still_cut && layout_within(still_cut, whole))
         router.goal = still_cut;
     route_to_goal(&router, from, pending);
+}
+
+void route_find(Layouts *layouts, const Hardware *hardware, sg_dtype dtype, const Layout *from,
+                const Layout *to, Route *route) {
+    int64_t work = hardware ? WORK_IN_A_PLAN : WORK_ON_ITS_OWN;
+    find((Mover){layouts, hardware, (int64_t)sg_dtype_size(dtype), work}, from, to, route);
+}
+
+void route_estimate(Layouts *layouts, const Hardware *hardware, sg_dtype dtype, const Layout *from,
+                    const Layout *to, Route *route) {
+    find((Mover){layouts, hardware, (int64_t)sg_dtype_size(dtype), WORK_TO_ESTIMATE}, from, to,
+         route);
 }

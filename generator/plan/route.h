@@ -43,6 +43,10 @@ typedef struct Route {
 void route_find(Layouts *layouts, const Hardware *hardware, sg_dtype dtype, const Layout *from,
                 const Layout *to, Route *route);
 
+// The same, quickly: an uneven exchange among many ranks is charged its whole shard, not counted.
+void route_estimate(Layouts *layouts, const Hardware *hardware, sg_dtype dtype, const Layout *from,
+                    const Layout *to, Route *route);
+
 const char *move_kind_name(MoveKind kind);
 
 static inline bool move_is_local(MoveKind kind) {

@@ -1,5 +1,7 @@
-// The strategies of a node multiply with the mesh's axes, so a round varies only some axes and
-// holds the others: first one at a time, then as many together as the work allows.
+// A node's strategies multiply with the mesh's axes, so most rounds vary one axis and hold the
+// others. That alone gets stuck where one axis has taken another's best place. So the search also
+// starts afresh with other axes going first, and then varies several axes together among the
+// choices that did well.
 #include "plan/search.h"
 
 #include "base/numbers.h"
@@ -9,13 +11,20 @@
 
 #include <string.h>
 
-enum { MOST_SWEEPS = 24, MOST_PASSES = 4 };
+enum { MOST_PASSES = 3 };
 
-// A round stops once it is this close to its lower bound, and gains below this start no new pass.
-static const double CLOSE_ENOUGH = 1e-5;
+// The pairs of candidates that rounds over several axes may weigh, for each axis after the first.
+static const double JOINT_WORK = 6e4;
 
-// The pairs of candidates that rounds over several axes may look at, all told.
-static const double JOINT_WORK = 4e5;
+// A network with fewer nodes can afford a fresh start from every axis.
+enum { FEW_NODES = 48 };
+
+typedef struct Effort {
+    const Search *search;
+    Arena *arena;
+    double work_left;
+    Choices *runners_up[SG_MAX_AXES], *shortlists[SG_MAX_AXES]; // by node index
+} Effort;
 
 Search search_new(Costs *costs, const Network *network) {
     Search search = {.costs = costs, .network = network};
@@ -27,99 +36,157 @@ Search search_new(Costs *costs, const Network *network) {
     return search;
 }
 
-static void add_candidates(const Search *search, Arena *arena, const Node *node, AxisSet axes,
-                           const Choice **choices, Candidates *candidates) {
-    if (!axes) {
-        const Strategy *strategy = node_strategy(search->costs->strategies, node, choices);
-        if (strategy && strategy != node->strategy)
-            PUSH(arena, *candidates, strategy);
-        return;
-    }
-    int axis = __builtin_ctz(axes);
-    AxisSet rest = axes & (AxisSet)(axes - 1);
-    const Choice *present = choices[axis];
-    add_candidates(search, arena, node, rest, choices, candidates);
-    EACH (option, search->options[axis][node->index]) {
-        choices[axis] = *option;
-        if (*option != present)
-            add_candidates(search, arena, node, rest, choices, candidates);
-    }
-    choices[axis] = present;
+static Round round_over(const Search *search, AxisSet axes) {
+    return (Round){search->costs, search->network, search->options, .axes = axes};
 }
 
-Candidates search_candidates(const Search *search, Arena *arena, const Node *node, AxisSet axes) {
-    Candidates candidates = {0};
-    PUSH(arena, candidates, node->strategy);
-    const Choice *choices[SG_MAX_AXES];
-    memcpy(choices, node->strategy->choices, sizeof choices);
-    if (axes & node->free)
-        add_candidates(search, arena, node, axes & node->free, choices, &candidates);
-    return candidates;
-}
-
-// Returns whether it gained enough to be worth another pass.
-static bool run_round(const Search *search, AxisSet axes) {
-    Arena *arena = arena_new();
-    const Network *network = search->network;
-    Candidates *candidates = NEW_ARRAY(arena, Candidates, network->nodes.count);
-    EACH (node, network->nodes)
-        candidates[(*node)->index] = search_candidates(search, arena, *node, axes);
-    Beliefs *beliefs = beliefs_new(arena, search->costs, network, candidates);
-    const Strategy **picks = NEW_ARRAY(arena, const Strategy *, network->nodes.count);
-    double before = network_cost(search->costs, network), cost = before, last_bound = 0;
-    for (int sweep = 1; sweep <= MOST_SWEEPS; sweep++) {
-        double bound = beliefs_sweep(beliefs);
-        bool last = bound - last_bound < CLOSE_ENOUGH * bound || sweep == MOST_SWEEPS ||
-                    cost - bound < CLOSE_ENOUGH * cost;
-        if (last || sweep % 3 == 0) {
-            beliefs_pick(beliefs, picks);
-            cost -= adopt_improvements(arena, search->costs, network, picks);
-        }
-        if (last || cost - bound < CLOSE_ENOUGH * cost)
-            break;
-        last_bound = bound;
-    }
-    arena_free(arena);
-    return before - cost > CLOSE_ENOUGH * cost;
-}
-
-static void vary_each_axis(const Search *search) {
-    int axis_count = __builtin_popcount(search->axes), settled = 0, rounds = 0;
+// Goes round the axes until none of them gains.
+static void vary_each_axis(const Effort *effort) {
+    AxisSet axes = effort->search->axes;
+    int axis_count = __builtin_popcount(axes), settled = 0, rounds = 0;
     for (int axis = 0; settled < axis_count && rounds < MOST_PASSES * axis_count;
          axis = (axis + 1) % SG_MAX_AXES)
-        if (has_bit(search->axes, axis)) {
-            settled = run_round(search, axis_bit(axis)) ? 1 : settled + 1;
+        if (has_bit(axes, axis)) {
+            Round round = round_over(effort->search, axis_bit(axis));
+            round.runners_up = effort->runners_up[axis];
+            settled = round_run(&round) ? 1 : settled + 1;
             rounds++;
         }
 }
 
-static double round_work(const Search *search, AxisSet axes) {
-    double work = 0;
-    EACH (node, search->network->nodes) {
-        double candidates = 1;
-        for (int axis = 0; axes >> axis; axis++)
-            if (has_bit(axes & (*node)->free, axis))
-                candidates *= (double)search->options[axis][(*node)->index].count;
-        work += candidates * candidates;
+static const Strategy **present_strategies(const Effort *effort) {
+    const Network *network = effort->search->network;
+    const Strategy **strategies = NEW_ARRAY(effort->arena, const Strategy *, network->nodes.count);
+    EACH (node, network->nodes)
+        strategies[(*node)->index] = (*node)->strategy;
+    return strategies;
+}
+
+static void shortlist_present(const Effort *effort) {
+    EACH (node, effort->search->network->nodes)
+        for (int axis = 0; (*node)->free >> axis; axis++)
+            if (has_bit((*node)->free, axis))
+                choices_add(effort->arena, &effort->shortlists[axis][(*node)->index],
+                            (*node)->strategy->choices[axis]);
+}
+
+// Replicates along the absent axes, and meets the pins along the others as `met` does.
+static void set_absent(const Search *search, Node *node, const Strategy *met, AxisSet absent) {
+    Strategies *strategies = search->costs->strategies;
+    const Choice *choices[SG_MAX_AXES];
+    for (int axis = 0; axis < strategies->graph->mesh.axis_count; axis++)
+        choices[axis] = has_bit(absent, axis)
+                            ? choice_replicate(strategies)
+                            : (has_bit(node->free, axis) ? node->strategy : met)->choices[axis];
+    const Strategy *strategy = node_strategy(strategies, node, choices, absent);
+    node->strategy = strategy ? strategy : met;
+}
+
+// The largest of the preferred axes among `axes`, or else of them all.
+static int next_axis(const sg_mesh *mesh, AxisSet axes, AxisSet preferred) {
+    axes = axes & preferred ? axes & preferred : axes;
+    int largest = __builtin_ctz(axes);
+    for (int axis = largest; axes >> axis; axis++)
+        if (has_bit(axes, axis) && mesh->sizes[axis] > mesh->sizes[largest])
+            largest = axis;
+    return largest;
+}
+
+// Plans as if the mesh had only one axis, adds the others one by one, and keeps whichever parts
+// of the result beat the plan before.
+static void start_afresh(const Effort *effort, AxisSet first) {
+    const Search *search = effort->search;
+    const Strategy **before = present_strategies(effort);
+    AxisSet absent = search->axes;
+    EACH (node, search->network->nodes)
+        set_absent(search, *node, before[(*node)->index], absent);
+    while (absent) {
+        int axis = next_axis(&search->costs->strategies->graph->mesh, absent, first);
+        absent &= (AxisSet)~axis_bit(axis);
+        EACH (node, search->network->nodes)
+            set_absent(search, *node, before[(*node)->index], absent);
+        Round round = round_over(search, axis_bit(axis));
+        round.absent = absent;
+        round_run(&round);
     }
-    return work;
+    shortlist_present(effort);
+    const Strategy **proposed = present_strategies(effort);
+    EACH (node, search->network->nodes)
+        (*node)->strategy = before[(*node)->index];
+    adopt_improvements(effort->arena, search->costs, search->network, proposed);
+}
+
+// The axes along which some parameter or state must stay where its pin puts it.
+static AxisSet anchored_axes(const Search *search) {
+    AxisSet anchored = 0;
+    EACH (net, search->network->nets)
+        if ((*net)->source.node->kind == NODE_LEAF)
+            anchored |= (*net)->source.node->pinned->split & (AxisSet) ~(*net)->movable;
+    return anchored & search->axes;
+}
+
+static void start_several_times(const Effort *effort) {
+    const Search *search = effort->search;
+    if (search->network->nodes.count < FEW_NODES) {
+        for (int axis = 0; search->axes >> axis; axis++)
+            if (has_bit(search->axes, axis))
+                start_afresh(effort, axis_bit(axis));
+        return;
+    }
+    AxisSet first = anchored_axes(search);
+    if (!first || first == search->axes)
+        first = axis_bit(next_axis(&search->costs->strategies->graph->mesh, search->axes, 0));
+    start_afresh(effort, first);
+    start_afresh(effort, search->axes & (AxisSet)~first);
+}
+
+// With every option if that is little work, else with the shortlists.
+static bool vary_together(Effort *effort, AxisSet axes, bool *gained) {
+    Round round = round_over(effort->search, axes);
+    if (round_work(&round) > effort->work_left)
+        round.options = effort->shortlists;
+    if (round_work(&round) > effort->work_left)
+        return false;
+    effort->work_left -= round_work(&round);
+    *gained |= round_run(&round);
+    return true;
+}
+
+static bool vary_several_axes(Effort *effort) {
+    const Search *search = effort->search;
+    shortlist_present(effort);
+    for (int axis = 0; search->axes >> axis; axis++)
+        for (size_t i = 0; has_bit(search->axes, axis) && i < search->network->nodes.count; i++)
+            EACH (choice, effort->runners_up[axis][i])
+                choices_add(effort->arena, &effort->shortlists[axis][i], *choice);
+    bool gained = false;
+    if (vary_together(effort, search->axes, &gained))
+        return gained;
+    for (unsigned pair = 0xff; pair; pair--)
+        if (__builtin_popcount(pair) == 2 && (pair & search->axes) == pair)
+            vary_together(effort, (AxisSet)pair, &gained);
+    return gained;
+}
+
+void search_adjust(const Search *search) {
+    vary_each_axis(&(Effort){.search = search});
 }
 
 void search_improve(const Search *search) {
-    vary_each_axis(search);
-    double work_left = JOINT_WORK;
-    if (__builtin_popcount(search->axes) > 1 && round_work(search, search->axes) <= work_left) {
-        run_round(search, search->axes);
+    if (__builtin_popcount(search->axes) < 2) {
+        search_adjust(search);
         return;
     }
-    for (unsigned pair = 0xff; pair; pair--) {
-        if (__builtin_popcount(pair) != 2 || pair & ~search->axes)
-            continue;
-        double work = round_work(search, (AxisSet)pair);
-        if (work > work_left)
-            continue;
-        work_left -= work;
-        if (run_round(search, (AxisSet)pair))
-            vary_each_axis(search);
+    Effort effort = {.search = search,
+                     .arena = arena_new(),
+                     .work_left = JOINT_WORK * (__builtin_popcount(search->axes) - 1)};
+    for (int axis = 0; search->axes >> axis; axis++) {
+        effort.runners_up[axis] = NEW_ARRAY(effort.arena, Choices, search->network->nodes.count);
+        effort.shortlists[axis] = NEW_ARRAY(effort.arena, Choices, search->network->nodes.count);
     }
+    start_several_times(&effort);
+    vary_each_axis(&effort);
+    if (vary_several_axes(&effort))
+        vary_each_axis(&effort);
+    arena_free(effort.arena);
 }

@@ -1,7 +1,7 @@
 // The search for the cheapest strategies. Its effort is bounded by counted work, never by time.
 #pragma once
 
-#include "plan/beliefs.h"
+#include "plan/round.h"
 
 typedef struct Search {
     Costs *costs;
@@ -15,5 +15,5 @@ Search search_new(Costs *costs, const Network *network);
 // Changes the nodes' strategies, never for the worse.
 void search_improve(const Search *search);
 
-// A node's present strategy, then every other that differs from it only along `axes`.
-Candidates search_candidates(const Search *search, Arena *arena, const Node *node, AxisSet axes);
+// The same with less effort, for strategies that were good at slightly different costs.
+void search_adjust(const Search *search);

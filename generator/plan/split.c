@@ -24,7 +24,7 @@ Extent split_extent(const Split *split, const RuleDim *dim, int first, int end) 
 static bool cut_parts_evenly(Split *split, int joined) {
     const FactorState *whole = &split->factors[joined];
     int64_t size = whole->extent.largest, piece = size / whole->cut.pieces;
-    if (whole->cut.parts || !piece || size % piece)
+    if (whole->cut.parts || !piece || size % whole->cut.pieces)
         return false;
     for (int i = 1; i <= split->rule->factors.at[joined].part_count; i++) {
         FactorState *part = &split->factors[joined + i];

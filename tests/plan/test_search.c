@@ -7,7 +7,6 @@
 #include <criterion/criterion.h>
 
 #define MLP                                                                                        \
-    "dims: {B: 4096, D: 1024}\n"                                                                   \
     "modules:\n"                                                                                   \
     "  mlp:\n"                                                                                     \
     "    inputs: [x]\n"                                                                            \
@@ -17,8 +16,7 @@
     "    outputs: [y]\n"                                                                           \
     "inputs: {x: [B, D]}\n"
 
-#define TRAINED_MLP                                                                                \
-    MLP "ops:\n  - h = mlp(x, repeat=%d)\n  - loss = mean(h * h)\noutputs: [loss]\n"
+#define TRAINED_MLP MLP "ops:\n  - h = mlp(x, repeat=%d)\n  - loss = mean(h * h)\noutputs: [loss]\n"
 
 static int count_of(const char *text, const char *part) {
     int count = 0;
@@ -28,22 +26,25 @@ static int count_of(const char *text, const char *part) {
 }
 
 Test(search, adds_partial_values_before_reducing_them) {
-    Planned planned = try_planning("mesh: {a: 4}\ninputs: {u: [999], v: [999]}\nops: [y = tanh(u + v)]\n"
-                                   "outputs: [y]\nlayouts: {u: P(sum), v: P(sum), y: R}\n");
+    Planned planned =
+        try_planning("mesh: {a: 4}\ninputs: {u: [999], v: [999]}\nops: [y = tanh(u + v)]\n"
+                     "outputs: [y]\nlayouts: {u: P(sum), v: P(sum), y: R}\n");
     cr_assert_str_eq(collectives_of(planned), "y~1:all_reduce");
     arena_free(planned.arena);
 }
 
 Test(search, gathers_after_a_narrowing_cast_and_shares_the_copy) {
-    Planned planned = try_planning("mesh: {a: 4}\ninputs: {x: [4096]}\nops:\n  - h = to(x, 'bf16')\n"
-                                   "  - y = cumsum(h, 0)\n  - z = flip(h, [0])\n"
-                                   "outputs: [y, z]\nlayouts: {x: S(0)}\n");
+    Planned planned =
+        try_planning("mesh: {a: 4}\ninputs: {x: [4096]}\nops:\n  - h = to(x, 'bf16')\n"
+                     "  - y = cumsum(h, 0)\n  - z = flip(h, [0])\n"
+                     "outputs: [y, z]\nlayouts: {x: S(0)}\n");
     cr_assert_str_eq(collectives_of(planned), "h:all_gather");
     arena_free(planned.arena);
 }
 
 Test(search, leaves_tensor_parallel_weights_in_place_even_when_moving_them_is_cheaper) {
-    Planned planned = try_planning("mesh: {tp: 4}\n" MLP "ops: [y = mlp(x)]\noutputs: [y]\n"
+    Planned planned = try_planning("mesh: {tp: 4}\ndims: {B: 4096, D: 1024}\n" MLP
+                                   "ops: [y = mlp(x)]\noutputs: [y]\n"
                                    "layouts: {y.up: S(0), y.down: S(1), y: R}\n");
     assert_lacks(collectives_of(planned), "y.up");
     cr_assert_eq(planned.plan->totals.comm_bytes, 4096 * 1024 * 4 * 3 / 2);
@@ -53,9 +54,10 @@ Test(search, leaves_tensor_parallel_weights_in_place_even_when_moving_them_is_ch
 
 Test(search, gathers_sharded_parameters_again_unless_told_to_keep_them) {
     for (int regather = 0; regather < 2; regather++) {
-        Planned planned = try_planning("mesh: {dp: 4}\nbackward: loss\nregather: %s\n" TRAINED_MLP
-                                       "layouts: {x: S(0), param **: S(0)}\n",
-                                       regather ? "true" : "false", 3);
+        Planned planned = try_planning(
+            "mesh: {dp: 4}\ndims: {B: 65536, D: 256}\nbackward: loss\nregather: %s\n" TRAINED_MLP
+            "layouts: {x: S(0), param **: S(0)}\n",
+            regather ? "true" : "false", 3);
         const char *collectives = collectives_of(planned);
         cr_assert_eq(count_of(collectives, "h.1.up:all_gather"), 1 + regather, "%s", collectives);
         cr_assert_eq(count_of(collectives, "h.1.up.grad:reduce_scatter"), 1, "%s", collectives);
@@ -67,9 +69,11 @@ Test(search, splits_parameters_just_when_memory_demands_it) {
     const char *memories[] = {"80 GB", "1 GB", "100 MB"};
     Planned planned[3];
     for (int i = 0; i < 3; i++)
-        planned[i] = try_planning("mesh: {dp: 8}\nhardware: {memory: %s}\n"
-                                  "backward: {loss: loss, optimizer_bytes: 8}\n" TRAINED_MLP
-                                  "layouts: {x: S(0), param **: auto}\n", memories[i], 12);
+        planned[i] =
+            try_planning("mesh: {dp: 8}\ndims: {B: 4096, D: 1024}\nhardware: {memory: %s}\n"
+                         "backward: {loss: loss, optimizer_bytes: 8}\n" TRAINED_MLP
+                         "layouts: {x: S(0), param **: auto}\n",
+                         memories[i], 12);
     cr_assert(planned[0].plan && planned[1].plan, "%s", planned[1].said);
     cr_assert_leq(planned[1].plan->totals.peak_bytes, 1000000000);
     cr_assert_lt(planned[0].plan->totals.seconds, planned[1].plan->totals.seconds);
@@ -92,11 +96,12 @@ Test(search, keeps_fewer_heads_than_ranks_as_copies) {
 }
 
 Test(search, offers_the_next_best_layout_unless_pinned) {
-    Planned planned = try_planning("mesh: {a: 4}\ninputs: {x: [64, 64]}\nops: [h = exp(x), y = h + h]\n"
-                                   "outputs: [y]\nlayouts: {x: S(0), y: S(0)}\n");
+    Planned planned =
+        try_planning("mesh: {a: 4}\ninputs: {x: [64, 64]}\nops: [h = exp(x), y = h + h]\n"
+                     "outputs: [y]\nlayouts: {x: S(0), y: S(0)}\n");
     Alternative other;
     cr_assert(plan_next_best(planned.plan, tensor_named(planned.plan->graph, "h"), &other));
-    cr_assert_str_eq(layout_text(planned.arena, other.layout), "[S(1)]");
+    cr_assert_str_eq(layout_text(planned.arena, other.layout), "[R]");
     cr_assert_gt(other.totals.seconds, planned.plan->totals.seconds);
     cr_assert_not(plan_next_best(planned.plan, tensor_named(planned.plan->graph, "y"), &other));
     arena_free(planned.arena);
@@ -106,7 +111,8 @@ Test(search, is_within_a_percent_of_exhaustive_search_on_small_graphs) {
     int compared = 0;
     for (uint64_t seed = 0; seed < 100; seed++) {
         Arena *arena = arena_new();
-        const char *text = random_plan(arena, &(Random){seed}, (PlanRecipe){5, 2, 128, seed % 4 == 0});
+        const char *text =
+            random_plan(arena, &(Random){seed}, (PlanRecipe){5, 2, 128, seed % 4 == 0});
         Comparison comparison;
         if (compare_with_exhaustive(load_plan(arena, text), 5e4, &comparison)) {
             cr_assert_leq(comparison.found, comparison.optimum * 1.01, "%s", text);

@@ -5,7 +5,8 @@
 
 static Planned with_cache(const char *ops) {
     return try_planning("mesh: {a: 2}\ninputs: {x: [8, 4]}\nstate: {cache: [8, 4]}\nops:\n%s"
-                        "updates: {cache: next}\noutputs: [y]\nlayouts: {cache: S(0), x: S(0)}\n", ops);
+                        "updates: {cache: next}\noutputs: [y]\nlayouts: {cache: S(0), x: S(0)}\n",
+                        ops);
 }
 
 static const Step *step_that_overwrites(Planned planned) {
@@ -32,7 +33,7 @@ Test(state, is_overwritten_only_after_its_last_reader) {
 }
 
 Test(state, never_moves) {
-    Planned planned = with_cache("  - next = cache + x\n  - y = cumsum(next, 0)\n");
+    Planned planned = with_cache("  - next = cache + x\n  - y, order = sort(next, 0)\n");
     cr_assert_null(planned.plan);
     assert_contains(planned.said, "the state `cache` would have to move along a");
     arena_free(planned.arena);

@@ -4,8 +4,8 @@
 #include <criterion/criterion.h>
 
 static Planned strictly(const char *mesh, const char *inputs, const char *op) {
-    return try_planning("strict: true\nmesh: {%s}\ninputs: {%s}\nops:\n  - %s\noutputs: [y]\n", mesh,
-                        inputs, op);
+    return try_planning("strict: true\nmesh: {%s}\ninputs: {%s}\nops:\n  - %s\noutputs: [y]\n",
+                        mesh, inputs, op);
 }
 
 static void assert_gives(const char *mesh, const char *inputs, const char *op, const char *layout) {
@@ -41,11 +41,12 @@ Test(strict, an_inner_shard_cannot_be_flattened_under_an_uneven_outer_one) {
 }
 
 Test(strict, a_replicated_operand_is_sliced_only_where_its_other_cuts_allow) {
-    assert_gives("a: 2, b: 2", "u: {shape: [8], layout: 'R, SS(0,2)'}, v: {shape: [8], layout: 'S(0), S(0)'}",
+    assert_gives("a: 2, b: 2",
+                 "u: {shape: [8], layout: 'R, SS(0,2)'}, v: {shape: [8], layout: 'S(0), S(0)'}",
                  "y = u + v", "[S(0), S(0)]");
-    assert_needs_communication("a: 2, b: 2",
-                               "u: {shape: [8], layout: 'R, S(0)'}, v: {shape: [8], layout: 'S(0), S(0)'}",
-                               "y = u + v", "dimension 0 of `u` split over b");
+    assert_needs_communication(
+        "a: 2, b: 2", "u: {shape: [8], layout: 'R, S(0)'}, v: {shape: [8], layout: 'S(0), S(0)'}",
+        "y = u + v", "dimension 0 of `u` split over b");
 }
 
 Test(strict, joined_parts_keep_their_own_copies) {
@@ -67,4 +68,9 @@ Test(strict, the_suggested_pin_mends_the_error) {
     cr_assert_str_eq(collectives_of(mended), "s:all_reduce");
     arena_free(refused.arena);
     arena_free(mended.arena);
+}
+
+Test(strict, strided_pieces_of_unequal_size_go_to_their_own_parts) {
+    assert_gives("a: 3", "x: {shape: [5, 3], layout: 'SS(0,3)'}", "y, u, v = chunk(x, 4)",
+                 "[S(0)]");
 }

@@ -17,9 +17,10 @@ static void assert_advice_mends(const char *plan, const char *warning, const cha
 #define PROJECTION "inputs: {x: [8, 16]}\nparams: {w: [24, 16]}\noutputs: [y]\n"
 
 Test(warnings, a_parameter_that_must_move) {
-    assert_advice_mends("mesh: {tp: 2}\n" PROJECTION "ops:\n  - y = linear(x, cumsum(w, 0))\n"
+    assert_advice_mends("mesh: {tp: 2}\n" PROJECTION
+                        "ops:\n  - v, order = sort(w, 0)\n  - y = linear(x, v)\n"
                         "layouts:\n  param w: S(0)\n",
-                        "the parameter `w` moves along tp", "w: {tp: S(1)}");
+                        "the parameter `w` moves along tp", "w: {tp: R}");
 }
 
 Test(warnings, a_shard_that_cuts_a_head) {
@@ -36,7 +37,8 @@ Test(warnings, a_shard_that_cuts_a_head) {
 }
 
 Test(warnings, a_shard_that_cuts_across_fused_pieces) {
-    assert_advice_mends("mesh: {tp: 2}\n" PROJECTION "ops:\n  - u, v = chunk(linear(x, w), 2, dim=1)\n"
+    assert_advice_mends("mesh: {tp: 2}\n" PROJECTION
+                        "ops:\n  - u, v = chunk(linear(x, w), 2, dim=1)\n"
                         "  - y = u * v\nlayouts:\n  param w: S(0)\n",
                         "2 fused pieces of 12", "w: {tp: SS(0,2)}");
 }

@@ -87,9 +87,10 @@ static States decide_node(Exhaustion *run, States states, Node *node, Candidates
 
 static bool exhaust(Exhaustion *run) {
     size_t count = run->network->nodes.count;
+    Round all = {run->costs, run->network, run->search->options, .axes = run->search->axes};
     Candidates *candidates = NEW_ARRAY(run->arena, Candidates, count);
     for (size_t i = 0; i < count; i++)
-        candidates[i] = search_candidates(run->search, run->arena, run->network->nodes.at[i], 0xff);
+        candidates[i] = round_candidates(&all, run->arena, run->network->nodes.at[i]);
     States states = {0};
     PUSH(run->arena, states, NEW(run->arena, State));
     for (size_t i = 0; i < count; i++)

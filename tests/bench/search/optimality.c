@@ -1,4 +1,5 @@
-// Compares the search with exhaustive search on seeded random graphs: optimality [COUNT [FIRST SEED]]
+// Compares the search with exhaustive search on seeded random graphs: optimality [COUNT [FIRST
+// SEED]]
 #include "graph/load.h"
 #include "support/exhaustive.h"
 #include "support/random_plan.h"
@@ -18,7 +19,8 @@ static void compare(uint64_t seed, PlanRecipe recipe, bool prints_misses, Tally 
     Arena *arena = arena_new();
     Diag diag = {.arena = arena};
     const char *text = random_plan(arena, &(Random){seed}, recipe);
-    Graph *graph = graph_load_text(arena, &diag, "random.yaml", text, strlen(text), &(LoadOptions){0});
+    Graph *graph =
+        graph_load_text(arena, &diag, "random.yaml", text, strlen(text), &(LoadOptions){0});
     Comparison comparison;
     if (graph && compare_with_exhaustive(graph, WORK, &comparison)) {
         double excess = comparison.found / comparison.optimum - 1;
@@ -28,14 +30,18 @@ static void compare(uint64_t seed, PlanRecipe recipe, bool prints_misses, Tally 
         tally->missed_badly += excess > 0.01;
         tally->worst = excess > tally->worst ? excess : tally->worst;
         if (excess > 0.01 && prints_misses)
-            fprintf(stderr, "# seed %lu: %.1f%% over\n%s\n", (unsigned long)seed, 100 * excess, text);
+            fprintf(stderr, "# seed %lu: %.1f%% over\n%s\n", (unsigned long)seed, 100 * excess,
+                    text);
     }
     arena_free(arena);
 }
 
 int main(int argc, char **argv) {
-    static const PlanRecipe recipes[] = {
-        {16, 1, 128, false}, {6, 1, 128, true}, {8, 2, 128, false}, {3, 2, 128, true}, {5, 3, 128, false}};
+    static const PlanRecipe recipes[] = {{16, 1, 128, false},
+                                         {6, 1, 128, true},
+                                         {8, 2, 128, false},
+                                         {3, 2, 128, true},
+                                         {5, 3, 128, false}};
     long count = argc > 1 ? strtol(argv[1], NULL, 10) : 1000;
     long first = argc > 2 ? strtol(argv[2], NULL, 10) : 0;
     puts("| Axes, at most | Pass | Graphs | Mean ops | Over by 0.01% | Over by 1% | Worst |\n"

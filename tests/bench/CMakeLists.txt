@@ -1,0 +1,2 @@
+add_subdirectory(loading)
+add_subdirectory(search)

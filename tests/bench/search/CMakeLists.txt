@@ -1,0 +1,2 @@
+add_executable(bench_optimality optimality.c)
+target_link_libraries(bench_optimality PRIVATE test_support)
