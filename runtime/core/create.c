@@ -154,6 +154,7 @@ static void take_options(sg_context *context, const sg_plan *plan, const sg_opti
         context->site.transport = *context->options.transport;
     if (!context->site.transport.device)
         context->site.transport.device = &sg_host_device;
+    context->site.blocking = !context->options.overlap;
     context->view.rank = context->site.transport.rank;
 }
 

@@ -50,7 +50,7 @@ static void launch(sg_context *context, const Errand *errand, Flight *flight) {
     flight->source = buffer_data(context, errand->operands[0]);
     flight->target = buffer_data(context, errand->operands[1]);
     flight->scratch = context->arena.data + errand->scratch;
-    sg_check_transport(context, sg_flight_start(flight, &context->site, !context->options.overlap));
+    sg_check_transport(context, sg_flight_start(flight, &context->site));
 }
 
 static void start_errand(sg_context *context, int index) {
@@ -72,7 +72,7 @@ static void start_errand(sg_context *context, int index) {
     unsigned place = (run->oldest + run->flight_count++) % SG_MAX_IN_FLIGHT;
     run->flying[place] = index;
     launch(context, errand, &run->flights[place]);
-    if (!context->options.overlap || errand->touches_state)
+    if (context->site.blocking || errand->touches_state)
         sg_finish_errands(context, index + 1);
 }
 

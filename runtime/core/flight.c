@@ -104,7 +104,7 @@ static void add_chunks(Flight *flight, Way way, const char *data) {
 }
 
 // Each rank reduces one chunk, and then starts sending it to the others.
-static const char *start_all_reduce(Flight *flight, const Site *site, bool blocking) {
+static const char *start_all_reduce(Flight *flight, const Site *site) {
     const sg_transport *transport = &site->transport;
     sg_range chunk = sg_move_chunk(flight->move, flight->move->own_index);
     size_t offset = (size_t)chunk.start * flight->move->element_size;
@@ -120,7 +120,7 @@ static const char *start_all_reduce(Flight *flight, const Site *site, bool block
         return problem;
     apply_fold(site, &fold);
 
-    begin_exchange(flight, blocking);
+    begin_exchange(flight, site->blocking);
     for (int i = 0; i < flight->move->peer_count; i++)
         add_parcel(flight, PACK, i, fold.target, fold.count);
     add_chunks(flight, UNPACK, flight->target);
@@ -140,9 +140,9 @@ static void run_alone(const Flight *flight, const Site *site) {
         apply_fold(site, &scaling);
 }
 
-static const char *start_exchange(Flight *flight, const Site *site, bool blocking) {
+static const char *start_exchange(Flight *flight, const Site *site) {
     const Move *move = flight->move;
-    begin_exchange(flight, blocking);
+    begin_exchange(flight, site->blocking);
     add_sends(flight, site);
     if (move->reduction) {
         sg_fold fold = scatter_fold(flight);
@@ -156,17 +156,16 @@ static const char *start_exchange(Flight *flight, const Site *site, bool blockin
     return problem;
 }
 
-const char *sg_flight_start(Flight *flight, const Site *site, bool blocking) {
+const char *sg_flight_start(Flight *flight, const Site *site) {
     const Move *move = flight->move;
     if (move_is_alone(move)) {
         run_alone(flight, site);
         return NULL;
     }
     if (move->collective.kind == SG_EXCHANGE)
-        return move->kind == SG_ALL_REDUCE ? start_all_reduce(flight, site, blocking)
-                                           : start_exchange(flight, site, blocking);
+        return move->kind == SG_ALL_REDUCE ? start_all_reduce(flight, site)
+                                           : start_exchange(flight, site);
     flight->transfer = move->collective;
-    flight->transfer.blocking = blocking;
     flight->transfer.group = move->group;
     flight->transfer.source = flight->source;
     flight->transfer.target = flight->target;

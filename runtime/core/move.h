@@ -11,6 +11,7 @@
 typedef struct Site {
     sg_transport transport; // its `device` is never NULL
     const int *addresses;   // the transport's rank at each mesh position; NULL: the same
+    bool blocking;          // every move is waited for as soon as it starts
 } Site;
 
 typedef struct Peer {
@@ -92,5 +93,5 @@ static inline bool move_has_two_rounds(const Move *move) {
 }
 
 // Each returns NULL, or the transport's message. A move that is alone needs no finishing.
-const char *sg_flight_start(Flight *flight, const Site *site, bool blocking);
+const char *sg_flight_start(Flight *flight, const Site *site);
 const char *sg_flight_finish(const Flight *flight, const Site *site);

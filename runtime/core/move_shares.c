@@ -68,10 +68,11 @@ static bool lie_in_order(const Move *move, const Share *shares, Way way, int64_t
 }
 
 // Every rank of a group comes to the same answer, since all see the same shard cut up alike.
-static void choose_collective(Move *move, const sg_transport *transport) {
+static void choose_collective(Move *move, const Site *site) {
     move->collective.kind = SG_EXCHANGE;
     const Form *shard = move->kind == SG_ALL_GATHER ? move->from : move->to;
     sg_transfer transfer = {.kind = move->kind,
+                            .blocking = site->blocking,
                             .group_size = move->peer_count,
                             .count = shard->shard.numel,
                             .dtype = shard->shard.dtype,
@@ -83,7 +84,7 @@ static void choose_collective(Move *move, const sg_transport *transport) {
         return;
     if (move->kind == SG_REDUCE_SCATTER && !lie_in_order(move, move->sends, PACK, transfer.count))
         return;
-    if (transport->offers(transport->self, &transfer))
+    if (site->transport.offers(site->transport.self, &transfer))
         move->collective = transfer;
 }
 
@@ -124,7 +125,7 @@ size_t sg_move_bind(Move *move, const Site *site) {
         if (!move->reduction)
             move->receives[i] = share_with(move, i, UNPACK);
     }
-    choose_collective(move, &site->transport);
+    choose_collective(move, site);
     if (move->collective.kind != SG_EXCHANGE)
         return 0;
     size_t used = move->reduction ? stage_terms(move) : stage(move, move->receives, UNPACK, 0);

@@ -52,10 +52,10 @@ static int post(const Mpi *mpi, Pending *pending, bool sends, const sg_parcel *p
 
 static int start_exchange(const Mpi *mpi, Pending *pending, const sg_transfer *transfer) {
     int code = MPI_SUCCESS;
-    for (int i = 0; i < transfer->receive_count && code == MPI_SUCCESS; i++)
-        code = post(mpi, pending, false, &transfer->receives[i]);
     for (int i = 0; i < transfer->send_count && code == MPI_SUCCESS; i++)
         code = post(mpi, pending, true, &transfer->sends[i]);
+    for (int i = 0; i < transfer->receive_count && code == MPI_SUCCESS; i++)
+        code = post(mpi, pending, false, &transfer->receives[i]);
     return code;
 }
 
@@ -75,13 +75,25 @@ static MPI_Datatype type_to_reduce(sg_dtype dtype) {
     }
 }
 
+// Exchanges reduce with fewer copies than Open MPI makes. MPI's own reductions are for where its
+// trees save messages, and for an all-reduce that is to overlap, which takes two exchanges.
+static bool suits_mpi(const sg_transfer *transfer, int64_t bytes) {
+    enum { SMALL_PARCEL = 8 << 10, LARGE_GROUP = 16 };
+    bool is_all_reduce = transfer->kind == SG_ALL_REDUCE;
+    int64_t parcel = is_all_reduce ? bytes / transfer->group_size : bytes;
+    return transfer->group_size > LARGE_GROUP || (is_all_reduce && !transfer->blocking) ||
+           (parcel < SMALL_PARCEL && (is_all_reduce || transfer->group_size > 2));
+}
+
 // Only sums: MPI's maximum and minimum drop a NaN or not, by the order of their operands.
 static bool mpi_offers(void *self, const sg_transfer *transfer) {
     (void)self;
-    if (transfer->count > INT_MAX / (int64_t)sg_dtype_size(transfer->dtype) / transfer->group_size)
+    int64_t bytes = transfer->count * (int64_t)sg_dtype_size(transfer->dtype);
+    if (bytes > INT_MAX / transfer->group_size)
         return false;
     return transfer->kind == SG_ALL_GATHER ||
-           (transfer->reduction == SG_SUM && type_to_reduce(transfer->dtype) != MPI_DATATYPE_NULL);
+           (transfer->reduction == SG_SUM && type_to_reduce(transfer->dtype) != MPI_DATATYPE_NULL &&
+            suits_mpi(transfer, bytes));
 }
 
 static int start_collective(const Mpi *mpi, const sg_transfer *transfer, MPI_Request *request) {

@@ -57,7 +57,7 @@ typedef struct sg_transport {
     const char *(*wait)(void *self);
 
     // Whether to get this all-gather, reduce-scatter or all-reduce as such, and not as exchanges.
-    // It is asked only about even shards, before `source` and `target` are known. An all-reduce
+    // It is asked only about even shards, before `group` and the buffers are known. An all-reduce
     // must give every rank the same bits.
     bool (*offers)(void *self, const sg_transfer *transfer);
 

@@ -1,6 +1,6 @@
 """Moves on two ranks, against bare MPI calls and against PyTorch's DTensor on CPU.
 
-Usage: python compare.py BUILD/bench_moves
+Each time is the best of several rounds. Usage: python compare.py BUILD/bench_moves
 """
 
 import os
@@ -8,7 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from statistics import geometric_mean, median
+from statistics import geometric_mean
 
 import torch
 import torch.distributed as dist
@@ -59,7 +59,7 @@ def time_dtensor(mesh: DeviceMesh, old: Placement, new: Placement, rows: int, co
     tensor = DTensor.from_local(
         local, mesh, [old], shape=torch.Size([rows, cols]), stride=(cols, 1)
     )
-    calls = 1 + 2**22 // (4 * rows * cols + 2**16)
+    calls = max(1, 2**20 // (4 * rows * cols))
     rounds = []
     for _ in range(5):
         dist.barrier()
@@ -69,7 +69,7 @@ def time_dtensor(mesh: DeviceMesh, old: Placement, new: Placement, rows: int, co
         seconds = torch.tensor((time.perf_counter() - start) / calls)
         dist.all_reduce(seconds, dist.ReduceOp.MAX)
         rounds.append(seconds.item())
-    return median(rounds)
+    return min(rounds)
 
 
 def report_redistributions(rank: int, folder: str, lines: list[list[str]]) -> None:

@@ -9,7 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { SMALLEST = 4 << 10, LARGEST = 256 << 20, ROUNDS = 15 };
+enum { SMALLEST = 4 << 10, LARGEST = 256 << 20, MOST_CALLS = 256 };
 
 typedef struct Case {
     const char *from, *to; // R, P, S0 or S1
@@ -20,6 +20,8 @@ typedef struct Bench {
     const sg_transport *transport;
     float *source, *target;
     Sample sample;
+    sg_step steps[MOST_CALLS];
+    int operands[MOST_CALLS][2];
     sg_context *context;
 } Bench;
 
@@ -27,7 +29,8 @@ static sg_placement placement_of(const char *name) {
     return *name == 'S' ? SPLIT(name[1] - '0') : PARTIAL(*name == 'P' ? SG_SUM : SG_COMPLETE);
 }
 
-static void prepare(Bench *bench, Case move, int64_t rows, int64_t columns, bool no_handshake) {
+// A plan that makes the one move `calls` times.
+static void prepare(Bench *bench, Case move, int64_t rows, int64_t columns, int calls) {
     Sample *sample = &bench->sample;
     *sample = (Sample){.plan.mesh = {1, {2}, {"a"}, NULL},
                        .dtype = SG_F32,
@@ -36,14 +39,22 @@ static void prepare(Bench *bench, Case move, int64_t rows, int64_t columns, bool
     sample_add(sample, move.kind, (sg_group){{2}, {1}},
                (sg_placement[SG_MAX_AXES]){placement_of(move.to)});
     sample_finish(sample);
-    sg_options options = {.transport = bench->transport, .no_handshake = no_handshake};
+    for (int i = 0; i < calls; i++) {
+        bench->steps[i] = sample->steps[0];
+        bench->operands[i][0] = SAMPLE_INPUT;
+        bench->operands[i][1] = SAMPLE_OUTPUT;
+    }
+    sample->plan.steps = bench->steps;
+    sample->plan.operands = (const int *)bench->operands;
+    sample->plan.step_count = calls;
+    sg_options options = {.transport = bench->transport};
     sg_context *context = bench->context = sg_create(&sample->plan, &options, NULL);
     if (!context || sg_attach(context, SAMPLE_INPUT, bench->source, LARGEST) ||
         sg_attach(context, SAMPLE_OUTPUT, bench->target, LARGEST) || sg_allocate(context))
         MPI_Abort(MPI_COMM_WORLD, 1);
 }
 
-static void run_move(void *bench) {
+static void run_plan(void *bench) {
     if (sg_run(((Bench *)bench)->context))
         MPI_Abort(MPI_COMM_WORLD, 1);
 }
@@ -64,37 +75,47 @@ static void run_bare(void *user) {
         MPI_Alltoall(from, half / 2, MPI_FLOAT, to, half / 2, MPI_FLOAT, MPI_COMM_WORLD);
 }
 
-// Of the slower rank.
-static double time_round(Work *work, Bench *bench, int64_t bytes) {
-    int calls = 1 + (int)((16 << 20) / (bytes + SMALLEST));
+// Keeps the least time so far, of the slower rank.
+static void time_round(Work *work, Bench *bench, int calls, double *best) {
     MPI_Barrier(MPI_COMM_WORLD);
     double seconds = time_calls(work, bench, calls);
     MPI_Allreduce(MPI_IN_PLACE, &seconds, 1, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
-    return seconds;
+    *best = *best && *best < seconds ? *best : seconds;
 }
 
-// The handshake belongs to a run, not to each of its moves, so it is left out here.
+static int calls_for(int64_t bytes) {
+    return bytes < (int64_t)SMALLEST * MOST_CALLS ? (int)((int64_t)SMALLEST * MOST_CALLS / bytes)
+                                                  : 1;
+}
+
+static int rounds_for(int64_t bytes) {
+    return bytes > 16 << 20 ? 5 : bytes > 1 << 20 ? 20 : 100;
+}
+
+// As in a model, one run has many small moves, which share its handshakes.
 static void time_collective(Bench *bench, Case move, int64_t bytes) {
-    double ours[ROUNDS], bare[ROUNDS];
-    prepare(bench, move, 2, bytes / 8, true);
-    for (int i = 0; i < ROUNDS; i++) {
-        ours[i] = time_round(run_move, bench, bytes);
-        bare[i] = time_round(run_bare, bench, bytes);
+    double ours = 0, bare = 0;
+    int calls = calls_for(bytes);
+    prepare(bench, move, 2, bytes / 8, calls);
+    for (int i = 0; i < rounds_for(bytes); i++) {
+        time_round(run_plan, bench, 1, &ours);
+        time_round(run_bare, bench, calls, &bare);
     }
     if (!bench->transport->rank)
         printf("collective %s %lld %g %g\n", sg_move_kind_name(move.kind), (long long)bytes,
-               median(ours, ROUNDS), median(bare, ROUNDS));
+               ours / calls, bare);
     sg_destroy(bench->context);
 }
 
+// Here each move is a whole run.
 static void time_redistribution(Bench *bench, Case move, int64_t side) {
-    double seconds[ROUNDS / 3];
-    prepare(bench, move, side, side, false);
-    for (int i = 0; i < ROUNDS / 3; i++)
-        seconds[i] = time_round(run_move, bench, side * side * 4);
+    double seconds = 0;
+    prepare(bench, move, side, side, 1);
+    for (int i = 0; i < 5; i++)
+        time_round(run_plan, bench, calls_for(side * side * 4), &seconds);
     if (!bench->transport->rank)
         printf("redistribution %s %s %lld %lld %g\n", move.from, move.to, (long long)side,
-               (long long)side, median(seconds, ROUNDS / 3));
+               (long long)side, seconds);
     sg_destroy(bench->context);
 }
 
