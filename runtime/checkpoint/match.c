@@ -36,7 +36,8 @@ static bool fail_missing(const sg_checkpoint *checkpoint, const char *name, sg_e
                               "`checkpoint` in the plan",
                               name, stored);
     }
-    return FILE_ERROR(error, "the checkpoint has no `%s`", name);
+    return FILE_ERROR(error, "the checkpoint has no `%s`; rename it in the plan, or `skip` it",
+                      name);
 }
 
 static sg_match names_of(const sg_checkpoint *checkpoint, const sg_plan *plan, int tensor) {

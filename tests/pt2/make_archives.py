@@ -58,13 +58,15 @@ class Decoder(nn.Module):
         self.shared, self.embed = nn.Embedding(11, 8), nn.Embedding(11, 8)
         self.layers = nn.ModuleList([Layer(), Layer()])
         self.act, self.head, self.unused = nn.Tanh(), nn.Linear(8, 11, False), nn.Linear(8, 8)
+        self.unseen = nn.Linear(4, 8)
         self.embed.weight = self.head.weight = self.shared.weight
         self.register_buffer("rates", torch.rand(4), persistent=False)
 
     def forward(self, ids):
         with torch.no_grad():
             turn = (torch.arange(ids.shape[1])[:, None] * self.rates).cos()
-        x = self.act(self.embed(ids))
+            shift = self.unseen(turn)
+        x = self.act(self.embed(ids)) + shift
         for layer in self.layers:
             x = layer(x, turn)
         return self.head(self.act(x))
@@ -88,7 +90,9 @@ def writes(_, x):
     y[1, :, 3] += 1
     y[2] = x[0, 0]
     z = (x + 1).view(-1).relu_()
-    return y + 1, before, z
+    x.double().mul_(2).sum()
+    turned = x.transpose(0, 1).contiguous().add_(1)
+    return y + 1, before, z, turned, x
 
 
 def stale(_, x):
@@ -173,7 +177,7 @@ def save(name, program):
                 out.writestr(zipfile.ZipInfo(member), content, zipfile.ZIP_DEFLATED)
 
 
-def export(name, model, x, dynamic=None, values=True, decomposed=False):
+def export(name, model, x, dynamic=None, values=True, decomposed=False, trained=False):
     program = torch.export.export(model.eval(), (x,), dynamic_shapes=dynamic and (dynamic,))
     save(name, program)
     if decomposed:
@@ -184,13 +188,17 @@ def export(name, model, x, dynamic=None, values=True, decomposed=False):
         for number, output in enumerate(tree_leaves(model(x))):
             if output is not None:
                 tensors[f"output.{number}"] = output.detach().clone().contiguous()
+        if trained:
+            model(x).sum().backward()
+            for key, weight in model.named_parameters(remove_duplicate=False):
+                tensors[f"{key}.grad"] = (0 * weight if weight.grad is None else weight.grad).detach().clone()
         save_file(tensors, FOLDER / f"{name}.safetensors")
 
 
 def main():
     torch.manual_seed(0)
     x, ids = torch.randn(4, 6, 8), torch.randint(11, (4, 5))
-    export("decoder", Decoder(), ids, decomposed=True)
+    export("decoder", Decoder(), ids, decomposed=True, trained=True)
     with torch.device("meta"):
         export("decoder-weightless", Decoder(), ids.to("meta"), values=False)
     convolutions = [nn.Conv2d(3, 4, 3, padding=1), nn.BatchNorm2d(4), nn.ReLU(inplace=True)]

@@ -87,12 +87,13 @@ Test(models, tie_weights_with_or_without_their_values) {
     }
 }
 
-Test(models, train_without_a_gradient_for_buffers) {
+Test(models, train_as_pytorch_does_with_no_gradient_for_buffers) {
     const char *training =
         MEGATRON "ops: [loss = sum(output.0)]\noutputs: [loss]\nbackward: loss\n";
     const Graph *graph = load_plan(scratch.arena, including("decoder", training));
     cr_assert(tensor_named(graph, "embed.weight")->gradient);
     cr_assert_null(tensor_named(graph, "rates")->gradient);
+    assert_verifies("decoder", "decoder", training);
 }
 
 Test(models, make_state_of_a_buffer_that_is_written) {

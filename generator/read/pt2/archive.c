@@ -85,7 +85,12 @@ static size_t read_more(void *buffer, size_t room, void *context) {
 // jansson takes a failed read for the end of the text, so a bad checksum is looked for here.
 static json_t *parse_stream(const Archive *archive, const char *member, Stream *stream) {
     json_error_t syntax;
+    errno = 0;
     json_t *json = json_load_callback(read_more, stream, 0, &syntax);
+    if (!json && errno == ENOMEM) {
+        fail(archive->diag, archive->source, TAG_LIMIT, "out of memory while reading %s", member);
+        return NULL;
+    }
     zip_error_t *error = zip_file_get_error(stream->file);
     const char *problem = stream->overran             ? "it is longer than the archive says"
                           : zip_error_code_zip(error) ? zip_error_strerror(error)

@@ -150,11 +150,18 @@ static FxNode *step_of(Program *program, const FxNode *node, Var **target) {
     return step;
 }
 
+// A cast, or `contiguous`, returns its operand unless it has something to change.
+static bool surely_copies(const FxNode *node, const Var *self, const Var *result) {
+    if (is_op(node, "contiguous"))
+        return self->strides != result->strides;
+    return !is_op(node, "view") && self->type->dtype != result->type->dtype;
+}
+
 static void lower_node(Lowering *lowering, const FxNode *node) {
     Var *target, *first = node->results.at[0], *self = fx_node_self(node);
     FxNode *step = step_of(lowering->program, node, &target);
     const AtenRow *row = aten_row(lowering->program->arena, &lowering->rows, step);
-    bool is_view = row && row->flags & ATEN_VIEW && self;
+    bool is_view = row && row->flags & ATEN_VIEW && self && !surely_copies(node, self, first);
     if (!is_view && (node->autocast || target))
         cast_operands(lowering, step);
     first->value = add_copy_or_step(lowering, step);

@@ -44,6 +44,7 @@ struct Var {
     Var *value;         // holds what this one does, as of the node being lowered
     Var *storage;       // the first of the tensors that share memory with it
     const FxNode *view; // made it from that node's first argument; NULL: it owns its memory
+    uint64_t strides;   // a hash of them
     size_t writes;      // to its storage, counted there
     size_t seen;        // how many of those `value` reflects
 };

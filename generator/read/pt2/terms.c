@@ -114,6 +114,15 @@ static const Type *decode_type(Program *program, const json_t *meta) {
     return type_intern(program, &type);
 }
 
+static uint64_t hash_strides(Program *program, const json_t *strides) {
+    int64_t hints[SG_MAX_DIMS] = {0};
+    for (size_t dim = 0; dim < SG_MAX_DIMS && dim < json_array_size(strides); dim++) {
+        const Size *stride = decode_size(program, json_array_get(strides, dim));
+        hints[dim] = stride ? stride->hint : 0;
+    }
+    return hash_bytes(hints, sizeof hints);
+}
+
 static void bind_name(Namespace *space, const char *name, Term term) {
     Arena *arena = space->program->arena;
     *map_name_slot(arena, &space->terms, name) = arena_copy(arena, &term, sizeof term);
@@ -134,6 +143,7 @@ Var *define_var(Namespace *space, const json_t *tensor, Role role) {
         return NULL;
     }
     Var *var = var_new(space->program, type, role);
+    var->strides = hash_strides(space->program, json_object_get(meta, "strides"));
     bind_name(space, name, var_term(var));
     return var;
 }
