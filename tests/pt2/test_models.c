@@ -38,6 +38,11 @@ Test(models, plan_the_same_when_printed) {
     }
 }
 
+Test(models, serve_as_plans_by_themselves) {
+    scratch_succeed(&scratch, "shardgen diff '%s' '%s' --fail-on checkpoint",
+                    ARCHIVES "decoder.pt2", ARCHIVES "decoder-decomposed.pt2");
+}
+
 Test(models, name_tensors_by_module_and_alike_in_each_layer) {
     const Graph *graph = load_plan(scratch.arena, including("decoder", ""));
     cr_assert_eq(tensor_named(graph, "ids")->role, ROLE_INPUT);

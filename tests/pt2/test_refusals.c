@@ -148,6 +148,19 @@ Test(refusals, json_that_is_nested_without_end) {
     assert_contains(refusal_of(archive_of(memset(brackets, '[', 100000))), "[limit]");
 }
 
+Test(refusals, graphs_that_are_nested_past_the_limit) {
+    const char *nodes = "\"nodes\": []";
+    for (int depth = 0; depth <= 64; depth++)
+        nodes =
+            arena_format(scratch.arena,
+                         "\"nodes\": [{\"target\": \"higher_order.wrap_with_set_grad_enabled\", "
+                         "\"inputs\": [{}, {\"arg\": {\"as_graph\": {\"graph\": {%s}}}}]}]",
+                         nodes);
+    const char *graph = replaced(graph_text("stale"), "\"nodes\"",
+                                 arena_format(scratch.arena, "%s, \"other\"", nodes));
+    assert_contains(refusal_of(archive_of(graph)), "nested past the limit of 64 [limit]");
+}
+
 Test(refusals, nothing_in_a_name_becomes_yaml) {
     const char *graph = replaced(graph_text("cache"), "\"buffer_name\": \"cache\"",
                                  "\"buffer_name\": \"it's: a #b`\\nmesh: 2\"");
