@@ -5,13 +5,13 @@ usage: importing.py SHARDGEN
 Needs torch and transformers, and downloads nothing.
 """
 
-import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
 
 import torch
+from measure import measure, print_heading, print_row
 from transformers import AutoConfig, AutoModelForCausalLM
 
 LLAMA_3_8B = {
@@ -50,14 +50,8 @@ def time_export(sizes: dict[str, int], device: str, path: Path) -> float:
     return time.perf_counter() - start
 
 
-def time_generate(shardgen: str, folder: Path) -> float:
-    start = time.perf_counter()
-    subprocess.run([shardgen, "generate", folder / "plan.yaml", "-o", folder / "out"], check=True)
-    return time.perf_counter() - start
-
-
 def main(shardgen: str) -> None:
-    print("| Export | MB | PyTorch, s | generate, ms | Ratio |\n|---|---|---|---|---|")
+    print_heading("Importing", ["Export", "Archive", "PyTorch's export", "`generate`", "Ratio"])
     for name, sizes, device in [
         ("Llama-3 8B, weightless", LLAMA_3_8B, "meta"),
         ("width 512, weightless", NARROW, "meta"),
@@ -67,9 +61,10 @@ def main(shardgen: str) -> None:
             folder = Path(scratch)
             (folder / "plan.yaml").write_text(PLAN)
             theirs = time_export(sizes, device, folder / "model.pt2")
-            ours = min(time_generate(shardgen, folder) for _ in range(7))
+            out = folder / "out"
+            ours = measure(shardgen, "generate", folder / "plan.yaml", "-o", out, fresh=out)
             megabytes = (folder / "model.pt2").stat().st_size / 1e6
-        print(f"| {name} | {megabytes:.0f} | {theirs:.1f} | {ours * 1e3:.0f} | 1/{theirs / ours:.0f} |")
+        print_row(name, f"{megabytes:.0f} MB", f"{theirs:.1f} s", ours, f"1/{theirs / ours.seconds:.0f}")
 
 
 if __name__ == "__main__":
