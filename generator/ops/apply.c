@@ -5,8 +5,6 @@
 
 #include <string.h>
 
-enum { MOST_OPS = 2000000 };
-
 typedef struct Application {
     Builder *builder;
     const OpDef *def;
@@ -155,7 +153,7 @@ Op *append_op(Builder *builder, const Call *call, Tensor *const *inputs, Source 
 
 static bool append_call(const Application *application, const Bound *bound, Value *result) {
     Builder *builder = application->builder;
-    if (builder->graph->ops.count >= MOST_OPS)
+    if (builder->graph->ops.count >= LARGEST_GRAPH)
         return fail(builder->diag, application->source, TAG_LIMIT,
                     "the graph has more than 2 million ops");
     const Rule *rule = bound->call.rule;

@@ -20,6 +20,9 @@ static bool make_input(const Scope *scope, const char *name, Value *value) {
     Shape shape = {0};
     for (char *at = (char *)name + 1; *at && shape.dim_count < SG_MAX_DIMS; at += *at == 'x')
         shape.dims[shape.dim_count++] = strtoll(at, &at, 10);
+    EACH (size, own->graph->run_sizes)
+        for (int d = 0; d < shape.dim_count; d++)
+            shape.varies[d] = shape.dims[d] == (*size)->max ? *size : shape.varies[d];
     sg_dtype dtype = *name == 'i' ? SG_I64 : *name == 'b' ? SG_BOOL : SG_F32;
     Tensor *input = graph_add_tensor(own->graph, ROLE_INPUT, dtype, &shape, NOWHERE);
     input->name = name;

@@ -12,5 +12,6 @@ typedef struct Example {
 
 Strings example_calls(Arena *arena, const OpDef *def);
 
-// Appends the call, and its inputs, to the builder's graph.
+// Appends the call, and its inputs, to the builder's graph. A size that is the `max` of one of the
+// graph's run-time sizes follows it.
 bool example_apply(Builder *builder, const char *call, Example *example);

@@ -1,5 +1,6 @@
 // Building a rule: its factors, ports and passages.
 #include "ops/infer.h"
+#include "ops/library.h"
 
 static int add_factor(Inference *in, Size size, FactorKind kind, sg_reduction reduction) {
     PUSH(in->arena, in->rule->factors,
@@ -199,6 +200,9 @@ void mark_view(Inference *in) {
     pass(in, MOVES, 0, 1);
 }
 
-void bound_index(Inference *in, int port, int64_t size) {
-    in->bound->domains[port] = (Domain){.bounded = true, .high = (double)size};
+bool bound_index(Inference *in, int port, Size size) {
+    int64_t least = size.varies ? size.value / size.varies->max * size.varies->multiple_of : size.value;
+    in->bound->domains[port] = (Domain){.bounded = true, .high = (double)least};
+    return size.value || !shape_numel(shape_of(in, port)) || in->builder->library->on_shards ||
+           refuse(in, "cannot index a dimension that is empty");
 }

@@ -15,6 +15,20 @@ bool op_states_gradient(const Op *op) {
     return def->gradient || def->differentiate;
 }
 
+// The op's arguments, and `count`, which follows a run-time size if one of its factors does.
+static Names names_of_op(Builder *builder, const Op *op) {
+    const Rule *rule = op->call->rule;
+    Names names = names_of_call(builder, bound_of(op->call), op->operands);
+    Value count = int_value(1);
+    EACH (factor, rule->factors)
+        if (factor->adjustments & SG_ADJUST_COUNT) {
+            count.integer *= factor->size;
+            count.varies = factor->varies ? factor->varies : count.varies;
+        }
+    names_set(&names, "count", count);
+    return names;
+}
+
 // Sums over what was broadcast, and undoes type promotion.
 static bool fit(Builder *builder, Value grad, const Tensor *input, Tensor **fitted) {
     if (grad.tensor->shape != input->shape &&
@@ -75,7 +89,7 @@ static bool run_gradient(Builder *builder, const Op *op, Tensor *const *result_g
                          const bool *wanted, Value *grads) {
     Arena *arena = builder->graph->arena;
     const Bound *bound = bound_of(op->call);
-    Names names = names_of_call(builder, bound, op->operands);
+    Names names = names_of_op(builder, op);
     Strings targets = {0};
     VEC(int) ports = {0};
     EACH (named, bound->values)
@@ -115,17 +129,6 @@ bool op_differentiate(Builder *builder, const Op *op, Tensor *const *result_grad
     return true;
 }
 
-// What a meaning calls `count`. It follows a run-time size if one of its factors does.
-static Value counted(const Rule *rule) {
-    Value count = int_value(1);
-    EACH (factor, rule->factors)
-        if (factor->adjustments & SG_ADJUST_COUNT) {
-            count.integer *= factor->size;
-            count.varies = factor->varies ? factor->varies : count.varies;
-        }
-    return count;
-}
-
 Tensor **op_unfold(Builder *builder, const Op *op) {
     const Bound *bound = bound_of(op->call);
     if (bound->body)
@@ -136,8 +139,7 @@ Tensor **op_unfold(Builder *builder, const Op *op) {
             diag_help(builder->diag, "give the custom op `ops` that say what it computes");
         return NULL;
     }
-    Names names = names_of_call(builder, bound, op->operands);
-    names_set(&names, "count", counted(op->call->rule));
+    Names names = names_of_op(builder, op);
     if (!script_run(&names, bound->call.def->meaning, (const char *[]){"result"}, 1))
         return NULL;
     size_t count;

@@ -181,4 +181,5 @@ bool refuse_rank(Inference *in);
 // Refuses an op whose result's size depends on its data.
 bool refuse_data_dependent(Inference *in);
 
-void bound_index(Inference *in, int port, int64_t size);
+// The input holds indices into a dimension of this size.
+bool bound_index(Inference *in, int port, Size size);

@@ -8,7 +8,8 @@ struct Library {
     Map by_name, signatures, scripts, calls;
     Text key; // scratch space for the key of a call
 
-    // The operands are one rank's shards, so a dimension may be empty where PyTorch wants elements.
+    // The operands are one rank's shards, in a call that has been checked already: a dimension may be
+    // empty where PyTorch wants elements, and bools count as numbers.
     bool on_shards;
 };
 

@@ -29,9 +29,9 @@ static bool check_rank(Inference *in, const Operand *operand) {
     int length = ellipsis_length(operand);
     if (length == 0 || (length > 0 && operand->pattern->ellipsis >= 0))
         return true;
-    return refuse(in, "needs `%s` to have %s%d dimensions, not %d", operand->name,
+    return refuse(in, "needs `%s` to have %s%d dimension%s, not %d", operand->name,
                   operand->pattern->ellipsis >= 0 ? "at least " : "", operand->pattern->term_count,
-                  operand->shape->dim_count);
+                  operand->pattern->term_count == 1 ? "" : "s", operand->shape->dim_count);
 }
 
 // Sizes the one factor of a dimension that has no size yet, if there is just one.

@@ -101,7 +101,7 @@ def add_gradients(plan, data, inputs, results):
     try:
         loss = sum((results[i] * weights).sum() for i, weights in terms.items())
         grads = torch.autograd.grad(loss, list(wrt.values()), materialize_grads=True)
-    except RuntimeError:
+    except (RuntimeError, IndexError):
         return
     plan["inputs"] |= {f"w{i}": list(weights.shape) for i, weights in terms.items()}
     plan["ops"].append("loss = " + " + ".join(f"sum(y{i} * w{i})" for i in terms))

@@ -1,5 +1,8 @@
 #include "calls.h"
 
+#include "graph/backward.h"
+#include "ops/library.h"
+#include "ops/values.h"
 #include "support/load.h"
 
 #include <criterion/criterion.h>
@@ -31,13 +34,40 @@ Example applied(Builder *builder, const char *call) {
     return example;
 }
 
-void name_tensors(Graph *graph) {
+static void name_tensors(Graph *graph) {
     EACH (tensor, graph->tensors) {
         (*tensor)->name = arena_format(graph->arena, "t%zu", (*tensor)->index);
         *map_name_slot(graph->arena, &graph->names, (*tensor)->name) = *tensor;
     }
 }
 
-const char *called_op(Arena *arena, const char *call) {
-    return arena_string(arena, call, strcspn(call, "("));
+void deliver_results(Graph *graph, const Example *example) {
+    name_tensors(graph);
+    EACH (result, example->results)
+        PUSH(graph->arena, graph->outputs, (Output){(*result)->name, *result});
+}
+
+// The sum of every floating-point result times weights of its own; NULL if there is none.
+static Tensor *weighted_loss(Builder *builder, const Example *example) {
+    Value loss = {0}, term;
+    EACH (result, example->results) {
+        if (!sg_dtype_is_float((*result)->dtype))
+            continue;
+        Tensor *weights = graph_add_tensor(builder->graph, ROLE_INPUT, SG_F32, (*result)->shape, NOWHERE);
+        cr_assert(APPLY(builder, &term, "mul", tensor_value(*result), tensor_value(weights)) &&
+                  APPLY(builder, &term, "sum", term) &&
+                  APPLY(builder, &loss, "add", term, loss.kind ? loss : int_value(0)));
+    }
+    return loss.tensor;
+}
+
+bool add_training(Builder *builder, const Example *example, Training *training) {
+    *training = (Training){0};
+    if (!strstr(example->call, "_backward"))
+        training->loss = weighted_loss(builder, example);
+    EACH (input, example->inputs)
+        if (training->loss && sg_dtype_is_float((*input)->dtype))
+            PUSH(builder->graph->arena, training->wrt, *input);
+    deliver_results(builder->graph, example);
+    return !training->wrt.count || add_backward(builder, training->loss, training->wrt, NOWHERE);
 }

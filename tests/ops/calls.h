@@ -12,8 +12,13 @@ Builder new_builder(Arena *arena);
 // Fails the test unless the call applies.
 Example applied(Builder *builder, const char *call);
 
-// Names every tensor `tN`.
-void name_tensors(Graph *graph);
+// Names every tensor, and makes the results outputs.
+void deliver_results(Graph *graph, const Example *example);
 
-// The name of the op that `call` calls.
-const char *called_op(Arena *arena, const char *call);
+typedef struct Training {
+    Tensor *loss;
+    Tensors wrt; // none when the call has nothing to differentiate
+} Training;
+
+// The same, with a loss that depends on every result, and its backward pass. False after an error.
+bool add_training(Builder *builder, const Example *example, Training *training);

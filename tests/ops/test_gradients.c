@@ -1,8 +1,5 @@
 // Every example's gradients, against central differences.
 #include "calls.h"
-#include "graph/backward.h"
-#include "ops/library.h"
-#include "ops/values.h"
 #include "support/fixture.h"
 #include "support/load.h"
 #include "verify/element.h"
@@ -12,20 +9,6 @@
 #include <string.h>
 
 ARENA_SUITE(gradients);
-
-// The sum of every floating-point result times weights of its own; NULL if there is none.
-static Tensor *weighted_loss(Builder *builder, const Example *example) {
-    Value loss = {0}, term;
-    EACH (result, example->results) {
-        if (!sg_dtype_is_float((*result)->dtype))
-            continue;
-        Tensor *weights = graph_add_tensor(builder->graph, ROLE_INPUT, SG_F32, (*result)->shape, NOWHERE);
-        cr_assert(APPLY(builder, &term, "mul", tensor_value(*result), tensor_value(weights)) &&
-                  APPLY(builder, &term, "sum", term) &&
-                  APPLY(builder, &loss, "add", term, loss.kind ? loss : int_value(0)));
-    }
-    return loss.tensor;
-}
 
 static Trial first_run(Builder *builder, const char *call) {
     Graph *graph = builder->graph;
@@ -78,20 +61,15 @@ static void check_input(Trial *trial, const char *call, const Tensor *input, con
 static size_t check_call(Arena *scratch, const char *call) {
     Builder builder = new_builder(scratch);
     Example example = applied(&builder, call);
-    Tensor *loss = weighted_loss(&builder, &example);
-    Tensors wrt = {0};
-    EACH (input, example.inputs)
-        if (sg_dtype_is_float((*input)->dtype))
-            PUSH(scratch, wrt, *input);
-    if (!loss || !wrt.count)
-        return 0;
-    name_tensors(builder.graph);
-    if (!add_backward(&builder, loss, wrt, NOWHERE))
+    Training training;
+    if (!add_training(&builder, &example, &training))
         cr_assert_fail("%s: %s", call, diag_text(builder.diag));
+    if (!training.wrt.count)
+        return 0;
     Trial trial = first_run(&builder, call);
-    EACH (input, wrt)
-        check_input(&trial, call, *input, loss);
-    return wrt.count;
+    EACH (input, training.wrt)
+        check_input(&trial, call, *input, training.loss);
+    return training.wrt.count;
 }
 
 // These give less than the true slope, by definition.
@@ -103,8 +81,7 @@ Test(gradients, each_matches_differences) {
     Strings calls = all_examples(arena);
     size_t checked = 0;
     EACH (call, calls) {
-        const char *op = called_op(arena, *call);
-        if (strstr(op, "_backward") || withholds_gradient(*call))
+        if (withholds_gradient(*call))
             continue;
         Arena *scratch = arena_new();
         checked += check_call(scratch, *call);

@@ -20,9 +20,7 @@ static Subject subject_on(Arena *scratch, const char *call, sg_mesh mesh) {
     Graph *graph = builder.graph;
     graph->mesh = mesh;
     Example example = applied(&builder, call);
-    name_tensors(graph);
-    EACH (result, example.results)
-        PUSH(scratch, graph->outputs, (Output){(*result)->name, *result});
+    deliver_results(graph, &example);
     return (Subject){call, {.graph = graph, .arena = scratch}, graph->ops.at[graph->ops.count - 1]};
 }
 

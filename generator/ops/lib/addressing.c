@@ -57,8 +57,8 @@ static bool bound_indices(Inference *in, const Addressing *addressing, Frames *f
                           size - 1, number);
         if (port < 0)
             continue;
-        const RunSize *varies = frames->shape.varies[d];
-        bound_index(in, port, varies ? size / varies->max * varies->multiple_of : size);
+        if (!bound_index(in, port, size_in(&frames->shape, d)))
+            return false;
         in->bound->domains[port].distinct = addressing->access == WRITE;
         in->bound->domains[port].dim = addressing->style == ALONG ? d : -1;
     }

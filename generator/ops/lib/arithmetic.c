@@ -1,6 +1,7 @@
 // Arithmetic, element by element.
 #include "ops/kernel.h"
 #include "ops/lib/elementwise.h"
+#include "ops/library.h"
 #include "ops/promote.h"
 
 static bool has_bool_input(const Inference *in) {
@@ -15,7 +16,7 @@ bool infer_elementwise(Inference *in) {
     if (!broadcast_inputs(in, &frame))
         return false;
     sg_dtype dtype = promoted_dtype(in, in->variant == SELECTED);
-    if (in->variant == NUMERIC && has_bool_input(in))
+    if (in->variant == NUMERIC && has_bool_input(in) && !in->builder->library->on_shards)
         return refuse(in, "takes no bool tensor");
     if (in->variant == INTEGRAL && sg_dtype_is_float(dtype))
         return refuse(in, "takes only integer and bool operands");
@@ -41,6 +42,9 @@ static bool infer_quotient(Inference *in) {
     int divisor = port_of(in->bound, "other");
     if (divisor >= 0)
         in->bound->domains[divisor] = (Domain)WITHIN(1, 4);
+    else if (in->variant != FLOATING && !flag_argument(in->bound, "other") &&
+             !sg_dtype_is_float(promoted_dtype(in, 0)))
+        return refuse(in, "cannot divide integers by zero");
     return infer_elementwise(in);
 }
 
@@ -145,8 +149,8 @@ static const OpDef ops[] = {
     QUOTIENT("floor_divide", .formula = floor_divide, .gradient = NO_GRADIENT),
     QUOTIENT("trunc_divide", .note = "`div` with `rounding_mode=\"trunc\"`.",
              .formula = trunc_divide, .gradient = NO_GRADIENT),
-    QUOTIENT("remainder", .meaning = "result = input - floor_divide(input, other) * other"),
-    QUOTIENT("fmod", .meaning = "result = input - trunc_divide(input, other) * other"),
+    QUOTIENT("remainder", .variant = NUMERIC, .meaning = "result = input - floor_divide(input, other) * other"),
+    QUOTIENT("fmod", .variant = NUMERIC, .meaning = "result = input - trunc_divide(input, other) * other"),
     {.name = "pow", .signature = "input: operand, exponent: operand",
      .examples = "f5x6, 2 | f5x6, -0.5 | f5x6, f6 | 2, f5x6 | i5x6, 2", .infer = infer_power,
      .formula = power,
@@ -157,7 +161,7 @@ static const OpDef ops[] = {
     UNARY("abs", NUMERIC, .aliases = "absolute", .unary = fabs,
           .gradient = "d_input = grad * sign(input)"),
     UNARY("sign", PROMOTED, .aliases = "sgn", .unary = sign, .gradient = NO_GRADIENT),
-    UNARY("square", PROMOTED, .meaning = "result = input * input",
+    UNARY("square", NUMERIC, .meaning = "result = input * input",
           .gradient = "d_input = grad * (2 * input)"),
     UNARY("reciprocal", FLOATING, .domain = POSITIVE, .meaning = "result = 1 / input",
           .gradient = "d_input = -grad * square(result)"),
@@ -168,7 +172,7 @@ static const OpDef ops[] = {
                 .examples = "f5x6 | f5x6, decimals=1",
                 .as = "if decimals: result = round(input * 10.0 ** decimals) / 10.0 ** decimals",
                 .unary = nearbyint, .gradient = NO_GRADIENT),
-    UNARY("frac", FLOATING, .meaning = "result = input - trunc(input)"),
+    ELEMENTWISE("frac", "input: float", PROMOTED, .examples = "f5x6", .meaning = "result = input - trunc(input)"),
     OF_TENSORS("maximum", PROMOTED, .rule = "monotone input; monotone other; passes max input+other",
            .formula = larger, .gradient = SHARED_GRADIENT("gt")),
     OF_TENSORS("minimum", PROMOTED, .rule = "monotone input; monotone other; passes min input+other",

@@ -78,8 +78,6 @@ static bool factor_matrices(Inference *in, Attention *attention) {
 // Attaches a port shaped `... heads queries last`, where sizes of 1 are broadcast.
 static bool attach_scores(Inference *in, const Attention *attention, int port, int last) {
     int rank = rank_of(in, port);
-    if (rank < 2)
-        return need_rank(in, name_of_input(in->bound, port), 2, SG_MAX_DIMS);
     for (int back = 1; back <= min_of(attention->inner, rank); back++) {
         Size size = size_from_end(in, port, back);
         Size wanted = back == 1 ? factor_size(in, last) : size_from_end(in, attention->query, back);

@@ -111,6 +111,10 @@ static bool size_labels(Inference *in, Contraction *contraction, bool broadcasts
             int label = operand->at[d];
             Size size = size_of(in, operand->port, d);
             bool stretches = broadcasts || label >= LETTER_COUNT;
+            for (int e = 0; e < d; e++)
+                if (operand->at[e] == label &&
+                    !need_same_size(in, size_of(in, operand->port, e), size, "the sides of a diagonal"))
+                    return false;
             if (!has_bit(seen, label) || (stretches && is_one(sizes[label])))
                 sizes[label] = size;
             else if (!(stretches && is_one(size)) &&

@@ -76,8 +76,7 @@ static bool infer_one_hot(Inference *in) {
     int factor = free_factor(in, fixed_size(classes->integer));
     factor_at(in, factor)->adjustments = SG_ADJUST_POSITION;
     add_dim(in, add_result(in, SG_I64, &frame), factor);
-    bound_index(in, 0, classes->integer);
-    return true;
+    return bound_index(in, 0, fixed_size(classes->integer));
 }
 
 static void one_hot(Work *work) {

@@ -18,6 +18,14 @@ static double bits_and(const double *x) {
     return (double)(whole_number(x[0]) & whole_number(x[1]));
 }
 
+static double shift_left(const double *x) {
+    return x[1] >= 0 && x[1] < 64 ? (double)(int64_t)((uint64_t)whole_number(x[0]) << (int)x[1]) : 0;
+}
+
+static double shift_right(const double *x) {
+    return floor(ldexp(x[0], x[1] >= 0 && x[1] < 64 ? -(int)x[1] : -64));
+}
+
 static double choose(const double *x) {
     return x[0] != 0 ? x[1] : x[2];
 }
@@ -87,8 +95,8 @@ static const OpDef ops[] = {
     {.name = "bitwise_not", .signature = "input", .examples = "i5x6 | b5x6",
      .infer = infer_bitwise_not, .variant = INTEGRAL,
      .meaning = "if is_bool: result = logical_not(input); if not is_bool: result = -1 - input"},
-    SHIFT("bitwise_left_shift", .meaning = "result = input * 2 ** other"),
-    SHIFT("bitwise_right_shift", .meaning = "result = input // 2 ** other"),
+    SHIFT("bitwise_left_shift", .formula = shift_left),
+    SHIFT("bitwise_right_shift", .formula = shift_right),
     ELEMENTWISE("where", "condition: mask, input: operand, other: operand", SELECTED,
                 .examples = "b5x6, f5x6, f6 | b5x1, f6, 0.5 | b5x6, 0, f5x6 | b5x6, 1, 2.5",
                 .rule = "moves input+other", .formula = choose,

@@ -11,11 +11,16 @@ static void add_loss(Inference *in, sg_dtype dtype, const Frame *frame) {
     add_result(in, dtype, each ? frame : NULL);
 }
 
+// What the targets are. The last two are probabilities.
+enum { VALUES, DISTRIBUTION, LABELS };
+
 static bool infer_pointwise_loss(Inference *in) {
     Frame frame;
     if (!broadcast_inputs(in, &frame))
         return false;
-    if (in->variant) // the targets are probabilities
+    if (in->variant == LABELS && shape_of(in, 0) != shape_of(in, 1))
+        return refuse(in, "needs a `target` of the same shape as `input`");
+    if (in->variant != VALUES)
         in->bound->domains[1] = (Domain)WITHIN(0.05, 0.95);
     add_loss(in, promoted_dtype(in, 0), &frame);
     return true;
@@ -39,10 +44,12 @@ static bool read_classes(Inference *in, Classes *classes) {
             classes->samples.factors[classes->samples.count++] = classes->all.factors[d];
     define(in, "dim", int_value(classes->dim));
     define_channel_shape(in, (int)max_of(classes->all.count, 2));
-    bound_index(in, target, size_of(in, input, classes->dim).value);
+    bool soft = sg_dtype_is_float(dtype_of(in, target));
+    if (!soft && !bound_index(in, target, size_of(in, input, classes->dim)))
+        return false;
     if (is_given(in->bound, "weight"))
         in->bound->domains[target + 1] = (Domain)POSITIVE;
-    return attach_exactly(in, target, &classes->samples) &&
+    return attach_exactly(in, target, soft ? &classes->all : &classes->samples) &&
            attach_exactly(in, port_of(in->bound, "weight"),
                           &(Frame){1, {classes->all.factors[classes->dim]}});
 }
@@ -82,10 +89,10 @@ static bool infer_cross_entropy(Inference *in) {
     "; if reduction is none: result = loss; if not reduction is none: result = sum(loss);"         \
     "if reduction is mean: result = result / count"
 
-#define POINTWISE(op, params, probabilities, example, statements, ...)                             \
+#define POINTWISE(op, params, targets, example, statements, ...)                             \
     {.name = (op), .signature = "input: float, target: float, " params,                            \
      .examples = "f5x6, f5x6 | f5x6, f5x6, reduction='none' |" example,                            \
-     .infer = infer_pointwise_loss, .variant = (probabilities), .meaning = statements REDUCE,      \
+     .infer = infer_pointwise_loss, .variant = (targets), .meaning = statements REDUCE,      \
      __VA_ARGS__}
 
 #define ANY_INPUT .domain = {0}
@@ -94,17 +101,17 @@ static bool infer_cross_entropy(Inference *in) {
     "weight: float = None, size_average: none = None, ignore_index: int = -100,"                   \
     " reduce: none = None, reduction: none|sum|mean = 'mean'"
 
-// How much each class's log-probability counts in each sample's loss.
-#define UNWEIGHTED_SHARES                                                                                     \
-    "label = unsqueeze(target, dim); share = type_as(eq(positions(input, dim), label), input);"    \
-    "if label_smoothing: share = share * (1 - label_smoothing) + label_smoothing / count;"         \
+// `share` is how much each class's log-probability counts in each sample's loss.
+#define SMOOTH "if label_smoothing: share = share * (1 - label_smoothing) + label_smoothing / count;"
+#define WEIGH "if weight: share = share * reshape(weight, channel_shape);"
+
+#define SHARES \
+    "label = unsqueeze(target, dim); share = type_as(eq(positions(input, dim), label), input);" SMOOTH \
     "share = share * ne(label, ignore_index);"
 
-#define SHARES UNWEIGHTED_SHARES "if weight: share = share * reshape(weight, channel_shape);"
-
-#define SUMS                                                                                       \
-    SHARES "max = amax(input, dim, true); x = input - max;"                                        \
-    "terms = [exp(x), share, where(eq(share, 0), 0, share * x)];"                                  \
+#define SUMS \
+    "max = amax(input, dim, true); x = input - max;" \
+    "terms = [exp(x), share, where(eq(x, -inf) * eq(share, 0), 0, x) * share];" \
     "sums = sum(stack(terms, -1), dim, true); total, shares, picked = unbind(sums, -1);"
 
 // A mean divides by the weight of the targets that are not ignored, which depends on the data.
@@ -114,24 +121,24 @@ static bool infer_cross_entropy(Inference *in) {
     "if reduction is mean: result = " sum " / sum(counts)"
 
 static const OpDef ops[] = {
-    POINTWISE("mse_loss", REDUCTION, false, "f5x6, f5x6, reduction='sum'",
+    POINTWISE("mse_loss", REDUCTION, VALUES, "f5x6, f5x6, reduction='sum'",
               "loss = square(input - target)", ANY_INPUT),
-    POINTWISE("l1_loss", REDUCTION, false, "f5x6, f5x6, reduction='sum'",
+    POINTWISE("l1_loss", REDUCTION, VALUES, "f5x6, f5x6, reduction='sum'",
               "loss = abs(input - target)", ANY_INPUT),
-    POINTWISE("smooth_l1_loss", REDUCTION ", beta: number = 1", false, "f5x6, f5x6, beta=0.5",
+    POINTWISE("smooth_l1_loss", REDUCTION ", beta: number = 1", VALUES, "f5x6, f5x6, beta=0.5",
               "gap = abs(input - target); loss = gap;"
               "if beta: loss = where(lt(gap, beta), square(gap) / (2 * beta), gap - beta / 2)",
               ANY_INPUT),
-    POINTWISE("huber_loss", "reduction: none|sum|mean = 'mean', delta: number = 1", false,
+    POINTWISE("huber_loss", "reduction: none|sum|mean = 'mean', delta: number = 1", VALUES,
               "f5x6, f5x6, delta=0.5",
               "loss = delta * smooth_l1_loss(input, target, reduction='none', beta=delta)",
               ANY_INPUT),
-    POINTWISE("binary_cross_entropy", "weight: float = None, " REDUCTION, true, "f5x6, f5x6, f6",
+    POINTWISE("binary_cross_entropy", "weight: float = None, " REDUCTION, LABELS, "f5x6, f5x6, f6",
               "loss = -target * clamp(log(input), -100) - (1 - target) * clamp(log1p(-input), -100);"
               "if weight: loss = loss * weight",
               .domain = WITHIN(0.05, 0.95)),
     POINTWISE("binary_cross_entropy_with_logits",
-              "weight: float = None, " REDUCTION ", pos_weight: float = None", true,
+              "weight: float = None, " REDUCTION ", pos_weight: float = None", LABELS,
               "f5x6, f5x6, f6, pos_weight=f6",
               "hit = target * logsigmoid(input); if pos_weight: hit = hit * pos_weight;"
               "loss = -hit - (1 - target) * logsigmoid(-input); if weight: loss = loss * weight",
@@ -139,7 +146,7 @@ static const OpDef ops[] = {
     POINTWISE("kl_div",
               "size_average: none = None, reduce: none = None,"
               " reduction: none|sum|mean|batchmean = 'mean', log_target: bool = false",
-              true, "f5x6, f5x6, reduction='batchmean', log_target=true",
+              DISTRIBUTION, "f5x6, f5x6, reduction='batchmean', log_target=true",
               "if log_target: loss = exp(target) * (target - input);"
               "if not log_target: loss = xlogy(target, target) - target * input",
               .as = "total = kl_div(input, target, reduction='sum', log_target=log_target);"
@@ -149,17 +156,17 @@ static const OpDef ops[] = {
                  "f3x5x4, i3x4, reduction='none'",
      .as = MEAN_AS("nll_loss(input, target, weight, ignore_index=ignore_index, reduction='sum')"),
      .infer = infer_nll_loss, .rule = "linear input",
-     .meaning = SHARES "loss = -sum(where(eq(share, 0), 0, share * input), dim)" REDUCE},
+     .meaning = SHARES WEIGH "loss = -sum(where(eq(share, 0), 0, share * input), dim)" REDUCE},
     {.name = "cross_entropy",
      .signature = "input: float, target: float, " CLASS_OPTIONS ", label_smoothing: number = 0",
-     .examples = "f5x6, p5x6 | f5x6, p5x6, f6, reduction='none', label_smoothing=0.1",
-     .as = "dim = min(input.ndim - 1, 1); share = target;"
-           "if label_smoothing: share = share * (1 - label_smoothing) +"
-           "                            label_smoothing / size(input, dim);"
-           "terms = movedim(share * log_softmax(input, dim), dim, -1);"
-           "if weight: terms = terms * weight; loss = -sum(terms, -1);"
-           "if reduction is none: result = loss; if reduction is sum: result = sum(loss);"
-           "if reduction is mean: result = mean(loss)"},
+     .examples = "f5x6, p5x6, reduction='sum' | f5x6, p5x6 |"
+"f5x6, p5x6, f6, reduction='none', label_smoothing=0.1",
+     .note = "With a probability for each class.",
+     .as = "if reduction is mean: result = mean(cross_entropy(input, target, weight,"
+           "    reduction='none', label_smoothing=label_smoothing))",
+     .infer = infer_cross_entropy,
+     .meaning = "share = type_as(target, input);" SMOOTH WEIGH SUMS
+                "loss = squeeze(shares * log(total) - picked, dim)" REDUCE},
     {.name = "cross_entropy",
      .signature = "input: float, target: index, " CLASS_OPTIONS ", label_smoothing: number = 0",
      .examples = "f5x6, i5, reduction='sum' | f5x6, i5, f6, ignore_index=2, label_smoothing=0.1 |"
@@ -168,18 +175,18 @@ static const OpDef ops[] = {
      .as = MEAN_AS("cross_entropy(input, target, weight, ignore_index=ignore_index,"
                    "              reduction='sum', label_smoothing=label_smoothing)"),
      .infer = infer_cross_entropy,
-     .meaning = SUMS "loss = shares * log(total) - picked" REDUCE,
+     .meaning = SHARES WEIGH SUMS "loss = shares * log(total) - picked" REDUCE,
      .gradient = "d_input = cross_entropy_backward(grad, input, target, weight, ignore_index,"
                  "                                 label_smoothing);"
-                 "count = size(input, dim); if reduction is none: grad = unsqueeze(grad, dim);"
-                 UNWEIGHTED_SHARES "terms = -grad * share * log_softmax(input, dim);"
+                 "if reduction is none: grad = unsqueeze(grad, dim);"
+                 SHARES "terms = -grad * share * log_softmax(input, dim);"
                  "d_weight = sum_to_size(movedim(terms, dim, -1), weight.shape)"},
     {.name = "cross_entropy_backward",
      .signature = "grad: float, input: float, target: index, weight: float = None,"
                   " ignore_index: int = -100, label_smoothing: number = 0",
      .examples = "f, f5x6, i5 | f5, f5x6, i5, f6, 2, 0.1", .infer = infer_cross_entropy,
      .variant = true,
-     .meaning = SUMS "if per_sample: grad = unsqueeze(grad, dim);"
+     .meaning = SHARES WEIGH SUMS "if per_sample: grad = unsqueeze(grad, dim);"
                      "result = grad * (shares * exp(x) / total - share)"},
 };
 

@@ -153,7 +153,9 @@ static bool infer_group_norm(Inference *in) {
     "if not training: variance = reshape(running_var, channel_shape);"                             \
     "result = x * rsqrt(variance + eps);" PER_CHANNEL
 
-#define STATISTICS "running_mean = None, running_var = None, weight = None, bias = None,"
+#define STATISTICS \
+    "running_mean: float = None, running_var: float = None, weight: float = None," \
+    " bias: float = None,"
 
 // The gradient of a norm of `x`, whose `sums` are those of x * x and x * g, and perhaps of g.
 #define NORM_BACKWARD(sums, centred)                                                               \
@@ -222,7 +224,8 @@ static const OpDef ops[] = {
      .examples = "f5x6", .as = "result = input / clamp(norm(input, p, dim, true), eps)"},
     {.name = "cosine_similarity",
      .signature = "x1: float, x2: float, dim: int = 1, eps: number = 1e-8", .examples = "f5x6, f5x6",
-     .as = "result = sum(normalize(x1, 2, dim, eps) * normalize(x2, 2, dim, eps), dim)"},
+     .as = "both = x1 * x2; a = clamp(norm(expand_as(x1, both), 2, dim), eps);"
+           "result = sum(both, dim) / (a * clamp(norm(expand_as(x2, both), 2, dim), eps))"},
     SOFTMAX_BACKWARD("softmax_backward",
                      "sum = sum(grad * output, dim, true); result = output * (grad - sum)"),
     SOFTMAX_BACKWARD("log_softmax_backward",

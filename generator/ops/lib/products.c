@@ -106,7 +106,9 @@ static const OpDef ops[] = {
     FIXED("addbmm", "input, batch1, batch2" SCALES, SUMMED_BMM, "f5x2, f3x5x4, f3x4x2"),
     PRODUCT("bilinear", "input1, input2, weight, bias = None", infer_bilinear,
             "f5x3, f5x2, f4x3x2, f4", .variant = 0),
-    {.name = "trace", .signature = "input", .examples = "f5x5", .as = "result = einsum('ii->', input)"},
+    {.name = "trace", .signature = "input", .examples = "f5x4",
+     .as = "n = min(size(input, 0), size(input, 1));"
+           "result = sum(einsum('ii->i', narrow(narrow(input, 0, 0, n), 1, 0, n)))"},
     {.name = "grouped_mm", .aliases = "_grouped_mm",
      .signature = "input|mat_a: float, weight|mat_b: float, offs: index",
      .examples = "f7x4, f3x4x5, i3",

@@ -241,7 +241,6 @@ static bool infer_position(Inference *in) {
 
 // Gives `grad` and `result` the input's number of dimensions.
 #define KEEP "if not keepdim: grad = reshape(grad, kept); if not keepdim: result = reshape(result, kept);"
-#define DROP(x) "; if not keepdim: " x " = squeeze(" x ", dims)"
 #define AMONG_TIES "d_input = grad / sum(hit, dims, true) * hit"
 
 #define FIND(extreme)                                                                              \
@@ -263,14 +262,16 @@ static bool infer_position(Inference *in) {
      .gradient = KEEP "if not keepdim: indices = reshape(indices, kept);"                          \
                       "d_input = gather_backward(grad, input.shape, dim, indices)"}
 
-#define SPREAD_OF(op, last)                                                                        \
+#define SPREAD_OF(op, last, slope)                                                                        \
     {.name = (op),                                                                                 \
      .signature = "input: float, dim: ints = None, unbiased: bool = None, keepdim: bool = false,"  \
                   " *, correction: number = None",                                                 \
      .examples = DIM_EXAMPLES("f") " | f5x6, 0, correction=0", .infer = infer_variance,            \
      .meaning = "sum = sum(input, dims, true);"                                                    \
                 "squares = sum(square(input - sum / count), dims, true);"                          \
-                "result = " last "(squares / (count - correction))" DROP("result")}
+                "result = " last "(squares / (count - correction))",                    \
+     .gradient = KEEP "centred = input - mean(input, dims, true);"  \
+                      "d_input = " slope " / (count - correction) * centred"}
 
 static const OpDef ops[] = {
     REDUCTION("sum", OVER_DIMS TO_DTYPE, SG_SUM, DIM_EXAMPLES("f") " | b5x6, 0 | i5x6, 1",
@@ -303,8 +304,8 @@ static const OpDef ops[] = {
      .meaning = "max = amax(input, dims, true); shift = where(isinf(max), 0, max);"
                 "sum = sum(exp(input - shift), dims, true); result = log(sum) + shift",
      .gradient = KEEP "d_input = grad * exp(input - result)"},
-    SPREAD_OF("var", "identity"),
-    SPREAD_OF("std", "sqrt"),
+    SPREAD_OF("var", "identity", "2 * grad"),
+    SPREAD_OF("std", "sqrt", "where(eq(result, 0), 0, grad / result)"),
     {.name = "var_mean",
      .signature = "input: float, dim: ints = None, unbiased: bool = None, keepdim: bool = false,"
                   " *, correction: number = None",

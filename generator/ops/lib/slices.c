@@ -218,6 +218,11 @@ static const OpDef ops[] = {
      .kernel = slice_scatter,
      .gradient = "d_input = slice_scatter(grad, zeros_like(src), dim, start, end, step);"
                  "d_src = slice(grad, dim, start, end, step)"},
+    {.name = "diagonal", .signature = "input, offset: int = 0, dim1: int = 0, dim2: int = 1",
+     .examples = "f5x4x3 | f3x4x5, 1, 2, 1",
+     .as = "x = movedim(input, [dim1, dim2], [-2, -1]); top = max(-offset, 0); left = max(offset, 0);"
+           "n = max(min(size(x, -2) - top, size(x, -1) - left), 0);"
+           "result = einsum('...ii->...i', slice(slice(x, -2, top, top + n), -1, left, left + n))"},
     {.name = "unfold_copy", .signature = "input, dimension: int, size: int, step: int",
      .examples = "f5x7, 1, 3, 2 | f7x5, 0, 2, 3", .note = "The Tensor method `unfold`.",
      .as = "starts = arange(0, size(input, dimension) - size + 1, step);"

@@ -1,0 +1,83 @@
+// The shape of the backward pass: which ops it has, in what order, and their names.
+#include "plan/plan.h"
+#include "support/fixture.h"
+#include "support/load.h"
+#include "support/scratch.h"
+#include "verify/verify.h"
+
+ARENA_SUITE(backward);
+
+// `op name, op name`
+static const char *backward_steps(const Graph *graph) {
+    Text text = {.arena = arena};
+    EACH (op, graph->ops)
+        if ((*op)->phase == PHASE_BACKWARD)
+            text_format(&text, "%s%s %s", text.count ? ", " : "", (*op)->call->op_name,
+                        (*op)->operands[(*op)->call->rule->input_count]->name);
+    return text_string(&text);
+}
+
+static const char *training(const char *statements, const char *more) {
+    return arena_format(arena,
+                        "inputs: {x: [4, 6]}\nparams: {u: [6, 6], v: [6, 6]}\n"
+                        "ops: [%s]\noutputs: [loss]\n%s",
+                        statements, *more ? more : "backward: loss\n");
+}
+
+#define TWO_LAYERS "h = linear(x, u), a = silu(h), y = linear(a, v), loss = sum(y)"
+
+Test(backward, each_weight_gradient_comes_beside_its_input_gradient) {
+    Graph *graph = load_plan(arena, training(TWO_LAYERS, ""));
+    cr_assert_str_eq(backward_steps(graph), "ones_like loss.grad, sum_backward y.grad, "
+                                            "einsum a.grad, einsum v.grad, "
+                                            "silu_backward h.grad, einsum u.grad");
+    cr_assert_str_eq(graph->outputs.at[1].name, "u.grad");
+    cr_assert_eq(graph->outputs.at[2].tensor, tensor_named(graph, "v")->gradient);
+    cr_assert_eq(tensor_named(graph, "h.grad")->producer->forward, tensor_named(graph, "a")->producer);
+}
+
+Test(backward, only_paths_to_wrt_are_followed) {
+    Graph *graph = load_plan(arena, training(TWO_LAYERS, "backward: {loss: loss, wrt: [v]}\n"));
+    cr_assert_str_eq(backward_steps(graph), "ones_like loss.grad, sum_backward y.grad, einsum v.grad");
+}
+
+Test(backward, a_tied_weight_adds_its_gradients_and_an_unused_one_gets_zeros) {
+    Graph *graph = load_plan(arena, training("h = linear(x, u), y = linear(h, u), loss = sum(y)", ""));
+    cr_assert_str_eq(backward_steps(graph),
+                     "ones_like loss.grad, sum_backward y.grad, einsum h.grad, einsum y.grad~1, "
+                     "einsum h.grad~1, add u.grad, zeros_like v.grad");
+}
+
+Test(backward, parameters_with_equal_gradients_get_a_tensor_each) {
+    Graph *graph = load_plan(arena, training("loss = sum(u + v)", ""));
+    cr_assert_neq(tensor_named(graph, "u.grad"), tensor_named(graph, "v.grad"));
+}
+
+Test(backward, detach_stops_it) {
+    Graph *graph = load_plan(arena, training("loss = sum(detach(u) * v)", ""));
+    cr_assert_str_eq(tensor_named(graph, "u.grad")->producer->call->op_name, "zeros_like");
+}
+
+Test(backward, a_custom_op_is_differentiated_through_its_ops) {
+    const char *text = training("y = fused(x, u), loss = sum(y)",
+                                "backward: {loss: loss, wrt: [u]}\nmesh: {tp: 2}\nlayouts: {u: [S(0)]}\n"
+                                "modules:\n  fused: {inputs: [x, w], rule: 'm k, n k -> m n',\n"
+                                "    ops: ['y = dropout(gelu(linear(x, w)))'], outputs: [y]}\n");
+    Graph *graph = load_plan(arena, text);
+    cr_assert_str_eq(backward_steps(graph),
+                     "ones_like loss.grad, sum_backward y.grad, linear y.grad~1, dropout y.grad~2, "
+                     "gelu_backward y.grad~3, einsum u.grad");
+    Diag diag = {.arena = arena};
+    cr_assert_eq(verify_plan(plan_graph(graph, &diag), &(VerifyOptions){0}, &diag, &(Text){.arena = arena}),
+                 VERIFY_AGREES);
+}
+
+Test(backward, what_cannot_be_differentiated_is_refused) {
+    assert_contains(load_error(arena, training("loss = x @ u", "")), "scalar");
+    assert_contains(load_error(arena, training("u.grad = sum(u), loss = u.grad + 1", "")),
+                    "needs the name `u.grad`");
+    assert_contains(load_error(arena, training("y = opaque(u), loss = sum(y)",
+                                               "backward: loss\nmodules:\n  opaque: {inputs: [x], "
+                                               "rule: '... -> ...', outputs: [y]}\n")),
+                    "opaque has no gradient");
+}
