@@ -8,6 +8,7 @@ enum { NOT_INDEXED = -1, BY_NUMBER = -2 };
 
 typedef struct Addressing {
     int access, style;
+    const char *source_name;
     int table, source;              // ports, or -1
     int index_ports[SG_MAX_DIMS];   // for each dimension of the table
     int picked_dims[SG_MAX_DIMS];   // for each that is not indexed
@@ -69,7 +70,7 @@ static bool bound_indices(Inference *in, const Addressing *addressing, Frames *f
 static bool pick_along(Inference *in, Addressing *addressing, Frames *frames) {
     int dim = __builtin_ctz(frames->indexed), index = addressing->index_ports[dim];
     int rank = frames->table.count, source = addressing->source;
-    if (!need_rank(in, "index", rank, rank) ||
+    if (!need_rank(in, name_of_input(in->bound, index), rank, rank) ||
         (source >= 0 && !need_rank(in, name_of_input(in->bound, source), rank, rank)))
         return false;
     frames->picked.count = addressing->picked_rank = addressing->index_end = rank;
@@ -149,13 +150,22 @@ static void add_access(Inference *in, const Addressing *addressing, const Frames
     in->rule->in_place = addressing->table == 0;
 }
 
+static const char *source_name(const Bound *bound) {
+    static const char *const names[] = {"src", "source", "values", "value"};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (find_named(bound, names[i]))
+            return names[i];
+    return "grad";
+}
+
 bool infer_addressed(Inference *in, const char *table_name, const char *index_name) {
     Addressing *addressing = NEW(in->arena, Addressing);
     Frames frames = {0};
     addressing->access = flag_argument(in->bound, "accumulate") ? ADD : in->variant & ACCESS;
     addressing->style = in->variant & STYLE;
     addressing->table = port_of(in->bound, table_name);
-    addressing->source = port_of(in->bound, addressing->access == SPREAD ? "grad" : "src");
+    addressing->source_name = source_name(in->bound);
+    addressing->source = port_of(in->bound, addressing->source_name);
     for (int d = 0; d < SG_MAX_DIMS; d++)
         addressing->index_ports[d] = NOT_INDEXED;
     in->bound->detail = addressing;
@@ -228,7 +238,7 @@ static double *find_element(Work *work, const Array *table, const Cursor *at) {
 static void write_table(Work *work, const Addressing *addressing) {
     const Array *source = addressing->source < 0 ? NULL : &work->in[addressing->source];
     double alpha = is_given(work->bound, "alpha") ? number_argument(work->bound, "alpha") : 1;
-    double number = number_argument(work->bound, "src");
+    double number = number_argument(work->bound, addressing->source_name);
     sg_reduction reduction = argument_is(work->bound, "reduce", "amax")   ? SG_MAX
                              : argument_is(work->bound, "reduce", "amin") ? SG_MIN
                              : argument_is(work->bound, "reduce", "prod") ? SG_PROD

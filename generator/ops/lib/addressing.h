@@ -21,7 +21,7 @@ enum {
 };
 
 // The table is the argument `table_name`, and the indices `index_name`. The source of a write is
-// the argument `src`, or `grad` for SPREAD.
+// `src`, `source`, `values` or `value`, whichever the op has, and that of a SPREAD is `grad`.
 bool infer_addressed(Inference *in, const char *table_name, const char *index_name);
 
 void access_table(Work *work);

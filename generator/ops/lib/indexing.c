@@ -7,7 +7,7 @@
 
 static bool infer_indexed(Inference *in) {
     return infer_addressed(in, (in->variant & ACCESS) == SPREAD ? "size" : "input",
-                           in->variant & ADVANCED ? "indices" : "index");
+                           find_named(in->bound, "indices") ? "indices" : "index");
 }
 
 // A source may be longer than the index. `unused` and `cropped` are then the difference, as `pad`
@@ -49,8 +49,8 @@ static bool infer_select(Inference *in) {
 
 static bool infer_index_put(Inference *in) {
     return infer_indexed(in) && apply_clauses(in, flag_argument(in->bound, "accumulate")
-                                                      ? "linear input+src"
-                                                      : "moves input+src");
+                                                      ? "linear input+values"
+                                                      : "moves input+values");
 }
 
 static bool infer_embedding(Inference *in) {
@@ -103,8 +103,6 @@ static bool infer_masked_scatter(Inference *in) {
      .variant = (kind), .kernel = access_table, __VA_ARGS__}
 
 #define AT "input, dim: int, index: index"
-#define SETS .rule = "moves input+src"
-#define ADDS .rule = "linear input+src"
 #define SPREADS .rule = "linear grad"
 
 #define SOURCE_GRADIENT "d_src = gather(grad, dim, index);" TO_SOURCE
@@ -121,9 +119,9 @@ static const OpDef ops[] = {
     INDEXED("gather", AT ", *, sparse_grad: bool = false", infer_indexed, READ | ALONG,
             "f5x6, 1, i5x3 | f5x6, 0, i7x4",
             .gradient = "d_input = gather_backward(grad, input.shape, dim, index)"),
-    INDEXED("take_along_dim", "input, index|indices: index, dim: int", infer_take_along,
+    INDEXED("take_along_dim", "input, indices: index, dim: int", infer_take_along,
             READ | ALONG | WRAPS, "f5x6, i5x3, 1",
-            .gradient = "d_input = gather_backward(grad, input.shape, dim, index)"),
+            .gradient = "d_input = gather_backward(grad, input.shape, dim, indices)"),
     INDEXED("index_select", AT, infer_by_vector, READ | SLICES, "f5x6, 1, i7",
             .gradient = "d_input = index_select_backward(grad, input.shape, dim, index)"),
     INDEXED("select", "input, dim: int, index: int", infer_select, READ | SLICES,
@@ -142,9 +140,9 @@ static const OpDef ops[] = {
             WRITE | ALONG, "f5x6, 1, i5x3, f5x3 | f5x6, 0, i2x6, 1.5 | f5x6, 1, i4x2, f5x3",
             .as = "if reduce is add: result = scatter_add(input, dim, index, src);"
                   "if reduce is multiply: result = scatter_reduce(input, dim, index, src, 'prod')",
-            SETS, .gradient = "d_input = scatter(grad, dim, index, 0);" SOURCE_GRADIENT),
+            .rule = "moves input+src", .gradient = "d_input = scatter(grad, dim, index, 0);" SOURCE_GRADIENT),
     INDEXED("scatter_add", AT ", src: operand", infer_scatter, ADD | ALONG, "f5x6, 1, i5x7, f5x7",
-            ADDS, .gradient = "d_input = grad;" SOURCE_GRADIENT),
+            .rule = "linear input+src", .gradient = "d_input = grad;" SOURCE_GRADIENT),
     INDEXED("scatter_reduce",
             AT ", src: operand, reduce: sum|prod|mean|amax|amin, *, include_self: bool = true",
             infer_scatter, WRITE | ALONG,
@@ -165,27 +163,27 @@ static const OpDef ops[] = {
                         "if not reduce is prod: grad = grad / scatter_add(own, dim, index, hit);"
                         "if reduce is prod: own = result / input; if reduce is prod: hit = best / used;"
                         "d_input = grad * own; d_src = gather(grad, dim, index) * hit;" TO_SOURCE),
-    INDEXED("index_copy", AT ", src|source", infer_by_vector, WRITE | SLICES, "f5x6, 1, i3, f5x3",
-            SETS,
+    INDEXED("index_copy", AT ", source", infer_by_vector, WRITE | SLICES, "f5x6, 1, i3, f5x3",
+            .rule = "moves input+source",
             .gradient = "d_input = index_fill(grad, dim, index, 0);"
-                        "d_src = index_select(grad, dim, index)"),
-    INDEXED("index_add", AT ", src|source, *, alpha: number = 1", infer_by_vector, ADD | SLICES,
-            "f5x6, 1, i7, f5x7 | f5x6, 0, i3, f3x6, alpha=2", ADDS,
-            .gradient = "d_input = grad; d_src = index_select(grad, dim, index);"
-                        "if not alpha is 1: d_src = d_src * alpha"),
-    INDEXED("index_fill", AT ", src|value: operand", infer_by_vector, WRITE | SLICES | WRAPS,
-            "f5x6, 1, i3, 1.5 | f5x6, 0, i2, f", SETS,
-            .gradient = "d_input = index_fill(grad, dim, index, 0); d_src = grad - d_input"),
+                        "d_source = index_select(grad, dim, index)"),
+    INDEXED("index_add", AT ", source, *, alpha: number = 1", infer_by_vector, ADD | SLICES,
+            "f5x6, 1, i7, f5x7 | f5x6, 0, i3, f3x6, alpha=2", .rule = "linear input+source",
+            .gradient = "d_input = grad; d_source = index_select(grad, dim, index);"
+                        "if not alpha is 1: d_source = d_source * alpha"),
+    INDEXED("index_fill", AT ", value: operand", infer_by_vector, WRITE | SLICES | WRAPS,
+            "f5x6, 1, i3, 1.5 | f5x6, 0, i2, f", .rule = "moves input+value",
+            .gradient = "d_input = index_fill(grad, dim, index, 0); d_value = grad - d_input"),
     INDEXED("select_scatter", "input, src, dim: int, index: int", infer_indexed, WRITE | SLICES,
-            "f5x6, f5, 1, -2", SETS,
+            "f5x6, f5, 1, -2", .rule = "moves input+src",
             .gradient = "d_input = select_scatter(grad, zeros_like(src), dim, index);"
                         "d_src = select(grad, dim, index)"),
-    INDEXED("index_put", "input, indices: indices, src|values: operand, accumulate: bool = false",
+    INDEXED("index_put", "input, indices: indices, values: operand, accumulate: bool = false",
             infer_index_put, WRITE | ADVANCED,
             "f5x6, [i3], f3x6 | f5x6, [i7, i7], f7, true | f5x6, [i3], f6, true",
             .gradient = "if accumulate: d_input = grad;"
                         "if not accumulate: d_input = index_put(grad, indices, 0);"
-                        "d_src = index(grad, indices)"),
+                        "d_values = index(grad, indices)"),
     {.name = "masked_scatter", .signature = "input, mask: mask, source",
      .examples = "f5x3, b3, f15", .infer = infer_masked_scatter, .rule = "moves input+source",
      .meaning = "chosen = expand_as(mask, input); values = flatten(source);"

@@ -97,6 +97,7 @@ static const OpDef ops[] = {
      .meaning = "if is_bool: result = logical_not(input); if not is_bool: result = -1 - input"},
     SHIFT("bitwise_left_shift", .formula = shift_left),
     SHIFT("bitwise_right_shift", .formula = shift_right),
+    {.name = "where", .signature = "condition", .infer = refuse_data_dependent},
     ELEMENTWISE("where", "condition: mask, input: operand, other: operand", SELECTED,
                 .examples = "b5x6, f5x6, f6 | b5x1, f6, 0.5 | b5x6, 0, f5x6 | b5x6, 1, 2.5",
                 .rule = "moves input+other", .formula = choose,

@@ -88,7 +88,8 @@ static bool attach_channels(Inference *in) {
 
 // The variant is the dimensions that are not normalised, one bit each.
 static bool infer_channel_norm(Inference *in) {
-    bool measures = flag_argument(in->bound, "training");
+    bool measures = flag_argument(in->bound, "training") || flag_argument(in->bound, "use_input_stats");
+    define(in, "measures", bool_value(measures));
     int variance = port_of(in->bound, "running_var");
     if (!need_rank(in, "input", 2 + (in->variant & 1), SG_MAX_DIMS))
         return false;
@@ -147,10 +148,10 @@ static bool infer_group_norm(Inference *in) {
     "if bias: bias = reshape(bias, channel_shape);" AFFINE
 
 #define CHANNEL_NORM                                                                               \
-    "sum = sum(input, dims, true); if training: x = input - sum / count;"                          \
-    "if not training: x = input - reshape(running_mean, channel_shape);"                           \
-    "squares = sum(square(x), dims, true); if training: variance = squares / count;"               \
-    "if not training: variance = reshape(running_var, channel_shape);"                             \
+    "sum = sum(input, dims, true); if measures: x = input - sum / count;"                          \
+    "if not measures: x = input - reshape(running_mean, channel_shape);"                           \
+    "squares = sum(square(x), dims, true); if measures: variance = squares / count;"               \
+    "if not measures: variance = reshape(running_var, channel_shape);"                             \
     "result = x * rsqrt(variance + eps);" PER_CHANNEL
 
 #define STATISTICS \
@@ -210,7 +211,7 @@ static const OpDef ops[] = {
      .meaning = CHANNEL_NORM},
     {.name = "instance_norm",
      .signature = "input: float, " STATISTICS
-                  " training|use_input_stats: bool = true, momentum: number = 0.1, eps: number = 1e-5",
+                  " use_input_stats: bool = true, momentum: number = 0.1, eps: number = 1e-5",
      .examples = "f3x5x4, weight=f5, bias=f5", .infer = infer_channel_norm, .variant = 3,
      .meaning = CHANNEL_NORM},
     {.name = "group_norm",
