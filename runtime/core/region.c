@@ -1,110 +1,15 @@
-// Along each dimension the common indices come in runs, and the runs in evenly spaced series. One
-// series from each dimension makes a patch. All of it is worked out on the fly, in no memory.
+// One series from each dimension makes a patch.
 #include "region.h"
 
 #include "numbers.h"
-
-// One shard's place in a walk along a dimension.
-typedef struct Side {
-    const Holding *holding;
-    sg_range run; // what is left of it
-    int64_t local;
-} Side;
-
-// Runs of one length, evenly spaced in the source and in the target. In indices.
-typedef struct Series {
-    int64_t source, target, length;
-    int64_t count, source_step, target_step;
-} Series;
-
-typedef struct Walk {
-    Side from, to;
-    int dim;
-    Way way;
-    int64_t passed;  // common indices so far
-    sg_range wanted; // by that count
-    Series run;      // read ahead, like the next
-    Series joined;
-} Walk;
-
-// Moves on to the first index at or after `global`. False at the end.
-static bool seek(Side *side, int dim, int64_t global) {
-    if (global >= side->run.end) {
-        side->local = sg_indices_below(&side->holding->dims[dim], global);
-        side->run = sg_holding_run(side->holding, dim, &side->local);
-    } else if (global > side->run.start) {
-        side->local += global - side->run.start;
-        side->run.start = global;
-    }
-    return side->run.start < side->run.end;
-}
-
-// The next run that both sides hold; its length is 0 at the end.
-static Series next_run(Walk *walk) {
-    Side *from = &walk->from, *to = &walk->to;
-    while (walk->passed < walk->wanted.end && from->run.start < from->run.end) {
-        if (!seek(to, walk->dim, from->run.start) || !seek(from, walk->dim, to->run.start))
-            break;
-        if (from->run.start != to->run.start)
-            continue;
-        int64_t length = least(from->run.end, to->run.end) - from->run.start;
-        int64_t packed = walk->passed - walk->wanted.start;
-        length = least(length, packed < 0 ? -packed : walk->wanted.end - walk->passed);
-        Series run = {.source = walk->way == UNPACK ? packed : from->local,
-                      .target = walk->way == PACK ? packed : to->local,
-                      .length = length,
-                      .count = 1};
-        walk->passed += length;
-        seek(from, walk->dim, from->run.start + length);
-        if (packed >= 0)
-            return run;
-    }
-    walk->wanted.end = 0;
-    return (Series){0};
-}
-
-// Runs that are apart in the tensor can be adjacent in both buffers.
-static Series next_joined(Walk *walk) {
-    Series joined = walk->run;
-    while ((walk->run = next_run(walk)).length &&
-           walk->run.source == joined.source + joined.length &&
-           walk->run.target == joined.target + joined.length)
-        joined.length += walk->run.length;
-    return joined;
-}
-
-static Series next_series(Walk *walk) {
-    Series series = walk->joined;
-    while ((walk->joined = next_joined(walk)).length && walk->joined.length == series.length) {
-        int64_t source = walk->joined.source - series.source;
-        int64_t target = walk->joined.target - series.target;
-        if (series.count == 1) {
-            series.source_step = source;
-            series.target_step = target;
-        } else if (source != series.count * series.source_step ||
-                   target != series.count * series.target_step) {
-            break;
-        }
-        series.count++;
-    }
-    return series;
-}
-
-static void walk_init(Walk *walk, const Region *region, int dim, Way way, sg_range wanted) {
-    *walk = (Walk){.from.holding = region->from,
-                   .to.holding = region->to,
-                   .dim = dim,
-                   .way = way,
-                   .wanted = wanted};
-    seek(&walk->from, dim, 0);
-}
+#include "series.h"
 
 void sg_region_init(Region *region, const Holding *from, const Holding *to) {
     *region = (Region){.from = from, .to = to, .numel = 1};
     for (int dim = 0; dim < from->dim_count && region->numel; dim++) {
         Walk walk;
-        walk_init(&walk, region, dim, DIRECT, (sg_range){0, INT64_MAX});
-        while (next_run(&walk).length)
+        sg_walk_init(&walk, region, dim, DIRECT, (sg_range){0, INT64_MAX});
+        while (sg_walk_next(&walk).length)
             ;
         region->counts[dim] = walk.passed;
         region->numel *= walk.passed;
@@ -200,10 +105,8 @@ static bool cover_from(Cover *cover, int dim) {
         return visit_series(cover);
     Walk walk;
     sg_range wanted = {region->skipped[dim], region->skipped[dim] + region->counts[dim]};
-    walk_init(&walk, region, dim, cover->way, wanted);
-    walk.run = next_run(&walk);
-    walk.joined = next_joined(&walk);
-    while ((cover->series[dim] = next_series(&walk)).length)
+    sg_walk_init(&walk, region, dim, cover->way, wanted);
+    while ((cover->series[dim] = sg_walk_next(&walk)).length)
         if (!cover_from(cover, dim + 1))
             return false;
     return true;

@@ -17,7 +17,7 @@ static int check_on_reversed_ranks(const char *mode) {
         return CHECK(false, "%s", error.message);
     Harness harness = {.transport = transport};
     int failures = strcmp(mode, "large") == 0
-                       ? check_large(transport)
+                       ? check_large(&harness)
                        : check_all(&harness, 50000, (int)strtol(mode, NULL, 10));
     sg_mpi_destroy(transport);
     MPI_Comm_free(&reversed);

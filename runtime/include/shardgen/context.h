@@ -42,7 +42,7 @@ typedef struct sg_options {
     int overlap;
 
     // Ranks do not compare sizes and errors before and after each run, which on a GPU waits for the
-    // stream. Only the rank that has an error then knows of it.
+    // stream. An error then stays on its rank, and sizes or buffers that differ can hang the rest.
     bool no_handshake;
 } sg_options;
 

@@ -58,6 +58,7 @@ static int run_rank(Rendezvous *rendezvous, int rank, int size, int sample_count
     Harness harness = {transport, copy_through_cuda};
     int failures = rank ? 0 : check_kernels(&harness);
     failures += check_graph(&harness, stream);
+    failures += check_large(&harness);
     failures += check_all(&harness, 90000, sample_count);
     fprintf(stderr, "rank %d of %d: %d failed\n", rank, size, failures);
     sg_nccl_destroy(transport);

@@ -46,8 +46,8 @@ void sample_begin(Sample *sample, Random *random, int rank_count) {
         shape->dims[dim] = is_even                ? rank_count * random_between(random, 1, 4)
                            : shape->dim_count > 3 ? random_between(random, 2, 4)
                                                   : random_between(random, !one_in(random, 9), 13);
-    if (shape->dim_count == 2 && one_in(random, 6))
-        shape->dims[1] *= 16;
+    if (shape->dim_count && shape->dim_count < 3 && one_in(random, 5))
+        shape->dims[shape->dim_count - 1] *= 16;
     if (shape->dim_count && shape->dims[0] && one_in(random, 4)) {
         int max = random_divisor(random, (int)shape->dims[0], 1);
         sample->size = (sg_size){"B", max, one_in(random, 2) ? 1 : random_divisor(random, max, 1)};
@@ -89,6 +89,8 @@ static void random_cut(Sample *sample, Random *random, sg_placement *layout, int
     sg_placement *cut = &layout[axis];
     *cut = SPLIT(dim);
     cut->pieces = one_in(random, 3) ? random_between(random, 2, 5) : 1;
+    if (left >= 32 && one_in(random, 2))
+        cut->pieces = random_divisor(random, left, 8);
     cut->block = one_in(random, 5) ? random_between(random, 2, 3) : 1;
     cut->copies = copies && one_in(random, 3) ? random_divisor(random, ranks, 1) : 1;
     if (left < 3 || !one_in(random, 4))

@@ -27,8 +27,8 @@ int check_faults(const Harness *harness);
 // Many moves under way at once, started and waited for at different times on different ranks.
 int check_overlap(const Harness *harness);
 
-// One parcel of more than 2^31 elements, between two ranks in host memory. It touches 2 GB.
-int check_large(const sg_transport *transport);
+// Parcels of more than 2^31 elements. Each rank but the first touches 2 GB.
+int check_large(const Harness *harness);
 
 int check_all(const Harness *harness, uint64_t first_seed, int sample_count);
 
