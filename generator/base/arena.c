@@ -65,8 +65,7 @@ void *arena_alloc(Arena *arena, size_t count, size_t size) {
     if (bytes >= arena->left) {
         arena->next = add_block(arena, arena->block_size);
         arena->left = arena->block_size;
-        if (arena->block_size < LARGEST_BLOCK)
-            arena->block_size *= 2;
+        arena->block_size *= arena->block_size == LARGEST_BLOCK ? 1 : 2;
     }
     arena->left -= bytes;
     arena->next += bytes;

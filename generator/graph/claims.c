@@ -34,7 +34,7 @@ static bool fit_tensor_map(const Fitting *fitting, const WrittenLayout *layout, 
         at[axis] = layout->placements[axis].at;
     for (int axis = SG_MAX_AXES - 1; axis >= wanted; axis--)
         if (layout->after[axis])
-            placement_nest(&fitting->graph->layouts, fitting->shape, at, axis, layout->after[axis]);
+            placement_nest(&fitting->graph->layouts, at, axis, layout->after[axis]);
     *placement = at[wanted];
     return true;
 }
@@ -65,7 +65,7 @@ static void nest_inner_axes(const Fitting *fitting, const Claims *claims, Pin *p
         if (!claims->on[axis]->placements[axis].inner)
             *first |= (AxisSet)(1 << axis);
         else if (*first)
-            placement_nest(&fitting->graph->layouts, fitting->shape, pin->at, axis, *first);
+            placement_nest(&fitting->graph->layouts, pin->at, axis, *first);
     }
 }
 

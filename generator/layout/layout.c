@@ -144,9 +144,8 @@ static void shrink_parts(Layouts *layouts, sg_placement *cut, int64_t ways) {
     cut->parts = parts;
 }
 
-void placement_nest(Layouts *layouts, const Shape *shape, sg_placement *placements, int axis,
-                    AxisSet first) {
-    (void)shape;
+void placement_nest(Layouts *layouts, sg_placement *placements, int axis, AxisSet first) {
+
     const sg_mesh *mesh = layouts->mesh;
     sg_placement *inner = &placements[axis];
     Digits digits = {0};

@@ -36,8 +36,7 @@ const Layout *layout_replicated(Layouts *layouts, const Shape *shape);
 // Rewrites the placement of `axis` so that it cuts after the later axes in `first` that split the
 // same dimension: the `SS` that `inner=true`, and a tensor map out of mesh order, stand for. When
 // several axes are rewritten, take the last mesh axis first.
-void placement_nest(Layouts *layouts, const Shape *shape, sg_placement *placements, int axis,
-                    AxisSet first);
+void placement_nest(Layouts *layouts, sg_placement *placements, int axis, AxisSet first);
 
 // The one copy of a list of parts, so that placements can be compared by `placement_equal`.
 const sg_part *parts_intern(Layouts *layouts, const sg_part *parts, int64_t count);

@@ -17,9 +17,9 @@ static void assert_advice_mends(const char *plan, const char *warning, const cha
 #define PROJECTION "inputs: {x: [8, 16]}\nparams: {w: [24, 16]}\noutputs: [y]\n"
 
 Test(warnings, a_parameter_that_must_move) {
-    assert_advice_mends("mesh: {tp: 2}\n" PROJECTION
+    assert_advice_mends("mesh: {tp: 2}\nfsdp: []\n" PROJECTION
                         "ops:\n  - v, order = sort(w, 0)\n  - y = linear(x, v)\n"
-                        "layouts:\n  param w: S(0)\n",
+                        "layouts:\n  x: S(0)\n  param w: S(0)\n",
                         "the parameter `w` moves along tp", "w: {tp: R}");
 }
 
