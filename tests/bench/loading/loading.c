@@ -1,5 +1,5 @@
 // Times loading one rank's shard of a 512 MiB checkpoint, beside one read() of as many consecutive
-// bytes. The file is in the page cache for both, where the loader's own work shows most.
+// bytes: first from the page cache, where the loader's own work shows most, and then from disk.
 #include <fcntl.h>
 #include <shardgen/checkpoint.h>
 #include <stdio.h>
@@ -8,7 +8,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { ROWS = 65536, COLUMNS = 4096, BYTES = ROWS * COLUMNS * 2, REPEATS = 7 };
+enum { ROWS = 65536, COLUMNS = 4096, BYTES = ROWS * COLUMNS * 2, REPEATS = 5 };
 
 typedef struct Case {
     const char *name;
@@ -75,23 +75,37 @@ static double time_reading(const char *path, size_t bytes, void *buffer) {
     return seconds() - start;
 }
 
+static void forget(const char *path) {
+    int file = open(path, O_RDONLY);
+    require(fsync(file) == 0 && posix_fadvise(file, 0, 0, POSIX_FADV_DONTNEED) == 0,
+            "cannot drop the checkpoint from the page cache");
+    close(file);
+}
+
+static void print_times(const char *path, const Case *test, bool cold, void *buffer) {
+    double loading = 1e9, reading = 1e9;
+    for (int i = 0; i < REPEATS; i++) {
+        if (cold)
+            forget(path);
+        double load = time_loading(path, test, buffer);
+        if (cold)
+            forget(path);
+        double read = time_reading(path, BYTES / (size_t)test->ranks, buffer);
+        loading = load < loading ? load : loading;
+        reading = read < reading ? read : reading;
+    }
+    printf("| %s | %s | %d | %.1f | %.1f | %.2f |\n", test->name, cold ? "disk" : "cache",
+           (BYTES >> 20) / test->ranks, loading * 1e3, reading * 1e3, loading / reading);
+}
+
 int main(void) {
     char path[] = "loading-XXXXXX", *buffer = malloc(BYTES);
     require(buffer, "out of memory");
     write_checkpoint(fdopen(mkstemp(path), "wb"), memset(buffer, 0x3c, BYTES));
-    puts("| Shard | MiB | Loading, ms | read(), ms | Ratio |\n|---|---|---|---|---|");
-    for (const Case *test = cases; test < cases + sizeof cases / sizeof *cases; test++) {
-        size_t bytes = BYTES / (size_t)test->ranks;
-        double loading = 1e9, reading = 1e9;
-        for (int i = 0; i < REPEATS; i++) {
-            double load = time_loading(path, test, buffer),
-                   read = time_reading(path, bytes, buffer);
-            loading = load < loading ? load : loading;
-            reading = read < reading ? read : reading;
-        }
-        printf("| %s | %zu | %.1f | %.1f | %.2f |\n", test->name, bytes >> 20, loading * 1e3,
-               reading * 1e3, loading / reading);
-    }
+    puts("| Shard | From | MiB | Loading, ms | read(), ms | Ratio |\n|---|---|---|---|---|---|");
+    for (int cold = false; cold <= true; cold++)
+        for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)
+            print_times(path, &cases[i], cold, buffer);
     unlink(path);
     free(buffer);
     return 0;
