@@ -152,6 +152,9 @@ def spellings(_, x):
         (F.cross_entropy(x.flatten(0, 1), labels, ignore_index=3, reduction="sum")),
         (F.nll_loss(x.flatten(0, 1), labels), F.mse_loss(x, odds, reduction="none")),
         (F.l1_loss(x, odds), F.binary_cross_entropy_with_logits(x, odds)),
+        (torch.meshgrid(x[0, 0], x[0, :, 0], indexing="ij"), x.var(unbiased=False), x.std(False)),
+        (torch.meshgrid(x[0, 0, :2], x[0, 1, :2], x[:, 0, 0], indexing="xy"), x.unfold(2, 3, 4)),
+        (torch._weight_norm(x, odds[:1, :, :1], 1), torch.empty(3).bernoulli_(1.0)),
         (F.layer_norm(x, [8]), F.group_norm(x, 2), F.instance_norm(x)),
         (F.interpolate(image, scale_factor=2), F.interpolate(image, (4, 5), mode="bilinear")),
     )

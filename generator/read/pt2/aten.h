@@ -11,7 +11,7 @@ typedef enum AtenFlag {
 } AtenFlag;
 
 typedef struct AtenRow {
-    const char *op; // with an overload, for that one alone
+    const char *op; // with an overload, for that one alone; `var.` is the default one
 
     // NULL: the op of the same name, with the arguments as they come. A name: that op, likewise.
     // Otherwise the whole call, in which `{arg}` or `{arg=default}` is one of ATen's arguments,

@@ -96,6 +96,10 @@ static const AtenRow table[] = {
     {.op = "eye", NULL, ATEN_TYPED},
     {.op = "rand", NULL, ATEN_TYPED},
     {.op = "randn", NULL, ATEN_TYPED},
+    {.op = "rand_like", "rand({$shape}, dtype={$dtype})"},
+    {.op = "randn_like", "randn({$shape}, dtype={$dtype})"},
+    {.op = "bernoulli.p", "bernoulli(" FILLED("{p}") ")"},
+    {.op = "bernoulli.float", "bernoulli(" FILLED("{p=0.5}") ")"},
     {.op = "empty", ZEROS},
     {.op = "empty_like", ZEROS},
     {.op = "empty_permuted", ZEROS},
@@ -138,6 +142,7 @@ static const AtenRow table[] = {
      "cross_entropy({self}, {target}, {weight=None}, " IGNORING
      ", label_smoothing={label_smoothing=0.0})"},
     {.op = "nll_loss_nd", "nll_loss({self}, {target}, {weight=None}, " IGNORING ")"},
+    {.op = "nll_loss", "nll_loss({self}, {target}, {weight=None}, " IGNORING ")"},
     {.op = "mse_loss", "mse_loss({self}, {target}, " REDUCTION ")"},
     {.op = "l1_loss", "l1_loss({self}, {target}, " REDUCTION ")"},
     {.op = "smooth_l1_loss", "smooth_l1_loss({self}, {target}, " REDUCTION ", beta={beta=1.0})"},
@@ -148,6 +153,8 @@ static const AtenRow table[] = {
     {.op = "binary_cross_entropy_with_logits",
      "binary_cross_entropy_with_logits({self}, {target}, {weight=None}, " REDUCTION
      ", pos_weight={pos_weight=None})"},
+    {.op = "var.", "var({self}, unbiased={unbiased=true})"},
+    {.op = "std.", "std({self}, unbiased={unbiased=true})"},
     {.op = "_weight_norm", WEIGHT_NORM},
     {.op = "_weight_norm_interface", WEIGHT_NORM, ATEN_FIRST_ONLY},
     {.op = "layer_norm", LAYER_NORM},

@@ -141,16 +141,33 @@ static bool inline_region(Decoder *decoder, Namespace *outer, const json_t *json
     return decoded && bind_outputs(outer, json_object_get(json, "outputs"), &inner, node);
 }
 
-// `broadcast_tensors` is one `expand` for each of its tensors.
+// Turns the vector for one dimension of a grid to lie along that dimension.
+static Var *add_grid_axis(Program *program, const FxNode *node, size_t number, Var *vector) {
+    const Arg *indexing = fx_node_arg(node, "indexing", strlen("indexing"));
+    Type type = *node->results.at[number]->type;
+    bool swaps = indexing && term_is(&indexing->term, "\"xy\"") && type.dim_count > 1 && number < 2;
+    for (int dim = 0; dim < type.dim_count; dim++)
+        if ((size_t)dim != (swaps ? 1 - number : number))
+            type.sizes[dim] = size_of_number(&program->sizes, 1);
+    FxNode *reshape = fx_node_new(program, node, "reshape", vector, type_intern(program, &type));
+    PUSH(program->arena, program->nodes, reshape);
+    return reshape->results.at[0];
+}
+
+// `broadcast_tensors` and `meshgrid` are one `expand` for each of their tensors.
 static bool add_as_expansions(Program *program, const FxNode *node) {
     Terms operands = node->args.count ? term_items(&node->args.at->term) : (Terms){0};
-    if (strcmp(node->op, "broadcast_tensors") != 0 || operands.count != node->results.count)
+    bool is_grid = strcmp(node->op, "meshgrid") == 0;
+    if (!(is_grid || strcmp(node->op, "broadcast_tensors") == 0) ||
+        operands.count != node->results.count)
         return false;
     EACH (operand, operands)
         if (operand->kind != TERM_VAR)
             return false;
     for (size_t i = 0; i < operands.count; i++) {
-        FxNode *expand = fx_node_new(program, node, "expand", operands.at[i].var, NULL);
+        Var *operand =
+            is_grid ? add_grid_axis(program, node, i, operands.at[i].var) : operands.at[i].var;
+        FxNode *expand = fx_node_new(program, node, "expand", operand, NULL);
         expand->results.at[0] = node->results.at[i];
         PUSH(program->arena, program->nodes, expand);
     }
