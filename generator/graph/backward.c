@@ -75,8 +75,7 @@ static bool differentiate_meaning(Backward *backward, const Op *op, Tensor *cons
 static bool differentiate(Backward *backward, const Op *op) {
     Arena *arena = backward->graph->arena;
     const Rule *rule = op->call->rule;
-    Tensor **grads = NEW_ARRAY(arena, Tensor *, rule->input_count + rule->result_count);
-    Tensor **result_grads = grads + rule->input_count;
+    Tensor **result_grads = NEW_ARRAY(arena, Tensor *, rule->result_count);
     bool reached = false, *wanted = NEW_ARRAY(arena, bool, rule->input_count), any_wanted = false;
     for (int r = 0; r < rule->result_count; r++) {
         result_grads[r] = flow_of(backward, op->operands[rule->input_count + r])->grad;
@@ -90,7 +89,8 @@ static bool differentiate(Backward *backward, const Op *op) {
         return true;
     if (!op_states_gradient(op))
         return differentiate_meaning(backward, op, result_grads);
-    if (!op_differentiate(backward->builder, op, result_grads, wanted, grads))
+    Tensor **grads = op_differentiate(backward->builder, op, result_grads, wanted);
+    if (!grads)
         return false;
     for (int i = 0; i < rule->input_count; i++)
         if (!contribute(backward, op->operands[i], grads[i]))

@@ -40,6 +40,6 @@ Tensor **body_replay(Builder *builder, const Body *body, Tensor *const *inputs, 
     }
     Tensor **results = NEW_ARRAY(arena, Tensor *, body->results.count);
     for (size_t i = 0; i < body->results.count; i++)
-        results[i] = copies[body_slot(body, body->results.at[i])];
+        results[i] = body->results.at[i] ? copies[body_slot(body, body->results.at[i])] : NULL;
     return results;
 }

@@ -5,6 +5,8 @@
 #include "ops/script.h"
 #include "ops/values.h"
 
+#include <string.h>
+
 bool op_has_gradient(const Op *op) {
     const char *gradient = bound_of(op->call)->call.def->gradient;
     return !gradient || *gradient;
@@ -110,8 +112,8 @@ static bool run_gradient(Builder *builder, const Op *op, Tensor *const *result_g
     return true;
 }
 
-bool op_differentiate(Builder *builder, const Op *op, Tensor *const *result_grads,
-                      const bool *wanted, Tensor **input_grads) {
+static bool append_gradients(Builder *builder, const Op *op, Tensor *const *result_grads,
+                             const bool *wanted, Tensor **input_grads) {
     const OpDef *def = bound_of(op->call)->call.def;
     int input_count = op->call->rule->input_count;
     Value *grads = NEW_ARRAY(builder->graph->arena, Value, input_count);
@@ -127,6 +129,48 @@ bool op_differentiate(Builder *builder, const Op *op, Tensor *const *result_grad
             return false;
     }
     return true;
+}
+
+// Its inputs are the op's operands and then the results' gradients, or stand-ins for missing ones.
+static Body *trace_gradients(Builder *builder, const Op *op, Tensor *const *result_grads,
+                             const bool *wanted) {
+    Arena *arena = builder->graph->arena;
+    const Rule *rule = op->call->rule;
+    Body *body = body_begin(builder);
+    for (int port = 0; port < rule->input_count + rule->result_count; port++)
+        body_add_input(builder, body, rule->ports.at[port].dtype, rule->ports.at[port].shape);
+    Tensor **grads = NEW_ARRAY(arena, Tensor *, rule->result_count);
+    for (int r = 0; r < rule->result_count; r++) {
+        const Port *port = &rule->ports.at[rule->input_count + r];
+        Tensor *grad = body_add_input(builder, body, port->dtype, port->shape);
+        grads[r] = result_grads[r] ? grad : NULL;
+    }
+    body->results.at = NEW_ARRAY(arena, Tensor *, rule->input_count);
+    body->results.count = (size_t)rule->input_count;
+    bool ok = append_gradients(builder, &(Op){.call = op->call, .operands = body->inputs.at}, grads,
+                               wanted, body->results.at);
+    body_end(builder, body);
+    return ok ? body : NULL;
+}
+
+// Alike ops have alike gradients, so these are worked out once and then copied.
+Tensor **op_differentiate(Builder *builder, const Op *op, Tensor *const *result_grads,
+                          const bool *wanted) {
+    Library *library = builder->library;
+    const Rule *rule = op->call->rule;
+    size_t results = (size_t)rule->result_count, operands = (size_t)rule->input_count + results;
+    Text key = {.arena = library->arena};
+    text_bytes(&key, (const char *)&op->call, sizeof op->call);
+    text_bytes(&key, (const char *)wanted, (size_t)rule->input_count * sizeof *wanted);
+    for (size_t r = 0; r < results; r++)
+        text_char(&key, (char)(result_grads[r] != NULL));
+    void **body = map_slot(library->arena, &library->gradients, key.at, key.count);
+    if (!*body)
+        *body = trace_gradients(builder, op, result_grads, wanted);
+    Tensor **inputs = NEW_ARRAY(library->arena, Tensor *, operands + results);
+    memcpy(inputs, op->operands, operands * sizeof *inputs);
+    memcpy(inputs + operands, result_grads, results * sizeof *inputs);
+    return *body ? body_replay(builder, *body, inputs, op->source) : NULL;
 }
 
 Tensor **op_unfold(Builder *builder, const Op *op) {

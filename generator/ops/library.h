@@ -5,7 +5,7 @@
 
 struct Library {
     Arena *arena;
-    Map by_name, signatures, scripts, calls;
+    Map by_name, signatures, scripts, calls, gradients;
     Text key; // scratch space for the key of a call
 
     // The operands are one rank's shards, in a call that has been checked already: a dimension may be

@@ -65,8 +65,8 @@ Test(backward, a_custom_op_is_differentiated_through_its_ops) {
                                 "    ops: ['y = dropout(gelu(linear(x, w)))'], outputs: [y]}\n");
     Graph *graph = load_plan(arena, text);
     cr_assert_str_eq(backward_steps(graph),
-                     "ones_like loss.grad, sum_backward y.grad, linear y.grad~1, dropout y.grad~2, "
-                     "gelu_backward y.grad~3, einsum u.grad");
+                     "ones_like loss.grad, sum_backward y.y.grad, linear y.y.grad~1, "
+                     "dropout y.y.grad~2, gelu_backward y.y.grad~3, einsum u.grad");
     Diag diag = {.arena = arena};
     cr_assert_eq(verify_plan(plan_graph(graph, &diag), &(VerifyOptions){0}, &diag, &(Text){.arena = arena}),
                  VERIFY_AGREES);
