@@ -3,7 +3,7 @@
 #include <string.h>
 
 static void add_printable(Text *out, char c) {
-    text_char(out, (unsigned char)c < ' ' || c == '\x7f' ? '?' : c);
+    text_char(out, (char)((unsigned char)c < ' ' || c == '\x7f' ? '?' : c));
 }
 
 // The length of the name, backticks included, that starts `text`; 0 if none does.
