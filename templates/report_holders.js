@@ -134,12 +134,15 @@ function paintMesh(view, isLit) {
   const { canvas, pen, width, height } = canvasOf("mesh"), { columns, caption } = meshColumns();
   const box = { width: Math.min(width / columns, 64), height: Math.min(height / Math.ceil(rankCount / columns), 64) };
   byId("mesh-caption").textContent = caption;
-  for (let position = 0; position < rankCount; position++) {
-    const coords = coordsOf(position);
-    box.x = (position % columns) * box.width;
-    box.y = Math.floor(position / columns) * box.height;
-    const colour = colourOf(view, view.down.shardAt(coords), view.across.shardAt(coords));
-    paintBox(pen, box, colour, String(rankAt(position)), !isLit(position));
+  // Of the ranks that share a pixel, one is drawn.
+  const stride = (size) => Math.max(1, Math.floor(1 / size));
+  for (let row = 0; row * columns < rankCount; row += stride(box.height)) {
+    for (let column = 0; column < Math.min(columns, rankCount - row * columns); column += stride(box.width)) {
+      const position = row * columns + column, coords = coordsOf(position);
+      const colour = colourOf(view, view.down.shardAt(coords), view.across.shardAt(coords));
+      paintBox(pen, { ...box, x: column * box.width, y: row * box.height }, colour,
+        String(rankAt(position)), !isLit(position));
+    }
   }
   canvas.onmousemove = ({ offsetX, offsetY }) => {
     const column = Math.floor(offsetX / box.width);

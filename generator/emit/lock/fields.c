@@ -70,10 +70,15 @@ const Layout *layout_field(LockReader *reader, const Node *mapping, const char *
     const Node *node = field(reader, mapping, key, NODE_SCALAR);
     if (reader->failed)
         return NULL;
-    // Its errors would point to the command line.
+    reader->key.count = 0;
+    text_bytes(&reader->key, (const char *)&shape, sizeof shape);
+    text_add(&reader->key, node->text);
+    void **slot = map_slot(reader->arena, &reader->layouts, reader->key.at, reader->key.count);
+    // The parser's own errors would point to the command line.
     Diag problems = {.arena = reader->arena};
-    const Layout *layout = load_layout(reader->lock->graph, &problems, shape, node->text);
-    if (!layout)
+    if (!*slot)
+        *slot = (void *)load_layout(reader->lock->graph, &problems, shape, node->text);
+    if (!*slot)
         reader_fail(reader, node, "%s", problems.list.at[0].message);
-    return layout;
+    return *slot;
 }

@@ -10,6 +10,8 @@ typedef struct LockReader {
     Diag *diag;
     Lock *lock;
     bool failed;
+    Map layouts; // by shape and spelling
+    Text key;
 } LockReader;
 
 // Records the error unless there has been one. Returns false.

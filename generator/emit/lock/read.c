@@ -95,7 +95,7 @@ Lock *lock_read(Arena *arena, Diag *diag, SourceFile *file) {
     const Node *root = yaml_read(arena, &yaml_errors, file);
     if (is_newer(diag, root))
         return NULL;
-    LockReader reader = {arena, diag, .lock = NEW(arena, Lock)};
+    LockReader reader = {arena, diag, .lock = NEW(arena, Lock), .key = {.arena = arena}};
     reader.lock->graph = graph_new(arena);
     if (check_whole(diag, file)) {
         EACH (error, yaml_errors.list)
