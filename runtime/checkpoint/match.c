@@ -43,8 +43,7 @@ static bool fail_missing(const sg_checkpoint *checkpoint, const char *name, sg_e
 static sg_match names_of(const sg_checkpoint *checkpoint, const sg_plan *plan, int tensor) {
     const sg_tensor *row = &plan->tensors[tensor];
     if (row->checkpoint)
-        return (sg_match){checkpoint, row->checkpoint->names, row->checkpoint->count,
-                          row->checkpoint->count > 1 ? row->checkpoint->fused_dim : 0};
+        return (sg_match){checkpoint, row->checkpoint->names, row->checkpoint->count, 0};
     sg_match match = {checkpoint, &row->name, 1, 0};
     bool found = sg_checkpoint_find(checkpoint, row->name);
     for (int i = 0; i < plan->alias_count && !found; i++) {
@@ -79,10 +78,22 @@ static bool check_shape(const sg_stored *stored, const sg_tensor *row, int free_
                               shape_text(shape->dim_count, shape->dims).text);
 }
 
+// The dimension in which a part is smaller than the whole.
+static int find_fused_dim(const sg_match *match, const sg_shape *whole) {
+    for (int part = 0; part < match->count; part++) {
+        const sg_stored *stored = sg_match_part(match, part);
+        for (int dim = 0; stored && dim < whole->dim_count; dim++)
+            if (stored->shape[dim] < whole->dims[dim])
+                return dim;
+    }
+    return 0;
+}
+
 bool sg_match_tensor(const sg_checkpoint *checkpoint, const sg_plan *plan, int tensor, bool convert,
                      sg_match *match, sg_error *error) {
     const sg_tensor *row = &plan->tensors[tensor];
     *match = names_of(checkpoint, plan, tensor);
+    match->fused_dim = find_fused_dim(match, row->shape);
     int fused = match->count > 1 ? match->fused_dim : -1;
     uint64_t joined = 0;
     for (int part = 0; part < match->count; part++) {

@@ -1,4 +1,6 @@
+#include "emit/c/lower.h"
 #include "shardgen/checkpoint.h"
+#include "support/load.h"
 #include "support/random.h"
 #include "support/scratch.h"
 #include "support/tensor_file.h"
@@ -85,14 +87,14 @@ static sg_placement random_placement(Random *random, const sg_shape *shape, int 
     return split;
 }
 
-static void assert_rank_loads(const sg_plan *plan, int rank) {
+static void assert_rank_loads(const sg_plan *plan, int tensor, int rank) {
     sg_view view;
     cr_assert(sg_view_init(&view, plan, rank));
-    sg_operand shard = sg_shard(&view, 0);
+    sg_operand shard = sg_shard(&view, tensor);
     float *loaded = NEW_ARRAY(arena, float, shard.numel);
-    cr_assert_eq(
-        sg_load_tensor(checkpoint, &view, 0, loaded, sg_local_bytes(&view, 0), NULL, &error), SG_OK,
-        "%s", error.message);
+    cr_assert_eq(sg_load_tensor(checkpoint, &view, tensor, loaded, sg_local_bytes(&view, tensor),
+                                NULL, &error),
+                 SG_OK, "%s", error.message);
     bool counted = true; // one rank of a partial sum has the values
     for (int axis = 0; axis < plan->mesh.axis_count; axis++)
         counted = counted && !(shard.layout[axis].reduction && view.coords[axis]);
@@ -122,18 +124,37 @@ Test(load, gives_each_rank_its_shard_of_joined_tensors_under_any_layout) {
             mesh.sizes[axis] = random_between(&random, 1, 4);
             layout[axis] = random_placement(&random, &shape, axis, mesh.sizes[axis]);
         }
-        sg_checkpoint_names stored = {names, random_between(&random, 1, 3),
-                                      random_between(&random, 0, 2)};
-        int size = (int)shape.dims[stored.fused_dim];
+        sg_checkpoint_names stored = {.names = names, .count = random_between(&random, 1, 3)};
+        int fused_dim = random_between(&random, 0, 2);
+        int size = (int)shape.dims[fused_dim];
         for (int part = 0, start = 0, end; part < stored.count; part++, start = end) {
             end = part + 1 == stored.count ? size : random_between(&random, start, size);
-            store_part(names[part], &shape, stored.fused_dim, start, end);
+            store_part(names[part], &shape, fused_dim, start, end);
         }
         open_file();
         sg_tensor tensor = {"w", SG_PARAM, SG_F32, &shape, layout, &stored};
         sg_plan plan = {.mesh = mesh, .tensors = &tensor, .tensor_count = 1};
         for (int rank = 0; rank < sg_mesh_size(&mesh); rank++)
-            assert_rank_loads(&plan, rank);
+            assert_rank_loads(&plan, 0, rank);
+    }
+}
+
+Test(load, follows_the_names_that_a_plan_gives) {
+    Graph *graph = load_plan(arena, "mesh: {tp: 2}\n"
+                                    "params: {layers.7.kv: [2, 6, 1], head: [2, 6, 1]}\n"
+                                    "ops: [model.table = head, y = layers.7.kv + head]\n"
+                                    "outputs: [y]\n"
+                                    "layouts: {layers.*.kv: S(0), head: S(0)}\n"
+                                    "checkpoint: {layers.*.kv: [h.*.k, h.*.v], model.*: '*'}\n");
+    const sg_plan *plan = &lower_plan(arena, plan_graph(graph, &(Diag){.arena = arena}))->plan;
+    const sg_shape *shape = plan->tensors[sg_find_tensor(plan, "head")].shape;
+    store_part("h.7.k", shape, 1, 0, 4);
+    store_part("h.7.v", shape, 1, 4, 6);
+    store_part("table", shape, 1, 0, 6);
+    open_file();
+    for (int rank = 0; rank < 2; rank++) {
+        assert_rank_loads(plan, sg_find_tensor(plan, "layers.7.kv"), rank);
+        assert_rank_loads(plan, sg_find_tensor(plan, "head"), rank);
     }
 }
 
@@ -194,7 +215,8 @@ Test(load, writes_nothing_when_any_parameter_differs) {
 }
 
 Test(load, refuses_parts_that_do_not_add_up) {
-    tensors[BIAS].checkpoint = &(sg_checkpoint_names){(const char *[]){"a", "b"}, 2, 0};
+    tensors[BIAS].checkpoint =
+        &(sg_checkpoint_names){.names = (const char *[]){"a", "b"}, .count = 2};
     store("a", SG_F32, 1);
     store("b", SG_F32, 2);
     assert_nothing_loads(NULL, "add up to 3 along dimension 0, not 2");
