@@ -97,7 +97,7 @@ static const Strategy *follow_choice(Follower *follower, const Split *before, in
 static const Strategy *follow_axis(Follower *follower, const Split *before, int axis) {
     if (axis == before->layouts->mesh->axis_count)
         return follower->attempts_left-- > 0 ? finish(follower) : NULL;
-    Matcher matcher = {follower->strategies, *before, follower->inputs};
+    Matcher matcher = {follower->strategies, *before, .inputs = follower->inputs};
     Choices tried = {0};
     int first = -1;
     for (int i = 0; i < follower->rule->input_count && follower->attempts_left > 0; i++) {
@@ -108,14 +108,15 @@ static const Strategy *follow_axis(Follower *follower, const Split *before, int 
         suggest(follower, &matcher, axis, i, &tried);
         follower->leaders[axis] = i;
         for (size_t c = known; c < tried.count; c++) {
-            const Strategy *strategy = follow_choice(follower, before, axis, tried.at[c]);
+            const Strategy *strategy = follow_choice(follower, &matcher.split, axis, tried.at[c]);
             if (strategy)
                 return strategy;
         }
     }
     follower->leaders[axis] = first;
     if (first < 0)
-        return follow_choice(follower, before, axis, choice_replicate(follower->strategies));
+        return follow_choice(follower, &matcher.split, axis,
+                             choice_replicate(follower->strategies));
     note_obstacle(follower, axis, first, -1);
     return NULL;
 }

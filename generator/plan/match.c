@@ -49,11 +49,14 @@ static void try_choice(Matcher *matcher, const Goal *goal, Choice choice) {
     if (goal->port >= 0 &&
         !(split_placement(split, goal->port, &got) && reaches(matcher, goal, got)))
         return;
-    for (int port = 0; port < (int)split->rule->ports.count; port++)
+    const Choice *interned = choice_intern(matcher->strategies, choice);
+    const void *key[] = {interned, &split->layouts->mesh->sizes[goal->axis]};
+    void **checked = map_slot(matcher->strategies->arena, &matcher->checked, key, sizeof key);
+    for (int port = 0; !*checked && port < (int)split->rule->ports.count; port++)
         if (!split_placement(split, port, &got))
             return;
-    choices_add(matcher->strategies->arena, goal->found,
-                choice_intern(matcher->strategies, choice));
+    *checked = matcher;
+    choices_add(matcher->strategies->arena, goal->found, interned);
 }
 
 static void try_passages(Matcher *matcher, const Goal *goal, Choice choice) {

@@ -10,6 +10,8 @@ typedef struct Matcher {
 
     // Optional: what the axis does to each input, so that the parts of a `cat` may differ.
     const Layout *const *inputs;
+
+    Map checked; // choices that give every operand a placement, since an op may have thousands
 } Matcher;
 
 Matcher matcher_new(Strategies *strategies, const Rule *rule);

@@ -3,7 +3,10 @@
 #include "base/numbers.h"
 
 void split_start(Split *split, Layouts *layouts, const Rule *rule, FactorState *factors) {
-    *split = (Split){.layouts = layouts, .rule = rule, .factors = factors};
+    *split = (Split){.layouts = layouts,
+                     .rule = rule,
+                     .factors = factors,
+                     .choice = {.factor = NO_FACTOR, .spill = NO_FACTOR}};
     for (size_t f = 0; f < rule->factors.count; f++) {
         factors[f].extent = extent_of(rule->factors.at[f].size, rule->factors.at[f].varies);
         factors[f].digits.count = 0;
@@ -70,7 +73,7 @@ static bool has_copies(const sg_placement *cut) {
 
 // Each shard of the factor is one index, and its copies share out the next factor.
 static bool cut_spill(Split *split) {
-    const Choice *choice = split->choice;
+    const Choice *choice = &split->choice;
     const FactorState *first = &split->factors[choice->factor];
     FactorState *next = &split->factors[choice->spill];
     FactorKind kind = split->rule->factors.at[choice->spill].kind;
@@ -81,7 +84,7 @@ static bool cut_spill(Split *split) {
 }
 
 static bool cut_factor(Split *split) {
-    const Choice *choice = split->choice;
+    const Choice *choice = &split->choice;
     FactorKind kind = split->rule->factors.at[choice->factor].kind;
     FactorState *state = &split->factors[choice->factor];
     state->cut = choice->cut;
@@ -101,10 +104,13 @@ static bool cut_factor(Split *split) {
 }
 
 bool split_choose(Split *split, const Choice *choice, int axis) {
-    split->choice = choice;
     split->axis_size = split->layouts->mesh->sizes[axis];
-    for (size_t f = 0; f < split->rule->factors.count; f++)
-        split->factors[f].cut.pieces = 0;
+    if (split->choice.factor != NO_FACTOR)
+        for (int i = 0; i <= split->rule->factors.at[split->choice.factor].part_count; i++)
+            split->factors[split->choice.factor + i].cut.pieces = 0;
+    if (split->choice.spill != NO_FACTOR)
+        split->factors[split->choice.spill].cut.pieces = 0;
+    split->choice = *choice;
     return choice->factor == NO_FACTOR || cut_factor(split);
 }
 
@@ -143,7 +149,7 @@ static bool spread_cut(const Split *split, const RuleDim *dim, int place, sg_pla
 // Finds the dimension that holds a factor which is cut. The placement stays `R` if there is none.
 static bool place_cut(const Split *split, const Port *port, sg_placement *placement,
                       bool *has_spill) {
-    int spill = split->choice->spill;
+    int spill = split->choice.spill;
     for (int d = 0; d < port->shape->dim_count; d++) {
         const RuleDim *dim = &port->dims[d];
         for (int i = 0; i < dim->count; i++) {
@@ -168,9 +174,9 @@ static bool place_cut(const Split *split, const Port *port, sg_placement *placem
 
 static bool passes_through(const Split *split, int port) {
     const Rule *rule = split->rule;
-    if (split->choice->passage == NO_PASSAGE || port >= rule->input_count + rule->result_count)
+    if (split->choice.passage == NO_PASSAGE || port >= rule->input_count + rule->result_count)
         return false;
-    EACH (input, rule->passages.at[split->choice->passage].inputs)
+    EACH (input, rule->passages.at[split->choice.passage].inputs)
         if (*input == port)
             return true;
     return port >= rule->input_count;
@@ -192,7 +198,7 @@ static bool reduction_without(const Split *split, int port, int factor, sg_reduc
 }
 
 bool split_placement(const Split *split, int port, sg_placement *placement) {
-    const Choice *choice = split->choice;
+    const Choice *choice = &split->choice;
     *placement = (sg_placement){0};
     bool has_spill = false;
     if (choice->factor != NO_FACTOR) {
@@ -221,7 +227,7 @@ void split_advance(Split *split) {
         if (!state->cut.pieces)
             continue;
         bool aligned = true;
-        int ranks = f == split->choice->spill ? (int)split->choice->cut.copies : split->axis_size;
+        int ranks = f == split->choice.spill ? (int)split->choice.cut.copies : split->axis_size;
         state->extent = extent_after(state->extent, &state->cut, ranks);
         digits_add(&state->digits, state->cut.pieces, cut_ways(&state->cut, ranks), &aligned);
     }

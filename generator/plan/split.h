@@ -14,7 +14,7 @@ typedef struct Split {
     Layouts *layouts;
     const Rule *rule;
     FactorState *factors;
-    const Choice *choice; // of the axis at hand
+    Choice choice; // of the axis at hand
     int axis_size;
 } Split;
 
