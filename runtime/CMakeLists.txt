@@ -27,6 +27,7 @@ target_include_directories(shardgen_runtime PUBLIC $<BUILD_INTERFACE:${CMAKE_CUR
 find_package(Threads)
 if(Threads_FOUND)
   add_runtime_library(threads transports/threads.c)
+  target_compile_definitions(shardgen_threads PRIVATE _POSIX_C_SOURCE=200809L)
   target_link_libraries(shardgen_threads PRIVATE Threads::Threads)
 endif()
 

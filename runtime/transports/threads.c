@@ -1,6 +1,4 @@
 // Each rank publishes its transfers, and its peers copy straight out of its buffers.
-#define _POSIX_C_SOURCE 200809L
-
 #include "shardgen/threads.h"
 
 #include <pthread.h>

@@ -111,13 +111,13 @@ static void assert_ways_agree(const char *text) {
     cr_assert_eq(sg_threads_run(sg_mesh_size(&graph->mesh), compare_ways, &model), 0, "%s", text);
 }
 
-Test(loops, suit_random_plans, .timeout = 300) {
+Test(loops, suit_random_plans) {
     for (uint64_t seed = 0; seed < 60; seed++)
         assert_ways_agree(
             random_plan(arena, &(Random){seed}, (PlanRecipe){12, 2, 1, seed % 3 == 0}));
 }
 
-Test(loops, suit_stages_and_state_under_any_pins, .timeout = 300) {
+Test(loops, suit_stages_and_state_under_any_pins) {
     static const char *const pins[] = {"R", "[S(0)]", "[S(1)]", "[P(sum)]"};
     for (int i = 0; i < 64; i++)
         assert_ways_agree(

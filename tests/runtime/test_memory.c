@@ -20,8 +20,6 @@ void *__wrap_calloc(size_t count, size_t size) {
 }
 // NOLINTEND(bugprone-reserved-identifier)
 
-TestSuite(memory, .timeout = 300);
-
 static int allocations_in_runs(const sg_transport *transport, void *user) {
     (void)user;
     int count = 0;

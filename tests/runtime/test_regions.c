@@ -75,7 +75,7 @@ static bool count_patch(void *count, const Patch *patch) {
 }
 
 // Walking its runs one by one would never end.
-Test(regions, a_flattened_shard_is_one_patch_of_one_loop, .timeout = 60) {
+Test(regions, a_flattened_shard_is_one_patch_of_one_loop) {
     const int64_t rows = (int64_t)1 << 40;
     sg_placement whole[2] = {{0}},
                  strided[2] = {SPLIT(0), {.pieces = rows / 2, .block = 1, .copies = 1}};

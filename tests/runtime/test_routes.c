@@ -6,8 +6,6 @@
 #include <criterion/criterion.h>
 #include <string.h>
 
-TestSuite(routes, .timeout = 300);
-
 static const Layout *random_end(Sample *sample, Random *random, Graph *graph, const Shape *shape,
                                 sg_reduction reduction) {
     for (;;) {

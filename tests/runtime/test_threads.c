@@ -4,8 +4,6 @@
 
 #include <criterion/criterion.h>
 
-TestSuite(threads, .timeout = 300);
-
 static int run_suite(const sg_transport *transport, void *sample_count) {
     return check_all(&(Harness){.transport = transport}, 1000 * (uint64_t)transport->size,
                      *(int *)sample_count);

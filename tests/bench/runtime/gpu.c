@@ -1,6 +1,4 @@
 // The NCCL transport's kernels against a device-to-device copy of as many bytes.
-#define _DEFAULT_SOURCE
-
 #include "shardgen/nccl.h"
 #include "timing.h"
 

@@ -80,7 +80,7 @@ static void time_round(Work *work, Bench *bench, int calls, double *best) {
     MPI_Barrier(MPI_COMM_WORLD);
     double seconds = time_calls(work, bench, calls);
     MPI_Allreduce(MPI_IN_PLACE, &seconds, 1, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
-    *best = *best && *best < seconds ? *best : seconds;
+    *best = *best > 0 && *best < seconds ? *best : seconds;
 }
 
 static int calls_for(int64_t bytes) {

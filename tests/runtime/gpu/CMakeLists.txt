@@ -10,6 +10,7 @@ endif()
 enable_language(CUDA)
 
 add_executable(nccl_suite nccl_suite.c check_kernels.c check_graph.cu)
+target_compile_definitions(nccl_suite PRIVATE $<$<COMPILE_LANGUAGE:C>:_DEFAULT_SOURCE>)
 target_link_libraries(nccl_suite PRIVATE runtime_suite shardgen::nccl)
 target_include_directories(nccl_suite PRIVATE ../../../runtime/core)
 add_test(NAME runtime_nccl COMMAND nccl_suite 4 200)

@@ -1,7 +1,5 @@
 // The shared suite over NCCL: `nccl_suite RANKS SAMPLES`. It forks its own ranks. With fewer GPUs
 // than ranks, each poses as a host of its own, and they talk over the loopback interface.
-#define _DEFAULT_SOURCE
-
 #include "gpu.h"
 
 #include <signal.h>
