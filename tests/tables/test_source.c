@@ -64,7 +64,7 @@ static void dump_tensor(Text *out, const sg_plan *plan, const sg_tensor *tensor)
     for (int dim = 0; dim < SG_MAX_DIMS; dim++)
         text_int(out, tensor->shape->varies[dim] ? tensor->shape->varies[dim] - plan->sizes : -1);
     for (int i = 0; tensor->checkpoint && i < tensor->checkpoint->count; i++)
-        text_format(out, " %s %d", tensor->checkpoint->names[i], tensor->checkpoint->fused_dim);
+        text_format(out, " %s", tensor->checkpoint->names[i]);
 }
 
 static void dump_step(Text *out, const sg_step *step) {

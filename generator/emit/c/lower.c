@@ -61,23 +61,11 @@ static const sg_placement *lower_layout(Lowering *lowering, const Layout *layout
                       (size_t)count * sizeof *layout->at);
 }
 
-// The dimension that the pin cuts into one piece per name. The pin is asked, and not the layout,
-// which has no pieces on an axis of one rank.
-static int fused_dim(const Tensor *tensor) {
-    int dim = 0;
-    for (int axis = 0; tensor->pin && axis < SG_MAX_AXES; axis++) {
-        const sg_placement *placement = &tensor->pin->at[axis];
-        if (placement->pieces > 1 && placement->pieces == (int64_t)tensor->checkpoint_names.count)
-            dim = placement->dim;
-    }
-    return dim;
-}
-
 static const sg_checkpoint_names *lower_checkpoint(Arena *arena, const Tensor *tensor) {
     Strings names = tensor->checkpoint_names;
     if (!names.count)
         return NULL;
-    sg_checkpoint_names lowered = {names.at, (int)names.count, fused_dim(tensor)};
+    sg_checkpoint_names lowered = {names.at, (int)names.count};
     return arena_copy(arena, &lowered, sizeof lowered);
 }
 

@@ -177,8 +177,8 @@ static void describe_checkpoint(const Shared *shared, const void *object, Text *
     c_words(name, checkpoint->names[0]);
     text_add(text, "static const char *const @it@_names[] = ");
     c_strings(text, checkpoint->names, checkpoint->count);
-    text_format(text, ";\nstatic const sg_checkpoint_names @it@ = {@it@_names, %d, %d};\n",
-                checkpoint->count, checkpoint->fused_dim);
+    text_format(text, ";\nstatic const sg_checkpoint_names @it@ = {@it@_names, %d};\n",
+                checkpoint->count);
     add_hash(name, text);
 }
 

@@ -31,10 +31,9 @@ static const char *objection(const Program *program, const Export *fixed) {
     const Export *export = print_plan(program, arena, &diag);
     const char *reason = export ? NULL : diag.list.at->message;
     if (export && foreign_calls(export) > foreign_calls(fixed)) {
-        const ForeignOp *op = export->foreign_ops.at[export->foreign_ops.count - 1];
-        EACH (other, export->foreign_ops)
-            op = (*other)->refusal && !op->refusal ? *other : op;
-        reason = arena_format(program->arena, "%s: %s", op->first_call, op->refusal);
+        EACH (op, export->foreign_ops)
+            if ((*op)->refusal && !reason)
+                reason = arena_format(program->arena, "%s: %s", (*op)->first_call, (*op)->refusal);
     }
     arena_free(arena);
     return reason;
@@ -46,9 +45,11 @@ static bool free_symbols(const Program *program, const Export *fixed) {
     for (size_t i = 0; i < program->sizes.symbols.count; i++) {
         Symbol *symbol = program->sizes.symbols.at[i];
         symbol->varies = symbol->hint > 0 && i < MOST_SYMBOLS_TRIED;
-        const char *reason = symbol->varies     ? objection(program, fixed)
-                             : symbol->hint > 0 ? "only the first 16 symbolic sizes can"
-                                                : "it is not a multiple of one symbol";
+        const char *reason = "it is not a multiple of one symbol";
+        if (symbol->varies)
+            reason = objection(program, fixed);
+        else if (symbol->hint > 0)
+            reason = arena_format(program->arena, "the limit is %d symbols", MOST_SYMBOLS_TRIED);
         symbol->varies = !reason;
         any = any || !reason;
         if (!reason)

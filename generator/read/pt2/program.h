@@ -1,4 +1,4 @@
-// An exported program on its way to being a plan file. `export.c` lists the passes.
+// An exported program on its way to being a plan file. `passes.h` lists the passes.
 #pragma once
 
 #include "graph/graph.h"
@@ -71,6 +71,7 @@ typedef struct Arg {
     Term term;
 } Arg;
 
+// A node of PyTorch's graph, or a step made from one.
 struct FxNode {
     const char *space, *op, *overload; // "aten", "add", "Tensor"
     VEC(Arg) args;
@@ -101,7 +102,6 @@ typedef struct Program {
     VEC(FxNode *) steps; // pure and needed
     VEC(ProgramOutput) outputs;
     VEC(Frame *) frames;
-
 } Program;
 
 static inline Term text_term(const char *text) {
@@ -136,7 +136,7 @@ const Arg *fx_node_arg(const FxNode *node, const char *name, size_t length);
 // Its first argument, if that is a tensor.
 Var *fx_node_self(const FxNode *node);
 
-// "`aten.add.Tensor` in `model.layers.0`"
+// "`aten.add.Tensor` in module `model.layers.0`"
 const char *fx_node_text(Arena *arena, const FxNode *node);
 
 // Reports what is wrong with the archive. Returns false.

@@ -26,10 +26,10 @@ typedef struct sg_shape {
     const sg_size *varies[SG_MAX_DIMS]; // in `sg_plan.sizes`: dims[d] shrinks in proportion to it
 } sg_shape;
 
-// The tensors of a checkpoint that make up a parameter, joined along `fused_dim` if several.
+// The tensors of a checkpoint that make up a parameter, joined in this order if several.
 typedef struct sg_checkpoint_names {
     const char *const *names;
-    int count, fused_dim;
+    int count;
 } sg_checkpoint_names;
 
 typedef enum sg_role { SG_INPUT, SG_PARAM, SG_STATE, SG_COMPUTED } sg_role;
