@@ -14,6 +14,7 @@ typedef struct Flow {
 typedef struct Backward {
     Builder *builder;
     Graph *graph;
+    size_t forward_tensors;
     VEC(Flow) flows; // by tensor index
 } Backward;
 
@@ -114,9 +115,12 @@ static bool attribute(Backward *backward, bool ok, size_t first, const Op *forwa
     return forward && diag_note(diag, "in the backward pass of %s", forward->call->op_name);
 }
 
-// Every tensor in `wrt` gets a gradient of its own, since each is an output with its own layout.
+// A tensor in `wrt` shares its gradient with no other, since that is an output with its own layout.
 static bool deliver(Backward *backward, Tensors wrt) {
-    Map delivered = {0};
+    int *owners = NEW_ARRAY(backward->graph->arena, int, backward->graph->tensors.count);
+    for (size_t i = 0; i < backward->forward_tensors && i < backward->flows.count; i++)
+        if (backward->flows.at[i].grad)
+            owners[backward->flows.at[i].grad->index]++;
     EACH (each, wrt) {
         Tensor *tensor = *each, *grad = flow_of(backward, tensor)->grad;
         Value value = tensor_value(grad);
@@ -124,11 +128,9 @@ static bool deliver(Backward *backward, Tensors wrt) {
             continue;
         if (!grad && !APPLY(backward->builder, &value, "zeros_like", tensor_value(tensor)))
             return false;
-        if (map_find(&delivered, &grad, sizeof grad) &&
-            !APPLY(backward->builder, &value, "identity", value))
+        if (grad && owners[grad->index]-- > 1 && !APPLY(backward->builder, &value, "identity", value))
             return false;
         tensor->gradient = value.tensor;
-        *map_slot(backward->graph->arena, &delivered, &value.tensor, sizeof value.tensor) = tensor;
     }
     return true;
 }
@@ -198,7 +200,7 @@ static bool append_gradients(Backward *backward, Tensor *loss, Tensors wrt, Sour
 bool add_backward(Builder *forward, Tensor *loss, Tensors wrt, Source source) {
     Builder builder = *forward;
     Graph *graph = builder.graph;
-    Backward backward = {.builder = &builder, .graph = graph};
+    Backward backward = {.builder = &builder, .graph = graph, .forward_tensors = graph->tensors.count};
     size_t op_count = graph->ops.count, tensor_count = graph->tensors.count;
     builder.phase = PHASE_BACKWARD;
     if (!check_request(builder.diag, loss, wrt, source) ||

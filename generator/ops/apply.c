@@ -5,6 +5,8 @@
 
 #include <string.h>
 
+enum { DEEPEST_DEFINITION = 64 };
+
 typedef struct Application {
     Builder *builder;
     const OpDef *def;
@@ -205,8 +207,13 @@ static bool delegate(const Application *application, Bound *bound, Value *result
     Builder *builder = application->builder;
     Graph *graph = builder->graph;
     size_t first_op = graph->ops.count, first_error = builder->diag->list.count;
+    if (builder->library->depth == DEEPEST_DEFINITION)
+        return fail(builder->diag, application->source, TAG_LIMIT,
+                    "definitions nest more than %d deep", DEEPEST_DEFINITION);
     Names names = names_of_call(builder, bound, application->inputs.at);
+    builder->library->depth++;
     bool ok = script_run(&names, application->def->as, (const char *[]){"result"}, 1);
+    builder->library->depth--;
     locate(application, first_op, first_error);
     if (!ok || !names_get(&names, "result"))
         return ok;

@@ -51,6 +51,7 @@ Test(backward, a_tied_weight_adds_its_gradients_and_an_unused_one_gets_zeros) {
 Test(backward, parameters_with_equal_gradients_get_a_tensor_each) {
     Graph *graph = load_plan(arena, training("loss = sum(u + v)", ""));
     cr_assert_neq(tensor_named(graph, "u.grad"), tensor_named(graph, "v.grad"));
+    cr_assert_neq(tensor_named(graph, "v.grad"), tensor_named(graph, "loss~1.grad"));
 }
 
 Test(backward, detach_stops_it) {

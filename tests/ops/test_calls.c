@@ -89,6 +89,7 @@ Test(calls, invalid_ones_are_refused_with_the_cause) {
         {"index(f5, [b5])", "depends on the data"},
         {"unsqueeze(f1x1x1x1x1x1x1x1, 0)", "8 dimensions per tensor [limit]"},
         {"expand(f1, [2 ** 40, 2 ** 40])", "2^62 bytes per tensor [limit]"},
+        {"diff(f5, 1000000)", "64 deep [limit]"},
         {"unbind(f1000000000)", "results [limit]"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {

@@ -206,6 +206,10 @@ static const OpDef ops[] = {
                      "d_input = where(first, around, plain)"),
     SCAN("cummax", "", SG_MAX, "f5x6, 1", .gradient = FROM_INDICES),
     SCAN("cummin", "", SG_MIN, "f5x6, 0", .gradient = FROM_INDICES),
+    {.name = "logcumsumexp", .signature = "input: float, dim: int", .examples = "f5x6, 1",
+     .infer = infer_scan, .variant = SG_SUM,
+     .meaning = "top = detach(amax(input, dim, true)); top = where(isinf(top), 0, top);"
+                "result = log(cumsum(exp(input - top), dim)) + top"},
     {.name = "diff",
      .signature = "input, n: int = 1, dim: int = -1, prepend = None, append = None",
      .examples = "f5x6 | f5x6, 2, 0, f1x6, f2x6 | b5x6",

@@ -209,6 +209,9 @@ static const OpDef ops[] = {
     {.name = "pixel_shuffle", .signature = "input, upscale_factor: int", .examples = "f2x8x3x2, 2",
      .as = "r = upscale_factor; cells = movedim(unflatten(input, -3, [-1, r, r]), [-4, -3], [-3, -1]);"
            "result = flatten(flatten(cells, -2), -3, -2)"},
+    {.name = "pixel_unshuffle", .signature = "input, downscale_factor: int", .examples = "f2x3x4x6, 2",
+     .as = "r = downscale_factor; cells = unflatten(unflatten(input, -1, [-1, r]), -3, [-1, r]);"
+           "result = flatten(movedim(cells, [-3, -1], [-4, -3]), -5, -3)"},
     RESAMPLE("max_pool_backward", "grad: float, input, " MAX_WINDOW, infer_pool, MAXIMUM + BACKWARD,
              "f3x2x4, f3x2x7, 3, 2, 1 | f3x3, f3x6, 2", NULL),
     RESAMPLE("avg_pool_backward", "grad: float, input: like, " AVG_WINDOW, infer_pool, BACKWARD,

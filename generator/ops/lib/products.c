@@ -23,6 +23,17 @@ static bool infer_bilinear(Inference *in) {
     return infer_contraction(in, "...i,...j,nij->...n", port_of(in->bound, "bias"), false);
 }
 
+// The last `dims` dimensions of the first operand meet the first of the second.
+static bool infer_tensordot(Inference *in) {
+    static const char letters[] = "abcdefghijklmnop";
+    int left = rank_of(in, 0), right = rank_of(in, 1);
+    int64_t shared = int_argument(in->bound, "dims");
+    if (shared < 0 || shared > min_of(left, right))
+        return refuse(in, "needs `dims` from 0 to %d", (int)min_of(left, right));
+    return infer_contraction(
+        in, arena_format(in->arena, "%.*s,%.*s", left, letters, right, letters + left - shared), -1, true);
+}
+
 enum { DOT, OUTER, MV, MM, BMM, SUMMED_BMM };
 
 // The variant picks the equation. An op with a `beta` adds its first input.
@@ -95,6 +106,7 @@ static const OpDef ops[] = {
             "'bij,bjk->bik', f3x5x4, f3x4x2 | 'bi,ij,bj->b', f5x3, f3x4, f5x4 | 'ij->ji', f5x3 |"
             "'ii->i', f5x5 | 'ij,k->k', f5x3, f4 | '...i,...i', f5x1x3, f4x3 | 'ij,ij->', f5x1, f5x3",
             .variant = 0),
+    PRODUCT("tensordot", "a, b, dims: int = 2", infer_tensordot, "f5x3x2, f3x2x4 | f5, f3, 0", .variant = 0),
     FIXED("mm", "input, mat2", MM, "f5x3, f3x4"),
     FIXED("bmm", "input, mat2", BMM, "f3x5x4, f3x4x2"),
     FIXED("mv", "input, vec", MV, "f5x3, f3"),

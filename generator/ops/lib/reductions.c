@@ -262,10 +262,17 @@ static bool infer_position(Inference *in) {
      .gradient = KEEP "if not keepdim: indices = reshape(indices, kept);"                          \
                       "d_input = gather_backward(grad, input.shape, dim, indices)"}
 
-#define SPREAD_OF(op, last, slope)                                                                        \
-    {.name = (op),                                                                                 \
-     .signature = "input: float, dim: ints = None, unbiased: bool = None, keepdim: bool = false,"  \
-                  " *, correction: number = None",                                                 \
+#define VARIANCE_PARAMS \
+    "input: float, dim: ints = None, unbiased: bool = None, keepdim: bool = false," \
+    " *, correction: number = None"
+
+#define WITH_MEAN(op) \
+    {.name = op "_mean", .signature = VARIANCE_PARAMS, .examples = "f5x6, 1", \
+     .as = "spread = " op "(input, dim, unbiased, keepdim, correction=correction);" \
+           "result = [spread, mean(input, dim, keepdim)]"}
+
+#define VARIANCE(op, last, slope) \
+    {.name = (op), .signature = VARIANCE_PARAMS, \
      .examples = DIM_EXAMPLES("f") " | f5x6, 0, correction=0", .infer = infer_variance,            \
      .meaning = "sum = sum(input, dims, true);"                                                    \
                 "squares = sum(square(input - sum / count), dims, true);"                          \
@@ -299,19 +306,17 @@ static const OpDef ops[] = {
      .as = "result = sum(ne(input, 0), dim)"},
     {.name = "nansum", .signature = "input, " OVER_DIMS, .examples = "f5x6, 1",
      .as = "result = sum(where(isnan(input), 0, input), dim, keepdim)"},
+    {.name = "nanmean", .signature = "input: float, " OVER_DIMS, .examples = "f5x6, 1",
+     .as = "result = nansum(input, dim, keepdim) / sum(eq(input, input), dim, keepdim)"},
     {.name = "logsumexp", .signature = "input, dim: ints, keepdim: bool = false",
      .examples = "f5x6, 1 | f3x5x4, [0, -1], keepdim=true", .infer = infer_logsumexp,
      .meaning = "max = amax(input, dims, true); shift = where(isinf(max), 0, max);"
                 "sum = sum(exp(input - shift), dims, true); result = log(sum) + shift",
      .gradient = KEEP "d_input = grad * exp(input - result)"},
-    SPREAD_OF("var", "identity", "2 * grad"),
-    SPREAD_OF("std", "sqrt", "where(eq(result, 0), 0, grad / result)"),
-    {.name = "var_mean",
-     .signature = "input: float, dim: ints = None, unbiased: bool = None, keepdim: bool = false,"
-                  " *, correction: number = None",
-     .examples = "f5x6, 1",
-     .as = "spread = var(input, dim, unbiased, keepdim, correction=correction);"
-           "result = [spread, mean(input, dim, keepdim)]"},
+    VARIANCE("var", "identity", "2 * grad"),
+    VARIANCE("std", "sqrt", "where(eq(result, 0), 0, grad / result)"),
+    WITH_MEAN("var"),
+    WITH_MEAN("std"),
     {.name = "norm", .aliases = "vector_norm", .signature = "input: float, p: fro, " OVER_DIMS TO_DTYPE,
      .examples = "f5x6, 'fro'", .as = "result = norm(input, 2, dim, keepdim, dtype=dtype)"},
     {.name = "norm", .signature = "input: float, p|ord: number = 2, " OVER_DIMS TO_DTYPE,
