@@ -1,3 +1,6 @@
+// For anonymous mappings and huge pages.
+#define _DEFAULT_SOURCE // NOLINT(bugprone-reserved-identifier)
+
 #include "base/arena.h"
 
 #include <stdalign.h>
@@ -5,16 +8,20 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+
+enum { HUGE_PAGE = 2 << 20 };
 
 // AddressSanitizer sees overruns only when each object is an allocation of its own.
 #ifdef SHARDGEN_SANITIZE
-enum { FIRST_BLOCK = 0, LARGEST_BLOCK = 0 };
+enum { FIRST_BLOCK = 0 };
 #else
-enum { FIRST_BLOCK = 1 << 14, LARGEST_BLOCK = 1 << 20 };
+enum { FIRST_BLOCK = 1 << 14 };
 #endif
 
 typedef struct Block {
     struct Block *previous;
+    size_t mapped; // its size, if it came from mmap
     alignas(max_align_t) char bytes[];
 } Block;
 
@@ -24,8 +31,7 @@ struct Arena {
     size_t left, block_size;
 };
 
-static void *zeroed_or_exit(size_t size) {
-    void *memory = size < PTRDIFF_MAX ? calloc(1, size) : NULL;
+static void *or_exit(void *memory) {
     if (!memory) {
         fputs("shardgen: error: out of memory [limit]\n", stderr);
         exit(2);
@@ -34,7 +40,7 @@ static void *zeroed_or_exit(size_t size) {
 }
 
 Arena *arena_new(void) {
-    Arena *arena = zeroed_or_exit(sizeof *arena);
+    Arena *arena = or_exit(calloc(1, sizeof *arena));
     arena->block_size = FIRST_BLOCK;
     return arena;
 }
@@ -43,13 +49,27 @@ void arena_free(Arena *arena) {
     while (arena && arena->blocks) {
         Block *block = arena->blocks;
         arena->blocks = block->previous;
-        free(block);
+        if (block->mapped)
+            munmap(block, block->mapped);
+        else
+            free(block);
     }
     free(arena);
 }
 
+// Faulting pages in one at a time would take a third of a run, so large blocks ask for huge ones.
+static Block *map_block(size_t size) {
+    size = (size + HUGE_PAGE - 1) / HUGE_PAGE * HUGE_PAGE;
+    Block *block = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    or_exit(block == MAP_FAILED ? NULL : block);
+    madvise(block, size, MADV_HUGEPAGE);
+    block->mapped = size;
+    return block;
+}
+
 static char *add_block(Arena *arena, size_t size) {
-    Block *block = zeroed_or_exit(sizeof *block + size);
+    size += sizeof(Block);
+    Block *block = FIRST_BLOCK && size >= HUGE_PAGE ? map_block(size) : or_exit(calloc(1, size));
     block->previous = arena->blocks;
     arena->blocks = block;
     return block->bytes;
@@ -57,15 +77,15 @@ static char *add_block(Arena *arena, size_t size) {
 
 void *arena_alloc(Arena *arena, size_t count, size_t size) {
     size_t bytes;
-    if (__builtin_mul_overflow(count, size, &bytes) || bytes >= PTRDIFF_MAX)
-        bytes = PTRDIFF_MAX;
-    if (bytes >= arena->block_size / 4)
-        return add_block(arena, bytes);
-    bytes = (bytes + alignof(max_align_t) - 1) & ~(alignof(max_align_t) - 1);
+    if (__builtin_mul_overflow(count, size, &bytes) || bytes >= PTRDIFF_MAX / 2)
+        or_exit(NULL);
+    bytes = FIRST_BLOCK ? (bytes + alignof(max_align_t) - 1) & ~(alignof(max_align_t) - 1) : bytes;
     if (bytes >= arena->left) {
-        arena->next = add_block(arena, arena->block_size);
-        arena->left = arena->block_size;
-        arena->block_size *= arena->block_size == LARGEST_BLOCK ? 1 : 2;
+        if (bytes >= arena->block_size / 2)
+            return add_block(arena, bytes);
+        arena->left = arena->block_size - sizeof(Block);
+        arena->next = add_block(arena, arena->left);
+        arena->block_size = arena->block_size < HUGE_PAGE / 16 ? 2 * arena->block_size : HUGE_PAGE;
     }
     arena->left -= bytes;
     arena->next += bytes;
