@@ -90,12 +90,13 @@ Test(gradients, each_matches_differences) {
     cr_assert_gt(checked, calls.count / 2);
 }
 
-Test(gradients, hold_at_zeros) {
+Test(gradients, hold_at_the_edges) {
     static const char *const calls[] = {
         "prod(f5x4 * b5x4, 1)",
         "cumprod(f5x4 * b5x4, 1)",
         "norm(f5x4 * b5x4, 3, 0)",
         "(f5x4 * b5x4) ** 0",
+        "pad(f5x6, [0, 0, -1, -3])",
     };
     for (size_t i = 0; i < COUNT_OF(calls); i++)
         cr_assert_gt(check_call(arena, calls[i]), 0);

@@ -67,7 +67,7 @@ static bool try_call(const char *call, RunSize *size) {
     bool accepted = example_apply(&builder, call, &example);
     if (accepted && is_small(builder.graph)) {
         accepted = add_training(&builder, &example, &training);
-        cr_expect(accepted || size, "%s: %s", call, diag_text(builder.diag));
+        cr_expect(accepted || size || builder.diag->list.at[0].tag == TAG_LIMIT, "%s: %s", call, diag_text(builder.diag));
         if (accepted)
             assert_runs(&builder, &example);
     }

@@ -8,7 +8,7 @@ typedef struct Attention {
     int query, key, value; // ports
     int inner;             // the dimensions after the batch: 3 with grouped heads, else 2
     Frame batch;
-    int heads, group, queries, keys, width, value_width; // factors
+    int heads, group, queries, keys, width, value_width; // factors, made in this order after the batch's
 } Attention;
 
 static Size size_from_end(const Inference *in, int port, int back) {
@@ -139,11 +139,22 @@ static bool infer_attention(Inference *in) {
     return true;
 }
 
+// Whether an attached port is broadcast nowhere.
+static bool is_result_shaped(const Inference *in, const Attention *attention, int port) {
+    int64_t numel = factor_at(in, attention->value_width)->size;
+    for (int factor = 0; factor <= attention->queries; factor++)
+        numel = saturating_mul(numel, factor_at(in, factor)->size);
+    return rank_of(in, port) == attention->batch.count + attention->inner &&
+           shape_numel(shape_of(in, port)) == numel;
+}
+
 static bool infer_attention_backward(Inference *in) {
     Attention attention;
     bool with_mask = flag_argument(in->bound, "mask_grad");
     if (!read_attention(in, &attention) || !attach_scores(in, &attention, 0, attention.value_width))
         return false;
+    if (!is_result_shaped(in, &attention, 0))
+        return refuse(in, "needs a `grad` with the shape of the attention's result");
     if (with_mask && !argument_is(in->bound, "masking", "added"))
         return refuse(in, "needs a floating-point `attn_mask` for `mask_grad`");
     for (int port = attention.query; port <= attention.value + with_mask; port++)

@@ -90,6 +90,8 @@ static void slice_scatter(Work *work) {
     move_slice(work, work->out, &work->in[1], false);
 }
 
+static const int64_t LARGEST_AMOUNT = (int64_t)1 << 60; // so that sizes cannot overflow
+
 typedef struct Padding {
     int64_t before[SG_MAX_DIMS], after[SG_MAX_DIMS];
     enum { CONSTANT, REFLECT, REPLICATE, CIRCULAR } mode;
@@ -121,9 +123,14 @@ static Padding *read_padding(Inference *in) {
         return NULL;
     }
     Padding *padding = NEW(in->arena, Padding);
-    for (size_t i = 0; i < amounts->list.count; i++)
-        (i % 2 ? padding->after : padding->before)[(size_t)rank - 1 - i / 2] =
-            amounts->list.at[i].integer;
+    for (size_t i = 0; i < amounts->list.count; i++) {
+        int64_t amount = amounts->list.at[i].integer;
+        if (amount < -LARGEST_AMOUNT || amount > LARGEST_AMOUNT) {
+            refuse_as(in, TAG_LIMIT, "takes amounts of at most 2^60");
+            return NULL;
+        }
+        (i % 2 ? padding->after : padding->before)[(size_t)rank - 1 - i / 2] = amount;
+    }
     padding->mode = argument_is(in->bound, "mode", "reflect")     ? REFLECT
                     : argument_is(in->bound, "mode", "replicate") ? REPLICATE
                     : argument_is(in->bound, "mode", "circular")  ? CIRCULAR
@@ -145,18 +152,18 @@ static bool infer_pad(Inference *in) {
         if (!padding->before[d] && !padding->after[d])
             continue;
         Size size = size_of(in, 0, d);
-        int64_t added = saturating_add(max_of(padding->before[d], -size.value - 1),
-                                       max_of(padding->after[d], -size.value - 1));
+        int64_t added = padding->before[d] + padding->after[d];
         size.value -= in->variant ? added : 0;
         if (size.value < 0)
             return refuse(in, "is given more padding than dimension %d has", d);
         if (!check_amounts(in, padding, d, size))
             return false;
         frame.factors[d] = whole_factor(
-            in, fixed_size(in->variant ? size.value : saturating_add(size.value, added)));
+            in, fixed_size(in->variant ? size.value : size.value + added));
         fills |= padding->before[d] > 0 || padding->after[d] > 0;
     }
     add_result(in, dtype_of(in, 0), &frame);
+    in->bound->carried = !in->variant;
     if (in->variant)
         pass(in, LINEAR, 0, 1);
     else if (fills && padding->mode == CONSTANT)
