@@ -9,8 +9,8 @@ static void print_op(Text *out, const OpDef *def, bool every_example) {
     if (*remarks)
         text_format(out, "    %s\n", remarks);
     for (const Shown *shown = show_examples(out->arena, def); shown->call; shown++) {
-        text_format(out, "    %s\n        %s%s\n", shown->call, shown->is_composite ? "becomes " : "",
-                    shown->rule);
+        text_format(out, "    %s\n        %s%s\n", shown->call,
+                    shown->is_composite ? "becomes " : "", shown->rule);
         if (!every_example)
             break;
     }

@@ -128,7 +128,8 @@ static bool deliver(Backward *backward, Tensors wrt) {
             continue;
         if (!grad && !APPLY(backward->builder, &value, "zeros_like", tensor_value(tensor)))
             return false;
-        if (grad && owners[grad->index]-- > 1 && !APPLY(backward->builder, &value, "identity", value))
+        if (grad && owners[grad->index]-- > 1 &&
+            !APPLY(backward->builder, &value, "identity", value))
             return false;
         tensor->gradient = value.tensor;
     }
@@ -200,7 +201,8 @@ static bool append_gradients(Backward *backward, Tensor *loss, Tensors wrt, Sour
 bool add_backward(Builder *forward, Tensor *loss, Tensors wrt, Source source) {
     Builder builder = *forward;
     Graph *graph = builder.graph;
-    Backward backward = {.builder = &builder, .graph = graph, .forward_tensors = graph->tensors.count};
+    Backward backward = {
+        .builder = &builder, .graph = graph, .forward_tensors = graph->tensors.count};
     size_t op_count = graph->ops.count, tensor_count = graph->tensors.count;
     builder.phase = PHASE_BACKWARD;
     if (!check_request(builder.diag, loss, wrt, source) ||

@@ -137,11 +137,12 @@ Op *append_op(Builder *builder, const Call *call, Tensor *const *inputs, Source 
     Graph *graph = builder->graph;
     const Rule *rule = call->rule;
     Op *op = NEW(graph->arena, Op);
-    *op = (Op){.call = call,
-               .operands = NEW_ARRAY(graph->arena, Tensor *, rule->input_count + rule->result_count),
-               .index = graph->ops.count,
-               .phase = builder->phase,
-               .source = source};
+    *op =
+        (Op){.call = call,
+             .operands = NEW_ARRAY(graph->arena, Tensor *, rule->input_count + rule->result_count),
+             .index = graph->ops.count,
+             .phase = builder->phase,
+             .source = source};
     for (int i = 0; i < rule->input_count; i++)
         op->operands[i] = inputs[i];
     for (int i = rule->input_count; i < rule->input_count + rule->result_count; i++) {

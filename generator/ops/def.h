@@ -12,8 +12,9 @@ struct OpDef {
     const char *name;
     const char *aliases; // other names, with spaces between
     const char *signature;
-    const char *examples; // argument lists with `|` between: the docs print them and the tests run them
-    const char *note;     // for the docs, where PyTorch's do not tell
+    const char
+        *examples;    // argument lists with `|` between: the docs print them and the tests run them
+    const char *note; // for the docs, where PyTorch's do not tell
 
     // Statements that make `result` from other ops. A single op on the same inputs lends this one
     // its rule, meaning and gradient. Where they leave `result` unset, the fields below apply.
@@ -38,8 +39,10 @@ struct OpDef {
 };
 
 #define NO_GRADIENT ""
-#define POSITIVE {.bounded = true, .low = 0.25, .high = 2}
-#define WITHIN(from, to) {.bounded = true, .low = (from), .high = (to)}
+#define POSITIVE                                                                                   \
+    { .bounded = true, .low = 0.25, .high = 2 }
+#define WITHIN(from, to)                                                                           \
+    { .bounded = true, .low = (from), .high = (to) }
 
 // The ops of one file under lib/.
 typedef struct Family {

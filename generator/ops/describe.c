@@ -67,8 +67,10 @@ static void print_factor_clause(Printer *printer, const char *word, Factor like)
 }
 
 static void print_input(Printer *printer, int port) {
-    for (const sg_arg *arg = printer->call->args; arg < printer->call->args + printer->call->arg_count; arg++)
-        if (arg->kind == SG_ARG_TENSORS && port >= arg->integer && port < arg->integer + arg->count) {
+    for (const sg_arg *arg = printer->call->args;
+         arg < printer->call->args + printer->call->arg_count; arg++)
+        if (arg->kind == SG_ARG_TENSORS && port >= arg->integer &&
+            port < arg->integer + arg->count) {
             text_add(&printer->text, arg->name);
             if (arg->count > 1)
                 text_format(&printer->text, "[%d]", port - (int)arg->integer);
@@ -100,8 +102,9 @@ static void print_passages(Printer *printer, const Passage *passage) {
     }
     for (sg_reduction reduction = SG_SUM; reduction < SG_REDUCTION_COUNT; reduction++)
         if (has_bit(left, (int)reduction))
-            print_passage(printer, passage,
-                          arena_format(printer->text.arena, "passes %s", sg_reduction_name(reduction)));
+            print_passage(
+                printer, passage,
+                arena_format(printer->text.arena, "passes %s", sg_reduction_name(reduction)));
 }
 
 static void print_clauses(Printer *printer) {
@@ -123,7 +126,8 @@ static void print_clauses(Printer *printer) {
     text_add(&printer->text, rule->adjustments & SG_ADJUST_SEED ? "; seeded" : "");
     for (size_t port = (size_t)rule->input_count + (size_t)rule->result_count, first = port;
          port < rule->ports.count; port++)
-        text_format(&printer->text, "%s%s", port == first ? "; stages " : ", ", rule->ports.at[port].name);
+        text_format(&printer->text, "%s%s", port == first ? "; stages " : ", ",
+                    rule->ports.at[port].name);
 }
 
 const char *rule_text(Arena *arena, const Call *call) {
@@ -211,7 +215,11 @@ const char *remarks_text(Arena *arena, const OpDef *def) {
                                 : "");
     Strings aliases = def->aliases ? split_text(arena, def->aliases, ' ') : (Strings){0};
     EACH (alias, aliases)
-        text_format(&text, "%s`%s`", alias != aliases.at ? ", " : text.count ? " Also " : "Also ", *alias);
+        text_format(&text, "%s`%s`",
+                    alias != aliases.at ? ", "
+                    : text.count        ? " Also "
+                                        : "Also ",
+                    *alias);
     text_add(&text, aliases.count ? "." : "");
     return text_string(&text);
 }

@@ -17,7 +17,8 @@ bool op_states_gradient(const Op *op) {
     return def->gradient || def->differentiate;
 }
 
-// The op's arguments, and `count`, which follows a run-time size if one of its factors does.
+// The op's arguments; `count`, which follows a run-time size if one of its factors does; and
+// `unsharded`, for a meaning that can then do without it.
 static Names names_of_op(Builder *builder, const Op *op) {
     const Rule *rule = op->call->rule;
     Names names = names_of_call(builder, bound_of(op->call), op->operands);
@@ -28,6 +29,7 @@ static Names names_of_op(Builder *builder, const Op *op) {
             count.varies = factor->varies ? factor->varies : count.varies;
         }
     names_set(&names, "count", count);
+    names_set(&names, "unsharded", bool_value(true));
     return names;
 }
 

@@ -15,7 +15,8 @@ static bool refuse_with(Inference *in, Tag tag, const char *format, va_list args
         for (size_t i = 0; i < count && i < SG_MAX_DIMS; i++)
             if (elements[i].kind == VALUE_TENSOR)
                 diag_note(diag, "`%s%s` is %s %s", named->name,
-                          named->value.kind == VALUE_LIST ? arena_format(in->arena, "[%zu]", i) : "",
+                          named->value.kind == VALUE_LIST ? arena_format(in->arena, "[%zu]", i)
+                                                          : "",
                           sg_dtype_name(elements[i].tensor->dtype),
                           shape_text(in->arena, elements[i].tensor->shape));
     }
@@ -108,7 +109,8 @@ void define_channel_shape(Inference *in, int dim_count) {
 }
 
 bool refuse_rank(Inference *in) {
-    return refuse_as(in, TAG_LIMIT, "would pass the limit of %d dimensions per tensor", SG_MAX_DIMS);
+    return refuse_as(in, TAG_LIMIT, "would pass the limit of %d dimensions per tensor",
+                     SG_MAX_DIMS);
 }
 
 bool read_shape(Inference *in, const char *name, int64_t least, Shape *shape) {

@@ -29,7 +29,7 @@ struct Inference {
     int variant;
     bool too_many_dims;
     bool sums_lacking; // a free factor is summed in the results that lack it, as in a gradient
-    Value answer; // in place of a rule: a number, or the result of other ops that it applied
+    Value answer;      // in place of a rule: a number, or the result of other ops that it applied
 };
 
 // Gives `bound` its rule, or else `*answer` a value.

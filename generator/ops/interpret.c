@@ -19,7 +19,7 @@ static void run_formula(Work *work) {
     double x[MOST_ARGUMENTS];
     for (int i = 0; i < count; i++)
         x[i] = number_of(&bound->values.at[i].value);
-    EACH_ELEMENT (at, work->out) {
+    EACH_ELEMENT(at, work->out) {
         bool gap = false;
         for (int i = 0; i < count; i++) {
             int port = bound->values.at[i].first_input;
@@ -42,8 +42,9 @@ static void run_op(Work *work, const Body *body, const Op *op, Array *arrays) {
         const Tensor *tensor = op->operands[i];
         Array *array = &arrays[body_slot(body, tensor)];
         if (i >= rule->input_count)
-            *array = array_new(work->arena, sg_dtype_is_float(tensor->dtype) ? SG_F64 : tensor->dtype,
-                               tensor->shape->dim_count, tensor->shape->dims);
+            *array =
+                array_new(work->arena, sg_dtype_is_float(tensor->dtype) ? SG_F64 : tensor->dtype,
+                          tensor->shape->dim_count, tensor->shape->dims);
         operands[i] = *array;
     }
     Work inner = {.arena = work->arena,
@@ -143,14 +144,14 @@ static void run_custom(Work *work) {
         inputs[i] = array_new(work->arena, shard->dtype, shape->dim_count, shape->dims);
         array_fill(&inputs[i], NAN);
         inner.has_gaps |= shard->numel < inputs[i].numel;
-        EACH_ELEMENT (at, shard)
-            *element_of_whole(&inputs[i], shard, &at) = shard->at[at.flat];
+        EACH_ELEMENT(at, shard)
+        *element_of_whole(&inputs[i], shard, &at) = shard->at[at.flat];
     }
     const Array *arrays = run_body(&inner, body, inputs);
     double filler = work->has_gaps ? NAN : value_of_gaps(work->bound->call.rule);
     work->problem = inner.problem;
     for (size_t i = 0; i < body->results.count && !work->problem; i++)
-        EACH_ELEMENT (at, &work->out[i]) {
+        EACH_ELEMENT(at, &work->out[i]) {
             const Array *whole = &arrays[body_slot(body, body->results.at[i])];
             double x = *element_of_whole(whole, &work->out[i], &at);
             work->out[i].at[at.flat] = is_gap(&inner, x) ? filler : x;

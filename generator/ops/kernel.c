@@ -103,8 +103,10 @@ double counted_elements(const Work *work) {
     int results = work->stage == work->stage_count - 1 ? rule->result_count : 0;
     double count = 1;
     for (int p = 0; p < rule->input_count + results; p++) {
-        const Array *array = p < rule->input_count ? &work->in[p] : &work->out[p - rule->input_count];
-        const int64_t *dims = work->adjustments & SG_ADJUST_COUNT ? array->global_dims : array->dims;
+        const Array *array =
+            p < rule->input_count ? &work->in[p] : &work->out[p - rule->input_count];
+        const int64_t *dims =
+            work->adjustments & SG_ADJUST_COUNT ? array->global_dims : array->dims;
         for (int d = 0; d < array->dim_count; d++) {
             const RuleDim *dim = &rule->ports.at[p].dims[d];
             if (dim->count != 1 || counted[dim->factors[0]] ||
@@ -125,6 +127,6 @@ void kernel_copy(Work *work) {
 }
 
 void kernel_broadcast(Work *work) {
-    EACH_ELEMENT (at, work->out)
-        work->out->at[at.flat] = *broadcast_at(work->in, at.index, work->out->dim_count);
+    EACH_ELEMENT(at, work->out)
+    work->out->at[at.flat] = *broadcast_at(work->in, at.index, work->out->dim_count);
 }

@@ -5,14 +5,17 @@
 #include <string.h>
 
 extern const Family arithmetic_ops, logic_ops, function_ops, activation_ops, reduction_ops,
-    reshape_ops, view_ops, join_ops, slice_ops, product_ops, attention_ops, norm_ops, loss_ops, indexing_ops,
-    ordering_ops, creation_ops, random_ops, convolution_ops, pooling_ops, fused_ops;
+    reshape_ops, view_ops, join_ops, slice_ops, product_ops, attention_ops, norm_ops, loss_ops,
+    indexing_ops, ordering_ops, creation_ops, random_ops, convolution_ops, pooling_ops, fused_ops;
 
 const Family *const op_families[] = {
-    &arithmetic_ops, &logic_ops,    &function_ops, &activation_ops,  &reduction_ops,
-    &reshape_ops,    &view_ops,     &join_ops, &slice_ops,     &product_ops,     &attention_ops,
-    &norm_ops,       &loss_ops,     &indexing_ops, &ordering_ops,    &creation_ops,
-    &random_ops,     &convolution_ops, &pooling_ops, &fused_ops,    NULL,
+    &arithmetic_ops, &logic_ops,     &function_ops,
+    &activation_ops, &reduction_ops, &reshape_ops,
+    &view_ops,       &join_ops,      &slice_ops,
+    &product_ops,    &attention_ops, &norm_ops,
+    &loss_ops,       &indexing_ops,  &ordering_ops,
+    &creation_ops,   &random_ops,    &convolution_ops,
+    &pooling_ops,    &fused_ops,     NULL,
 };
 
 Library *library_new(Arena *arena) {
@@ -65,17 +68,24 @@ const Signature *library_signature(Builder *builder, const OpDef *def) {
     signature = NEW(library->arena, Signature);
     if (!signature_parse(builder, def->signature, signature))
         return NULL;
-    *map_slot(library->arena, &library->signatures, &def, sizeof def) =
-        signature;
+    *map_slot(library->arena, &library->signatures, &def, sizeof def) = signature;
     return signature;
 }
 
 bool dtype_from_name(const char *name, sg_dtype *dtype) {
     static const char *const torch_names[SG_DTYPE_COUNT] = {
-        [SG_F64] = "float64 double",  [SG_F32] = "float32 float",  [SG_F16] = "float16 half",
-        [SG_BF16] = "bfloat16",       [SG_F8E4M3] = "float8_e4m3fn", [SG_F8E5M2] = "float8_e5m2",
-        [SG_I64] = "int64 long",      [SG_I32] = "int32 int",      [SG_I16] = "int16 short",
-        [SG_I8] = "int8",             [SG_U8] = "uint8",           [SG_BOOL] = "bool",
+        [SG_F64] = "float64 double",
+        [SG_F32] = "float32 float",
+        [SG_F16] = "float16 half",
+        [SG_BF16] = "bfloat16",
+        [SG_F8E4M3] = "float8_e4m3fn",
+        [SG_F8E5M2] = "float8_e5m2",
+        [SG_I64] = "int64 long",
+        [SG_I32] = "int32 int",
+        [SG_I16] = "int16 short",
+        [SG_I8] = "int8",
+        [SG_U8] = "uint8",
+        [SG_BOOL] = "bool",
     };
     if (after_prefix(name, "torch."))
         name = after_prefix(name, "torch.");

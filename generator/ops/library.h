@@ -6,11 +6,11 @@
 struct Library {
     Arena *arena;
     Map by_name, signatures, scripts, calls, gradients;
-    Text key; // scratch space for the key of a call
+    Text key;  // scratch space for the key of a call
     int depth; // of the `as` statements that are running
 
-    // The operands are one rank's shards, in a call that has been checked already: a dimension may be
-    // empty where PyTorch wants elements, and bools count as numbers.
+    // The operands are one rank's shards, in a call that has been checked already: a dimension may
+    // be empty where PyTorch wants elements, and bools count as numbers.
     bool on_shards;
 };
 

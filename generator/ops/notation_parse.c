@@ -184,7 +184,8 @@ Notation *notation_parse(Builder *builder, const char *text, const CustomOp *cus
                          Source source) {
     Arena *arena = builder->graph->arena;
     Strings parts = split_text(arena, text, ';');
-    Reader reader = {{.find = find_dim}, builder, custom, source, NEW(arena, Notation), parts.at[0]};
+    Reader reader = {{.find = find_dim},   builder,    custom, source,
+                     NEW(arena, Notation), parts.at[0]};
     if (!read_equation(&reader))
         return NULL;
     for (size_t i = 1; i < parts.count; i++) {

@@ -131,7 +131,8 @@ static bool guard_holds(const Names *names, const Guard *guard) {
     else if (!guard->word)
         holds = !value_is_number(*value) || number_of(value) != 0;
     else if (value_is_number(*value))
-        holds = isdigit((unsigned char)*guard->word) && number_of(value) == strtod(guard->word, NULL);
+        holds =
+            isdigit((unsigned char)*guard->word) && number_of(value) == strtod(guard->word, NULL);
     else
         holds = value->kind == VALUE_STRING && !strcmp(value->string, guard->word);
     return holds != guard->negated;

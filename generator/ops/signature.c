@@ -135,7 +135,8 @@ static const char *describe(Arena *arena, const Value *value) {
     if (value->kind != VALUE_TENSOR)
         return value_text(arena, *value);
     return arena_format(arena, "a tensor of type %s and shape %s",
-                        sg_dtype_name(value->tensor->dtype), shape_text(arena, value->tensor->shape));
+                        sg_dtype_name(value->tensor->dtype),
+                        shape_text(arena, value->tensor->shape));
 }
 
 typedef struct Binding {
@@ -156,8 +157,9 @@ static bool check_element(const Binding *binding, const Param *param, ParamType 
                                          : types[param->type].description,
                     describe(diag->arena, value));
     if (value->kind == VALUE_INT && value->varies && type != PARAM_SIZE && type != PARAM_EXTENT)
-        return fail(diag, source, TAG_UNSUPPORTED, "`%s` of %s cannot follow the run-time size `%s`",
-                    param->name, binding->op_name, value->varies->name);
+        return fail(diag, source, TAG_UNSUPPORTED,
+                    "`%s` of %s cannot follow the run-time size `%s`", param->name,
+                    binding->op_name, value->varies->name);
     return true;
 }
 
@@ -199,8 +201,8 @@ static bool set_keyword(const Binding *binding, const Argument *arg) {
     Nearest nearest = {.typed = arg->keyword};
     EACH (param, signature->params)
         nearest_offer(&nearest, param->name);
-    fail(binding->builder->diag, arg->source, TAG_NAME, "%s has no argument `%s`",
-         binding->op_name, arg->keyword);
+    fail(binding->builder->diag, arg->source, TAG_NAME, "%s has no argument `%s`", binding->op_name,
+         arg->keyword);
     return diag_suggest(binding->builder->diag, &nearest);
 }
 

@@ -86,6 +86,10 @@ double number_argument(const Bound *bound, const char *name) {
     return number_of(argument(bound, name));
 }
 
+double scale_argument(const Bound *bound, const char *name) {
+    return is_given(bound, name) ? number_argument(bound, name) : 1;
+}
+
 bool flag_argument(const Bound *bound, const char *name) {
     return number_argument(bound, name) != 0;
 }

@@ -26,6 +26,7 @@ const Value *argument(const Bound *bound, const char *name);
 bool is_given(const Bound *bound, const char *name);
 int64_t int_argument(const Bound *bound, const char *name);
 double number_argument(const Bound *bound, const char *name);
+double scale_argument(const Bound *bound, const char *name); // 1 for None
 bool flag_argument(const Bound *bound, const char *name);
 bool argument_is(const Bound *bound, const char *name, const char *word);
 

@@ -33,7 +33,9 @@ DTYPES = {
     "bool": torch.bool,
 }
 TENSOR = re.compile(r"(f32|f64|i64|i32|bool)\[([\d, ]*)\]")
-NO_PEER = re.compile(r"_backward|^(dropout|multinomial|bernoulli|rand|noise|positions|sinkhorn|grouped_mm)|dropout_p")
+NO_PEER = re.compile(
+    r"_backward|^(dropout|multinomial|bernoulli|rand|noise|positions|sinkhorn|grouped_mm)|dropout_p"
+)
 
 
 def mhc_pre_sinkhorn(x, phi, alpha, bias, num_iters=20, hc_eps=1e-6, norm_eps=1e-6):
@@ -54,7 +56,9 @@ OWN_OPS = {
     "softmax": lambda x, dim=None, dtype=None: F.softmax(x, dim, dtype=dtype),
     "trunc_divide": lambda a, b: torch.div(a, b, rounding_mode="trunc"),
     "swiglu": lambda x, dim=-1: F.silu(x.chunk(2, dim)[0]) * x.chunk(2, dim)[1],
-    "rotary_position_embedding": lambda x, c, s: x * c + torch.cat([-x.chunk(2, -1)[1], x.chunk(2, -1)[0]], -1) * s,
+    "rotary_position_embedding": lambda x, c, s: (
+        x * c + torch.cat([-x.chunk(2, -1)[1], x.chunk(2, -1)[0]], -1) * s
+    ),
     "mhc_post": lambda x, res, out, post: res.mT @ x + post[..., None] * out[..., None, :],
     "mhc_pre_sinkhorn": mhc_pre_sinkhorn,
 }
@@ -62,7 +66,9 @@ OWN_OPS = {
 
 class Names(dict):
     def __missing__(self, name):
-        return OWN_OPS.get(name) or next(filter(callable, (getattr(home, name, 0) for home in (F, torch, torch.Tensor))))
+        return OWN_OPS.get(name) or next(
+            filter(callable, (getattr(home, name, 0) for home in (F, torch, torch.Tensor)))
+        )
 
 
 def make_up(dtype, shape, attempt):
@@ -95,7 +101,9 @@ def run_torch(expression, declared):
 
 def add_gradients(plan, data, inputs, results):
     wrt = {name: value for name, value in inputs.items() if value.requires_grad}
-    terms = {i: torch.randn(y.shape) for i, y in enumerate(results) if y.requires_grad and y.dtype.itemsize > 2}
+    terms = {
+        i: torch.randn(y.shape) for i, y in enumerate(results) if y.requires_grad and y.dtype.itemsize > 2
+    }
     if not wrt or not terms:
         return
     try:
@@ -120,7 +128,9 @@ def compare(binary, folder, call):
 
     def shardgen(*args):
         (folder / "plan.json").write_text(json.dumps(plan))
-        return subprocess.run([binary, *args, "plan.json"], cwd=folder, capture_output=True, text=True, check=False)
+        return subprocess.run(
+            [binary, *args, "plan.json"], cwd=folder, capture_output=True, text=True, check=False
+        )
 
     expression = TENSOR.sub(declare, call)
     ran = run_torch(expression, declared)
@@ -150,7 +160,10 @@ def compare(binary, folder, call):
 def mutate(call, chance):
     pattern, change = chance.choice(
         [
-            (r"(?<![\w.])-?\d+(?![\w.])", lambda n: str(chance.choice([int(n) + 1, int(n) - 1, -int(n), 0, 1]))),
+            (
+                r"(?<![\w.])-?\d+(?![\w.])",
+                lambda n: str(chance.choice([int(n) + 1, int(n) - 1, -int(n), 0, 1])),
+            ),
             (r"(?<![\w.])-?\d+(?![\w.])", lambda n: str(chance.randint(-3, 6))),
             (r"f32|i64|bool(?=\[)", lambda _: chance.choice(["f32", "f64", "i64", "i32", "bool"])),
             (r"(?<=\[)\d+(, |(?=\]))", lambda n: chance.choice(["", "1, " + n])),
@@ -175,16 +188,22 @@ def main():
     torch.manual_seed(0)
     torch.set_num_threads(1)
     chance = random.Random(0)
-    ops = dict.fromkeys(re.findall(r"^(\w+)\(", subprocess.check_output([args.binary, "ops"], text=True), re.M))
+    ops = dict.fromkeys(
+        re.findall(r"^(\w+)\(", subprocess.check_output([args.binary, "ops"], text=True), re.M)
+    )
     examples = [
         call
         for op in ops
-        for call in re.findall(r"^    (\w+\(.*\))$", subprocess.check_output([args.binary, "ops", op], text=True), re.M)
+        for call in re.findall(
+            r"^    (\w+\(.*\))$", subprocess.check_output([args.binary, "ops", op], text=True), re.M
+        )
         if re.search(args.only, call) and not NO_PEER.search(call)
     ]
     counts = {}
     with tempfile.TemporaryDirectory() as folder:
-        for call in dict.fromkeys(c for e in examples for c in [e, *(mutate(e, chance) for _ in range(args.mutations))]):
+        for call in dict.fromkeys(
+            c for e in examples for c in [e, *(mutate(e, chance) for _ in range(args.mutations))]
+        ):
             verdict, details = compare(args.binary, Path(folder), call)
             counts[verdict] = counts.get(verdict, 0) + 1
             if verdict != "same":

@@ -53,7 +53,8 @@ static Tensor *weighted_loss(Builder *builder, const Example *example) {
     EACH (result, example->results) {
         if (!sg_dtype_is_float((*result)->dtype))
             continue;
-        Tensor *weights = graph_add_tensor(builder->graph, ROLE_INPUT, SG_F32, (*result)->shape, NOWHERE);
+        Tensor *weights =
+            graph_add_tensor(builder->graph, ROLE_INPUT, SG_F32, (*result)->shape, NOWHERE);
         cr_assert(APPLY(builder, &term, "mul", tensor_value(*result), tensor_value(weights)) &&
                   APPLY(builder, &term, "sum", term) &&
                   APPLY(builder, &loss, "add", term, loss.kind ? loss : int_value(0)));

@@ -19,7 +19,8 @@ static void pin_inputs(Graph *graph, const Op *op, const Strategy *strategy) {
     }
 }
 
-Verdict verify_forced(Strategies *strategies, const Op *op, const Strategy *strategy, Text *report) {
+Verdict verify_forced(Strategies *strategies, const Op *op, const Strategy *strategy,
+                      Text *report) {
     Graph *graph = strategies->graph;
     Diag diag = {.arena = graph->arena};
     Costs costs = costs_new(strategies);

@@ -33,16 +33,19 @@ Test(backward, each_weight_gradient_comes_beside_its_input_gradient) {
                                             "silu_backward h.grad, einsum u.grad");
     cr_assert_str_eq(graph->outputs.at[1].name, "u.grad");
     cr_assert_eq(graph->outputs.at[2].tensor, tensor_named(graph, "v")->gradient);
-    cr_assert_eq(tensor_named(graph, "h.grad")->producer->forward, tensor_named(graph, "a")->producer);
+    cr_assert_eq(tensor_named(graph, "h.grad")->producer->forward,
+                 tensor_named(graph, "a")->producer);
 }
 
 Test(backward, only_paths_to_wrt_are_followed) {
     Graph *graph = load_plan(arena, training(TWO_LAYERS, "backward: {loss: loss, wrt: [v]}\n"));
-    cr_assert_str_eq(backward_steps(graph), "ones_like loss.grad, sum_backward y.grad, einsum v.grad");
+    cr_assert_str_eq(backward_steps(graph),
+                     "ones_like loss.grad, sum_backward y.grad, einsum v.grad");
 }
 
 Test(backward, a_tied_weight_adds_its_gradients_and_an_unused_one_gets_zeros) {
-    Graph *graph = load_plan(arena, training("h = linear(x, u), y = linear(h, u), loss = sum(y)", ""));
+    Graph *graph =
+        load_plan(arena, training("h = linear(x, u), y = linear(h, u), loss = sum(y)", ""));
     cr_assert_str_eq(backward_steps(graph),
                      "ones_like loss.grad, sum_backward y.grad, einsum h.grad, einsum y.grad~1, "
                      "einsum h.grad~1, add u.grad, zeros_like v.grad");
@@ -60,17 +63,19 @@ Test(backward, detach_stops_it) {
 }
 
 Test(backward, a_custom_op_is_differentiated_through_its_ops) {
-    const char *text = training("y = fused(x, u), loss = sum(y)",
-                                "backward: {loss: loss, wrt: [u]}\nmesh: {tp: 2}\nlayouts: {u: [S(0)]}\n"
-                                "modules:\n  fused: {inputs: [x, w], rule: 'm k, n k -> m n',\n"
-                                "    ops: ['y = dropout(gelu(linear(x, w)))'], outputs: [y]}\n");
+    const char *text =
+        training("y = fused(x, u), loss = sum(y)",
+                 "backward: {loss: loss, wrt: [u]}\nmesh: {tp: 2}\nlayouts: {u: [S(0)]}\n"
+                 "modules:\n  fused: {inputs: [x, w], rule: 'm k, n k -> m n',\n"
+                 "    ops: ['y = dropout(gelu(linear(x, w)))'], outputs: [y]}\n");
     Graph *graph = load_plan(arena, text);
     cr_assert_str_eq(backward_steps(graph),
                      "ones_like loss.grad, sum_backward y.y.grad, linear y.y.grad~1, "
                      "dropout y.y.grad~2, gelu_backward y.y.grad~3, einsum u.grad");
     Diag diag = {.arena = arena};
-    cr_assert_eq(verify_plan(plan_graph(graph, &diag), &(VerifyOptions){0}, &diag, &(Text){.arena = arena}),
-                 VERIFY_AGREES);
+    cr_assert_eq(
+        verify_plan(plan_graph(graph, &diag), &(VerifyOptions){0}, &diag, &(Text){.arena = arena}),
+        VERIFY_AGREES);
 }
 
 Test(backward, what_cannot_be_differentiated_is_refused) {

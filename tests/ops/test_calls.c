@@ -101,8 +101,9 @@ Test(calls, invalid_ones_are_refused_with_the_cause) {
 }
 
 Test(calls, an_error_inside_a_definition_points_at_the_call) {
-    assert_contains(load_error(arena, "inputs: {x: [4, 6]}\nops:\n  - y = view(x, 5, 5)\noutputs: [y]\n"),
-                    "plan.yaml:3:9: error: in view, reshape cannot turn [4, 6] into [5, 5]");
+    assert_contains(
+        load_error(arena, "inputs: {x: [4, 6]}\nops:\n  - y = view(x, 5, 5)\noutputs: [y]\n"),
+        "plan.yaml:3:9: error: in view, reshape cannot turn [4, 6] into [5, 5]");
 }
 
 Test(calls, alike_ones_share_a_pointer) {

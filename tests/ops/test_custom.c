@@ -65,7 +65,8 @@ Test(custom, unsound_rules_fail) {
 }
 
 Test(custom, a_factor_that_the_result_lacks_stays_whole) {
-    Graph *graph = load_plan(arena, plan_text((Fused){"... k, n k, n -> ... n", "linear(x, w, b)", ""}));
+    Graph *graph =
+        load_plan(arena, plan_text((Fused){"... k, n k, n -> ... n", "linear(x, w, b)", ""}));
     const Call *call = graph->ops.at[0]->call;
     cr_assert_eq(graph->ops.count, 1);
     cr_assert_str_eq(rule_text(arena, call), "a b!, c b!, c -> a c");
@@ -89,16 +90,18 @@ Test(custom, mistakes_in_a_rule_are_named) {
         {"... k, n k, n -> ...", "give the shape [5, 4], which its rule does not"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        const char *said = load_error(arena, plan_text((Fused){cases[i][0], "linear(x, w, b)", ""}));
+        const char *said =
+            load_error(arena, plan_text((Fused){cases[i][0], "linear(x, w, b)", ""}));
         cr_expect(strstr(said, cases[i][1]), "%s: %s", cases[i][0], said);
     }
 }
 
 Test(custom, without_ops_the_rule_gives_the_shapes) {
-    Graph *graph = load_plan(arena, "modules:\n"
-                                    "  halves: {inputs: [x], rule: '... (2 h) -> ... h, h 3', outputs: [a, b]}\n"
-                                    "inputs: {x: {shape: [5, 8], dtype: f16}}\n"
-                                    "ops: ['a, b = halves(x)']\noutputs: [a, b]\n");
+    Graph *graph = load_plan(
+        arena, "modules:\n"
+               "  halves: {inputs: [x], rule: '... (2 h) -> ... h, h 3', outputs: [a, b]}\n"
+               "inputs: {x: {shape: [5, 8], dtype: f16}}\n"
+               "ops: ['a, b = halves(x)']\noutputs: [a, b]\n");
     cr_assert_str_eq(shape_text(arena, tensor_named(graph, "a")->shape), "[5, 4]");
     cr_assert_str_eq(shape_text(arena, tensor_named(graph, "b")->shape), "[4, 3]");
     cr_assert_eq(tensor_named(graph, "b")->dtype, SG_F16);

@@ -14,7 +14,8 @@ static Trial first_run(Builder *builder, const char *call) {
     Graph *graph = builder->graph;
     Plan *plan = NEW(graph->arena, Plan);
     plan->graph = graph;
-    Trial trial = {graph->arena, plan, .wholes = NEW_ARRAY(graph->arena, Whole, graph->tensors.count)};
+    Trial trial = {graph->arena, plan,
+                   .wholes = NEW_ARRAY(graph->arena, Whole, graph->tensors.count)};
     trial_resize(&trial);
     EACH (tensor, graph->tensors) {
         sg_operand *value = &trial_whole(&trial, *tensor)->value;
@@ -92,11 +93,8 @@ Test(gradients, each_matches_differences) {
 
 Test(gradients, hold_at_the_edges) {
     static const char *const calls[] = {
-        "prod(f5x4 * b5x4, 1)",
-        "cumprod(f5x4 * b5x4, 1)",
-        "norm(f5x4 * b5x4, 3, 0)",
-        "(f5x4 * b5x4) ** 0",
-        "pad(f5x6, [0, 0, -1, -3])",
+        "prod(f5x4 * b5x4, 1)", "cumprod(f5x4 * b5x4, 1)",   "norm(f5x4 * b5x4, 3, 0)",
+        "(f5x4 * b5x4) ** 0",   "pad(f5x6, [0, 0, -1, -3])",
     };
     for (size_t i = 0; i < COUNT_OF(calls); i++)
         cr_assert_gt(check_call(arena, calls[i]), 0);

@@ -21,16 +21,19 @@ Test(listing, every_op_has_examples_and_names_of_its_own) {
             while (found && found != def)
                 found = next_overload(found);
             cr_expect(found, "%s is hidden by another op", def->name);
-            cr_expect(def->examples || def->infer == refuse_data_dependent || !strcmp(def->name, "size"),
+            cr_expect(def->examples || def->infer == refuse_data_dependent ||
+                          !strcmp(def->name, "size"),
                       "%s has no example, so nothing tests it", def->name);
         }
 }
 
 Test(listing, the_command_shows_one_op_or_the_nearest_name) {
     Scratch scratch = scratch_new();
-    assert_contains(scratch_succeed(&scratch, "shardgen ops torch.mm"),
-                    "mm(input, mat2)\n    mm(f32[5, 3], f32[3, 4])\n        a b, b c -> a c; sum b;");
-    assert_contains(scratch_succeed(&scratch, "shardgen ops"), "# Losses\n\nmse_loss(input, target");
+    assert_contains(
+        scratch_succeed(&scratch, "shardgen ops torch.mm"),
+        "mm(input, mat2)\n    mm(f32[5, 3], f32[3, 4])\n        a b, b c -> a c; sum b;");
+    assert_contains(scratch_succeed(&scratch, "shardgen ops"),
+                    "# Losses\n\nmse_loss(input, target");
     assert_refused(scratch_run(&scratch, "shardgen ops sofmax"), "softmax");
     scratch_free(&scratch);
 }

@@ -75,11 +75,13 @@ Test(strategies, choices_on_two_axes_are_sound_together) {
     EACH (call, calls) {
         Arena *scratch = arena_new();
         Subject subject = subject_on(scratch, *call, (sg_mesh){2, {2, 2}, {"a", "b"}, NULL});
-        Choices choices[] = {choices_along(&subject, 0, cuts[0]), choices_along(&subject, 1, cuts[1])};
+        Choices choices[] = {choices_along(&subject, 0, cuts[0]),
+                             choices_along(&subject, 1, cuts[1])};
         for (int i = 0; i < PAIRS_PER_CALL; i++) {
             const Choice *pair[2];
             for (int axis = 0; axis < 2; axis++)
-                pair[axis] = choices[axis].at[random_between(&random, 0, (int)choices[axis].count - 1)];
+                pair[axis] =
+                    choices[axis].at[random_between(&random, 0, (int)choices[axis].count - 1)];
             checked += check(&subject, pair);
         }
         arena_free(scratch);
@@ -87,8 +89,8 @@ Test(strategies, choices_on_two_axes_are_sound_together) {
     cr_assert_gt(checked, calls.count);
 }
 
-// The tests above prove something only if a kernel cannot make up for a wrong rule. With no `spoil`,
-// the steps lose their adjustments.
+// The tests above prove something only if a kernel cannot make up for a wrong rule. With no
+// `spoil`, the steps lose their adjustments.
 static void assert_caught(const char *call, void (*spoil)(Rule *rule)) {
     Subject subject = subject_on(arena, call, (sg_mesh){1, {3}, {"a"}, NULL});
     Rule *rule = (Rule *)subject.op->call->rule;
@@ -101,8 +103,8 @@ static void assert_caught(const char *call, void (*spoil)(Rule *rule)) {
         if (!strategy)
             continue;
         strategy->adjustments = spoil ? strategy->adjustments : 0;
-        caught |= verify_forced(&subject.strategies, subject.op, strategy, &(Text){.arena = arena}) !=
-                  VERIFY_AGREES;
+        caught |= verify_forced(&subject.strategies, subject.op, strategy,
+                                &(Text){.arena = arena}) != VERIFY_AGREES;
     }
     cr_expect(caught, "a wrong rule for %s passes", call);
 }

@@ -15,25 +15,41 @@ enum { VARIATIONS_PER_CALL = 6, MOST_ELEMENTS = 2000 };
 
 // Replaces one number of the arguments. Those in a tensor's name stay small.
 static const char *vary(Arena *scratch, Random *random, const char *call) {
-    static const char *const numbers[] = {
-        "0", "1", "2", "4", "7", "9", "-1", "-3", "1.5", "inf", "nan", "None", "[]", "2147483647",
-        "9223372036854775807", "(-9223372036854775807 - 1)"};
+    static const char *const numbers[] = {"0",
+                                          "1",
+                                          "2",
+                                          "4",
+                                          "7",
+                                          "9",
+                                          "-1",
+                                          "-3",
+                                          "1.5",
+                                          "inf",
+                                          "nan",
+                                          "None",
+                                          "[]",
+                                          "2147483647",
+                                          "9223372036854775807",
+                                          "(-9223372036854775807 - 1)"};
     const char *chosen = NULL;
     int seen = 0;
     for (const char *c = strchr(call, '('); *c; c++)
-        if (isdigit((unsigned char)*c) && strchr("([ =fipbx", c[-1]) && !random_between(random, 0, seen++))
+        if (isdigit((unsigned char)*c) && strchr("([ =fipbx", c[-1]) &&
+            !random_between(random, 0, seen++))
             chosen = c;
     if (!chosen)
         return call;
     int last = isalpha((unsigned char)chosen[-1]) ? 5 : (int)COUNT_OF(numbers) - 1;
     return arena_format(scratch, "%.*s%s%s", (int)(chosen - call), call,
-                        numbers[random_between(random, 0, last)], chosen + strspn(chosen, "0123456789."));
+                        numbers[random_between(random, 0, last)],
+                        chosen + strspn(chosen, "0123456789."));
 }
 
 static bool is_small(const Graph *graph) {
     EACH (tensor, graph->tensors)
         for (int d = 0; d < (*tensor)->shape->dim_count; d++)
-            if ((*tensor)->shape->dims[d] > MOST_ELEMENTS || shape_numel((*tensor)->shape) > MOST_ELEMENTS)
+            if ((*tensor)->shape->dims[d] > MOST_ELEMENTS ||
+                shape_numel((*tensor)->shape) > MOST_ELEMENTS)
                 return false;
     return graph->ops.count < 300;
 }
@@ -67,7 +83,8 @@ static bool try_call(const char *call, RunSize *size) {
     bool accepted = example_apply(&builder, call, &example);
     if (accepted && is_small(builder.graph)) {
         accepted = add_training(&builder, &example, &training);
-        cr_expect(accepted || size || builder.diag->list.at[0].tag == TAG_LIMIT, "%s: %s", call, diag_text(builder.diag));
+        cr_expect(accepted || size || builder.diag->list.at[0].tag == TAG_LIMIT, "%s: %s", call,
+                  diag_text(builder.diag));
         if (accepted)
             assert_runs(&builder, &example);
     }
@@ -97,4 +114,8 @@ Test(variations, a_run_time_size_is_unsupported_or_works) {
             if (strchr(*call, (int)('0' + max)))
                 accepted += try_call(*call, &(RunSize){"N", max, 1, 0});
     cr_assert_gt(accepted, calls.count);
+    cr_assert(try_call("mse_loss(f5x6, f5x6)", &(RunSize){"N", 5, 1, 0}));
+    cr_assert(try_call("cross_entropy(f5x6, i5)", &(RunSize){"N", 5, 1, 0}));
+    cr_assert(try_call("reshape(f5x6, [-1, 2])", &(RunSize){"N", 5, 1, 0}));
+    cr_assert_not(try_call("flatten(f6x5)", &(RunSize){"N", 5, 1, 0}));
 }

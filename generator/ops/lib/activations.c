@@ -39,12 +39,14 @@ static bool infer_prelu(Inference *in) {
 #define IN_PLACE ", inplace: bool = false"
 
 #define GRADIENT_OP(op, params, example, ...)                                                      \
-    ELEMENTWISE(op, "grad: float, " params, PROMOTED, .examples = (example), .rule = "linear grad", \
-                __VA_ARGS__)
+    ELEMENTWISE(op, "grad: float, " params, PROMOTED, .examples = (example),                       \
+                .rule = "linear grad", __VA_ARGS__)
 
 #define GATE(op, ...)                                                                              \
-    {.name = (op), .signature = "input: float, dim: int = -1", .examples = "f5x6 | f6x5, 0",       \
-     .infer = infer_gate, __VA_ARGS__}
+    {                                                                                              \
+        .name = (op), .signature = "input: float, dim: int = -1", .examples = "f5x6 | f6x5, 0",    \
+        .infer = infer_gate, __VA_ARGS__                                                           \
+    }
 
 // The normal distribution function, or its approximation.
 #define GELU_CDF                                                                                   \
@@ -58,23 +60,30 @@ static const OpDef ops[] = {
                 .gradient = "d_input = relu_backward(grad, result)"),
     ELEMENTWISE("gelu", "input: float, approximate: none|tanh = 'none'", PROMOTED,
                 .examples = "f5x6 | f5x6, approximate='tanh'",
-               .meaning = GELU_CDF "result = input * cdf",
-               .gradient = "d_input = gelu_backward(grad, input, approximate)"),
+                .meaning = GELU_CDF "result = input * cdf",
+                .gradient = "d_input = gelu_backward(grad, input, approximate)"),
     ACTIVATION("silu", IN_PLACE, .meaning = "result = input * sigmoid(input)",
                .gradient = "d_input = silu_backward(grad, input)"),
-    UNARY("sigmoid", FLOATING, .rule = "monotone input", .meaning = "result = 1 / (1 + exp(-input))",
+    UNARY("sigmoid", FLOATING, .rule = "monotone input",
+          .meaning = "result = 1 / (1 + exp(-input))",
           .gradient = "d_input = sigmoid_backward(grad, result)"),
-    {.name = "relu6", .signature = "input: float" IN_PLACE, .examples = "f5x6", .as = "result = hardtanh(input, 0, 6)"},
+    {.name = "relu6",
+     .signature = "input: float" IN_PLACE,
+     .examples = "f5x6",
+     .as = "result = hardtanh(input, 0, 6)"},
     ACTIVATION("hardtanh", ", min_val: number = -1, max_val: number = 1" IN_PLACE,
                .rule = "monotone input", .meaning = "result = clamp(input, min_val, max_val)",
                .gradient = "d_input = grad * logical_and(gt(input, min_val), lt(input, max_val))"),
     ACTIVATION("leaky_relu", ", negative_slope: number = 0.01" IN_PLACE,
                .meaning = "result = where(gt(input, 0), input, input * negative_slope)"),
-    {.name = "prelu", .signature = "input: float, weight: float",
-     .examples = "f3x5x4, f5 | f5x6, f1", .infer = infer_prelu,
+    {.name = "prelu",
+     .signature = "input: float, weight: float",
+     .examples = "f3x5x4, f5 | f5x6, f1",
+     .infer = infer_prelu,
      .meaning = "result = where(gt(input, 0), input, input * reshape(weight, channel_shape))"},
     ACTIVATION("elu", ", alpha: number = 1" IN_PLACE,
-               .meaning = "result = where(gt(input, 0), input, alpha * expm1(clamp(input, max=0)))"),
+               .meaning =
+                   "result = where(gt(input, 0), input, alpha * expm1(clamp(input, max=0)))"),
     ACTIVATION("celu", ", alpha: number = 1" IN_PLACE,
                .meaning = "result = alpha * elu(input / alpha)"),
     ACTIVATION("selu", IN_PLACE,

@@ -9,11 +9,11 @@ enum { NOT_INDEXED = -1, BY_NUMBER = -2 };
 typedef struct Addressing {
     int access, style;
     const char *source_name;
-    int table, source;              // ports, or -1
-    int index_ports[SG_MAX_DIMS];   // for each dimension of the table
-    int picked_dims[SG_MAX_DIMS];   // for each that is not indexed
-    int picked_rank, index_end;     // the indices are broadcast against the dimensions before it
-    bool wraps;                     // negative indices count from the end
+    int table, source;            // ports, or -1
+    int index_ports[SG_MAX_DIMS]; // for each dimension of the table
+    int picked_dims[SG_MAX_DIMS]; // for each that is not indexed
+    int picked_rank, index_end;   // the indices are broadcast against the dimensions before it
+    bool wraps;                   // negative indices count from the end
 } Addressing;
 
 // While the rule is built.
@@ -96,7 +96,8 @@ static bool pick_along(Inference *in, Addressing *addressing, Frames *frames) {
     return true;
 }
 
-// The indices' dimensions take the place of the indexed ones if those are adjacent, else come first.
+// The indices' dimensions take the place of the indexed ones if those are adjacent, else come
+// first.
 static bool pick_slices(Inference *in, Addressing *addressing, Frames *frames) {
     Shape shape = {0};
     for (int d = 0; d < frames->table.count; d++)
@@ -129,8 +130,8 @@ static bool pick_slices(Inference *in, Addressing *addressing, Frames *frames) {
     return source < 0 || attach_frame(in, source, rank_of(in, source), &frames->picked);
 }
 
-// A split of an indexed dimension leaves each rank the indices that it holds. A split of the indices
-// leaves a sum, if they are added.
+// A split of an indexed dimension leaves each rank the indices that it holds. A split of the
+// indices leaves a sum, if they are added.
 static void add_access(Inference *in, const Addressing *addressing, const Frames *frames) {
     sg_dtype dtype = dtype_of(in, addressing->table < 0 ? addressing->source : addressing->table);
     sg_reduction sum = dtype == SG_BOOL ? SG_ANY : SG_SUM;
@@ -237,14 +238,14 @@ static double *find_element(Work *work, const Array *table, const Cursor *at) {
 
 static void write_table(Work *work, const Addressing *addressing) {
     const Array *source = addressing->source < 0 ? NULL : &work->in[addressing->source];
-    double alpha = is_given(work->bound, "alpha") ? number_argument(work->bound, "alpha") : 1;
+    double alpha = scale_argument(work->bound, "alpha");
     double number = number_argument(work->bound, addressing->source_name);
     sg_reduction reduction = argument_is(work->bound, "reduce", "amax")   ? SG_MAX
                              : argument_is(work->bound, "reduce", "amin") ? SG_MIN
                              : argument_is(work->bound, "reduce", "prod") ? SG_PROD
                                                                           : SG_COMPLETE;
     Array picked = picked_shard(work, addressing, work->out);
-    EACH_ELEMENT (at, &picked) {
+    EACH_ELEMENT(at, &picked) {
         double *element = find_element(work, work->out, &at);
         double x = source ? *broadcast_at(source, at.index, picked.dim_count) : number;
         if (element && addressing->access != WRITE)
@@ -257,7 +258,7 @@ static void write_table(Work *work, const Addressing *addressing) {
 void access_table(Work *work) {
     const Addressing *addressing = work->bound->detail;
     if (addressing->access == READ) {
-        EACH_ELEMENT (at, work->out) {
+        EACH_ELEMENT(at, work->out) {
             const double *element = find_element(work, &work->in[addressing->table], &at);
             work->out->at[at.flat] = element ? *element : work->has_gaps ? NAN : 0;
         }

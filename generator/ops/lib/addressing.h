@@ -12,8 +12,8 @@ enum {
     SPREAD, // adds into zeros of the shape `size`: the gradient of a read
     ACCESS = 3,
 
-    ALONG = 0,   // `index` gives a position along `dim` for each picked element, as in `gather`
-    SLICES = 4,  // `index`, a tensor or a number, picks whole slices along `dim`
+    ALONG = 0,    // `index` gives a position along `dim` for each picked element, as in `gather`
+    SLICES = 4,   // `index`, a tensor or a number, picks whole slices along `dim`
     ADVANCED = 8, // `indices` has a tensor or None for each leading dimension
     STYLE = 12,
 

@@ -115,13 +115,17 @@ static double sign(double x) {
 }
 
 #define SUM_OF_TWO(op, type, ...)                                                                  \
-    {.name = (op), .signature = "input: operand, other: operand, *, alpha: number = 1",            \
-     .examples = "f5x6, f6 | f5x6, 1.5 | f5x1, f1x6, alpha=2 | i5x6, f6",                \
-     .infer = infer_sum_of_two, .variant = (type), .rule = "linear input+other", __VA_ARGS__}
+    {                                                                                              \
+        .name = (op), .signature = "input: operand, other: operand, *, alpha: number = 1",         \
+        .examples = "f5x6, f6 | f5x6, 1.5 | f5x1, f1x6, alpha=2 | i5x6, f6",                       \
+        .infer = infer_sum_of_two, .variant = (type), .rule = "linear input+other", __VA_ARGS__    \
+    }
 
 #define QUOTIENT(op, ...)                                                                          \
-    {.name = (op), .signature = "input: operand, other: operand",                                  \
-     .examples = "f5x6, f6 | i5x6, 3 | f5x6, -0.75", .infer = infer_quotient, __VA_ARGS__}
+    {                                                                                              \
+        .name = (op), .signature = "input: operand, other: operand",                               \
+        .examples = "f5x6, f6 | i5x6, 3 | f5x6, -0.75", .infer = infer_quotient, __VA_ARGS__       \
+    }
 
 // Equal operands share the gradient.
 #define SHARED_GRADIENT(wins)                                                                      \
@@ -138,21 +142,29 @@ static const OpDef ops[] = {
     SUM_OF_TWO("rsub", NUMERIC, .meaning = "result = sub(other, input, alpha=alpha)"),
     BINARY("mul", PROMOTED, .aliases = "multiply", .rule = "linear input; linear other",
            .formula = multiply, .gradient = "d_input = grad * other; d_other = grad * input"),
-    {.name = "div", .aliases = "divide true_divide",
+    {.name = "div",
+     .aliases = "divide true_divide",
      .signature = "input: operand, other: operand, *, rounding_mode: trunc|floor = None",
      .examples = "f5x6, f6 | i5x6, 2 | 2, f5x6 | i5x6, 3, rounding_mode='floor' |"
                  "i5x6, 3, rounding_mode='trunc'",
      .as = "if rounding_mode is floor: result = floor_divide(input, other);"
            "if rounding_mode is trunc: result = trunc_divide(input, other)",
-     .infer = infer_quotient, .variant = FLOATING, .rule = "linear input", .formula = divide,
+     .infer = infer_quotient,
+     .variant = FLOATING,
+     .rule = "linear input",
+     .formula = divide,
      .gradient = "d_input = grad / other; d_other = -d_input * result"},
     QUOTIENT("floor_divide", .formula = floor_divide, .gradient = NO_GRADIENT),
     QUOTIENT("trunc_divide", .note = "`div` with `rounding_mode=\"trunc\"`.",
              .formula = trunc_divide, .gradient = NO_GRADIENT),
-    QUOTIENT("remainder", .variant = NUMERIC, .meaning = "result = input - floor_divide(input, other) * other"),
-    QUOTIENT("fmod", .variant = NUMERIC, .meaning = "result = input - trunc_divide(input, other) * other"),
-    {.name = "pow", .signature = "input: operand, exponent: operand",
-     .examples = "f5x6, 2 | f5x6, -0.5 | f5x6, f6 | 2, f5x6 | i5x6, 2", .infer = infer_power,
+    QUOTIENT("remainder", .variant = NUMERIC,
+             .meaning = "result = input - floor_divide(input, other) * other"),
+    QUOTIENT("fmod", .variant = NUMERIC,
+             .meaning = "result = input - trunc_divide(input, other) * other"),
+    {.name = "pow",
+     .signature = "input: operand, exponent: operand",
+     .examples = "f5x6, 2 | f5x6, -0.5 | f5x6, f6 | 2, f5x6 | i5x6, 2",
+     .infer = infer_power,
      .formula = power,
      .gradient = "if not exponent is 0: d_input = grad * (exponent * input ** (exponent - 1));"
                  "d_exponent = grad * xlogy(result, input)"},
@@ -172,24 +184,33 @@ static const OpDef ops[] = {
                 .examples = "f5x6 | f5x6, decimals=1",
                 .as = "if decimals: result = round(input * 10.0 ** decimals) / 10.0 ** decimals",
                 .unary = nearbyint, .gradient = NO_GRADIENT),
-    ELEMENTWISE("frac", "input: float", PROMOTED, .examples = "f5x6", .meaning = "result = input - trunc(input)"),
-    OF_TENSORS("maximum", PROMOTED, .rule = "monotone input; monotone other; passes max input+other",
-           .formula = larger, .gradient = SHARED_GRADIENT("gt")),
-    OF_TENSORS("minimum", PROMOTED, .rule = "monotone input; monotone other; passes min input+other",
-           .formula = smaller, .gradient = SHARED_GRADIENT("lt")),
+    ELEMENTWISE("frac", "input: float", PROMOTED, .examples = "f5x6",
+                .meaning = "result = input - trunc(input)"),
+    OF_TENSORS("maximum", PROMOTED,
+               .rule = "monotone input; monotone other; passes max input+other", .formula = larger,
+               .gradient = SHARED_GRADIENT("gt")),
+    OF_TENSORS("minimum", PROMOTED,
+               .rule = "monotone input; monotone other; passes min input+other", .formula = smaller,
+               .gradient = SHARED_GRADIENT("lt")),
     OF_TENSORS("fmax", PROMOTED,
                .meaning = "result = where(isnan(other) + ge(input, other), input, other)"),
     OF_TENSORS("fmin", PROMOTED,
                .meaning = "result = where(isnan(other) + le(input, other), input, other)"),
-    {.name = "clamp", .aliases = "clip",
+    {.name = "clamp",
+     .aliases = "clip",
      .signature = "input, min: operand = None, max: operand = None",
-     .examples = "f5x6, -0.5, 0.5 | i5x6, max=2 | f5x6, f6, f5x1", .infer = infer_clamp,
+     .examples = "f5x6, -0.5, 0.5 | i5x6, max=2 | f5x6, f6, f5x1",
+     .infer = infer_clamp,
      .rule = "monotone input",
      .meaning = "result = input; if not min is None: result = where(lt(result, min), min, result);"
                 "if not max is None: result = where(gt(result, max), max, result)"},
-    {.name = "clamp_min", .signature = "input, min: operand", .examples = "f5x6, 0.25",
+    {.name = "clamp_min",
+     .signature = "input, min: operand",
+     .examples = "f5x6, 0.25",
      .as = "result = clamp(input, min)"},
-    {.name = "clamp_max", .signature = "input, max: operand", .examples = "f5x6, 0.25",
+    {.name = "clamp_max",
+     .signature = "input, max: operand",
+     .examples = "f5x6, 0.25",
      .as = "result = clamp(input, None, max)"},
     ELEMENTWISE("lerp", "input: float, end: float, weight: operand", PROMOTED,
                 .examples = "f5x6, f6, 0.25 | f5x6, f5x6, f5x1", .rule = "linear input+end",
@@ -202,8 +223,8 @@ static const OpDef ops[] = {
                 .examples = "f5x6, f6, f5x1, value=0.5", .rule = "linear input+tensor1",
                 .meaning = "result = input + tensor1 / tensor2 * value"),
     OF_TENSORS("atan2", FLOATING, .aliases = "arctan2", .formula = angle,
-           .gradient = "scaled = grad / (input * input + other * other);"
-                       "d_input = scaled * other; d_other = scaled * -input"),
+               .gradient = "scaled = grad / (input * input + other * other);"
+                           "d_input = scaled * other; d_other = scaled * -input"),
     ELEMENTWISE("hypot", "input: float, other: float", PROMOTED, .examples = "f5x6, f6",
                 .meaning = "result = sqrt(square(input) + square(other))"),
 };

@@ -8,7 +8,8 @@ typedef struct Attention {
     int query, key, value; // ports
     int inner;             // the dimensions after the batch: 3 with grouped heads, else 2
     Frame batch;
-    int heads, group, queries, keys, width, value_width; // factors, made in this order after the batch's
+    int heads, group, queries, keys, width,
+        value_width; // factors, made in this order after the batch's
 } Attention;
 
 static Size size_from_end(const Inference *in, int port, int back) {
@@ -37,7 +38,8 @@ static bool frame_batch(Inference *in, Attention *attention) {
 
 // The query's heads are `(h g)`, and the key's and value's `h`.
 static bool factor_heads(Inference *in, Attention *attention) {
-    Size all = size_from_end(in, attention->query, 3), shared = size_from_end(in, attention->key, 3);
+    Size all = size_from_end(in, attention->query, 3),
+         shared = size_from_end(in, attention->key, 3);
     if (!need_same_size(in, shared, size_from_end(in, attention->value, 3), "their heads") ||
         !need_fixed(in, all) || !need_fixed(in, shared))
         return false;
@@ -85,7 +87,10 @@ static bool attach_scores(Inference *in, const Attention *attention, int port, i
             continue;
         if (!need_same_size(in, wanted, size, "a size to broadcast"))
             return false;
-        attach_from_end(in, port, back, back == 1 ? last : back == 2 ? attention->queries : attention->heads);
+        attach_from_end(in, port, back,
+                        back == 1   ? last
+                        : back == 2 ? attention->queries
+                                    : attention->heads);
         attach_from_end(in, port, back, back == 3 ? attention->group : NO_FACTOR);
     }
     return attach_frame(in, port, (int)max_of(rank - attention->inner, 0), &attention->batch);
@@ -114,16 +119,21 @@ static bool read_options(Inference *in, const Attention *attention) {
 // Also counts the work of the forward pass's two products.
 static bool read_attention(Inference *in, Attention *attention) {
     int query = port_of(in->bound, "query");
-    *attention = (Attention){query, query + 1, query + 2, 2 + flag_argument(in->bound, "enable_gqa"),
-                             .heads = NO_FACTOR, .group = NO_FACTOR};
+    *attention = (Attention){query,
+                             query + 1,
+                             query + 2,
+                             2 + flag_argument(in->bound, "enable_gqa"),
+                             .heads = NO_FACTOR,
+                             .group = NO_FACTOR};
     if (!need_same_dtypes(in, query, 3) || !frame_batch(in, attention) ||
         (attention->inner == 3 && !factor_heads(in, attention)) || !factor_matrices(in, attention))
         return false;
     double scores = 1;
     for (int factor = 0; factor <= attention->keys; factor++)
         scores *= (double)factor_at(in, factor)->size;
-    in->rule->matmul_flops = 2 * scores * (double)(factor_at(in, attention->width)->size +
-                                                   factor_at(in, attention->value_width)->size);
+    in->rule->matmul_flops = 2 * scores *
+                             (double)(factor_at(in, attention->width)->size +
+                                      factor_at(in, attention->value_width)->size);
     return read_options(in, attention);
 }
 
@@ -171,7 +181,7 @@ static bool infer_attention_backward(Inference *in) {
 // Makes `weights`, and `used`, which is after dropout. A row that is wholly masked gives zeros.
 #define WEIGHTS                                                                                    \
     "k = key; v = value; group = 1;"                                                               \
-    "if enable_gqa: group = size(query, -3) // max(size(key, -3), 1);"                            \
+    "if enable_gqa: group = size(query, -3) // max(size(key, -3), 1);"                             \
     "if enable_gqa: k = repeat_interleave(key, group, -3);"                                        \
     "if enable_gqa: v = repeat_interleave(value, group, -3);"                                      \
     "scores = einsum('...qe,...te->...qt', query, k) * scale;"                                     \
@@ -183,20 +193,22 @@ static bool infer_attention_backward(Inference *in) {
     "used = weights * kept;"
 
 #define UNGROUPED(x, like)                                                                         \
-    "if enable_gqa: " x " = sum(unflatten(" x ", -3, [size(key, -3), group]), -3);"                \
-    x " = sum_to_size(" x ", " like ".shape);"
+    "if enable_gqa: " x " = sum(unflatten(" x ", -3, [size(key, -3), group]), -3);" x              \
+    " = sum_to_size(" x ", " like ".shape);"
 
 #define BACKWARD_CALL                                                                              \
     "scaled_dot_product_attention_backward(grad, query, key, value, attn_mask, dropout_p,"         \
     "                                      is_causal, scale, enable_gqa"
 
 static const OpDef ops[] = {
-    {.name = "scaled_dot_product_attention", .signature = OPERANDS,
+    {.name = "scaled_dot_product_attention",
+     .signature = OPERANDS,
      .examples = "f2x4x5x3, f2x2x4x3, f2x2x4x2, is_causal=true, enable_gqa=true |"
                  "f2x3x5x2, f2x3x4x2, f2x3x4x3, f3x1x4 | f3x5x2, f1x4x2, f1x4x2, b5x4, scale=0.5 |"
                  "f4x3x2, f2x3x2, f2x3x2, f4x3x3, enable_gqa=true |"
                  "f3x5x2, f1x4x2, f1x4x2, dropout_p=0.25, enable_gqa=true",
-     .infer = infer_attention, .rule = "linear value",
+     .infer = infer_attention,
+     .rule = "linear value",
      .meaning = WEIGHTS "result = matmul(used, v)",
      .gradient = "if not d_attn_mask: d_query, d_key, d_value = " BACKWARD_CALL ");"
                  "if d_attn_mask: d_query, d_key, d_value, d_attn_mask = " BACKWARD_CALL ", true)"},
@@ -204,15 +216,21 @@ static const OpDef ops[] = {
      .signature = "grad: float, " OPERANDS ", mask_grad: bool = false",
      .examples = "f2x4x5x2, f2x4x5x3, f2x2x4x3, f2x2x4x2, is_causal=true, enable_gqa=true |"
                  "f3x5x2, f3x5x2, f1x4x2, f1x4x2, f5x4, 0.25, mask_grad=true",
-     .note = "The gradients of `query`, `key` and `value`, and with `mask_grad` that of `attn_mask`.",
-     .infer = infer_attention_backward, .rule = "linear grad",
-     .meaning = WEIGHTS "pull = einsum('...qv,...tv->...qt', grad, v) * kept;"
-                "push = weights * (pull - sum(pull * weights, -1, true));"
-                "dq = sum_to_size(matmul(push, k) * scale, query.shape);"
-                "dk = einsum('...qt,...qe->...te', push, query) * scale;" UNGROUPED("dk", "key")
-                "dv = einsum('...qt,...qv->...tv', used, grad);" UNGROUPED("dv", "value")
-                "if not mask_grad: result = [dq, dk, dv];"
-                "if mask_grad: result = [dq, dk, dv, sum_to_size(push, attn_mask.shape)]"},
+     .note = "The gradients of `query`, `key` and `value`, and with `mask_grad` that of "
+             "`attn_mask`.",
+     .infer = infer_attention_backward,
+     .rule = "linear grad",
+     .meaning =
+         WEIGHTS "pull = einsum('...qv,...tv->...qt', grad, v) * kept;"
+                 "push = weights * (pull - sum(pull * weights, -1, true));"
+                 "dq = sum_to_size(matmul(push, k) * scale, query.shape);"
+                 "dk = einsum('...qt,...qe->...te', push, query) * scale;" UNGROUPED(
+                     "dk", "key") "dv = einsum('...qt,...qv->...tv', used, "
+                                  "grad);" UNGROUPED("dv", "value") "if not mask_grad: result = "
+                                                                    "[dq, dk, dv];"
+                                                                    "if mask_grad: result = [dq, "
+                                                                    "dk, dv, sum_to_size(push, "
+                                                                    "attn_mask.shape)]"},
 };
 
 FAMILY(attention, "Attention", ops);

@@ -22,7 +22,8 @@ static bool read_geometry(Inference *in, Convolution *conv, Part given) {
     in->bound->detail = conv;
     if (conv->spatial < 1 || conv->spatial > MOST_SPATIAL)
         return refuse(in, "needs filters with 3 to 5 dimensions");
-    if (int_argument(in->bound, "groups") < 1 || filters->dims[0] % int_argument(in->bound, "groups"))
+    if (int_argument(in->bound, "groups") < 1 ||
+        filters->dims[0] % int_argument(in->bound, "groups"))
         return refuse(in, "needs `groups` that divides the first dimension of the filters");
     for (int d = 0; d < filters->dim_count; d++)
         if (!need_fixed(in, size_in(filters, d)))
@@ -49,7 +50,8 @@ static bool build_rule(Inference *in, Convolution *conv) {
     const Shape *filters = &conv->shapes[FILTERS];
     int64_t groups = int_argument(in->bound, "groups");
     int64_t widths[] = {[IMAGE] = filters->dims[1], [MAP] = filters->dims[0] / groups};
-    if (!check_shapes(in, conv, (int64_t[]){saturating_mul(widths[IMAGE], groups), filters->dims[0]}))
+    if (!check_shapes(in, conv,
+                      (int64_t[]){saturating_mul(widths[IMAGE], groups), filters->dims[0]}))
         return false;
     int result = conv->ports[conv->made] = add_result(in, dtype_of(in, 0), NULL);
     for (int d = 0; d < conv->shapes[conv->made].dim_count; d++)
@@ -157,7 +159,8 @@ static double *under_tap(const Convolution *conv, const Array *image, const Curs
     index[conv->batched] = first_channel + tap->index[1];
     for (int s = 0, d = conv->batched + 1; s < conv->spatial; s++, d++) {
         const Slide *slide = &conv->slides[s];
-        index[d] = place->index[d] * slide->stride - slide->before + tap->index[2 + s] * slide->dilation;
+        index[d] =
+            place->index[d] * slide->stride - slide->before + tap->index[2 + s] * slide->dilation;
         if (index[d] < 0 || index[d] >= image->dims[d])
             return NULL;
     }
@@ -171,9 +174,9 @@ static void slide_filters(Work *work, const Convolution *conv, const Array *cons
     int64_t groups = parts[IMAGE]->dims[conv->batched] / filter.dims[1];
     int64_t per_group = filter.dims[0] / groups;
     filter.numel /= filter.dims[0];
-    EACH_ELEMENT (place, parts[MAP]) {
+    EACH_ELEMENT(place, parts[MAP]) {
         int64_t channel = place.index[conv->batched];
-        EACH_ELEMENT (tap, &filter) {
+        EACH_ELEMENT(tap, &filter) {
             double *at[PART_COUNT] = {
                 under_tap(conv, parts[IMAGE], &place, &tap, channel / per_group * filter.dims[1]),
                 &parts[MAP]->at[place.flat], &filter.at[channel * filter.numel + tap.flat]};
@@ -192,53 +195,67 @@ static void convolve(Work *work) {
     start_sums(work, work->out);
     slide_filters(work, conv, parts);
     if (bias)
-        EACH_ELEMENT (at, work->out)
-            work->out->at[at.flat] += bias->at[at.index[conv->batched]];
+        EACH_ELEMENT(at, work->out)
+    work->out->at[at.flat] += bias->at[at.index[conv->batched]];
 }
 
 #define GEOMETRY "stride, padding, dilation, groups, transposed)"
 
 #define CONVOLUTION(op, params, kind, example)                                                     \
-    {.name = (op), .signature = "input: float, weight: float, bias: float = None, stride: ints = 1, " params, \
-     .examples = (example), .infer = infer_convolution, .variant = (kind),                         \
-     .rule = "linear input+bias; linear weight+bias", .kernel = convolve,                          \
-     .gradient = "d_input = convolution_backward_input(grad, weight, input.shape, " GEOMETRY ";"   \
-                 "d_weight = convolution_backward_weight(grad, input, weight.shape, " GEOMETRY ";" \
-                 "d_bias = sum(grad, dims)"}
+    {                                                                                              \
+        .name = (op),                                                                              \
+        .signature = "input: float, weight: float, bias: float = None, stride: ints = 1, " params, \
+        .examples = (example), .infer = infer_convolution, .variant = (kind),                      \
+        .rule = "linear input+bias; linear weight+bias", .kernel = convolve,                       \
+        .gradient =                                                                                \
+            "d_input = convolution_backward_input(grad, weight, input.shape, " GEOMETRY ";"        \
+            "d_weight = convolution_backward_weight(grad, input, weight.shape, " GEOMETRY ";"      \
+            "d_bias = sum(grad, dims)"                                                             \
+    }
 
 #define CONV(op, spatial, named_padding, example)                                                  \
-    CONVOLUTION(op, "padding: same|valid, dilation: ints = 1, groups: int = 1", spatial, named_padding), \
-    CONVOLUTION(op, "padding: ints = 0, dilation: ints = 1, groups: int = 1", spatial, example)
+    CONVOLUTION(op, "padding: same|valid, dilation: ints = 1, groups: int = 1", spatial,           \
+                named_padding),                                                                    \
+        CONVOLUTION(op, "padding: ints = 0, dilation: ints = 1, groups: int = 1", spatial,         \
+                    example)
 
 #define CONV_TRANSPOSE(op, spatial, example)                                                       \
-    CONVOLUTION(op, "padding: ints = 0, output_padding: ints = 0, groups: int = 1, dilation: ints = 1", \
-                TRANSPOSED + (spatial), example)
+    CONVOLUTION(                                                                                   \
+        op, "padding: ints = 0, output_padding: ints = 0, groups: int = 1, dilation: ints = 1",    \
+        TRANSPOSED + (spatial), example)
 
 #define BACKWARD(op, other, of_filters, example)                                                   \
-    {.name = (op),                                                                                 \
-     .signature = "grad: float, " other ": float, size: sizes, stride: ints = 1, padding: ints = 0," \
-                  " dilation: ints = 1, groups: int = 1, transposed: bool = false",                \
-     .examples = (example), .note = "`padding` is what comes before each dimension.",              \
-     .infer = infer_convolution_backward, .variant = (of_filters),                                 \
-     .rule = "linear grad; linear " other, .kernel = convolve}
+    {                                                                                              \
+        .name = (op),                                                                              \
+        .signature =                                                                               \
+            "grad: float, " other ": float, size: sizes, stride: ints = 1, padding: ints = 0,"     \
+            " dilation: ints = 1, groups: int = 1, transposed: bool = false",                      \
+        .examples = (example), .note = "`padding` is what comes before each dimension.",           \
+        .infer = infer_convolution_backward, .variant = (of_filters),                              \
+        .rule = "linear grad; linear " other, .kernel = convolve                                   \
+    }
 
 static const OpDef ops[] = {
     CONV("conv1d", 1, "f3x2x5, f3x2x2, padding='same'",
-         "f3x4x7, f6x2x3, f6, 2, 1, 1, 2 | f3x7, f3x1x2, dilation=2, groups=3 | f2x3x6, f2x3x2, stride=2"),
+         "f3x4x7, f6x2x3, f6, 2, 1, 1, 2 | f3x7, f3x1x2, dilation=2, groups=3 | f2x3x6, f2x3x2, "
+         "stride=2"),
     CONV("conv2d", 2, "f2x3x4x4, f2x3x3x2, padding='valid'",
          "f2x3x5x4, f3x3x3x2, f3, [2, 1], [1, 0] | f2x3x3x5, f2x3x1x1"),
     CONV("conv3d", 3, "f2x2x3x3x3, f2x2x2x3x1, padding='same'", "f2x2x3x4x3, f3x2x2x2x2, f3"),
-    CONV_TRANSPOSE("conv_transpose1d", 1, "f3x4x3, f4x3x3, f6, 2, 1, 1, 2 | f2x3x3, f3x2x2, stride=2"),
+    CONV_TRANSPOSE("conv_transpose1d", 1,
+                   "f3x4x3, f4x3x3, f6, 2, 1, 1, 2 | f2x3x3, f3x2x2, stride=2"),
     CONV_TRANSPOSE("conv_transpose2d", 2, "f2x3x3x2, f3x2x2x3, f2, 2, dilation=[2, 1]"),
     CONV_TRANSPOSE("conv_transpose3d", 3, "f2x2x2x2x2, f2x3x2x2x1"),
     CONVOLUTION("convolution",
                 "padding: ints = 0, dilation: ints = 1, transposed: bool = false,"
                 " output_padding: ints = 0, groups: int = 1",
                 0, "f2x3x5, f2x3x2, None, [1], [1], [1], false, [0], 1"),
-    BACKWARD("convolution_backward_input", "weight", false,
-             "f3x6x4, f6x2x3, [3, 4, 7], 2, 1, 1, 2 | f2x2x6, f3x2x2, [2, 3, 3], 2, transposed=true"),
-    BACKWARD("convolution_backward_weight", "input", true,
-             "f3x6x4, f3x4x7, [6, 2, 3], 2, 1, 1, 2 | f2x2x6, f2x3x3, [3, 2, 2], 2, transposed=true"),
+    BACKWARD(
+        "convolution_backward_input", "weight", false,
+        "f3x6x4, f6x2x3, [3, 4, 7], 2, 1, 1, 2 | f2x2x6, f3x2x2, [2, 3, 3], 2, transposed=true"),
+    BACKWARD(
+        "convolution_backward_weight", "input", true,
+        "f3x6x4, f3x4x7, [6, 2, 3], 2, 1, 1, 2 | f2x2x6, f2x3x3, [3, 2, 2], 2, transposed=true"),
 };
 
 FAMILY(convolution, "Convolutions", ops);

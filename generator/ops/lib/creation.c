@@ -11,8 +11,10 @@ static bool infer_full(Inference *in) {
     if (value->kind == VALUE_NONE)
         define(in, "fill_value", int_value(in->variant));
     Frame frame = frame_of(in, &shape);
-    add_result(in, read_dtype(in, value->kind == VALUE_NONE ? in->builder->default_dtype
-                                                            : dtype_of_number(in, value)), &frame);
+    add_result(in,
+               read_dtype(in, value->kind == VALUE_NONE ? in->builder->default_dtype
+                                                        : dtype_of_number(in, value)),
+               &frame);
     return true;
 }
 
@@ -55,7 +57,8 @@ static bool infer_linspace(Inference *in) {
 }
 
 static void count_up(Work *work) {
-    double start = number_argument(work->bound, "start"), step = number_argument(work->bound, "step");
+    double start = number_argument(work->bound, "start"),
+           step = number_argument(work->bound, "step");
     for (int64_t i = 0; i < work->out->numel; i++)
         work->out->at[i] = start + step * (double)global_position(work->out, 0, i);
 }
@@ -65,14 +68,15 @@ static bool infer_eye(Inference *in) {
     const Value *columns = is_given(in->bound, "m") ? argument(in->bound, "m") : rows;
     if (rows->integer < 0 || columns->integer < 0)
         return refuse(in, "needs sizes that are not negative");
-    return add_placed(in, in->builder->default_dtype,
-                      &(Shape){2, {rows->integer, columns->integer}, {rows->varies, columns->varies}});
+    return add_placed(
+        in, in->builder->default_dtype,
+        &(Shape){2, {rows->integer, columns->integer}, {rows->varies, columns->varies}});
 }
 
 static void eye(Work *work) {
-    EACH_ELEMENT (at, work->out)
-        work->out->at[at.flat] =
-            global_position(work->out, 0, at.index[0]) == global_position(work->out, 1, at.index[1]);
+    EACH_ELEMENT(at, work->out)
+    work->out->at[at.flat] =
+        global_position(work->out, 0, at.index[0]) == global_position(work->out, 1, at.index[1]);
 }
 
 static bool infer_size(Inference *in) {
@@ -103,7 +107,7 @@ static bool infer_positions(Inference *in) {
 
 static void positions(Work *work) {
     unsigned dims = dims_argument(work->bound, "dims");
-    EACH_ELEMENT (at, work->out) {
+    EACH_ELEMENT(at, work->out) {
         int64_t flat = 0;
         for (int d = 0; d < work->in->dim_count; d++)
             if (has_bit(dims, d))
@@ -115,14 +119,18 @@ static void positions(Work *work) {
 #define DTYPE ", *, dtype: dtype = None"
 
 #define FULL(op, params, value, example, other_names)                                              \
-    {.name = (op), .aliases = (other_names), .signature = "size: sizes" params DTYPE,              \
-     .examples = (example), .infer = infer_full, .variant = (value), .kernel = fill}
+    {                                                                                              \
+        .name = (op), .aliases = (other_names), .signature = "size: sizes" params DTYPE,           \
+        .examples = (example), .infer = infer_full, .variant = (value), .kernel = fill             \
+    }
 
 // These take the type of a tensor, and perhaps its shape, but do not read it.
 #define LIKE(op, params, size, value, example, other_names)                                        \
-    {.name = (op), .aliases = (other_names), .signature = "input: like" params DTYPE,              \
-     .examples = (example),                                                                        \
-     .as = "if not dtype: dtype = input.dtype; result = full(" size ", " value ", dtype=dtype)"}
+    {                                                                                              \
+        .name = (op), .aliases = (other_names), .signature = "input: like" params DTYPE,           \
+        .examples = (example),                                                                     \
+        .as = "if not dtype: dtype = input.dtype; result = full(" size ", " value ", dtype=dtype)" \
+    }
 
 #define VALUE ", fill_value: number"
 
@@ -136,22 +144,42 @@ static const OpDef ops[] = {
     LIKE("new_zeros", ", size: sizes", "size", "0", "f5, [3, 4]", "new_empty"),
     LIKE("new_ones", ", size: sizes", "size", "1", "f5, [3, 4]", NULL),
     LIKE("new_full", ", size: sizes" VALUE, "size", "fill_value", "f5, [3, 4], 2", NULL),
-    {.name = "tensor", .signature = "data: number" DTYPE, .examples = "1.5",
-     .note = "Of one number.", .as = "result = full([], data, dtype=dtype)"},
-    {.name = "arange", .signature = "end: extent" DTYPE, .examples = "7 | 5, dtype='f32'",
-     .infer = infer_arange, .kernel = count_up},
-    {.name = "arange", .signature = "start: number, end: extent, step: number = 1" DTYPE,
-     .examples = "2, 12, 2 | 1, -1, -0.3", .infer = infer_arange, .kernel = count_up},
-    {.name = "linspace", .signature = "start: number, end: number, steps: int" DTYPE,
-     .examples = "0, 1, 7", .infer = infer_linspace, .kernel = count_up},
-    {.name = "eye", .signature = "n: size, m: size = None" DTYPE, .examples = "5, 6",
-     .infer = infer_eye, .kernel = eye},
-    {.name = "size", .signature = "input: like, dim: int = None",
+    {.name = "tensor",
+     .signature = "data: number" DTYPE,
+     .examples = "1.5",
+     .note = "Of one number.",
+     .as = "result = full([], data, dtype=dtype)"},
+    {.name = "arange",
+     .signature = "end: extent" DTYPE,
+     .examples = "7 | 5, dtype='f32'",
+     .infer = infer_arange,
+     .kernel = count_up},
+    {.name = "arange",
+     .signature = "start: number, end: extent, step: number = 1" DTYPE,
+     .examples = "2, 12, 2 | 1, -1, -0.3",
+     .infer = infer_arange,
+     .kernel = count_up},
+    {.name = "linspace",
+     .signature = "start: number, end: number, steps: int" DTYPE,
+     .examples = "0, 1, 7",
+     .infer = infer_linspace,
+     .kernel = count_up},
+    {.name = "eye",
+     .signature = "n: size, m: size = None" DTYPE,
+     .examples = "5, 6",
+     .infer = infer_eye,
+     .kernel = eye},
+    {.name = "size",
+     .signature = "input: like, dim: int = None",
      .note = "A number, or the list of all the sizes. It is no step of the plan.",
      .infer = infer_size},
-    {.name = "positions", .signature = "input, dim: ints = None", .examples = "f5x6, 1 | f5x6",
-     .note = "The row-major index of each element among the dimensions `dim`; the others get size 1.",
-     .infer = infer_positions, .kernel = positions},
+    {.name = "positions",
+     .signature = "input, dim: ints = None",
+     .examples = "f5x6, 1 | f5x6",
+     .note =
+         "The row-major index of each element among the dimensions `dim`; the others get size 1.",
+     .infer = infer_positions,
+     .kernel = positions},
 };
 
 FAMILY(creation, "Creation", ops);

@@ -17,7 +17,10 @@ enum {
 bool infer_elementwise(Inference *in);
 
 #define ELEMENTWISE(op, params, type, ...)                                                         \
-    {.name = (op), .signature = (params), .infer = infer_elementwise, .variant = (type), __VA_ARGS__}
+    {                                                                                              \
+        .name = (op), .signature = (params), .infer = infer_elementwise, .variant = (type),        \
+        __VA_ARGS__                                                                                \
+    }
 
 #define UNARY(op, type, ...) ELEMENTWISE(op, "input", type, .examples = "f5x6", __VA_ARGS__)
 

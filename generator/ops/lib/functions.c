@@ -7,12 +7,11 @@ static double x_log_y(const double *x) {
     return x[0] == 0 && !isnan(x[1]) ? 0 : x[0] * log(x[1]);
 }
 
-// A function of the C library, with the gradient's expression.
-#define LIBM(op, function, slope, ...)                                                             \
-    UNARY(op, FLOATING, .unary = (function), .gradient = "d_input = " slope, __VA_ARGS__)
+// A function of the C library. The gradient's expression comes first among the rest.
+#define LIBM(op, function, ...)                                                                    \
+    UNARY(op, FLOATING, .unary = (function), .gradient = "d_input = " __VA_ARGS__)
 
 #define INCREASING .rule = "monotone input"
-#define ANYWHERE .domain = {0}
 
 static const OpDef ops[] = {
     LIBM("exp", exp, "grad * result", INCREASING),
@@ -25,8 +24,8 @@ static const OpDef ops[] = {
     LIBM("sqrt", sqrt, "grad / (2 * result)", .domain = POSITIVE),
     UNARY("rsqrt", FLOATING, .domain = POSITIVE, .meaning = "result = 1 / sqrt(input)",
           .gradient = "d_input = grad * (-0.5 * result ** 3)"),
-    LIBM("sin", sin, "grad * cos(input)", ANYWHERE),
-    LIBM("cos", cos, "grad * -sin(input)", ANYWHERE),
+    LIBM("sin", sin, "grad * cos(input)"),
+    LIBM("cos", cos, "grad * -sin(input)"),
     LIBM("tan", tan, "grad * (1 + square(result))", .domain = WITHIN(-1.25, 1.25)),
     LIBM("asin", asin, "grad * rsqrt(1 - square(input))", .aliases = "arcsin",
          .domain = WITHIN(-0.9, 0.9)),
@@ -34,7 +33,7 @@ static const OpDef ops[] = {
          .domain = WITHIN(-0.9, 0.9)),
     LIBM("atan", atan, "grad / (1 + square(input))", .aliases = "arctan", INCREASING),
     LIBM("sinh", sinh, "grad * cosh(input)", INCREASING),
-    LIBM("cosh", cosh, "grad * sinh(input)", ANYWHERE),
+    LIBM("cosh", cosh, "grad * sinh(input)"),
     LIBM("tanh", tanh, "tanh_backward(grad, result)", INCREASING),
     LIBM("asinh", asinh, "grad * rsqrt(square(input) + 1)", .aliases = "arcsinh", INCREASING),
     LIBM("acosh", acosh, "grad * rsqrt(square(input) - 1)", .aliases = "arccosh",
@@ -42,11 +41,11 @@ static const OpDef ops[] = {
     LIBM("atanh", atanh, "grad / (1 - square(input))", .aliases = "arctanh",
          .domain = WITHIN(-0.9, 0.9)),
     LIBM("erf", erf, "grad * (1.1283791670955126 * exp(-square(input)))", INCREASING),
-    LIBM("erfc", erfc, "grad * (-1.1283791670955126 * exp(-square(input)))", ANYWHERE),
+    LIBM("erfc", erfc, "grad * (-1.1283791670955126 * exp(-square(input)))"),
     UNARY("logit", FLOATING, .domain = WITHIN(0.1, 0.9),
           .meaning = "result = log(input / (1 - input))"),
-    ELEMENTWISE("xlogy", "input: operand, other: operand", FLOATING, .examples = "f5x6, 2.5 | 2, p6",
-                .formula = x_log_y,
+    ELEMENTWISE("xlogy", "input: operand, other: operand", FLOATING,
+                .examples = "f5x6, 2.5 | 2, p6", .formula = x_log_y,
                 .gradient = "d_input = xlogy(grad, other); d_other = grad * input / other"),
     ELEMENTWISE("logaddexp", "input: float, other: float", PROMOTED, .examples = "f5x6, f6",
                 .meaning = "top = maximum(input, other);"

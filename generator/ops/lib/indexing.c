@@ -37,7 +37,8 @@ static bool infer_take_along(Inference *in) {
         return false;
     for (int d = 0; d < rank_of(in, 0); d++)
         if (d != int_argument(in->bound, "dim") &&
-            !need_same_size(in, size_of(in, 0, d), size_of(in, 1, d), "a size (`expand` the smaller)"))
+            !need_same_size(in, size_of(in, 0, d), size_of(in, 1, d),
+                            "a size (`expand` the smaller)"))
             return false;
     return true;
 }
@@ -48,9 +49,9 @@ static bool infer_select(Inference *in) {
 }
 
 static bool infer_index_put(Inference *in) {
-    return infer_indexed(in) && apply_clauses(in, flag_argument(in->bound, "accumulate")
-                                                      ? "linear input+values"
-                                                      : "moves input+values");
+    return infer_indexed(in) &&
+           apply_clauses(in, flag_argument(in->bound, "accumulate") ? "linear input+values"
+                                                                    : "moves input+values");
 }
 
 static bool infer_embedding(Inference *in) {
@@ -81,10 +82,11 @@ static bool infer_one_hot(Inference *in) {
 
 static void one_hot(Work *work) {
     int last = work->out->dim_count - 1;
-    EACH_ELEMENT (at, work->out) {
+    EACH_ELEMENT(at, work->out) {
         double index = *element_at(work->in, at.index);
         work->out->at[at.flat] =
-            is_gap(work, index) ? NAN : index == (double)global_position(work->out, last, at.index[last]);
+            is_gap(work, index) ? NAN
+                                : index == (double)global_position(work->out, last, at.index[last]);
     }
 }
 
@@ -99,8 +101,10 @@ static bool infer_masked_scatter(Inference *in) {
 }
 
 #define INDEXED(op, params, how, kind, example, ...)                                               \
-    {.name = (op), .signature = (params), .examples = (example), .infer = (how),                   \
-     .variant = (kind), .kernel = access_table, __VA_ARGS__}
+    {                                                                                              \
+        .name = (op), .signature = (params), .examples = (example), .infer = (how),                \
+        .variant = (kind), .kernel = access_table, __VA_ARGS__                                     \
+    }
 
 #define AT "input, dim: int, index: index"
 #define SPREADS .rule = "linear grad"
@@ -129,40 +133,49 @@ static const OpDef ops[] = {
             .gradient = "d_input = select_backward(grad, input.shape, dim, index)"),
     INDEXED("index", "input, indices: indices", infer_indexed, READ | ADVANCED,
             "f5x6, [i7] | f3x5x4, [i2x1, None, i3] | f3x5x4, [None, i3, i3]",
-            .note = "`input[a, :, b]` is `index(input, [a, None, b])`. Kernels also get `dims`, the "
-                    "dimensions that are indexed.",
+            .note =
+                "`input[a, :, b]` is `index(input, [a, None, b])`. Kernels also get `dims`, the "
+                "dimensions that are indexed.",
             .gradient = "d_input = index_backward(grad, input.shape, indices)"),
-    {.name = "take", .signature = "input, index: index", .examples = "f5x6, i3",
+    {.name = "take",
+     .signature = "input, index: index",
+     .examples = "f5x6, i3",
      .as = "result = index(flatten(input), [index])"},
-    {.name = "one_hot", .signature = "input|tensor: index, num_classes: int = -1",
-     .examples = "i5x3, 7", .infer = infer_one_hot, .kernel = one_hot},
+    {.name = "one_hot",
+     .signature = "input|tensor: index, num_classes: int = -1",
+     .examples = "i5x3, 7",
+     .infer = infer_one_hot,
+     .kernel = one_hot},
     INDEXED("scatter", AT ", src|value: operand, *, reduce: add|multiply = None", infer_scatter,
             WRITE | ALONG, "f5x6, 1, i5x3, f5x3 | f5x6, 0, i2x6, 1.5 | f5x6, 1, i4x2, f5x3",
             .as = "if reduce is add: result = scatter_add(input, dim, index, src);"
                   "if reduce is multiply: result = scatter_reduce(input, dim, index, src, 'prod')",
-            .rule = "moves input+src", .gradient = "d_input = scatter(grad, dim, index, 0);" SOURCE_GRADIENT),
+            .rule = "moves input+src",
+            .gradient = "d_input = scatter(grad, dim, index, 0);" SOURCE_GRADIENT),
     INDEXED("scatter_add", AT ", src: operand", infer_scatter, ADD | ALONG, "f5x6, 1, i5x7, f5x7",
             .rule = "linear input+src", .gradient = "d_input = grad;" SOURCE_GRADIENT),
-    INDEXED("scatter_reduce",
-            AT ", src: operand, reduce: sum|prod|mean|amax|amin, *, include_self: bool = true",
-            infer_scatter, WRITE | ALONG,
-            "f5x6, 1, i5x3, f5x3, 'amax' | f5x6, 1, i5x3, f5x3, 'mean' | p5x6, 1, i5x3, p5x3, 'prod' |"
-            "f5x6, 1, i5x3, f5x3, 'amin', include_self=false |"
-            "f5x6, 1, i5x3, f5x3, 'mean', include_self=false",
-            .as = "start = 0; if reduce is prod: start = 1; if reduce is amax: start = -inf;"
-                  "if reduce is amin: start = inf; base = input; counts = ones_like(input);"
-                  "if not include_self: base = scatter(input, dim, index, start);"
-                  "if not include_self: counts = scatter(counts, dim, index, 0);"
-                  "if not include_self: if not reduce is sum: if not reduce is mean:"
-                  "    result = scatter_reduce(base, dim, index, src, reduce);"
-                  "total = scatter_add(base, dim, index, src); if reduce is sum: result = total;"
-                  "if reduce is mean: result = total / scatter_add(counts, dim, index, 1)",
-            .gradient = "best = gather(result, dim, index); used = src; if unused: used = pad(src, cropped);"
-                        "if not reduce is prod: own = type_as(eq(input, result), grad);"
-                        "if not reduce is prod: hit = type_as(eq(used, best), grad);"
-                        "if not reduce is prod: grad = grad / scatter_add(own, dim, index, hit);"
-                        "if reduce is prod: own = result / input; if reduce is prod: hit = best / used;"
-                        "d_input = grad * own; d_src = gather(grad, dim, index) * hit;" TO_SOURCE),
+    INDEXED(
+        "scatter_reduce",
+        AT ", src: operand, reduce: sum|prod|mean|amax|amin, *, include_self: bool = true",
+        infer_scatter, WRITE | ALONG,
+        "f5x6, 1, i5x3, f5x3, 'amax' | f5x6, 1, i5x3, f5x3, 'mean' | p5x6, 1, i5x3, p5x3, 'prod' |"
+        "f5x6, 1, i5x3, f5x3, 'amin', include_self=false |"
+        "f5x6, 1, i5x3, f5x3, 'mean', include_self=false",
+        .as = "start = 0; if reduce is prod: start = 1; if reduce is amax: start = -inf;"
+              "if reduce is amin: start = inf; base = input; counts = ones_like(input);"
+              "if not include_self: base = scatter(input, dim, index, start);"
+              "if not include_self: counts = scatter(counts, dim, index, 0);"
+              "if not include_self: if not reduce is sum: if not reduce is mean:"
+              "    result = scatter_reduce(base, dim, index, src, reduce);"
+              "total = scatter_add(base, dim, index, src); if reduce is sum: result = total;"
+              "if reduce is mean: result = total / scatter_add(counts, dim, index, 1)",
+        .gradient =
+            "best = gather(result, dim, index); used = src; if unused: used = pad(src, cropped);"
+            "if not reduce is prod: own = type_as(eq(input, result), grad);"
+            "if not reduce is prod: hit = type_as(eq(used, best), grad);"
+            "if not reduce is prod: grad = grad / scatter_add(own, dim, index, hit);"
+            "if reduce is prod: own = result / input; if reduce is prod: hit = best / used;"
+            "d_input = grad * own; d_src = gather(grad, dim, index) * hit;" TO_SOURCE),
     INDEXED("index_copy", AT ", source", infer_by_vector, WRITE | SLICES, "f5x6, 1, i3, f5x3",
             .rule = "moves input+source",
             .gradient = "d_input = index_fill(grad, dim, index, 0);"
@@ -184,13 +197,18 @@ static const OpDef ops[] = {
             .gradient = "if accumulate: d_input = grad;"
                         "if not accumulate: d_input = index_put(grad, indices, 0);"
                         "d_values = index(grad, indices)"),
-    {.name = "masked_scatter", .signature = "input, mask: mask, source",
-     .examples = "f5x3, b3, f15", .infer = infer_masked_scatter, .rule = "moves input+source",
+    {.name = "masked_scatter",
+     .signature = "input, mask: mask, source",
+     .examples = "f5x3, b3, f15",
+     .infer = infer_masked_scatter,
+     .rule = "moves input+source",
      .meaning = "chosen = expand_as(mask, input); values = flatten(source);"
                 "order = clamp(cumsum(flatten(chosen), 0) - 1, 0, size(values, 0) - 1);"
                 "result = where(chosen, reshape(index(values, [order]), input.shape), input)"},
-    {.name = "nonzero", .aliases = "argwhere unique unique_consecutive bincount",
-     .signature = "input", .infer = refuse_data_dependent},
+    {.name = "nonzero",
+     .aliases = "argwhere unique unique_consecutive bincount",
+     .signature = "input",
+     .infer = refuse_data_dependent},
     {.name = "masked_select", .signature = "input, mask", .infer = refuse_data_dependent},
     INDEXED("embedding_backward", "grad, size: sizes, index: index", infer_indexed, SPREAD | SLICES,
             "f3x5x4, [7, 4], i3x5", SPREADS),

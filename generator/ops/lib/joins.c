@@ -113,7 +113,8 @@ static bool infer_stack(Inference *in) {
 }
 
 // The whole is rows that start at `dim`, and each piece gives a run of every row.
-static void move_pieces(Work *work, const Array *whole, const Array *pieces, int count, bool joins) {
+static void move_pieces(Work *work, const Array *whole, const Array *pieces, int count,
+                        bool joins) {
     int64_t rows = 1, total = 0;
     for (int64_t d = int_argument(work->bound, "dim"); d--;)
         rows *= whole->dims[d];
@@ -268,20 +269,31 @@ static bool infer_widened_cat(Inference *in) {
 }
 
 #define CUT(op, params, how, example, other_names)                                                 \
-    {.name = (op), .aliases = (other_names), .signature = "input|tensor, " params ", dim: int = 0", \
-     .examples = (example), .infer = (how), .kernel = cut, .gradient = "d_input = cat(grad, dim)"}
+    {                                                                                              \
+        .name = (op), .aliases = (other_names),                                                    \
+        .signature = "input|tensor, " params ", dim: int = 0", .examples = (example),              \
+        .infer = (how), .kernel = cut, .gradient = "d_input = cat(grad, dim)"                      \
+    }
 
 #define WIDENED_CAT(op, rank, example)                                                             \
-    {.name = (op), .signature = "tensors: tensors", .examples = (example),                         \
-     .infer = infer_widened_cat, .variant = (rank)}
+    {                                                                                              \
+        .name = (op), .signature = "tensors: tensors", .examples = (example),                      \
+        .infer = infer_widened_cat, .variant = (rank)                                              \
+    }
 
 static const OpDef ops[] = {
-    {.name = "cat", .aliases = "concat concatenate",
+    {.name = "cat",
+     .aliases = "concat concatenate",
      .signature = "tensors: tensors, dim|axis: int = 0",
      .examples = "[f5x3, f5x3], 1 | [f5x4, f5x2, f5x3], -1 | [f3x5] | [f0x3, f5x3, i5x3]",
-     .infer = infer_cat, .kernel = join, .gradient = "d_tensors = split(grad, lengths, dim)"},
-    {.name = "stack", .signature = "tensors: tensors, dim: int = 0",
-     .examples = "[f5x3, f5x3], 1 | [f, f, f]", .infer = infer_stack, .kernel = join,
+     .infer = infer_cat,
+     .kernel = join,
+     .gradient = "d_tensors = split(grad, lengths, dim)"},
+    {.name = "stack",
+     .signature = "tensors: tensors, dim: int = 0",
+     .examples = "[f5x3, f5x3], 1 | [f, f, f]",
+     .infer = infer_stack,
+     .kernel = join,
      .gradient = "d_tensors = unbind(grad, dim)"},
     WIDENED_CAT("vstack", 2, "[f2x5, f3x5] | [f5, f5]"),
     WIDENED_CAT("hstack", 1, "[f5x2, f5x3] | [f5, f3]"),
@@ -291,11 +303,16 @@ static const OpDef ops[] = {
     CUT("split", "split_size_or_sections|split_size|split_sizes: sizes", infer_split,
         "f5x8, [4, 2, 2], 1 | f5x3, [5, 0]", NULL),
     CUT("chunk", "chunks: int", infer_chunk, "f5x6, 2, 1 | f5x3, 4", NULL),
-    CUT("tensor_split", "indices_or_sections|sections: int", infer_tensor_split, "f5x7, 3, 1", NULL),
-    CUT("tensor_split", "indices_or_sections|indices: ints", infer_tensor_split,
-        "f5x7, [2, -1], 1", NULL),
-    {.name = "unbind", .signature = "input, dim: int = 0", .examples = "f5x3, 1",
-     .infer = infer_unbind, .kernel = cut, .gradient = "d_input = stack(grad, dim)"},
+    CUT("tensor_split", "indices_or_sections|sections: int", infer_tensor_split, "f5x7, 3, 1",
+        NULL),
+    CUT("tensor_split", "indices_or_sections|indices: ints", infer_tensor_split, "f5x7, [2, -1], 1",
+        NULL),
+    {.name = "unbind",
+     .signature = "input, dim: int = 0",
+     .examples = "f5x3, 1",
+     .infer = infer_unbind,
+     .kernel = cut,
+     .gradient = "d_input = stack(grad, dim)"},
 };
 
 FAMILY(join, "Joins and splits", ops);

@@ -19,7 +19,8 @@ static double bits_and(const double *x) {
 }
 
 static double shift_left(const double *x) {
-    return x[1] >= 0 && x[1] < 64 ? (double)(int64_t)((uint64_t)whole_number(x[0]) << (int)x[1]) : 0;
+    return x[1] >= 0 && x[1] < 64 ? (double)(int64_t)((uint64_t)whole_number(x[0]) << (int)x[1])
+                                  : 0;
 }
 
 static double shift_right(const double *x) {
@@ -45,9 +46,12 @@ static bool infer_masked_fill(Inference *in) {
 
 // Infinities become the largest numbers of the type unless the call says otherwise.
 static bool infer_nan_to_num(Inference *in) {
-    static const double largest[SG_DTYPE_COUNT] = {
-        [SG_F64] = 0x1.fffffffffffffp1023, [SG_F32] = 0x1.fffffep127, [SG_F16] = 65504,
-        [SG_BF16] = 0x1.fep127,            [SG_F8E4M3] = 448,         [SG_F8E5M2] = 57344};
+    static const double largest[SG_DTYPE_COUNT] = {[SG_F64] = 0x1.fffffffffffffp1023,
+                                                   [SG_F32] = 0x1.fffffep127,
+                                                   [SG_F16] = 65504,
+                                                   [SG_BF16] = 0x1.fep127,
+                                                   [SG_F8E4M3] = 448,
+                                                   [SG_F8E5M2] = 57344};
     if (!is_given(in->bound, "posinf"))
         define(in, "posinf", real_value(largest[dtype_of(in, 0)]));
     if (!is_given(in->bound, "neginf"))
@@ -92,8 +96,11 @@ static const OpDef ops[] = {
     BITWISE("bitwise_and", .formula = bits_and),
     BITWISE("bitwise_or", .meaning = AS_INTEGERS "result = a + b - both"),
     BITWISE("bitwise_xor", .meaning = AS_INTEGERS "result = a + b - 2 * both"),
-    {.name = "bitwise_not", .signature = "input", .examples = "i5x6 | b5x6",
-     .infer = infer_bitwise_not, .variant = INTEGRAL,
+    {.name = "bitwise_not",
+     .signature = "input",
+     .examples = "i5x6 | b5x6",
+     .infer = infer_bitwise_not,
+     .variant = INTEGRAL,
      .meaning = "if is_bool: result = logical_not(input); if not is_bool: result = -1 - input"},
     SHIFT("bitwise_left_shift", .formula = shift_left),
     SHIFT("bitwise_right_shift", .formula = shift_right),
@@ -103,14 +110,18 @@ static const OpDef ops[] = {
                 .rule = "moves input+other", .formula = choose,
                 .gradient = "d_input = where(condition, grad, 0);"
                             "d_other = where(condition, 0, grad)"),
-    {.name = "masked_fill", .signature = "input, mask: mask, value: operand",
-     .examples = "f5x6, b6, 0 | f5x6, b5x6, 1.5 | f5x6, b5x1, f", .infer = infer_masked_fill,
-     .variant = LIKE_FIRST, .rule = "moves input+value",
+    {.name = "masked_fill",
+     .signature = "input, mask: mask, value: operand",
+     .examples = "f5x6, b6, 0 | f5x6, b5x6, 1.5 | f5x6, b5x1, f",
+     .infer = infer_masked_fill,
+     .variant = LIKE_FIRST,
+     .rule = "moves input+value",
      .meaning = "result = where(mask, value, input)",
      .gradient = "d_input = masked_fill(grad, mask, 0); d_value = where(mask, grad, 0)"},
     {.name = "nan_to_num",
      .signature = "input, nan: number = 0, posinf: number = None, neginf: number = None",
-     .examples = "f5x6", .infer = infer_nan_to_num,
+     .examples = "f5x6",
+     .infer = infer_nan_to_num,
      .meaning = "result = where(isnan(input), nan, input);"
                 "result = where(eq(input, inf), posinf, where(eq(input, -inf), neginf, result))"},
 };

@@ -10,7 +10,8 @@ static bool stage_softmax(Inference *in, Frame *frame) {
     if (!sg_dtype_is_float(dtype))
         return refuse(in, "needs a floating-point `input` or `dtype`");
     *frame = frame_input(in, 0);
-    if (!read_dim(in, "dim", rank, &dim) || !attach_exactly(in, port_of(in->bound, "output"), frame))
+    if (!read_dim(in, "dim", rank, &dim) ||
+        !attach_exactly(in, port_of(in->bound, "output"), frame))
         return false;
     frame_mark(in, frame, 1u << dim, FACTOR_STAGED, SG_COMPLETE, 0);
     add_result(in, dtype, frame);
@@ -88,7 +89,8 @@ static bool attach_channels(Inference *in) {
 
 // The variant is the dimensions that are not normalised, one bit each.
 static bool infer_channel_norm(Inference *in) {
-    bool measures = flag_argument(in->bound, "training") || flag_argument(in->bound, "use_input_stats");
+    bool measures =
+        flag_argument(in->bound, "training") || flag_argument(in->bound, "use_input_stats");
     define(in, "measures", bool_value(measures));
     int variance = port_of(in->bound, "running_var");
     if (!need_rank(in, "input", 2 + (in->variant & 1), SG_MAX_DIMS))
@@ -132,12 +134,17 @@ static bool infer_group_norm(Inference *in) {
 }
 
 #define SOFTMAX(op, ...)                                                                           \
-    {.name = (op), .signature = "input, dim: int = None, dtype: dtype = None",                     \
-     .examples = "f5x6, 1 | f3x5x4, 0", .infer = infer_softmax, __VA_ARGS__}
+    {                                                                                              \
+        .name = (op), .signature = "input, dim: int = None, dtype: dtype = None",                  \
+        .examples = "f5x6, 1 | f3x5x4, 0", .infer = infer_softmax, __VA_ARGS__                     \
+    }
 
 #define SOFTMAX_BACKWARD(op, statements)                                                           \
-    {.name = (op), .signature = "grad: float, output: float, dim: int",                            \
-     .examples = "f5x6, f5x6, 1", .infer = infer_softmax, .variant = true, .meaning = (statements)}
+    {                                                                                              \
+        .name = (op), .signature = "grad: float, output: float, dim: int",                         \
+        .examples = "f5x6, f5x6, 1", .infer = infer_softmax, .variant = true,                      \
+        .meaning = (statements)                                                                    \
+    }
 
 #define SOFTMAX_GRADIENT "d_input = softmax_backward(grad, result, dim)"
 #define SHIFTED "max = amax(input, dim, true); x = input - max; sum = sum(exp(x), dim, true);"
@@ -154,8 +161,8 @@ static bool infer_group_norm(Inference *in) {
     "if not measures: variance = reshape(running_var, channel_shape);"                             \
     "result = x * rsqrt(variance + eps);" PER_CHANNEL
 
-#define STATISTICS \
-    "running_mean: float = None, running_var: float = None, weight: float = None," \
+#define STATISTICS                                                                                 \
+    "running_mean: float = None, running_var: float = None, weight: float = None,"                 \
     " bias: float = None,"
 
 // The gradient of a norm of `x`, whose `sums` are those of x * x and x * g, and perhaps of g.
@@ -171,12 +178,14 @@ static bool infer_group_norm(Inference *in) {
     "if not weight: d_input = " op "(grad, input, normalized_shape, None, eps)"
 
 #define NORM_BACKWARD_OP(op, kind, statements)                                                     \
-    {.name = (op),                                                                                 \
-     .signature = "grad: float, input: float, normalized_shape: sizes, weight: float = None,"      \
-                  " eps: number = None",                                                           \
-     .examples = "f5x6, f5x6, [6], f6 | f3x5x4, f3x5x4, [5, 4]",                                   \
-     .note = "The gradient of `input` and, if there is one, that of `weight`.",                    \
-     .infer = infer_trailing_norm, .variant = (kind) | BACKWARD, .meaning = (statements)}
+    {                                                                                              \
+        .name = (op),                                                                              \
+        .signature = "grad: float, input: float, normalized_shape: sizes, weight: float = None,"   \
+                     " eps: number = None",                                                        \
+        .examples = "f5x6, f5x6, [6], f6 | f3x5x4, f3x5x4, [5, 4]",                                \
+        .note = "The gradient of `input` and, if there is one, that of `weight`.",                 \
+        .infer = infer_trailing_norm, .variant = (kind) | BACKWARD, .meaning = (statements)        \
+    }
 
 static const OpDef ops[] = {
     SOFTMAX("softmax", .meaning = SHIFTED "result = exp(x) / sum", .gradient = SOFTMAX_GRADIENT),
@@ -184,47 +193,62 @@ static const OpDef ops[] = {
             .gradient = "d_input = log_softmax_backward(grad, result, dim)"),
     SOFTMAX("safe_softmax", .aliases = "_safe_softmax",
             .note = "As `softmax`, but a row that is all `-inf` gives zeros.",
-            .meaning = "max = amax(input, dim, true); e = exp(input - where(eq(max, -inf), 0, max));"
-                       "sum = sum(e, dim, true); result = e / where(eq(sum, 0), 1, sum)",
+            .meaning =
+                "max = amax(input, dim, true); e = exp(input - where(eq(max, -inf), 0, max));"
+                "sum = sum(e, dim, true); result = e / where(eq(sum, 0), 1, sum)",
             .gradient = SOFTMAX_GRADIENT),
-    {.name = "softmin", .signature = "input, dim: int = None, dtype: dtype = None",
-     .examples = "f5x6, 1", .as = "result = softmax(-input, dim, dtype)"},
+    {.name = "softmin",
+     .signature = "input, dim: int = None, dtype: dtype = None",
+     .examples = "f5x6, 1",
+     .as = "result = softmax(-input, dim, dtype)"},
     {.name = "layer_norm",
      .signature = "input: float, normalized_shape: sizes, weight: float = None, bias: float = None,"
                   " eps: number = 1e-5",
-     .examples = "f5x6, [6], f6, f6 | f3x5x4, [5, 4]", .infer = infer_trailing_norm,
+     .examples = "f5x6, [6], f6, f6 | f3x5x4, [5, 4]",
+     .infer = infer_trailing_norm,
      .variant = CENTRED,
-     .meaning = "sum = sum(input, dims, true); x = input - sum / count;"
-                "squares = sum(square(x), dims, true); result = x * rsqrt(squares / count + eps);" AFFINE,
+     .meaning =
+         "sum = sum(input, dims, true); x = input - sum / count;"
+         "squares = sum(square(x), dims, true); result = x * rsqrt(squares / count + eps);" AFFINE,
      .gradient = NORM_GRADIENT("layer_norm_backward") "; d_bias = grad"},
     {.name = "rms_norm",
      .signature = "input: float, normalized_shape: sizes, weight: float = None, eps: number = None",
-     .examples = "f5x6, [6], f6 | f3x5x4, [5, 4], eps=0.1", .infer = infer_trailing_norm,
-     .meaning = "squares = sum(square(input), dims, true);"
-                "result = input * rsqrt(squares / count + eps); if weight: result = result * weight",
+     .examples = "f5x6, [6], f6 | f3x5x4, [5, 4], eps=0.1",
+     .infer = infer_trailing_norm,
+     .meaning =
+         "squares = sum(square(input), dims, true);"
+         "result = input * rsqrt(squares / count + eps); if weight: result = result * weight",
      .gradient = NORM_GRADIENT("rms_norm_backward")},
     {.name = "batch_norm",
      .signature = "input: float, " STATISTICS
                   " training: bool = false, momentum: number = 0.1, eps: number = 1e-5",
      .examples = "f3x5x4, f5, f5, f5, f5 | f3x5x4, None, None, f5, training=true",
-     .note = "It never updates the running statistics.", .infer = infer_channel_norm, .variant = 2,
+     .note = "It never updates the running statistics.",
+     .infer = infer_channel_norm,
+     .variant = 2,
      .meaning = CHANNEL_NORM},
     {.name = "instance_norm",
      .signature = "input: float, " STATISTICS
                   " use_input_stats: bool = true, momentum: number = 0.1, eps: number = 1e-5",
-     .examples = "f3x5x4, weight=f5, bias=f5", .infer = infer_channel_norm, .variant = 3,
+     .examples = "f3x5x4, weight=f5, bias=f5",
+     .infer = infer_channel_norm,
+     .variant = 3,
      .meaning = CHANNEL_NORM},
     {.name = "group_norm",
      .signature = "input: float, num_groups: int, weight: float = None, bias: float = None,"
                   " eps: number = 1e-5",
-     .examples = "f3x6x4, 3, f6, f6", .infer = infer_group_norm,
-     .meaning = "groups = reshape(input, [size(input, 0), size(input, 1) // width, group_size]);"
-                "result = reshape(layer_norm(groups, [group_size], eps=eps), input.shape);" PER_CHANNEL},
+     .examples = "f3x6x4, 3, f6, f6",
+     .infer = infer_group_norm,
+     .meaning =
+         "groups = reshape(input, [size(input, 0), size(input, 1) // width, group_size]);"
+         "result = reshape(layer_norm(groups, [group_size], eps=eps), input.shape);" PER_CHANNEL},
     {.name = "normalize",
      .signature = "input: float, p: number = 2, dim: ints = 1, eps: number = 1e-12",
-     .examples = "f5x6", .as = "result = input / clamp(norm(input, p, dim, true), eps)"},
+     .examples = "f5x6",
+     .as = "result = input / clamp(norm(input, p, dim, true), eps)"},
     {.name = "cosine_similarity",
-     .signature = "x1: float, x2: float, dim: int = 1, eps: number = 1e-8", .examples = "f5x6, f5x6",
+     .signature = "x1: float, x2: float, dim: int = 1, eps: number = 1e-8",
+     .examples = "f5x6, f5x6",
      .as = "both = x1 * x2; a = clamp(norm(expand_as(x1, both), 2, dim), eps);"
            "result = sum(both, dim) / (a * clamp(norm(expand_as(x2, both), 2, dim), eps))"},
     SOFTMAX_BACKWARD("softmax_backward",
@@ -232,8 +256,8 @@ static const OpDef ops[] = {
     SOFTMAX_BACKWARD("log_softmax_backward",
                      "sum = sum(grad, dim, true); result = grad - exp(output) * sum"),
     NORM_BACKWARD_OP("layer_norm_backward", CENTRED,
-                     "sum = sum(input, dims, true); x = input - sum / count;"
-                     NORM_BACKWARD(", sum(g, dims, true)", " - select(means, -1, 2)")),
+                     "sum = sum(input, dims, true); x = input - sum / count;" NORM_BACKWARD(
+                         ", sum(g, dims, true)", " - select(means, -1, 2)")),
     NORM_BACKWARD_OP("rms_norm_backward", 0, "x = input;" NORM_BACKWARD("", "")),
 };
 

@@ -53,7 +53,8 @@ static void sort(Work *work) {
     int dim = (int)int_argument(work->bound, "dim");
     const Array *indices = &work->out[work->bound->call.rule->result_count - 1];
     Lanes from = lanes_of(work->in, dim), to = lanes_of(indices, dim);
-    double sign = flag_argument(work->bound, "descending") || flag_argument(work->bound, "largest") ? -1 : 1;
+    double sign =
+        flag_argument(work->bound, "descending") || flag_argument(work->bound, "largest") ? -1 : 1;
     Ranked *ranked = NEW_ARRAY(work->arena, Ranked, from.length);
     for (int64_t lane = 0; lane < from.count; lane++) {
         const double *values = work->in->at + lane_start(from, lane);
@@ -88,7 +89,8 @@ static void scan(Work *work) {
     bool truncates = !sg_dtype_is_float(work->out->dtype);
     for (int64_t lane = 0; lane < lanes.count; lane++) {
         double so_far = reduction_identity(reduction), index = 0;
-        for (int64_t i = 0, at = lane_start(lanes, lane); i < lanes.length; i++, at += lanes.stride) {
+        for (int64_t i = 0, at = lane_start(lanes, lane); i < lanes.length;
+             i++, at += lanes.stride) {
             double x = truncates ? trunc(work->in->at[at]) : work->in->at[at];
             work->out->at[at] = so_far = combine(reduction, so_far, x);
             index = so_far == x ? (double)i : index;
@@ -115,7 +117,8 @@ static bool infer_bucketize(Inference *in) {
 static void look_up(Work *work) {
     const Array *known = &work->in[1];
     bool finds = work->bound->call.def->variant == SG_BOOL;
-    bool after_equal = flag_argument(work->bound, "right"), invert = flag_argument(work->bound, "invert");
+    bool after_equal = flag_argument(work->bound, "right"),
+         invert = flag_argument(work->bound, "invert");
     Ranked *sorted = NEW_ARRAY(work->arena, Ranked, known->numel + 1);
     for (int64_t i = 0; i < known->numel; i++)
         sorted[i] = (Ranked){known->at[i], i};
@@ -132,7 +135,9 @@ static void look_up(Work *work) {
                 high = middle;
         }
         bool found = low < known->numel && sorted[low].key == wanted.key;
-        work->out->at[i] = has_gap || is_gap(work, wanted.key) ? NAN : finds ? found != invert : (double)low;
+        work->out->at[i] = has_gap || is_gap(work, wanted.key) ? NAN
+                           : finds                             ? found != invert
+                                                               : (double)low;
     }
 }
 
@@ -173,66 +178,100 @@ static void histogram(Work *work) {
 #define ORDER "dim: int = -1, descending: bool = false, stable: bool = false"
 
 #define SCAN(op, params, reduction, example, ...)                                                  \
-    {.name = (op), .signature = "input, dim: int" params, .examples = (example),                   \
-     .infer = infer_scan, .variant = (reduction), .kernel = scan, __VA_ARGS__}
+    {                                                                                              \
+        .name = (op), .signature = "input, dim: int" params, .examples = (example),                \
+        .infer = infer_scan, .variant = (reduction), .kernel = scan, __VA_ARGS__                   \
+    }
 
 static const OpDef ops[] = {
-    {.name = "sort", .signature = "input, " ORDER,
-     .examples = "f5x6 | f5x6, 0, true | i5x6, stable=true", .infer = infer_sort, .kernel = sort,
+    {.name = "sort",
+     .signature = "input, " ORDER,
+     .examples = "f5x6 | f5x6, 0, true | i5x6, stable=true",
+     .infer = infer_sort,
+     .kernel = sort,
      .gradient = FROM_INDICES},
-    {.name = "argsort", .signature = "input, " ORDER, .examples = "f5x6 | f5x6, 0, true",
-     .infer = infer_sort, .variant = INDICES_ONLY, .kernel = sort},
+    {.name = "argsort",
+     .signature = "input, " ORDER,
+     .examples = "f5x6 | f5x6, 0, true",
+     .infer = infer_sort,
+     .variant = INDICES_ONLY,
+     .kernel = sort},
     {.name = "topk",
      .signature = "input, k: int, dim: int = -1, largest: bool = true, sorted: bool = true",
-     .examples = "f5x6, 2 | f5x6, 3, 0, false", .infer = infer_sort, .kernel = sort,
+     .examples = "f5x6, 2 | f5x6, 3, 0, false",
+     .infer = infer_sort,
+     .kernel = sort,
      .gradient = FROM_INDICES},
-    {.name = "kthvalue", .signature = "input, k: int, dim: int = -1, keepdim: bool = false",
+    {.name = "kthvalue",
+     .signature = "input, k: int, dim: int = -1, keepdim: bool = false",
      .examples = "f5x6, 2 | f5x6, 1, 0, true",
      .as = "values, indices = topk(input, k, dim, false);"
            "if keepdim: result = [narrow(values, dim, -1, 1), narrow(indices, dim, -1, 1)];"
            "if not keepdim: result = [select(values, dim, -1), select(indices, dim, -1)]"},
-    {.name = "median", .signature = "input, dim: int = None, keepdim: bool = false",
+    {.name = "median",
+     .signature = "input, dim: int = None, keepdim: bool = false",
      .examples = "f5x6, 1 | f5x3",
-     .as = "if dim is None: values, indices = median(flatten(input), 0);"
-           "if dim is None: result = values;"
-           "if not dim is None: result = kthvalue(input, (size(input, dim) + 1) // 2, dim, keepdim)"},
+     .as =
+         "if dim is None: values, indices = median(flatten(input), 0);"
+         "if dim is None: result = values;"
+         "if not dim is None: result = kthvalue(input, (size(input, dim) + 1) // 2, dim, keepdim)"},
     SCAN("cumsum", ", dtype: dtype = None", SG_SUM, "f5x6, 1 | b5x6, 0 | i5x6, 1, dtype='i32'",
          .rule = "linear input", .gradient = "d_input = " SUM_BACK("grad")),
     // A product's gradient divides by its factors, so the first zero of a lane is taken apart.
     SCAN("cumprod", ", dtype: dtype = None", SG_PROD, "f5x6, 1", .rule = "passes prod input",
-         .gradient = "zero = eq(input, 0); first = logical_and(zero, eq(cumsum(zero, dim), 1));"
-                     "around = " SUM_BACK("grad * cumprod(where(first, 1, input), dim)") ";"
-                     "plain = " SUM_BACK("grad * result") " / where(zero, 1, input);"
-                     "d_input = where(first, around, plain)"),
+         .gradient =
+             "zero = eq(input, 0); first = logical_and(zero, eq(cumsum(zero, dim), 1));"
+             "around = " SUM_BACK(
+                 "grad * cumprod(where(first, 1, input), dim)") ";"
+                                                                "plain = " SUM_BACK(
+                                                                    "grad * result") " / "
+                                                                                     "where(zero, "
+                                                                                     "1, input);"
+                                                                                     "d_input = "
+                                                                                     "where(first, "
+                                                                                     "around, "
+                                                                                     "plain)"),
     SCAN("cummax", "", SG_MAX, "f5x6, 1", .gradient = FROM_INDICES),
     SCAN("cummin", "", SG_MIN, "f5x6, 0", .gradient = FROM_INDICES),
-    {.name = "logcumsumexp", .signature = "input: float, dim: int", .examples = "f5x6, 1",
-     .infer = infer_scan, .variant = SG_SUM,
+    {.name = "logcumsumexp",
+     .signature = "input: float, dim: int",
+     .examples = "f5x6, 1",
+     .infer = infer_scan,
+     .variant = SG_SUM,
      .meaning = "top = detach(amax(input, dim, true)); top = where(isinf(top), 0, top);"
                 "result = log(cumsum(exp(input - top), dim)) + top"},
     {.name = "diff",
      .signature = "input, n: int = 1, dim: int = -1, prepend = None, append = None",
      .examples = "f5x6 | f5x6, 2, 0, f1x6, f2x6 | b5x6",
-     .as = "x = input; if prepend: x = cat([prepend, x], dim); if append: x = cat([x, append], dim);"
-           "later = slice(x, dim, 1); earlier = slice(x, dim, 0, -1);"
-           "if not input.dtype is bool: step = later - earlier;"
-           "if input.dtype is bool: step = logical_xor(later, earlier);"
-           "if n is 0: result = identity(input); if n is 1: result = step;"
-           "if n: if not n is 1: result = diff(step, n - 1, dim)"},
-    {.name = "isin", .signature = "elements, test_elements, *, assume_unique: bool = false,"
-                                  " invert: bool = false",
-     .examples = "i5x6, i3 | i5, i2x2, invert=true", .infer = infer_lookup, .variant = SG_BOOL,
+     .as =
+         "x = input; if prepend: x = cat([prepend, x], dim); if append: x = cat([x, append], dim);"
+         "later = slice(x, dim, 1); earlier = slice(x, dim, 0, -1);"
+         "if not input.dtype is bool: step = later - earlier;"
+         "if input.dtype is bool: step = logical_xor(later, earlier);"
+         "if n is 0: result = identity(input); if n is 1: result = step;"
+         "if n: if not n is 1: result = diff(step, n - 1, dim)"},
+    {.name = "isin",
+     .signature = "elements, test_elements, *, assume_unique: bool = false,"
+                  " invert: bool = false",
+     .examples = "i5x6, i3 | i5, i2x2, invert=true",
+     .infer = infer_lookup,
+     .variant = SG_BOOL,
      .kernel = look_up},
     {.name = "bucketize",
      .signature = "input, boundaries, *, out_int32: bool = false, right: bool = false",
-     .examples = "f5x6, f4 | i5x6, i4, right=true", .infer = infer_bucketize,
+     .examples = "f5x6, f4 | i5x6, i4, right=true",
+     .infer = infer_bucketize,
      .kernel = look_up},
     {.name = "searchsorted",
      .signature = "sorted_sequence, input, *, out_int32: bool = false, right: bool = false",
-     .examples = "f4, f5x6", .note = "The sequence has one dimension.",
+     .examples = "f4, f5x6",
+     .note = "The sequence has one dimension.",
      .as = "result = bucketize(input, sorted_sequence, out_int32=out_int32, right=right)"},
-    {.name = "histc", .signature = "input, bins: int = 100, min: number = 0, max: number = 0",
-     .examples = "f5x6, 4, -1, 1 | f5x6, 3", .infer = infer_histc, .kernel = histogram,
+    {.name = "histc",
+     .signature = "input, bins: int = 100, min: number = 0, max: number = 0",
+     .examples = "f5x6, 4, -1, 1 | f5x6, 3",
+     .infer = infer_histc,
+     .kernel = histogram,
      .gradient = NO_GRADIENT},
 };
 

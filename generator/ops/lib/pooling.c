@@ -24,8 +24,9 @@ static bool start(Inference *in, const char *list, Sampling sampling, Resampled 
     in->bound->detail = op->how;
     read_shape(in, "input", 0, &op->input);
     if (!op->how->spatial)
-        op->how->spatial = list ? (int)min_of((int64_t)argument(in->bound, list)->list.count, SG_MAX_DIMS)
-                                : op->input.dim_count - 2;
+        op->how->spatial =
+            list ? (int)min_of((int64_t)argument(in->bound, list)->list.count, SG_MAX_DIMS)
+                 : op->input.dim_count - 2;
     if (op->how->spatial < 1 || op->how->spatial > MOST_SPATIAL)
         return refuse(in, "works on 1 to 3 spatial dimensions");
     return need_rank(in, "input", op->how->spatial + 1, op->how->spatial + 2);
@@ -136,7 +137,8 @@ static bool infer_interpolate(Inference *in) {
     if (is_given(in->bound, "size") == (factors->kind != VALUE_NONE))
         return refuse(in, "needs `size` or `scale_factor`, not both");
     if (factors->kind == VALUE_NONE)
-        return read_spatial(in, "size", op.how->spatial, 1, NULL, sizes) && set_sizes(in, &op, sizes);
+        return read_spatial(in, "size", op.how->spatial, 1, NULL, sizes) &&
+               set_sizes(in, &op, sizes);
     if (factors->list.count != 1 && factors->list.count != (size_t)op.how->spatial)
         return refuse(in, "needs one number in `scale_factor`, or %d", op.how->spatial);
     for (int s = 0; s < op.how->spatial; s++) {
@@ -151,8 +153,10 @@ static bool infer_interpolate(Inference *in) {
 }
 
 #define RESAMPLE(op, params, how, kind, example, backward)                                         \
-    {.name = (op), .signature = (params), .examples = (example), .infer = (how),                   \
-     .variant = (kind), .kernel = resample, .gradient = (backward)}
+    {                                                                                              \
+        .name = (op), .signature = (params), .examples = (example), .infer = (how),                \
+        .variant = (kind), .kernel = resample, .gradient = (backward)                              \
+    }
 
 #define WINDOW "kernel_size: ints, stride: ints = None, padding: ints = 0, "
 #define MAX_WINDOW WINDOW "dilation: ints = 1, ceil_mode: bool = false"
@@ -206,10 +210,15 @@ static const OpDef ops[] = {
              "f1x2x5x3, scale_factor=[0.7, 1.5], mode='bilinear'",
              "d_input = interpolate_backward(grad, input, size, scale_factor, mode, align_corners,"
              "                               recompute_scale_factor)"),
-    {.name = "pixel_shuffle", .signature = "input, upscale_factor: int", .examples = "f2x8x3x2, 2",
-     .as = "r = upscale_factor; cells = movedim(unflatten(input, -3, [-1, r, r]), [-4, -3], [-3, -1]);"
+    {.name = "pixel_shuffle",
+     .signature = "input, upscale_factor: int",
+     .examples = "f2x8x3x2, 2",
+     .as = "r = upscale_factor; cells = movedim(unflatten(input, -3, [-1, r, r]), [-4, -3], [-3, "
+           "-1]);"
            "result = flatten(flatten(cells, -2), -3, -2)"},
-    {.name = "pixel_unshuffle", .signature = "input, downscale_factor: int", .examples = "f2x3x4x6, 2",
+    {.name = "pixel_unshuffle",
+     .signature = "input, downscale_factor: int",
+     .examples = "f2x3x4x6, 2",
      .as = "r = downscale_factor; cells = unflatten(unflatten(input, -1, [-1, r]), -3, [-1, r]);"
            "result = flatten(movedim(cells, [-3, -1], [-4, -3]), -5, -3)"},
     RESAMPLE("max_pool_backward", "grad: float, input, " MAX_WINDOW, infer_pool, MAXIMUM + BACKWARD,

@@ -31,7 +31,8 @@ static bool infer_tensordot(Inference *in) {
     if (shared < 0 || shared > min_of(left, right))
         return refuse(in, "needs `dims` from 0 to %d", (int)min_of(left, right));
     return infer_contraction(
-        in, arena_format(in->arena, "%.*s,%.*s", left, letters, right, letters + left - shared), -1, true);
+        in, arena_format(in->arena, "%.*s,%.*s", left, letters, right, letters + left - shared), -1,
+        true);
 }
 
 enum { DOT, OUTER, MV, MM, BMM, SUMMED_BMM };
@@ -39,7 +40,7 @@ enum { DOT, OUTER, MV, MM, BMM, SUMMED_BMM };
 // The variant picks the equation. An op with a `beta` adds its first input.
 static bool infer_fixed_product(Inference *in) {
     static const char *const equations[] = {
-        [DOT] = "k,k->",   [OUTER] = "m,n->mn",    [MV] = "mk,k->m",
+        [DOT] = "k,k->",    [OUTER] = "m,n->mn",    [MV] = "mk,k->m",
         [MM] = "mk,kn->mn", [BMM] = "bmk,bkn->bmn", [SUMMED_BMM] = "bmk,bkn->mn"};
     return infer_contraction(in, equations[in->variant], is_given(in->bound, "beta") ? 0 : -1,
                              false);
@@ -62,8 +63,10 @@ static bool infer_grouped(Inference *in) {
     factor_at(in, g)->adjustments = SG_ADJUST_MASK;
     add_result(in, dtype_of(in, 0), in->variant ? &weights : &products);
     in->sums_lacking = true;
-    in->rule->matmul_flops = 2 * (double)shape_numel(shape_of(in, input)) * (double)factor_at(in, n)->size;
-    in->bound->domains[2] = (Domain){true, 0, (double)factor_at(in, m)->size + 1, .ascending = true};
+    in->rule->matmul_flops =
+        2 * (double)shape_numel(shape_of(in, input)) * (double)factor_at(in, n)->size;
+    in->bound->domains[2] =
+        (Domain){true, 0, (double)factor_at(in, m)->size + 1, .ascending = true};
     return true;
 }
 
@@ -88,9 +91,12 @@ static void multiply_groups(Work *work) {
     }
 }
 
-#define PRODUCT(op, params, how, example, ...)                                                     \
-    {.name = (op), .signature = (params), .examples = (example), .infer = (how),                   \
-     .kernel = contract, .differentiate = differentiate_contraction, __VA_ARGS__}
+// The examples come first among the rest.
+#define PRODUCT(op, params, how, ...)                                                              \
+    {                                                                                              \
+        .name = (op), .signature = (params), .infer = (how), .kernel = contract,                   \
+        .differentiate = differentiate_contraction, .examples = __VA_ARGS__                        \
+    }
 
 #define FIXED(op, params, equation, example)                                                       \
     PRODUCT(op, params, infer_fixed_product, example, .variant = (equation))
@@ -99,39 +105,49 @@ static void multiply_groups(Work *work) {
 
 static const OpDef ops[] = {
     PRODUCT("linear", "input, weight, bias = None", infer_linear,
-            "f3x5x4, f6x4, f6 | f5x3, f4x3 | f5x3, f3", .variant = 0),
+            "f3x5x4, f6x4, f6 | f5x3, f4x3 | f5x3, f3"),
     PRODUCT("matmul", "input, other", infer_matmul,
-            "f3x5x4, f4x6 | f2x1x5x3, f3x3x2 | f5, f2x5x3 | f5x3, f3 | f5, f5", .variant = 0),
-    PRODUCT("einsum", "equation: str, operands: tensors", infer_einsum,
-            "'bij,bjk->bik', f3x5x4, f3x4x2 | 'bi,ij,bj->b', f5x3, f3x4, f5x4 | 'ij->ji', f5x3 |"
-            "'ii->i', f5x5 | 'ij,k->k', f5x3, f4 | '...i,...i', f5x1x3, f4x3 | 'ij,ij->', f5x1, f5x3",
-            .variant = 0),
-    PRODUCT("tensordot", "a, b, dims: int = 2", infer_tensordot, "f5x3x2, f3x2x4 | f5, f3, 0", .variant = 0),
+            "f3x5x4, f4x6 | f2x1x5x3, f3x3x2 | f5, f2x5x3 | f5x3, f3 | f5, f5"),
+    PRODUCT(
+        "einsum", "equation: str, operands: tensors", infer_einsum,
+        "'bij,bjk->bik', f3x5x4, f3x4x2 | 'bi,ij,bj->b', f5x3, f3x4, f5x4 | 'ij->ji', f5x3 |"
+        "'ii->i', f5x5 | 'ij,k->k', f5x3, f4 | '...i,...i', f5x1x3, f4x3 | 'ij,ij->', f5x1, f5x3"),
+    PRODUCT("tensordot", "a, b, dims: int = 2", infer_tensordot, "f5x3x2, f3x2x4 | f5, f3, 0"),
     FIXED("mm", "input, mat2", MM, "f5x3, f3x4"),
     FIXED("bmm", "input, mat2", BMM, "f3x5x4, f3x4x2"),
     FIXED("mv", "input, vec", MV, "f5x3, f3"),
     FIXED("dot", "input, other|tensor", DOT, "f5, f5"),
     FIXED("outer", "input, vec2", OUTER, "f5, f3"),
-    FIXED("addmm", "input, mat1, mat2" SCALES, MM, "f4, f5x3, f3x4 | f5x1, f5x3, f3x4, beta=0.5, alpha=2"),
+    FIXED("addmm", "input, mat1, mat2" SCALES, MM,
+          "f4, f5x3, f3x4 | f5x1, f5x3, f3x4, beta=0.5, alpha=2"),
     FIXED("addmv", "input, mat, vec" SCALES, MV, "f5, f5x3, f3"),
     FIXED("baddbmm", "input, batch1, batch2" SCALES, BMM, "f3x1x2, f3x5x4, f3x4x2, alpha=0.5"),
     FIXED("addbmm", "input, batch1, batch2" SCALES, SUMMED_BMM, "f5x2, f3x5x4, f3x4x2"),
     PRODUCT("bilinear", "input1, input2, weight, bias = None", infer_bilinear,
-            "f5x3, f5x2, f4x3x2, f4", .variant = 0),
-    {.name = "trace", .signature = "input", .examples = "f5x4",
+            "f5x3, f5x2, f4x3x2, f4"),
+    {.name = "trace",
+     .signature = "input",
+     .examples = "f5x4",
      .as = "n = min(size(input, 0), size(input, 1));"
            "result = sum(einsum('ii->i', narrow(narrow(input, 0, 0, n), 1, 0, n)))"},
-    {.name = "grouped_mm", .aliases = "_grouped_mm",
+    {.name = "grouped_mm",
+     .aliases = "_grouped_mm",
      .signature = "input|mat_a: float, weight|mat_b: float, offs: index",
      .examples = "f7x4, f3x4x5, i3",
      .note = "Group `g` is the rows from `offs[g - 1]` up to `offs[g]`, and is multiplied by "
              "`weight[g]`. Rows past the last group give 0.",
-     .infer = infer_grouped, .rule = "linear input; linear weight", .kernel = multiply_groups,
+     .infer = infer_grouped,
+     .rule = "linear input; linear weight",
+     .kernel = multiply_groups,
      .gradient = "d_input = grouped_mm(grad, transpose(weight, 1, 2), offs);"
                  "d_weight = grouped_mm_backward(grad, input, offs)"},
-    {.name = "grouped_mm_backward", .signature = "grad: float, input: float, offs: index",
-     .examples = "f7x5, f7x4, i3", .infer = infer_grouped, .variant = true,
-     .rule = "linear grad; linear input", .kernel = multiply_groups},
+    {.name = "grouped_mm_backward",
+     .signature = "grad: float, input: float, offs: index",
+     .examples = "f7x5, f7x4, i3",
+     .infer = infer_grouped,
+     .variant = true,
+     .rule = "linear grad; linear input",
+     .kernel = multiply_groups},
 };
 
 FAMILY(product, "Matrix products", ops);

@@ -47,7 +47,7 @@ static bool infer_random(Inference *in) {
 static void draw_all(Work *work) {
     int kind = work->bound->call.def->variant;
     double low = number_argument(work->bound, "low"), high = number_argument(work->bound, "high");
-    EACH_ELEMENT (at, work->out) {
+    EACH_ELEMENT(at, work->out) {
         uint64_t state = state_at(work, work->out, &at, work->out->dim_count);
         double x = draw(state, 0);
         if (kind == NORMAL)
@@ -70,8 +70,8 @@ static bool infer_drawn(Inference *in) {
 }
 
 static void noise(Work *work) {
-    EACH_ELEMENT (at, work->out)
-        work->out->at[at.flat] = draw(state_at(work, work->in, &at, work->in->dim_count), 0);
+    EACH_ELEMENT(at, work->out)
+    work->out->at[at.flat] = draw(state_at(work, work->in, &at, work->in->dim_count), 0);
 }
 
 static bool infer_dropout(Inference *in) {
@@ -131,7 +131,8 @@ static void multinomial(Work *work) {
             int64_t picked = pick_category(weights, categories, draw(state, sample));
             work->out->at[row * samples + sample] = picked < 0 ? NAN : (double)picked;
             if (picked < 0 && !work->has_gaps)
-                work->problem = "the probabilities are negative, not finite, or too few are positive";
+                work->problem =
+                    "the probabilities are negative, not finite, or too few are positive";
             if (picked >= 0 && !replaces)
                 weights[picked] = 0;
         }
@@ -141,25 +142,37 @@ static void multinomial(Work *work) {
 #define OPTIONS "*, generator: none = None, dtype: dtype = None"
 
 #define RANDOM(op, params, kind, example)                                                          \
-    {.name = (op), .signature = params "size: sizes, " OPTIONS, .examples = (example),             \
-     .infer = infer_random, .variant = (kind), .kernel = draw_all}
+    {                                                                                              \
+        .name = (op), .signature = params "size: sizes, " OPTIONS, .examples = (example),          \
+        .infer = infer_random, .variant = (kind), .kernel = draw_all                               \
+    }
 
 #define RANDOM_LIKE(op)                                                                            \
-    {.name = op "_like", .signature = "input: like, " OPTIONS, .examples = "f5x6",                 \
-     .as = "if not dtype: dtype = input.dtype; result = " op "(input.shape, dtype=dtype)"}
+    {                                                                                              \
+        .name = op "_like", .signature = "input: like, " OPTIONS, .examples = "f5x6",              \
+        .as = "if not dtype: dtype = input.dtype; result = " op "(input.shape, dtype=dtype)"       \
+    }
 
 static const OpDef ops[] = {
     {.name = "dropout",
      .signature = "input, p: number = 0.5, training|train: bool = true, inplace: bool = false",
-     .examples = "f5x6, 0.25 | f5x6, 0.25, false", .infer = infer_dropout,
+     .examples = "f5x6, 0.25 | f5x6, 0.25, false",
+     .infer = infer_dropout,
      .meaning = "result = input; if drops: result = input * ge(noise(input), p) * gain",
      .gradient = "d_input = grad; if drops: d_input = dropout(grad, p)"},
     {.name = "multinomial",
-     .signature = "input: float, num_samples: int, replacement: bool = false, generator: none = None",
-     .examples = "f5x6, 3 | f6, 8, true", .infer = infer_multinomial, .domain = POSITIVE,
+     .signature =
+         "input: float, num_samples: int, replacement: bool = false, generator: none = None",
+     .examples = "f5x6, 3 | f6, 8, true",
+     .infer = infer_multinomial,
+     .domain = POSITIVE,
      .kernel = multinomial},
-    {.name = "bernoulli", .signature = "input: float, *, generator: none = None", .examples = "f5x6",
-     .infer = infer_drawn, .domain = WITHIN(0, 1), .meaning = "result = lt(noise(input), input)",
+    {.name = "bernoulli",
+     .signature = "input: float, *, generator: none = None",
+     .examples = "f5x6",
+     .infer = infer_drawn,
+     .domain = WITHIN(0, 1),
+     .meaning = "result = lt(noise(input), input)",
      .gradient = NO_GRADIENT},
     RANDOM("rand", "", UNIFORM, "[5, 6]"),
     RANDOM("randn", "", NORMAL, "[5, 6]"),
@@ -167,9 +180,14 @@ static const OpDef ops[] = {
     RANDOM("randint", "high: int, ", INTEGER, "9, [5, 6]"),
     RANDOM_LIKE("rand"),
     RANDOM_LIKE("randn"),
-    {.name = "noise", .signature = "input, last: size = None", .examples = "f5x6 | f5x6, 3",
-     .note = "Uniform numbers, laid out like `input`. `last` gives the last dimension another size.",
-     .infer = infer_drawn, .kernel = noise, .gradient = NO_GRADIENT},
+    {.name = "noise",
+     .signature = "input, last: size = None",
+     .examples = "f5x6 | f5x6, 3",
+     .note =
+         "Uniform numbers, laid out like `input`. `last` gives the last dimension another size.",
+     .infer = infer_drawn,
+     .kernel = noise,
+     .gradient = NO_GRADIENT},
 };
 
 FAMILY(random, "Random ops", ops);

@@ -86,7 +86,7 @@ static void reduce(Work *work) {
     double *terms = NEW_ARRAY(work->arena, double, out->numel);
     bool truncates = !sg_dtype_is_float(out->dtype) && out->dtype != SG_BOOL;
     array_fill(out, reduction_identity(reduction));
-    EACH_ELEMENT (at, work->in) {
+    EACH_ELEMENT(at, work->in) {
         int64_t offset = reduced_offset(work->in, dims, &at);
         double x = work->in->at[at.flat];
         if (is_gap(work, x))
@@ -130,8 +130,8 @@ static bool infer_spread(Inference *in) {
 static void spread(Work *work) {
     unsigned dims = dims_argument(work->bound, "dims");
     double count = counted_elements(work);
-    EACH_ELEMENT (at, work->out)
-        work->out->at[at.flat] = work->in->at[reduced_offset(work->out, dims, &at)] / count;
+    EACH_ELEMENT(at, work->out)
+    work->out->at[at.flat] = work->in->at[reduced_offset(work->out, dims, &at)] / count;
 }
 
 static bool infer_sum_to_size(Inference *in) {
@@ -196,7 +196,10 @@ static bool infer_norm(Inference *in) {
     sg_dtype dtype = read_dtype(in, dtype_of(in, 0));
     sg_reduction reduction = !isinf(p) ? SG_SUM : p > 0 ? SG_MAX : SG_MIN;
     bool rooted = p != 0 && p != 1 && !isinf(p);
-    define(in, "kind", string_value(rooted ? "root" : p == 0 ? "count" : sg_reduction_name(reduction)));
+    define(in, "kind",
+           string_value(rooted   ? "root"
+                        : p == 0 ? "count"
+                                 : sg_reduction_name(reduction)));
     if (!read_reduced(in, &reduced) || (isinf(p) && !need_elements(in, reduced.dims)))
         return false;
     frame_mark(in, &reduced.frame, reduced.dims, rooted ? FACTOR_STAGED : FACTOR_REDUCED,
@@ -231,16 +234,21 @@ static bool infer_position(Inference *in) {
 #define DIM_EXAMPLES(x) x "5x6, 1 | " x "3x5x4, [0, -1], keepdim=true | " x "5x3"
 
 #define REDUCTION(op, params, reduction, example, ...)                                             \
-    {.name = (op), .signature = "input, " params, .examples = (example), .infer = infer_reduction, \
-     .variant = (reduction), .kernel = reduce, __VA_ARGS__}
+    {                                                                                              \
+        .name = (op), .signature = "input, " params, .examples = (example),                        \
+        .infer = infer_reduction, .variant = (reduction), .kernel = reduce, __VA_ARGS__            \
+    }
 
 #define SPREAD(op, reduction)                                                                      \
-    {.name = (op), .signature = "grad, size: sizes, " OVER_DIMS,                                   \
-     .examples = "f5, [5, 6], 1 | f1x5x1, [3, 5, 4], [0, 2], true", .infer = infer_spread,         \
-     .variant = (reduction), .rule = "linear grad", .kernel = spread}
+    {                                                                                              \
+        .name = (op), .signature = "grad, size: sizes, " OVER_DIMS,                                \
+        .examples = "f5, [5, 6], 1 | f1x5x1, [3, 5, 4], [0, 2], true", .infer = infer_spread,      \
+        .variant = (reduction), .rule = "linear grad", .kernel = spread                            \
+    }
 
 // Gives `grad` and `result` the input's number of dimensions.
-#define KEEP "if not keepdim: grad = reshape(grad, kept); if not keepdim: result = reshape(result, kept);"
+#define KEEP                                                                                       \
+    "if not keepdim: grad = reshape(grad, kept); if not keepdim: result = reshape(result, kept);"
 #define AMONG_TIES "d_input = grad / sum(hit, dims, true) * hit"
 
 #define FIND(extreme)                                                                              \
@@ -248,37 +256,47 @@ static bool infer_position(Inference *in) {
     "index = amin(where(eq(input, best), positions(input, dims), 2 ** 62), dims, true);"
 
 #define POSITION_OF(op, reduction, extreme)                                                        \
-    {.name = (op), .signature = "input, dim: int = None, keepdim: bool = false",                   \
-     .examples = "f5x6, 1 | i5x6, 0, true | f3x5", .infer = infer_position,                        \
-     .variant = (reduction), .meaning = FIND(extreme) "result = index"}
+    {                                                                                              \
+        .name = (op), .signature = "input, dim: int = None, keepdim: bool = false",                \
+        .examples = "f5x6, 1 | i5x6, 0, true | f3x5", .infer = infer_position,                     \
+        .variant = (reduction), .meaning = FIND(extreme) "result = index"                          \
+    }
 
 #define EXTREME(op, reduction, extreme, of_two)                                                    \
     {.name = (op), .signature = "input", .examples = "f5x6", .as = "result = " extreme "(input)"}, \
-    {.name = (op), .signature = "input, other", .examples = "f5x6, f6",                            \
-     .as = "result = " of_two "(input, other)"},                                                   \
-    {.name = (op), .signature = "input, dim: int, keepdim: bool = false",                          \
-     .examples = "f5x6, 1 | f5x6, 0, true", .infer = infer_position,                               \
-     .variant = (reduction) | WITH_VALUES, .meaning = FIND(extreme) "result = [best, index]",      \
-     .gradient = KEEP "if not keepdim: indices = reshape(indices, kept);"                          \
-                      "d_input = gather_backward(grad, input.shape, dim, indices)"}
+        {.name = (op),                                                                             \
+         .signature = "input, other",                                                              \
+         .examples = "f5x6, f6",                                                                   \
+         .as = "result = " of_two "(input, other)"},                                               \
+    {                                                                                              \
+        .name = (op), .signature = "input, dim: int, keepdim: bool = false",                       \
+        .examples = "f5x6, 1 | f5x6, 0, true", .infer = infer_position,                            \
+        .variant = (reduction) | WITH_VALUES, .meaning = FIND(extreme) "result = [best, index]",   \
+        .gradient = KEEP "if not keepdim: indices = reshape(indices, kept);"                       \
+                         "d_input = gather_backward(grad, input.shape, dim, indices)"              \
+    }
 
-#define VARIANCE_PARAMS \
-    "input: float, dim: ints = None, unbiased: bool = None, keepdim: bool = false," \
+#define VARIANCE_PARAMS                                                                            \
+    "input: float, dim: ints = None, unbiased: bool = None, keepdim: bool = false,"                \
     " *, correction: number = None"
 
-#define WITH_MEAN(op) \
-    {.name = op "_mean", .signature = VARIANCE_PARAMS, .examples = "f5x6, 1", \
-     .as = "spread = " op "(input, dim, unbiased, keepdim, correction=correction);" \
-           "result = [spread, mean(input, dim, keepdim)]"}
+#define WITH_MEAN(op)                                                                              \
+    {                                                                                              \
+        .name = op "_mean", .signature = VARIANCE_PARAMS, .examples = "f5x6, 1",                   \
+        .as = "spread = " op "(input, dim, unbiased, keepdim, correction=correction);"             \
+              "result = [spread, mean(input, dim, keepdim)]"                                       \
+    }
 
-#define VARIANCE(op, last, slope) \
-    {.name = (op), .signature = VARIANCE_PARAMS, \
-     .examples = DIM_EXAMPLES("f") " | f5x6, 0, correction=0", .infer = infer_variance,            \
-     .meaning = "sum = sum(input, dims, true);"                                                    \
-                "squares = sum(square(input - sum / count), dims, true);"                          \
-                "result = " last "(squares / (count - correction))",                    \
-     .gradient = KEEP "centred = input - mean(input, dims, true);"  \
-                      "d_input = " slope " / (count - correction) * centred"}
+#define VARIANCE(op, last, slope)                                                                  \
+    {                                                                                              \
+        .name = (op), .signature = VARIANCE_PARAMS,                                                \
+        .examples = DIM_EXAMPLES("f") " | f5x6, 0, correction=0", .infer = infer_variance,         \
+        .meaning = "sum = sum(input, dims, true);"                                                 \
+                   "squares = sum(square(input - sum / count), dims, true);"                       \
+                   "result = " last "(squares / (count - correction))",                            \
+        .gradient = KEEP "centred = input - mean(input, dims, true);"                              \
+                         "d_input = " slope " / (count - correction) * centred"                    \
+    }
 
 static const OpDef ops[] = {
     REDUCTION("sum", OVER_DIMS TO_DTYPE, SG_SUM, DIM_EXAMPLES("f") " | b5x6, 0 | i5x6, 1",
@@ -299,17 +317,26 @@ static const OpDef ops[] = {
     EXTREME("min", SG_MIN, "amin", "minimum"),
     POSITION_OF("argmax", SG_MAX, "amax"),
     POSITION_OF("argmin", SG_MIN, "amin"),
-    {.name = "aminmax", .signature = "input, *, dim: int = None, keepdim: bool = false",
+    {.name = "aminmax",
+     .signature = "input, *, dim: int = None, keepdim: bool = false",
      .examples = "f5x6, dim=1",
      .as = "result = [amin(input, dim, keepdim), amax(input, dim, keepdim)]"},
-    {.name = "count_nonzero", .signature = "input, dim: ints = None", .examples = "i5x6, 1",
+    {.name = "count_nonzero",
+     .signature = "input, dim: ints = None",
+     .examples = "i5x6, 1",
      .as = "result = sum(ne(input, 0), dim)"},
-    {.name = "nansum", .signature = "input, " OVER_DIMS, .examples = "f5x6, 1",
+    {.name = "nansum",
+     .signature = "input, " OVER_DIMS,
+     .examples = "f5x6, 1",
      .as = "result = sum(where(isnan(input), 0, input), dim, keepdim)"},
-    {.name = "nanmean", .signature = "input: float, " OVER_DIMS, .examples = "f5x6, 1",
+    {.name = "nanmean",
+     .signature = "input: float, " OVER_DIMS,
+     .examples = "f5x6, 1",
      .as = "result = nansum(input, dim, keepdim) / sum(eq(input, input), dim, keepdim)"},
-    {.name = "logsumexp", .signature = "input, dim: ints, keepdim: bool = false",
-     .examples = "f5x6, 1 | f3x5x4, [0, -1], keepdim=true", .infer = infer_logsumexp,
+    {.name = "logsumexp",
+     .signature = "input, dim: ints, keepdim: bool = false",
+     .examples = "f5x6, 1 | f3x5x4, [0, -1], keepdim=true",
+     .infer = infer_logsumexp,
      .meaning = "max = amax(input, dims, true); shift = where(isinf(max), 0, max);"
                 "sum = sum(exp(input - shift), dims, true); result = log(sum) + shift",
      .gradient = KEEP "d_input = grad * exp(input - result)"},
@@ -317,9 +344,13 @@ static const OpDef ops[] = {
     VARIANCE("std", "sqrt", "where(eq(result, 0), 0, grad / result)"),
     WITH_MEAN("var"),
     WITH_MEAN("std"),
-    {.name = "norm", .aliases = "vector_norm", .signature = "input: float, p: fro, " OVER_DIMS TO_DTYPE,
-     .examples = "f5x6, 'fro'", .as = "result = norm(input, 2, dim, keepdim, dtype=dtype)"},
-    {.name = "norm", .signature = "input: float, p|ord: number = 2, " OVER_DIMS TO_DTYPE,
+    {.name = "norm",
+     .aliases = "vector_norm",
+     .signature = "input: float, p: fro, " OVER_DIMS TO_DTYPE,
+     .examples = "f5x6, 'fro'",
+     .as = "result = norm(input, 2, dim, keepdim, dtype=dtype)"},
+    {.name = "norm",
+     .signature = "input: float, p|ord: number = 2, " OVER_DIMS TO_DTYPE,
      .examples = "f5x6, 2, 1 | f5x6 | f5x6, 1, 0 | f5x6, inf, 1, true | f5x6, -inf, 1 |"
                  "f5x6, 0, 1 | f5x6, 3, [0, 1]",
      .infer = infer_norm,
@@ -334,8 +365,13 @@ static const OpDef ops[] = {
                       "if kind is root: d_input = grad * where(eq(input, 0), 0, ratio ** (p - 1));"
                       "if kind is sum: d_input = grad;"
                       "if kind is max: " AMONG_TIES "; if kind is min: " AMONG_TIES},
-    {.name = "sum_to_size", .signature = "input, size: sizes", .examples = "f3x5x4, [5, 1]",
-     .infer = infer_sum_to_size, .variant = SG_SUM, .rule = "linear input", .kernel = reduce,
+    {.name = "sum_to_size",
+     .signature = "input, size: sizes",
+     .examples = "f3x5x4, [5, 1]",
+     .infer = infer_sum_to_size,
+     .variant = SG_SUM,
+     .rule = "linear input",
+     .kernel = reduce,
      .gradient = "d_input = expand(grad, input.shape)"},
     SPREAD("sum_backward", SG_SUM),
     SPREAD("mean_backward", SG_AVG),

@@ -13,7 +13,7 @@ typedef VEC(Tap) Taps;
 typedef struct Axis {
     Arena *arena;
     const Resampling *how;
-    int number; // among the spatial dimensions
+    int number;       // among the spatial dimensions
     int64_t from, to; // its sizes in the input and in the result
 } Axis;
 
@@ -43,7 +43,8 @@ static Taps interpolating_taps(const Axis *axis, double place) {
     if (how->aligns_corners)
         centre = place * (double)(axis->from - 1) / (double)max_of(axis->to - 1, 1);
     if (how->sampling < SAMPLE_LINEAR) // PyTorch picks the nearest in single precision
-        centre = floorf((float)(place + (how->sampling == SAMPLE_NEAREST ? 0 : 0.5)) * (float)scale);
+        centre =
+            floorf((float)(place + (how->sampling == SAMPLE_NEAREST ? 0 : 0.5)) * (float)scale);
     Taps taps = {0};
     int64_t reach = how->sampling == SAMPLE_CUBIC ? 2 : 1, below = (int64_t)floor(centre);
     for (int64_t i = below + 1 - reach; i <= below + reach; i++) {
@@ -63,9 +64,10 @@ static Taps taps_at(const Axis *axis, int64_t place) {
     if (axis->how->sampling != SAMPLE_WINDOW)
         return interpolating_taps(axis, (double)place);
     int64_t start = place * slide->stride - slide->before;
-    return even_taps(axis, start,
-                     min_of(start + (slide->size - 1) * slide->dilation + 1, axis->from + slide->after),
-                     slide->dilation);
+    return even_taps(
+        axis, start,
+        min_of(start + (slide->size - 1) * slide->dilation + 1, axis->from + slide->after),
+        slide->dilation);
 }
 
 // The taps of one element of the result, as offsets in the input. `axes` has the taps of every
@@ -77,7 +79,7 @@ static void combine_taps(Arena *arena, const Resampling *how, Taps *const *axes,
     for (int s = 0; s < how->spatial; s++)
         grid.numel *= grid.dims[s] = (int64_t)axes[s][at->index[first + s]].count;
     taps->count = 0;
-    EACH_ELEMENT (choice, &grid) {
+    EACH_ELEMENT(choice, &grid) {
         Cursor source = *at;
         double weight = how->divisor != 0 ? 1 / how->divisor : 1;
         for (int s = 0; s < how->spatial; s++) {
@@ -111,7 +113,7 @@ void resample(Work *work) {
             axes[s][place] = taps_at(&axis, place);
         plane *= axis.from;
     }
-    EACH_ELEMENT (at, result) {
+    EACH_ELEMENT(at, result) {
         combine_taps(work->arena, how, axes, input, &at, &taps);
         if (how->takes_max)
             keep_largest(&work->in[how->backward], &taps);

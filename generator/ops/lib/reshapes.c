@@ -7,9 +7,9 @@
 // One side of a reshape, while the factors that both sides share are taken from it.
 typedef struct Side {
     int port;
-    Shape left;                  // what remains of each dimension
-    RuleDim inner[SG_MAX_DIMS];  // the factors taken from the inside of each, innermost first
-    int front;                   // the dimensions before it are used up
+    Shape left;                 // what remains of each dimension
+    RuleDim inner[SG_MAX_DIMS]; // the factors taken from the inside of each, innermost first
+    int front;                  // the dimensions before it are used up
 } Side;
 
 static bool is_spent(const Side *side, int dim) {
@@ -98,7 +98,8 @@ static bool reshape_to(Inference *in, const Shape *shape) {
     if (shape_numel(shape) != shape_numel(from))
         return refuse(in, "cannot turn %s into %s", shape_text(in->arena, from),
                       shape_text(in->arena, shape));
-    Side sides[2] = {{.left = *from}, {.port = add_result(in, dtype_of(in, 0), NULL), .left = *shape}};
+    Side sides[2] = {{.left = *from},
+                     {.port = add_result(in, dtype_of(in, 0), NULL), .left = *shape}};
     for (int d = 0; d < shape->dim_count; d++)
         add_dim(in, sides[1].port, NO_FACTOR);
     mark_view(in);
@@ -243,26 +244,32 @@ static bool infer_at_least(Inference *in) {
     return reshape_to(in, &shape);
 }
 
-#define RESHAPE(op, params, how, example, ...)                                                     \
-    {.name = (op), .signature = (params), .examples = (example), .infer = (how),                   \
-     .kernel = kernel_copy, .gradient = "d_input = reshape(grad, input.shape)", __VA_ARGS__}
+// The examples come first among the rest.
+#define RESHAPE(op, params, how, ...)                                                              \
+    {                                                                                              \
+        .name = (op), .signature = (params), .infer = (how), .kernel = kernel_copy,                \
+        .gradient = "d_input = reshape(grad, input.shape)", .examples = __VA_ARGS__                \
+    }
 
 static const OpDef ops[] = {
     RESHAPE("reshape", "input, shape|size: sizes", infer_reshape,
             "f6x4, [2, 3, 4] | f5x3x2, [-1] | f12x4, [8, 6] | f3x1x4, [3, 1, 2, 2] | f0x3, [3, 0] |"
             "f6x4x5, [4, 30]",
             .note = "The rule is the common refinement of the two shapes."),
-    {.name = "view", .signature = "input, size|shape: sizes", .examples = "f5x6, 5, 2, 3",
+    {.name = "view",
+     .signature = "input, size|shape: sizes",
+     .examples = "f5x6, 5, 2, 3",
      .as = "result = reshape(input, size)"},
-    {.name = "reshape_as", .aliases = "view_as", .signature = "input, other: like",
-     .examples = "f5x6, f30", .as = "result = reshape(input, other.shape)"},
+    {.name = "reshape_as",
+     .aliases = "view_as",
+     .signature = "input, other: like",
+     .examples = "f5x6, f30",
+     .as = "result = reshape(input, other.shape)"},
     RESHAPE("flatten", "input, start_dim: int = 0, end_dim: int = -1", infer_flatten,
             "f3x5x4, 0, 1 | f5x3 | f", .aliases = "ravel"),
-    RESHAPE("unflatten", "input, dim: int, sizes: sizes", infer_unflatten, "f5x6, 1, [-1, 2]",
-            .variant = 0),
-    RESHAPE("unsqueeze", "input, dim: int", infer_unsqueeze, "f5x6, 1 | f5, -1", .variant = 0),
-    RESHAPE("squeeze", "input, dim: ints = None", infer_squeeze, "f5x1x3, 1 | f1x2x1 | f2x1, 0",
-            .variant = 0),
+    RESHAPE("unflatten", "input, dim: int, sizes: sizes", infer_unflatten, "f5x6, 1, [-1, 2]"),
+    RESHAPE("unsqueeze", "input, dim: int", infer_unsqueeze, "f5x6, 1 | f5, -1"),
+    RESHAPE("squeeze", "input, dim: ints = None", infer_squeeze, "f5x1x3, 1 | f1x2x1 | f2x1, 0"),
     RESHAPE("atleast_1d", "input", infer_at_least, "f | f5", .variant = 1),
     RESHAPE("atleast_2d", "input", infer_at_least, "f5 | f | f5x3", .variant = 2),
     RESHAPE("atleast_3d", "input", infer_at_least, "f5x3 | f5 | f", .variant = 3),

@@ -73,7 +73,7 @@ static bool infer_slice_scatter(Inference *in) {
 static void move_slice(Work *work, const Array *whole, const Array *part, bool reads) {
     int64_t dim = int_argument(work->bound, "dim"), step = int_argument(work->bound, "step");
     int64_t first = clamped_index(int_argument(work->bound, "first"), whole->dims[dim]);
-    EACH_ELEMENT (at, part) {
+    EACH_ELEMENT(at, part) {
         Cursor place = at;
         place.index[dim] = first + at.index[dim] * step;
         double *element = element_at(whole, place.index);
@@ -110,7 +110,8 @@ static bool check_amounts(Inference *in, const Padding *padding, int dim, Size s
                         [REPLICATE] = size.value ? INT64_MAX : 0,
                         [CIRCULAR] = size.value + min_of(least, 0)};
     return most <= limits[padding->mode] ||
-           refuse(in, "cannot add %" PRId64 " elements to the %" PRId64 " of dimension %d in this mode",
+           refuse(in,
+                  "cannot add %" PRId64 " elements to the %" PRId64 " of dimension %d in this mode",
                   most, size.value, dim);
 }
 
@@ -158,8 +159,8 @@ static bool infer_pad(Inference *in) {
             return refuse(in, "is given more padding than dimension %d has", d);
         if (!check_amounts(in, padding, d, size))
             return false;
-        frame.factors[d] = whole_factor(
-            in, fixed_size(in->variant ? size.value : size.value + added));
+        frame.factors[d] =
+            whole_factor(in, fixed_size(in->variant ? size.value : size.value + added));
         fills |= padding->before[d] > 0 || padding->after[d] > 0;
     }
     add_result(in, dtype_of(in, 0), &frame);
@@ -194,7 +195,7 @@ static void pad(Work *work) {
     bool backward = work->bound->call.def->variant;
     const Array *padded = backward ? work->in : work->out, *plain = backward ? work->out : work->in;
     double value = number_argument(work->bound, "value");
-    EACH_ELEMENT (at, padded) {
+    EACH_ELEMENT(at, padded) {
         int64_t index[SG_MAX_DIMS];
         bool inside = true;
         for (int d = 0; d < padded->dim_count; d++) {
@@ -213,35 +214,55 @@ static void pad(Work *work) {
 #define SLICE_GRADIENT "d_input = slice_scatter(zeros_like(input), grad, dim, start, end, step)"
 
 static const OpDef ops[] = {
-    {.name = "slice", .signature = "input, " RANGE,
+    {.name = "slice",
+     .signature = "input, " RANGE,
      .examples = "f5x6, 1, 1, 5, 2 | f5x6, 0, 0, 9 | f5x6, 0, -1 | f5x6, 1, 4, 2",
-     .note = "`input[start:end:step]` along `dim`.", .infer = infer_slice, .kernel = slice,
+     .note = "`input[start:end:step]` along `dim`.",
+     .infer = infer_slice,
+     .kernel = slice,
      .gradient = SLICE_GRADIENT},
-    {.name = "narrow", .signature = "input, dim: int, start: int, length: size",
-     .examples = "f5x6, 1, 2, 3 | f5x6, 0, -2, 2", .infer = infer_narrow, .kernel = slice,
+    {.name = "narrow",
+     .signature = "input, dim: int, start: int, length: size",
+     .examples = "f5x6, 1, 2, 3 | f5x6, 0, -2, 2",
+     .infer = infer_narrow,
+     .kernel = slice,
      .gradient = SLICE_GRADIENT},
-    {.name = "slice_scatter", .signature = "input, src, " RANGE,
-     .examples = "f5x6, f5x2, 1, 1, 5, 2", .infer = infer_slice_scatter, .rule = "moves input+src",
+    {.name = "slice_scatter",
+     .signature = "input, src, " RANGE,
+     .examples = "f5x6, f5x2, 1, 1, 5, 2",
+     .infer = infer_slice_scatter,
+     .rule = "moves input+src",
      .kernel = slice_scatter,
      .gradient = "d_input = slice_scatter(grad, zeros_like(src), dim, start, end, step);"
                  "d_src = slice(grad, dim, start, end, step)"},
-    {.name = "diagonal", .signature = "input, offset: int = 0, dim1: int = 0, dim2: int = 1",
+    {.name = "diagonal",
+     .signature = "input, offset: int = 0, dim1: int = 0, dim2: int = 1",
      .examples = "f5x4x3 | f3x4x5, 1, 2, 1",
-     .as = "x = movedim(input, [dim1, dim2], [-2, -1]); top = max(-offset, 0); left = max(offset, 0);"
-           "n = max(min(size(x, -2) - top, size(x, -1) - left), 0);"
-           "result = einsum('...ii->...i', slice(slice(x, -2, top, top + n), -1, left, left + n))"},
-    {.name = "unfold_copy", .signature = "input, dimension: int, size: int, step: int",
-     .examples = "f5x7, 1, 3, 2 | f7x5, 0, 2, 3", .note = "The Tensor method `unfold`.",
+     .as =
+         "x = movedim(input, [dim1, dim2], [-2, -1]); top = max(-offset, 0); left = max(offset, 0);"
+         "n = max(min(size(x, -2) - top, size(x, -1) - left), 0);"
+         "result = einsum('...ii->...i', slice(slice(x, -2, top, top + n), -1, left, left + n))"},
+    {.name = "unfold_copy",
+     .signature = "input, dimension: int, size: int, step: int",
+     .examples = "f5x7, 1, 3, 2 | f7x5, 0, 2, 3",
+     .note = "The Tensor method `unfold`.",
      .as = "starts = arange(0, size(input, dimension) - size + 1, step);"
            "rows = index(movedim(input, dimension, 0), [unsqueeze(starts, 1) + arange(size)]);"
            "result = movedim(movedim(rows, 1, -1), 0,"
            "                 dimension - input.ndim * (dimension // input.ndim))"},
-    {.name = "pad", .signature = "input, " PAD_MODE ", value: number = None",
-     .examples = "f5x6, [1, 2] | f5x6, [2, -1], value=1.5 | f3x4x5, [2, 1, 0, 3], 'reflect' |"
-                 "f5x6, [-1, 2], 'replicate' | f5x6, [2, -1], 'circular' | f5x6, [0, 0, -1, 0], value=2",
-     .infer = infer_pad, .kernel = pad, .gradient = "d_input = pad_backward(grad, pad, mode)"},
-    {.name = "pad_backward", .signature = "grad, " PAD_MODE,
-     .examples = "f5x6, [1, 2] | f5x7, [1, 2], 'reflect'", .infer = infer_pad, .variant = true,
+    {.name = "pad",
+     .signature = "input, " PAD_MODE ", value: number = None",
+     .examples =
+         "f5x6, [1, 2] | f5x6, [2, -1], value=1.5 | f3x4x5, [2, 1, 0, 3], 'reflect' |"
+         "f5x6, [-1, 2], 'replicate' | f5x6, [2, -1], 'circular' | f5x6, [0, 0, -1, 0], value=2",
+     .infer = infer_pad,
+     .kernel = pad,
+     .gradient = "d_input = pad_backward(grad, pad, mode)"},
+    {.name = "pad_backward",
+     .signature = "grad, " PAD_MODE,
+     .examples = "f5x6, [1, 2] | f5x7, [1, 2], 'reflect'",
+     .infer = infer_pad,
+     .variant = true,
      .kernel = pad},
 };
 

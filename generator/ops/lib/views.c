@@ -75,7 +75,7 @@ static bool infer_movedim(Inference *in) {
 
 static void permute(Work *work) {
     const Value *order = argument(work->bound, "order")->list.at;
-    EACH_ELEMENT (at, work->out) {
+    EACH_ELEMENT(at, work->out) {
         int64_t index[SG_MAX_DIMS];
         for (int d = 0; d < work->out->dim_count; d++)
             index[order[d].integer] = at.index[d];
@@ -115,9 +115,9 @@ static bool infer_repeat(Inference *in) {
         Size times =
             back > repeats.dim_count ? fixed_size(1) : size_in(&repeats, repeats.dim_count - back);
         bool is_new = back > frame.count || is_one(size_of(in, 0, frame.count - back));
-        int dim = add_dim(in, result,
-                          is_one(times) ? NO_FACTOR
-                                        : (is_new ? free_factor : whole_factor)(in, times));
+        int dim =
+            add_dim(in, result,
+                    is_one(times) ? NO_FACTOR : (is_new ? free_factor : whole_factor)(in, times));
         if (back <= frame.count && (is_one(times) || !is_new))
             attach(in, result, dim, frame.factors[frame.count - back]);
     }
@@ -127,7 +127,7 @@ static bool infer_repeat(Inference *in) {
 
 static void repeat(Work *work) {
     int extra = work->out->dim_count - work->in->dim_count;
-    EACH_ELEMENT (at, work->out) {
+    EACH_ELEMENT(at, work->out) {
         int64_t index[SG_MAX_DIMS];
         for (int d = 0; d < work->in->dim_count; d++)
             index[d] = at.index[extra + d] % work->in->dims[d];
@@ -169,7 +169,7 @@ static bool infer_repeat_interleave(Inference *in) {
 
 static void repeat_interleave(Work *work) {
     int64_t dim = int_argument(work->bound, "dim"), repeats = int_argument(work->bound, "repeats");
-    EACH_ELEMENT (at, work->out) {
+    EACH_ELEMENT(at, work->out) {
         Cursor from = at;
         from.index[dim] /= repeats;
         work->out->at[at.flat] = *element_at(work->in, from.index);
@@ -191,7 +191,7 @@ static bool infer_flip(Inference *in) {
 
 static void flip(Work *work) {
     unsigned dims = dims_argument(work->bound, "dims");
-    EACH_ELEMENT (at, work->out) {
+    EACH_ELEMENT(at, work->out) {
         Cursor from = at;
         for (int d = 0; d < work->in->dim_count; d++)
             if (has_bit(dims, d))
@@ -212,7 +212,8 @@ static bool infer_roll(Inference *in) {
         if (!wrap_dim(in, "dims", dims->list.at[i].integer, frame.count, &dim))
             return false;
         Size size = size_of(in, 0, dim);
-        int64_t shift = shifts->list.at[i].integer % (size.varies ? INT32_MAX : max_of(size.value, 1));
+        int64_t shift =
+            shifts->list.at[i].integer % (size.varies ? INT32_MAX : max_of(size.value, 1));
         turns[dim] += shift, back[i] = -shift;
         if (shift)
             frame_mark(in, &frame, 1u << dim, FACTOR_WHOLE, SG_COMPLETE, 0);
@@ -226,7 +227,7 @@ static bool infer_roll(Inference *in) {
 
 static void roll(Work *work) {
     const Value *turns = argument(work->bound, "turns")->list.at;
-    EACH_ELEMENT (at, work->out) {
+    EACH_ELEMENT(at, work->out) {
         int64_t index[SG_MAX_DIMS];
         for (int d = 0; d < work->in->dim_count; d++) {
             int64_t size = work->in->dims[d];
@@ -237,37 +238,53 @@ static void roll(Work *work) {
 }
 
 #define CAST(op, params, example, ...)                                                             \
-    {.name = (op), .signature = (params), .examples = (example), .infer = infer_cast,              \
-     .kernel = kernel_copy, __VA_ARGS__}
+    {                                                                                              \
+        .name = (op), .signature = (params), .examples = (example), .infer = infer_cast,           \
+        .kernel = kernel_copy, __VA_ARGS__                                                         \
+    }
 
 #define CAST_TO(op, type)                                                                          \
-    {.name = (op), .signature = "input", .examples = "f5x6", .as = "result = to(input, '" type "')"}
+    {                                                                                              \
+        .name = (op), .signature = "input", .examples = "f5x6",                                    \
+        .as = "result = to(input, '" type "')"                                                     \
+    }
 
 #define PERMUTATION(op, params, how, example, other_names)                                         \
-    {.name = (op), .aliases = (other_names), .signature = (params), .examples = (example),         \
-     .infer = (how), .kernel = permute, .gradient = "d_input = permute(grad, inverse)"}
+    {                                                                                              \
+        .name = (op), .aliases = (other_names), .signature = (params), .examples = (example),      \
+        .infer = (how), .kernel = permute, .gradient = "d_input = permute(grad, inverse)"          \
+    }
 
 #define REPEAT(op, params, is_tile, example)                                                       \
-    {.name = (op), .signature = (params), .examples = (example), .infer = infer_repeat,            \
-     .variant = (is_tile), .kernel = repeat, .differentiate = differentiate_repeat}
+    {                                                                                              \
+        .name = (op), .signature = (params), .examples = (example), .infer = infer_repeat,         \
+        .variant = (is_tile), .kernel = repeat, .differentiate = differentiate_repeat              \
+    }
 
 #define TRIANGLE(op, keeps)                                                                        \
-    {.name = (op), .signature = "input, diagonal: int = 0", .examples = "f5x6 | f3x5x4, -1",       \
-     .rule = "... i j -> ... i j; position i j; linear input; monotone input",                     \
-     .meaning = "offset = positions(input, -1) - positions(input, -2);"                            \
-                "result = where(" keeps "(offset, diagonal), input, false)",                       \
-     .gradient = "d_input = " op "(grad, diagonal)"}
+    {                                                                                              \
+        .name = (op), .signature = "input, diagonal: int = 0", .examples = "f5x6 | f3x5x4, -1",    \
+        .rule = "... i j -> ... i j; position i j; linear input; monotone input",                  \
+        .meaning = "offset = positions(input, -1) - positions(input, -2);"                         \
+                   "result = where(" keeps "(offset, diagonal), input, false)",                    \
+        .gradient = "d_input = " op "(grad, diagonal)"                                             \
+    }
 
 static const OpDef ops[] = {
     CAST("identity", "input", "f5x6 | b5x6", .aliases = "clone contiguous alias",
          .note = "A new tensor with the same value, so that a pin can give it another layout.",
          .gradient = "d_input = grad"),
     CAST("detach", "input", "f5x6", .gradient = NO_GRADIENT),
-    {.name = "to", .aliases = "type", .signature = "input, other: like", .examples = "i5x6, f",
+    {.name = "to",
+     .aliases = "type",
+     .signature = "input, other: like",
+     .examples = "i5x6, f",
      .as = "result = to(input, other.dtype)"},
-    CAST("to", "input, dtype: dtype = None", "f5x6, 'bf16' | f5x6, 'i32' | i5x6, 'f32' | i5, 'bool'",
-         .gradient = "d_input = grad"),
-    {.name = "type_as", .signature = "input, other: like", .examples = "i5x6, f",
+    CAST("to", "input, dtype: dtype = None",
+         "f5x6, 'bf16' | f5x6, 'i32' | i5x6, 'f32' | i5, 'bool'", .gradient = "d_input = grad"),
+    {.name = "type_as",
+     .signature = "input, other: like",
+     .examples = "i5x6, f",
      .as = "result = to(input, other.dtype)"},
     CAST_TO("double", "f64"),
     CAST_TO("float", "f32"),
@@ -282,10 +299,16 @@ static const OpDef ops[] = {
     PERMUTATION("t", "input", infer_t, "f5x6 | f5", NULL),
     PERMUTATION("movedim", "input, source: ints, destination: ints", infer_movedim,
                 "f3x5x4, 0, -1 | f3x5x4, [2, 1], [0, 2]", "moveaxis"),
-    {.name = "expand", .aliases = "broadcast_to", .signature = "input, size|shape: sizes",
-     .examples = "f5x1, [3, -1, 4]", .infer = infer_expand, .kernel = kernel_broadcast,
+    {.name = "expand",
+     .aliases = "broadcast_to",
+     .signature = "input, size|shape: sizes",
+     .examples = "f5x1, [3, -1, 4]",
+     .infer = infer_expand,
+     .kernel = kernel_broadcast,
      .gradient = "d_input = grad"},
-    {.name = "expand_as", .signature = "input, other: like", .examples = "f5x1, f5x4",
+    {.name = "expand_as",
+     .signature = "input, other: like",
+     .examples = "f5x1, f5x4",
      .as = "result = expand(input, other.shape)"},
     REPEAT("repeat", "input, repeats: sizes", false, "f5x3, [2, 1] | f5x1, [3, 2, 3]"),
     REPEAT("tile", "input, repeats|dims: sizes", true, "f5x3, [2]"),
@@ -296,14 +319,22 @@ static const OpDef ops[] = {
      .signature = "input, repeats: int, dim: int = None, *, output_size: int = None",
      .examples = "f5x3, 2, 1 | f5x3, 2",
      .as = "if dim is None: result = repeat_interleave(flatten(input), repeats, 0)",
-     .infer = infer_repeat_interleave, .kernel = repeat_interleave,
+     .infer = infer_repeat_interleave,
+     .kernel = repeat_interleave,
      .gradient = "d_input = sum(unflatten(grad, dim, [size(input, dim), repeats]), dim + 1)"},
-    {.name = "flip", .signature = "input, dims: ints", .examples = "f5x6, [1] | f3x5x4, [0, -1]",
-     .infer = infer_flip, .kernel = flip, .gradient = "d_input = flip(grad, dims)"},
-    {.name = "roll", .signature = "input, shifts: ints, dims: ints = None",
+    {.name = "flip",
+     .signature = "input, dims: ints",
+     .examples = "f5x6, [1] | f3x5x4, [0, -1]",
+     .infer = infer_flip,
+     .kernel = flip,
+     .gradient = "d_input = flip(grad, dims)"},
+    {.name = "roll",
+     .signature = "input, shifts: ints, dims: ints = None",
      .examples = "f5x6, 2, 1 | f3x5x4, [-1, 5], [0, 1] | f5x3, 2",
      .as = "if dims is None: result = reshape(roll(flatten(input), shifts, 0), input.shape)",
-     .infer = infer_roll, .kernel = roll, .gradient = "d_input = roll(grad, back, dims)"},
+     .infer = infer_roll,
+     .kernel = roll,
+     .gradient = "d_input = roll(grad, back, dims)"},
     TRIANGLE("tril", "le"),
     TRIANGLE("triu", "ge"),
 };
