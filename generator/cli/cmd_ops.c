@@ -3,6 +3,8 @@
 #include "ops/describe.h"
 #include "ops/library.h"
 
+static const char table_head[] = "| Op | Example and rule |\n|---|---|\n";
+
 static void print_op(Text *out, const OpDef *def, bool every_example) {
     const char *remarks = remarks_text(out->arena, def);
     text_format(out, "%s\n", signature_text(out->arena, def));
@@ -27,8 +29,8 @@ static void print_row(Text *out, const OpDef *def) {
 }
 
 static void print_family(Text *out, const Family *family, bool markdown) {
-    text_format(out, markdown ? "### %s\n\n| Op | Example and rule |\n|---|---|\n" : "# %s\n\n",
-                family->title);
+    text_format(out, "%s %s\n\n%s", markdown ? "###" : "#", family->title,
+                markdown ? table_head : "");
     EACH (def, *family)
         if (markdown)
             print_row(out, def);
@@ -45,6 +47,7 @@ static Status print_one(Invocation *call, const char *name) {
         diag_suggest(call->diag, &nearest);
         return STATUS_ERROR;
     }
+    text_add(call->out, call->format == FORMAT_MARKDOWN ? table_head : "");
     for (; def; def = next_overload(def))
         if (call->format == FORMAT_MARKDOWN)
             print_row(call->out, def);

@@ -28,7 +28,7 @@ static bool bind(Application *application, const Argument *args, size_t arg_coun
         if (signature_bind(builder, signature, application->def->name, args, arg_count,
                            application->source, application->values))
             return true;
-        application->def = next_overload(application->def);
+        application->def = signature->fallback;
         if (!application->def)
             return false;
     }

@@ -66,6 +66,7 @@ const Signature *library_signature(Builder *builder, const OpDef *def) {
     if (signature)
         return signature;
     signature = NEW(library->arena, Signature);
+    signature->fallback = next_overload(def);
     if (!signature_parse(builder, def->signature, signature))
         return NULL;
     *map_slot(library->arena, &library->signatures, &def, sizeof def) = signature;

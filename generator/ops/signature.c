@@ -151,7 +151,8 @@ static bool check_element(const Binding *binding, const Param *param, ParamType 
                           Source source) {
     Diag *diag = binding->builder->diag;
     if (!convert_element(param, type, value))
-        return fail(diag, source, TAG_SHAPE, "`%s` of %s must be %s, not %s", param->name,
+        return !binding->signature->fallback &&
+               fail(diag, source, TAG_SHAPE, "`%s` of %s must be %s, not %s", param->name,
                     binding->op_name,
                     type == PARAM_CHOICE ? arena_format(diag->arena, "one of %s", param->choices)
                                          : types[param->type].description,
@@ -210,7 +211,8 @@ static bool set_keyword(const Binding *binding, const Argument *arg) {
 static bool set_positional(const Binding *binding, const Argument *args, size_t count) {
     size_t most = binding->signature->positional_count;
     if (count > most && (!most || !is_list_type(&binding->signature->params.at[most - 1])))
-        return fail(binding->builder->diag, args[most].source, TAG_SYNTAX,
+        return !binding->signature->fallback &&
+               fail(binding->builder->diag, args[most].source, TAG_SYNTAX,
                     "%s takes at most %zu positional argument%s, not %zu", binding->op_name, most,
                     most == 1 ? "" : "s", count);
     for (size_t i = 0; i < count && i < most; i++) {

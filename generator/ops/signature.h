@@ -38,6 +38,7 @@ typedef struct Param {
 typedef struct Signature {
     VEC(Param) params;
     size_t positional_count;
+    const OpDef *fallback; // the next overload; while there is one, a misfit need not be reported
 } Signature;
 
 // `input, dim: int = -1, *, dtype: dtype = None`

@@ -44,7 +44,7 @@ static bool spell_gradient(Builder *builder, Speller *speller, const Labels *own
             kept->dims[d] = 1, kept->varies[d] = NULL;
             continue;
         }
-        char letter = earlier ? fresh_letter(speller) : letter_for(speller, label);
+        char letter = letter_for(speller, earlier ? BROADCAST : label);
         text_char(&result, letter);
         if (!earlier)
             continue;

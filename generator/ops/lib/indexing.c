@@ -84,9 +84,8 @@ static void one_hot(Work *work) {
     int last = work->out->dim_count - 1;
     EACH_ELEMENT(at, work->out) {
         double index = *element_at(work->in, at.index);
-        work->out->at[at.flat] =
-            is_gap(work, index) ? NAN
-                                : index == (double)global_position(work->out, last, at.index[last]);
+        double hit = index == (double)global_position(work->out, last, at.index[last]);
+        work->out->at[at.flat] = is_gap(work, index) ? NAN : hit;
     }
 }
 

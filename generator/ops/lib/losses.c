@@ -72,7 +72,7 @@ static bool infer_cross_entropy(Inference *in) {
     frame_mark(in, &classes.all, 1u << classes.dim, FACTOR_STAGED, SG_COMPLETE,
                SG_ADJUST_MASK | (smooths ? SG_ADJUST_COUNT : 0));
     if (!in->variant)
-        add_loss(in, dtype_of(in, 0), &classes.samples);
+        add_loss(in, promoted_dtype(in, 0), &classes.samples);
     else if (!rank_of(in, 0) || attach_exactly(in, 0, &classes.samples))
         add_result(in, dtype_of(in, 0), &classes.all);
     else

@@ -96,7 +96,7 @@ static void reduce(Work *work) {
     }
     double count = counted_elements(work);
     for (int64_t i = 0; i < out->numel; i++)
-        if (work->has_gaps && !terms[i])
+        if (work->has_gaps && terms[i] == 0)
             out->at[i] = NAN;
         else if (variant == SG_AVG)
             out->at[i] /= work->has_gaps ? terms[i] : count;
