@@ -23,6 +23,10 @@ Tensor *graph_add_tensor(Graph *graph, Role role, sg_dtype dtype, const Shape *s
     return tensor;
 }
 
+bool graph_has_backward(const Graph *graph) {
+    return graph->ops.count && graph->ops.at[graph->ops.count - 1]->phase == PHASE_BACKWARD;
+}
+
 const char *role_name(Role role) {
     static const char *const names[] = {"input", "param", "state", "computed"};
     return names[role];

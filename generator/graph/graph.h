@@ -136,4 +136,6 @@ Graph *graph_new(Arena *arena);
 Tensor *graph_add_tensor(Graph *graph, Role role, sg_dtype dtype, const Shape *shape,
                          Source source);
 
+bool graph_has_backward(const Graph *graph);
+
 const char *role_name(Role role);

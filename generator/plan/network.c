@@ -5,10 +5,22 @@
 #include "plan/node.h"
 #include "plan/recut.h"
 
+// A parameter that is gathered before a view would stay gathered, as that view, for the backward
+// pass. To follow `regather`, this is charged a little more than gathering the view twice.
+static const double GATHER_BEFORE_VIEW = 2.01;
+
+// The consumers that share conversions.
+typedef enum Branch {
+    BRANCH_SHARED,
+    BRANCH_AGAIN, // the backward pass's, where that converts again
+    BRANCH_TO_VIEWS,
+    BRANCH_COUNT
+} Branch;
+
 // Where a tensor's consumers get it from, and what else it must satisfy.
 typedef struct Wire {
     End source;
-    Net *nets[2]; // the second serves the backward pass, where that converts again
+    Net *nets[BRANCH_COUNT];
     const Tensor *stored;
     AxisSet movable;
     bool is_output;
@@ -43,25 +55,37 @@ static Phase phase_of(const Node *node) {
     return op ? op->phase : PHASE_FORWARD;
 }
 
+static bool reads_across_passes(End sink, End source) {
+    return sink.node->op && phase_of(sink.node) != phase_of(source.node);
+}
+
+static Branch branch_for(const Wiring *wiring, const Wire *wire, End sink) {
+    const Graph *graph = wiring->graph;
+    bool is_param = wire->stored && wire->stored->role == ROLE_PARAM;
+    if (reads_across_passes(sink, wire->source))
+        return (is_param ? graph->regather : !wiring->keeps_copies) ? BRANCH_AGAIN : BRANCH_SHARED;
+    bool to_view = is_param && sink.node->op && sink.node->rule->is_view;
+    return to_view && graph->regather && graph_has_backward(graph) ? BRANCH_TO_VIEWS
+                                                                   : BRANCH_SHARED;
+}
+
 static void connect(Wiring *wiring, const Tensor *tensor, End sink) {
     Wire *wire = &wiring->wires[tensor->index];
-    bool crosses = sink.node->op && phase_of(sink.node) != phase_of(wire->source.node);
-    bool is_param = wire->stored && wire->stored->role == ROLE_PARAM;
-    Net **net =
-        &wire->nets[crosses && (is_param ? wiring->graph->regather : !wiring->keeps_copies)];
+    Branch branch = branch_for(wiring, wire, sink);
+    Net **net = &wire->nets[branch];
     if (!*net) {
         *net = NEW(wiring->arena, Net);
-        **net = (Net){wiring->network->nets.count,
-                      tensor,
-                      wire->stored,
-                      wire->movable,
-                      wire->source,
-                      .weight = 1};
+        **net = (Net){.index = wiring->network->nets.count,
+                      .tensor = tensor,
+                      .stored = wire->stored,
+                      .movable = wire->movable,
+                      .source = wire->source,
+                      .weight = branch == BRANCH_TO_VIEWS ? GATHER_BEFORE_VIEW : 1};
         PUSH(wiring->arena, wiring->network->nets, *net);
     }
     PUSH(wiring->arena, (*net)->sinks, sink);
     sink.node->inputs[sink.port] = *net;
-    if (net != wire->nets)
+    if (branch == BRANCH_AGAIN)
         wire->source.node->kept[wire->source.port] = 1;
 }
 
@@ -143,7 +167,7 @@ static bool hold_result(Wiring *wiring, const Tensor *tensor) {
     connect(wiring, tensor, (End){node, PORT_HELD});
     if (fixed) {
         wire->source = (End){node, PORT_HELD};
-        wire->nets[0] = NULL;
+        wire->nets[BRANCH_SHARED] = NULL;
     }
     return true;
 }
@@ -184,9 +208,9 @@ static bool add_op(Wiring *wiring, const Op *op) {
 static void share_out_kept(const Net *net) {
     int readers = 0;
     EACH (sink, net->sinks)
-        readers += sink->node->op && phase_of(sink->node) != phase_of(net->source.node);
+        readers += reads_across_passes(*sink, net->source);
     EACH (sink, net->sinks)
-        if (sink->node->op && phase_of(sink->node) != phase_of(net->source.node))
+        if (reads_across_passes(*sink, net->source))
             sink->node->kept[sink->port] = 1.0 / readers;
 }
 
@@ -221,7 +245,7 @@ bool network_build(Network *network, Strategies *strategies, Diag *diag, bool ke
     EACH (end, wiring.followers)
         connect(&wiring, end->node->follower, *end);
     EACH (net, network->nets)
-        if (wiring.wires[(*net)->tensor->index].nets[1] != *net)
+        if (wiring.wires[(*net)->tensor->index].nets[BRANCH_AGAIN] != *net)
             share_out_kept(*net);
     return true;
 }

@@ -119,10 +119,6 @@ static bool fit_memory(Planner *planner) {
     return true;
 }
 
-static bool has_backward(const Graph *graph) {
-    return graph->ops.count && graph->ops.at[graph->ops.count - 1]->phase == PHASE_BACKWARD;
-}
-
 static bool decide(Planner *planner, Diag *diag) {
     const Graph *graph = planner->strategies.graph;
     if (!prepare(planner, diag, true))
@@ -132,7 +128,7 @@ static bool decide(Planner *planner, Diag *diag) {
         return true;
     }
     bool fits_freely = fit_memory(planner) && planner->costs.byte_price == 0;
-    if (!fits_freely && has_backward(graph) && prepare(planner, diag, false))
+    if (!fits_freely && graph_has_backward(graph) && prepare(planner, diag, false))
         fit_memory(planner);
     planner->network = planner->best_network;
     EACH (node, planner->network.nodes)

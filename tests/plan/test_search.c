@@ -65,6 +65,16 @@ Test(search, gathers_sharded_parameters_again_unless_told_to_keep_them) {
     }
 }
 
+Test(search, does_not_keep_a_parameter_gathered_as_its_view) {
+    Planned planned =
+        try_planning("mesh: {dp: 4}\nbackward: {loss: loss, wrt: [x]}\ninputs: {x: [65536, 256]}\n"
+                     "params: {w: [256, 256]}\nops:\n  - view = transpose(w, 0, 1)\n  - loss = "
+                     "sum(sin(x @ view))\n"
+                     "outputs: [loss]\nlayouts: {x: S(0), w: S(0)}\n");
+    cr_assert_str_eq(collectives_of(planned), "view:all_gather loss:all_reduce view:all_gather.2");
+    arena_free(planned.arena);
+}
+
 Test(search, splits_parameters_just_when_memory_demands_it) {
     const char *memories[] = {"80 GB", "1 GB", "100 MB"};
     Planned planned[3];

@@ -1,0 +1,43 @@
+"""Runs the benchmarks and prints their tables as Markdown."""
+
+import argparse
+import subprocess
+import sys
+from pathlib import Path
+
+HERE = Path(__file__).parent
+
+
+def commands(build: Path, peer: Path | None, plans: list[Path]) -> dict[str, list[str | Path]]:
+    python: list[str | Path] = [sys.executable, "-B"]
+    program = build / "shardgen"
+    known: dict[str, list[str | Path]] = {
+        "commands": [*python, HERE / "commands.py", program],
+        "search": [build / "tests/bench/search/bench_optimality"],
+        "calls": [build / "bench_calls"],
+        "moves": [*python, HERE / "runtime/compare.py", build / "bench_moves"],
+        "import": [*python, HERE / "importing.py", program],
+        "loading": [build / "tests/bench/loading/bench_loading"],
+    }
+    if peer:
+        known["xla"] = [*python, HERE / "against_xla.py", program, peer, *plans]
+    return known
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", help="commands, search, calls, moves, import, loading or xla")
+    parser.add_argument("--build", type=Path, default=Path("build"))
+    parser.add_argument("--peer", type=Path, help="the script that times XLA: see against_xla.py")
+    parser.add_argument("--plans", type=Path, nargs="+", default=[], help="the plans to time beside XLA")
+    args = parser.parse_args()
+    known = commands(args.build, args.peer, args.plans)
+    if unknown := set(args.names) - set(known):
+        parser.error(f"cannot run {', '.join(unknown)}; xla needs --peer and --plans")
+    for name in args.names or known:
+        print(f"\n# {name}\n", flush=True)
+        subprocess.run(known[name], check=True)
+
+
+if __name__ == "__main__":
+    main()
