@@ -192,6 +192,22 @@ static sg_status check_buffer(sg_context *context, const Buffer *buffer, const c
     return check_length(context, name, buffer->bytes, needed);
 }
 
+// The last run's output is a tempting input for the next, but steps would write over it.
+static sg_status check_tensor(sg_context *context, int tensor) {
+    const Buffer *buffer = &context->buffers[tensor];
+    const char *name = context->plan->tensors[tensor].name;
+    size_t bytes = shard_bytes(&buffer->form->shard);
+    uintptr_t start = (uintptr_t)buffer->data, arena = (uintptr_t)context->arena.data;
+    if (check_buffer(context, buffer, name, bytes))
+        return SG_ERROR_BUFFER;
+    if (bytes && is_usable(&context->arena, context->arena_bytes) && context->arena_bytes &&
+        start < arena + context->arena_bytes && arena < start + bytes)
+        return sg_context_fail(context, SG_ERROR_BUFFER,
+                               "the buffer of `%s` lies in the arena, which a run overwrites",
+                               name);
+    return SG_OK;
+}
+
 sg_status sg_check_ready(sg_context *context) {
     const sg_plan *plan = context->plan;
     for (int i = 0; i < plan->size_count; i++)
@@ -199,11 +215,8 @@ sg_status sg_check_ready(sg_context *context) {
             return sg_context_fail(context, SG_ERROR_USAGE,
                                    "the last value given to %s was out of range",
                                    plan->sizes[i].name);
-    for (int i = 0; i < plan->tensor_count; i++) {
-        const Buffer *buffer = &context->buffers[i];
-        if ((buffer->is_attached || is_stored(plan, i)) &&
-            check_buffer(context, buffer, plan->tensors[i].name, shard_bytes(&buffer->form->shard)))
+    for (int i = 0; i < plan->tensor_count; i++)
+        if ((context->buffers[i].is_attached || is_stored(plan, i)) && check_tensor(context, i))
             return SG_ERROR_BUFFER;
-    }
     return check_buffer(context, &context->arena, "arena", context->arena_bytes);
 }

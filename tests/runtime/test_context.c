@@ -97,6 +97,15 @@ Test(context, a_refused_buffer_stays_refused) {
     close_solo(&solo);
 }
 
+Test(context, an_output_cannot_stay_in_the_arena_as_the_next_input) {
+    Solo solo;
+    sg_context *context = open_solo(&solo);
+    cr_assert(!sg_allocate(context) && !sg_run(context));
+    sg_attach(context, 0, sg_data(context, solo.tower.output), BYTES);
+    assert_error(context, sg_run(context), SG_ERROR_BUFFER, "`x` lies in the arena");
+    close_solo(&solo);
+}
+
 Test(context, refuses_arguments_out_of_range) {
     Solo solo;
     sg_context *context = open_solo(&solo);
