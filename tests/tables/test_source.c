@@ -123,7 +123,7 @@ Test(source, compiles_to_the_tables_that_verify_runs) {
     Diag diag = {.arena = scratch.arena};
     const Plan *plan = plan_graph(load_plan(scratch.arena, varied_plan), &diag);
     cr_assert_str_eq(compiled, dump(scratch.arena, &lower_plan(scratch.arena, plan)->plan));
-    assert_contains(compiled, "left \"half\"\?\?/ 1 r\xc3\xafght\\ /@it@ %s 1");
+    assert_contains(compiled, "left \"half\"\?\?/ r\xc3\xafght\\ /@it@ %s");
     assert_contains(compiled, "\nupdate ");
     assert_contains(compiled, " kept "); // the gradient of dropout redraws its mask
     dlclose(library);
