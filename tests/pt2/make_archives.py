@@ -127,6 +127,16 @@ def _(x, w, scale):
     return x.new_empty(*x.shape[:-1], w.shape[0])
 
 
+@torch.library.custom_op("my::look_up", mutates_args=())
+def look_up(ids: torch.Tensor, weight: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    return weight[ids], weight.sum()
+
+
+@look_up.register_fake
+def _(ids, weight):
+    return weight.new_empty(*ids.shape, weight.shape[1]), weight.new_empty(())
+
+
 @torch.library.custom_op("my::bump", mutates_args=["x"])
 def bump(x: torch.Tensor) -> None:
     x.add_(1)
@@ -216,6 +226,11 @@ def main():
     export("dynamic", Function(batch, linear=nn.Linear(8, 8)), x, sizes, values=False)
     custom = Function(lambda m, x: gate(x, m.linear.weight, 2.0), linear=nn.Linear(8, 10, False))
     export("custom", Function(lambda m, x: m.mixer(x).relu(), mixer=custom), x)
+    table = Function(lambda m, x: look_up(x, m.weight)[0], weight=torch.randn(11, 8))
+    twice = Function(
+        lambda m, x: m.table(x) + look_up(x, m.look_up.weight)[1], table=table, look_up=nn.Linear(2, 11)
+    )
+    export("look-up", twice, ids, values=False)
     export("hidden-write", Function(hidden_write), x, values=False)
     export("masked", Function(lambda _, x: x[x > 0].sum()), x, values=False)
 

@@ -53,6 +53,15 @@ Test(refusals, an_unknown_op_until_it_is_declared_as_shown) {
                     "    ops: [y = linear(x, w) * scale]\n    outputs: [y]\n");
 }
 
+// Its first operand is an index, and its second has the name of a parameter.
+Test(refusals, an_unknown_op_like_an_embedding_until_it_is_declared_as_shown) {
+    const char *declaration =
+        strstr(load_error(scratch.arena, including("look-up", "")), "modules:");
+    const Graph *graph = load_plan(scratch.arena, including("look-up", declaration));
+    cr_assert_eq(tensor_named(graph, "table")->dtype, SG_F32);
+    cr_assert_str_eq(tensor_named(graph, "table")->producer->call->op_name, "my.look_up");
+}
+
 Test(refusals, a_declaration_that_gives_another_shape) {
     const char *wrong =
         "modules: {my.gate: {inputs: [x, w], rule: 'a b c, d e -> a b c', outputs: [y]}}";

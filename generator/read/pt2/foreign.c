@@ -24,6 +24,20 @@ static Operands operands_of(Arena *arena, const FxNode *step) {
     return operands;
 }
 
+// A rule gives its results the type of the first operand. If it is another that has their type,
+// this moves that one to the front and returns true.
+static bool lead_with_type(Operands operands, sg_dtype dtype) {
+    for (size_t i = 0; i < operands.count; i++) {
+        Operand leader = operands.at[i];
+        if (leader.var->type->dtype != dtype)
+            continue;
+        memmove(operands.at + 1, operands.at, i * sizeof leader);
+        operands.at[0] = leader;
+        return i > 0;
+    }
+    return false;
+}
+
 static void add_factor(Text *rule, size_t factor) {
     text_char(rule, (char)('a' + factor % 26));
     if (factor >= 26)
@@ -143,13 +157,20 @@ static bool is_number(const Term *term) {
 FxNode foreign_call(ForeignOps *ops, const FxNode *step, const char *refusal) {
     Arena *arena = ops->arena;
     Operands operands = operands_of(arena, step);
+    bool by_keyword = lead_with_type(operands, step->results.at[0]->type->dtype);
     ForeignOp *op = op_for(ops, step, operands, refusal);
     for (size_t i = 0; i < step->computed; i++)
         expect_result(arena, op, step->results.at[i]);
-    FxNode called = {.results = step->results, .computed = step->computed};
+    // A module names its operands after its first result, so that must not be a module's path.
+    FxNode called = {.computed = step->computed};
+    PUSH(arena, called.results, arena_copy(arena, &(Var){.name = step->name}, sizeof(Var)));
+    for (size_t i = 1; i < step->computed; i++)
+        PUSH(arena, called.results, step->results.at[i]);
     PUSH(arena, called.call, text_term(arena_format(arena, "%s(", op->name)));
     EACH (operand, operands) {
         PUSH(arena, called.call, text_term(operand == operands.at ? "" : ", "));
+        if (by_keyword)
+            PUSH(arena, called.call, text_term(arena_format(arena, "%s=", operand->name)));
         PUSH(arena, called.call, var_term(operand->var));
     }
     EACH (arg, step->args) {

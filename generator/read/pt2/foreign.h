@@ -11,5 +11,6 @@ typedef struct ForeignOps {
     Map by_name;
 } ForeignOps;
 
-// Records the step's op, and returns the step with a call of it. `refusal` as in a ForeignOp.
+// Records the step's op, and returns the step with a call of it, whose first result has the name of
+// the step. `refusal` is as in a ForeignOp.
 FxNode foreign_call(ForeignOps *ops, const FxNode *step, const char *refusal);

@@ -70,13 +70,13 @@ static const char *op_word(Arena *arena, const char *op) {
     return length ? arena_string(arena, op, length) : "op";
 }
 
-static void name_results(Naming *naming, const FxNode *step) {
+static void name_results(Naming *naming, FxNode *step) {
     Arena *arena = naming->program->arena;
     const Frame *frame = step->frame;
     const char *word = op_word(arena, step->op);
     bool is_single = step->computed == 1;
     // An op's name is taken even when the module's replaces it, so that its siblings' stay put.
-    const char *stem =
+    step->name =
         take_name(naming, frame->parent ? arena_format(arena, "%s.%s", frame->name, word) : word);
     for (size_t i = 0; i < step->computed; i++) {
         Var *result = step->results.at[i];
@@ -84,8 +84,9 @@ static void name_results(Naming *naming, const FxNode *step) {
             if (frame->result == result)
                 add_name(arena, result, frame->name);
         if (!result->name)
-            result->name =
-                is_single ? stem : take_name(naming, arena_format(arena, "%s.%zu", stem, i));
+            result->name = is_single
+                               ? step->name
+                               : take_name(naming, arena_format(arena, "%s.%zu", step->name, i));
     }
 }
 
@@ -96,6 +97,16 @@ static void name_inputs(Naming *naming, bool users) {
         (*input)->name = take_name(naming, (*input)->name);
         EACH (alias, (*input)->aliases)
             *alias = take_name(naming, *alias);
+    }
+}
+
+// A module that is never called has no frame, but its path is not for an op to take.
+static void reserve_owners(Naming *naming) {
+    Arena *arena = naming->program->arena;
+    EACH (input, naming->program->inputs) {
+        const char *name = (*input)->name, *dot = strrchr(name, '.');
+        if (dot)
+            *map_slot(arena, &naming->taken, name, (size_t)(dot - name)) = *input;
     }
 }
 
@@ -117,6 +128,7 @@ void name_tensors(Program *program) {
     name_symbols(&naming);
     for (size_t i = 1; i < program->frames.count; i++)
         program->frames.at[i]->name = take_name(&naming, program->frames.at[i]->path);
+    reserve_owners(&naming);
     find_results(program);
     EACH (step, program->steps)
         name_results(&naming, *step);

@@ -139,25 +139,33 @@ static bool write_statement(Printer *printer, const FxNode *step, size_t *call_a
     return true;
 }
 
-static bool write_foreign(Printer *printer, const FxNode *step, const char *refusal) {
+static bool print_foreign(Printer *printer, const FxNode *step, const char *refusal) {
     FxNode called = foreign_call(&printer->foreign, step, refusal);
     size_t call_at;
-    return write_statement(printer, &called, &call_at);
+    if (!write_statement(printer, &called, &call_at))
+        return false;
+    end_statement(printer);
+    const char *name = step->results.at[0]->name;
+    if (name != step->name)
+        print_alias(printer, name, called.results.at[0]);
+    return true;
 }
 
-static bool write_step(Printer *printer, const FxNode *step) {
+static bool print_step(Printer *printer, const FxNode *step) {
     if (!step->call.count || !trial_knows(printer->trial, step))
-        return write_foreign(printer, step, NULL);
+        return print_foreign(printer, step, NULL);
     size_t call_at;
     Value value;
     if (!write_statement(printer, step, &call_at))
         return false;
-    if (trial_eval(printer->trial, text_string(&printer->line) + call_at, &value))
+    if (trial_eval(printer->trial, text_string(&printer->line) + call_at, &value)) {
+        end_statement(printer);
         return trial_compare(printer->trial, step, value) || fail_trial(printer);
+    }
     const Diagnostic *error = &printer->trial_diag->list.at[printer->trial_diag->list.count - 1];
     if (error->tag == TAG_LIMIT)
         return fail_trial(printer);
-    return write_foreign(printer, step, arena_format(printer->out.arena, "%s", error->message));
+    return print_foreign(printer, step, arena_format(printer->out.arena, "%s", error->message));
 }
 
 static bool print_ops(Printer *printer) {
@@ -166,9 +174,8 @@ static bool print_ops(Printer *printer) {
     EACH (input, program->inputs)
         print_aliases(printer, *input);
     EACH (step, program->steps) {
-        if (!write_step(printer, *step))
+        if (!print_step(printer, *step))
             return false;
-        end_statement(printer);
         for (size_t i = 0; i < (*step)->computed; i++) {
             print_aliases(printer, (*step)->results.at[i]);
             if (!trial_declare(printer->trial, (*step)->results.at[i]))

@@ -79,7 +79,8 @@ struct FxNode {
     bool gives_list; // even if of one tensor
     bool autocast;   // it is in an autocast region
     Frame *frame;
-    size_t index; // in Program.steps
+    size_t index;     // in Program.steps
+    const char *name; // of a step; no other name starts with it but those of its results
 
     VEC(Term) call;   // the right side of its statement, without lists; empty for a foreign op
     size_t computed;  // how many of its results that call gives
