@@ -8,10 +8,10 @@
 // Where a line starts with `start`; line 0 if none does.
 static Source find_line(const SourceFile *file, const char *start) {
     uint32_t line = 1;
-    for (const char *at = file->text; at; at = strchr(at, '\n'), at += at != NULL, line++)
-        if (strncmp(at, start, strlen(start)) == 0)
-            return (Source){file, line, 1};
-    return (Source){.file = file};
+    for (const char *at = file->text; strncmp(at, start, strlen(start)) != 0; at++, line++)
+        if (!(at = strchr(at, '\n')))
+            return (Source){.file = file};
+    return (Source){file, line, 1};
 }
 
 // What else the lock says may have changed its meaning, so this is checked before all of it.
