@@ -1,4 +1,5 @@
 // Calling a module: its arguments, its repeats and its instances.
+#include "base/numbers.h"
 #include "graph/frame.h"
 #include "graph/settings.h"
 
@@ -90,6 +91,33 @@ static bool run_traced(ModuleCall *call, const char *name) {
                      source_text(diag->arena, call->step->statement->source));
 }
 
+// What an instance of a repeated module starts from.
+typedef struct Progress {
+    int64_t ops;    // so far, without the copies that only some instances may need
+    uint64_t types; // a hash of the arguments' types and shapes
+} Progress;
+
+static Progress progress_of(const ModuleCall *call) {
+    const Frame *caller = call->caller;
+    Progress progress = {.ops = (int64_t)caller->builder->graph->ops.count -
+                                caller->expansion->copies};
+    for (size_t i = 0; i < call->step->callee->outputs->count; i++) {
+        const Tensor *argument = call->arguments[i];
+        uint64_t key[] = {progress.types, (uintptr_t)argument->shape, argument->dtype};
+        progress.types = hash_bytes(key, sizeof key);
+    }
+    return progress;
+}
+
+// Some calls become several ops, which no count beforehand can know. But once an instance gives
+// what it took, each of the rest will add as many ops as it did.
+static bool check_forecast(const ModuleCall *call, Progress before, int64_t instances_left) {
+    Progress now = progress_of(call);
+    return now.types != before.types ||
+           saturating_mul(now.ops - before.ops, instances_left) <= LARGEST_GRAPH - now.ops ||
+           fail_too_many_ops(call->caller->builder->diag, call->step->statement->value->source);
+}
+
 // `layers.3` names the first result of that instance, as a statement's first name does.
 static bool run_repeated(ModuleCall *call, const char *name, int64_t repeat) {
     Frame *caller = call->caller;
@@ -102,7 +130,8 @@ static bool run_repeated(ModuleCall *call, const char *name, int64_t repeat) {
     call->results = call->arguments;
     for (int64_t i = 0; i < repeat; i++) {
         const char *instance = arena_format(caller->builder->graph->arena, "%s.%d", name, (int)i);
-        if (!run_traced(call, instance) ||
+        Progress before = progress_of(call);
+        if (!run_traced(call, instance) || !check_forecast(call, before, repeat - i - 1) ||
             !names_add(caller->names, (Name){instance, call->results[0], .source = source}))
             return false;
     }
@@ -119,9 +148,9 @@ bool call_module(Frame *caller, const Step *step, const char *name, Tensors *res
     Settings settings = {0};
     size_t first = graph->tensors.count;
     Constants constants = {caller->expansion->graph, diag, &caller->scope};
-    if (!settings_read(constants, caller->dims, step, &settings) || !eval_arguments(&call))
+    if (!settings_read(constants, caller->dims, step, &settings) || !eval_arguments(&call) ||
+        !names_add_intermediates(caller->names, name, first, step->statement->source))
         return false;
-    names_add_intermediates(caller->names, name, first);
     call.dims =
         settings_intern(caller->expansion->graph->arena, &caller->expansion->settings, &settings);
     if (settings.repeats ? !run_repeated(&call, name, settings.repeat) : !run_traced(&call, name))

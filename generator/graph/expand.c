@@ -32,8 +32,7 @@ static bool run_expression(Frame *frame, const Statement *statement) {
             return false;
     }
     const Name *stem = &frame->names->list.at[frame->names->list.count - statement->targets.count];
-    names_add_intermediates(frame->names, stem->text, first);
-    return true;
+    return names_add_intermediates(frame->names, stem->text, first, statement->source);
 }
 
 static bool run_call(Frame *frame, const Step *step) {

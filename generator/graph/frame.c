@@ -71,6 +71,7 @@ bool frame_declare(Frame *frame, Tensors *declared) {
 Tensor *frame_copy(Frame *frame, Tensor *tensor, Source source) {
     Argument argument = {.value = {.kind = VALUE_TENSOR, .tensor = tensor}, .source = source};
     Value copy;
+    frame->expansion->copies++;
     const OpDef *identity = op_find(frame->builder->library, "identity");
     return op_apply(frame->builder, identity, &argument, 1, source, &copy) ? copy.tensor : NULL;
 }

@@ -9,6 +9,7 @@ typedef struct Expansion {
     Pins *pins;
     Map settings, meanings, custom_ops; // each keeps work that depends only on dims
     Map next_values;                    // the tensors that update a state
+    int64_t copies;                     // made by frame_copy
     Text full_name;                     // for looking names up
 } Expansion;
 

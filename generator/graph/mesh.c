@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <limits.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum { MOST_RANKS = 1 << 20 };
@@ -28,11 +29,21 @@ typedef struct Ranks {
     Map seen;
 } Ranks;
 
+// A million plain numbers need no parser.
+static bool read_rank(Ranks *ranks, const Node *node, int64_t *rank) {
+    size_t digits = strspn(node->text, "0123456789");
+    if (digits > 0 && digits < 10 && !node->text[digits] && *node->text != '0') {
+        *rank = strtol(node->text, NULL, 10);
+        return true;
+    }
+    const Expr *expr = parse_node(ranks->scratch, ranks->constants.diag, node);
+    return constant_whole(ranks->constants, expr, "an item of `ranks`", 0, rank);
+}
+
 static bool add_rank(Ranks *ranks, const Node *node) {
     Diag *diag = ranks->constants.diag;
-    const Expr *expr = parse_node(ranks->scratch, diag, node);
     int64_t rank;
-    if (!constant_whole(ranks->constants, expr, "an item of `ranks`", 0, &rank))
+    if (!read_rank(ranks, node, &rank))
         return false;
     if (rank >= INT_MAX)
         return fail(diag, node->source, TAG_LIMIT, "ranks must be below %d", INT_MAX);
@@ -52,17 +63,26 @@ static bool add_ranks(Ranks *ranks, const Node *list) {
     return true;
 }
 
+static size_t count_ranks(const Node *list) {
+    size_t count = 0;
+    EACH (item, *list)
+        count += item->value->kind == NODE_LIST ? count_ranks(item->value) : 1;
+    return count;
+}
+
 bool mesh_read_ranks(Constants constants, const Node *node) {
     if (!node)
         return true;
-    Ranks ranks = {constants, .scratch = arena_new()};
-    bool ok = node_expect(constants.diag, node, NODE_LIST, "`ranks`") && add_ranks(&ranks, node);
-    arena_free(ranks.scratch);
+    if (!node_expect(constants.diag, node, NODE_LIST, "`ranks`"))
+        return false;
     sg_mesh *mesh = &constants.graph->mesh;
-    if (ok && ranks.list.count != (size_t)sg_mesh_size(mesh))
+    size_t count = count_ranks(node);
+    if (count != (size_t)sg_mesh_size(mesh))
         return fail(constants.diag, node->source, TAG_LAYOUT,
-                    "`ranks` lists %zu ranks, but the mesh has %d", ranks.list.count,
-                    sg_mesh_size(mesh));
+                    "`ranks` lists %zu ranks, but the mesh has %d", count, sg_mesh_size(mesh));
+    Ranks ranks = {constants, .scratch = arena_new()};
+    bool ok = add_ranks(&ranks, node);
+    arena_free(ranks.scratch);
     mesh->ranks = ranks.list.at;
     return ok;
 }

@@ -9,6 +9,7 @@ typedef struct Reading {
     Diag *diag;
     Modules *modules;
     Map by_name;
+    Map readers; // from a module's node, or its `ops`, to the first module that has it
     Map tensors; // the names in the current module that are not dims
     Exprs parts;
     VEC(bool) is_tensor;
@@ -16,6 +17,14 @@ typedef struct Reading {
 
 bool fail_too_many_ops(Diag *diag, Source source) {
     return fail(diag, source, TAG_LIMIT, "expanded, the plan is over the limit of 2 million ops");
+}
+
+// A YAML alias shares its node, so what it repeats need not be parsed again.
+static const Module *read_before(Reading *reading, const Node *node, Module *module) {
+    void **first = map_slot(reading->arena, &reading->readers, &node, sizeof node);
+    const Module *earlier = *first;
+    *first = earlier ? *first : module;
+    return earlier;
 }
 
 static void note_tensor(Reading *reading, const char *name) {
@@ -87,8 +96,12 @@ static bool read_step(Reading *reading, Module *module, const Node *node, String
 static bool read_steps(Reading *reading, Module *module, const Node *ops) {
     if (!node_expect(reading->diag, ops, NODE_LIST, "`ops`"))
         return false;
-    if (ops->count > LARGEST_GRAPH)
-        return fail_too_many_ops(reading->diag, ops->at[LARGEST_GRAPH].value->source);
+    const Module *same = read_before(reading, ops, module);
+    if (same) {
+        module->steps = same->steps;
+        module->op_count = same->op_count;
+        return true;
+    }
     Strings cut_targets = {0};
     for (size_t i = 0; i < ops->count; i++) {
         const Node *node = ops->at[i].value;
@@ -141,6 +154,13 @@ static bool read_module(Reading *reading, Module *module, const Node *node) {
     reading->tensors = (Map){0};
     if (!node_expect_keys(diag, node, module_keys, "a module"))
         return false;
+    const Module *same = read_before(reading, node, module);
+    if (same) {
+        const Node *name = module->name;
+        *module = *same;
+        module->name = name;
+        return true;
+    }
     module->rule = node_get(node, "rule");
     module->inputs =
         node_scalars(reading->arena, diag, node_section(node, "inputs"), "a module's `inputs`");
@@ -151,6 +171,7 @@ static bool read_module(Reading *reading, Module *module, const Node *node) {
             return fail(diag, input->value->source, TAG_SYNTAX,
                         "`%s` is not a name: list a module's inputs as [x, w]", input->value->text);
         note_tensor(reading, input->value->text);
+        *map_name_slot(reading->arena, &module->input_entries, input->value->text) = (void *)input;
     }
     return read_body(reading, module, node) &&
            (!module->rule || check_custom_op(diag, module, node));

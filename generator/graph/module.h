@@ -14,6 +14,7 @@ typedef struct Step {
 struct Module {
     const Node *name;                              // NULL at the top
     const Node *inputs, *outputs, *updates, *rule; // only `rule` may be NULL
+    Map input_entries;                             // by name
     VEC(Declaration) declarations;
     VEC(Step) steps;
     int64_t op_count; // of all its steps

@@ -4,6 +4,9 @@
 
 #include <string.h>
 
+// Every instance and intermediate repeats a name, so a long one could fill memory with few ops.
+enum { USUAL_LENGTH = 256, LARGEST_EXCESS = 64 << 20 };
+
 const char *name_join(Arena *arena, const char *first, const char *second) {
     if (!*first)
         return second;
@@ -27,9 +30,20 @@ static bool fail_taken(const Names *names, Name name) {
     return diag_help(names->diag, "a name is assigned once: choose a new one");
 }
 
+static bool count_length(Names *names, size_t length, Source source) {
+    names->excess += length > USUAL_LENGTH ? length - USUAL_LENGTH : 0;
+    return names->excess <= LARGEST_EXCESS ||
+           fail(names->diag, source, TAG_LIMIT,
+                "expanded, the names longer than %d bytes are over the limit of %d MiB in all",
+                USUAL_LENGTH, LARGEST_EXCESS >> 20);
+}
+
 bool names_add(Names *names, Name name) {
     Arena *arena = names->graph->arena;
-    void **slot = map_name_slot(arena, names->tensors, name.text);
+    size_t length = strlen(name.text);
+    if (!count_length(names, length, name.source))
+        return false;
+    void **slot = map_slot(arena, names->tensors, name.text, length);
     if (*slot)
         return fail_taken(names, name);
     *slot = name.tensor;
@@ -43,10 +57,10 @@ bool names_add(Names *names, Name name) {
     return true;
 }
 
-void names_add_intermediates(Names *names, const char *stem, size_t first) {
+bool names_add_intermediates(Names *names, const char *stem, size_t first, Source source) {
     Graph *graph = names->graph;
     if (names->tensors != &graph->names)
-        return;
+        return true;
     int64_t number = 0;
     for (size_t i = first; i < graph->tensors.count; i++) {
         Tensor *tensor = graph->tensors.at[i];
@@ -60,7 +74,10 @@ void names_add_intermediates(Names *names, const char *stem, size_t first) {
         text_int(&name, ++number);
         tensor->name = name.at;
         *map_slot(graph->arena, &graph->names, name.at, name.count) = tensor;
+        if (!count_length(names, name.count, source))
+            return false;
     }
+    return true;
 }
 
 void names_offer(const Names *names, const char *prefix, Nearest *nearest) {

@@ -17,13 +17,14 @@ typedef struct Names {
     Diag *diag;
     Map *tensors;   // the graph's names; any other map keeps them private, and the tensors unnamed
     VEC(Name) list; // all that patterns can match, in order
+    size_t excess;  // the bytes by which long names pass the usual length
 } Names;
 
 // The tensor's first name is its own; later ones are aliases. Fails if the name is taken.
 bool names_add(Names *names, Name name);
 
 // Calls the tensors from number `first` on that are still unnamed `STEM~1`, `STEM~2`, ...
-void names_add_intermediates(Names *names, const char *stem, size_t first);
+bool names_add_intermediates(Names *names, const char *stem, size_t first, Source source);
 
 // Offers the names that start with `prefix`, without it.
 void names_offer(const Names *names, const char *prefix, Nearest *nearest);

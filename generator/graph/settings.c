@@ -25,10 +25,8 @@ static void offer_settings(const Scope *scope, const Expr *unknown, Nearest *nea
 }
 
 long settings_input_named(const Module *callee, const Expr *argument) {
-    for (size_t i = 0; i < callee->inputs->count; i++)
-        if (strcmp(callee->inputs->at[i].value->text, argument->keyword) == 0)
-            return (long)i;
-    return -1;
+    const Entry *input = map_find_name(&callee->input_entries, argument->keyword);
+    return input ? input - callee->inputs->at : -1;
 }
 
 static bool holds_tensor(Value value) {

@@ -215,6 +215,10 @@ static bool read_collection(Reader *reader, Node *node) {
     if (!grow(reader, 1, 0) || !next_event(reader))
         return false;
     while (!closes(event)) {
+        // Neither `ops` nor `ranks` can be longer, and the rest of the file need not be read.
+        if (is_list && reader->open.count - first == LARGEST_GRAPH)
+            return fail(reader->diag, here(reader), TAG_LIMIT,
+                        "this list is over the limit of 2 million ops or other items");
         Entry entry = {0};
         bool merges = is_plain(event) && strcmp((const char *)event->data.scalar.value, "<<") == 0;
         if ((!is_list && !read_key(reader, &keys, &entry.key)) ||

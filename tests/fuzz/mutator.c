@@ -1,6 +1,6 @@
 // Mutations that keep the syntax of YAML, JSON and statements, so that most get past the parser.
 // They work on terms: a word, a quoted string, or brackets with all that they hold.
-#include "base/arena.h"
+#include "base/text.h"
 #include "support/random.h"
 
 #include <ctype.h>
@@ -72,19 +72,33 @@ static const char *replacement(Arena *arena, Random *random, const uint8_t *byte
     return "";
 }
 
+static bool is_same_word(const uint8_t *bytes, size_t size, Term word, size_t at) {
+    size_t length = word.end - word.start, end = at + length;
+    return end <= size && bytes[at] == bytes[word.start] &&
+           memcmp(bytes + at, bytes + word.start, length) == 0 &&
+           (!at || !in_word(bytes[at - 1])) && (end == size || !in_word(bytes[end]));
+}
+
+// Some replace a term everywhere, since sizes and names must agree for an input to be accepted.
 size_t LLVMFuzzerCustomMutator(uint8_t *bytes, size_t size, size_t room, unsigned seed) {
     Random random = {seed};
     if (!size || random_between(&random, 0, 3) == 0)
         return LLVMFuzzerMutate(bytes, size, room);
-    Arena *arena = arena_new();
+    Text mutant = {.arena = arena_new()};
     Term term;
-    const char *text = replacement(arena, &random, bytes, size, &term);
-    size_t length = strlen(text), after = size - term.end;
-    if (term.start + length + after <= room) {
-        memmove(bytes + term.start + length, bytes + term.end, after);
-        memmove(bytes + term.start, text, length);
-        size = term.start + length + after;
+    const char *text = replacement(mutant.arena, &random, bytes, size, &term);
+    bool everywhere = random_between(&random, 0, 3) == 0;
+    size_t copied = 0, last = everywhere ? size - 1 : term.start;
+    for (size_t at = everywhere ? 0 : term.start; at <= last && mutant.count <= room; at++) {
+        if (at < copied || (at != term.start && !is_same_word(bytes, size, term, at)))
+            continue;
+        text_bytes(&mutant, (const char *)bytes + copied, at - copied);
+        text_add(&mutant, text);
+        copied = at + term.end - term.start;
     }
-    arena_free(arena);
+    text_bytes(&mutant, (const char *)bytes + copied, size - copied);
+    if (mutant.count && mutant.count <= room)
+        memcpy(bytes, mutant.at, size = mutant.count);
+    arena_free(mutant.arena);
     return size;
 }
