@@ -19,15 +19,17 @@ MEMBERS = ["models/model.json", "weights/model_weights_config.json"]
 PINS = ["S(0)", "S(-1)", "SS(0,2)", "P(sum)", "S(0, block=2)", "S(-1, copies=2)", "S(0, parts=(1, 4))", "R"]
 
 
-def example_calls(shardgen: str) -> Iterator[str]:
+def example_statements(shardgen: str) -> Iterator[str]:
     def listing(*name: str) -> str:
         return subprocess.run([shardgen, "ops", *name], check=True, capture_output=True, text=True).stdout
 
     for name in sorted(set(re.findall(r"^(\w+)\(", listing(), re.MULTILINE))):
-        yield from re.findall(rf"^    ({name}\(.*)\n {{8}}", listing(name), re.MULTILINE)
+        for call, rule in re.findall(rf"^    ({name}\(.*)\n {{8}}([^;\n]*)", listing(name), re.MULTILINE):
+            others = range(rule.partition("->")[2].count(","))
+            yield f"y{''.join(f', y{i}' for i in others)} = {call}"
 
 
-def plan_of_call(call: str, pin: str) -> str:
+def plan_of_statement(statement: str, pin: str) -> str:
     """In an example call, `f32[5, 6]` stands for a tensor."""
     inputs: list[str] = []
 
@@ -36,16 +38,16 @@ def plan_of_call(call: str, pin: str) -> str:
         inputs.append(f"{name}: {{shape: {operand[2]}, dtype: {operand[1]}}}")
         return name
 
-    call = re.sub(r"\b(f32|i64|bool)(\[.*?\])", declare, call)
+    statement = re.sub(r"\b(f32|i64|bool)(\[.*?\])", declare, statement)
     pins = f"layouts:\n  ta: [{pin}]\n" if inputs else ""
-    return f"mesh: {{m: 4}}\ninputs: {{{', '.join(inputs)}}}\nops:\n  - y = {call}\noutputs: [y]\n{pins}"
+    return f"mesh: {{m: 4}}\ninputs: {{{', '.join(inputs)}}}\nops:\n  - {statement}\noutputs: [y]\n{pins}"
 
 
-def op_plans(calls: list[str]) -> Iterator[str]:
-    for index, (call, pin) in enumerate(zip(calls, cycle(PINS))):
-        plan = plan_of_call(call, pin)
+def op_plans(statements: list[str]) -> Iterator[str]:
+    for index, (statement, pin) in enumerate(zip(statements, cycle(PINS))):
+        plan = plan_of_statement(statement, pin)
         training = plan.replace(
-            "outputs: [y]", "  - z = sum(y)\noutputs: [z]\nbackward: {loss: z, wrt: [ta]}"
+            "outputs: [y]", "  - z = sum(to(y, f32))\noutputs: [z]\nbackward: {loss: z, wrt: [ta]}"
         )
         yield training if index % 3 == 0 else plan
 
@@ -100,10 +102,13 @@ def save(folder: Path, seeds: Iterable[str | bytes]) -> None:
 
 
 def main(shardgen: str, folder: Path) -> None:
-    calls, plans = list(example_calls(shardgen)), list(written_plans())
+    statements, plans = list(example_statements(shardgen)), list(written_plans())
     lines = re.findall(r"^ *- (.* = .*)|^ +(\S*[*{]\S*):", "".join(plans), re.MULTILINE)
-    save(folder / "syntax", calls + [f"{statement}{pattern}{SEPARATOR}h.0.w" for statement, pattern in lines])
-    save(folder / "plan", [*plans, *op_plans(calls)])
+    save(
+        folder / "syntax",
+        statements + [f"{statement}{pattern}{SEPARATOR}h.0.w" for statement, pattern in lines],
+    )
+    save(folder / "plan", [*plans, *op_plans(statements)])
     save(folder / "lock", lock_pairs(shardgen, plans))
     save(folder / "export", exports())
     save(folder / "safetensors", checkpoints())

@@ -1,5 +1,7 @@
 #include "ops/lib/window.h"
 
+#include "base/numbers.h"
+
 #include <inttypes.h>
 
 bool read_spatial(Inference *in, const char *name, int count, int64_t least,
@@ -57,7 +59,7 @@ bool count_places(Inference *in, const Slide *slide, Size extent, bool rounds_up
 
 SlideFactors slide_factors(Inference *in, const Slide *slide, Size extent, Size places) {
     bool tiles = slide->size == slide->stride && (slide->dilation == 1 || slide->size == 1) &&
-                 !slide->before && places.value * slide->size == extent.value;
+                 !slide->before && saturating_mul(places.value, slide->size) == extent.value;
     if (!tiles)
         return (SlideFactors){whole_factor(in, places), whole_factor(in, extent), NO_FACTOR};
     int shared = free_factor(in, places);
