@@ -36,6 +36,29 @@ Test(diff, spellings_and_file_names_are_no_change) {
     cr_assert_str_eq(json_text(diff_of("old.yaml newer.yaml", 0), "tensors"), "{}");
 }
 
+Test(diff, sees_other_arguments_and_wiring) {
+    static const char plan[] =
+        "inputs: {x: [4, 4]}\nparams: {w: [4]}\nstate: {s: [4, 4]}\n"
+        "ops: ['a = softmax(x, 0)', 'b = layer_norm(a, [4], w)', y = a - b]\n"
+        "updates: {s: a}\noutputs: [y]\n";
+    static const struct {
+        const char *old, *new, *said;
+    } edits[] = {{"x, 0", "x, 1", "softmax(x, dim=1)"},
+                 {"a - b", "b - a", "sub(b, a, alpha=1)"},
+                 {"[4], w", "[4], bias=w", "weight=None"},
+                 {"[4], w", "[4], w, eps=1e-6", "eps=1e-06"},
+                 {"s: a", "s: b", "next(b)"}};
+    scratch_write(&folder, "old.yaml", plan);
+    for (size_t i = 0; i < COUNT_OF(edits); i++) {
+        scratch_write(&folder, "new.yaml", replaced(plan, edits[i].old, edits[i].new));
+        cr_assert_eq(json_array_size(json_at(diff_of("old.yaml new.yaml", 1), "rewired")), 1);
+        assert_contains(scratch_run(&folder, "shardgen diff old.yaml new.yaml").out, edits[i].said);
+    }
+    scratch_write(&folder, "new.yaml",
+                  replaced(plan, "'a = softmax(x, 0)'", "'p = softmax(x, 0)', a = p"));
+    cr_assert_str_eq(json_text(diff_of("old.yaml new.yaml", 1), "rewired"), "[]");
+}
+
 Test(diff, says_the_most_important_first) {
     const char *text = text_of("plan.yaml -D tp=3");
     static const char *const in_order[] = {"checkpoint: reshard",

@@ -40,10 +40,11 @@ Test(lock, a_pin_on_one_layer_splits_only_its_own_lines) {
                      ">   layers.3.up\n>   layers.2.up:all_gather\n");
 }
 
-Test(lock, one_op_in_the_middle_adds_one_line) {
+Test(lock, one_op_in_the_middle_adds_one_line_and_changes_its_reader) {
     const char *longer = replaced(stacked_plan, "y = x + linear(h, down)",
                                   "g = tanh(h)\n      - y = x + linear(g, down)");
-    cr_assert_str_eq(changed_lines(stacked_plan, longer), ">   layers.{0..3}.g\n");
+    cr_assert_str_eq(changed_lines(stacked_plan, longer),
+                     "<   layers.{0..3}.y~1\n>   layers.{0..3}.g\n>   layers.{0..3}.y~1\n");
 }
 
 Test(lock, keeps_awkward_names) {

@@ -66,6 +66,33 @@ static const LockEntry *find_name(const Lock *lock, const char *name) {
     return tensor ? tensor : map_find_name(&lock->aliases.by_name, name);
 }
 
+// An input that has only gained or lost a name is still the same input.
+static bool same_argument(const Diff *diff, Change change, size_t index) {
+    Arena *arena = diff->arena;
+    const char *old = change.old->line->made_of.at[index];
+    const char *new = change.new->line->made_of.at[index];
+    if (same_text(old, new) &&
+        memcmp(change.old->numbers, change.new->numbers, sizeof change.new->numbers) == 0)
+        return true;
+    old = entry_text(arena, change.old, old);
+    new = entry_text(arena, change.new, new);
+    const LockEntry *now = lock_find_tensor(arena, diff->new, old);
+    const LockEntry *before = lock_find_tensor(arena, diff->old, new);
+    return same_text(old, new) || (now && same_text(now->name, new)) ||
+           (before && same_text(before->name, old));
+}
+
+// Another op or shape is a change already, and brings other arguments with it.
+static bool is_rewired(const Diff *diff, Change change) {
+    const LockLine *old = change.old->line, *new = change.new->line;
+    if (!same_text(old->op, new->op) || !same_dims(old->layout->shape, new->layout->shape))
+        return false;
+    bool same = old->made_of.count == new->made_of.count;
+    for (size_t i = 0; same && i < new->made_of.count; i++)
+        same = same_argument(diff, change, i);
+    return !same;
+}
+
 static void diff_tensors(Diff *diff) {
     Arena *arena = diff->arena;
     Likeness likeness = {0};
@@ -76,6 +103,8 @@ static void diff_tensors(Diff *diff) {
             likeness = compare_tensors(diff, old ? old->line : NULL, new->line);
         if (!likeness.same)
             PUSH(arena, diff->tensors, change);
+        if (old && is_rewired(diff, change))
+            PUSH(arena, diff->rewired, change);
         if (likeness.less_balanced)
             PUSH(arena, diff->unbalanced, change);
         if (!likeness.same_interface)
@@ -172,8 +201,8 @@ bool diff_is_empty(const Diff *diff) {
         if (diff_has(diff, kind))
             return false;
     const Totals *old = &diff->old->totals, *new = &diff->new->totals;
-    return !diff->mesh_changed && !diff->tensors.count && !diff->moves.count &&
-           !diff->resized.count && old->seconds == new->seconds &&
+    return !diff->mesh_changed && !diff->tensors.count && !diff->rewired.count &&
+           !diff->moves.count && !diff->resized.count && old->seconds == new->seconds &&
            old->matmul_flops == new->matmul_flops && old->param_bytes == new->param_bytes;
 }
 

@@ -33,6 +33,7 @@ typedef struct Diff {
     Changes unbalanced; // tensors whose shards became uneven, or empty
     Changes interface;  // symbols that came, went or mean something else
     Changes tensors;    // that came, went, or changed in any way
+    Changes rewired;    // tensors of the same op and shape, but other inputs or arguments
     Changes moves;      // that came or went
     Changes resized;    // moves that stay, with other bytes or another group
 } Diff;

@@ -2,13 +2,28 @@
 
 #include <string.h>
 
-static Folds fold_changes(Arena *arena, const Changes *changes) {
+// The first layer reads other tensors than the rest, and so has lines of its own, which most tables
+// would show alike.
+static void fold_side(Folder *folder, const Listing *listing, const LockEntry *entry) {
+    const LockLine *line = entry ? entry->line : NULL;
+    if (!line || line->role != ROLE_COMPUTED || listing->shows_arguments) {
+        FOLDER_VALUE(folder, line);
+        return;
+    }
+    FOLDER_VALUE(folder, line->layout);
+    FOLDER_VALUE(folder, line->dtype);
+    FOLDER_VALUE(folder, line->is_output);
+    const char *texts[] = {line->op, line->varies, line->symbol ? line->symbol : ""};
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        folder_text(folder, texts[i]);
+}
+
+static Folds fold_changes(Arena *arena, const Listing *listing, const Changes *changes) {
     Folder folder = folder_new(arena);
     EACH (change, *changes) {
-        const LockLine *lines[] = {change->old ? change->old->line : NULL,
-                                   change->new ? change->new->line : NULL};
         folder_start(&folder, change_entry(change)->name, change);
-        FOLDER_VALUE(&folder, lines);
+        fold_side(&folder, listing, change->old);
+        fold_side(&folder, listing, change->new);
         folder_end(&folder);
     }
     return folder_finish(&folder);
@@ -16,7 +31,7 @@ static Folds fold_changes(Arena *arena, const Changes *changes) {
 
 void list_changes(Page *page, const Listing *listing, const Changes *changes, size_t most) {
     Arena *arena = page->out->arena;
-    Folds folds = fold_changes(arena, changes);
+    Folds folds = fold_changes(arena, listing, changes);
     EACH (fold, folds)
         fold->weight = listing->weigh(fold, fold->item);
     folds_sort_by_weight(&folds);

@@ -13,6 +13,8 @@ typedef struct Listing {
 
     // Rows of greater weight come first.
     double (*weigh)(const Fold *fold, const Change *change);
+
+    bool shows_arguments;
 } Listing;
 
 // Shows up to `most` rows, and says how many more there are.

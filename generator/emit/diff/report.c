@@ -56,7 +56,7 @@ static void fill_conflict(Table *table, const Fold *fold, const Change *change) 
 }
 
 static void describe_checkpoint(const Report *report) {
-    static const Listing listing = {"lll", {"old", "new"}, fill_conflict, weigh_tensor};
+    static const Listing listing = {"lll", {"old", "new"}, fill_conflict, .weigh = weigh_tensor};
     const CheckpointDiff *checkpoint = &report->diff->checkpoint;
     Page *page = report->page;
     page_heading(page, "checkpoint: %s", verdict_name(checkpoint->verdict));
@@ -83,8 +83,10 @@ static void fill_unbalanced(Table *table, const Fold *fold, const Change *change
 }
 
 static void describe_mesh(const Report *report) {
-    static const Listing listing = {
-        "llllll", {"now", "layout", "shape", "smallest", "largest"}, fill_unbalanced, weigh_tensor};
+    static const Listing listing = {"llllll",
+                                    {"now", "layout", "shape", "smallest", "largest"},
+                                    fill_unbalanced,
+                                    .weigh = weigh_tensor};
     const Diff *diff = report->diff;
     const char *old = mesh_text(report->arena, &diff->old->graph->mesh);
     const char *new = mesh_text(report->arena, &diff->new->graph->mesh);
@@ -120,7 +122,7 @@ static void fill_interface(Table *table, const Fold *fold, const Change *change)
 }
 
 static void describe_interface(const Report *report) {
-    static const Listing listing = {"lll", {"old", "new"}, fill_interface, weigh_tensor};
+    static const Listing listing = {"lll", {"old", "new"}, fill_interface, .weigh = weigh_tensor};
     const Diff *diff = report->diff;
     if (!diff_has(diff, CHANGE_INTERFACE))
         return;
@@ -161,7 +163,7 @@ static void fill_tensor(Table *table, const Fold *fold, const Change *change) {
 
 // A new mesh changes every tensor; those that would read the same on both sides are only counted.
 static void describe_tensors(const Report *report) {
-    static const Listing listing = {"lll", {"old", "new"}, fill_tensor, weigh_tensor};
+    static const Listing listing = {"lll", {"old", "new"}, fill_tensor, .weigh = weigh_tensor};
     Arena *arena = report->arena;
     Changes listed = {0};
     const Change *previous = NULL;
@@ -207,7 +209,7 @@ static void fill_move(Table *table, const Fold *fold, const Change *change) {
 
 static void describe_moves(const Report *report, bool added) {
     static const Listing listing = {
-        "lllrl", {"over", "layout", "traffic", "reason"}, fill_move, weigh_move};
+        "lllrl", {"over", "layout", "traffic", "reason"}, fill_move, .weigh = weigh_move};
     Changes moves = {0};
     int64_t bytes = 0;
     EACH (change, report->diff->moves) {
@@ -231,10 +233,37 @@ static void fill_resized(Table *table, const Fold *fold, const Change *change) {
 }
 
 static void describe_resized(const Report *report) {
-    static const Listing listing = {"lrr", {"old", "new"}, fill_resized, weigh_move};
+    static const Listing listing = {"lrr", {"old", "new"}, fill_resized, .weigh = weigh_move};
     if (report->diff->resized.count)
         page_heading(report->page, "moves resized: %zu", report->diff->resized.count);
     list_changes(report->page, &listing, &report->diff->resized, report->most_rows);
+}
+
+static const char *made_of_text(Arena *arena, const Fold *fold, const LockEntry *entry) {
+    const LockLine *line = entry->line;
+    if (!line->made_of.count)
+        return line->role == ROLE_STATE ? "no update" : "not recorded";
+    Text text = {.arena = arena};
+    text_format(&text, "%s(", *line->op ? line->op : "next");
+    EACH (item, line->made_of)
+        text_format(&text, "%s%s", item == line->made_of.at ? "" : ", ",
+                    folded_entry_text(arena, fold, entry, *item));
+    text_char(&text, ')');
+    return quoted(arena, text.at);
+}
+
+static void fill_rewired(Table *table, const Fold *fold, const Change *change) {
+    TABLE_ROW(table, made_of_text(table->arena, fold, change->old),
+              made_of_text(table->arena, fold, change->new));
+}
+
+static void describe_rewired(const Report *report) {
+    static const Listing listing = {
+        "lll", {"old", "new"}, fill_rewired, weigh_tensor, .shows_arguments = true};
+    if (report->diff->rewired.count)
+        page_heading(report->page, "other inputs or arguments: for %s",
+                     count_text(report->arena, (int64_t)report->diff->rewired.count, "tensor"));
+    list_changes(report->page, &listing, &report->diff->rewired, report->most_rows);
 }
 
 // With nothing on the other side, every table would only list the whole plan.
@@ -253,7 +282,7 @@ void diff_describe(Page *page, const Diff *diff, bool all) {
     }
     describe_checkpoint(&report);
     if (diff_is_empty(diff)) {
-        page_line(page, "The plans have the same mesh, tensors, layouts, moves and totals.");
+        page_line(page, "The plans have the same mesh, ops, layouts, moves and totals.");
         return;
     }
     describe_mesh(&report);
@@ -264,4 +293,5 @@ void diff_describe(Page *page, const Diff *diff, bool all) {
     describe_moves(&report, true);
     describe_moves(&report, false);
     describe_resized(&report);
+    describe_rewired(&report);
 }

@@ -11,7 +11,7 @@ typedef struct LockReader {
     Lock *lock;
     bool failed;
     Map layouts; // by shape and spelling
-    Text key;
+    Text key;    // and other text that is needed only for a moment
 } LockReader;
 
 // Records the error unless there has been one. Returns false.

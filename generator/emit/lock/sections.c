@@ -21,12 +21,20 @@ typedef struct Folded {
 typedef void LineReader(LockReader *reader, const Node *node, Folded *folded, LockLine *line);
 
 static const char *folded_text(LockReader *reader, const Node *node, Folded *folded) {
-    Text unfolded = {.arena = reader->arena};
+    reader->key.count = 0;
     if (reader_expect(reader, node, NODE_SCALAR, "a name") &&
-        !unfold_text(&unfolded, node->text, folded->first.numbers, folded->name.range_count))
+        !unfold_text(&reader->key, node->text, folded->first.numbers, folded->name.range_count))
         reader_fail(reader, node, "a `{` here refers to no range in the line's name");
-    folded->text_size += unfolded.count;
+    folded->text_size += reader->key.count;
     return node->text;
+}
+
+static Strings folded_list(LockReader *reader, const Node *node, const char *key, Folded *folded) {
+    const Node *list = optional_field(reader, node, key, NODE_LIST);
+    Strings texts = {NEW_ARRAY(reader->arena, const char *, list->count), 0, list->count};
+    EACH (item, *list)
+        texts.at[texts.count++] = folded_text(reader, item->value, folded);
+    return texts;
 }
 
 static void read_symbol(LockReader *reader, const Node *node, LockLine *line) {
@@ -61,9 +69,9 @@ static Role read_role(LockReader *reader, const Node *node) {
 }
 
 static void read_tensor(LockReader *reader, const Node *node, Folded *folded, LockLine *line) {
-    static const char *const keys[] = {"role",       "op",     "dtype", "shape",
-                                       "varies",     "layout", "local", "output",
-                                       "checkpoint", "symbol", NULL};
+    static const char *const keys[] = {"role",   "op",     "dtype",  "shape",      "varies",
+                                       "layout", "local",  "output", "checkpoint", "of",
+                                       "next",   "symbol", NULL};
     reader_expect_keys(reader, node, keys, "a tensor");
     line->role = read_role(reader, node);
     line->op = optional_field(reader, node, "op", NODE_SCALAR)->text;
@@ -76,9 +84,8 @@ static void read_tensor(LockReader *reader, const Node *node, Folded *folded, Lo
     const Node *output = node_get(node, "output");
     if (output && !reader->failed)
         reader->failed = !node_bool(reader->diag, output, "`output`", &line->is_output);
-    const Node *names = optional_field(reader, node, "checkpoint", NODE_LIST);
-    EACH (name, *names)
-        PUSH(reader->arena, line->checkpoint_names, folded_text(reader, name->value, folded));
+    line->checkpoint_names = folded_list(reader, node, "checkpoint", folded);
+    line->made_of = folded_list(reader, node, line->role == ROLE_STATE ? "next" : "of", folded);
     read_symbol(reader, node, line);
 }
 

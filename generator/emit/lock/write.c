@@ -1,6 +1,7 @@
 #include "emit/lock/write.h"
 
 #include "base/numbers.h"
+#include "emit/lock/arguments.h"
 #include "emit/lock/lock.h"
 #include "emit/lock/scalars.h"
 #include "emit/plan_folds.h"
@@ -17,6 +18,7 @@ typedef struct Writer {
     const Plan *plan;
     const Symbols *symbols;
     Speller speller;
+    Arguments arguments;
 } Writer;
 
 static void write_mesh(Text *out, const sg_mesh *mesh) {
@@ -77,6 +79,27 @@ static void end_line(Text *out, const char *symbol) {
     text_add(out, "}\n");
 }
 
+// A state is made of its next value.
+static Strings made_of(Writer *writer, const Tensor *tensor) {
+    if (tensor->update)
+        return (Strings){&tensor->update->name, 1, 1};
+    return tensor->producer ? arguments_of(&writer->arguments, tensor->producer) : (Strings){0};
+}
+
+static void write_list(Text *out, const char *start, const Fold *fold, Strings items) {
+    EACH (item, items) {
+        text_add(out, item == items.at ? start : ", ");
+        yaml_scalar(out, fold_text(out->arena, fold, *item));
+    }
+    text_add(out, items.count ? "]" : "");
+}
+
+static void fold_list(Folder *folder, Strings items) {
+    FOLDER_VALUE(folder, items.count);
+    EACH (item, items)
+        folder_text(folder, *item);
+}
+
 static void write_tensor(Writer *writer, const Fold *fold) {
     Text *out = writer->out;
     const Copy *home = fold->item;
@@ -89,11 +112,8 @@ static void write_tensor(Writer *writer, const Fold *fold) {
                 sg_dtype_name(tensor->dtype), spelling->shape, spelling->text, spelling->local);
     write_varying(out, tensor->shape);
     text_add(out, home->is_output ? ", output: true" : "");
-    EACH (name, tensor->checkpoint_names) {
-        text_add(out, name == tensor->checkpoint_names.at ? ", checkpoint: [" : ", ");
-        yaml_scalar(out, fold_text(writer->arena, fold, *name));
-    }
-    text_add(out, tensor->checkpoint_names.count ? "]" : "");
+    write_list(out, ", checkpoint: [", fold, tensor->checkpoint_names);
+    write_list(out, tensor->update ? ", next: [" : ", of: [", fold, made_of(writer, tensor));
     end_line(out, writer->symbols->tensors[tensor->index]);
 }
 
@@ -105,8 +125,8 @@ static size_t write_tensors(Writer *writer) {
         folder_start_tensor(&folder, writer->plan->homes[tensor->index]);
         FOLDER_VALUE(&folder, writer->symbols->tensors[tensor->index]);
         folder_text(&folder, tensor->producer ? tensor->producer->call->op_name : "");
-        EACH (name, tensor->checkpoint_names)
-            folder_text(&folder, *name);
+        fold_list(&folder, tensor->checkpoint_names);
+        fold_list(&folder, made_of(writer, tensor));
         folder_end(&folder);
     }
     text_add(writer->out, "tensors:\n");
@@ -189,7 +209,7 @@ static size_t write_moves(Writer *writer) {
 }
 
 void lock_write(Text *out, const Plan *plan, const Symbols *symbols) {
-    Writer writer = {out, out->arena, plan, symbols, {.arena = out->arena}};
+    Writer writer = {out, out->arena, plan, symbols, {.arena = out->arena}, {.arena = out->arena}};
     text_format(out, "%s: generated, for review. `shardgen diff` compares two.\nformat: %d\nname: ",
                 LOCK_TITLE, LOCK_FORMAT);
     yaml_scalar(out, plan->graph->name);
