@@ -64,11 +64,19 @@ function(shardgen_add_plan target plan)
   _shardgen_generator(generator)
   set(folder "${CMAKE_CURRENT_BINARY_DIR}/shardgen_plans/${target}")
   set(stem "${folder}/${arg_NAME}")
+  set(generate "${generator}" generate "${plan}" -o "${folder}" --name "${arg_NAME}" ${options})
+  set(byproducts "${stem}.h" "${stem}.c")
+  if(NOT CMAKE_GENERATOR MATCHES Ninja)
+    # Only Ninja brings back a byproduct that was deleted.
+    foreach(file IN LISTS byproducts)
+      add_custom_command(OUTPUT "${file}" COMMAND ${generate} COMMENT "" VERBATIM)
+    endforeach()
+    set(byproducts "")
+  endif()
   add_custom_command(
     OUTPUT "${stem}.lock"
-    BYPRODUCTS "${stem}.h" "${stem}.c"
-    COMMAND "${generator}" generate "${plan}" -o "${folder}" --name "${arg_NAME}"
-            --depfile "${stem}.d" ${options}
+    BYPRODUCTS ${byproducts}
+    COMMAND ${generate} --depfile "${stem}.d"
     COMMAND "${CMAKE_COMMAND}" -E touch "${stem}.lock"
     DEPENDS "${plan}" "${generator}"
     DEPFILE "${stem}.d"

@@ -65,6 +65,10 @@ find_package)
     expect "7 2"
     grep -q Planning log || fail "a new generator did not plan again"
     ! grep Building log || fail "unchanged tables were compiled again"
+    for file in outside.c outside.h; do
+        rm out/shardgen_plans/tables/$file
+        expect "7 2"
+    done
     tick && sed -i '/^include/d' plan.yaml && cat model.yaml >>plan.yaml && rm model.yaml
     expect "7 2"
     ;;
