@@ -105,6 +105,8 @@ Test(generate, takes_another_name_if_c_can) {
                    "the runtime's symbols");
     assert_refused(scratch_run(&scratch, "shardgen generate sg.yaml -o out --name ../x"),
                    "not a C identifier");
+    assert_refused(scratch_run(&scratch, "shardgen generate sg.yaml -o out --name math"),
+                   "<math.h>");
     scratch_succeed(&scratch, "shardgen generate sg.yaml -o out --name net");
     assert_contains(scratch_read(&scratch, "out/net.h"), "extern const sg_plan net_plan;");
     scratch_free(&scratch);

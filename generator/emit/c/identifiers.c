@@ -1,6 +1,7 @@
 #include "emit/c/identifiers.h"
 
 #include "emit/c/c_text.h"
+#include "ops/words.h"
 
 #include <ctype.h>
 #include <fnmatch.h>
@@ -27,12 +28,25 @@ static void reserve_standard_macros(Identifiers *identifiers) {
                         arena_format(identifiers->arena, "%s_%s", identifiers->prefix, endings[j]));
 }
 
+// Those of C, and the others that the runtime and its transports lead to. NAME.h would hide one,
+// as its folder comes first on the include path.
+static const char SYSTEM_HEADERS[] =
+    "assert complex ctype errno fenv float inttypes iso646 limits locale math setjmp signal "
+    "stdalign stdarg stdatomic stdbool stddef stdint stdio stdlib stdnoreturn string tgmath "
+    "threads "
+    "time uchar wchar wctype alloca endian fcntl features pthread sched strings unistd mpi nccl "
+    "cuda cuda_runtime";
+
 bool prefix_is_usable(Diag *diag, const char *plan_name) {
     if (fnmatch("[A-Za-z_]*", plan_name, 0) != 0 || fnmatch("*[!A-Za-z0-9_]*", plan_name, 0) == 0)
         return fail(diag, NOWHERE, TAG_NAME, "the name `%s` is not a C identifier", plan_name);
-    if (strcasecmp(plan_name, "sg") != 0)
+    if (strcasecmp(plan_name, "sg") == 0)
+        fail(diag, NOWHERE, TAG_NAME, "the name `%s` is taken by the runtime's symbols", plan_name);
+    else if (has_word(SYSTEM_HEADERS, ' ', plan_name))
+        fail(diag, NOWHERE, TAG_NAME, "%s.h would hide the system's <%s.h> from the compiler",
+             plan_name, plan_name);
+    else
         return true;
-    fail(diag, NOWHERE, TAG_NAME, "the name `%s` is taken by the runtime's symbols", plan_name);
     return diag_help(diag, "give the plan another with the key `name`, or with --name");
 }
 
