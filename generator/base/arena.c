@@ -4,19 +4,20 @@
 #include "base/arena.h"
 
 #include <stdalign.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 
-enum { HUGE_PAGE = 2 << 20 };
+enum { FIRST_BLOCK = 1 << 14, HUGE_PAGE = 2 << 20 };
 
 // AddressSanitizer sees overruns only when each object is an allocation of its own.
 #ifdef SHARDGEN_SANITIZE
-enum { FIRST_BLOCK = 0 };
+static const bool SHARES_BLOCKS = false;
 #else
-enum { FIRST_BLOCK = 1 << 14 };
+static const bool SHARES_BLOCKS = true;
 #endif
 
 typedef struct Block {
@@ -69,7 +70,7 @@ static Block *map_block(size_t size) {
 
 static char *add_block(Arena *arena, size_t size) {
     size += sizeof(Block);
-    Block *block = FIRST_BLOCK && size >= HUGE_PAGE ? map_block(size) : or_exit(calloc(1, size));
+    Block *block = SHARES_BLOCKS && size >= HUGE_PAGE ? map_block(size) : or_exit(calloc(1, size));
     block->previous = arena->blocks;
     arena->blocks = block;
     return block->bytes;
@@ -79,7 +80,9 @@ void *arena_alloc(Arena *arena, size_t count, size_t size) {
     size_t bytes;
     if (__builtin_mul_overflow(count, size, &bytes) || bytes >= PTRDIFF_MAX / 2)
         or_exit(NULL);
-    bytes = FIRST_BLOCK ? (bytes + alignof(max_align_t) - 1) & ~(alignof(max_align_t) - 1) : bytes;
+    if (!SHARES_BLOCKS)
+        return add_block(arena, bytes);
+    bytes = (bytes + alignof(max_align_t) - 1) & ~(alignof(max_align_t) - 1);
     if (bytes >= arena->left) {
         if (bytes >= arena->block_size / 2)
             return add_block(arena, bytes);
