@@ -56,9 +56,7 @@ def time_dtensor(mesh: DeviceMesh, old: Placement, new: Placement, rows: int, co
     local = torch.rand(rows, cols)
     if isinstance(old, Shard):
         local = local.chunk(2, old.dim)[dist.get_rank()].contiguous()
-    tensor = DTensor.from_local(
-        local, mesh, [old], shape=torch.Size([rows, cols]), stride=(cols, 1)
-    )
+    tensor = DTensor.from_local(local, mesh, [old], shape=torch.Size([rows, cols]), stride=(cols, 1))
     calls = max(1, 2**20 // (4 * rows * cols))
     rounds = []
     for _ in range(5):
@@ -68,7 +66,7 @@ def time_dtensor(mesh: DeviceMesh, old: Placement, new: Placement, rows: int, co
             tensor.redistribute(mesh, [new]).to_local()
         seconds = torch.tensor((time.perf_counter() - start) / calls)
         dist.all_reduce(seconds, dist.ReduceOp.MAX)
-        rounds.append(seconds.item())
+        rounds.append(float(seconds))
     return min(rounds)
 
 
