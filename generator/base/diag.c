@@ -6,6 +6,9 @@
 // A generated plan can be one line of megabytes; only this much around the caret is quoted.
 enum { QUOTED_BEFORE = 100, QUOTED_AFTER = 60 };
 
+// Each quote costs a pass over the file.
+enum { MOST_QUOTES = 100 };
+
 static void record(Diag *diag, Diagnostic diagnostic, const char *format, va_list args)
     PRINTF_LIKE(3, 0);
 
@@ -105,7 +108,7 @@ static void quote_source(Source source, FILE *out) {
     fprintf(out, "\n%*s %*s\n", margin, "|", (int)(caret - first + 1), "^");
 }
 
-static void print_one(const Diagnostic *diagnostic, bool colour, FILE *out) {
+static void print_one(const Diagnostic *diagnostic, bool colour, bool quotes, FILE *out) {
     Source source = diagnostic->source;
     print_line(source.file ? source.file->path : "shardgen", out);
     if (source.line)
@@ -115,7 +118,7 @@ static void print_one(const Diagnostic *diagnostic, bool colour, FILE *out) {
             colour ? "\033[0m" : "");
     print_line(diagnostic->message, out);
     fprintf(out, " [%s]\n", tag_name(diagnostic->tag));
-    if (source.line && source.file && source.file->text)
+    if (quotes && source.line && source.file && source.file->text)
         quote_source(source, out);
     EACH (remark, diagnostic->remarks) {
         print_line(*remark, out);
@@ -126,5 +129,5 @@ static void print_one(const Diagnostic *diagnostic, bool colour, FILE *out) {
 void diag_print(const Diag *diag, FILE *out) {
     bool colour = isatty(fileno(out));
     EACH (diagnostic, diag->list)
-        print_one(diagnostic, colour, out);
+        print_one(diagnostic, colour, diagnostic - diag->list.at < MOST_QUOTES, out);
 }

@@ -146,19 +146,33 @@ bool patterns_add(Patterns *patterns, Diag *diag, const char *text, Source sourc
 
 typedef struct Walk {
     Patterns *patterns;
-    const char *name;
+    const char *name, *end;
     Span stars[MOST_WILDCARDS];
     size_t star_count;
 } Walk;
 
 static void follow(Walk *walk, const Branch *branch, const char *at);
 
+static bool was_tried(const Walk *walk, const Branch *branch, const char *at) {
+    size_t position = (size_t)(at - walk->name);
+    return position < branch->tried.count &&
+           branch->tried.at[position] == walk->patterns->names_matched;
+}
+
+// How far a star can usefully reach. Longer matches are tried first, so all those past one that was
+// tried have been too.
+static const char *reach_of(const Walk *walk, const Branch *branch, const char *at, char stop) {
+    while (*at && *at != stop && !was_tried(walk, branch, at))
+        at++;
+    return at;
+}
+
 static void follow_star(Walk *walk, Branch *branch, const char *start, const char *end) {
+    if (was_tried(walk, branch, end))
+        return;
     size_t position = (size_t)(end - walk->name);
     while (branch->tried.count <= position)
         PUSH(walk->patterns->arena, branch->tried, 0);
-    if (branch->tried.at[position] == walk->patterns->names_matched)
-        return;
     branch->tried.at[position] = walk->patterns->names_matched;
     walk->stars[walk->star_count++] = (Span){start, (size_t)(end - start)};
     follow(walk, branch, end);
@@ -191,15 +205,15 @@ static const char *character_end(const Branch *branch, const char *at) {
 
 static void follow_wildcard(Walk *walk, Branch *branch, const char *at) {
     if (branch->kind == BRANCH_STAR) {
-        for (size_t left = strcspn(at, ".") + 1; left--;)
+        for (size_t left = (size_t)(reach_of(walk, branch, at, '.') - at) + 1; left--;)
             follow_star(walk, branch, at, at + left);
     } else if (branch->kind == BRANCH_LEADING) {
-        for (const char *end = at + strlen(at); end >= at; end--)
-            if (end == at || end[-1] == '.')
-                follow_star(walk, branch, at, end);
+        for (size_t left = (size_t)(reach_of(walk, branch, at, '\0') - at) + 1; left--;)
+            if (!left || at[left - 1] == '.')
+                follow_star(walk, branch, at, at + left);
     } else if (branch->kind == BRANCH_TRAILING) {
         if (*branch->text != '.' || !*at || *at == '.')
-            follow_star(walk, branch, at, at + strlen(at));
+            follow_star(walk, branch, at, walk->end);
     } else if ((at = character_end(branch, at))) {
         follow(walk, branch, at);
     }
@@ -234,6 +248,7 @@ Matches patterns_match(Patterns *patterns, const char *name) {
     Walk walk;
     walk.patterns = patterns;
     walk.name = name;
+    walk.end = name + strlen(name);
     walk.star_count = 0;
     patterns->matches.count = 0;
     patterns->names_matched++;

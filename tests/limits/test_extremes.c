@@ -71,3 +71,19 @@ Test(extremes, a_long_list_of_ranks) {
     scratch_write(&scratch, "plan.yaml", JOIN("%s2 * 50]", plan));
     assert_refused(run_capped("plan plan.yaml"), "lists 100 twice");
 }
+
+Test(extremes, patterns_against_a_very_long_name) {
+    static const char plan[] = "inputs: {x: [4], ? %sb : [4]}\noutputs: [x]\nlayouts: {'%s': R}";
+    assert_generates(JOIN(plan, numbered("a.", 200000), "**.a.**.a.**.b"));
+    assert_generates(JOIN(plan, numbered("a", 400000), "*a*a*b"));
+}
+
+Test(extremes, only_the_first_warnings_quote_their_line) {
+    assert_generates(JOIN("mesh: {a: 2}\nparams:\n%sops:\n%soutputs: [y0]",
+                          numbered("  w#: {shape: [4 + #], layout: S(0)}\n", 150),
+                          numbered("  - y#, z# = sort(w#)\n", 150)));
+    const char *warnings = run_capped("plan plan.yaml").err;
+    assert_contains(warnings, "|   w0: ");
+    assert_contains(warnings, "`w149` moves");
+    assert_lacks(warnings, "|   w149: ");
+}
