@@ -3,6 +3,7 @@
 #include "graph/mesh.h"
 #include "read/keys.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -38,6 +39,10 @@ static void offer_dims(const Scope *scope, const Expr *unknown, Nearest *nearest
             nearest_offer(nearest, (*dim)->key->text);
 }
 
+static bool diag_help_commas(Diag *diag) {
+    return diag_help(diag, "write numbers without commas: 50_257, 0.5");
+}
+
 static bool declare(Dims *dims, const Node *section, bool is_axis) {
     Arena *arena = dims->constants.graph->arena;
     Diag *diag = dims->constants.diag;
@@ -46,6 +51,8 @@ static bool declare(Dims *dims, const Node *section, bool is_axis) {
         if (!is_name(key->text)) {
             fail(diag, key->source, TAG_SYNTAX, "`%s` cannot name %s", key->text,
                  is_axis ? "a mesh axis" : "a dim");
+            if (entry->value->kind == NODE_NULL && isdigit((unsigned char)*key->text))
+                return diag_help_commas(diag);
             diag_note(diag, "a name starts with a letter, and has letters, digits and `_`");
             return diag_help_colon(diag, key->text);
         }
@@ -131,7 +138,7 @@ static bool eval_dim(Dims *dims, Dim *dim) {
     fail(constants.diag, dim->expr->source, TAG_SHAPE, "the dim `%s` must be a number, not %s",
          dim->key->text, value_text(constants.diag->arena, dim->value));
     return dim->node->kind == NODE_SCALAR && dim->value.kind == VALUE_LIST &&
-           diag_help(constants.diag, "write numbers without commas: 50_257, 0.5");
+           diag_help_commas(constants.diag);
 }
 
 static bool wait_for_needs(Dims *dims, Dim *dim, DimList *pending) {

@@ -23,6 +23,13 @@ static void note_where_defined(const Frame *frame, const char *name) {
             if (strcmp(*target, name) == 0)
                 diag_note(diag, "statements run in order, and `%s` is assigned only at %s", name,
                           source_text(diag->arena, step->statement->source));
+    EACH (declaration, frame->module->declarations) {
+        const char *declared = declaration->name->text;
+        if (!is_name(declared) && strncmp(declared, name, strlen(name)) == 0) {
+            diag_note(diag, "in a statement, the name `%s` needs backticks around it", declared);
+            break;
+        }
+    }
     if (*frame->prefix && map_find_name(frame->names->tensors, name))
         diag_note(diag, "a module sees no tensor of its caller: pass `%s` as an input", name);
 }

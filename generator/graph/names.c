@@ -27,6 +27,11 @@ static bool fail_taken(const Names *names, Name name) {
         if (strcmp(earlier->text, name.text) == 0)
             diag_note(names->diag, "it gets that name at %s",
                       source_text(names->diag->arena, earlier->source));
+    const char *dot = strrchr(name.text, '.');
+    if (strcmp(dot ? dot + 1 : name.text, "_") == 0)
+        return diag_help(
+            names->diag,
+            "`_` is a name like any other: number the unused results, as `_1` and `_2`");
     return diag_help(names->diag, "a name is assigned once: choose a new one");
 }
 

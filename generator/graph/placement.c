@@ -1,5 +1,7 @@
 #include "graph/placement.h"
 
+#include "graph/style_table.h"
+
 #include <inttypes.h>
 #include <string.h>
 #include <strings.h>
@@ -76,6 +78,12 @@ static bool fail_not_placement(Diag *diag, const Expr *expr) {
     else
         fail(diag, expr->source, TAG_LAYOUT, "expected a placement");
     diag_note(diag, "a placement is R, S(dim), SS(dim, factor), P(reduction) or auto");
+    for (size_t i = 0; named && i < style_count; i++)
+        if (strcmp(expr->name, styles[i].name) == 0)
+            return diag_help(diag, "`%s` is a style: it goes in `styles`, under a mesh axis",
+                             expr->name);
+    if (named && strstr(expr->name, "PartitionSpec"))
+        return diag_help(diag, "write a PartitionSpec without its name, as in (dp, None)");
     Nearest nearest = {.typed = expr->name};
     for (size_t i = 0; named && i < COUNT_OF(spellings); i++)
         nearest_offer(&nearest, spellings[i].name);

@@ -91,10 +91,9 @@ static const char *find_plain_text(Reader *reader, Node *node) {
 }
 
 // Takes pieces until the parentheses balance, and then the text of the file that they span.
-static bool rejoin(Reader *reader, Node *node, Place place) {
+static bool rejoin(Reader *reader, Node *node, Place place, bool at_key) {
     const char *start = find_plain_text(reader, node);
     yaml_mark_t end = reader->event.end_mark;
-    bool at_key = false;
     for (long open = open_parentheses(&reader->event), inside = 0; open > 0 || inside || at_key;) {
         if (!next_event(reader))
             return false;
@@ -144,7 +143,7 @@ static bool read_scalar(Reader *reader, Node *node, Place place) {
     if (strlen(text) != length)
         return fail(reader->diag, node->source, TAG_SYNTAX, "text cannot hold a NUL character");
     if (place != PLACE_WHOLE && open_parentheses(&reader->event) > 0) {
-        if (!rejoin(reader, node, place))
+        if (!rejoin(reader, node, place, false))
             return false;
     } else {
         node->text = node->code = arena_string(reader->arena, text, length);
@@ -153,21 +152,59 @@ static bool read_scalar(Reader *reader, Node *node, Place place) {
     return grow(reader, strlen(node->text) + 1, 0);
 }
 
-static bool read_key(Reader *reader, Map *keys, const Node **key) {
-    if (!(*key = read_node(reader, PLACE_WHOLE)))
-        return false;
-    if ((*key)->kind != NODE_SCALAR && (*key)->kind != NODE_NULL) {
-        fail(reader->diag, (*key)->source, TAG_SYNTAX, "a key cannot be a list or a mapping");
+static bool add_key(Reader *reader, Map *keys, const Node *key) {
+    if (key->kind != NODE_SCALAR && key->kind != NODE_NULL) {
+        fail(reader->diag, key->source, TAG_SYNTAX, "a key cannot be a list or a mapping");
         return diag_help_quotes(reader->diag);
     }
-    const Node **first = (const Node **)map_name_slot(reader->scratch, keys, (*key)->text);
+    const Node **first = (const Node **)map_name_slot(reader->scratch, keys, key->text);
     if (*first) {
-        fail(reader->diag, (*key)->source, TAG_SYNTAX, "duplicate key `%s`", (*key)->text);
+        fail(reader->diag, key->source, TAG_SYNTAX, "duplicate key `%s`", key->text);
         return diag_note(reader->diag, "it is first given at %s",
                          source_text(reader->arena, (*first)->source));
     }
-    *first = *key;
-    return next_event(reader);
+    *first = key;
+    return true;
+}
+
+// To YAML, the `tp:4` of `{tp:4}` is a key without a value.
+static bool lacks_space_after_colon(Reader *reader) {
+    const yaml_event_t *event = &reader->event;
+    if (!is_plain(event) || event->data.scalar.anchor || event->data.scalar.tag ||
+        !strchr((const char *)event->data.scalar.value, ':'))
+        return false;
+    cursor_seek(&reader->cursor, event->start_mark);
+    Cursor ahead = reader->cursor;
+    const char *after = cursor_seek(&ahead, event->end_mark);
+    after += strspn(after, " \t\r\n");
+    return *after == ',' || *after == '}';
+}
+
+static Node *piece_of(Reader *reader, const Node *whole, const char *start, size_t length) {
+    const char *text = arena_string(reader->arena, start, length);
+    Node piece = {NODE_SCALAR, .is_flow = true, .text = text, .code = text,
+                  .source = source_after(whole->source, whole->text, start)};
+    return arena_copy(reader->arena, &piece, sizeof piece);
+}
+
+static bool split_at_colon(Reader *reader, Entry *entry) {
+    Node whole = {0};
+    if (!rejoin(reader, &whole, PLACE_FLOW_MAPPING, true))
+        return false;
+    size_t length = strcspn(whole.text, ":");
+    const char *value = whole.text + length + (whole.text[length] == ':');
+    while (length && whole.text[length - 1] == ' ')
+        length--;
+    *entry = (Entry){piece_of(reader, &whole, whole.text, length),
+                     piece_of(reader, &whole, value, strlen(value))};
+    return grow(reader, strlen(whole.text) + 1, 0);
+}
+
+static bool read_pair(Reader *reader, Map *keys, Place place, Entry *entry) {
+    if (place == PLACE_FLOW_MAPPING && lacks_space_after_colon(reader))
+        return split_at_colon(reader, entry) && add_key(reader, keys, entry->key);
+    return (entry->key = read_node(reader, PLACE_WHOLE)) && add_key(reader, keys, entry->key) &&
+           next_event(reader) && (entry->value = read_node(reader, place));
 }
 
 static bool merge_mapping(Reader *reader, Map *keys, const Node *mapping) {
@@ -221,8 +258,9 @@ static bool read_collection(Reader *reader, Node *node) {
                         "this list is over the limit of 2 million ops or other items");
         Entry entry = {0};
         bool merges = is_plain(event) && strcmp((const char *)event->data.scalar.value, "<<") == 0;
-        if ((!is_list && !read_key(reader, &keys, &entry.key)) ||
-            !(entry.value = read_node(reader, place)) || !next_event(reader))
+        bool read = is_list ? (entry.value = read_node(reader, place)) != NULL
+                            : read_pair(reader, &keys, place, &entry);
+        if (!read || !next_event(reader))
             return false;
         merge_key = merges ? entry.key : merge_key;
         PUSH(reader->scratch, reader->open, entry);

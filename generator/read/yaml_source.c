@@ -3,6 +3,7 @@
 #include "read/lexer.h"
 
 #include <iconv.h>
+#include <stdlib.h>
 #include <string.h>
 
 static bool starts_with(const SourceFile *file, const char *bytes) {
@@ -41,10 +42,15 @@ static void blank_harmless_tabs(char *text) {
     }
 }
 
-// Text pasted from a web page has no-break spaces for plain ones.
+// Text pasted from a web page has no-break spaces for plain ones, and some of no width. Files that
+// were joined have a byte order mark in the middle.
 static void flatten_spaces(SourceFile *file, char *text) {
     char *out = text;
     for (const char *in = file->text; in < file->text + file->size; in++) {
+        if (strncmp(in, "\u200b", 3) == 0 || strncmp(in, "\ufeff", 3) == 0) {
+            in += 2;
+            continue;
+        }
         bool is_space = in[0] == '\xc2' && in[1] == '\xa0';
         *out++ = (char)(is_space ? ' ' : *in);
         in += is_space;
@@ -53,10 +59,40 @@ static void flatten_spaces(SourceFile *file, char *text) {
     file->size = (size_t)(out - text);
 }
 
+// Of `\ud83d`; otherwise 0.
+static long escaped_unit(const char *at) {
+    char digits[5] = {0};
+    if (strncmp(at, "\\u", 2) != 0 ||
+        strspn(strncpy(digits, at + 2, 4), "0123456789abcdefABCDEF") < 4)
+        return 0;
+    return strtol(digits, NULL, 16);
+}
+
+// JSON spells a character past U+FFFF as two escapes, and YAML as one.
+static void join_surrogates(SourceFile *file, char *text) {
+    char *out = text;
+    for (const char *in = file->text, *end = in + file->size; in < end;) {
+        long high = escaped_unit(in) - 0xd800,
+             low = high >= 0 && high < 0x400 ? escaped_unit(in + 6) - 0xdc00 : -1;
+        if (low >= 0 && low < 0x400) {
+            out += sprintf(out, "\\U%08lx", 0x10000 + (high << 10 | low));
+            in += 12;
+            continue;
+        }
+        if (in[0] == '\\' && in[1] == '\\')
+            *out++ = *in++;
+        *out++ = *in++;
+    }
+    file->text = text;
+    file->size = (size_t)(out - text);
+}
+
 bool source_decode(Arena *arena, Diag *diag, SourceFile *file) {
     if (!convert_to_utf8(arena, diag, file))
         return false;
-    if (strpbrk(file->text, "\t\xa0")) {
+    if (file->text[strspn(file->text, " \t\r\n")] == '{' && strstr(file->text, "\\u"))
+        join_surrogates(file, NEW_ARRAY(arena, char, file->size + 1));
+    if (strpbrk(file->text, "\t\xa0\x8b\xbf")) {
         char *text = NEW_ARRAY(arena, char, file->size + 1);
         flatten_spaces(file, text);
         blank_harmless_tabs(text);
@@ -84,6 +120,8 @@ static bool fail_encoding(Diag *diag, const SourceFile *file, const yaml_parser_
     const char *end = file->text + parser->problem_offset;
     fail(diag, source_after((Source){file, 1, 1}, file->text, end), TAG_SYNTAX,
          "this is not UTF-8 text: %s", parser->problem);
+    if (strlen(file->text) < file->size)
+        diag_note(diag, "it has zero bytes, as UTF-32 does, or UTF-16 without a byte order mark");
     return diag_help(diag, "save the file as UTF-8");
 }
 
@@ -99,6 +137,8 @@ static bool advise(Diag *diag, const SourceFile *file, const yaml_parser_t *pars
                    const char *at) {
     const char *context = parser->context ? parser->context : "";
     bool starts_earlier = *context && parser->context_mark.line != parser->problem_mark.line;
+    if (has_line_starting(file, "<<<<<<<"))
+        return diag_help(diag, "resolve the merge conflict that starts at `<<<<<<<`");
     if (has_line_starting(file, "```"))
         return diag_help(diag, "remove the lines of ``` that Markdown puts around code");
     if (has_line_starting(file, "//"))

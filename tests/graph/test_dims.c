@@ -48,7 +48,7 @@ Test(dims, refuses_what_has_no_value) {
         {"dims: {N: Mm, MM: 1}", {"did you mean `MM`?"}},
         {"dims: {N: zeros(3)}", {"expected a number"}},
         {"dims:\n  N: 50,257", {"without commas"}},
-        {"dims: {N:4}", {"colon and then a space"}},
+        {"dims: {N=4}", {"colon and then a space"}},
         {"dims: {N: 4}\nmesh: {N: 2}", {"is a mesh axis"}},
         {"dims: {N: {multiple_of: 2}}", {"needs a `max`"}},
         {"dims: {N: {max: 5, multiple_of: 2}}", {"not a multiple of 2"}},

@@ -66,7 +66,7 @@ Test(pins, mistakes_name_their_cause) {
         {"  x: P('dp', None)", {"PartitionSpec"}},
         {"  x: (dp, pt)", {"did you mean `tp`?"}},
         {"  x: (dp)", {"needs 2 entries"}},
-        {"  x: {tp:S(0)}", {"colon and then a space"}},
+        {"  x: {tp=S(0)}", {"colon and then a space"}},
         {"  x:", {"expected a layout"}},
         {"  param x: R", {"matches no param", "role is `input`"}},
         {"  inputs x: R", {"only `param`, `input` or `state`"}},

@@ -46,6 +46,14 @@ Test(yaml, rejoins_what_commas_cut) {
     assert_contains(read_text("[S(0, R]"), "file:1:2: error: a `(` here is never closed");
 }
 
+Test(yaml, needs_no_space_after_a_colon_in_braces) {
+    cr_expect_str_eq(read_text("{dp:2, tp :4 }"), "{dp=2|tp=4}");
+    cr_expect_str_eq(read_text("{é:SS(0,2),b:S(1, parts=(2,2)), c: R}"),
+                     "{é=SS(0,2)|b=S(1, parts=(2,2))|c=R}");
+    cr_expect_str_eq(read_text("{y:gather: 1, 'a:b'}"), "{y:gather=1|a:b=}");
+    assert_contains(read_text("{a:1, a:2}"), "file:1:7: error: duplicate key `a`");
+}
+
 Test(yaml, merges_where_the_merge_stands_and_own_keys_win) {
     cr_expect_str_eq(
         read_text("- &a {x: 1, y: 2}\n- &b {y: 3, z: 4}\n- {w: 0, <<: [*a, *b], x: 5}"),
@@ -58,6 +66,10 @@ Test(yaml, reads_each_encoding_alike) {
     cr_expect_str_eq(read_text("\xef\xbb\xbf[f(a,b)]"), "[f(a,b)]");
     cr_expect_str_eq(read_bytes("\xff\xfe[\0\xe9\0]\0", 8), "[é]");
     cr_expect_str_eq(read_bytes("\xfe\xff\0[\0\xe9\0]", 8), "[é]");
+    cr_expect_str_eq(read_text("a\u200b: 1\n\ufeffb: 2\n"), "{a=1|b=2}");
+    cr_expect_str_eq(read_text("{\"a\": \"\\ud83d\\ude00\\u00e9\\\\ud83d\"}"),
+                     "{a=\U0001F600é\\ud83d}");
+    assert_contains(read_bytes("[\0]\0", 4), "without a byte order mark");
     assert_contains(read_bytes("\xff\xfe[\0]", 5), "not valid UTF-16");
     assert_contains(read_text("a: 1\nb: 2 # caf\xe9 noir\n"), "file:2:");
 }
@@ -79,6 +91,7 @@ Test(yaml, says_what_mends_a_mistake) {
     assert_contains(read_text("a: 1\nb:2\nc: 3\n"), "file:2:1:");
     assert_contains(read_text("a: !include b\n"), "`!include`");
     assert_contains(read_text("a: \"x\\0y\"\n"), "NUL");
+    assert_contains(read_text("a: 1\n<<<<<<< HEAD\nb: 2\n"), "merge conflict");
     assert_contains(read_text("```yaml\na: 1\n```\n"), "Markdown");
     assert_contains(read_text("{\n  // why\n  \"a\": 1}"), "starts with `#`");
     assert_contains(read_text("'a': 'b',\n'c': 'd',\n"), "drop the comma");

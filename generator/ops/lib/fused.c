@@ -72,7 +72,11 @@ static bool infer_mhc_pre(Inference *in) {
 static bool infer_rotary(Inference *in) {
     if (!apply_rule(in, "... d!, ... d, ... d -> ... d; linear x; linear cos+sin"))
         return false;
-    return factor_at(in, 0)->size % 2 == 0 || refuse(in, "needs an even last dimension");
+    Size last = size_of(in, 0, shape_of(in, 0)->dim_count - 1);
+    int64_t step =
+        last.varies ? last.value / last.varies->max * last.varies->multiple_of : last.value;
+    return step % 2 == 0 || refuse(in, "needs an even last dimension%s",
+                                   last.varies ? ", at every run-time size" : "");
 }
 
 static bool infer_sinkhorn(Inference *in) {
