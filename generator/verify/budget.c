@@ -2,7 +2,7 @@
 
 #include "base/numbers.h"
 #include "emit/units.h"
-#include "ops/reference.h"
+#include "ops/def.h"
 #include "verify/element.h"
 #include "verify/ranks.h"
 
@@ -15,7 +15,7 @@ enum { MOST_RANKS = 512 };
 // The reference kernels are plain loops: this is some minutes of them.
 static const int64_t MOST_FLOPS = 200000000000;
 
-// Half, since kernels have temporaries and other programs need room too.
+// Half, since other programs need room too.
 static int64_t memory_allowed(void) {
     int64_t bytes = saturating_mul(sysconf(_SC_PHYS_PAGES), sysconf(_SC_PAGESIZE));
     const int resources[] = {RLIMIT_DATA, RLIMIT_AS};
@@ -26,9 +26,45 @@ static int64_t memory_allowed(void) {
     return bytes / 2;
 }
 
+// A kernel copies its operands, and one that is made of other ops has a few more like them. A
+// custom op's are whole.
+static int64_t room_for_kernel(const Step *step) {
+    enum { COPIES = 4 };
+    int64_t elements = 0;
+    for (int i = 0; i < step->input_count + step->output_count; i++) {
+        const Copy *copy =
+            i < step->input_count ? step->inputs[i] : step->outputs[i - step->input_count];
+        elements = saturating_add(elements, bound_of(step->op->call)->body
+                                                ? shape_numel(copy->tensor->shape)
+                                                : copy->layout->local_numel);
+    }
+    return saturating_mul(elements, COPIES * sizeof(double));
+}
+
+// What each rank needs beside its buffers: its thread, the runtime's rows for each step and for the
+// peers of each distinct move, and the largest kernel's temporaries.
+static int64_t overhead_of_rank(Arena *arena, const Plan *plan) {
+    enum { THREAD = 256 << 10, PER_STEP = 256, PER_PEER = 400 };
+    Map moves = {0};
+    int64_t tables = THREAD + PER_STEP * (int64_t)plan->steps.count, kernel = 0;
+    EACH (step, plan->steps) {
+        const Move *move = (*step)->move;
+        if (!move) {
+            kernel = max_of(kernel, room_for_kernel(*step));
+            continue;
+        }
+        const Layout *ends[] = {move->from, move->to};
+        void **seen = map_slot(arena, &moves, ends, sizeof ends);
+        tables += *seen ? 0 : PER_PEER * (int64_t)sg_group_size(&move->group);
+        *seen = (void *)move;
+    }
+    return saturating_add(tables, kernel);
+}
+
 // Every whole tensor, and on each rank every buffer: what steps write, twice.
-static int64_t memory_needed(const Plan *plan) {
-    int64_t bytes = 0, ranks = sg_mesh_size(&plan->graph->mesh);
+static int64_t memory_needed(Arena *arena, const Plan *plan) {
+    int64_t ranks = sg_mesh_size(&plan->graph->mesh);
+    int64_t bytes = saturating_mul(overhead_of_rank(arena, plan), ranks);
     EACH (tensor, plan->graph->tensors) {
         int64_t size = (int64_t)sg_dtype_size(widened((*tensor)->dtype));
         bytes = saturating_add(bytes, saturating_mul(size, shape_numel((*tensor)->shape)));
@@ -59,7 +95,7 @@ bool verify_can_run(const Plan *plan, Diag *diag) {
     Arena *arena = diag->arena;
     int64_t ranks = sg_mesh_size(&plan->graph->mesh);
     int64_t flops = saturating_mul(plan->totals.matmul_flops, ranks);
-    int64_t needed = memory_needed(plan), allowed = memory_allowed();
+    int64_t needed = memory_needed(arena, plan), allowed = memory_allowed();
     if (ranks > MOST_RANKS)
         return too_large(plan, diag, count_text(arena, ranks, "thread"),
                          arena_format(arena, "%d", MOST_RANKS));

@@ -1,5 +1,6 @@
 #include "verify/compare.h"
 
+#include "emit/c/lower.h"
 #include "verify/difference.h"
 #include "verify/element.h"
 #include "verify/partial.h"
@@ -117,6 +118,24 @@ static bool values_agree(Comparison *comparison) {
     return false;
 }
 
+// Users' kernels draw from the runtime's seeds, which must be one for all ranks and both passes.
+static bool seeds_agree(const Trial *trial, const Records *records, const Step *step,
+                        Text *report) {
+    if (!(step->adjustments & SG_ADJUST_SEED))
+        return true;
+    const Op *first = step->op->forward ? step->op->forward : step->op;
+    EACH (record, *records) {
+        if (record->seeds[step->op->index] == records->at->seeds[first->index])
+            continue;
+        text_format(report, "`%s` gets another seed on rank %d than `%s` on rank %d\n", step->id,
+                    rank_at(trial, (size_t)(record - records->at)), op_id(first),
+                    rank_at(trial, 0));
+        describe_step(report, step);
+        return false;
+    }
+    return true;
+}
+
 // Every step before the one that stopped the run agrees.
 static Verdict explain_stop(const Trial *trial, const Records *records, Diag *diag, Text *report) {
     const Record *cause = NULL;
@@ -143,6 +162,8 @@ Verdict compare_runs(const Trial *trial, const Records *records, Diag *diag, Tex
         done = record->steps_done < done ? record->steps_done : done;
     for (size_t index = 0; index < done; index++) {
         const Step *step = trial->plan->steps.at[index];
+        if (!seeds_agree(trial, records, step, report))
+            return VERIFY_DIFFERS;
         for (int i = 0; i < step->output_count; i++) {
             const Copy *copy = step->outputs[i];
             Comparison comparison = {trial, records, copy, trial_whole(trial, copy->tensor),

@@ -54,7 +54,8 @@ static int run_kernel(const sg_call *call) {
     Rank *rank = call->user;
     const Trial *trial = rank->world->trial;
     const Op *op = trial->plan->steps.at[call->step]->op;
-    sg_call seeded = *call;
+    rank->record->seeds[op->index] = call->seed;
+    sg_call seeded = *call; // the unsharded run came first, with seeds of its own
     seeded.seed = trial_seed(trial, op);
     rank->record->refusal = reference_run(op->call, &seeded);
     return rank->record->refusal != NULL;
@@ -165,6 +166,7 @@ static Records records_new(Arena *arena, const Plan *plan) {
     EACH (each, records) {
         sg_mesh_coords(mesh, (int)(each - records.at), each->coords);
         each->bytes = arena_alloc(arena, size, 1);
+        each->seeds = NEW_ARRAY(arena, uint64_t, plan->graph->ops.count);
     }
     return records;
 }

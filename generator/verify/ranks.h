@@ -8,6 +8,7 @@
 typedef struct Record {
     int coords[SG_MAX_AXES];
     char *bytes;
+    uint64_t *seeds; // that the runtime gave each op, by Op.index
     size_t steps_done;
     const char *refusal; // from the kernel of the next step
     sg_error error;

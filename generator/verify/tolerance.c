@@ -1,5 +1,6 @@
 #include "verify/tolerance.h"
 
+#include "ops/words.h"
 #include "verify/element.h"
 
 #include <math.h>
@@ -21,17 +22,29 @@ static double typical_magnitude(const sg_operand *value) {
     return count > 0 ? sum / count : 0;
 }
 
+// The least that a result can be for some other reason than terms that cancel.
+static double least_magnitude(const Trial *trial, const Op *op) {
+    if (has_word("mul div pow square exp exp2 reciprocal rsqrt", ' ', op->call->op_name))
+        return 0;
+    double smallest = INFINITY, product = 1;
+    for (int i = 0; i < op->call->rule->input_count; i++) {
+        double typical = trial_whole(trial, op->operands[i])->typical;
+        smallest = typical > 0 ? fmin(smallest, typical) : smallest;
+        product *= typical > 0 ? typical : 1;
+    }
+    return fmin(smallest, product);
+}
+
 // An op that scales its operands scales their errors, but one whose terms cancel keeps them as they
 // were. A result far below its operands is taken for the latter, unless even a residue is larger.
 static double inherited_ancestry(const Trial *trial, const Op *op, double typical) {
-    double ancestry = 0, largest = 0, loss = 1;
+    double ancestry = 0, loss = 1, least = least_magnitude(trial, op);
     for (int i = 0; i < op->call->rule->input_count; i++) {
         const Whole *input = trial_whole(trial, op->operands[i]);
         ancestry = fmax(ancestry, input->ancestry);
-        largest = fmax(largest, input->typical);
         loss = fmax(loss, input->ancestry > 0 ? input->ancestry / input->typical : 0);
     }
-    bool cancels = typical == 0 || (typical < 1e-4 * largest && typical > 1e-20 * largest);
+    bool cancels = typical == 0 || (typical < 1e-4 * least && typical > 1e-20 * least);
     return fmax(typical, cancels ? ancestry : fmin(ancestry, loss * typical));
 }
 

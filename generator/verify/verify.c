@@ -14,7 +14,7 @@
 // The values that the run-time sizes take in turn.
 typedef enum Round { ROUND_LARGEST, ROUND_SMALLEST, ROUND_UNEVEN, ROUND_COUNT } Round;
 
-typedef struct Session {
+typedef struct Verifier {
     Trial trial;
     const Domain *domains;
     sg_checkpoint *data;
@@ -24,7 +24,7 @@ typedef struct Session {
     Verdict verdict;
     Diag *diag;
     Text *report;
-} Session;
+} Verifier;
 
 static int64_t size_in_round(const Graph *graph, const RunSize *size, Round round) {
     int64_t multiples = size->max / size->multiple_of;
@@ -50,29 +50,29 @@ static bool bind_sizes(Trial *trial, Round round) {
 }
 
 // A plan with state runs twice at each size, the second time on the state that the first left.
-static bool advance(Session *session) {
-    Trial *trial = &session->trial;
-    if (session->data)
+static bool advance(Verifier *verifier) {
+    Trial *trial = &verifier->trial;
+    if (verifier->data)
         return false;
     trial->seed = random_bits(trial->seed, 0);
-    trial->keeps_state = session->has_state && !trial->keeps_state;
+    trial->keeps_state = verifier->has_state && !trial->keeps_state;
     if (!trial->keeps_state)
-        return ++session->round < ROUND_COUNT && bind_sizes(trial, session->round);
+        return ++verifier->round < ROUND_COUNT && bind_sizes(trial, verifier->round);
     unsharded_update_state(trial);
     return true;
 }
 
 // `B=7, second run: `
-static void describe_trial(const Session *session) {
-    const Trial *trial = &session->trial;
-    size_t start = session->report->count;
+static void describe_trial(const Verifier *verifier) {
+    const Trial *trial = &verifier->trial;
+    size_t start = verifier->report->count;
     EACH (size, trial->plan->graph->run_sizes)
-        text_format(session->report, "%s%s=%" PRId64, session->report->count > start ? ", " : "",
+        text_format(verifier->report, "%s%s=%" PRId64, verifier->report->count > start ? ", " : "",
                     (*size)->name, trial->sizes[(*size)->index]);
-    if (session->has_state)
-        text_format(session->report, "%s%s run", session->report->count > start ? ", " : "",
+    if (verifier->has_state)
+        text_format(verifier->report, "%s%s run", verifier->report->count > start ? ", " : "",
                     trial->keeps_state ? "second" : "first");
-    text_add(session->report, session->report->count > start ? ": " : "");
+    text_add(verifier->report, verifier->report->count > start ? ": " : "");
 }
 
 static void describe_agreement(const Trial *trial, Text *report) {
@@ -92,24 +92,25 @@ static void describe_agreement(const Trial *trial, Text *report) {
     }
 }
 
-static bool judge(Session *session, const Records *records) {
-    const Trial *trial = &session->trial;
-    describe_trial(session);
-    session->verdict = compare_runs(trial, records, session->diag, session->report);
-    if (session->verdict != VERIFY_AGREES)
+static bool judge(Verifier *verifier, const Records *records) {
+    const Trial *trial = &verifier->trial;
+    describe_trial(verifier);
+    verifier->verdict = compare_runs(trial, records, verifier->diag, verifier->report);
+    if (verifier->verdict != VERIFY_AGREES)
         return false;
-    describe_agreement(trial, session->report);
-    if (session->data && !data_agrees(trial, session->data, session->data_path, session->report))
-        session->verdict = VERIFY_DIFFERS;
-    return session->verdict == VERIFY_AGREES;
+    describe_agreement(trial, verifier->report);
+    if (verifier->data &&
+        !data_agrees(trial, verifier->data, verifier->data_path, verifier->report))
+        verifier->verdict = VERIFY_DIFFERS;
+    return verifier->verdict == VERIFY_AGREES;
 }
 
 static bool next_trial(void *user, const Records *records) {
-    Session *session = user;
-    if (records && !(judge(session, records) && advance(session)))
+    Verifier *verifier = user;
+    if (records && !(judge(verifier, records) && advance(verifier)))
         return false;
-    session->verdict = VERIFY_FAILED; // until it is judged
-    return unsharded_run(&session->trial, session->domains, session->diag);
+    verifier->verdict = VERIFY_FAILED; // until it is judged
+    return unsharded_run(&verifier->trial, verifier->domains, verifier->diag);
 }
 
 // A staged op's statistic is no result of its producer.
@@ -122,8 +123,8 @@ static bool is_statistic(const Tensor *tensor) {
 }
 
 // The wholes get room for the largest sizes.
-static void prepare(Session *session) {
-    Trial *trial = &session->trial;
+static void prepare(Verifier *verifier) {
+    Trial *trial = &verifier->trial;
     const Graph *graph = trial->plan->graph;
     trial->wholes = NEW_ARRAY(trial->arena, Whole, graph->tensors.count);
     trial->sizes = NEW_ARRAY(trial->arena, int64_t, graph->run_sizes.count);
@@ -133,33 +134,33 @@ static void prepare(Session *session) {
         sg_operand *value = &trial_whole(trial, tensor)->value;
         if (!is_statistic(tensor))
             value->data = arena_alloc(trial->arena, operand_bytes(value), 1);
-        session->has_state |= tensor->update != NULL;
+        verifier->has_state |= tensor->update != NULL;
     }
-    session->domains = domains_find(trial->arena, graph);
+    verifier->domains = domains_find(trial->arena, graph);
 }
 
-static bool open_data(Session *session) {
+static bool open_data(Verifier *verifier) {
     sg_error error;
-    session->data = sg_checkpoint_open(session->data_path, &error);
-    if (!session->data)
-        return fail(session->diag, NOWHERE, TAG_IO, "%s", error.message);
-    return data_supply(&session->trial, session->data, session->data_path, session->diag);
+    verifier->data = sg_checkpoint_open(verifier->data_path, &error);
+    if (!verifier->data)
+        return fail(verifier->diag, NOWHERE, TAG_IO, "%s", error.message);
+    return data_supply(&verifier->trial, verifier->data, verifier->data_path, verifier->diag);
 }
 
 Verdict verify_plan(const Plan *plan, const VerifyOptions *options, Diag *diag, Text *report) {
     if (!verify_can_run(plan, diag))
         return VERIFY_FAILED;
-    Session session = {
+    Verifier verifier = {
         .trial = {arena_new(), plan, {.out = options->progress}, .seed = options->seed},
         .data_path = options->data_path,
         .diag = diag,
         .report = report};
-    prepare(&session);
-    bool ran = (!session.data_path || open_data(&session)) &&
-               ranks_run(&session.trial, diag, next_trial, &session);
-    progress_clear(&session.trial.progress);
-    if (session.data)
-        sg_checkpoint_close(session.data);
-    arena_free(session.trial.arena);
-    return ran ? session.verdict : VERIFY_FAILED;
+    prepare(&verifier);
+    bool ran = (!verifier.data_path || open_data(&verifier)) &&
+               ranks_run(&verifier.trial, diag, next_trial, &verifier);
+    progress_clear(&verifier.trial.progress);
+    if (verifier.data)
+        sg_checkpoint_close(verifier.data);
+    arena_free(verifier.trial.arena);
+    return ran ? verifier.verdict : VERIFY_FAILED;
 }

@@ -67,6 +67,16 @@ Test(verify, is_not_blinded_by_the_size_of_values) {
     expect(1, verify_custom("a b -> a b", "where(gt(x, 0), softmax(x, 1), -inf)", "S(1)"));
 }
 
+Test(verify, a_tensor_that_is_scaled_down_is_not_taken_for_a_residue) {
+    assert_contains(
+        expect(1, verify("mesh: {tp: 2}\nstrict: true\n"
+                         "modules: {op: {inputs: [x], rule: 'a b -> a; sum b', outputs: [y],\n"
+                         "               ops: ['y = mean(x, 1)']}}\n"
+                         "inputs: {x: [4, 6], w: {shape: [6, 6], layout: S(1)}}\n"
+                         "ops: ['y = op(x * 1e-15 @ w)']\noutputs: [y]\n")),
+        "`y.y` differs");
+}
+
 Test(verify, allows_for_rounding_where_values_cancel) {
     expect(0, verify("mesh: {tp: 3}\ninputs: {x: {shape: [5, 11], layout: [S(1)]}}\n"
                      "ops:\n  - e = exp(x)\n  - y = 3 * sum(e - mean(e, 1, keepdim=true), 1)\n"
@@ -136,11 +146,39 @@ Test(verify, notices_replicas_that_differ_in_their_last_bits) {
     assert_contains(report.at, "`y` differs between ranks 0 and 1");
 }
 
+Test(verify, notices_ranks_that_get_different_seeds) {
+    Diag diag = {.arena = scratch.arena};
+    Graph *graph =
+        load_plan(scratch.arena, "mesh: {tp: 2}\nops: ['y = rand([0])']\noutputs: [y]\n");
+    Whole whole = {0};
+    Trial trial = {scratch.arena, plan_graph(graph, &diag), .wholes = &whole};
+    trial_resize(&trial);
+    uint64_t seeds[] = {5, 5};
+    Record ranks[] = {{{0}, (char[1]){0}, &seeds[0], .steps_done = 1},
+                      {{1}, (char[1]){0}, &seeds[1], .steps_done = 1}};
+    Records records = {ranks, 2, (size_t[]){0}};
+    Text report = {.arena = scratch.arena};
+    cr_assert_eq(compare_runs(&trial, &records, &diag, &report), VERIFY_AGREES);
+    seeds[1]++;
+    cr_assert_eq(compare_runs(&trial, &records, &diag, &report), VERIFY_DIFFERS);
+    assert_contains(report.at, "another seed on rank 1");
+}
+
 Test(verify, passes_the_examples) {
     scratch_succeed(&scratch,
                     "cd '%s/examples' && shardgen verify mlp/repinned.yaml && "
                     "shardgen verify decode/decode.yaml",
                     SOURCE_DIR);
+}
+
+// Its tensors take 4 GB, but each rank's kernel works on the whole of both.
+Test(verify, counts_the_room_that_kernels_take) {
+    assert_refused(
+        verify("mesh: {dp: 512}\n"
+               "modules: {op: {inputs: [x], rule: a -> a, ops: [y = -x], outputs: [y]}}\n"
+               "inputs: {x: {shape: [100000000], layout: S(0)}}\n"
+               "ops: [y = op(x)]\noutputs: [y]\n"),
+        "it needs 3.28 TB");
 }
 
 Test(verify, refuses_what_it_cannot_run) {
