@@ -166,11 +166,13 @@ int add_statistic(Inference *in, const char *name, sg_reduction reduction, const
 }
 
 // The reductions whose partial values survive a change of type. A sum of narrow integers may wrap
-// around, which a wider type would undo.
+// around, which a wider type would undo, and 8-bit floats have too few digits to add up.
 static unsigned surviving(sg_dtype from, sg_dtype to) {
     const unsigned arithmetic = 1 << SG_SUM | 1 << SG_PROD, order = 1 << SG_MAX | 1 << SG_MIN;
     if (from == SG_BOOL || to == SG_BOOL)
         return from == to ? MONOTONE : 0;
+    if (from != to && (to == SG_F8E4M3 || to == SG_F8E5M2))
+        return sg_dtype_is_float(from) ? order : 0;
     if (sg_dtype_is_float(from))
         return sg_dtype_is_float(to) ? LINEAR | arithmetic | order : 0;
     if (from == to)

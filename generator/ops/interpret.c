@@ -35,6 +35,28 @@ static void run_formula(Work *work) {
     }
 }
 
+// As the inputs of a custom op show it.
+static int64_t bound_size(const Work *work, const RunSize *size) {
+    const Rule *rule = work->bound->call.rule;
+    for (int port = 0; port < rule->input_count; port++) {
+        const Shape *shape = rule->ports.at[port].shape;
+        for (int d = 0; d < shape->dim_count; d++)
+            if (shape->varies[d] == size && shape->dims[d])
+                return work->in[port].global_dims[d] / (shape->dims[d] / size->max);
+    }
+    return size->max;
+}
+
+// A whole tensor of the body, at the sizes that are bound.
+static Array array_for(const Work *work, sg_dtype dtype, const Shape *shape) {
+    int64_t dims[SG_MAX_DIMS];
+    for (int d = 0; d < shape->dim_count; d++) {
+        const RunSize *size = shape->varies[d];
+        dims[d] = size ? shape->dims[d] / size->max * bound_size(work, size) : shape->dims[d];
+    }
+    return array_new(work->arena, dtype, shape->dim_count, dims);
+}
+
 static void run_op(Work *work, const Body *body, const Op *op, Array *arrays) {
     const Rule *rule = op->call->rule;
     Array *operands = NEW_ARRAY(work->arena, Array, rule->input_count + rule->result_count);
@@ -42,9 +64,8 @@ static void run_op(Work *work, const Body *body, const Op *op, Array *arrays) {
         const Tensor *tensor = op->operands[i];
         Array *array = &arrays[body_slot(body, tensor)];
         if (i >= rule->input_count)
-            *array =
-                array_new(work->arena, sg_dtype_is_float(tensor->dtype) ? SG_F64 : tensor->dtype,
-                          tensor->shape->dim_count, tensor->shape->dims);
+            *array = array_for(work, sg_dtype_is_float(tensor->dtype) ? SG_F64 : tensor->dtype,
+                               tensor->shape);
         operands[i] = *array;
     }
     Work inner = {.arena = work->arena,
@@ -55,7 +76,8 @@ static void run_op(Work *work, const Body *body, const Op *op, Array *arrays) {
                   .input_count = rule->input_count,
                   .stage_count = 1,
                   .seed = work->seed,
-                  .has_gaps = work->has_gaps};
+                  .has_gaps = work->has_gaps,
+                  .has_no_terms = work->has_no_terms};
     interpret(&inner);
     work->problem = inner.problem;
 }
@@ -133,6 +155,16 @@ static double value_of_gaps(const Rule *rule) {
     return NAN;
 }
 
+static bool lacks_terms(const Rule *rule, int port, const Array *shard) {
+    for (int d = 0; d < shard->dim_count; d++) {
+        const RuleDim *dim = &rule->ports.at[port].dims[d];
+        if (!shard->dims[d] && dim->count &&
+            rule->factors.at[dim->factors[0]].kind == FACTOR_REDUCED)
+            return true;
+    }
+    return false;
+}
+
 // A custom op's `ops` name global sizes, so they run at those, with gaps around the shards.
 static void run_custom(Work *work) {
     const Body *body = work->bound->body;
@@ -140,8 +172,8 @@ static void run_custom(Work *work) {
     Work inner = *work;
     for (size_t i = 0; i < body->inputs.count; i++) {
         const Array *shard = &work->in[i];
-        const Shape *shape = body->inputs.at[i]->shape;
-        inputs[i] = array_new(work->arena, shard->dtype, shape->dim_count, shape->dims);
+        inputs[i] = array_for(work, shard->dtype, body->inputs.at[i]->shape);
+        inner.has_no_terms |= lacks_terms(work->bound->call.rule, (int)i, shard);
         array_fill(&inputs[i], NAN);
         inner.has_gaps |= shard->numel < inputs[i].numel;
         EACH_ELEMENT(at, shard)

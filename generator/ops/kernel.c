@@ -18,7 +18,7 @@ void array_fill(Array *array, double value) {
 }
 
 void start_sums(const Work *work, Array *sums) {
-    array_fill(sums, work->has_gaps ? NAN : 0);
+    array_fill(sums, work->has_gaps && !work->has_no_terms ? NAN : 0);
 }
 
 double reduction_identity(sg_reduction reduction) {

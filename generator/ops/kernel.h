@@ -33,6 +33,7 @@ struct Work {
     // Inside a custom op, tensors keep their global shapes, and NaN stands for the elements that
     // the rank does not hold. It spreads through arithmetic, and reductions skip it.
     bool has_gaps;
+    bool has_no_terms; // the rank holds nothing of a reduced dimension: such a sum is 0, and no gap
 
     const char *problem;
 };

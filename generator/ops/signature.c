@@ -180,6 +180,10 @@ static bool set_param(const Binding *binding, size_t index, Value value, Source 
     if (!is_list_type(param))
         return check_element(binding, param, param->type, &binding->values[index], source);
 
+    if (index == 0 && param->type == PARAM_TENSORS && value.kind == VALUE_TENSOR)
+        return fail(binding->builder->diag, source, TAG_SHAPE,
+                    "`%s` of %s must be a list of tensors, in brackets", param->name,
+                    binding->op_name);
     size_t count;
     const Value *given = elements_of(&value, &count);
     Value *elements = NEW_ARRAY(binding->builder->graph->arena, Value, count);
@@ -194,8 +198,12 @@ static bool set_param(const Binding *binding, size_t index, Value value, Source 
 
 static bool set_keyword(const Binding *binding, const Argument *arg) {
     const Signature *signature = binding->signature;
+    // PyTorch takes NumPy's words for these two everywhere.
+    const char *keyword = !strcmp(arg->keyword, "axis")       ? "dim"
+                          : !strcmp(arg->keyword, "keepdims") ? "keepdim"
+                                                              : arg->keyword;
     for (size_t i = 0; i < signature->params.count; i++)
-        if (has_word(signature->params.at[i].spellings, '|', arg->keyword))
+        if (has_word(signature->params.at[i].spellings, '|', keyword))
             return set_param(binding, i, arg->value, arg->source);
     if (has_word(ignored_keywords, ' ', arg->keyword))
         return true;

@@ -78,6 +78,17 @@ Test(backward, a_custom_op_is_differentiated_through_its_ops) {
         VERIFY_AGREES);
 }
 
+Test(backward, a_variance_counts_a_run_time_size_as_it_is_bound) {
+    Graph *graph = load_plan(arena, "mesh: {dp: 2}\ndims: {B: {max: 9, multiple_of: 3}}\n"
+                                    "inputs: {x: {shape: [B, 4], layout: S(0)}}\n"
+                                    "ops: ['loss = sum(std(x, 0))']\noutputs: [loss]\n"
+                                    "backward: {loss: loss, wrt: [x]}\n");
+    Diag diag = {.arena = arena};
+    cr_assert_eq(
+        verify_plan(plan_graph(graph, &diag), &(VerifyOptions){0}, &diag, &(Text){.arena = arena}),
+        VERIFY_AGREES);
+}
+
 Test(backward, what_cannot_be_differentiated_is_refused) {
     assert_contains(load_error(arena, training("loss = x @ u", "")), "scalar");
     assert_contains(load_error(arena, training("u.grad = sum(u), loss = u.grad + 1", "")),

@@ -96,6 +96,22 @@ Test(custom, mistakes_in_a_rule_are_named) {
     }
 }
 
+Test(custom, a_rank_with_no_terms_still_adds_its_addend) {
+    cr_assert_eq(verdict_of(plan_text((Fused){"m k, n k, n -> m n; sum k; addend b",
+                                              "linear(x, w) + b", "x: S(1), w: S(1), b: P(sum)"})),
+                 VERIFY_AGREES);
+}
+
+Test(custom, its_ops_run_at_the_sizes_that_are_bound) {
+    cr_assert_eq(verdict_of("mesh: {tp: 2}\ndims: {B: {max: 5}}\n"
+                            "modules: {op: {inputs: [x], rule: a! b -> a! b, outputs: [y],\n"
+                            "               ops: ['y = cumsum(flip(x, [0]), 0)']}}\n"
+                            "inputs: {x: {shape: [B, 6], layout: S(1)}}\n"
+                            "ops: ['y = op(x)', 'z = kl_div(y, exp(x), reduction=\"batchmean\")']\n"
+                            "outputs: [y, z]\n"),
+                 VERIFY_AGREES);
+}
+
 Test(custom, without_ops_the_rule_gives_the_shapes) {
     Graph *graph = load_plan(
         arena, "modules:\n"

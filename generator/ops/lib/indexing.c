@@ -106,6 +106,8 @@ static bool infer_masked_scatter(Inference *in) {
     }
 
 #define AT "input, dim: int, index: index"
+#define IF_ONE_INDEX(op, rest)                                                                     \
+    .as = "if not index.ndim: result = " op "(input, dim, unsqueeze(index, 0)" rest ")"
 #define SPREADS .rule = "linear grad"
 
 #define SOURCE_GRADIENT "d_src = gather(grad, dim, index);" TO_SOURCE
@@ -125,7 +127,8 @@ static const OpDef ops[] = {
     INDEXED("take_along_dim", "input, indices: index, dim: int", infer_take_along,
             READ | ALONG | WRAPS, "f5x6, i5x3, 1",
             .gradient = "d_input = gather_backward(grad, input.shape, dim, indices)"),
-    INDEXED("index_select", AT, infer_by_vector, READ | SLICES, "f5x6, 1, i7",
+    INDEXED("index_select", AT, infer_by_vector, READ | SLICES, "f5x6, 1, i7 | f5x6, 0, i",
+            IF_ONE_INDEX("index_select", ""),
             .gradient = "d_input = index_select_backward(grad, input.shape, dim, index)"),
     INDEXED("select", "input, dim: int, index: int", infer_select, READ | SLICES,
             "f5x6, 1, 2 | b5x6, 0, -1",
@@ -175,16 +178,19 @@ static const OpDef ops[] = {
             "if not reduce is prod: grad = grad / scatter_add(own, dim, index, hit);"
             "if reduce is prod: own = result / input; if reduce is prod: hit = best / used;"
             "d_input = grad * own; d_src = gather(grad, dim, index) * hit;" TO_SOURCE),
-    INDEXED("index_copy", AT ", source", infer_by_vector, WRITE | SLICES, "f5x6, 1, i3, f5x3",
+    INDEXED("index_copy", AT ", source", infer_by_vector, WRITE | SLICES,
+            "f5x6, 1, i3, f5x3 | f5x6, 0, i, f1x6", IF_ONE_INDEX("index_copy", ", source"),
             .rule = "moves input+source",
             .gradient = "d_input = index_fill(grad, dim, index, 0);"
                         "d_source = index_select(grad, dim, index)"),
     INDEXED("index_add", AT ", source, *, alpha: number = 1", infer_by_vector, ADD | SLICES,
-            "f5x6, 1, i7, f5x7 | f5x6, 0, i3, f3x6, alpha=2", .rule = "linear input+source",
+            "f5x6, 1, i7, f5x7 | f5x6, 0, i3, f3x6, alpha=2 | f5x6, 0, i, f1x6",
+            IF_ONE_INDEX("index_add", ", source, alpha=alpha"), .rule = "linear input+source",
             .gradient = "d_input = grad; d_source = index_select(grad, dim, index);"
                         "if not alpha is 1: d_source = d_source * alpha"),
     INDEXED("index_fill", AT ", value: operand", infer_by_vector, WRITE | SLICES | WRAPS,
-            "f5x6, 1, i3, 1.5 | f5x6, 0, i2, f", .rule = "moves input+value",
+            "f5x6, 1, i3, 1.5 | f5x6, 0, i2, f | f5x6, 0, i, 2",
+            IF_ONE_INDEX("index_fill", ", value"), .rule = "moves input+value",
             .gradient = "d_input = index_fill(grad, dim, index, 0); d_value = grad - d_input"),
     INDEXED("select_scatter", "input, src, dim: int, index: int", infer_indexed, WRITE | SLICES,
             "f5x6, f5, 1, -2", .rule = "moves input+src",
@@ -205,9 +211,14 @@ static const OpDef ops[] = {
                 "order = clamp(cumsum(flatten(chosen), 0) - 1, 0, size(values, 0) - 1);"
                 "result = where(chosen, reshape(index(values, [order]), input.shape), input)"},
     {.name = "nonzero",
-     .aliases = "argwhere unique unique_consecutive bincount",
+     .aliases = "argwhere",
+     .signature = "input, *, as_tuple: bool = false",
+     .infer = refuse_data_dependent},
+    {.name = "unique",
+     .aliases = "unique_consecutive",
      .signature = "input",
      .infer = refuse_data_dependent},
+    {.name = "bincount", .signature = "input", .infer = refuse_data_dependent},
     {.name = "masked_select", .signature = "input, mask", .infer = refuse_data_dependent},
     INDEXED("embedding_backward", "grad, size: sizes, index: index", infer_indexed, SPREAD | SLICES,
             "f3x5x4, [7, 4], i3x5", SPREADS),

@@ -284,7 +284,7 @@ static bool infer_widened_cat(Inference *in) {
 static const OpDef ops[] = {
     {.name = "cat",
      .aliases = "concat concatenate",
-     .signature = "tensors: tensors, dim|axis: int = 0",
+     .signature = "tensors: tensors, dim: int = 0",
      .examples = "[f5x3, f5x3], 1 | [f5x4, f5x2, f5x3], -1 | [f3x5] | [f0x3, f5x3, i5x3]",
      .infer = infer_cat,
      .kernel = join,

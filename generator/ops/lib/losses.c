@@ -152,8 +152,9 @@ static const OpDef ops[] = {
               DISTRIBUTION, "f5x6, f5x6, reduction='batchmean', log_target=true",
               "if log_target: loss = exp(target) * (target - input);"
               "if not log_target: loss = xlogy(target, target) - target * input" REDUCE,
-              .as = "total = kl_div(input, target, reduction='sum', log_target=log_target);"
-                    "if reduction is batchmean: result = total / size(input, 0)"),
+              .as = "each = kl_div(input, target, reduction='none', log_target=log_target);"
+                    "rows = sum(flatten(unsqueeze(atleast_1d(each), 1), 1), 1);"
+                    "if reduction is batchmean: result = mean(rows)"),
     {.name = "nll_loss",
      .signature = "input: float, target: index, " CLASS_OPTIONS,
      .examples = "f5x6, i5, reduction='sum' | f5x6, i5, f6, ignore_index=2 |"

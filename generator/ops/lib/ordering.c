@@ -175,6 +175,9 @@ static void histogram(Work *work) {
 
 #define FROM_INDICES "d_input = gather_backward(grad, input.shape, dim, indices)"
 #define SUM_BACK(x) "flip(cumsum(flip(" x ", dim), dim), dim)"
+#define SUM_BACK_AROUND SUM_BACK("grad * cumprod(where(first, 1, input), dim)")
+#define SUM_BACK_PLAIN SUM_BACK("grad * result")
+#define MEMBERSHIP ", *, assume_unique: bool = false, invert: bool = false"
 #define ORDER "dim: int = -1, descending: bool = false, stable: bool = false"
 
 #define SCAN(op, params, reduction, example, ...)                                                  \
@@ -221,16 +224,8 @@ static const OpDef ops[] = {
     SCAN("cumprod", ", dtype: dtype = None", SG_PROD, "f5x6, 1", .rule = "passes prod input",
          .gradient =
              "zero = eq(input, 0); first = logical_and(zero, eq(cumsum(zero, dim), 1));"
-             "around = " SUM_BACK(
-                 "grad * cumprod(where(first, 1, input), dim)") ";"
-                                                                "plain = " SUM_BACK(
-                                                                    "grad * result") " / "
-                                                                                     "where(zero, "
-                                                                                     "1, input);"
-                                                                                     "d_input = "
-                                                                                     "where(first, "
-                                                                                     "around, "
-                                                                                     "plain)"),
+             "around = " SUM_BACK_AROUND "; plain = " SUM_BACK_PLAIN " / where(zero, 1, input);"
+             "d_input = where(first, around, plain)"),
     SCAN("cummax", "", SG_MAX, "f5x6, 1", .gradient = FROM_INDICES),
     SCAN("cummin", "", SG_MIN, "f5x6, 0", .gradient = FROM_INDICES),
     {.name = "logcumsumexp",
@@ -238,7 +233,7 @@ static const OpDef ops[] = {
      .examples = "f5x6, 1",
      .infer = infer_scan,
      .variant = SG_SUM,
-     .meaning = "top = detach(amax(input, dim, true)); top = where(isinf(top), 0, top);"
+     .meaning = "top = detach(logsumexp(input, dim, true)); top = where(isinf(top), 0, top);"
                 "result = log(cumsum(exp(input - top), dim)) + top"},
     {.name = "diff",
      .signature = "input, n: int = 1, dim: int = -1, prepend = None, append = None",
@@ -251,8 +246,16 @@ static const OpDef ops[] = {
          "if n is 0: result = identity(input); if n is 1: result = step;"
          "if n: if not n is 1: result = diff(step, n - 1, dim)"},
     {.name = "isin",
-     .signature = "elements, test_elements, *, assume_unique: bool = false,"
-                  " invert: bool = false",
+     .signature = "element: number, test_elements" MEMBERSHIP,
+     .examples = "2, i5",
+     .as = "result = isin(tensor(element), test_elements, invert=invert)"},
+    {.name = "isin",
+     .signature = "elements, test_element: number" MEMBERSHIP,
+     .examples = "i5x6, 2 | i5, 1, invert=true",
+     .as = "if invert: result = ne(elements, test_element);"
+           "if not invert: result = eq(elements, test_element)"},
+    {.name = "isin",
+     .signature = "elements, test_elements" MEMBERSHIP,
      .examples = "i5x6, i3 | i5, i2x2, invert=true",
      .infer = infer_lookup,
      .variant = SG_BOOL,

@@ -96,7 +96,7 @@ static void reduce(Work *work) {
     }
     double count = counted_elements(work);
     for (int64_t i = 0; i < out->numel; i++)
-        if (work->has_gaps && terms[i] == 0)
+        if (work->has_gaps && !work->has_no_terms && terms[i] == 0)
             out->at[i] = NAN;
         else if (variant == SG_AVG)
             out->at[i] /= work->has_gaps ? terms[i] : count;
@@ -184,6 +184,10 @@ static bool infer_variance(Inference *in) {
                int_value(!is_given(in->bound, "unbiased") || flag_argument(in->bound, "unbiased")));
     if (!stage(in, dtype_of(in, 0), SG_ADJUST_COUNT, &reduced))
         return false;
+    bool varies = false;
+    for (int d = 0; d < rank_of(in, 0); d++)
+        varies |= has_bit(reduced.dims, d) && size_of(in, 0, d).varies;
+    define(in, "count_varies", bool_value(varies));
     add_statistic(in, "sum", SG_SUM, &reduced.frame, 1);
     add_statistic(in, "squares", SG_SUM, &reduced.frame, 1);
     return true;
@@ -217,6 +221,8 @@ static bool infer_position(Inference *in) {
     Reduced reduced;
     sg_dtype dtype = dtype_of(in, 0);
     int extreme = in->variant & ~WITH_VALUES;
+    if (dtype == SG_BOOL && in->variant == extreme)
+        return refuse(in, "takes no bool `input`");
     if (!stage(in, in->variant & WITH_VALUES ? dtype : SG_I64, SG_ADJUST_POSITION, &reduced) ||
         !need_elements(in, reduced.dims))
         return false;
@@ -294,8 +300,10 @@ static bool infer_position(Inference *in) {
         .meaning = "sum = sum(input, dims, true);"                                                 \
                    "squares = sum(square(input - sum / count), dims, true);"                       \
                    "result = " last "(squares / (count - correction))",                            \
-        .gradient = KEEP "centred = input - mean(input, dims, true);"                              \
-                         "d_input = " slope " / (count - correction) * centred"                    \
+        .gradient =                                                                                \
+            KEEP "centred = input - mean(input, dims, true);"                                      \
+                 "if count_varies: count = sum(ones_like(input, dtype='i64'), dims, true);"        \
+                 "d_input = " slope " / (count - correction) * centred"                            \
     }
 
 static const OpDef ops[] = {
@@ -303,10 +311,11 @@ static const OpDef ops[] = {
               .gradient = "d_input = sum_backward(grad, input.shape, dims, keepdim)"),
     REDUCTION("mean", OVER_DIMS TO_DTYPE, SG_AVG, DIM_EXAMPLES("f"),
               .gradient = "d_input = mean_backward(grad, input.shape, dims, keepdim)"),
-    REDUCTION("prod", OVER_DIMS TO_DTYPE, SG_PROD, "f5x6, 1 | f5x3 | f5x6, 0, true",
+    REDUCTION("prod", "dim: int = None, keepdim: bool = false" TO_DTYPE, SG_PROD,
+              "f5x6, 1 | f5x3 | f5x6, 0, true",
               .gradient = KEEP "zero = eq(input, 0); rest = where(zero, 1, input);"
                                "alone = eq(sum(zero, dims, true), zero);"
-                               "d_input = grad * (prod(rest, dims, true) / rest * alone)"),
+                               "d_input = grad * (prod(rest, dim, true) / rest * alone)"),
     REDUCTION("amax", OVER_DIMS, SG_MAX, DIM_EXAMPLES("f") " | i5x3, 1 | b5x3, 1",
               .gradient = KEEP "hit = eq(input, result);" AMONG_TIES),
     REDUCTION("amin", OVER_DIMS, SG_MIN, DIM_EXAMPLES("f") " | i5x3, 1 | b5x3, 1",

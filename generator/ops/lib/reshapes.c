@@ -1,6 +1,7 @@
 // Ops that keep the elements in their order and change only the shape.
 #include "ops/infer.h"
 #include "ops/kernel.h"
+#include "ops/library.h"
 
 #include <inttypes.h>
 
@@ -222,6 +223,8 @@ static bool infer_squeeze(Inference *in) {
     unsigned dims;
     if (!read_dims(in, "dim", rank_of(in, 0), &dims))
         return false;
+    if (is_given(in->bound, "dim") && !argument(in->bound, "dim")->list.count)
+        dims = 0; // where a reduction takes an empty list for all
     Shape shape = {0};
     for (int d = 0; d < rank_of(in, 0); d++) {
         Size size = size_of(in, 0, d);
@@ -244,11 +247,27 @@ static bool infer_at_least(Inference *in) {
     return reshape_to(in, &shape);
 }
 
+static bool infer_for_each(Inference *in) {
+    const Value *given = argument(in->bound, "tensors");
+    Value *results = NEW_ARRAY(in->arena, Value, given->list.count);
+    for (size_t i = 0; i < given->list.count; i++)
+        if (!APPLY(in->builder, &results[i], in->bound->call.op_name, given->list.at[i]))
+            return false;
+    in->answer = (Value){.kind = VALUE_LIST, .list = {results, given->list.count}};
+    return true;
+}
+
 // The examples come first among the rest.
 #define RESHAPE(op, params, how, ...)                                                              \
     {                                                                                              \
         .name = (op), .signature = (params), .infer = (how), .kernel = kernel_copy,                \
         .gradient = "d_input = reshape(grad, input.shape)", .examples = __VA_ARGS__                \
+    }
+
+#define AT_LEAST(op, rank, example)                                                                \
+    RESHAPE(op, "input", infer_at_least, example, .variant = (rank)), {                            \
+        .name = (op), .signature = "tensors: tensors", .examples = "f, f5",                        \
+        .infer = infer_for_each                                                                    \
     }
 
 static const OpDef ops[] = {
@@ -269,10 +288,11 @@ static const OpDef ops[] = {
             "f3x5x4, 0, 1 | f5x3 | f", .aliases = "ravel"),
     RESHAPE("unflatten", "input, dim: int, sizes: sizes", infer_unflatten, "f5x6, 1, [-1, 2]"),
     RESHAPE("unsqueeze", "input, dim: int", infer_unsqueeze, "f5x6, 1 | f5, -1"),
-    RESHAPE("squeeze", "input, dim: ints = None", infer_squeeze, "f5x1x3, 1 | f1x2x1 | f2x1, 0"),
-    RESHAPE("atleast_1d", "input", infer_at_least, "f | f5", .variant = 1),
-    RESHAPE("atleast_2d", "input", infer_at_least, "f5 | f | f5x3", .variant = 2),
-    RESHAPE("atleast_3d", "input", infer_at_least, "f5x3 | f5 | f", .variant = 3),
+    RESHAPE("squeeze", "input, dim: ints = None", infer_squeeze,
+            "f5x1x3, 1 | f1x2x1 | f2x1, 0 | f1x5, []"),
+    AT_LEAST("atleast_1d", 1, "f | f5"),
+    AT_LEAST("atleast_2d", 2, "f5 | f | f5x3"),
+    AT_LEAST("atleast_3d", 3, "f5x3 | f5 | f"),
 };
 
 FAMILY(reshape, "Reshapes", ops);
