@@ -39,6 +39,8 @@ struct OpDef {
 };
 
 #define NO_GRADIENT ""
+// A `count` that follows a run-time size is no number that a plan can hold, but it can be computed.
+#define COUNT_IF_VARYING "if count_varies: count = sum(ones_like(input, dtype='i64'), dims, true);"
 #define POSITIVE                                                                                   \
     { .bounded = true, .low = 0.25, .high = 2 }
 #define WITHIN(from, to)                                                                           \

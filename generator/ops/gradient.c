@@ -29,6 +29,7 @@ static Names names_of_op(Builder *builder, const Op *op) {
             count.varies = factor->varies ? factor->varies : count.varies;
         }
     names_set(&names, "count", count);
+    names_set(&names, "count_varies", bool_value(count.varies != NULL));
     names_set(&names, "unsharded", bool_value(true));
     return names;
 }

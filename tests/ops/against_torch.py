@@ -1,10 +1,11 @@
 """Compares the op library with PyTorch: shapes, types, values, gradients and refusals.
 
-    python tests/ops/against_torch.py build/shardgen [--only REGEX] [--mutations N]
+    python tests/ops/against_torch.py build/shardgen [--only REGEX] [--mutations N] [--varying]
 
 It runs every op's examples, and N variations of each with a number, a size or a type changed. A call
 that both accept must agree. Calls that only one accepts are listed, since shardgen takes a few that
-PyTorch's CPU kernels do not. Needs torch and safetensors.
+PyTorch's CPU kernels do not. With --varying, each size of each example in turn is a run-time size,
+bound below its maximum. Needs torch and safetensors.
 """
 
 import argparse
@@ -33,6 +34,7 @@ DTYPES = {
     "bool": torch.bool,
 }
 TENSOR = re.compile(r"(f32|f64|i64|i32|bool)\[([\d, ]*)\]")
+SLACK = 4  # between a run-time size and its maximum
 NO_PEER = re.compile(
     r"_backward|^(dropout|multinomial|bernoulli|rand|noise|positions|sinkhorn|grouped_mm)|dropout_p"
 )
@@ -99,7 +101,7 @@ def run_torch(expression, declared):
     return None
 
 
-def add_gradients(plan, data, inputs, results):
+def add_gradients(plan, data, inputs, results, shapes):
     wrt = {name: value for name, value in inputs.items() if value.requires_grad}
     terms = {
         i: torch.randn(y.shape) for i, y in enumerate(results) if y.requires_grad and y.dtype.itemsize > 2
@@ -111,14 +113,29 @@ def add_gradients(plan, data, inputs, results):
         grads = torch.autograd.grad(loss, list(wrt.values()), materialize_grads=True)
     except (RuntimeError, IndexError):
         return
-    plan["inputs"] |= {f"w{i}": list(weights.shape) for i, weights in terms.items()}
+    plan["inputs"] |= {f"w{i}": shapes[i] for i in terms}
     plan["ops"].append("loss = " + " + ".join(f"sum(y{i} * w{i})" for i in terms))
     plan["backward"] = {"loss": "loss", "wrt": list(wrt)}
     data |= {f"w{i}": weights for i, weights in terms.items()}
     data |= {f"{name}.grad": grad for name, grad in zip(wrt, grads, strict=True) if grad.isfinite().all()}
 
 
-def compare(binary, folder, call):
+def let_vary(plan, size):
+    plan["dims"] = {"N": {"max": size + SLACK}}
+    plan["inputs"] = {
+        name: d | {"shape": ["N" if n == size else n for n in d["shape"]]}
+        for name, d in plan["inputs"].items()
+    }
+
+
+def written_shape(planned, bound, size):
+    """A result's shape in terms of N, from its shapes at the maximum and as it is bound."""
+    return [
+        n if n == most else f"N * {most // (size + SLACK)}" for most, n in zip(planned, bound, strict=True)
+    ]
+
+
+def compare(binary, folder, call, varying=None):
     """Returns a verdict and its details."""
     declared = {}
 
@@ -136,23 +153,31 @@ def compare(binary, folder, call):
     ran = run_torch(expression, declared)
     names = [f"y{i}" for i in range(len(ran[1]) if ran else 1)]
     plan = {"inputs": dict(declared), "ops": [f"{', '.join(names)} = {expression}"], "outputs": names}
+    if varying:
+        let_vary(plan, varying)
     planned = shardgen("plan", "--format", "json")
     if planned.returncode not in (0, 2):
         return "WRONG", f"exit status {planned.returncode}"
     if not ran:
         return ("same", "") if planned.returncode else ("only shardgen accepts", "")
+    if planned.returncode and varying:
+        return "not with a run-time size", ""
     if planned.returncode:
         return "only PyTorch accepts", planned.stderr.partition("error: ")[2].splitlines()[0]
     inputs, results = ran
     described = json.loads(planned.stdout)
+    shapes = []
     for name, result in zip(names, results, strict=True):
         ours = described["tensors"][described["aliases"].get(name, name)]
-        if ours["shape"] != list(result.shape) or DTYPES[ours["dtype"]] != result.dtype:
+        shapes.append(written_shape(ours["shape"], result.shape, varying) if varying else ours["shape"])
+        if (not varying and ours["shape"] != list(result.shape)) or DTYPES[ours["dtype"]] != result.dtype:
             return "WRONG", f"{ours['dtype']} {ours['shape']}, not {result.dtype} {list(result.shape)}"
     data = inputs | dict(zip(names, results, strict=True))
-    add_gradients(plan, data, inputs, results)
+    add_gradients(plan, data, inputs, results, shapes)
     save_file({name: value.detach().contiguous().clone() for name, value in data.items()}, folder / "data")
     verified = shardgen("verify", "--data", "data")
+    if varying and "in the backward pass" in verified.stderr:
+        return "no gradient with a run-time size", ""
     finite = all(result.isfinite().all() for result in results)
     return ("WRONG", verified.stdout + verified.stderr) if verified.returncode and finite else ("same", "")
 
@@ -183,6 +208,7 @@ def main():
     parser.add_argument("binary", type=lambda path: Path(path).resolve())
     parser.add_argument("--only", default="")
     parser.add_argument("--mutations", type=int, default=0)
+    parser.add_argument("--varying", action="store_true")
     args = parser.parse_args()
     warnings.simplefilter("ignore")
     torch.manual_seed(0)
@@ -204,10 +230,14 @@ def main():
         for call in dict.fromkeys(
             c for e in examples for c in [e, *(mutate(e, chance) for _ in range(args.mutations))]
         ):
-            verdict, details = compare(args.binary, Path(folder), call)
-            counts[verdict] = counts.get(verdict, 0) + 1
-            if verdict != "same":
-                print(f"{verdict}: {call} {details}".rstrip(), flush=True)
+            sizes = {n for _, shape in TENSOR.findall(call) for n in json.loads(f"[{shape}]") if n > 1}
+            for size in sorted(sizes) if args.varying else [None]:
+                verdict, details = compare(args.binary, Path(folder), call, size)
+                counts[verdict] = counts.get(verdict, 0) + 1
+                if verdict != "same":
+                    print(
+                        f"{verdict}: {call} {f'with {size} ' if size else ''}{details}".rstrip(), flush=True
+                    )
     print(counts)
     return "WRONG" in counts
 

@@ -78,11 +78,13 @@ Test(backward, a_custom_op_is_differentiated_through_its_ops) {
         VERIFY_AGREES);
 }
 
-Test(backward, a_variance_counts_a_run_time_size_as_it_is_bound) {
-    Graph *graph = load_plan(arena, "mesh: {dp: 2}\ndims: {B: {max: 9, multiple_of: 3}}\n"
-                                    "inputs: {x: {shape: [B, 4], layout: S(0)}}\n"
-                                    "ops: ['loss = sum(std(x, 0))']\noutputs: [loss]\n"
-                                    "backward: {loss: loss, wrt: [x]}\n");
+Test(backward, statistics_count_a_run_time_size_as_it_is_bound) {
+    Graph *graph = load_plan(
+        arena,
+        "mesh: {dp: 2}\ndims: {B: {max: 9, multiple_of: 3}}\n"
+        "inputs: {x: {shape: [B, 4], layout: S(0)}}\n"
+        "ops: ['loss = sum(std(x, 0) * batch_norm(x, training=true) ** 3)']\noutputs: [loss]\n"
+        "backward: {loss: loss, wrt: [x]}\n");
     Diag diag = {.arena = arena};
     cr_assert_eq(
         verify_plan(plan_graph(graph, &diag), &(VerifyOptions){0}, &diag, &(Text){.arena = arena}),

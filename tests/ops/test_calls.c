@@ -113,6 +113,14 @@ Test(calls, an_error_inside_a_definition_points_at_the_call) {
         "plan.yaml:3:9: error: in view, reshape cannot turn [4, 6] into [5, 5]");
 }
 
+Test(calls, no_fixed_row_is_counted_from_the_end_of_a_run_time_size) {
+    assert_contains(load_error(arena,
+                               "dims: {N: {max: 9}}\n"
+                               "inputs: {i: {shape: [2], dtype: i64}, w: [N, 4]}\n"
+                               "ops: ['y = embedding(i, w, padding_idx=-1)']\noutputs: [y]\n"),
+                    "[unsupported]");
+}
+
 Test(calls, alike_ones_share_a_pointer) {
     Builder builder = new_builder(arena);
     const Call *first = call_of(&builder, "pad(f5, [1, 1], value=2)");

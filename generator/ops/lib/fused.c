@@ -75,8 +75,9 @@ static bool infer_rotary(Inference *in) {
     Size last = size_of(in, 0, shape_of(in, 0)->dim_count - 1);
     int64_t step =
         last.varies ? last.value / last.varies->max * last.varies->multiple_of : last.value;
-    return step % 2 == 0 || refuse(in, "needs an even last dimension%s",
-                                   last.varies ? ", at every run-time size" : "");
+    return step % 2 == 0 || refuse_as(in, last.varies ? TAG_UNSUPPORTED : TAG_SHAPE,
+                                      "needs an even last dimension%s",
+                                      last.varies ? ", at every run-time size" : "");
 }
 
 static bool infer_sinkhorn(Inference *in) {

@@ -62,6 +62,8 @@ static bool infer_embedding(Inference *in) {
         return refuse(in, "has no row %" PRId64 " for `padding_idx`", padding);
     if (flag_argument(in->bound, "scale_grad_by_freq"))
         return refuse_as(in, TAG_UNSUPPORTED, "cannot scale gradients by frequency");
+    if (padding < 0 && !need_fixed(in, size_of(in, 1, 0)))
+        return false;
     if (padding < 0)
         define(in, "padding_idx", int_value(padding + rows));
     return infer_addressed(in, "weight", "input");

@@ -155,6 +155,7 @@ static bool infer_group_norm(Inference *in) {
     "if bias: bias = reshape(bias, channel_shape);" AFFINE
 
 #define CHANNEL_NORM                                                                               \
+    COUNT_IF_VARYING                                                                               \
     "sum = sum(input, dims, true); if measures: x = input - sum / count;"                          \
     "if not measures: x = input - reshape(running_mean, channel_shape);"                           \
     "squares = sum(square(x), dims, true); if measures: variance = squares / count;"               \

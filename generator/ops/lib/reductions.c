@@ -184,10 +184,6 @@ static bool infer_variance(Inference *in) {
                int_value(!is_given(in->bound, "unbiased") || flag_argument(in->bound, "unbiased")));
     if (!stage(in, dtype_of(in, 0), SG_ADJUST_COUNT, &reduced))
         return false;
-    bool varies = false;
-    for (int d = 0; d < rank_of(in, 0); d++)
-        varies |= has_bit(reduced.dims, d) && size_of(in, 0, d).varies;
-    define(in, "count_varies", bool_value(varies));
     add_statistic(in, "sum", SG_SUM, &reduced.frame, 1);
     add_statistic(in, "squares", SG_SUM, &reduced.frame, 1);
     return true;
@@ -300,10 +296,8 @@ static bool infer_position(Inference *in) {
         .meaning = "sum = sum(input, dims, true);"                                                 \
                    "squares = sum(square(input - sum / count), dims, true);"                       \
                    "result = " last "(squares / (count - correction))",                            \
-        .gradient =                                                                                \
-            KEEP "centred = input - mean(input, dims, true);"                                      \
-                 "if count_varies: count = sum(ones_like(input, dtype='i64'), dims, true);"        \
-                 "d_input = " slope " / (count - correction) * centred"                            \
+        .gradient = KEEP "centred = input - mean(input, dims, true);" COUNT_IF_VARYING             \
+                         "d_input = " slope " / (count - correction) * centred"                    \
     }
 
 static const OpDef ops[] = {
