@@ -39,7 +39,7 @@ Test(diff, spellings_and_file_names_are_no_change) {
 Test(diff, sees_other_arguments_and_wiring) {
     static const char plan[] =
         "inputs: {x: [4, 4]}\nparams: {w: [4]}\nstate: {s: [4, 4]}\n"
-        "ops: ['a = softmax(x, 0)', 'b = layer_norm(a, [4], w)', y = a - b]\n"
+        "ops: ['a = softmax(x, 0)', 'b = layer_norm(a, [4], w)', y = a - b, z = a]\n"
         "updates: {s: a}\noutputs: [y]\n";
     static const struct {
         const char *old, *new, *said;
@@ -47,7 +47,8 @@ Test(diff, sees_other_arguments_and_wiring) {
                  {"a - b", "b - a", "sub(b, a, alpha=1)"},
                  {"[4], w", "[4], bias=w", "weight=None"},
                  {"[4], w", "[4], w, eps=1e-6", "eps=1e-06"},
-                 {"s: a", "s: b", "next(b)"}};
+                 {"s: a", "s: b", "next(b)"},
+                 {"z = a", "z = b", "z     a    b"}};
     scratch_write(&folder, "old.yaml", plan);
     for (size_t i = 0; i < COUNT_OF(edits); i++) {
         scratch_write(&folder, "new.yaml", replaced(plan, edits[i].old, edits[i].new));

@@ -21,6 +21,10 @@ static void check_tensors(Arena *arena, const Plan *plan, const Lock *lock) {
     EACH (tensor, plan->graph->tensors) {
         const LockEntry *entry = lock_find_tensor(arena, lock, (*tensor)->name);
         cr_assert_not_null(entry);
+        const Op *op = (*tensor)->producer;
+        for (int i = 0; op && i < op->call->rule->input_count; i++)
+            cr_assert_str_eq(entry_text(arena, entry, entry->line->made_of.at[i]),
+                             op->operands[i]->name);
         cr_assert_eq(entry->line->dtype, (*tensor)->dtype);
         cr_assert(same_dims(entry->line->layout->shape, (*tensor)->shape));
         cr_assert_str_eq(layout_text(arena, entry->line->layout),

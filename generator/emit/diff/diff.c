@@ -82,10 +82,12 @@ static bool same_argument(const Diff *diff, Change change, size_t index) {
            (before && same_text(before->name, old));
 }
 
-// Another op or shape is a change already, and brings other arguments with it.
+// Another op or shape is a change already, and brings other arguments with it. An alias has
+// neither.
 static bool is_rewired(const Diff *diff, Change change) {
     const LockLine *old = change.old->line, *new = change.new->line;
-    if (!same_text(old->op, new->op) || !same_dims(old->layout->shape, new->layout->shape))
+    if (!same_text(old->op, new->op) ||
+        (new->layout && !same_dims(old->layout->shape, new->layout->shape)))
         return false;
     bool same = old->made_of.count == new->made_of.count;
     for (size_t i = 0; same && i < new->made_of.count; i++)
@@ -125,8 +127,12 @@ static void diff_symbol(Diff *diff, const LockEntry *old, const LockEntry *new) 
 }
 
 static void diff_aliases(Diff *diff) {
-    EACH (new, diff->new->aliases)
-        diff_symbol(diff, find_name(diff->old, new->name), new);
+    EACH (new, diff->new->aliases) {
+        Change change = {find_name(diff->old, new->name), new};
+        diff_symbol(diff, change.old, new);
+        if (change.old && is_rewired(diff, change))
+            PUSH(diff->arena, diff->rewired, change);
+    }
     EACH (old, diff->old->aliases)
         if (!find_name(diff->new, old->name))
             diff_symbol(diff, old, NULL);

@@ -241,6 +241,8 @@ static void describe_resized(const Report *report) {
 
 static const char *made_of_text(Arena *arena, const Fold *fold, const LockEntry *entry) {
     const LockLine *line = entry->line;
+    if (line->same_as)
+        return quoted(arena, folded_entry_text(arena, fold, entry, line->same_as));
     if (!line->made_of.count)
         return line->role == ROLE_STATE ? "no update" : "not recorded";
     Text text = {.arena = arena};

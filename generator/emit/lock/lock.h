@@ -20,7 +20,7 @@ typedef struct LockLine {
     bool is_output;
     const char *op, *varies; // "" when there is none
     Strings checkpoint_names;
-    Strings made_of; // its op's inputs and other arguments, or a state's next value
+    Strings made_of; // its op's inputs and other arguments, a state's next value, or `same_as`
 
     Move move; // without its group and its time
     int64_t group_size;

@@ -101,6 +101,7 @@ static void read_alias(LockReader *reader, const Node *node, Folded *folded, Loc
     reader_expect_keys(reader, node, keys, "an alias");
     const Node *target = field(reader, node, "of", NODE_SCALAR);
     line->same_as = folded_text(reader, target, folded);
+    line->made_of = (Strings){&line->same_as, 1, 1};
     find_tensor(reader, target, entry_text(reader->arena, &folded->first, line->same_as));
     read_symbol(reader, node, line);
 }
