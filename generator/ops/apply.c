@@ -133,6 +133,11 @@ static Bound *new_bound(const Application *application) {
     return bound;
 }
 
+bool check_room(Builder *builder, size_t ops, Source source) {
+    return builder->graph->ops.count + ops <= LARGEST_GRAPH ||
+           fail(builder->diag, source, TAG_LIMIT, "the graph has more than 2 million ops");
+}
+
 Op *append_op(Builder *builder, const Call *call, Tensor *const *inputs, Source source) {
     Graph *graph = builder->graph;
     const Rule *rule = call->rule;
@@ -156,9 +161,8 @@ Op *append_op(Builder *builder, const Call *call, Tensor *const *inputs, Source 
 
 static bool append_call(const Application *application, const Bound *bound, Value *result) {
     Builder *builder = application->builder;
-    if (builder->graph->ops.count >= LARGEST_GRAPH)
-        return fail(builder->diag, application->source, TAG_LIMIT,
-                    "the graph has more than 2 million ops");
+    if (!check_room(builder, 1, application->source))
+        return false;
     const Rule *rule = bound->call.rule;
     const Op *op = append_op(builder, &bound->call, application->inputs.at, application->source);
     Tensor **results = op->operands + rule->input_count;

@@ -25,6 +25,8 @@ void body_end(Builder *builder, Body *body) {
 }
 
 Tensor **body_replay(Builder *builder, const Body *body, Tensor *const *inputs, Source source) {
+    if (!check_room(builder, body->ops.count, source))
+        return NULL;
     Arena *arena = builder->graph->arena;
     Tensor **copies = NEW_ARRAY(arena, Tensor *, body->tensor_count);
     for (size_t i = 0; i < body->inputs.count; i++)

@@ -16,7 +16,7 @@ void body_end(Builder *builder, Body *body);
 
 Tensor *body_add_input(Builder *builder, Body *body, sg_dtype dtype, const Shape *shape);
 
-// Appends its ops to the graph, on these inputs.
+// Appends its ops to the graph, on these inputs. NULL after an error.
 Tensor **body_replay(Builder *builder, const Body *body, Tensor *const *inputs, Source source);
 
 // Where a tensor of the body goes in an array of `tensor_count`.

@@ -20,6 +20,9 @@ const Signature *library_signature(Builder *builder, const OpDef *def);
 // NULL after the last.
 const OpDef *next_overload(const OpDef *def);
 
+// Fails unless that many more ops are within the limit.
+bool check_room(Builder *builder, size_t ops, Source source);
+
 // Appends an op whose call is known.
 Op *append_op(Builder *builder, const Call *call, Tensor *const *inputs, Source source);
 

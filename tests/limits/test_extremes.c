@@ -18,28 +18,27 @@ static Outcome run_every_command(const char *plan) {
     return run_capped("verify plan.yaml");
 }
 
-static const char *training(const char *mesh, const char *size, const char *x, const char *w) {
-    return JOIN("mesh: {%s}\ndims: {N: %s}\ninputs: {x: [N, N]}\nparams: {w: [N, N]}\n"
+static const char *training(const char *size, const char *x, const char *w) {
+    return JOIN("mesh: {a: 2, b: 3}\ndims: {N: %s}\ninputs: {x: [N, N]}\nparams: {w: [N, N]}\n"
                 "ops: [y = relu(x @ w), loss = sum(y @ w @ w @ w)]\noutputs: [loss]\n"
                 "backward: {loss: loss, optimizer_bytes: 12}\nlayouts: {x: '%s', w: '%s'}",
-                mesh, size, x, w);
+                size, x, w);
 }
 
 Test(extremes, the_largest_tensors) {
-    assert_refused(
-        run_every_command(training("a: 2, b: 3", "2 ** 30", "S(0), S(1)", "S(1), P(sum)")),
-        "too large to verify");
+    assert_refused(run_every_command(training("2 ** 30", "S(0), S(1)", "S(1), P(sum)")),
+                   "too large to verify");
 }
 
 Test(extremes, empty_tensors) {
-    cr_expect_eq(
-        run_every_command(training("a: 2, b: 3", "0", "S(0), S(1)", "S(1), SS(0,2)")).status, 0);
+    cr_expect_eq(run_every_command(training("0", "S(0), S(1)", "S(1), SS(0,2)")).status, 0);
 }
 
 Test(extremes, eight_axes_with_the_most_ranks) {
-    const char *plan = training("a: 8, b: 8, c: 8, d: 8, e: 4, f: 4, g: 4, h: 4", "4099",
-                                "S(0), S(1), S(0), S(1), R, S(0), R, S(1)",
-                                "S(1), S(0), R, S(1), S(0), R, S(1), S(0)");
+    const char *plan = "mesh: {a: 8, b: 8, c: 8, d: 8, e: 4, f: 4, g: 4, h: 4}\n"
+                       "inputs: {x: [4099, 4093]}\nops: [y = relu(x)]\noutputs: [y]\nlayouts:\n"
+                       "  x: [S(0), S(1), S(0), S(1), P(sum), S(0), R, S(1)]\n"
+                       "  y: [S(1), S(0), R, S(1), S(0), R, S(1), S(0)]";
     assert_refused(run_every_command(plan), "too large to verify");
 }
 

@@ -1,5 +1,6 @@
 // Every limit that the manual states is refused by name, without first filling memory.
 #include "limits/capped.h"
+#include "ops/body.h"
 
 #include <criterion/criterion.h>
 
@@ -40,6 +41,14 @@ Test(stated, ops_in_a_list_whatever_follows) {
     assert_past_limit(
         JOIN(X "ops: [&s y = -x%s, never closed", repeated(scratch.arena, ",*s", 2000000)),
         "2 million ops");
+}
+
+// As gradients are added. A plan that got this far would take seconds to load.
+Test(stated, ops_that_are_copied) {
+    Diag diag = {.arena = scratch.arena};
+    Builder builder = {.graph = load_plan(scratch.arena, X "ops: [y = -x]"), .diag = &diag};
+    cr_expect_null(body_replay(&builder, &(Body){.ops.count = 2000000}, NULL, NOWHERE));
+    assert_contains(diag_text(&diag), "2 million ops [limit]");
 }
 
 Test(stated, names) {
