@@ -79,12 +79,15 @@ static void claim_gradient(Pins *pins, Name name) {
 }
 
 static bool check_reductions(Diag *diag, const Tensor *tensor) {
-    for (int axis = 0; axis < SG_MAX_AXES && tensor->dtype != SG_BOOL; axis++) {
+    for (int axis = 0; axis < SG_MAX_AXES; axis++) {
         sg_reduction reduction = tensor->pin->at[axis].reduction;
-        if (reduction == SG_ALL || reduction == SG_ANY)
+        bool is_logical = reduction == SG_ALL || reduction == SG_ANY;
+        if (is_logical ? tensor->dtype != SG_BOOL
+                       : reduction == SG_AVG && !sg_dtype_is_float(tensor->dtype))
             return fail(diag, tensor->pin->sources[axis], TAG_LAYOUT,
-                        "P(%s) is for bool tensors, but `%s` is %s", sg_reduction_name(reduction),
-                        tensor->name, sg_dtype_name(tensor->dtype));
+                        "P(%s) is for %s tensors, but `%s` is %s", sg_reduction_name(reduction),
+                        is_logical ? "bool" : "floating-point", tensor->name,
+                        sg_dtype_name(tensor->dtype));
     }
     return true;
 }

@@ -62,6 +62,7 @@ Test(pins, mistakes_name_their_cause) {
         {"  x: [P(sum), P(max)]", {"5:15:", "[layout]"}},
         {"  x: [R, Shrad(0)]", {"did you mean `Shard`?"}},
         {"  x: [R, P(any)]", {"for bool tensors"}},
+        {"  x: [R, P(avg)]\ndtype: i8", {"for floating-point tensors"}},
         {"  x: [R, P]", {"P(sum)"}},
         {"  x: P('dp', None)", {"PartitionSpec"}},
         {"  x: (dp, pt)", {"did you mean `tp`?"}},
