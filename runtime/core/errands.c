@@ -56,7 +56,8 @@ static void launch(sg_context *context, const Errand *errand, Flight *flight) {
 static void start_errand(sg_context *context, int index) {
     Run *run = &context->run;
     const Errand *errand = &context->errands[index];
-    sg_finish_errands(context, errand->after + 1);
+    if (run->flight_count)
+        sg_finish_errands(context, errand->after + 1);
     if (move_is_alone(errand->move)) {
         if (!run->failure)
             launch(context, errand, &(Flight){0});

@@ -1,7 +1,13 @@
 // Carries out a move: pack, transfer, then unpack or reduce.
 #include "move.h"
 
-static void copy_share(const Flight *flight, const Site *site, int index, Way way) {
+static void copy_patches(const Move *move, int index, Way way, Copier *copier) {
+    Meeting meeting;
+    sg_move_meet(move, index, way, &meeting);
+    sg_region_each_patch(&meeting.region, way, move->element_size, sg_copy_patch, copier);
+}
+
+static inline void copy_share(const Flight *flight, const Site *site, int index, Way way) {
     const Move *move = flight->move;
     const Share *share = way == DIRECT ? &move->own
                          : way == PACK ? &move->sends[index]
@@ -11,13 +17,10 @@ static void copy_share(const Flight *flight, const Site *site, int index, Way wa
                      way == UNPACK ? flight->scratch + share->staged : flight->source};
     if (!share->count || copier.target == copier.source)
         return;
-    if (share->is_one_patch) {
+    if (share->is_one_patch)
         sg_copy_patch(&copier, &share->patch);
-        return;
-    }
-    Meeting meeting;
-    sg_move_meet(move, index, way, &meeting);
-    sg_region_each_patch(&meeting.region, way, move->element_size, sg_copy_patch, &copier);
+    else
+        copy_patches(move, index, way, &copier);
 }
 
 static void begin_exchange(Flight *flight, bool blocking) {

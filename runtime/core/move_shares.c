@@ -43,7 +43,7 @@ static bool keep_first_patch(void *user, const Patch *patch) {
 }
 
 static Share share_with(const Move *move, int index, Way way) {
-    Share share = {0};
+    Share share = {.is_packed = true};
     if (!move->filling.keeps || (way != DIRECT && index == move->own_index))
         return share;
     Meeting meeting;
