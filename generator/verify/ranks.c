@@ -106,7 +106,7 @@ static void run_trial(const Rank *rank) {
     rank->record->steps_done = 0;
     sg_status status = SG_OK;
     for (size_t size = 0; !status && size < trial->plan->graph->run_sizes.count; size++)
-        status = sg_bind(rank->context, (int)size, trial->sizes[size]);
+        status = sg_bind_anew(rank->context, (int)size, trial->sizes[size]);
     if (!status) {
         deal_inputs(rank);
         status = sg_run(rank->context);

@@ -156,8 +156,47 @@ void *sg_data(const sg_context *context, int tensor) {
     return usable ? buffer_data(context, tensor) : NULL;
 }
 
+// Only as the first dimension, and unsplit, does a size leave each element where it was.
+static bool is_rearranged(const sg_plan *plan, const sg_tensor *tensor, const sg_size *size) {
+    bool is_first = true;
+    for (int d = 0; d < tensor->shape->dim_count; d++) {
+        bool is_split = false;
+        for (int axis = 0; axis < plan->mesh.axis_count; axis++)
+            is_split |= tensor->layout[axis].pieces && tensor->layout[axis].dim == d;
+        if (tensor->shape->varies[d] == size && (is_split || !is_first))
+            return true;
+        is_first &= tensor->shape->dims[d] == 1;
+    }
+    return false;
+}
+
+static sg_status check_states_keep(sg_context *context, int size, int64_t value) {
+    const sg_plan *plan = context->plan;
+    if (!context->run_count || size < 0 || size >= plan->size_count ||
+        context->sizes[size] == value)
+        return SG_OK;
+    for (const sg_update *update = plan->updates;
+         update && update < plan->updates + plan->update_count; update++) {
+        const sg_tensor *state = &plan->tensors[update->state];
+        if (!is_rearranged(plan, state, &plan->sizes[size]))
+            continue;
+        context->refused_sizes[size] = true;
+        return sg_context_fail(context, SG_ERROR_USAGE,
+                               "changing %s would change which elements of the state `%s` a rank's "
+                               "bytes stand for; call sg_bind_anew() if model code sees to that",
+                               plan->sizes[size].name, state->name);
+    }
+    return SG_OK;
+}
+
 sg_status sg_bind(sg_context *context, int size, int64_t value) {
     sg_status status = check_idle(context, "sg_bind");
+    status = status ? status : check_states_keep(context, size, value);
+    return status ? status : sg_bind_anew(context, size, value);
+}
+
+sg_status sg_bind_anew(sg_context *context, int size, int64_t value) {
+    sg_status status = check_idle(context, "sg_bind_anew");
     if (status)
         return status;
     if (size < 0 || size >= context->plan->size_count)
@@ -213,8 +252,7 @@ sg_status sg_check_ready(sg_context *context) {
     for (int i = 0; i < plan->size_count; i++)
         if (context->refused_sizes[i])
             return sg_context_fail(context, SG_ERROR_USAGE,
-                                   "the last value given to %s was out of range",
-                                   plan->sizes[i].name);
+                                   "the last value given to %s was refused", plan->sizes[i].name);
     for (int i = 0; i < plan->tensor_count; i++)
         if ((context->buffers[i].is_attached || is_stored(plan, i)) && check_tensor(context, i))
             return SG_ERROR_BUFFER;

@@ -1,16 +1,9 @@
 // Which indices of a dimension a rank holds. Each query takes time in proportion to the cuts (and
 // their listed parts), never to the size of the dimension or of the mesh.
+#include "numbers.h"
 #include "shardgen/layout.h"
 
 typedef struct sg_cut sg_cut;
-
-static int64_t least(int64_t a, int64_t b) {
-    return a < b ? a : b;
-}
-
-static int64_t ceil_div(int64_t a, int64_t b) {
-    return a / b + (a % b != 0);
-}
 
 static int64_t clamp(int64_t value, sg_range range) {
     return value < range.start ? range.start : least(value, range.end);

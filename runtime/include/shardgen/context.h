@@ -75,7 +75,13 @@ sg_status sg_allocate(sg_context *context);
 void *sg_data(const sg_context *context, int tensor);
 
 // Sets a run-time size, by its index in `sg_plan.sizes`, for the runs to come. It starts at `max`.
+// After a run, it refuses a change that would scramble a state: one that has the size as a split
+// dimension, or as any but its first.
 sg_status sg_bind(sg_context *context, int size, int64_t value);
+
+// The same without that check, for model code that refills its states, or that treats a rank's rows
+// as slots of that rank. No byte of a state changes.
+sg_status sg_bind_anew(sg_context *context, int size, int64_t value);
 
 // Walks the whole schedule, calling the kernels.
 sg_status sg_run(sg_context *context);
