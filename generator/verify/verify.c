@@ -110,7 +110,12 @@ static bool next_trial(void *user, const Records *records) {
     if (records && !(judge(verifier, records) && advance(verifier)))
         return false;
     verifier->verdict = VERIFY_FAILED; // until it is judged
-    return unsharded_run(&verifier->trial, verifier->domains, verifier->diag);
+    if (unsharded_run(&verifier->trial, verifier->domains, verifier->diag))
+        return true;
+    EACH (size, verifier->trial.plan->graph->run_sizes)
+        diag_note(verifier->diag, "the run-time size `%s` is %" PRId64 " in this run",
+                  (*size)->name, verifier->trial.sizes[(*size)->index]);
+    return false;
 }
 
 // A staged op's statistic is no result of its producer.

@@ -96,6 +96,9 @@ Test(verify, finds_values_on_which_the_graph_is_defined) {
 Test(verify, refuses_to_compare_nothing_but_nans) {
     assert_refused(verify("inputs: {x: [4]}\nops: ['y = log(-1 - abs(x))']\noutputs: [y]\n"),
                    "every element of `y` is NaN or infinite");
+    assert_refused(
+        verify("dims: {B: {max: 4}}\ninputs: {x: [B]}\nops: [y = var(x)]\noutputs: [y]\n"),
+        "the run-time size `B` is 1 in this run");
     const char *some =
         "inputs: {x: {shape: [40], range: [-1, 1]}}\nops: [y = log(x)]\noutputs: [y]\n";
     assert_contains(expect(0, verify(some)), "`y` is NaN in both runs at ");
