@@ -149,7 +149,7 @@ static int check_run_faults(const Harness *harness, sg_dtype dtype, int overlap)
     sg_bind(context, 0, culprit ? 2 : 3);
     failures += check_error(&rig, sg_run(context), SG_ERROR_MISMATCH, "different sizes");
     sg_bind(context, 0, culprit ? TOWER_ROWS + 1 : 3);
-    failures += check_error(&rig, sg_run(context), SG_ERROR_USAGE, "B was out of range");
+    failures += check_error(&rig, sg_run(context), SG_ERROR_USAGE, "B was refused");
     sg_bind(context, 0, 3);
 
     void *input = sg_data(context, tower_h(0));
