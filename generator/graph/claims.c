@@ -1,6 +1,7 @@
 // Merges the layouts that are pinned on one tensor, and fits them to its shape.
 #include "base/numbers.h"
 #include "graph/written_layout.h"
+#include "layout/nest.h"
 
 void claims_add(Claims *claims, const WrittenLayout *layout) {
     for (int axis = 0; axis < SG_MAX_AXES; axis++)
@@ -34,7 +35,7 @@ static bool fit_tensor_map(const Fitting *fitting, const WrittenLayout *layout, 
         at[axis] = layout->placements[axis].at;
     for (int axis = SG_MAX_AXES - 1; axis >= wanted; axis--)
         if (layout->after[axis])
-            placement_nest(&fitting->graph->layouts, at, axis, layout->after[axis]);
+            placement_nest(&fitting->graph->mesh, at, axis, layout->after[axis]);
     *placement = at[wanted];
     return true;
 }
@@ -55,18 +56,21 @@ static bool fit_axis(const Fitting *fitting, const WrittenLayout *layout, int ax
     return true;
 }
 
-// Several inner axes keep their mesh order among themselves.
-static void nest_inner_axes(const Fitting *fitting, const Claims *claims, Pin *pin) {
-    AxisSet outer[SG_MAX_DIMS] = {0};
-    for (int axis = SG_MAX_AXES - 1; axis >= 0; axis--) {
-        if (!pin->at[axis].pieces)
+static bool nest_inner_axes(const Fitting *fitting, const Claims *claims, Pin *pin) {
+    Graph *graph = fitting->graph;
+    AxisSet inner[SG_MAX_DIMS] = {0};
+    for (int axis = 0; axis < graph->mesh.axis_count; axis++)
+        if (pin->at[axis].pieces && claims->on[axis]->placements[axis].inner)
+            inner[pin->at[axis].dim] |= axis_bit(axis);
+    for (int d = 0; d < fitting->shape->dim_count; d++) {
+        if (!inner[d])
             continue;
-        AxisSet *first = &outer[pin->at[axis].dim];
-        if (!claims->on[axis]->placements[axis].inner)
-            *first |= (AxisSet)(1 << axis);
-        else if (*first)
-            placement_nest(&fitting->graph->layouts, pin->at, axis, *first);
+        const char *problem =
+            placements_nest_inner(&graph->layouts, fitting->shape, d, inner[d], pin->at);
+        if (problem)
+            return fail_to_fit(fitting, pin->sources[__builtin_ctz(inner[d])], problem);
     }
+    return true;
 }
 
 // Adds the axes one at a time, to blame the first that cannot be.
@@ -89,7 +93,8 @@ const Pin *claims_settle(Graph *graph, Diag *diag, const Claims *claims, const S
     for (int axis = 0; axis < SG_MAX_AXES; axis++)
         if (claims->on[axis] && !fit_axis(&fitting, claims->on[axis], axis, pin))
             return NULL;
-    nest_inner_axes(&fitting, claims, pin);
+    if (!nest_inner_axes(&fitting, claims, pin))
+        return NULL;
     if (layout_of(&graph->layouts, shape, pin->at, NULL))
         return pin;
     fail_at_culprit(&fitting, pin);

@@ -14,6 +14,17 @@ int64_t cut_ways(const sg_placement *cut, int axis_size) {
     return cut->pieces ? axis_size / copies : 1;
 }
 
+bool cut_is_disjoint(const sg_placement *cut) {
+    for (int64_t i = 0; cut->parts && i < cut->pieces; i++)
+        if (cut->parts[i].copies > 1)
+            return false;
+    return cut->pieces && cut->copies == 1;
+}
+
+int64_t shard_length(int64_t size, int64_t block, int64_t ways) {
+    return min_of(size, ceil_div(ceil_div(size, block), ways) * block);
+}
+
 bool cut_is_even(const sg_placement *cut, int axis_size, Extent extent) {
     int64_t unit = saturating_mul(cut->pieces, saturating_mul(cut->block, axis_size / cut->copies));
     return !cut->parts && extent.grain % unit == 0;
@@ -31,6 +42,7 @@ Extent extent_after(Extent extent, const sg_placement *cut, int axis_size) {
         int64_t ways = axis_size / cut->copies;
         return (Extent){extent.largest / ways, extent.grain / ways};
     }
+    // The first rank gets the most. With one piece, the others get as much, the rest or nothing.
     int64_t first = count_at(cut, axis_size, 0, extent.largest);
     if (!extent_is_steady(extent))
         return (Extent){first, cut->pieces == 1 ? gcd(extent.grain, cut->block) : 1};
@@ -55,12 +67,15 @@ int64_t cut_list_parts(const sg_placement *cut, int64_t size, sg_part parts[MOST
 int64_t digits_add(Digits *digits, int64_t pieces, int64_t ways, bool *aligned) {
     int64_t outer = pieces;
     int place = 0;
+    bool fits = true;
     for (; place < digits->count && outer >= digits->at[place].outer; place++) {
-        *aligned &= outer % digits->at[place].outer == 0;
+        fits &= outer % digits->at[place].outer == 0;
         outer = saturating_mul(outer, digits->at[place].ways);
     }
     if (place < digits->count)
-        *aligned &= digits->at[place].outer % saturating_mul(outer, ways) == 0;
+        fits &= digits->at[place].outer % saturating_mul(outer, ways) == 0;
+    if (aligned)
+        *aligned &= fits;
     for (int i = digits->count++; i > place; i--)
         digits->at[i] = digits->at[i - 1];
     digits->at[place] = (struct Digit){outer, ways};

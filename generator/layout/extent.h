@@ -12,6 +12,10 @@ typedef struct Extent {
 
 Extent extent_of(int64_t size, const RunSize *varies);
 
+static inline Extent extent_of_dim(const Shape *shape, int dim) {
+    return extent_of(shape->dims[dim], shape->varies[dim]);
+}
+
 // Whether every rank that holds any of it holds the same amount.
 static inline bool extent_is_steady(Extent extent) {
     return extent.grain == extent.largest;
@@ -20,7 +24,16 @@ static inline bool extent_is_steady(Extent extent) {
 // Into how many shards a placement cuts; with `parts`, the most of any part.
 int64_t cut_ways(const sg_placement *cut, int axis_size);
 
+// Whether it splits, and no two ranks along the axis hold the same index.
+bool cut_is_disjoint(const sg_placement *cut);
+
+// The length of the first of `ways` shards of a piece, in whole blocks.
+int64_t shard_length(int64_t size, int64_t block, int64_t ways);
+
+// Whether every shard of every piece is as long as the others, at every run-time size.
 bool cut_is_even(const sg_placement *cut, int axis_size, Extent extent);
+
+// What a cut leaves on a rank.
 Extent extent_after(Extent extent, const sg_placement *cut, int axis_size);
 
 // Lists the pieces of a cut of a steady extent. Returns how many, or -1 when over MOST_PARTS.
@@ -41,7 +54,8 @@ typedef struct Digits {
     } at[SG_MAX_AXES]; // outermost first
 } Digits;
 
-// Adds the next axis's cut. Returns its `outer`, and clears `*aligned` if it straddles a digit.
+// Adds the next axis's cut. Returns its `outer`, and clears `*aligned` (if given) when it
+// straddles a digit.
 int64_t digits_add(Digits *digits, int64_t pieces, int64_t ways, bool *aligned);
 
 // The `pieces` that put the next axis's cut at `outer`, or just inside a digit that is there.

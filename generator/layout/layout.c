@@ -2,6 +2,7 @@
 
 #include "base/numbers.h"
 #include "layout/extent.h"
+#include "layout/nest.h"
 
 typedef struct LayoutKey {
     const Shape *shape;
@@ -45,7 +46,7 @@ static const char *simplify(Layouts *layouts, LayoutKey *key) {
     const Shape *shape = key->shape;
     Extent extents[SG_MAX_DIMS] = {0};
     for (int d = 0; d < shape->dim_count; d++)
-        extents[d] = extent_of(shape->dims[d], shape->varies[d]);
+        extents[d] = extent_of_dim(shape, d);
     for (int axis = 0; axis < layouts->mesh->axis_count; axis++) {
         sg_placement *at = &key->at[axis];
         int size = layouts->mesh->sizes[axis], dim = at->pieces ? at->dim : 0;
@@ -65,7 +66,7 @@ static const char *simplify(Layouts *layouts, LayoutKey *key) {
 // cut that only picks among them is exact, even after an uneven cut inside them.
 static void find_digits(Layout *layout, int dim) {
     Digits digits = {0};
-    int64_t slices = extent_of(layout->shape->dims[dim], layout->shape->varies[dim]).grain;
+    int64_t slices = extent_of_dim(layout->shape, dim).grain;
     for (int axis = 0; axis < layout->mesh->axis_count; axis++) {
         const sg_placement *cut = &layout->at[axis];
         if (!cut->pieces || cut->dim != dim)
@@ -76,8 +77,20 @@ static void find_digits(Layout *layout, int dim) {
         layout->outer[axis] = digits_add(&digits, cut->pieces, ways, &exact);
         if (exact)
             layout->exact |= axis_bit(axis);
-        slices = exact ? slices / ways : !cut->parts && slices % cut->pieces == 0 ? cut->pieces : 1;
+        bool pieces_alike = !cut->parts && slices % cut->pieces == 0;
+        int64_t untouched = pieces_alike ? cut->pieces : 1;
+        slices = exact ? slices / ways : untouched;
     }
+}
+
+static void find_nesting(Layouts *layouts, Layout *layout) {
+    sg_placement unnested[SG_MAX_AXES];
+    for (int axis = 1; layout_inexact_axes(layout) >> axis; axis++)
+        if (has_bit(layout_inexact_axes(layout), axis) &&
+            placement_unnest(layouts, layout, axis, &unnested[axis]))
+            layout->nesting |= axis_bit(axis);
+    if (layout->nesting)
+        layout->unnested = arena_copy(layouts->arena, unnested, sizeof unnested);
 }
 
 static Layout *layout_new(Layouts *layouts, const LayoutKey *key) {
@@ -95,6 +108,7 @@ static Layout *layout_new(Layouts *layouts, const LayoutKey *key) {
         layout->local_numel = saturating_mul(layout->local_numel, layout->local_dims[d]);
         find_digits(layout, d);
     }
+    find_nesting(layouts, layout);
     return layout;
 }
 
@@ -119,50 +133,4 @@ const Layout *layout_of(Layouts *layouts, const Shape *shape, const sg_placement
 
 const Layout *layout_replicated(Layouts *layouts, const Shape *shape) {
     return layout_of(layouts, shape, (const sg_placement[SG_MAX_AXES]){0}, NULL);
-}
-
-// The pieces that a cut with `parts` leaves, in storage order, as parts for an earlier axis.
-static void nest_in_parts(Layouts *layouts, sg_placement *inner, const sg_placement *first,
-                          int first_size, int inner_size) {
-    int64_t count = 0, room = saturating_mul(first->pieces, first_size);
-    sg_part *parts = NEW_ARRAY(layouts->arena, sg_part, min_of(room, MOST_PARTS + 1));
-    for (int64_t i = 0; i < first->pieces; i++) {
-        int64_t ways = max_of(first_size / max_of(first->parts[i].copies, 1), 1);
-        int64_t left = first->parts[i].size, step = ceil_div(left, ways);
-        for (; left > 0 && count <= MOST_PARTS; left -= step)
-            parts[count++] = (sg_part){min_of(step, left), max_of(inner->copies, 1)};
-    }
-    inner->parts = count && inner_size > 1 ? parts : NULL;
-    inner->pieces = inner->parts ? count : 1;
-}
-
-// A later axis's parts are sizes within what this one leaves of them.
-static void shrink_parts(Layouts *layouts, sg_placement *cut, int64_t ways) {
-    sg_part *parts = NEW_ARRAY(layouts->arena, sg_part, cut->pieces);
-    for (int64_t i = 0; i < cut->pieces; i++)
-        parts[i] = (sg_part){ceil_div(cut->parts[i].size, ways), cut->parts[i].copies};
-    cut->parts = parts;
-}
-
-void placement_nest(Layouts *layouts, sg_placement *placements, int axis, AxisSet first) {
-
-    const sg_mesh *mesh = layouts->mesh;
-    sg_placement *inner = &placements[axis];
-    Digits digits = {0};
-    int64_t above = 1;
-    bool aligned = true;
-    for (int later = axis + 1; later < mesh->axis_count; later++) {
-        sg_placement *cut = &placements[later];
-        if (!has_bit(first, later) || !cut->pieces || cut->dim != inner->dim)
-            continue;
-        if (cut->parts) {
-            nest_in_parts(layouts, inner, cut, mesh->sizes[later], mesh->sizes[axis]);
-            shrink_parts(layouts, cut, max_of(mesh->sizes[axis] / max_of(inner->copies, 1), 1));
-            return;
-        }
-        int64_t ways = max_of(mesh->sizes[later] / max_of(cut->copies, 1), 1);
-        above =
-            max_of(above, saturating_mul(digits_add(&digits, cut->pieces, ways, &aligned), ways));
-    }
-    inner->pieces = saturating_mul(inner->pieces, above);
 }

@@ -5,6 +5,7 @@
 #include "layout/shape.h"
 
 typedef uint8_t AxisSet; // one bit per mesh axis
+enum { ALL_AXES = UINT8_MAX };
 
 // Every layout on one mesh. Start from `Layouts layouts = {.arena = arena, .mesh = mesh}`.
 typedef struct Layouts {
@@ -24,6 +25,11 @@ typedef struct Layout {
     // The same cuts without regard to the order of the axes: see Digits, in extent.h.
     int64_t outer[SG_MAX_AXES];
     AxisSet exact;
+
+    // The inexact cuts that have all earlier ones of their dimension nested in them (see nest.h),
+    // and, by axis, what each would be without those.
+    AxisSet nesting;
+    const sg_placement *unnested;
 } Layout;
 
 // `shape` must be interned. Returns NULL, and says why in `*problem` (if given), when the
@@ -32,11 +38,6 @@ typedef struct Layout {
 const Layout *layout_of(Layouts *layouts, const Shape *shape, const sg_placement *placements,
                         const char **problem);
 const Layout *layout_replicated(Layouts *layouts, const Shape *shape);
-
-// Rewrites the placement of `axis` so that it cuts after the later axes in `first` that split the
-// same dimension: the `SS` that `inner=true`, and a tensor map out of mesh order, stand for. When
-// several axes are rewritten, take the last mesh axis first.
-void placement_nest(Layouts *layouts, sg_placement *placements, int axis, AxisSet first);
 
 // The one copy of a list of parts, so that placements can be compared by `placement_equal`.
 const sg_part *parts_intern(Layouts *layouts, const sg_part *parts, int64_t count);
@@ -47,8 +48,17 @@ static inline AxisSet axis_bit(int axis) {
     return (AxisSet)(1U << axis);
 }
 
+static inline AxisSet layout_inexact_axes(const Layout *layout) {
+    return layout->split & (AxisSet)~layout->exact;
+}
+
 // The axes that split one dimension.
 AxisSet layout_axes_on(const Layout *layout, int dim);
+
+// The earlier axes that split the same dimension as `axis`, which must split one.
+static inline AxisSet layout_axes_before(const Layout *layout, int axis) {
+    return layout_axes_on(layout, layout->at[axis].dim) & (AxisSet)(axis_bit(axis) - 1);
+}
 
 // `S(0, block=128)`
 const char *placement_text(Arena *arena, const sg_placement *placement);

@@ -15,17 +15,40 @@ static bool digit_is_kept(const Layout *layout, const Layout *other, int axis) {
            layout->outer[axis] == other->outer[axis] && a->copies % b->copies == 0;
 }
 
+// How an axis cuts the whole dimension; NULL if that depends on the axes before it.
+static const sg_placement *whole_cut(const Layout *layout, int axis) {
+    if (has_bit(layout->nesting, axis))
+        return &layout->unnested[axis];
+    return layout_axes_before(layout, axis) ? NULL : &layout->at[axis];
+}
+
+// The axes that cut the whole dimension alike, though one layout has other cuts nested in them.
+static AxisSet kept_nestings(const Layout *layout, const Layout *other) {
+    AxisSet kept = 0, axes = (layout->nesting | other->nesting) & layout->split & other->split;
+    for (int axis = 0; axes >> axis; axis++) {
+        if (!has_bit(axes, axis))
+            continue;
+        const sg_placement *a = whole_cut(layout, axis), *b = whole_cut(other, axis);
+        kept |= a && b && same_cut(a, b) ? axis_bit(axis) : 0;
+    }
+    return kept;
+}
+
+static unsigned dim_bit(const sg_placement *placement) {
+    return placement->pieces ? 1U << placement->dim : 0;
+}
+
 AxisSet layout_kept_axes(const Layout *layout, const Layout *other) {
-    AxisSet kept = 0;
+    AxisSet kept = layout->nesting | other->nesting ? kept_nestings(layout, other) : 0;
     unsigned diverged = 0; // the dimensions that earlier axes cut differently
-    for (int axis = 0; axis < layout->mesh->axis_count; axis++) {
+    for (int axis = 0; (layout->split & other->split) >> axis; axis++) {
         const sg_placement *a = &layout->at[axis], *b = &other->at[axis];
         bool same = same_cut(a, b);
         if (a->pieces &&
             ((same && !has_bit(diverged, a->dim)) || digit_is_kept(layout, other, axis)))
             kept |= axis_bit(axis);
         if (!same)
-            diverged |= (a->pieces ? 1U << a->dim : 0) | (b->pieces ? 1U << b->dim : 0);
+            diverged |= dim_bit(a) | dim_bit(b);
     }
     return kept;
 }
@@ -183,7 +206,7 @@ static Pair pair_of(const Layout *from, const Layout *to) {
     for (int axis = 0; axis < from->mesh->axis_count; axis++) {
         const sg_placement *a = &from->at[axis], *b = &to->at[axis];
         if (!same_cut(a, b))
-            pair.dims |= (a->pieces ? 1U << a->dim : 0) | (b->pieces ? 1U << b->dim : 0);
+            pair.dims |= dim_bit(a) | dim_bit(b);
     }
     for (int d = 0; d < from->shape->dim_count; d++)
         if (has_bit(pair.dims, d))
@@ -197,7 +220,7 @@ int64_t layout_traffic(const Layout *from, const Layout *to, int64_t work) {
     if (!to->local_numel)
         return 0;
     Pair pair = pair_of(from, to);
-    AxisSet inexact = (from->split & (AxisSet)~from->exact) | (to->split & (AxisSet)~to->exact);
+    AxisSet inexact = layout_inexact_axes(from) | layout_inexact_axes(to);
     int64_t traffic = pair.axes & inexact ? -1 : exact_traffic(from, to, pair.axes);
     if (traffic >= 0)
         return traffic;

@@ -5,8 +5,9 @@
 
 #include <inttypes.h>
 
+// Whether blocks put the ends of the shards anywhere else.
 static bool block_matters(int64_t size, int64_t block, int64_t ways) {
-    return min_of(size, ceil_div(ceil_div(size, block), ways) * block) != ceil_div(size, ways);
+    return shard_length(size, block, ways) != ceil_div(size, ways);
 }
 
 static const char *check_copies(Layouts *layouts, int64_t copies, int axis_size) {
@@ -62,6 +63,7 @@ static const char *simplify_as_parts(Layouts *layouts, sg_placement *cut, int ax
     return NULL;
 }
 
+// Drops the pieces that are empty, and a block that makes no difference.
 static void simplify_pieces(sg_placement *cut, int axis_size, Extent extent) {
     int64_t size = extent.largest, ways = axis_size / cut->copies;
     if (cut_is_even(cut, axis_size, extent))
@@ -82,7 +84,8 @@ static const char *simplify_cut(Layouts *layouts, sg_placement *cut, int axis_si
         return problem;
     if (!cut->parts)
         simplify_pieces(cut, axis_size, extent);
-    bool spelled = cut->pieces == 1 || cut->copies == axis_size || cut->block * cut->copies == 1;
+    bool spelled =
+        cut->pieces == 1 || cut->copies == axis_size || (cut->block == 1 && cut->copies == 1);
     if (!cut->parts && spelled)
         return NULL;
     if (!extent_is_steady(extent))

@@ -1,9 +1,12 @@
 #include "plan/adopt.h"
 
+// A group is kept only if it costs less than this share of what it did: rounding is no gain.
+static const double SURELY_LESS = 1 - 1e-13;
+
 typedef struct Change {
-    const Strategy *old; // NULL where the node stays as it is
-    size_t parent;       // toward the first node of its group
-    double before, after;
+    const Strategy *old;  // NULL where the node stays as it is
+    size_t parent;        // toward the first node of its group
+    double before, after; // what the group costs, kept at its first node
 } Change;
 
 static Change *group_of(Change *changes, size_t index) {
@@ -43,19 +46,19 @@ double adopt_improvements(Arena *arena, Costs *costs, const Network *network,
                           const Strategy *const *proposed) {
     Node *const *nodes = network->nodes.at;
     Change *changes = NEW_ARRAY(arena, Change, network->nodes.count);
-    for (size_t i = 0; i < network->nodes.count; i++)
-        changes[i] =
-            (Change){proposed[i] != nodes[i]->strategy ? nodes[i]->strategy : NULL, i, 0, 0};
+    for (size_t i = 0; i < network->nodes.count; i++) {
+        changes[i].old = proposed[i] != nodes[i]->strategy ? nodes[i]->strategy : NULL;
+        changes[i].parent = i;
+    }
     EACH (net, network->nets)
         join_ends(changes, *net);
     add_costs(costs, network, changes, false);
-    for (size_t i = 0; i < network->nodes.count; i++)
-        nodes[i]->strategy = proposed[i];
+    network_set_strategies(network, proposed);
     add_costs(costs, network, changes, true);
     double saving = 0;
     for (size_t i = 0; i < network->nodes.count; i++) {
         const Change *group = group_of(changes, i);
-        if (changes[i].old && !(group->after < group->before * (1 - 1e-13)))
+        if (changes[i].old && !(group->after < group->before * SURELY_LESS))
             nodes[i]->strategy = changes[i].old;
         else if (group == &changes[i])
             saving += group->before - group->after;

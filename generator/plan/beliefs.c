@@ -7,17 +7,21 @@
 #include <math.h>
 #include <string.h>
 
+// Which way a sweep goes through the nodes.
+typedef enum Direction { BACKWARD, FORWARD } Direction;
+
 // Where a node meets a net.
 typedef struct Contact {
     NetTable *table;
     int end;
     uint32_t *layout_of; // by candidate: its place in the table's list
     size_t layout_count;
-    bool varies;
-    bool reaches[2]; // whether the net has an undecided end at an earlier node, and at a later one
+    bool varies;     // the candidates differ in layout here
+    bool reaches[2]; // by direction: whether the net has an undecided end that way
     double *least;   // by layout: the net's latest message
 } Contact;
 
+// A node, and the candidates that it chooses among.
 typedef struct Variable {
     Candidates candidates;
     double *own_costs;
@@ -77,6 +81,7 @@ static void allow(Beliefs *beliefs, const Contact *contact, size_t first, size_t
     net_table_set(contact->table, contact->end, beliefs->pays);
 }
 
+// Adds the net's message to the costs of the node's `count` candidates.
 static void pull(Beliefs *beliefs, const Contact *contact, double *into, size_t count) {
     net_table_least(contact->table, contact->end, contact->least, beliefs->scratch);
     for (size_t k = 0; k < count; k++)
@@ -95,8 +100,8 @@ static void join_contacts(Beliefs *beliefs, const Net *net, Contact *contacts, s
     for (Contact *contact = contacts; contact < contacts + count; contact++) {
         size_t index = end_at(net, contact->end).node->index;
         Variable *variable = &beliefs->variables[index];
-        contact->reaches[0] = first < index;
-        contact->reaches[1] = last > index;
+        contact->reaches[BACKWARD] = first < index;
+        contact->reaches[FORWARD] = last > index;
         if (undecided > 1 && contact->varies)
             PUSH(beliefs->arena, variable->contacts, contact);
         else if (contact->varies || (!undecided && contact == contacts))
@@ -130,9 +135,9 @@ static void add_net(Beliefs *beliefs, Costs *costs, const Net *net) {
 static void find_share(Variable *variable) {
     int64_t reaching[2] = {0};
     EACH (contact, variable->contacts)
-        for (int later = 0; later < 2; later++)
-            reaching[later] += (*contact)->reaches[later];
-    variable->share = 1 / (double)max_of(1, max_of(reaching[0], reaching[1]));
+        for (Direction way = BACKWARD; way <= FORWARD; way++)
+            reaching[way] += (*contact)->reaches[way];
+    variable->share = 1 / (double)max_of(1, max_of(reaching[BACKWARD], reaching[FORWARD]));
 }
 
 Beliefs *beliefs_new(Arena *arena, Costs *costs, const Network *network,
@@ -207,7 +212,7 @@ double beliefs_sweep_work(const Beliefs *beliefs) {
 }
 
 // Moves the node's belief on to the nets ahead of it, all but its least value, which it returns.
-static double pass_on(Beliefs *beliefs, const Variable *variable, int ahead) {
+static double pass_on(Beliefs *beliefs, const Variable *variable, Direction ahead) {
     double lowest = beliefs->belief[gather(beliefs, variable)], *pays = beliefs->pays;
     EACH (entry, variable->contacts) {
         const Contact *contact = *entry;
@@ -236,9 +241,9 @@ static double least_of_table(Beliefs *beliefs, const NetTable *table) {
 double beliefs_sweep(Beliefs *beliefs) {
     double bound = 0;
     for (size_t i = 0; i < beliefs->variable_count; i++)
-        pass_on(beliefs, &beliefs->variables[i], 1);
+        pass_on(beliefs, &beliefs->variables[i], FORWARD);
     for (size_t i = beliefs->variable_count; i-- > 0;)
-        bound += pass_on(beliefs, &beliefs->variables[i], 0);
+        bound += pass_on(beliefs, &beliefs->variables[i], BACKWARD);
     EACH (table, beliefs->tables)
         bound += least_of_table(beliefs, *table);
     return bound;

@@ -1,5 +1,5 @@
 // Picks one candidate strategy for every node at once, by passing messages between nodes and nets
-// (Kolmogorov's sequential reweighted message passing). It is exact on chains and trees; on other
+// (Kolmogorov's sequential reweighted message passing). It is exact on chains; on other
 // networks it gives a lower bound, and picks that usually reach it.
 #pragma once
 

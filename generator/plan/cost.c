@@ -6,7 +6,12 @@
 
 #include <math.h>
 
-static const double MOVE_TIE = 1e-10, BYTE_TIE = 1e-20, LAST_RESORT = 1e4;
+// What a move and a byte of memory cost, in seconds, so that ties are broken.
+static const double MOVE_TIE = 1e-10, BYTE_TIE = 1e-20;
+
+// Penalties that outweigh any real time. Each is a multiple of the least, so that `ordinary_part`
+// can take them off again.
+static const double AVOIDED_LAYOUT = 5e3, PARAM_STRAYS = 1e4, STATE_STRAYS = 16e4;
 
 // Hubs are tried among this many of a net's layouts.
 enum { MOST_HUBS = 16 };
@@ -93,7 +98,7 @@ double conversion_cost(Costs *costs, const Net *net, const Layout *from, const L
     const Price *price = price_of(costs, net->tensor->dtype, from, to);
     if (!(price->crossed & ~net->movable))
         return price->seconds;
-    return price->seconds + (net->stored->role == ROLE_STATE ? 16 * LAST_RESORT : LAST_RESORT);
+    return price->seconds + (net->stored->role == ROLE_STATE ? STATE_STRAYS : PARAM_STRAYS);
 }
 
 static double stage_cost(Costs *costs, const Rule *rule, const Strategy *strategy) {
@@ -112,17 +117,19 @@ double node_cost(Costs *costs, const Node *node, const Strategy *strategy) {
     double seconds = node->op ? strategy->seconds : 0, bytes = 0;
     if (strategy->staged)
         seconds += stage_cost(costs, node->rule, strategy);
-    for (int port = 0; port < node_port_count(node); port++) {
+    for (int port = 0, count = node_port_count(node); port < count; port++) {
         const Layout *layout =
             node_layout(&costs->strategies->graph->layouts, node, strategy, port);
-        bytes += (node->kept[port] + (node->op != NULL)) * (double)layout->local_numel *
-                 (double)sg_dtype_size(node_dtype(node, port));
+        double shards = node->kept[port] + (node->op ? 1 : 0);
+        bytes += shards * (double)layout->local_numel *
+                 (double)sg_dtype_size(node_tensor(node, port)->dtype);
         if (layout == node->avoided && port == node->avoided_port)
-            seconds += LAST_RESORT / 2;
+            seconds += AVOIDED_LAYOUT;
     }
     return seconds * node->weight + bytes * (costs->byte_price + BYTE_TIE);
 }
 
+// The distinct layouts that a net's sinks want, and what each costs from the source.
 typedef struct Wanted {
     const Layout *at[MOST_HUBS];
     double direct[MOST_HUBS];
@@ -147,7 +154,9 @@ static void want(Costs *costs, const Net *net, const Layout *source, const Layou
 double net_cost(Costs *costs, const Net *net, const Layout **hub) {
     Layouts *layouts = &costs->strategies->graph->layouts;
     const Layout *source = end_layout(layouts, net->source), *best_hub = NULL;
-    Wanted wanted = {0};
+    Wanted wanted;
+    wanted.count = 0;
+    wanted.overflow = 0;
     EACH (sink, net->sinks)
         want(costs, net, source, end_layout(layouts, *sink), &wanted);
     double best = 0;
@@ -178,5 +187,5 @@ double network_cost(Costs *costs, const Network *network) {
 }
 
 double ordinary_part(double cost) {
-    return fmod(cost, LAST_RESORT / 2);
+    return fmod(cost, AVOIDED_LAYOUT);
 }

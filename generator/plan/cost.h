@@ -17,12 +17,13 @@ Costs costs_new(Strategies *strategies);
 // The route that `conversion_cost` prices.
 const Route *costs_route(Costs *costs, sg_dtype dtype, const Layout *from, const Layout *to);
 
+// Without the net's weight.
 double conversion_cost(Costs *costs, const Net *net, const Layout *from, const Layout *to);
 
 // The axes along which a conversion moves a tensor that should not move along them.
 AxisSet forbidden_axes(Costs *costs, const Net *net, const Layout *from, const Layout *to);
 
-// Both include the weight.
+// The costs of nodes and nets include their weights.
 double node_cost(Costs *costs, const Node *node, const Strategy *strategy);
 
 // With the nodes' present strategies. Each distinct layout is made once, from the source or from

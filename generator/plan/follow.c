@@ -1,8 +1,12 @@
+// Tries, axis by axis and depth first, the choices that the inputs' own placements suggest.
 #include "plan/follow.h"
 
 #include "base/numbers.h"
 #include "plan/match.h"
 #include "plan/route.h"
+
+// How many whole combinations of choices are tried.
+enum { MOST_ATTEMPTS = 256 };
 
 typedef struct Follower {
     Strategies *strategies;
@@ -121,10 +125,24 @@ static const Strategy *follow_axis(Follower *follower, const Split *before, int 
     return NULL;
 }
 
+// For when the choices all fitted, but together give some operand a layout that has no spelling.
+static Obstacle last_cut(const Rule *rule, const Layout *const *inputs) {
+    Obstacle last = {.rival = -1};
+    for (int i = 0; i < rule->input_count; i++)
+        for (int axis = last.axis; axis < inputs[i]->mesh->axis_count; axis++)
+            if (has_bit(inputs[i]->split | inputs[i]->partial, axis))
+                last = (Obstacle){axis, i, -1};
+    return last;
+}
+
 const Strategy *strategy_following(Strategies *strategies, const Rule *rule,
                                    const Layout *const *inputs, Obstacle *obstacle) {
     *obstacle = (Obstacle){.axis = -1};
-    Follower follower = {strategies, rule, inputs, .obstacle = obstacle, .attempts_left = 256};
+    Follower follower = {strategies, rule, inputs, .obstacle = obstacle,
+                         .attempts_left = MOST_ATTEMPTS};
     Matcher matcher = matcher_new(strategies, rule);
-    return follow_axis(&follower, &matcher.split, 0);
+    const Strategy *strategy = follow_axis(&follower, &matcher.split, 0);
+    if (!strategy && obstacle->axis < 0)
+        *obstacle = last_cut(rule, inputs);
+    return strategy;
 }

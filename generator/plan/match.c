@@ -90,9 +90,8 @@ static void try_spill(Matcher *matcher, const Goal *goal, int factor) {
 // `cut` counts its pieces in what the earlier axes left of the factor.
 static void try_cut(Matcher *matcher, const Goal *goal, int factor, sg_placement cut) {
     Digits digits = matcher->split.factors[factor].digits;
-    bool aligned = true;
     if (!cut.parts && digits_pieces_for(&digits, cut.pieces) != cut.pieces)
-        cut.pieces = digits_add(&digits, cut.pieces, 1, &aligned);
+        cut.pieces = digits_add(&digits, cut.pieces, 1, NULL);
     cut.reduction = SG_COMPLETE;
     Choice choice = {cut, factor, NO_PASSAGE, NO_FACTOR, 0};
     if (goal->placement.reduction && goal->placement.pieces)

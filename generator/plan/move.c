@@ -50,6 +50,7 @@ static bool has_unequal_copies(const sg_placement *cut) {
     return false;
 }
 
+// Makes `move` an all-gather, if that is what it is.
 static bool as_all_gather(const Mover *mover, Move *move, AxisSet crossed) {
     const Layout *from = move->from, *to = move->to;
     if (!layout_within(from, to))
@@ -78,7 +79,7 @@ static int64_t all_to_all_elements(const Layout *from, const Layout *to, AxisSet
         const sg_placement *a = &from->at[axis], *b = &to->at[axis];
         if (!has_bit(crossed, axis))
             continue;
-        if (a->copies > 1 || b->copies > 1 || has_unequal_copies(a) || has_unequal_copies(b))
+        if (!cut_is_disjoint(a) || !cut_is_disjoint(b))
             return -1;
         joined |= 1U << a->dim;
         split |= 1U << b->dim;
@@ -103,6 +104,7 @@ Move move_between(const Mover *mover, const Layout *from, const Layout *to) {
         return move;
     int64_t bytes = saturating_mul(layout_traffic(from, to, mover->work), mover->element_bytes);
     move = (Move){.kind = MOVE_SLICE, .from = from, .to = to};
+    // Uneven cuts that agree at the largest run-time size may differ at another.
     if (!bytes && !varies(from->shape))
         return move;
     for (int axis = 0; crossed >> axis; axis++)

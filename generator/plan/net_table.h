@@ -1,7 +1,8 @@
 // A net's side of message passing: given what each end would pay for each of its layouts, the
 // least that the whole net costs with one end's layout held. As in `net_cost`, every sink converts
 // from the source or from one shared hub, which takes time quadratic in the layouts and linear in
-// the sinks, where trying all combinations would be exponential.
+// the sinks, where trying all combinations would be exponential. Unlike `net_cost`, it lets a hub
+// be a layout that no sink ends up taking, so it can come out too low.
 #pragma once
 
 #include "plan/cost.h"

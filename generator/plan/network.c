@@ -12,8 +12,8 @@ static const double GATHER_BEFORE_VIEW = 2.01;
 // The consumers that share conversions.
 typedef enum Branch {
     BRANCH_SHARED,
-    BRANCH_AGAIN, // the backward pass's, where that converts again
-    BRANCH_TO_VIEWS,
+    BRANCH_AGAIN,    // the backward pass's, where that converts again
+    BRANCH_TO_VIEWS, // a parameter's views, where GATHER_BEFORE_VIEW applies
     BRANCH_COUNT
 } Branch;
 
@@ -24,7 +24,7 @@ typedef struct Wire {
     const Tensor *stored;
     AxisSet movable;
     bool is_output;
-    Tensors leaders; // the leaves that it follows
+    Tensors leaders; // the leaves whose gradient or next value it is
 } Wire;
 
 typedef struct Wiring {
@@ -62,8 +62,9 @@ static bool reads_across_passes(End sink, End source) {
 static Branch branch_for(const Wiring *wiring, const Wire *wire, End sink) {
     const Graph *graph = wiring->graph;
     bool is_param = wire->stored && wire->stored->role == ROLE_PARAM;
+    bool converts_again = is_param ? graph->regather : !wiring->keeps_copies;
     if (reads_across_passes(sink, wire->source))
-        return (is_param ? graph->regather : !wiring->keeps_copies) ? BRANCH_AGAIN : BRANCH_SHARED;
+        return converts_again ? BRANCH_AGAIN : BRANCH_SHARED;
     bool to_view = is_param && sink.node->op && sink.node->rule->is_view;
     return to_view && graph->regather && graph_has_backward(graph) ? BRANCH_TO_VIEWS
                                                                    : BRANCH_SHARED;
@@ -89,6 +90,7 @@ static void connect(Wiring *wiring, const Tensor *tensor, End sink) {
         wire->source.node->kept[wire->source.port] = 1;
 }
 
+// `others` gives the placements along the axes that the tensor's pin leaves open.
 static Node *add_holder(Wiring *wiring, Node node, const Layout *others) {
     const Tensor *tensor = node.tensor;
     const char *problem = NULL;
@@ -111,6 +113,18 @@ static const Tensor *follower_of(const Tensor *leaf) {
     return gradient && !(gradient->pin && gradient->pin->automatic) ? gradient : leaf->update;
 }
 
+// The optimizer's state is laid out like a parameter's gradient.
+static double kept_of_gradient(const Wiring *wiring, const Tensor *leaf) {
+    int64_t extra = leaf->role == ROLE_PARAM ? wiring->graph->optimizer_bytes : 0;
+    return 1 + (double)extra / (double)sg_dtype_size(leaf->gradient->dtype);
+}
+
+static AxisSet movable_axes(const Wiring *wiring, const Tensor *leaf, AxisSet automatic) {
+    if (leaf->role == ROLE_STATE)
+        return 0;
+    return leaf->role == ROLE_PARAM ? wiring->graph->fsdp | automatic : wiring->all_axes;
+}
+
 static bool add_leaf(Wiring *wiring, const Tensor *tensor) {
     Wire *wire = &wiring->wires[tensor->index];
     AxisSet automatic = tensor->pin ? tensor->pin->automatic & wiring->all_axes : 0;
@@ -120,15 +134,12 @@ static bool add_leaf(Wiring *wiring, const Tensor *tensor) {
         return false;
     wire->source = (End){node, PORT_HELD};
     wire->stored = tensor->role == ROLE_INPUT ? NULL : tensor;
-    wire->movable = tensor->role == ROLE_PARAM   ? wiring->graph->fsdp | automatic
-                    : tensor->role == ROLE_STATE ? 0
-                                                 : wiring->all_axes;
+    wire->movable = movable_axes(wiring, tensor, automatic);
     node->kept[PORT_HELD] = 1;
     if (node->follower)
         PUSH(wiring->arena, wiring->followers, (End){node, PORT_FOLLOWER});
     if (node->follower && tensor->gradient)
-        node->kept[PORT_FOLLOWER] = 1 + (double)wiring->graph->optimizer_bytes /
-                                            (double)sg_dtype_size(node->follower->dtype);
+        node->kept[PORT_FOLLOWER] = kept_of_gradient(wiring, tensor);
     return true;
 }
 
@@ -145,9 +156,11 @@ static bool add_own_gradient(Wiring *wiring, const Tensor *tensor, const Tensor 
     Node pin = {NODE_PIN, .tensor = tensor, .free = tensor->pin->automatic & wiring->all_axes};
     Node *node =
         add_holder(wiring, pin, layout_completed(&wiring->graph->layouts, held, held->partial));
-    if (node)
-        connect(wiring, tensor, (End){node, PORT_HELD});
-    return node;
+    if (!node)
+        return false;
+    node->kept[PORT_HELD] = kept_of_gradient(wiring, leaf);
+    connect(wiring, tensor, (End){node, PORT_HELD});
+    return true;
 }
 
 // A result that is pinned or is an output is held in a layout of its own, unless it follows a leaf.
@@ -164,6 +177,7 @@ static bool hold_result(Wiring *wiring, const Tensor *tensor) {
     Node *node = add_holder(wiring, holder, replicated(wiring, tensor));
     if (!node)
         return false;
+    node->kept[PORT_HELD] = wire->is_output && !leader;
     connect(wiring, tensor, (End){node, PORT_HELD});
     if (fixed) {
         wire->source = (End){node, PORT_HELD};
@@ -172,6 +186,7 @@ static bool hold_result(Wiring *wiring, const Tensor *tensor) {
     return true;
 }
 
+// A view of a stored tensor, and a state's next value, are as tied down as that tensor is.
 static void start_wire(Wiring *wiring, Node *node, int port) {
     const Op *op = node->op;
     Wire *wire = &wiring->wires[op->operands[port]->index];
@@ -248,4 +263,23 @@ bool network_build(Network *network, Strategies *strategies, Diag *diag, bool ke
         if (wiring.wires[(*net)->tensor->index].nets[BRANCH_AGAIN] != *net)
             share_out_kept(*net);
     return true;
+}
+
+size_t net_last_node(const Net *net) {
+    size_t last = net->source.node->index;
+    EACH (sink, net->sinks)
+        last = sink->node->index > last ? sink->node->index : last;
+    return last;
+}
+
+const Strategy **network_strategies(Arena *arena, const Network *network) {
+    const Strategy **strategies = NEW_ARRAY(arena, const Strategy *, network->nodes.count);
+    EACH (node, network->nodes)
+        strategies[(*node)->index] = (*node)->strategy;
+    return strategies;
+}
+
+void network_set_strategies(const Network *network, const Strategy *const *strategies) {
+    EACH (node, network->nodes)
+        (*node)->strategy = strategies[(*node)->index];
 }

@@ -31,12 +31,13 @@ struct Node {
     const Layout *avoided;  // with `avoided_port`, a layout to do without if possible
     int avoided_port;
 
-    Net **inputs; // by port: the net that it reads
-    double *kept; // by port: how many such shards stay in memory through the whole step
-    double weight;
+    Net **inputs;  // by port: the net that it reads
+    double *kept;  // by port: how many such shards stay in memory through the whole step
+    double weight; // how many alike nodes it stands for
     const Strategy *strategy;
 };
 
+// One port of one node.
 typedef struct End {
     Node *node;
     int port;
@@ -61,8 +62,15 @@ typedef struct Network {
 // it converts them again. Returns false after an error in a pin.
 bool network_build(Network *network, Strategies *strategies, Diag *diag, bool keeps_copies);
 
+// The index of the last node that a net touches.
+size_t net_last_node(const Net *net);
+
+// The nodes' present strategies, by node index.
+const Strategy **network_strategies(Arena *arena, const Network *network);
+void network_set_strategies(const Network *network, const Strategy *const *strategies);
+
 // One node for each set of alike nodes, weighted by their number, and likewise for nets.
-// `*tied_of` gets, by node index, the node that stands for each. With `by_strategy`, nodes that now
-// differ in strategy stay apart.
+// `*tied_of` gets, by node index, the node that stands for each. Alike nodes that now differ in
+// strategy stay apart if there are several of each kind or, with `by_strategy`, always.
 Network network_tie(Strategies *strategies, const Network *network, bool by_strategy,
                     Node ***tied_of);

@@ -4,12 +4,6 @@
 #include "plan/match.h"
 #include "plan/recut.h"
 
-sg_dtype node_dtype(const Node *node, int port) {
-    return node->op                ? node->rule->ports.at[port].dtype
-           : port == PORT_FOLLOWER ? node->follower->dtype
-                                   : node->tensor->dtype;
-}
-
 const Rule *identity_rule(Arena *arena, Map *known, const Tensor *tensor) {
     const Shape *shape = tensor->shape;
     uintptr_t key[] = {(uintptr_t)shape, tensor->dtype};
@@ -62,12 +56,16 @@ const Layout *node_layout(Layouts *layouts, const Node *node, const Strategy *st
                          layout_completed(layouts, held, held->partial), NULL);
 }
 
-static bool meets_pin(const Node *node, const Layout *layout) {
-    for (int axis = 0; axis < layout->mesh->axis_count; axis++)
-        if (!has_bit(node->free, axis) &&
-            !placement_equal(&layout->at[axis], &node->pinned->at[axis]))
-            return false;
-    return true;
+// The pin is taken as written: a block that does not matter alone may do once a free axis cuts too.
+const Layout *layout_allowed(Layouts *layouts, const Node *node, const Layout *wish) {
+    const Pin *pin = node->tensor->pin;
+    sg_placement at[SG_MAX_AXES];
+    for (int axis = 0; axis < layouts->mesh->axis_count; axis++)
+        if (has_bit(node->free, axis))
+            at[axis] = wish->at[axis];
+        else
+            at[axis] = pin && has_bit(pin->fixed, axis) ? pin->at[axis] : node->pinned->at[axis];
+    return layout_of(layouts, wish->shape, at, NULL);
 }
 
 const Strategy *node_strategy(Strategies *strategies, const Node *node,
@@ -75,9 +73,11 @@ const Strategy *node_strategy(Strategies *strategies, const Node *node,
     const Strategy *strategy = strategy_of(strategies, node->rule, choices);
     if (!strategy || node->op)
         return strategy;
-    bool fits =
-        !node->follower || node_layout(&strategies->graph->layouts, node, strategy, PORT_FOLLOWER);
+    Layouts *layouts = &strategies->graph->layouts;
     const Layout *held = strategy->layouts[PORT_HELD];
-    fits &= node->may_be_partial || !(held->partial & node->free);
-    return fits && (absent || meets_pin(node, held)) ? strategy : NULL;
+    if (held->partial & node->free && !node->may_be_partial)
+        return NULL;
+    if (node->follower && !node_layout(layouts, node, strategy, PORT_FOLLOWER))
+        return NULL;
+    return absent || layout_allowed(layouts, node, held) == held ? strategy : NULL;
 }

@@ -4,10 +4,16 @@
 #include "plan/network.h"
 
 static inline int node_port_count(const Node *node) {
-    return node->op ? node->rule->input_count + node->rule->result_count : node->follower ? 2 : 1;
+    if (node->op)
+        return node->rule->input_count + node->rule->result_count;
+    return node->follower ? 2 : 1;
 }
 
-sg_dtype node_dtype(const Node *node, int port);
+static inline const Tensor *node_tensor(const Node *node, int port) {
+    if (node->op)
+        return node->op->operands[port];
+    return port == PORT_FOLLOWER ? node->follower : node->tensor;
+}
 
 // The rule of a node that only holds a tensor. `known` remembers them.
 const Rule *identity_rule(Arena *arena, Map *known, const Tensor *tensor);
@@ -16,6 +22,9 @@ const Rule *identity_rule(Arena *arena, Map *known, const Tensor *tensor);
 // the pinned one, so the pin is not checked.
 const Strategy *node_strategy(Strategies *strategies, const Node *node,
                               const Choice *const *choices, AxisSet absent);
+
+// For a node that holds a tensor: its pin, and `wish` along its free axes. NULL if they do not fit.
+const Layout *layout_allowed(Layouts *layouts, const Node *node, const Layout *wish);
 
 // The strategy of an identity rule that holds its tensor so.
 const Strategy *strategy_holding(Strategies *strategies, const Rule *identity,

@@ -1,3 +1,5 @@
+// Unusual placements spread from where they arise: each is offered to the nodes on its net, and a
+// node that takes it offers what follows from that on its other nets.
 #include "plan/options.h"
 
 #include "base/numbers.h"
@@ -33,7 +35,8 @@ typedef struct Spread {
     Choices *options;  // by node
     NodeState *states; // by node
     VEC(Offer) pending;
-    Map offered, matchers, matches, effects, suggested;
+    Map offered;                               // the offers that have been followed
+    Map matchers, matches, effects, suggested; // worked out once for each rule
 } Spread;
 
 static Matcher *matcher_of(Spread *spread, const Rule *rule) {
@@ -58,8 +61,7 @@ static const sg_placement *effects_of(Spread *spread, const Rule *rule, const Ch
         sg_placement *at = &effects[port];
         const Shape *shape = rule->ports.at[port].shape;
         if (!split_placement(split, port, at) ||
-            placement_simplify(split->layouts, at, split->axis_size,
-                               extent_of(shape->dims[at->dim], shape->varies[at->dim])))
+            placement_simplify(split->layouts, at, split->axis_size, extent_of_dim(shape, at->dim)))
             *at = (sg_placement){0};
     }
     return effects;
@@ -102,8 +104,9 @@ static const Choices *matches_of(Spread *spread, const Rule *rule, int port,
 static void take_offer(Spread *spread, End end, sg_placement placement) {
     const Node *node = end.node;
     int *borrowed = &spread->states[node->index].borrowed;
-    if (!has_bit(node->free, spread->axis) ||
-        (placement.reduction ? !node->op && !node->may_be_partial : *borrowed >= MOST_BORROWED))
+    bool can_take =
+        placement.reduction ? node->op || node->may_be_partial : *borrowed < MOST_BORROWED;
+    if (!can_take || !has_bit(node->free, spread->axis))
         return;
     EACH (choice, *matches_of(spread, node->rule, rule_port(node, end.port), placement))
         if (choices_add(spread->arena, &spread->options[node->index], *choice)) {
@@ -176,6 +179,8 @@ static void offer_pin(Spread *spread, const Node *node) {
     EACH (attachment, spread->states[node->index].nets) {
         const Layout *layout = node_layout(layouts, node, node->strategy, attachment->port);
         offer(spread, *attachment, placement_alone(layout, spread->axis));
+        if (has_bit(layout->nesting, spread->axis))
+            offer(spread, *attachment, layout->unnested[spread->axis]);
     }
 }
 

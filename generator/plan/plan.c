@@ -3,6 +3,7 @@
 #include "plan/plan.h"
 
 #include "plan/memory.h"
+#include "plan/move.h"
 #include "plan/node.h"
 #include "plan/propagate.h"
 #include "plan/search.h"
@@ -10,7 +11,7 @@
 
 #include <math.h>
 
-// The price starts where the whole memory is worth this share of the step's time.
+// The price starts where the whole peak is worth this share of the step's time.
 static const double FIRST_PRICE = 1.0 / 64;
 enum { PRICE_FACTOR = 4, MOST_RAISES = 9, BISECTIONS = 3 };
 
@@ -24,26 +25,25 @@ typedef struct Planner {
     const Tensor *avoided_tensor; // with `avoided`, for the next best plan
     const Layout *avoided;
 
+    Totals latest; // at the last price tried
+
     // The quickest that fits or, while none does, the smallest.
     Totals best;
     Network best_network;
     const Strategy **best_strategies;
 } Planner;
 
-// Marks the node whose layout becomes the tensor's home.
+// Marks the node whose layout becomes the tensor's home: its leaf, or else the last to hold it.
 static void avoid_layout(Planner *planner) {
-    const Tensor *tensor = planner->avoided_tensor;
     End home = {0};
     EACH (entry, planner->network.nodes) {
         Node *node = *entry;
-        bool settled = home.node && home.node->kind == NODE_LEAF;
-        for (int port = 0; port < node_port_count(node) && !settled; port++) {
-            const Tensor *held = node->op ? node->op->operands[port]
-                                 : port   ? node->follower
-                                          : node->tensor;
-            if (held == tensor && (!node->op || port >= node->rule->input_count))
+        if (home.node && home.node->kind == NODE_LEAF)
+            break;
+        for (int port = node->op ? node->rule->input_count : 0; port < node_port_count(node);
+             port++)
+            if (node_tensor(node, port) == planner->avoided_tensor)
                 home = (End){node, port};
-        }
     }
     if (home.node) {
         home.node->avoided = planner->avoided;
@@ -51,6 +51,7 @@ static void avoid_layout(Planner *planner) {
     }
 }
 
+// Builds the network afresh, and all that the search needs.
 static bool prepare(Planner *planner, Diag *diag, bool keeps_copies) {
     bool followed;
     planner->network = (Network){0};
@@ -70,7 +71,10 @@ static bool prepare(Planner *planner, Diag *diag, bool keeps_copies) {
 
 static void search_at(Planner *planner, double byte_price) {
     planner->costs.byte_price = byte_price;
-    (planner->searched ? search_adjust : search_improve)(&planner->search);
+    if (planner->searched)
+        search_adjust(&planner->search);
+    else
+        search_improve(&planner->search);
     planner->searched = true;
     EACH (node, planner->network.nodes)
         (*node)->strategy = planner->tied_of[(*node)->index]->strategy;
@@ -88,24 +92,28 @@ static bool try_price(Planner *planner, double byte_price) {
     Arena *scratch = arena_new();
     Totals totals = schedule_network(scratch, &planner->costs, &planner->network).plan->totals;
     arena_free(scratch);
+    planner->latest = totals;
     int64_t limit = planner->strategies.graph->hardware.memory;
     if (!planner->best_strategies || is_better(totals, planner->best, limit)) {
         planner->best = totals;
         planner->best_network = planner->network;
-        planner->best_strategies =
-            NEW_ARRAY(planner->strategies.arena, const Strategy *, planner->network.nodes.count);
-        EACH (node, planner->network.nodes)
-            planner->best_strategies[(*node)->index] = (*node)->strategy;
+        planner->best_strategies = network_strategies(planner->strategies.arena, &planner->network);
     }
     return totals.peak_bytes <= limit;
+}
+
+// It does not depend on the limit, so a peak that is reached under one limit is under any other.
+// The latency counts because, in a small plan, one more move may outweigh all the rest.
+static double first_price(const Hardware *hardware, Totals unpriced) {
+    double seconds = unpriced.seconds + link_across(hardware, ALL_AXES).latency;
+    return FIRST_PRICE * seconds / (double)unpriced.peak_bytes;
 }
 
 // Looks for the lowest price per byte at which the plan fits.
 static bool fit_memory(Planner *planner) {
     if (try_price(planner, 0))
         return true;
-    double limit = (double)planner->strategies.graph->hardware.memory;
-    double high = FIRST_PRICE * planner->best.seconds / limit;
+    double high = first_price(&planner->strategies.graph->hardware, planner->latest);
     for (int raises = 0; !try_price(planner, high); raises++) {
         if (raises == MOST_RAISES)
             return false;
@@ -114,11 +122,16 @@ static bool fit_memory(Planner *planner) {
     double low = high / PRICE_FACTOR;
     for (int i = 0; i < BISECTIONS; i++) {
         double middle = sqrt(low * high);
-        *(try_price(planner, middle) ? &high : &low) = middle;
+        if (try_price(planner, middle))
+            high = middle;
+        else
+            low = middle;
     }
     return true;
 }
 
+// Leaves each node with its final strategy. Where memory is short, a second network is tried, whose
+// backward pass converts activations again instead of keeping the copies.
 static bool decide(Planner *planner, Diag *diag) {
     const Graph *graph = planner->strategies.graph;
     if (!prepare(planner, diag, true))
@@ -131,8 +144,7 @@ static bool decide(Planner *planner, Diag *diag) {
     if (!fits_freely && graph_has_backward(graph) && prepare(planner, diag, false))
         fit_memory(planner);
     planner->network = planner->best_network;
-    EACH (node, planner->network.nodes)
-        (*node)->strategy = planner->best_strategies[(*node)->index];
+    network_set_strategies(&planner->network, planner->best_strategies);
     return true;
 }
 

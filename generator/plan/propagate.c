@@ -11,7 +11,7 @@
 
 typedef struct Decision {
     const Strategy *strategy;
-    bool followed;
+    bool followed; // it takes its inputs as they lie
 } Decision;
 
 typedef struct Propagation {
@@ -33,7 +33,7 @@ static double own_cost(Propagation *run, const Node *node, const Layout *const *
         cost +=
             conversion_cost(run->costs, node->inputs[port], inputs[port], strategy->layouts[port]);
     const Layout *result = strategy->layouts[node->rule->input_count];
-    Net outgoing = {.tensor = node->tensor, .movable = 0xff};
+    Net outgoing = {.tensor = node->tensor, .movable = ALL_AXES};
     return cost + conversion_cost(run->costs, &outgoing, result,
                                   layout_completed(&run->graph->layouts, result, result->partial));
 }
@@ -63,6 +63,7 @@ static const Strategy *anchored_strategy(Propagation *run, const Node *node,
     return strategy_following(run->strategies, node->rule, anchored, &obstacle);
 }
 
+// Improves on the anchored strategy one axis at a time, twice round.
 static const Strategy *cheapest_alone(Propagation *run, const Node *node,
                                       const Layout *const *inputs) {
     int axis_count = run->graph->mesh.axis_count;
@@ -116,7 +117,8 @@ static bool decide_op(Propagation *run, Node *node) {
         if (!strategy && strict)
             return refuse_op(run->strategies, run->diag, node, inputs, obstacle);
         *slot = NEW(run->strategies->arena, Decision);
-        **slot = (Decision){strategy ? strategy : cheapest_alone(run, node, inputs), strategy};
+        (*slot)->followed = strategy != NULL;
+        (*slot)->strategy = strategy ? strategy : cheapest_alone(run, node, inputs);
     }
     node->strategy = (*slot)->strategy;
     node->free = strict ? 0 : node->free;
@@ -128,10 +130,7 @@ static bool decide_op(Propagation *run, Node *node) {
 static const Layout *layout_on_arrival(Propagation *run, const Node *node, bool strict) {
     Layouts *layouts = &run->graph->layouts;
     const Layout *made = end_layout(layouts, node->inputs[PORT_HELD]->source);
-    sg_placement at[SG_MAX_AXES];
-    for (int axis = 0; axis < made->mesh->axis_count; axis++)
-        at[axis] = has_bit(node->free, axis) ? made->at[axis] : node->pinned->at[axis];
-    const Layout *merged = layout_of(layouts, made->shape, at, NULL);
+    const Layout *merged = layout_allowed(layouts, node, made);
     if (!merged)
         return node->pinned;
     return strict || node->may_be_partial ? merged : layout_completed(layouts, merged, node->free);

@@ -23,12 +23,11 @@ static const Layout *draft_finish(Layouts *layouts, const Shape *shape, Draft *d
         digits[d].count = 0;
     for (int axis = 0; axis < layouts->mesh->axis_count; axis++) {
         sg_placement *cut = &draft->at[axis];
-        bool aligned = true;
         if (cut->pieces && !cut->parts)
             cut->pieces = digits_pieces_for(&digits[cut->dim], draft->outer[axis]);
         if (cut->pieces)
             digits_add(&digits[cut->dim], cut->pieces, cut_ways(cut, layouts->mesh->sizes[axis]),
-                       &aligned);
+                       NULL);
     }
     return layout_of(layouts, shape, draft->at, NULL);
 }
@@ -60,12 +59,8 @@ static bool place_is_free(const sg_mesh *mesh, const Draft *draft, int dim, stru
 static bool cut_as_goal(Draft *draft, int axis, const Layout *goal) {
     const sg_placement *cut = &goal->at[axis];
     struct Digit digit = {goal->outer[axis], goal->mesh->sizes[axis]};
-    if (cut_ways(cut, goal->mesh->sizes[axis]) != digit.ways || cut->reduction ||
-        !place_is_free(goal->mesh, draft, cut->dim, digit))
+    if (!cut_is_disjoint(cut) || !place_is_free(goal->mesh, draft, cut->dim, digit))
         return false;
-    for (int64_t i = 0; cut->parts && i < cut->pieces; i++)
-        if (cut->parts[i].copies > 1)
-            return false;
     draft->at[axis] = *cut;
     draft->outer[axis] = digit.outer;
     return true;
@@ -78,7 +73,7 @@ static void cut_out_of_the_way(Draft *draft, int axis, const Layout *goal) {
     sg_placement cut = {.pieces = 1, .block = 1, .copies = 1};
     int64_t chosen_outer = 1;
     for (int d = 0; d < goal->shape->dim_count; d++) {
-        Extent extent = extent_of(goal->shape->dims[d], goal->shape->varies[d]);
+        Extent extent = extent_of_dim(goal->shape, d);
         int64_t inside = below_cuts(mesh, draft->at, draft->outer, d);
         int64_t aside = below_cuts(mesh, goal->at, goal->outer, d);
         int64_t outer = aside % inside == 0 && extent.grain % aside == 0 ? aside : inside;
@@ -94,10 +89,27 @@ static void cut_out_of_the_way(Draft *draft, int axis, const Layout *goal) {
     draft->outer[axis] = chosen_outer;
 }
 
+// Only `goal` knows how its cuts are spelled once others are nested in them.
+static const Layout *nested_as_goal(Layouts *layouts, const Layout *layout, AxisSet axes,
+                                    const Layout *goal) {
+    for (int axis = 0; axes >> axis; axis++)
+        if (has_bit(axes, axis) && !cut_is_disjoint(&goal->at[axis]))
+            return NULL;
+    if (axes & layout->split || goal->nesting & (AxisSet) ~(layout->split | axes) ||
+        goal->nesting & (layout->partial | goal->partial) & (AxisSet)~axes)
+        return NULL;
+    const Layout *finer = layout_borrowing(layouts, layout, axes | goal->nesting, goal);
+    bool same_others = finer && (layout_kept_axes(finer, layout) & layout->split) == layout->split;
+    return same_others && layout_within(finer, layout) ? finer : NULL;
+}
+
 const Layout *layout_cut_toward(Layouts *layouts, const Layout *layout, AxisSet axes,
                                 const Layout *goal) {
     if (!axes || !layout->shape->dim_count)
         return axes ? NULL : layout;
+    const Layout *nested = goal->nesting ? nested_as_goal(layouts, layout, axes, goal) : NULL;
+    if (nested)
+        return nested;
     Draft draft;
     draft_start(&draft, layout);
     AxisSet homeless = 0;
@@ -114,7 +126,7 @@ const Layout *layout_cut_toward(Layouts *layouts, const Layout *layout, AxisSet 
         if (has_bit(homeless, axis))
             cut_out_of_the_way(&draft, axis, goal);
     const Layout *finer = draft_finish(layouts, layout->shape, &draft);
-    bool refined = finer && (axes & layout->split & (AxisSet)~layout->exact) == 0;
+    bool refined = finer && !(axes & layout_inexact_axes(layout));
     return refined && layout_within(finer, layout) ? finer : NULL;
 }
 
@@ -127,6 +139,15 @@ const Layout *layout_borrowing(Layouts *layouts, const Layout *layout, AxisSet a
             draft.at[axis] = other->at[axis];
             draft.outer[axis] = other->outer[axis];
         }
+    for (int axis = 0; layout->nesting >> axis; axis++) {
+        if (!has_bit(layout->nesting & (AxisSet)~axes, axis))
+            continue;
+        AxisSet still_nested = layout_axes_before(layout, axis) & (other->split | (AxisSet)~axes);
+        if (!still_nested) {
+            draft.at[axis] = layout->unnested[axis];
+            draft.outer[axis] = draft.at[axis].pieces;
+        }
+    }
     return draft_finish(layouts, layout->shape, &draft);
 }
 

@@ -1,7 +1,7 @@
 #include "plan/refusal.h"
 
 #include "base/numbers.h"
-#include "plan/recut.h"
+#include "plan/node.h"
 
 #include <string.h>
 
@@ -26,57 +26,65 @@ static void note_layout(Diag *diag, const Tensor *tensor, const Layout *layout, 
                   source_text(diag->arena, tensor->source));
 }
 
-// The fewest axes, starting from the one in the way, along which replicating the input lets the op
-// run; all that it uses, if other inputs are in the way too.
-static AxisSet mending_axes(Strategies *strategies, const Rule *rule, const Layout *const *inputs,
+// What a tensor's layout becomes when it is pinned `R` along some axes. NULL if it has no spelling.
+static const Layout *with_pin(Layouts *layouts, const Layout *layout, AxisSet axes) {
+    return layout_pinned(layouts, &(Pin){.fixed = axes}, layout, NULL);
+}
+
+// The fewest axes, starting from the one in the way, along which replicating the tensor gets it out
+// of the way. Other inputs may be in the way too.
+static AxisSet mending_axes(Strategies *strategies, const Op *op, const Layout *const *inputs,
                             Obstacle obstacle) {
-    Layouts *layouts = &strategies->graph->layouts;
+    const Rule *rule = op->call->rule;
+    const Tensor *tensor = op->operands[obstacle.input];
+    const Layout *layout = inputs[obstacle.input];
     const Layout **mended =
         arena_copy(strategies->arena, inputs, (size_t)rule->input_count * sizeof *inputs);
-    int input = obstacle.input;
-    AxisSet axes = 0;
-    while (obstacle.input == input && obstacle.axis >= 0 && !has_bit(axes, obstacle.axis)) {
+    AxisSet axes = 0, used = layout->split | layout->partial;
+    while (op->operands[obstacle.input] == tensor) {
+        if (has_bit(axes, obstacle.axis))
+            return used;
         axes |= axis_bit(obstacle.axis);
-        mended[input] = layout_borrowing(layouts, inputs[input], axes,
-                                         layout_replicated(layouts, inputs[input]->shape));
-        if (!mended[input] || strategy_following(strategies, rule, mended, &obstacle))
+        const Layout *pinned = with_pin(&strategies->graph->layouts, layout, axes);
+        if (!pinned)
+            return used;
+        for (int i = 0; i < rule->input_count; i++)
+            mended[i] = op->operands[i] == tensor ? pinned : inputs[i];
+        if (strategy_following(strategies, rule, mended, &obstacle))
             break;
     }
     return axes;
 }
 
-static void suggest_pin(Diag *diag, const Tensor *tensor, const Layout *layout, AxisSet axes) {
-    Text pin = {.arena = diag->arena};
+// `tp: R, dp: R`
+static const char *replicating_pin(Arena *arena, const sg_mesh *mesh, AxisSet axes) {
+    Text pin = {.arena = arena};
     for (int axis = 0; axes >> axis; axis++)
         if (has_bit(axes, axis))
-            text_format(&pin, "%s%s: R", pin.count ? ", " : "", layout->mesh->names[axis]);
+            text_format(&pin, "%s%s: R", pin.count ? ", " : "", mesh->names[axis]);
+    return text_string(&pin);
+}
+
+static void suggest_pin(Diag *diag, const Net *net, const Layout *layout, AxisSet axes) {
+    const Tensor *tensor = net->tensor;
+    const char *pin = replicating_pin(diag->arena, layout->mesh, axes);
     const char *verb = axes & layout->partial ? "reduce" : "gather";
-    if (strchr(tensor->name, '~'))
+    if (net->stored && net->stored->role == ROLE_STATE)
+        diag_help(diag, "a state never moves, so pin `%s: {%s}`", net->stored->name, pin);
+    else if (strchr(tensor->name, '~'))
         diag_help(diag,
                   "to %s it here, give it a statement of its own, `whole = ...`, and pin "
                   "`whole: {%s}`",
-                  verb, text_string(&pin));
+                  verb, pin);
     else if (tensor->producer && !tensor->pin)
-        diag_help(diag, "to %s it, pin `%s: {%s}`", verb, tensor->name, text_string(&pin));
+        diag_help(diag, "to %s it, pin `%s: {%s}`", verb, tensor->name, pin);
     else
         diag_help(diag, "to %s it here, add `whole = identity(%s)` and pin `whole: {%s}`", verb,
-                  tensor->name, text_string(&pin));
-}
-
-// The choices all fitted, but together they give some operand a layout that has no spelling.
-static Obstacle last_cut(const Rule *rule, const Layout *const *inputs) {
-    Obstacle last = {.rival = -1};
-    for (int i = 0; i < rule->input_count; i++)
-        for (int axis = last.axis; axis < inputs[i]->mesh->axis_count; axis++)
-            if (has_bit(inputs[i]->split | inputs[i]->partial, axis))
-                last = (Obstacle){axis, i, -1};
-    return last;
+                  tensor->name, pin);
 }
 
 bool refuse_op(Strategies *strategies, Diag *diag, const Node *node, const Layout *const *inputs,
                Obstacle obstacle) {
-    if (obstacle.axis < 0)
-        obstacle = last_cut(node->rule, inputs);
     const Op *op = node->op;
     const Tensor *tensor = op->operands[obstacle.input];
     const Layout *layout = inputs[obstacle.input];
@@ -92,6 +100,7 @@ bool refuse_op(Strategies *strategies, Diag *diag, const Node *node, const Layou
     note_layout(diag, tensor, layout, obstacle.axis);
     if (rival)
         note_layout(diag, rival, inputs[obstacle.rival], obstacle.axis);
-    suggest_pin(diag, tensor, layout, mending_axes(strategies, node->rule, inputs, obstacle));
+    suggest_pin(diag, node->inputs[obstacle.input], layout,
+                mending_axes(strategies, op, inputs, obstacle));
     return false;
 }

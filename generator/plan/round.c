@@ -32,6 +32,7 @@ static void list_strategy(Listing *listing) {
         PUSH(listing->arena, listing->candidates, strategy);
 }
 
+// Every combination of options along `axes`, the present choices first.
 static void list_products(Listing *listing, AxisSet axes) {
     if (!axes) {
         list_strategy(listing);
@@ -115,13 +116,15 @@ static void branch(Descent *descent, double bound, double work_limit) {
     size_t count = descent->candidates[node].count;
     double *own = beliefs_own_costs(descent->beliefs, node);
     const double *saved = arena_copy(descent->arena, own, count * sizeof *own);
-    for (int without = 0; without < 2; without++) {
-        for (size_t k = 0; k < count; k++)
-            own[k] = (k == best) == without ? INFINITY : saved[k];
-        double limit = without ? work_limit : (descent->work_done + 2 * work_limit) / 3;
-        branch(descent, converge(descent), limit);
-    }
+    for (size_t k = 0; k < count; k++)
+        own[k] = k == best ? saved[k] : INFINITY;
+    double two_thirds = (descent->work_done + 2 * work_limit) / 3;
+    branch(descent, converge(descent), two_thirds);
+
     memcpy(own, saved, count * sizeof *own);
+    own[best] = INFINITY;
+    branch(descent, converge(descent), work_limit);
+    own[best] = saved[best];
 }
 
 bool round_run(const Round *round) {
@@ -146,14 +149,27 @@ bool round_run(const Round *round) {
     return before - descent.cost > CLOSE_ENOUGH * ordinary_part(descent.cost);
 }
 
+// At most: some combinations of choices are not allowed.
+static double candidates_of(const Round *round, const Node *node) {
+    double count = 1;
+    for (int axis = 0; round->axes >> axis; axis++)
+        if (has_bit(round->axes & node->free, axis))
+            count *= (double)round->options[axis][node->index].count;
+    return count;
+}
+
+double round_candidate_count(const Round *round) {
+    double count = 0;
+    EACH (node, round->network->nodes)
+        count += candidates_of(round, *node);
+    return count;
+}
+
 double round_work(const Round *round) {
     double work = 0;
     EACH (node, round->network->nodes) {
-        double candidates = 1;
-        for (int axis = 0; round->axes >> axis; axis++)
-            if (has_bit(round->axes & (*node)->free, axis))
-                candidates *= (double)round->options[axis][(*node)->index].count;
-        work += candidates * candidates;
+        double count = candidates_of(round, *node);
+        work += count * count;
     }
     return work;
 }

@@ -20,5 +20,6 @@ Candidates round_candidates(const Round *round, Arena *arena, const Node *node);
 // Changes the nodes' strategies, never for the worse. Returns whether it gained anything of note.
 bool round_run(const Round *round);
 
-// How many pairs of candidates it would weigh.
+// How many candidates it would weigh, and how many pairs of them.
+double round_candidate_count(const Round *round);
 double round_work(const Round *round);

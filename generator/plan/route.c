@@ -12,8 +12,9 @@ enum { WORK_TO_ESTIMATE = 40, WORK_IN_A_PLAN = 1 << 13, WORK_ON_ITS_OWN = 1 << 2
 
 typedef struct Router {
     Mover mover;
-    const Layout *goal; // where the moves end, but for the fill
     const Layout *to;
+    const Layout *unfilled; // `to` before its fill
+    const Layout *goal;     // that, but with the cuts kept that a fill can start from
     Route *best;
     bool found;
 } Router;
@@ -34,10 +35,11 @@ static bool is_better(const Router *router, int64_t bytes, double seconds, size_
     return bytes < best->bytes || (bytes == best->bytes && count < best->count);
 }
 
-static void arrive(Router *router, const Trail *trail) {
+// Adds the fill, if any, and keeps the route if it is the best so far.
+static void arrive(Router *router, const Trail *trail, const Layout *reached) {
     Trail filled;
-    if (router->goal != router->to) {
-        filled = (Trail){trail, {.kind = MOVE_FILL, .from = router->goal, .to = router->to}};
+    if (reached != router->to) {
+        filled = (Trail){trail, {.kind = MOVE_FILL, .from = reached, .to = router->to}};
         trail = &filled;
     }
     size_t count = 0;
@@ -82,18 +84,38 @@ static void gather_slow_links_first(Router *router, const Trail *trail, const Mo
         return;
     Trail first = {trail, move_between(&router->mover, gather->from, between)};
     Trail second = {&first, move_between(&router->mover, between, gather->to)};
-    arrive(router, &second);
+    arrive(router, &second, gather->to);
 }
 
-static void move_shards(Router *router, const Trail *trail, const Layout *from) {
-    if (from == router->goal) {
-        arrive(router, trail);
+// A shard need not be gathered to become a partial value: the other ranks fill in the identity.
+static const Layout *goal_from(const Router *router, const Layout *from) {
+    const Layout *to = router->to;
+    AxisSet axes = from->split & to->partial & (AxisSet) ~(to->split | from->partial);
+    for (int axis = 0; axes >> axis; axis++)
+        if (from->at[axis].copies > 1 || from->at[axis].parts)
+            axes &= (AxisSet)~axis_bit(axis);
+    const Layout *still_cut =
+        axes ? layout_borrowing(router->mover.layouts, router->unfilled, axes, from) : NULL;
+    return still_cut && layout_within(still_cut, router->unfilled) ? still_cut : router->unfilled;
+}
+
+static void move_to(Router *router, const Trail *trail, const Layout *from, const Layout *goal) {
+    if (from == goal) {
+        arrive(router, trail, goal);
         return;
     }
-    Trail direct = {trail, move_between(&router->mover, from, router->goal)};
-    arrive(router, &direct);
+    Trail direct = {trail, move_between(&router->mover, from, goal)};
+    arrive(router, &direct, goal);
     if (direct.move.kind == MOVE_ALL_GATHER)
         gather_slow_links_first(router, trail, &direct.move);
+}
+
+// The cuts that a reduction has made on the way may serve the fill too.
+static void move_shards(Router *router, const Trail *trail, const Layout *from) {
+    move_to(router, trail, from, router->goal);
+    const Layout *nearer = trail && router->to->partial ? goal_from(router, from) : router->goal;
+    if (nearer != router->goal)
+        move_to(router, trail, from, nearer);
 }
 
 // Scatters the sum along `scattered` and all-reduces along the rest of `pending`.
@@ -116,6 +138,8 @@ static void reduce(Router *router, const Trail *trail, const Layout *from, AxisS
     move_shards(router, trail, complete);
 }
 
+// Tries scattering the sum along the axes that the goal splits, along all and along none; and,
+// where links differ, over the fast ones first.
 static void slice_and_reduce(Router *router, const Layout *from, AxisSet sliced, AxisSet pending) {
     const Layout *smaller = layout_cut_toward(router->mover.layouts, from, sliced, router->goal);
     if (!smaller)
@@ -141,6 +165,7 @@ static void slice_and_reduce(Router *router, const Layout *from, AxisSet sliced,
     }
 }
 
+// Slicing along the axes that only replicate leaves less to reduce.
 static void route_to_goal(Router *router, const Layout *from, AxisSet pending) {
     if (!pending) {
         move_shards(router, NULL, from);
@@ -187,25 +212,11 @@ static const Layout *before_fill(Layouts *layouts, const Layout *from, const Lay
     return layout_of(layouts, to->shape, at, NULL);
 }
 
-// A shard need not be gathered to become a partial value: the other ranks fill in the identity.
-static AxisSet fillable_cuts(const Layout *from, const Layout *to) {
-    AxisSet axes = from->split & to->partial & (AxisSet) ~(to->split | from->partial);
-    for (int axis = 0; axes >> axis; axis++)
-        if (from->at[axis].copies > 1 || from->at[axis].parts)
-            axes &= (AxisSet)~axis_bit(axis);
-    return axes;
-}
-
 static void find(Mover mover, const Layout *from, const Layout *to, Route *route) {
-    AxisSet staying = partial_in_both(from, to), pending = from->partial & (AxisSet)~staying;
-    const Layout *whole = before_fill(mover.layouts, from, to, staying);
-    Router router = {mover, whole, to, route, false};
-    AxisSet fillable = fillable_cuts(from, to);
-    const Layout *still_cut =
-        fillable ? layout_borrowing(mover.layouts, whole, fillable, from) : NULL;
-    if (still_cut && layout_within(still_cut, whole))
-        router.goal = still_cut;
-    route_to_goal(&router, from, pending);
+    AxisSet staying = partial_in_both(from, to);
+    Router router = {mover, to, before_fill(mover.layouts, from, to, staying), .best = route};
+    router.goal = to->partial ? goal_from(&router, from) : to;
+    route_to_goal(&router, from, from->partial & (AxisSet)~staying);
 }
 
 void route_find(Layouts *layouts, const Hardware *hardware, sg_dtype dtype, const Layout *from,

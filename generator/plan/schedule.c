@@ -41,6 +41,7 @@ static End reader_of(Scheduler *scheduler, const Net *net, const Layout *layout)
     return *sink;
 }
 
+// Takes up the route at its last layout that has a copy already.
 static Copy *convert(Scheduler *scheduler, const Net *net, Copy *copy, const Layout *layout) {
     NetState *state = &scheduler->nets[net->index];
     End reader = reader_of(scheduler, net, layout);
@@ -77,6 +78,8 @@ static Copy *fetch(Scheduler *scheduler, const Net *net, const Layout *layout) {
     return found ? found : convert(scheduler, net, origin, layout);
 }
 
+// Converts at once if every copy is smaller, and for a gradient or a state's next value. Those are
+// at home in their leaf's layout, unless a pin of their own holds them elsewhere.
 static void deliver_early(Scheduler *scheduler, const Net *net, const Copy *source) {
     bool all_smaller = source->made_by;
     EACH (sink, net->sinks)
@@ -87,14 +90,14 @@ static void deliver_early(Scheduler *scheduler, const Net *net, const Copy *sour
         if (!all_smaller && !follows_leaf)
             continue;
         Copy *copy = fetch(scheduler, net, end_layout(scheduler->layouts, *sink));
-        if (follows_leaf && source->made_by)
+        if (follows_leaf && net->source.node->op)
             scheduler->schedule.plan->homes[net->tensor->index] = copy;
         if (follows_leaf && sink->node->tensor->role == ROLE_STATE)
             PUSH(scheduler->scratch, scheduler->updates, (Update){sink->node->tensor, copy});
     }
 }
 
-// `copies` is by port.
+// Hands a node's results to its nets. `copies` is by port.
 static void publish(Scheduler *scheduler, const Node *node, Copy *const *copies) {
     const Net *net = scheduler->first_nets[node->index];
     for (; net; net = scheduler->nets[net->index].sibling) {
@@ -151,6 +154,7 @@ static void schedule_op(Scheduler *scheduler, const Node *node) {
     const Strategy *strategy = node->strategy;
     int statistics = strategy->staged ? (int)rule->ports.count - node_port_count(node) : 0;
     scheduler->phase = node->op->phase;
+    // The inputs, then the statistics that join them stage by stage, then the results.
     Copy **copies = NEW_ARRAY(scheduler->writer.arena, Copy *, node_port_count(node) + statistics);
     Step step = {.id = node->tensor->name,
                  .phase = scheduler->phase,
@@ -211,7 +215,10 @@ Schedule schedule_network(Arena *arena, Costs *costs, const Network *network) {
         *first = network->nets.at[i];
     }
     EACH (node, network->nodes)
-        ((*node)->op ? schedule_op : schedule_holder)(&scheduler, *node);
+        if ((*node)->op)
+            schedule_op(&scheduler, *node);
+        else
+            schedule_holder(&scheduler, *node);
     EACH (output, graph->outputs)
         plan->homes[output->tensor->index]->is_output = true;
     write_updates(&scheduler.writer, scheduler.updates, scheduler.phase);

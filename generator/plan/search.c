@@ -1,22 +1,24 @@
 // A node's strategies multiply with the mesh's axes, so most rounds vary one axis and hold the
 // others. That alone gets stuck where one axis has taken another's best place. So the search also
 // starts afresh with other axes going first, and then varies several axes together among the
-// choices that did well.
+// choices that did well. A small network gets more of each, and a beam search at the end.
 #include "plan/search.h"
 
 #include "base/numbers.h"
 #include "plan/adopt.h"
+#include "plan/beam.h"
 #include "plan/node.h"
 #include "plan/options.h"
-
-#include <string.h>
 
 enum { MOST_PASSES = 3 };
 
 // The pairs of candidates that rounds over several axes may weigh, for each axis after the first.
 static const double JOINT_WORK = 6e4;
 
-// A network with fewer nodes can afford a fresh start from every axis.
+// The candidates that the beam search may weigh.
+static const double BEAM_WORK = 6e4;
+
+// A network with fewer nodes is small.
 enum { FEW_NODES = 48 };
 
 typedef struct Effort {
@@ -36,11 +38,15 @@ Search search_new(Costs *costs, const Network *network) {
     return search;
 }
 
+static bool is_small(const Search *search) {
+    return search->network->nodes.count < FEW_NODES;
+}
+
 static Round round_over(const Search *search, AxisSet axes) {
     return (Round){search->costs, search->network, search->options, .axes = axes};
 }
 
-// Goes round the axes until none of them gains.
+// Goes round the axes until none of them gains, or for MOST_PASSES.
 static void vary_each_axis(const Effort *effort) {
     AxisSet axes = effort->search->axes;
     int axis_count = __builtin_popcount(axes), settled = 0, rounds = 0;
@@ -52,14 +58,6 @@ static void vary_each_axis(const Effort *effort) {
             settled = round_run(&round) ? 1 : settled + 1;
             rounds++;
         }
-}
-
-static const Strategy **present_strategies(const Effort *effort) {
-    const Network *network = effort->search->network;
-    const Strategy **strategies = NEW_ARRAY(effort->arena, const Strategy *, network->nodes.count);
-    EACH (node, network->nodes)
-        strategies[(*node)->index] = (*node)->strategy;
-    return strategies;
 }
 
 static void shortlist_present(const Effort *effort) {
@@ -74,10 +72,10 @@ static void shortlist_present(const Effort *effort) {
 static void set_absent(const Search *search, Node *node, const Strategy *met, AxisSet absent) {
     Strategies *strategies = search->costs->strategies;
     const Choice *choices[SG_MAX_AXES];
-    for (int axis = 0; axis < strategies->graph->mesh.axis_count; axis++)
-        choices[axis] = has_bit(absent, axis)
-                            ? choice_replicate(strategies)
-                            : (has_bit(node->free, axis) ? node->strategy : met)->choices[axis];
+    for (int axis = 0; axis < strategies->graph->mesh.axis_count; axis++) {
+        const Strategy *model = has_bit(node->free, axis) ? node->strategy : met;
+        choices[axis] = has_bit(absent, axis) ? choice_replicate(strategies) : model->choices[axis];
+    }
     const Strategy *strategy = node_strategy(strategies, node, choices, absent);
     node->strategy = strategy ? strategy : met;
 }
@@ -96,7 +94,7 @@ static int next_axis(const sg_mesh *mesh, AxisSet axes, AxisSet preferred) {
 // of the result beat the plan before.
 static void start_afresh(const Effort *effort, AxisSet first) {
     const Search *search = effort->search;
-    const Strategy **before = present_strategies(effort);
+    const Strategy **before = network_strategies(effort->arena, search->network);
     AxisSet absent = search->axes;
     EACH (node, search->network->nodes)
         set_absent(search, *node, before[(*node)->index], absent);
@@ -109,10 +107,11 @@ static void start_afresh(const Effort *effort, AxisSet first) {
         round.absent = absent;
         round_run(&round);
     }
+    if (is_small(search))
+        vary_each_axis(effort);
     shortlist_present(effort);
-    const Strategy **proposed = present_strategies(effort);
-    EACH (node, search->network->nodes)
-        (*node)->strategy = before[(*node)->index];
+    const Strategy **proposed = network_strategies(effort->arena, search->network);
+    network_set_strategies(search->network, before);
     adopt_improvements(effort->arena, search->costs, search->network, proposed);
 }
 
@@ -127,7 +126,7 @@ static AxisSet anchored_axes(const Search *search) {
 
 static void start_several_times(const Effort *effort) {
     const Search *search = effort->search;
-    if (search->network->nodes.count < FEW_NODES) {
+    if (is_small(search)) {
         for (int axis = 0; search->axes >> axis; axis++)
             if (has_bit(search->axes, axis))
                 start_afresh(effort, axis_bit(axis));
@@ -140,7 +139,7 @@ static void start_several_times(const Effort *effort) {
     start_afresh(effort, search->axes & (AxisSet)~first);
 }
 
-// With every option if that is little work, else with the shortlists.
+// With every option if that is little work, else with the shortlists. False if both are too much.
 static bool vary_together(Effort *effort, AxisSet axes, bool *gained) {
     Round round = round_over(effort->search, axes);
     if (round_work(&round) > effort->work_left)
@@ -152,19 +151,33 @@ static bool vary_together(Effort *effort, AxisSet axes, bool *gained) {
     return true;
 }
 
-static bool vary_several_axes(Effort *effort) {
+static void shortlist_runners_up(const Effort *effort) {
     const Search *search = effort->search;
-    shortlist_present(effort);
     for (int axis = 0; search->axes >> axis; axis++)
         for (size_t i = 0; has_bit(search->axes, axis) && i < search->network->nodes.count; i++)
             EACH (choice, effort->runners_up[axis][i])
                 choices_add(effort->arena, &effort->shortlists[axis][i], *choice);
+}
+
+static void vary_pairs(Effort *effort, bool *gained) {
+    AxisSet axes = effort->search->axes;
+    for (unsigned pair = axes - 1U; pair; pair--)
+        if (__builtin_popcount(pair) == 2 && (pair & axes) == pair)
+            vary_together(effort, (AxisSet)pair, gained);
+}
+
+// Returns whether it gained.
+static bool vary_several_axes(Effort *effort) {
+    const Search *search = effort->search;
+    shortlist_present(effort);
+    shortlist_runners_up(effort);
     bool gained = false;
-    if (vary_together(effort, search->axes, &gained))
-        return gained;
-    for (unsigned pair = 0xff; pair; pair--)
-        if (__builtin_popcount(pair) == 2 && (pair & search->axes) == pair)
-            vary_together(effort, (AxisSet)pair, &gained);
+    if (!vary_together(effort, search->axes, &gained) || is_small(search))
+        vary_pairs(effort, &gained);
+    if (is_small(search)) {
+        Round round = round_over(search, search->axes);
+        gained |= beam_run(&round, BEAM_WORK);
+    }
     return gained;
 }
 

@@ -64,13 +64,6 @@ static bool cut_parts(Split *split, int joined) {
     return true;
 }
 
-static bool has_copies(const sg_placement *cut) {
-    for (int64_t i = 0; cut->parts && i < cut->pieces; i++)
-        if (cut->parts[i].copies > 1)
-            return true;
-    return cut->copies > 1;
-}
-
 // Each shard of the factor is one index, and its copies share out the next factor.
 static bool cut_spill(Split *split) {
     const Choice *choice = &split->choice;
@@ -98,7 +91,7 @@ static bool cut_factor(Split *split) {
     if (choice->spill != NO_FACTOR)
         return kind != FACTOR_STAGED && cut_spill(split);
     // Copies of a reduced shard would be counted several times.
-    if ((kind == FACTOR_REDUCED || kind == FACTOR_STAGED) && has_copies(&state->cut))
+    if ((kind == FACTOR_REDUCED || kind == FACTOR_STAGED) && !cut_is_disjoint(&state->cut))
         return false;
     return kind != FACTOR_JOINED || cut_parts(split, choice->factor);
 }
@@ -226,9 +219,8 @@ void split_advance(Split *split) {
         FactorState *state = &split->factors[f];
         if (!state->cut.pieces)
             continue;
-        bool aligned = true;
         int ranks = f == split->choice.spill ? (int)split->choice.cut.copies : split->axis_size;
         state->extent = extent_after(state->extent, &state->cut, ranks);
-        digits_add(&state->digits, state->cut.pieces, cut_ways(&state->cut, ranks), &aligned);
+        digits_add(&state->digits, state->cut.pieces, cut_ways(&state->cut, ranks), NULL);
     }
 }

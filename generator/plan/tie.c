@@ -10,6 +10,9 @@ enum { NEIGHBOURHOOD = 2 };
 // Tying a graph this small would save nothing.
 enum { FEWEST_TIED = 48 };
 
+// This many alike nodes that were propagated differently from the rest decide for themselves too.
+enum { FEWEST_APART = 3 };
+
 static uint64_t mix(uint64_t a, uint64_t b) {
     uint64_t mixed = (a ^ (b + 0x9e3779b97f4a7c15U)) * 0xbf58476d1ce4e5b9U;
     return (mixed ^ mixed >> 31) + a * 0x94d049bb133111ebU;
@@ -18,27 +21,33 @@ static uint64_t mix(uint64_t a, uint64_t b) {
 // Numbers are erased, except the one that tells the intermediates of a statement apart.
 static uint64_t hash_erased(const char *name) {
     uint64_t hash = 0;
-    for (bool intermediate = false; *name; name++) {
-        intermediate |= *name == '~';
-        if (intermediate || *name < '0' || *name > '9')
-            hash = hash * 131 + (unsigned char)*name;
-    }
+    for (; *name && *name != '~'; name++)
+        if (*name > '9' || *name < '0')
+            hash = hash * 33 + (unsigned char)*name;
+    for (; *name; name++)
+        hash = hash * 33 + (unsigned char)*name;
     return hash;
 }
 
-static uint64_t own_colour(Strategies *strategies, const Node *node, bool by_strategy) {
-    const Layout *follower = NULL;
-    if (node->follower)
-        follower = end_layout(&strategies->graph->layouts, (End){(Node *)node, PORT_FOLLOWER});
-    bool frozen = node->op && !node->free;
+// What a holder's pins ask for.
+static uint64_t pin_colour(Layouts *layouts, const Node *node) {
+    uint64_t colour = mix((uintptr_t)node->pinned, node->may_be_partial);
+    // `pinned` leaves out a block that would only matter if a free axis cut the same dimension.
+    const Pin *pin = node->free ? node->tensor->pin : NULL;
+    for (int axis = 0; pin && pin->fixed >> axis; axis++)
+        colour = mix(colour, (uint64_t)pin->at[axis].block);
+    if (!node->follower)
+        return colour;
+    colour = mix(colour, (uintptr_t)node_layout(layouts, node, node->strategy, PORT_FOLLOWER));
+    return mix(colour, node->follower->pin ? node->follower->pin->fixed : 0);
+}
+
+static uint64_t own_colour(Layouts *layouts, const Node *node, bool by_strategy) {
     uint64_t traits[] = {(uintptr_t)node->rule,
-                         (uintptr_t)node->pinned,
-                         (uintptr_t)follower,
-                         node->follower && node->follower->pin ? node->follower->pin->fixed : 0,
-                         by_strategy || frozen || !node->free ? (uintptr_t)node->strategy : 0,
+                         node->op ? 0 : pin_colour(layouts, node),
+                         by_strategy || !node->free ? (uintptr_t)node->strategy : 0,
                          node->avoided ? node->index + 1 : 0,
-                         node->kind | (unsigned)node->free << 8 |
-                             (unsigned)node->may_be_partial << 16,
+                         node->kind | (unsigned)node->free << 8,
                          hash_erased(node->tensor->name)};
     return hash_bytes(traits, sizeof traits);
 }
@@ -66,31 +75,76 @@ static uint64_t *refine(Arena *arena, const Network *network, const uint64_t *co
     return refined;
 }
 
+// Alike nodes get the same colour.
 static uint64_t *colour_nodes(Strategies *strategies, const Network *network, bool by_strategy) {
     uint64_t *colours = NEW_ARRAY(strategies->arena, uint64_t, network->nodes.count);
     bool small = network->nodes.count < FEWEST_TIED;
-    EACH (node, network->nodes)
-        colours[(*node)->index] =
-            small ? (*node)->index : own_colour(strategies, *node, by_strategy);
-    for (int i = 0; i < NEIGHBOURHOOD && !small; i++)
+    for (size_t i = 0; i < network->nodes.count; i++)
+        colours[i] =
+            small ? i : own_colour(&strategies->graph->layouts, network->nodes.at[i], by_strategy);
+    if (small)
+        return colours;
+    for (int i = 0; i < NEIGHBOURHOOD; i++)
         colours = refine(strategies->arena, network, colours);
     return colours;
 }
 
-static Node *tie_node(Arena *arena, Network *tied, void **slot, const Node *node) {
-    Node *like = *slot;
-    if (!like) {
-        *slot = like = arena_copy(arena, node, sizeof *node);
-        like->index = tied->nodes.count;
-        like->inputs = NULL;
-        like->kept = NEW_ARRAY(arena, double, node_port_count(node));
-        like->weight = 0;
-        PUSH(arena, tied->nodes, like);
+// The nodes of one colour that have one strategy.
+typedef struct Faction {
+    size_t count;
+    bool is_apart;
+    Node *tied; // shared by all the factions of a colour that are not apart
+} Faction;
+
+// Two long chains may look alike throughout and yet carry different layouts. So of the large
+// factions of a colour, all but the first get a colour of their own. Returns them by node index.
+static Faction **find_factions(Arena *arena, const Network *network, uint64_t *colours) {
+    Faction **faction_of = NEW_ARRAY(arena, Faction *, network->nodes.count);
+    Map factions = {0}, has_large = {0};
+    for (size_t i = 0; i < network->nodes.count; i++) {
+        uint64_t key = mix(colours[i], (uintptr_t)network->nodes.at[i]->strategy);
+        Faction **slot = (Faction **)map_slot(arena, &factions, &key, sizeof key);
+        Faction *faction = faction_of[i] = *slot = *slot ? *slot : NEW(arena, Faction);
+        if (++faction->count == FEWEST_APART) {
+            void **large = map_slot(arena, &has_large, &colours[i], sizeof *colours);
+            faction->is_apart = *large;
+            *large = faction;
+        }
     }
-    like->weight += node->weight;
-    for (int port = 0; port < node_port_count(node); port++)
-        like->kept[port] += node->kept[port];
+    for (size_t i = 0; i < network->nodes.count; i++)
+        if (faction_of[i]->is_apart)
+            colours[i] = mix(colours[i], (uintptr_t)network->nodes.at[i]->strategy);
+    return faction_of;
+}
+
+// One that stands for no node yet.
+static Node *add_tied_node(Arena *arena, Network *tied, const Node *first) {
+    Node *like = arena_copy(arena, first, sizeof *first);
+    like->index = tied->nodes.count;
+    like->inputs = NULL;
+    like->kept = NEW_ARRAY(arena, double, node_port_count(first));
+    like->weight = 0;
+    PUSH(arena, tied->nodes, like);
     return like;
+}
+
+static Node **tie_nodes(Arena *arena, const Network *network, uint64_t *colours, Network *tied) {
+    Faction **faction_of = find_factions(arena, network, colours);
+    Node **tied_of = NEW_ARRAY(arena, Node *, network->nodes.count);
+    Map by_colour = {0};
+    for (size_t i = 0; i < network->nodes.count; i++) {
+        const Node *node = network->nodes.at[i];
+        Faction *faction = faction_of[i];
+        if (!faction->tied) {
+            void **slot = map_slot(arena, &by_colour, &colours[i], sizeof *colours);
+            faction->tied = *slot = *slot ? *slot : add_tied_node(arena, tied, node);
+        }
+        Node *like = tied_of[i] = faction->tied;
+        like->weight += node->weight;
+        for (int port = 0, count = node_port_count(node); port < count; port++)
+            like->kept[port] += node->kept[port];
+    }
+    return tied_of;
 }
 
 static int compare_ends(const void *left, const void *right) {
@@ -119,14 +173,10 @@ static Net *tied_net(Arena *arena, const Net *net, Node *const *tied_of) {
 Network network_tie(Strategies *strategies, const Network *network, bool by_strategy,
                     Node ***tied_of) {
     Arena *arena = strategies->arena;
-    const uint64_t *colours = colour_nodes(strategies, network, by_strategy);
+    uint64_t *colours = colour_nodes(strategies, network, by_strategy);
     Network tied = {0};
-    Map nodes = {0}, nets = {0};
-    *tied_of = NEW_ARRAY(arena, Node *, network->nodes.count);
-    EACH (node, network->nodes) {
-        void **slot = map_slot(arena, &nodes, &colours[(*node)->index], sizeof *colours);
-        (*tied_of)[(*node)->index] = tie_node(arena, &tied, slot, *node);
-    }
+    *tied_of = tie_nodes(arena, network, colours, &tied);
+    Map nets = {0};
     EACH (net, network->nets) {
         uint64_t colour = net_colour(colours, *net);
         Net **like = (Net **)map_slot(arena, &nets, &colour, sizeof colour);

@@ -7,12 +7,13 @@ static Copy *duplicate(StepWriter *writer, Copy *copy, Phase phase, const char *
     return add_move(writer, copy, arena_copy(writer->arena, &move, sizeof move), phase, reason);
 }
 
+// Whether the step that makes the value may write it over the state.
 static bool can_overwrite(const Copy *value, const Copy *state, size_t last_read) {
     const Step *step = value->made_by;
     if (value->overwrites || last_read > step->index)
         return false;
     bool in_place = step->op && step->op->call->rule->in_place && step->outputs[0] == value;
-    for (int i = in_place; i < step->input_count; i++)
+    for (int i = in_place ? 1 : 0; i < step->input_count; i++)
         if (step->inputs[i] == state)
             return false;
     return true;

@@ -20,6 +20,7 @@ static Source pin_source(const Tensor *tensor, int axis) {
                                                             : tensor->source;
 }
 
+// Returns true once for each pin.
 static bool is_first_warning(Warner *warner, Source source) {
     void **slot = map_slot(warner->diag->arena, &warner->warned, &source, sizeof source);
     bool first = !*slot;
@@ -34,6 +35,14 @@ static const Layout *stored_layout(const Warner *warner, const Tensor *tensor) {
 static bool is_pinned_cut(const Tensor *tensor, const Layout *layout, int axis) {
     return tensor->role == ROLE_PARAM && tensor->pin &&
            has_bit(tensor->pin->fixed & layout->split, axis);
+}
+
+// The axes along which a parameter's pin splits a dimension, and it is not meant to be gathered.
+static AxisSet anchored_cuts(const Warner *warner, const Tensor *param, int dim) {
+    if (param->role != ROLE_PARAM || !param->pin)
+        return 0;
+    AxisSet pinned = layout_axes_on(stored_layout(warner, param), dim) & param->pin->fixed;
+    return pinned & (AxisSet)~warner->graph->fsdp;
 }
 
 static void suggest(Warner *warner, const Tensor *tensor, int axis, const char *placement) {
@@ -92,7 +101,7 @@ static void warn_of_nesting(Warner *warner, const Tensor *param) {
         if (!has_bit(warner->graph->fsdp, outer) || !is_pinned_cut(param, layout, outer))
             continue;
         int dim = layout->at[outer].dim;
-        AxisSet others = layout_axes_on(layout, dim) & (AxisSet)~warner->graph->fsdp;
+        AxisSet others = anchored_cuts(warner, param, dim);
         for (int inner = outer + 1; inner < mesh->axis_count; inner++) {
             if (!has_bit(others, inner) || layout->at[outer].pieces > 1 ||
                 !is_first_warning(warner, pin_source(param, outer)))
@@ -112,10 +121,21 @@ static void warn_of_nesting(Warner *warner, const Tensor *param) {
 typedef struct Grouping {
     const Op *op;
     int64_t count, size;
-    bool fused; // the groups go their own ways, so each should be split
+    bool fused;          // the groups go their own ways, so each should be split
+    const Factor *parts; // the groups, where they differ in size
 } Grouping;
 
+// `16,4,4`
+static const char *part_sizes(Arena *arena, Grouping groups) {
+    Text sizes = {.arena = arena};
+    for (int64_t i = 0; i < groups.count; i++)
+        text_format(&sizes, "%s%" PRId64, i ? "," : "", groups.parts[i].size);
+    return text_string(&sizes);
+}
+
 static const char *better_cut(Arena *arena, Grouping groups, int dim, int ranks) {
+    if (groups.parts)
+        return arena_format(arena, "S(%d, parts=(%s))", dim, part_sizes(arena, groups));
     if (groups.fused)
         return arena_format(arena, "SS(%d,%" PRId64 ")", dim, groups.count);
     if (ranks % groups.count == 0)
@@ -125,23 +145,31 @@ static const char *better_cut(Arena *arena, Grouping groups, int dim, int ranks)
 
 static void warn_of_cut_group(Warner *warner, const Tensor *param, int dim, Grouping groups) {
     const Layout *layout = stored_layout(warner, param);
-    AxisSet axes = layout_axes_on(layout, dim) & (AxisSet)~warner->graph->fsdp;
-    int axis = axes ? __builtin_ctz(axes) : 0, ranks = layout->mesh->sizes[axis];
-    const sg_placement *cut = &layout->at[axis];
-    if (!axes || !is_pinned_cut(param, layout, axis) || cut->pieces > 1 || layout->outer[axis] > 1)
+    AxisSet axes = anchored_cuts(warner, param, dim);
+    if (!axes)
         return;
+    int axis = __builtin_ctz(axes), ranks = layout->mesh->sizes[axis];
+    const sg_placement *cut = &layout->at[axis];
+    if (cut->pieces > 1 || layout->outer[axis] > 1)
+        return;
+    if (has_bit(layout->nesting, axis))
+        cut = &layout->unnested[axis];
     int64_t shard = extent_after(extent_of(param->shape->dims[dim], NULL), cut, ranks).largest;
     if ((!groups.fused && shard % groups.size == 0) ||
         !is_first_warning(warner, pin_source(param, axis)))
         return;
+    Arena *arena = warner->diag->arena;
     warn(warner->diag, pin_source(param, axis), TAG_LAYOUT,
-         "the shards of `%s` along %s cut across its %" PRId64 " %s of %" PRId64
-         ", so data must move before %s",
+         "the shards of `%s` along %s cut across its %" PRId64 " %s of %s, so data must move "
+         "before %s",
          param->name, layout->mesh->names[axis], groups.count,
-         groups.fused ? "fused pieces" : "heads", groups.size, groups.op->call->op_name);
-    suggest(warner, param, axis, better_cut(warner->diag->arena, groups, dim, ranks));
+         groups.fused ? "fused pieces" : "heads",
+         groups.parts ? part_sizes(arena, groups) : arena_format(arena, "%" PRId64, groups.size),
+         groups.op->call->op_name);
+    suggest(warner, param, axis, better_cut(arena, groups, dim, ranks));
 }
 
+// Follows a dimension back through the ops that pass it on whole.
 static void trace_to_params(Warner *warner, const Tensor *tensor, int dim, Grouping groups,
                             int *budget) {
     if (!tensor->producer) {
@@ -164,20 +192,30 @@ static void trace_to_params(Warner *warner, const Tensor *tensor, int dim, Group
         }
 }
 
-static void warn_of_regrouping(Warner *warner, const Op *op) {
+// False if the op does not take this dimension of its one input in groups.
+static bool find_groups(const Op *op, int dim, Grouping *groups) {
     const Rule *rule = op->call->rule;
-    if (rule->input_count != 1 || op->phase != PHASE_FORWARD)
+    const RuleDim *read = &rule->ports.at[0].dims[dim];
+    int64_t size = rule->ports.at[0].shape->dims[dim];
+    if (!read->count || !size)
+        return false;
+    const Factor *first = &rule->factors.at[read->factors[0]];
+    bool fused = rule->result_count > 1;
+    if (read->count == 1) {
+        *groups = (Grouping){op, first->part_count, .fused = true, .parts = first + 1};
+        return fused && first->kind == FACTOR_JOINED && first->part_count <= MOST_PARTS;
+    }
+    *groups = (Grouping){op, first->size, size / first->size, .fused = fused};
+    return first->size > 1 && (fused || first->kind == FACTOR_FREE);
+}
+
+static void warn_of_regrouping(Warner *warner, const Op *op) {
+    if (op->call->rule->input_count != 1 || op->phase != PHASE_FORWARD)
         return;
-    const Port *port = &rule->ports.at[0];
-    for (int d = 0; d < port->shape->dim_count; d++) {
-        const Factor *first =
-            port->dims[d].count > 1 ? &rule->factors.at[port->dims[d].factors[0]] : NULL;
-        if (!first || first->size < 2 || !port->shape->dims[d])
-            continue;
-        Grouping groups = {op, first->size, port->shape->dims[d] / first->size,
-                           rule->result_count > 1};
+    for (int d = 0; d < op->operands[0]->shape->dim_count; d++) {
+        Grouping groups;
         int budget = LONGEST_TRACE;
-        if (groups.fused || first->kind == FACTOR_FREE)
+        if (find_groups(op, d, &groups))
             trace_to_params(warner, op->operands[0], d, groups, &budget);
     }
 }

@@ -1,5 +1,7 @@
-// Every plan of a random graph, mesh and pins must verify, and its C must compile. For a long run,
-// set SHARDGEN_RANDOM_PLANS to their number and SHARDGEN_RANDOM_SEED to the first seed.
+// What every plan of a random graph, mesh and pins must satisfy. For a long run, set
+// SHARDGEN_RANDOM_PLANS to their number and SHARDGEN_RANDOM_SEED to the first seed.
+#include "base/numbers.h"
+#include "plan/node.h"
 #include "plan/planned.h"
 #include "support/random_plan.h"
 #include "support/scratch.h"
@@ -8,33 +10,69 @@
 #include <criterion/criterion.h>
 #include <stdlib.h>
 
-enum { BATCH = 40 };
+enum { BATCH = 40, MOST_MENDS = 12 };
 
 static long setting(const char *name, long otherwise) {
     const char *text = getenv(name);
     return text ? strtol(text, NULL, 10) : otherwise;
 }
 
-static void check_plan(const Scratch *scratch, long seed) {
-    PlanRecipe recipe = {.most_ops = 10, .most_axes = 3, .scale = 1, .backward = seed % 2};
-    const char *text = random_plan(scratch->arena, &(Random){(uint64_t)seed}, recipe);
-    Planned planned = try_planning("%s", text);
+static long first_seed(void) {
+    return setting("SHARDGEN_RANDOM_SEED", 0);
+}
+
+static long end_seed(void) {
+    return first_seed() + setting("SHARDGEN_RANDOM_PLANS", 120);
+}
+
+static const char *plan_text(Arena *arena, long seed, int most_ops) {
+    PlanRecipe recipe = {.most_ops = most_ops,
+                         .most_axes = 3,
+                         .scale = 1,
+                         .backward = seed % 2,
+                         .run_size = seed % 3 == 0,
+                         .extras = seed % 5 < 3};
+    const char *text = random_plan(arena, &(Random){(uint64_t)seed}, recipe);
+    return arena_format(arena, "# seed %ld\n%s", seed, text);
+}
+
+// Random pins may ask for these two things, which cannot be had.
+static bool is_rightly_refused(Planned planned) {
+    return strstr(planned.said, "would have to move") || strstr(planned.said, "does not fit");
+}
+
+static void expect_pins_met(const Plan *plan, const char *text) {
+    EACH (tensor, plan->graph->tensors) {
+        const Layout *home = plan->homes[(*tensor)->index]->layout;
+        cr_expect_eq(layout_pinned(&plan->graph->layouts, (*tensor)->pin, home, NULL), home,
+                     "%s is %s in\n%s", (*tensor)->name, layout_text(plan->graph->arena, home),
+                     text);
+    }
+}
+
+static void expect_right(Planned planned, const char *text) {
     Diag diag = {.arena = planned.arena};
     Text report = {.arena = planned.arena};
-    bool holds = planned.plan &&
-                 verify_plan(planned.plan, &(VerifyOptions){0}, &diag, &report) == VERIFY_AGREES;
-    cr_expect(holds, "seed %ld:\n%s%s%s", seed, text, planned.plan ? "" : planned.said,
-              text_string(&report));
-    scratch_write(scratch, arena_format(scratch->arena, "plan%ld.yaml", seed), text);
+    Verdict verdict = verify_plan(planned.plan, &(VerifyOptions){0}, &diag, &report);
+    cr_expect_eq(verdict, VERIFY_AGREES, "%s%s", text, text_string(&report));
+    expect_pins_met(planned.plan, text);
+}
+
+static void check_plan(const Scratch *scratch, long seed) {
+    const char *text = plan_text(scratch->arena, seed, 10);
+    Planned planned = try_planning("%s", text);
+    cr_expect(planned.plan || is_rightly_refused(planned), "%s%s", text, planned.said);
+    if (planned.plan) {
+        expect_right(planned, text);
+        scratch_write(scratch, arena_format(scratch->arena, "plan%ld.yaml", seed), text);
+    }
     arena_free(planned.arena);
 }
 
-Test(random_plans, verify_and_compile) {
-    long seed = setting("SHARDGEN_RANDOM_SEED", 0),
-         end = seed + setting("SHARDGEN_RANDOM_PLANS", 120);
-    while (seed < end) {
+Test(random_plans, meet_their_pins_verify_and_compile) {
+    for (long seed = first_seed(); seed < end_seed();) {
         Scratch scratch = scratch_new();
-        for (int i = 0; i < BATCH && seed < end; i++)
+        for (int i = 0; i < BATCH && seed < end_seed(); i++)
             check_plan(&scratch, seed++);
         scratch_succeed(
             &scratch,
@@ -42,5 +80,94 @@ Test(random_plans, verify_and_compile) {
             "cc -std=c11 -Wall -Wextra -Werror -I'%s/runtime/include' -fsyntax-only *.c",
             SOURCE_DIR);
         scratch_free(&scratch);
+    }
+}
+
+static void expect_moves_only_to_pins(const Plan *plan, const char *text) {
+    EACH (entry, plan->steps) {
+        const Step *step = *entry;
+        if (step->move && !move_is_local(step->move->kind) && step->phase == PHASE_FORWARD)
+            cr_expect_str_eq(step->reason, "to meet its pin", "%s in\n%s", step->id, text);
+    }
+}
+
+// The default must complete its outputs and keep parameters in place, whatever that costs.
+static void expect_default_no_slower(Planned strict, const char *text) {
+    bool comparable = !strstr(strict.said, "moves along");
+    EACH (output, strict.plan->graph->outputs)
+        comparable &= !strict.plan->homes[output->tensor->index]->layout->partial;
+    if (!comparable)
+        return;
+    Planned searched = try_planning("%s", text);
+    cr_expect(searched.plan && searched.plan->totals.seconds <= strict.plan->totals.seconds * 1.001,
+              "%s", text);
+    arena_free(searched.arena);
+}
+
+// Pins what the errors advise, while that needs no new statement. `*text` gets the pins.
+static Planned plan_strictly(Arena *arena, const char **text) {
+    for (int mends = 0;; mends++) {
+        Planned planned = try_planning("strict: true\n%s", *text);
+        const char *advice = planned.plan ? NULL : strstr(planned.said, " it, pin `");
+        if (!advice || mends == MOST_MENDS)
+            return planned;
+        advice = strchr(advice, '`') + 1;
+        const char *name = arena_format(arena, "`%.*s`", (int)strcspn(advice, ":"), advice);
+        const char *place =
+            arena_format(arena, "%.*s", (int)strcspn(planned.said, " "), planned.said);
+        *text = arena_format(arena, "%s  %.*s\n", *text, (int)strcspn(advice, "`"), advice);
+        arena_free(planned.arena);
+
+        Planned mended = try_planning("strict: true\n%s", *text);
+        const char *error =
+            arena_format(arena, "%.*s", (int)strcspn(mended.said, "\n"), mended.said);
+        bool is_alone = !strstr(error, " and ");
+        cr_expect_not(!mended.plan && is_alone && strstr(error, place) && strstr(error, name),
+                      "%s%s", *text, mended.said);
+        arena_free(mended.arena);
+    }
+}
+
+Test(random_plans, in_strict_mode_move_only_to_pins_and_bound_the_default) {
+    int planned_count = 0;
+    for (long seed = first_seed(); seed < end_seed(); seed++) {
+        Arena *arena = arena_new();
+        const char *text = plan_text(arena, seed, 4);
+        Planned planned = plan_strictly(arena, &text);
+        if (planned.plan) {
+            planned_count++;
+            expect_right(planned, text);
+            expect_moves_only_to_pins(planned.plan, text);
+            expect_default_no_slower(planned, text);
+        }
+        arena_free(planned.arena);
+        arena_free(arena);
+    }
+    cr_assert_gt(planned_count, 0);
+}
+
+static Planned plan_within(const char *text, int64_t memory) {
+    const char *hardware = strstr(text, "hardware: {");
+    if (!hardware)
+        return try_planning("hardware: {memory: %ld}\n%s", (long)memory, text);
+    int before = (int)(strchr(hardware, '{') + 1 - text);
+    return try_planning("%.*smemory: %ld, %s", before, text, (long)memory, text + before);
+}
+
+Test(random_plans, fit_in_the_lowest_peak_that_an_error_gives) {
+    static const char LOWEST[] = "the lowest peak reached is ";
+    for (long seed = first_seed(); seed < end_seed(); seed += 4) {
+        Arena *arena = arena_new();
+        const char *text = plan_text(arena, seed + seed / 4 % 2, 5);
+        Planned refused = plan_within(text, 1);
+        const char *lowest = strstr(refused.said, LOWEST);
+        cr_expect(lowest || is_rightly_refused(refused), "%s%s", text, refused.said);
+        if (lowest) {
+            Planned fitted = plan_within(text, strtol(lowest + strlen(LOWEST), NULL, 10));
+            cr_expect(fitted.plan, "%s%s", text, fitted.said);
+            arena_free(fitted.arena);
+        }
+        arena_free(refused.arena);
+        arena_free(arena);
     }
 }

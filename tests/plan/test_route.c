@@ -139,3 +139,20 @@ Test(route, every_move_keeps_its_contract_and_claims_what_is_lacking) {
     }
     cr_assert_eq(kinds_seen, (2U << MOVE_EXCHANGE) - 1);
 }
+
+Test(route, fills_straight_from_the_shards_that_a_reduction_leaves) {
+    Arena *arena = arena_new();
+    Graph *graph = graph_new(arena);
+    graph->mesh = (sg_mesh){.axis_count = 1, .sizes = {4}};
+    const Shape *shape = shape_intern(arena, &graph->shapes, &(Shape){1, .dims = {64}});
+    const Layout *sums =
+        layout_of(&graph->layouts, shape, &(sg_placement){.reduction = SG_SUM}, NULL);
+    const Layout *maxima =
+        layout_of(&graph->layouts, shape, &(sg_placement){.reduction = SG_MAX}, NULL);
+    Route route;
+    route_find(&graph->layouts, NULL, SG_U8, sums, maxima, &route);
+    cr_assert_eq(route.count, 2);
+    cr_assert_eq(route.at[0].kind, MOVE_REDUCE_SCATTER);
+    cr_assert_eq(route.bytes, 48);
+    arena_free(arena);
+}

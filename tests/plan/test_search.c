@@ -105,6 +105,63 @@ Test(search, keeps_fewer_heads_than_ranks_as_copies) {
     arena_free(planned.arena);
 }
 
+Test(search, gathers_parameters_that_are_nested_in_parts_or_blocks) {
+    const char *pins[] = {"S(0, block=8)", "S(0, parts=(24,8,8))",
+                          "S(0, parts=(32,4,4), copies=(1,2,2))"};
+    for (size_t i = 0; i < COUNT_OF(pins); i++) {
+        Planned planned =
+            try_planning("mesh: {dp: 2, tp: 2}\ninputs: {x: [64, 4]}\nparams: {w: [40, 4]}\n"
+                         "ops: ['y = linear(x, w)']\noutputs: [y]\n"
+                         "layouts: {x: {dp: S(0)}, w: {dp: 'S(0, inner=true)', tp: '%s'}}\n",
+                         pins[i]);
+        cr_assert_str_eq(collectives_of(planned), "w:all_gather", "%s", pins[i]);
+        cr_assert_str_eq(planned.said, "");
+        assert_verifies(planned);
+        arena_free(planned.arena);
+    }
+}
+
+Test(search, keeps_a_pinned_block_whole_under_a_free_axis) {
+    Planned planned =
+        try_planning("mesh: {a: 3, b: 2}\ninputs: {x: [16]}\nops: [y = exp(x)]\noutputs: [y]\n"
+                     "layouts: {x: 'S(0), S(0)', y: {b: 'S(0, block=4)'}}\n");
+    cr_assert_str_neq(layout_named(planned, "y"), "[S(0), S(0)]");
+    arena_free(planned.arena);
+}
+
+Test(search, does_not_tie_alike_chains_that_carry_different_layouts) {
+    Text ops = {.arena = arena_new()};
+    for (int i = 2; i < 80; i++)
+        text_format(&ops, "  - t%d = exp(t%d)\n", i, i - 2);
+    Planned planned =
+        try_planning("mesh: {a: 4}\ninputs: {t0: [4096, 4096], t1: [4096, 4096], c: [8]}\n"
+                     "ops:\n%s  - z = cumsum(c, 0)\noutputs: [t78, t79, z]\n"
+                     "layouts: {t0: S(0), t1: S(1), c: S(0), t78: S(0), t79: S(1)}\n",
+                     text_string(&ops));
+    cr_assert_str_eq(collectives_of(planned), "c:all_gather");
+    arena_free(planned.arena);
+    arena_free(ops.arena);
+}
+
+Test(search, finds_a_plan_without_collectives_that_takes_three_axes_at_once) {
+    Planned planned =
+        try_planning("mesh: {a: 4, b: 3, c: 2}\ninputs: {x: [1536, 768], y: [1536, 768]}\n"
+                     "params: {w: [4, 768]}\nops:\n  - h = flip(linear(x * y, w), [1])\n"
+                     "  - s = sum(h, dim=1)\n  - z = tril(h)\noutputs: [z]\n"
+                     "layouts: {y: {a: S(0)}, z: 'P(sum), S(0), S(1)'}\n");
+    cr_assert_str_eq(collectives_of(planned), "");
+    arena_free(planned.arena);
+}
+
+Test(search, splits_an_auto_gradient_to_make_room_for_the_optimizer) {
+    Planned planned =
+        try_planning("mesh: {dp: 4}\ninputs: {x: [16, 64]}\nparams: {w: [64, 64]}\n"
+                     "ops: [loss = sum(sin(x @ w))]\noutputs: [loss]\nhardware: {memory: 150 kB}\n"
+                     "backward: {loss: loss, optimizer_bytes: 64}\nlayouts: {w.grad: auto}\n");
+    cr_assert_str_neq(layout_named(planned, "w.grad"), "[R]");
+    arena_free(planned.arena);
+}
+
 Test(search, offers_the_next_best_layout_unless_pinned) {
     Planned planned =
         try_planning("mesh: {a: 4}\ninputs: {x: [64, 64]}\nops: [h = exp(x), y = h + h]\n"
@@ -121,8 +178,9 @@ Test(search, is_within_a_percent_of_exhaustive_search_on_small_graphs) {
     int compared = 0;
     for (uint64_t seed = 0; seed < 100; seed++) {
         Arena *arena = arena_new();
-        const char *text =
-            random_plan(arena, &(Random){seed}, (PlanRecipe){5, 2, 128, seed % 4 == 0});
+        PlanRecipe recipe = {
+            .most_ops = 5, .most_axes = 2, .scale = 128, .backward = seed % 4 == 0};
+        const char *text = random_plan(arena, &(Random){seed}, recipe);
         Comparison comparison;
         if (compare_with_exhaustive(load_plan(arena, text), 5e4, &comparison)) {
             cr_assert_leq(comparison.found, comparison.optimum * 1.01, "%s", text);

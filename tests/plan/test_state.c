@@ -38,3 +38,21 @@ Test(state, never_moves) {
     assert_contains(planned.said, "the state `cache` would have to move along a");
     arena_free(planned.arena);
 }
+
+Test(state, takes_a_slice_of_an_update_that_is_pinned_whole) {
+    Planned planned =
+        try_planning("mesh: {a: 2}\ninputs: {x: [4, 6]}\nstate: {s: [4, 6]}\nops: [y = x * 2]\n"
+                     "updates: {s: y}\noutputs: [y]\nlayouts: {s: S(0), y: R}\n");
+    cr_assert_str_eq(layout_named(planned, "y"), "[R]");
+    cr_assert_str_eq(step_that_overwrites(planned)->id, "y:slice");
+    assert_verifies(planned);
+    arena_free(planned.arena);
+}
+
+Test(state, of_two_may_share_one_update) {
+    Planned planned = try_planning(
+        "mesh: {a: 2}\ninputs: {x: [4, 6]}\nstate: {s: [4, 6], t: [4, 6]}\nops: [y = x + t]\n"
+        "updates: {s: y, t: y}\noutputs: [y]\nlayouts: {s: S(0)}\n");
+    assert_verifies(planned);
+    arena_free(planned.arena);
+}

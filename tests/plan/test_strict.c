@@ -74,3 +74,14 @@ Test(strict, strided_pieces_of_unequal_size_go_to_their_own_parts) {
     assert_gives("a: 3", "x: {shape: [5, 3], layout: 'SS(0,3)'}", "y, u, v = chunk(x, 4)",
                  "[S(0)]");
 }
+
+Test(strict, a_state_in_the_way_is_mended_by_its_own_pin) {
+    const char *plan = "strict: true\nmesh: {a: 2}\nstate: {s: [4, 4]}\n"
+                       "ops: ['y = cumsum(s, 0)']\noutputs: [y]\nlayouts:\n  state s: S(0)\n";
+    Planned refused = try_planning("%s", plan);
+    assert_contains(refused.said, "pin `s: {a: R}`");
+    Planned mended = try_planning("%s  s: {a: R}\n", plan);
+    cr_assert_str_eq(collectives_of(mended), "");
+    arena_free(refused.arena);
+    arena_free(mended.arena);
+}

@@ -43,6 +43,22 @@ Test(warnings, a_shard_that_cuts_across_fused_pieces) {
                         "2 fused pieces of 12", "w: {tp: SS(0,2)}");
 }
 
+Test(warnings, a_shard_that_cuts_across_fused_pieces_of_unequal_size) {
+    assert_advice_mends("mesh: {tp: 2}\n" PROJECTION
+                        "ops:\n  - q, u, v = split(linear(x, w), [16, 4, 4], dim=1)\n"
+                        "  - y = u * v\nlayouts:\n  param w: S(0)\n",
+                        "3 fused pieces of 16,4,4", "w: {tp: S(0, parts=(16,4,4))}");
+}
+
+Test(warnings, none_for_a_cut_that_the_planner_chose) {
+    Planned planned = try_planning(
+        "mesh: {dp: 2, tp: 2}\ninputs: {x: [64]}\nparams: {w: [64]}\nops: [y = x * w]\n"
+        "outputs: [y]\nlayouts: {x: 'S(0), S(0)', w: 'S(0), auto'}\n");
+    cr_assert_str_eq(layout_named(planned, "w"), "[S(0), S(0)]");
+    cr_assert_str_eq(planned.said, "");
+    arena_free(planned.arena);
+}
+
 Test(warnings, fsdp_outside_tensor_parallelism) {
     assert_advice_mends("mesh: {dp: 2, tp: 2}\n" PROJECTION "ops:\n  - y = linear(x, w)\n"
                         "layouts:\n  x: {dp: S(0)}\n  param w: [S(0), S(0)]\n",

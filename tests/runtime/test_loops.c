@@ -113,8 +113,9 @@ static void assert_ways_agree(const char *text) {
 
 Test(loops, suit_random_plans) {
     for (uint64_t seed = 0; seed < 60; seed++)
-        assert_ways_agree(
-            random_plan(arena, &(Random){seed}, (PlanRecipe){12, 2, 1, seed % 3 == 0}));
+        assert_ways_agree(random_plan(
+            arena, &(Random){seed},
+            (PlanRecipe){.most_ops = 12, .most_axes = 2, .scale = 1, .backward = seed % 3 == 0}));
 }
 
 Test(loops, suit_stages_and_state_under_any_pins) {

@@ -26,17 +26,10 @@ typedef struct Exhaustion {
     double work, bound;
 } Exhaustion;
 
-static size_t last_node(const Net *net) {
-    size_t last = net->source.node->index;
-    EACH (sink, net->sinks)
-        last = sink->node->index > last ? sink->node->index : last;
-    return last;
-}
-
 static Ends open_ends(const Exhaustion *run, size_t decided) {
     Ends ends = {0};
     EACH (net, run->network->nets)
-        for (size_t i = 0; last_node(*net) > decided && i <= (*net)->sinks.count; i++) {
+        for (size_t i = 0; net_last_node(*net) > decided && i <= (*net)->sinks.count; i++) {
             End end = i ? (*net)->sinks.at[i - 1] : (*net)->source;
             if (end.node->index <= decided)
                 PUSH(run->arena, ends, end);
@@ -66,7 +59,7 @@ static States decide_node(Exhaustion *run, States states, Node *node, Candidates
     Ends ends = open_ends(run, node->index);
     VEC(const Net *) closing = {0};
     EACH (net, run->network->nets)
-        if (last_node(*net) == node->index)
+        if (net_last_node(*net) == node->index)
             PUSH(run->arena, closing, *net);
     States next = {0};
     Map seen = {0};

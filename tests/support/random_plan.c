@@ -1,6 +1,7 @@
 // A statement is made from a template, and kept if the plan still loads.
 #include "support/random_plan.h"
 
+#include "base/numbers.h"
 #include "graph/load.h"
 #include "support/layouts.h"
 
@@ -8,7 +9,8 @@
 
 // $a: a recent tensor; $b: any tensor; $c: one shaped like $a; $d, $e: dimensions of $a; $k: its
 // last size; $s: that of $d; $n: a new size; $f: a small number; $W[..]: a new parameter; $I[..]:
-// new indices below $s; $t: one more result.
+// new indices below $s; $U: a new state shaped like $a, which the statement updates; $t: one more
+// result.
 static const char *const templates[] = {
     "linear($a, $W[$n, $k])",
     "linear($a, $W[$n, $k])",
@@ -57,18 +59,32 @@ static const char *const templates[] = {
     "scaled_dot_product_attention($a, $c, $c, is_causal=true)",
 };
 
+static const char *const extra_templates[] = {
+    "$U * 0.5 + $a",
+    "$U + $a",
+    "layer($a, K=$k, repeat=$f * 4)",
+};
+
+static const char LAYER[] = "modules:\n"
+                            "  layer:\n"
+                            "    inputs: [x]\n"
+                            "    params: {up: [6, K], down: [K, 6]}\n"
+                            "    ops: ['y = tanh(x + linear(softmax(linear(x, up), -1), down))']\n"
+                            "    outputs: [y]\n";
+
 typedef struct Draft {
     Arena *arena;
     Random *random;
     PlanRecipe recipe;
     sg_mesh mesh;
-    Text inputs, params, ops;
+    Text preamble, inputs, params, state, updates, ops;
     Strings values; // the names of the tensors that statements may read
     int names;
 } Draft;
 
 // What the placeholders of one statement stand for.
 typedef struct Picks {
+    const char *result;
     const Tensor *a, *b, *c;
     int d, e, f;
     int64_t n;
@@ -79,8 +95,12 @@ static const char *draft_text(const Draft *draft, const char *ending) {
     text_add(&text, "mesh: {");
     for (int axis = 0; axis < draft->mesh.axis_count; axis++)
         text_format(&text, "%s: %d, ", draft->mesh.names[axis], draft->mesh.sizes[axis]);
-    text_format(&text, "}\ninputs:\n%sparams:\n%sops:\n%s%s", text_string(&draft->inputs),
-                text_string(&draft->params), text_string(&draft->ops), ending);
+    text_format(&text, "}\n%sinputs:\n%sparams:\n%s", text_string(&draft->preamble),
+                text_string(&draft->inputs), text_string(&draft->params));
+    if (draft->state.count)
+        text_format(&text, "state:\n%supdates:\n%s", text_string(&draft->state),
+                    text_string(&draft->updates));
+    text_format(&text, "ops:\n%s%s", text_string(&draft->ops), ending);
     return text_string(&text);
 }
 
@@ -132,6 +152,13 @@ static const char *declare(Draft *draft, const Picks *picks, const char *at, Tex
     return at;
 }
 
+static void declare_state(Draft *draft, const Picks *picks, Text *text) {
+    int number = draft->names++;
+    text_format(text, "s%d", number);
+    text_format(&draft->state, "  s%d: %s\n", number, shape_text(draft->arena, picks->a->shape));
+    text_format(&draft->updates, "  s%d: %s\n", number, picks->result);
+}
+
 static const char *fill(Draft *draft, const Picks *picks, const char *at, char end, Text *text) {
     const Shape *shape = picks->a->shape;
     const Tensor *tensors[] = {picks->a, picks->b, picks->c};
@@ -151,6 +178,8 @@ static const char *fill(Draft *draft, const Picks *picks, const char *at, char e
             text_int(text, numbers[strchr(letters, *at) - letters]);
         else if (*at == 't')
             text_format(text, "t%d", draft->names++);
+        else if (*at == 'U')
+            declare_state(draft, picks, text);
         else
             at = declare(draft, picks, at, text);
     }
@@ -163,12 +192,25 @@ static bool is_usable(const Draft *draft, const Tensor *tensor) {
            (draft->recipe.scale > 1 || numel < 3000);
 }
 
+static bool one_in(Draft *draft, int count) {
+    return random_between(draft->random, 0, count - 1) == 0;
+}
+
+static const char *pick_template(Draft *draft) {
+    if (draft->recipe.extras && one_in(draft, 10))
+        return extra_templates[random_between(draft->random, 0, COUNT_OF(extra_templates) - 1)];
+    return templates[random_between(draft->random, 0, COUNT_OF(templates) - 1)];
+}
+
 // Returns the graph with the new statement, or NULL, having taken it back.
 static Graph *try_statement(Draft *draft, const Graph *graph) {
     Draft before = *draft;
-    const char *template = templates[random_between(draft->random, 0, COUNT_OF(templates) - 1)];
+    const char *template = pick_template(draft);
     const char *name = arena_format(draft->arena, "t%d", draft->names++);
     Picks picks = pick(draft, graph);
+    picks.result = name;
+    if (strstr(template, "$I") && picks.a->shape->varies[picks.d])
+        return NULL; // the indices would be out of range at smaller sizes
     text_format(&draft->ops, "  - %s%s", name, strstr(template, "$t") ? ", " : " = ");
     fill(draft, &picks, template, '\0', &draft->ops);
     text_char(&draft->ops, '\n');
@@ -178,24 +220,64 @@ static Graph *try_statement(Draft *draft, const Graph *graph) {
         return longer;
     }
     *draft = before;
-    text_add(&draft->inputs, "");
-    text_add(&draft->params, "");
-    text_add(&draft->ops, "");
+    Text *sections[] = {&draft->inputs, &draft->params, &draft->state, &draft->updates,
+                        &draft->ops};
+    for (size_t i = 0; i < COUNT_OF(sections); i++)
+        text_add(sections[i], ""); // ends each where it did before
     return NULL;
 }
 
-static void add_pin(Draft *draft, Graph *graph, const Tensor *tensor, Text *ending) {
-    bool may_be_partial = sg_dtype_is_float(tensor->dtype) && !random_between(draft->random, 0, 3);
+static void add_pin(Draft *draft, Graph *graph, const Tensor *tensor, const char *pattern,
+                    Text *ending) {
+    bool may_be_partial = sg_dtype_is_float(tensor->dtype) && one_in(draft, 4);
     const Layout *layout =
         random_layout(draft->random, graph, tensor->shape, may_be_partial ? SG_SUM : SG_COMPLETE);
     int form = random_between(draft->random, 0, 9);
     if (form == 0 && tensor->role == ROLE_PARAM)
-        text_format(ending, "  %s: auto\n", tensor->name);
+        text_format(ending, "  %s: auto\n", pattern);
     else if (form < 3)
-        text_format(ending, "  %s: {a: \"%s\"}\n", tensor->name,
+        text_format(ending, "  %s: {a: \"%s\"}\n", pattern,
                     placement_text(draft->arena, layout->at));
     else
-        text_format(ending, "  %s: \"%s\"\n", tensor->name, layout_text(draft->arena, layout));
+        text_format(ending, "  %s: \"%s\"\n", pattern, layout_text(draft->arena, layout));
+}
+
+// What pins this tensor: its name, or one pattern for all the layers. NULL if nothing is to.
+static const char *pattern_for(Draft *draft, const Tensor *tensor) {
+    const char *dot = strchr(tensor->name, '.');
+    if (strchr(tensor->name, '~') || !tensor->shape->dim_count)
+        return NULL;
+    if (!dot)
+        return tensor->name;
+    if (strncmp(dot, ".1.", 3) != 0)
+        return NULL;
+    return arena_format(draft->arena, "%.*s.%s.%s", (int)(dot - tensor->name), tensor->name,
+                        one_in(draft, 3) ? "{2..4}" : "*", dot + 3);
+}
+
+// Overrides the first axis of one parameter or gradient, unless that spoils the plan.
+static void add_extra_pin(Draft *draft, const Tensor *param, Text *ending) {
+    static const char *const placements[] = {"auto", "auto", "S(0, inner=true)", "S(-1)"};
+    bool of_gradient = draft->recipe.backward && one_in(draft, 2);
+    const char *pin =
+        arena_format(draft->arena, "  %s%s%s: {a: \"%s\"}\n", of_gradient ? "" : "param ",
+                     param->name, of_gradient ? ".grad" : "",
+                     placements[random_between(draft->random, 0, COUNT_OF(placements) - 1)]);
+    if (load(draft, arena_format(draft->arena, "%s%s", text_string(ending), pin)))
+        text_add(ending, pin);
+}
+
+static void add_pins(Draft *draft, Graph *graph, Text *ending) {
+    text_add(ending, "layouts:\n");
+    EACH (tensor, graph->tensors) {
+        const char *pattern = pattern_for(draft, *tensor);
+        if (pattern && random_between(draft->random, 0, 9) < ((*tensor)->producer ? 2 : 7))
+            add_pin(draft, graph, *tensor, pattern, ending);
+    }
+    EACH (tensor, graph->tensors)
+        if (draft->recipe.extras && (*tensor)->role == ROLE_PARAM &&
+            !strchr((*tensor)->name, '.') && one_in(draft, 3))
+            add_extra_pin(draft, *tensor, ending);
 }
 
 static const char *finish(Draft *draft, Graph *graph) {
@@ -203,36 +285,49 @@ static const char *finish(Draft *draft, Graph *graph) {
     Text ending = {.arena = draft->arena};
     if (draft->recipe.backward) {
         const Shape *shape = ((const Tensor *)map_find_name(&graph->names, last))->shape;
-        text_format(&draft->params, "  scale: [%d]\n", (int)shape->dims[shape->dim_count - 1]);
+        int last_dim = shape->dim_count - 1;
+        text_format(&draft->params, "  scale: [%d]\n",
+                    shape->varies[last_dim] ? 1 : (int)shape->dims[last_dim]);
         text_format(&ending, "  - loss = mean(sin(%s * scale))\nbackward: loss\nregather: %s\n",
                     last, random_between(draft->random, 0, 1) ? "true" : "false");
     }
     text_format(&ending, "outputs: [%s]\n", draft->recipe.backward ? "loss" : last);
     if (draft->recipe.scale == 1 && random_between(draft->random, 0, 2))
         text_add(&ending, "hardware: {latency: 0, memory_bandwidth: 50 GB/s}\n");
-    text_add(&ending, "layouts:\n");
-    EACH (tensor, graph->tensors)
-        if (!strchr((*tensor)->name, '~') && (*tensor)->shape->dim_count &&
-            random_between(draft->random, 0, 9) < ((*tensor)->producer ? 2 : 7))
-            add_pin(draft, graph, *tensor, &ending);
+    add_pins(draft, graph, &ending);
     return draft_text(draft, text_string(&ending));
 }
 
+static void declare_inputs(Draft *draft) {
+    int64_t dims[3];
+    int dim_count = random_between(draft->random, 2, 3);
+    for (int d = 0; d < dim_count; d++)
+        dims[d] = random_size(draft);
+    if (draft->recipe.run_size)
+        text_format(&draft->preamble, "dims: {B: {max: %d, multiple_of: %d}}\n", (int)dims[0],
+                    (int)gcd(dims[0], random_between(draft->random, 1, 4)));
+    Text shape = {.arena = draft->arena};
+    for (int d = 0; d < dim_count; d++)
+        if (d == 0 && draft->recipe.run_size)
+            text_add(&shape, "B");
+        else
+            text_format(&shape, "%s%d", d ? ", " : "", (int)dims[d]);
+    for (int i = 0; i < 2; i++) {
+        PUSH(draft->arena, draft->values, i ? "x" : "y");
+        text_format(&draft->inputs, "  %s: [%s]\n", draft->values.at[i], text_string(&shape));
+    }
+}
+
 const char *random_plan(Arena *arena, Random *random, PlanRecipe recipe) {
-    Draft draft = {arena, random, recipe, .inputs = {arena}, .params = {arena}, .ops = {arena}};
+    Text empty = {.arena = arena};
+    Draft draft = {arena,           random,          recipe,         .preamble = empty,
+                   .inputs = empty, .params = empty, .state = empty, .updates = empty,
+                   .ops = empty};
     do
         random_mesh(random, &draft.mesh);
     while (draft.mesh.axis_count > recipe.most_axes);
-    int64_t dims[3];
-    size_t dim_count = (size_t)random_between(random, 2, 3);
-    for (size_t d = 0; d < dim_count; d++)
-        dims[d] = random_size(&draft);
-    for (int i = 0; i < 2; i++) {
-        PUSH(arena, draft.values, i ? "x" : "y");
-        text_format(&draft.inputs, "  %s: ", draft.values.at[i]);
-        text_int_list(&draft.inputs, dims, dim_count);
-        text_char(&draft.inputs, '\n');
-    }
+    text_add(&draft.preamble, recipe.extras ? LAYER : "");
+    declare_inputs(&draft);
     text_add(&draft.ops, "  - t = x * y\n");
     PUSH(arena, draft.values, "t");
     Graph *graph = load(&draft, "outputs: [t]\n");

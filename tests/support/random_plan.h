@@ -10,6 +10,8 @@ typedef struct PlanRecipe {
     int most_ops, most_axes;
     int scale; // multiplies the sizes: 1 for plans to run, hundreds for costs that matter
     bool backward;
+    bool run_size; // the inputs' first dimension is bound at run time
+    bool extras;   // state, repeated modules, pins on gradients, and `inner` and `auto` on one axis
 } PlanRecipe;
 
 const char *random_plan(Arena *arena, Random *random, PlanRecipe recipe);

@@ -1,5 +1,5 @@
-// Compares the search with exhaustive search on seeded random graphs: optimality [COUNT [FIRST
-// SEED]]
+// Compares the search with exhaustive search on seeded random graphs.
+// Usage: bench_optimality [COUNT [FIRST_SEED]]; with a seed, it prints the graphs that miss by 1%.
 #include "graph/load.h"
 #include "support/exhaustive.h"
 #include "support/random_plan.h"
@@ -37,11 +37,13 @@ static void compare(uint64_t seed, PlanRecipe recipe, bool prints_misses, Tally 
 }
 
 int main(int argc, char **argv) {
-    static const PlanRecipe recipes[] = {{16, 1, 128, false},
-                                         {6, 1, 128, true},
-                                         {8, 2, 128, false},
-                                         {3, 2, 128, true},
-                                         {5, 3, 128, false}};
+    static const PlanRecipe recipes[] = {
+        {.most_ops = 16, .most_axes = 1, .scale = 128},
+        {.most_ops = 6, .most_axes = 1, .scale = 128, .backward = true},
+        {.most_ops = 8, .most_axes = 2, .scale = 128},
+        {.most_ops = 3, .most_axes = 2, .scale = 128, .backward = true},
+        {.most_ops = 5, .most_axes = 3, .scale = 128},
+    };
     long count = argc > 1 ? strtol(argv[1], NULL, 10) : 1000;
     long first = argc > 2 ? strtol(argv[2], NULL, 10) : 0;
     puts("| Axes, at most | Pass | Graphs | Mean ops | Over by 0.01% | Over by 1% | Worst |\n"
