@@ -166,7 +166,8 @@ static void unfold_line(LockReader *reader, const Folded *folded, LockSection *s
         unfold_text(&name, folded->name.pattern, next.numbers, FOLD_DEPTH);
         next.name = arena_string(reader->arena, name.at, name.count);
         void **slot = map_name_slot(reader->arena, &section->by_name, next.name);
-        if (*slot)
+        bool is_alias = section == &reader->lock->aliases;
+        if (*slot || (is_alias && map_find_name(&reader->lock->tensors.by_name, next.name)))
             reader_fail(reader, folded->key, "`%s` is listed twice", next.name);
         *slot = &section->at[section->count];
         section->at[section->count++] = next;
