@@ -83,6 +83,17 @@ static void find_digits(Layout *layout, int dim) {
     }
 }
 
+static int64_t largest_shard(const Layout *layout, int dim) {
+    AxisSet axes = layout_axes_on(layout, dim);
+    int64_t size = layout->shape->dims[dim];
+    if (axes & layout_inexact_axes(layout))
+        return sg_largest_count(layout->mesh, layout->at, dim, size);
+    for (int axis = 0; axes >> axis; axis++)
+        if (has_bit(axes, axis))
+            size /= cut_ways(&layout->at[axis], layout->mesh->sizes[axis]);
+    return size;
+}
+
 static void find_nesting(Layouts *layouts, Layout *layout) {
     sg_placement unnested[SG_MAX_AXES];
     for (int axis = 1; layout_inexact_axes(layout) >> axis; axis++)
@@ -104,9 +115,9 @@ static Layout *layout_new(Layouts *layouts, const LayoutKey *key) {
     }
     layout->local_numel = 1;
     for (int d = 0; d < key->shape->dim_count; d++) {
-        layout->local_dims[d] = sg_largest_count(layout->mesh, layout->at, d, key->shape->dims[d]);
-        layout->local_numel = saturating_mul(layout->local_numel, layout->local_dims[d]);
         find_digits(layout, d);
+        layout->local_dims[d] = largest_shard(layout, d);
+        layout->local_numel = saturating_mul(layout->local_numel, layout->local_dims[d]);
     }
     find_nesting(layouts, layout);
     return layout;

@@ -65,14 +65,33 @@ static const char *in_gib(Arena *arena, int64_t bytes) {
                            : arena_format(arena, "%.2f GiB", (double)bytes / (1 << 30));
 }
 
-static void note_largest(Diag *diag, const Plan *plan, size_t moment) {
-    const size_t *last_reads = find_last_reads(diag->arena, plan);
+// The index of the first step at which the peak is reached; with no such step, their number.
+static size_t peak_moment(const Plan *plan) {
+    size_t moment = 0;
+    while (moment < plan->steps.count &&
+           plan->steps.at[moment]->live_bytes < plan->totals.peak_bytes)
+        moment++;
+    return moment;
+}
+
+Copies copies_at_peak(Arena *arena, const Plan *plan) {
+    const size_t *last_reads = find_last_reads(arena, plan);
+    size_t moment = peak_moment(plan);
+    Copies live = {0};
+    EACH (copy, plan->copies) {
+        const Step *maker = (*copy)->made_by;
+        bool exists = !maker || (maker->index <= moment && moment <= last_reads[(*copy)->index]);
+        if (exists && !(*copy)->overwrites)
+            PUSH(arena, live, *copy);
+    }
+    return live;
+}
+
+static void note_largest(Diag *diag, const Plan *plan) {
+    Copies live = copies_at_peak(diag->arena, plan);
     const Copy *largest[LARGEST_LISTED] = {0};
-    EACH (entry, plan->copies) {
+    EACH (entry, live) {
         const Copy *copy = *entry;
-        if (copy->overwrites ||
-            (copy->made_by && (copy->made_by->index > moment || last_reads[copy->index] < moment)))
-            continue;
         for (size_t i = 0; copy && i < LARGEST_LISTED; i++)
             if (!largest[i] || copy_bytes(copy) > copy_bytes(largest[i])) {
                 const Copy *displaced = largest[i];
@@ -88,10 +107,7 @@ static void note_largest(Diag *diag, const Plan *plan, size_t moment) {
 
 bool fail_memory(Diag *diag, const Plan *plan) {
     const Hardware *hardware = &plan->graph->hardware;
-    size_t moment = 0;
-    while (moment < plan->steps.count &&
-           plan->steps.at[moment]->live_bytes < plan->totals.peak_bytes)
-        moment++;
+    size_t moment = peak_moment(plan);
     fail(diag, hardware->memory_source, TAG_MEMORY,
          "no plan found fits in %s; the lowest peak reached is %s",
          in_gib(diag->arena, hardware->memory), in_gib(diag->arena, plan->totals.peak_bytes));
@@ -99,7 +115,7 @@ bool fail_memory(Diag *diag, const Plan *plan) {
         diag_note(diag, "that is during %s, with %s of parameters and %s of optimizer state",
                   plan->steps.at[moment]->id, in_gib(diag->arena, plan->totals.param_bytes),
                   in_gib(diag->arena, optimizer_bytes(plan)));
-    note_largest(diag, plan, moment);
+    note_largest(diag, plan);
     return diag_help(diag, "use more ranks or smaller dims, or let the planner split the "
                            "parameters by pinning `param **: auto`");
 }

@@ -13,7 +13,10 @@
 
 // The price starts where the whole peak is worth this share of the step's time.
 static const double FIRST_PRICE = 1.0 / 64;
-enum { PRICE_FACTOR = 4, MOST_RAISES = 9, BISECTIONS = 3 };
+enum { PRICE_FACTOR = 4, MOST_RAISES = 9, BISECTIONS = 3, SQUEEZES = 5 };
+
+// How many times over a tensor is priced for each peak that it has a part in.
+static const double PEAK_WEIGHT = 2;
 
 typedef struct Planner {
     Strategies strategies;
@@ -109,6 +112,33 @@ static double first_price(const Hardware *hardware, Totals unpriced) {
     return FIRST_PRICE * seconds / (double)unpriced.peak_bytes;
 }
 
+// Makes the tensors that are in memory at the present plan's peak dearer to hold.
+static void weigh_peak(Planner *planner) {
+    Arena *scratch = arena_new();
+    Schedule schedule = schedule_network(scratch, &planner->costs, &planner->network);
+    size_t tensor_count = schedule.plan->graph->tensors.count + schedule.statistics.count;
+    bool *is_live = NEW_ARRAY(scratch, bool, tensor_count);
+    Copies live = copies_at_peak(scratch, schedule.plan);
+    EACH (copy, live)
+        is_live[(*copy)->tensor->index] = true;
+    EACH (node, planner->network.nodes)
+        for (int port = 0; port < node_port_count(*node); port++)
+            if (is_live[node_tensor(*node, port)->index])
+                planner->tied_of[(*node)->index]->kept[port] += PEAK_WEIGHT;
+    arena_free(scratch);
+}
+
+// The last try: a price falls on every byte alike, though only those at the peak count.
+static bool squeeze_peak(Planner *planner, double byte_price) {
+    planner->searched = false;
+    for (int i = 0; i < SQUEEZES; i++) {
+        weigh_peak(planner);
+        if (try_price(planner, byte_price))
+            return true;
+    }
+    return false;
+}
+
 // Looks for the lowest price per byte at which the plan fits.
 static bool fit_memory(Planner *planner) {
     if (try_price(planner, 0))
@@ -116,7 +146,7 @@ static bool fit_memory(Planner *planner) {
     double high = first_price(&planner->strategies.graph->hardware, planner->latest);
     for (int raises = 0; !try_price(planner, high); raises++) {
         if (raises == MOST_RAISES)
-            return false;
+            return squeeze_peak(planner, high);
         high *= PRICE_FACTOR;
     }
     double low = high / PRICE_FACTOR;

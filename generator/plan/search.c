@@ -10,13 +10,16 @@
 #include "plan/node.h"
 #include "plan/options.h"
 
+#include <math.h>
+
 enum { MOST_PASSES = 3 };
 
 // The pairs of candidates that rounds over several axes may weigh, for each axis after the first.
+// No one round with every option may take more.
 static const double JOINT_WORK = 6e4;
 
 // The candidates that the beam search may weigh.
-static const double BEAM_WORK = 6e4;
+static const double BEAM_WORK = 1e5;
 
 // A network with fewer nodes is small.
 enum { FEW_NODES = 48 };
@@ -142,7 +145,7 @@ static void start_several_times(const Effort *effort) {
 // With every option if that is little work, else with the shortlists. False if both are too much.
 static bool vary_together(Effort *effort, AxisSet axes, bool *gained) {
     Round round = round_over(effort->search, axes);
-    if (round_work(&round) > effort->work_left)
+    if (round_work(&round) > fmin(effort->work_left, JOINT_WORK))
         round.options = effort->shortlists;
     if (round_work(&round) > effort->work_left)
         return false;

@@ -125,7 +125,8 @@ Test(route, every_move_keeps_its_contract_and_claims_what_is_lacking) {
         graph->hardware.links[0].latency = graph->hardware.links[1].latency = 0;
         const Shape *shape = random_shape(&random, graph);
         const Layout *from = random_layout(&random, graph, shape, trial % 3 ? SG_SUM : SG_COMPLETE);
-        const Layout *to = random_layout(&random, graph, shape, random_between(&random, 0, 3));
+        const Layout *to =
+            random_layout(&random, graph, shape, (sg_reduction)random_between(&random, 0, 3));
         Route route;
         route_find(&graph->layouts, trial % 2 ? &graph->hardware : NULL, SG_U8, from, to, &route);
         EACH (move, route) {

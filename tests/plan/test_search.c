@@ -162,6 +162,21 @@ Test(search, splits_an_auto_gradient_to_make_room_for_the_optimizer) {
     arena_free(planned.arena);
 }
 
+Test(search, lowers_the_peak_rather_than_all_bytes_when_memory_is_tight) {
+    Planned planned =
+        try_planning("mesh: {a: 3, b: 4}\ninputs: {x: [56, 16], y: [56, 16]}\n"
+                     "params: {u: [16, 16], bias: [16], v: [16, 40], scale: [40]}\nops:\n"
+                     "  - t = x * y\n  - unused = reshape(t, [2, -1])\n"
+                     "  - h = scaled_dot_product_attention(t, x, x, is_causal=true)\n"
+                     "  - other = scaled_dot_product_attention(h, y, y, is_causal=true)\n"
+                     "  - k = linear(h, u, bias)\n  - loss = mean(sin(k @ v * scale))\n"
+                     "backward: loss\nregather: false\noutputs: [loss]\nhardware: {memory: 9000}\n"
+                     "layouts: {y: 'R, S(1)', x: 'SS(1,2), R', u: 'S(1), R', v: 'S(1), R',\n"
+                     "          k: 'S(1), S(1, block=3)'}\n");
+    assert_verifies(planned);
+    arena_free(planned.arena);
+}
+
 Test(search, offers_the_next_best_layout_unless_pinned) {
     Planned planned =
         try_planning("mesh: {a: 4}\ninputs: {x: [64, 64]}\nops: [h = exp(x), y = h + h]\n"

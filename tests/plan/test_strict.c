@@ -59,29 +59,29 @@ Test(strict, copies_of_a_shard_are_not_summed_twice) {
                                "sum cannot run");
 }
 
-Test(strict, the_suggested_pin_mends_the_error) {
-    const char *plan = "strict: true\nmesh: {a: 2, b: 2}\ninputs:\n  x: [4, 4]\nops:\n"
-                       "  - s = sum(x)\n  - y = abs(s)\noutputs: [y]\nlayouts:\n  x: (a, b)\n";
-    Planned refused = try_planning("%s", plan);
-    assert_contains(refused.said, "pin `s: {a: R, b: R}`");
-    Planned mended = try_planning("%s  s: {a: R, b: R}\n", plan);
-    cr_assert_str_eq(collectives_of(mended), "s:all_reduce");
+// The plan's text ends within `layouts`.
+static void assert_pin_mends(const char *plan, const char *pin, const char *collectives) {
+    Planned refused = try_planning("strict: true\n%s", plan);
+    assert_contains(refused.said, arena_format(refused.arena, "pin `%s`", pin));
+    Planned mended = try_planning("strict: true\n%s  %s\n", plan, pin);
+    cr_assert_str_eq(collectives_of(mended), collectives);
     arena_free(refused.arena);
     arena_free(mended.arena);
+}
+
+Test(strict, the_suggested_pin_mends_the_error) {
+    assert_pin_mends("mesh: {a: 2, b: 2}\ninputs:\n  x: [4, 4]\nops:\n"
+                     "  - s = sum(x)\n  - y = abs(s)\noutputs: [y]\nlayouts:\n  x: (a, b)\n",
+                     "s: {a: R, b: R}", "s:all_reduce");
+}
+
+Test(strict, a_state_in_the_way_is_mended_by_its_own_pin) {
+    assert_pin_mends("mesh: {a: 2}\nstate: {s: [4, 4]}\nops: ['y = cumsum(s, 0)']\n"
+                     "outputs: [y]\nlayouts:\n  state s: S(0)\n",
+                     "s: {a: R}", "");
 }
 
 Test(strict, strided_pieces_of_unequal_size_go_to_their_own_parts) {
     assert_gives("a: 3", "x: {shape: [5, 3], layout: 'SS(0,3)'}", "y, u, v = chunk(x, 4)",
                  "[S(0)]");
-}
-
-Test(strict, a_state_in_the_way_is_mended_by_its_own_pin) {
-    const char *plan = "strict: true\nmesh: {a: 2}\nstate: {s: [4, 4]}\n"
-                       "ops: ['y = cumsum(s, 0)']\noutputs: [y]\nlayouts:\n  state s: S(0)\n";
-    Planned refused = try_planning("%s", plan);
-    assert_contains(refused.said, "pin `s: {a: R}`");
-    Planned mended = try_planning("%s  s: {a: R}\n", plan);
-    cr_assert_str_eq(collectives_of(mended), "");
-    arena_free(refused.arena);
-    arena_free(mended.arena);
 }
