@@ -64,18 +64,23 @@ int64_t cut_list_parts(const sg_placement *cut, int64_t size, sg_part parts[MOST
     return count;
 }
 
-int64_t digits_add(Digits *digits, int64_t pieces, int64_t ways, bool *aligned) {
+bool digits_admit(const Digits *digits, int64_t pieces, int64_t ways) {
+    int64_t outer = pieces;
+    for (const struct Digit *digit = digits->at; digit < digits->at + digits->count; digit++) {
+        if (outer < digit->outer)
+            return digit->outer % saturating_mul(outer, ways) == 0;
+        if (outer % digit->outer)
+            return false;
+        outer = saturating_mul(outer, digit->ways);
+    }
+    return true;
+}
+
+int64_t digits_add(Digits *digits, int64_t pieces, int64_t ways) {
     int64_t outer = pieces;
     int place = 0;
-    bool fits = true;
-    for (; place < digits->count && outer >= digits->at[place].outer; place++) {
-        fits &= outer % digits->at[place].outer == 0;
+    for (; place < digits->count && outer >= digits->at[place].outer; place++)
         outer = saturating_mul(outer, digits->at[place].ways);
-    }
-    if (place < digits->count)
-        fits &= digits->at[place].outer % saturating_mul(outer, ways) == 0;
-    if (aligned)
-        *aligned &= fits;
     for (int i = digits->count++; i > place; i--)
         digits->at[i] = digits->at[i - 1];
     digits->at[place] = (struct Digit){outer, ways};

@@ -54,9 +54,11 @@ typedef struct Digits {
     } at[SG_MAX_AXES]; // outermost first
 } Digits;
 
-// Adds the next axis's cut. Returns its `outer`, and clears `*aligned` (if given) when it
-// straddles a digit.
-int64_t digits_add(Digits *digits, int64_t pieces, int64_t ways, bool *aligned);
+// Whether the next axis's cut would straddle none of the digits.
+bool digits_admit(const Digits *digits, int64_t pieces, int64_t ways);
+
+// Adds the next axis's cut. Returns its `outer`.
+int64_t digits_add(Digits *digits, int64_t pieces, int64_t ways);
 
 // The `pieces` that put the next axis's cut at `outer`, or just inside a digit that is there.
 int64_t digits_pieces_for(const Digits *digits, int64_t outer);

@@ -73,8 +73,9 @@ static void find_digits(Layout *layout, int dim) {
             continue;
         int size = layout->mesh->sizes[axis];
         int64_t ways = cut_ways(cut, size);
-        bool exact = cut_is_even(cut, size, (Extent){slices, slices});
-        layout->outer[axis] = digits_add(&digits, cut->pieces, ways, &exact);
+        bool exact = cut_is_even(cut, size, (Extent){slices, slices}) &&
+                     digits_admit(&digits, cut->pieces, ways);
+        layout->outer[axis] = digits_add(&digits, cut->pieces, ways);
         if (exact)
             layout->exact |= axis_bit(axis);
         bool pieces_alike = !cut->parts && slices % cut->pieces == 0;

@@ -37,7 +37,7 @@ void placement_nest(const sg_mesh *mesh, sg_placement *placements, int axis, Axi
         if (!has_bit(first, later))
             continue;
         int64_t ways = written_ways(cut, mesh->sizes[later]);
-        int64_t outer = digits_add(&digits, cut->pieces, ways, NULL);
+        int64_t outer = digits_add(&digits, cut->pieces, ways);
         shards = max_of(shards, saturating_mul(outer, ways));
     }
     placements[axis].pieces = saturating_mul(placements[axis].pieces, shards);

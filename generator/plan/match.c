@@ -91,7 +91,7 @@ static void try_spill(Matcher *matcher, const Goal *goal, int factor) {
 static void try_cut(Matcher *matcher, const Goal *goal, int factor, sg_placement cut) {
     Digits digits = matcher->split.factors[factor].digits;
     if (!cut.parts && digits_pieces_for(&digits, cut.pieces) != cut.pieces)
-        cut.pieces = digits_add(&digits, cut.pieces, 1, NULL);
+        cut.pieces = digits_add(&digits, cut.pieces, 1);
     cut.reduction = SG_COMPLETE;
     Choice choice = {cut, factor, NO_PASSAGE, NO_FACTOR, 0};
     if (goal->placement.reduction && goal->placement.pieces)

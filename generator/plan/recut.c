@@ -26,8 +26,7 @@ static const Layout *draft_finish(Layouts *layouts, const Shape *shape, Draft *d
         if (cut->pieces && !cut->parts)
             cut->pieces = digits_pieces_for(&digits[cut->dim], draft->outer[axis]);
         if (cut->pieces)
-            digits_add(&digits[cut->dim], cut->pieces, cut_ways(cut, layouts->mesh->sizes[axis]),
-                       NULL);
+            digits_add(&digits[cut->dim], cut->pieces, cut_ways(cut, layouts->mesh->sizes[axis]));
     }
     return layout_of(layouts, shape, draft->at, NULL);
 }

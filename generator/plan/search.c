@@ -177,10 +177,6 @@ static bool vary_several_axes(Effort *effort) {
     bool gained = false;
     if (!vary_together(effort, search->axes, &gained) || is_small(search))
         vary_pairs(effort, &gained);
-    if (is_small(search)) {
-        Round round = round_over(search, search->axes);
-        gained |= beam_run(&round, BEAM_WORK);
-    }
     return gained;
 }
 
@@ -188,11 +184,7 @@ void search_adjust(const Search *search) {
     vary_each_axis(&(Effort){.search = search});
 }
 
-void search_improve(const Search *search) {
-    if (__builtin_popcount(search->axes) < 2) {
-        search_adjust(search);
-        return;
-    }
+static void improve_several_axes(const Search *search) {
     Effort effort = {.search = search,
                      .arena = arena_new(),
                      .work_left = JOINT_WORK * (__builtin_popcount(search->axes) - 1)};
@@ -205,4 +197,14 @@ void search_improve(const Search *search) {
     if (vary_several_axes(&effort))
         vary_each_axis(&effort);
     arena_free(effort.arena);
+}
+
+void search_improve(const Search *search) {
+    if (__builtin_popcount(search->axes) > 1)
+        improve_several_axes(search);
+    else
+        search_adjust(search);
+    Round round = round_over(search, search->axes);
+    if (search->axes && is_small(search) && beam_run(&round, BEAM_WORK))
+        search_adjust(search);
 }

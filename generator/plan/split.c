@@ -221,6 +221,6 @@ void split_advance(Split *split) {
             continue;
         int ranks = f == split->choice.spill ? (int)split->choice.cut.copies : split->axis_size;
         state->extent = extent_after(state->extent, &state->cut, ranks);
-        digits_add(&state->digits, state->cut.pieces, cut_ways(&state->cut, ranks), NULL);
+        digits_add(&state->digits, state->cut.pieces, cut_ways(&state->cut, ranks));
     }
 }
