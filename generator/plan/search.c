@@ -21,8 +21,8 @@ static const double JOINT_WORK = 6e4;
 // The candidates that the beam search may weigh.
 static const double BEAM_WORK = 1e5;
 
-// A network with fewer nodes is small.
-enum { FEW_NODES = 48 };
+// A network with few nodes is small. One with many gets two fresh starts, not one for each axis.
+enum { FEW_NODES = 48, MANY_NODES = 1000 };
 
 typedef struct Effort {
     const Search *search;
@@ -129,13 +129,15 @@ static AxisSet anchored_axes(const Search *search) {
 
 static void start_several_times(const Effort *effort) {
     const Search *search = effort->search;
-    if (is_small(search)) {
+    AxisSet first = anchored_axes(search);
+    if (search->network->nodes.count < MANY_NODES) {
         for (int axis = 0; search->axes >> axis; axis++)
             if (has_bit(search->axes, axis))
                 start_afresh(effort, axis_bit(axis));
+        if (__builtin_popcount(first) > 1 && first != search->axes)
+            start_afresh(effort, first);
         return;
     }
-    AxisSet first = anchored_axes(search);
     if (!first || first == search->axes)
         first = axis_bit(next_axis(&search->costs->strategies->graph->mesh, search->axes, 0));
     start_afresh(effort, first);

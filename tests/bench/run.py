@@ -13,7 +13,7 @@ def commands(build: Path, peer: Path | None, plans: list[Path]) -> dict[str, lis
     program = build / "shardgen"
     known: dict[str, list[str | Path]] = {
         "commands": [*python, HERE / "commands.py", program],
-        "search": [build / "tests/bench/search/bench_optimality"],
+        "search": [build / "tests/bench/search/bench_optimality", "1000", "50000"],
         "calls": [build / "bench_calls"],
         "moves": [*python, HERE / "runtime/compare.py", build / "bench_moves"],
         "import": [*python, HERE / "importing.py", program],

@@ -177,6 +177,22 @@ Test(search, lowers_the_peak_rather_than_all_bytes_when_memory_is_tight) {
     arena_free(planned.arena);
 }
 
+// From only two orders of the axes, the search settles on 3.0 GB.
+Test(search, lets_each_axis_choose_first_in_a_large_graph) {
+    Planned planned = try_planning(
+        "mesh: {dp: 4, ep: 4, tp: 4}\ndims: {D: 4096, F: 14336}\ndtype: bf16\n"
+        "modules:\n  experts:\n    inputs: [x]\n"
+        "    params: {mix: [D, D], up: [8, D, F], down: [8, F, D]}\n    ops:\n"
+        "      - h = gelu(einsum('bxcd,xdf->bxcf', tanh(linear(x, mix)), up))\n"
+        "      - y = x + einsum('bxcf,xfd->bxcd', h, down)\n    outputs: [y]\n"
+        "inputs: {x: [32, 8, 512, D]}\nops:\n  - h = experts(x, repeat=6)\n  - loss = mean(h * h)\n"
+        "outputs: [loss]\nbackward: loss\nregather: false\n"
+        "layouts:\n  x: {dp: S(0), ep: S(0)}\n  h.*.up: (ep, dp, tp)\n  h.*.down: (ep, tp, dp)\n");
+    cr_assert(planned.plan, "%s", planned.said);
+    cr_assert_lt(planned.plan->totals.comm_bytes, 2700000000);
+    arena_free(planned.arena);
+}
+
 Test(search, offers_the_next_best_layout_unless_pinned) {
     Planned planned =
         try_planning("mesh: {a: 4}\ninputs: {x: [64, 64]}\nops: [h = exp(x), y = h + h]\n"
