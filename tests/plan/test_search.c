@@ -221,3 +221,18 @@ Test(search, is_within_a_percent_of_exhaustive_search_on_small_graphs) {
     }
     cr_assert_geq(compared, 60);
 }
+
+Test(search, finds_a_maximum_for_its_gradient_though_a_pin_rounded_it) {
+    static const char *const calls[] = {"amax(sin(w), 1)", "amin(sin(w), 1)",
+                                        "norm(sin(w), inf, 1)",
+                                        "scatter_reduce(sin(w), 1, i, cos(w), 'amax')"};
+    for (size_t i = 0; i < COUNT_OF(calls); i++) {
+        Planned planned =
+            try_planning("mesh: {a: 3}\ninputs: {i: {shape: [60, 4], dtype: i64, range: [0, 4]}}\n"
+                         "params: {w: [60, 4]}\nops:\n  - top = %s\n  - loss = sum(sin(top))\n"
+                         "outputs: [loss]\nbackward: loss\nlayouts: {w: S(0), top: P(avg)}\n",
+                         calls[i]);
+        assert_verifies(planned);
+        arena_free(planned.arena);
+    }
+}

@@ -174,6 +174,7 @@ static const OpDef ops[] = {
               "total = scatter_add(base, dim, index, src); if reduce is sum: result = total;"
               "if reduce is mean: result = total / scatter_add(counts, dim, index, 1)",
         .gradient =
+            "if not reduce is prod: result = scatter_reduce(input, dim, index, src, reduce);"
             "best = gather(result, dim, index); used = src; if unused: used = pad(src, cropped);"
             "if not reduce is prod: own = type_as(eq(input, result), grad);"
             "if not reduce is prod: hit = type_as(eq(used, best), grad);"

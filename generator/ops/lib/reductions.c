@@ -251,7 +251,11 @@ static bool infer_position(Inference *in) {
 // Gives `grad` and `result` the input's number of dimensions.
 #define KEEP                                                                                       \
     "if not keepdim: grad = reshape(grad, kept); if not keepdim: result = reshape(result, kept);"
-#define AMONG_TIES "d_input = grad / sum(hit, dims, true) * hit"
+
+// The extreme is found again: a result that was pinned partial on its way here may have been
+// rounded.
+#define FIND_TIES(extreme, of) "hit = eq(" of ", " extreme "(" of ", dims, true));"
+#define SHARED_OUT "d_input = grad / sum(hit, dims, true) * hit"
 
 #define FIND(extreme)                                                                              \
     "best = " extreme "(input, dims, true);"                                                       \
@@ -311,9 +315,9 @@ static const OpDef ops[] = {
                                "alone = eq(sum(zero, dims, true), zero);"
                                "d_input = grad * (prod(rest, dim, true) / rest * alone)"),
     REDUCTION("amax", OVER_DIMS, SG_MAX, DIM_EXAMPLES("f") " | i5x3, 1 | b5x3, 1",
-              .gradient = KEEP "hit = eq(input, result);" AMONG_TIES),
+              .gradient = KEEP FIND_TIES("amax", "input") SHARED_OUT),
     REDUCTION("amin", OVER_DIMS, SG_MIN, DIM_EXAMPLES("f") " | i5x3, 1 | b5x3, 1",
-              .gradient = KEEP "hit = eq(input, result);" AMONG_TIES),
+              .gradient = KEEP FIND_TIES("amin", "input") SHARED_OUT),
     REDUCTION("all", OVER_DIMS, SG_ALL, "b5x3, 1 | i5x3", .gradient = NO_GRADIENT),
     REDUCTION("any", OVER_DIMS, SG_ANY, "b5x3, 1 | i5x3", .gradient = NO_GRADIENT),
     EXTREME("max", SG_MAX, "amax", "maximum"),
@@ -363,11 +367,14 @@ static const OpDef ops[] = {
                 "if kind is sum: result = sum(abs(input), dims);"
                 "if kind is max: result = amax(abs(input), dims);"
                 "if kind is min: result = amin(abs(input), dims)",
-     .gradient = KEEP "grad = grad * sign(input); hit = eq(abs(input), result);"
-                      "if kind is root: ratio = abs(input) / where(eq(result, 0), 1, result);"
+     .gradient = KEEP "grad = grad * sign(input); size = abs(input);"
+                      "if kind is root: ratio = size / where(eq(result, 0), 1, result);"
                       "if kind is root: d_input = grad * where(eq(input, 0), 0, ratio ** (p - 1));"
                       "if kind is sum: d_input = grad;"
-                      "if kind is max: " AMONG_TIES "; if kind is min: " AMONG_TIES},
+                      "if kind is max: " FIND_TIES(
+                          "amax", "size") "if kind is max: " SHARED_OUT ";"
+                                          "if kind is min: " FIND_TIES(
+                                              "amin", "size") "if kind is min: " SHARED_OUT},
     {.name = "sum_to_size",
      .signature = "input, size: sizes",
      .examples = "f3x5x4, [5, 1]",
