@@ -4,6 +4,7 @@
 #include "graph/backward_names.h"
 #include "ops/gradient.h"
 #include "ops/library.h"
+#include "ops/promote.h"
 #include "ops/values.h"
 
 typedef struct Flow {
@@ -15,7 +16,8 @@ typedef struct Backward {
     Builder *builder;
     Graph *graph;
     size_t forward_tensors;
-    VEC(Flow) flows; // by tensor index
+    const sg_dtype *dtype; // of the parameters' gradients; NULL: that of each parameter
+    VEC(Flow) flows;       // by tensor index
 } Backward;
 
 static Flow *flow_of(Backward *backward, const Tensor *tensor) {
@@ -131,7 +133,13 @@ static bool deliver(Backward *backward, Tensors wrt) {
         if (grad && owners[grad->index]-- > 1 &&
             !APPLY(backward->builder, &value, "identity", value))
             return false;
+        sg_dtype dtype =
+            backward->dtype && tensor->role == ROLE_PARAM ? *backward->dtype : tensor->dtype;
+        if (dtype != tensor->dtype &&
+            !APPLY(backward->builder, &value, "to", value, string_value(sg_dtype_name(dtype))))
+            return false;
         tensor->gradient = value.tensor;
+        tensor->gradient->sums_narrow = promote_pair(dtype, tensor->dtype) != dtype;
     }
     return true;
 }
@@ -167,6 +175,41 @@ static void drop_unused(Graph *graph, size_t first_op, size_t first_tensor, Tens
     }
 }
 
+// Follows each parameter's gradient back through the linear ops that make it, as far as the
+// gradients of activations, and marks where it is narrower than the type that it is summed in.
+static void mark_narrow_terms(Graph *graph, Tensors wrt, Tensor *const *grads,
+                              size_t forward_count) {
+    enum { OF_PARAMETERS = 1, OF_ACTIVATION = 2 };
+    bool *is_activation = NEW_ARRAY(graph->arena, bool, forward_count);
+    unsigned char *owners = NEW_ARRAY(graph->arena, unsigned char, graph->tensors.count);
+    for (size_t i = 0; i < forward_count; i++) {
+        const Op *op = graph->tensors.at[i]->producer;
+        is_activation[i] = graph->tensors.at[i]->role == ROLE_INPUT;
+        for (int input = 0; op && input < op->call->rule->input_count; input++)
+            is_activation[i] |= is_activation[op->operands[input]->index];
+        if (grads[i])
+            owners[grads[i]->index] |= is_activation[i] ? OF_ACTIVATION : OF_PARAMETERS;
+    }
+    const Tensor **sum_of = NEW_ARRAY(graph->arena, const Tensor *, graph->tensors.count);
+    EACH (tensor, wrt)
+        sum_of[(*tensor)->gradient->index] =
+            (*tensor)->role == ROLE_PARAM ? (*tensor)->gradient : NULL;
+    for (size_t i = graph->tensors.count; i-- > forward_count;) {
+        Op *op = graph->tensors.at[i]->producer;
+        const Tensor *sum = sum_of[i];
+        for (size_t p = 0; sum && p < op->call->rule->passages.count; p++)
+            EACH (input, op->call->rule->passages.at[p].inputs) {
+                const Tensor *term = op->operands[*input];
+                if (term->index < forward_count || owners[term->index] == OF_ACTIVATION)
+                    continue;
+                if (promote_pair(term->dtype, sum->dtype) != term->dtype && *input < 64)
+                    op->narrow_terms |= (uint64_t)1 << *input;
+                if (!(owners[term->index] & OF_ACTIVATION))
+                    sum_of[term->index] = sum;
+            }
+    }
+}
+
 static bool check_request(Diag *diag, const Tensor *loss, Tensors wrt, Source source) {
     if (shape_numel(loss->shape) != 1 || !sg_dtype_is_float(loss->dtype))
         return fail(diag, source, TAG_SHAPE,
@@ -198,11 +241,14 @@ static bool append_gradients(Backward *backward, Tensor *loss, Tensors wrt, Sour
     return ok && attribute(backward, deliver(backward, wrt), first, NULL, source);
 }
 
-bool add_backward(Builder *forward, Tensor *loss, Tensors wrt, Source source) {
+bool add_backward(Builder *forward, Tensor *loss, Tensors wrt, const sg_dtype *dtype,
+                  Source source) {
     Builder builder = *forward;
     Graph *graph = builder.graph;
-    Backward backward = {
-        .builder = &builder, .graph = graph, .forward_tensors = graph->tensors.count};
+    Backward backward = {.builder = &builder,
+                         .graph = graph,
+                         .forward_tensors = graph->tensors.count,
+                         .dtype = dtype};
     size_t op_count = graph->ops.count, tensor_count = graph->tensors.count;
     builder.phase = PHASE_BACKWARD;
     if (!check_request(builder.diag, loss, wrt, source) ||
@@ -214,5 +260,6 @@ bool add_backward(Builder *forward, Tensor *loss, Tensors wrt, Source source) {
         Tensor *grad = flow_of(&backward, graph->tensors.at[i])->grad;
         grads[i] = grad && grad->producer ? grad : NULL;
     }
+    mark_narrow_terms(graph, wrt, grads, tensor_count);
     return name_gradients(graph, builder.diag, wrt, grads, tensor_count, loss);
 }

@@ -6,4 +6,5 @@
 // Appends the ops that differentiate `loss`, and names their tensors. Each tensor in `wrt` gets its
 // `gradient`, which becomes an output. Every forward tensor must have its name by now; pins are
 // matched afterwards.
-bool add_backward(Builder *builder, Tensor *loss, Tensors wrt, Source source);
+bool add_backward(Builder *builder, Tensor *loss, Tensors wrt, const sg_dtype *dtype,
+                  Source source);

@@ -156,7 +156,7 @@ bool call_module(Frame *caller, const Step *step, const char *name, Tensors *res
     if (settings.repeats ? !run_repeated(&call, name, settings.repeat) : !run_traced(&call, name))
         return false;
     *results = (Tensors){call.results, .count = callee->outputs->count};
-    // A custom op without `ops` is opaque: its kernel may take numbers that nothing here reads.
+    // A custom op's kernel may take numbers that nothing here reads.
     bool may_ignore = !settings.repeat || (callee->rule && !callee->steps.count);
     return !settings.list.count || may_ignore || settings_check_used(diag, call.dims, step);
 }

@@ -1,16 +1,37 @@
 // A module with a `rule`, as one op.
 #include "graph/frame.h"
 
+#include <string.h>
+
 typedef struct Definition {
+    Scope reading; // the dims, as its `ops` see them
     Expansion *expansion;
     const Module *module;
     const Scope *dims;
+    Strings numbers;
     CustomOp op;
 } Definition;
 
 static bool find_dim(void *context, const char *name, Value *value) {
     const Scope *dims = ((const Definition *)context)->dims;
     return dims->find(dims, name, value);
+}
+
+// What the ops read is part of what the op means, so its kernel gets it too.
+static bool read_dim(const Scope *scope, const char *name, Value *value) {
+    Definition *definition = (Definition *)scope;
+    if (!find_dim(definition, name, value))
+        return false;
+    EACH (known, definition->numbers)
+        if (!strcmp(*known, name))
+            return true;
+    PUSH(definition->expansion->graph->arena, definition->numbers, name);
+    return true;
+}
+
+static void offer_dims(const Scope *scope, const Expr *unknown, Nearest *nearest) {
+    const Scope *dims = ((const Definition *)scope)->dims;
+    dims->offer(dims, unknown, nearest);
 }
 
 static bool expand(void *context, Builder *builder, Tensor *const *operands, Tensor **results) {
@@ -21,7 +42,7 @@ static bool expand(void *context, Builder *builder, Tensor *const *operands, Ten
                    .builder = builder,
                    .names = &names,
                    .module = definition->module,
-                   .dims = definition->dims,
+                   .dims = &definition->reading,
                    .prefix = "",
                    .defines_op = true};
     frame_start(&frame);
@@ -39,6 +60,8 @@ static const OpDef *define(const Frame *frame) {
                    .rule = module->rule->text,
                    .rule_source = module->rule->source,
                    .result_count = module->outputs->count,
+                   .flops = module->flops,
+                   .numbers = &definition->numbers,
                    .context = definition,
                    .find_dim = find_dim,
                    .expand = module->steps.count ? expand : NULL};
@@ -46,7 +69,10 @@ static const OpDef *define(const Frame *frame) {
         PUSH(arena, op.operands, input->value->text);
     EACH (declaration, module->declarations)
         PUSH(arena, op.operands, declaration->name->text);
-    *definition = (Definition){frame->expansion, module, frame->dims, op};
+    *definition =
+        (Definition){{read_dim, offer_dims}, frame->expansion, module, frame->dims, .op = op};
+    EACH (keyword, module->keywords)
+        PUSH(arena, definition->numbers, *keyword);
     return op_define(frame->builder, &definition->op);
 }
 

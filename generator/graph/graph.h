@@ -68,6 +68,7 @@ struct Tensor {
 
     Tensor *gradient; // of a tensor in `wrt`: the output `NAME.grad`
     Tensor *update;   // of a state: its next value
+    bool sums_narrow; // a gradient that `backward` asks to have summed in this narrower type
 };
 
 // An op with its arguments and the types of its operands. Alike ops share one.
@@ -89,6 +90,10 @@ struct Op {
     Phase phase;
     Source source;
     const Op *forward; // of a backward op: the op whose gradient it belongs to, if any
+
+    // The inputs, one bit each, that hold terms of a parameter's gradient in a narrower type than
+    // it is summed in. They must not be reduced on their way here.
+    uint64_t narrow_terms;
 };
 
 typedef struct Output {

@@ -141,9 +141,14 @@ static bool read_body(Reading *reading, Module *module, const Node *node) {
     return diag_help(diag, "name at least one tensor, as in `outputs: [y]`");
 }
 
-static bool check_custom_op(Diag *diag, const Module *module, const Node *node) {
+static bool read_custom_op(Arena *arena, Diag *diag, Module *module, const Node *node) {
     const Node *state = node_get(node, "state") ? node_get(node, "state") : module->updates;
+    const Node *flops = node_get(node, "flops");
+    if (!module->rule)
+        return !flops || fail(diag, flops->source, TAG_SYNTAX,
+                              "only a custom op, which has a `rule`, can state its `flops`");
     return node_expect(diag, module->rule, NODE_SCALAR, "`rule`") &&
+           (!flops || (module->flops = parse_node(arena, diag, flops))) &&
            (!state->count || fail(diag, state->source, TAG_UNSUPPORTED,
                                   "a module with a `rule` cannot have or update state: pass the "
                                   "state in, and update it in the caller"));
@@ -173,8 +178,26 @@ static bool read_module(Reading *reading, Module *module, const Node *node) {
         note_tensor(reading, input->value->text);
         *map_name_slot(reading->arena, &module->input_entries, input->value->text) = (void *)input;
     }
-    return read_body(reading, module, node) &&
-           (!module->rule || check_custom_op(diag, module, node));
+    return read_body(reading, module, node) && read_custom_op(reading->arena, diag, module, node);
+}
+
+// Every call of a custom op gives its kernel the same arguments, in one order.
+static void list_keywords(Arena *arena, const Module *caller, Map *listed) {
+    EACH (step, caller->steps) {
+        Module *callee = step->callee;
+        for (size_t i = 0; callee && callee->rule && i < step->statement->value->operands.count;
+             i++) {
+            const char *keyword = step->statement->value->operands.at[i]->keyword;
+            if (!keyword || !strcmp(keyword, "repeat") ||
+                map_find_name(&callee->input_entries, keyword))
+                continue;
+            void **slot = map_name_slot(arena, listed,
+                                        arena_format(arena, "%s %s", callee->name->text, keyword));
+            if (!*slot)
+                PUSH(arena, callee->keywords, keyword);
+            *slot = callee;
+        }
+    }
 }
 
 const Modules *modules_read(Arena *arena, Diag *diag, const Node *root) {
@@ -197,5 +220,9 @@ const Modules *modules_read(Arena *arena, Diag *diag, const Node *root) {
     bool ok =
         read_declarations(&reading, &modules->top, node_section(root, "inputs"), ROLE_INPUT) &&
         read_body(&reading, &modules->top, root);
+    Map listed = {0};
+    list_keywords(arena, &modules->top, &listed);
+    EACH (module, modules->list)
+        list_keywords(arena, *module, &listed);
     return ok ? modules : NULL;
 }

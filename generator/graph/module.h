@@ -15,6 +15,8 @@ struct Module {
     const Node *name;                              // NULL at the top
     const Node *inputs, *outputs, *updates, *rule; // only `rule` may be NULL
     Map input_entries;                             // by name
+    const Expr *flops;                             // of a custom op; may be NULL
+    Strings keywords;                              // all that any call of a custom op passes
     VEC(Declaration) declarations;
     VEC(Step) steps;
     int64_t op_count; // of all its steps

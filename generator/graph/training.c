@@ -1,6 +1,7 @@
 #include "graph/training.h"
 
 #include "graph/backward.h"
+#include "graph/declaration.h"
 #include "graph/selector.h"
 #include "read/keys.h"
 
@@ -89,8 +90,15 @@ bool training_apply(Builder *builder, const Scope *dims, const Names *names, con
         !constant_whole((Constants){graph, diag, dims}, parse_node(graph->arena, diag, bytes),
                         "`optimizer_bytes`", 0, &graph->optimizer_bytes))
         return false;
+    const Node *type = node_get(node, "dtype");
+    sg_dtype dtype = SG_F32;
+    if (!dtype_read(diag, type, &dtype))
+        return false;
+    if (!sg_dtype_is_float(dtype))
+        return fail(diag, type->source, TAG_SHAPE, "gradients cannot be summed in %s",
+                    sg_dtype_name(dtype));
     Tensor *loss = find_loss(names, node);
     Tensors wrt = {0};
     return loss && choose_tensors(names, node, &wrt) &&
-           add_backward(builder, loss, wrt, node->source);
+           add_backward(builder, loss, wrt, type ? &dtype : NULL, node->source);
 }

@@ -1,8 +1,12 @@
 // Custom ops: modules with a rule.
+#include "graph/eval.h"
 #include "ops/body.h"
 #include "ops/infer.h"
 #include "ops/library.h"
 #include "ops/notation.h"
+
+#include <math.h>
+#include <string.h>
 
 typedef struct CustomDef {
     OpDef def;
@@ -66,10 +70,91 @@ static bool check_ellipsis(Inference *in, const Pattern *pattern, int port, cons
                             shape_text(in->arena, made));
 }
 
-static bool infer_custom(Inference *in) {
-    const CustomDef *def = (const CustomDef *)in->bound->call.def;
-    if (!def->custom.expand)
-        return apply_notation(in, def->notation, NULL);
+// What the names in `flops` stand for: the rule's factors, then the dims.
+typedef struct FactorSizes {
+    Scope scope;
+    const CustomDef *def;
+    const int64_t *sizes;
+} FactorSizes;
+
+static bool find_factor_size(const Scope *scope, const char *name, Value *value) {
+    const FactorSizes *known = (const FactorSizes *)scope;
+    const CustomDef *def = known->def;
+    EACH (factor, def->notation->factors)
+        if (!strcmp(factor->name, name)) {
+            *value = real_value((double)known->sizes[factor - def->notation->factors.at]);
+            return true;
+        }
+    return def->custom.find_dim(def->custom.context, name, value);
+}
+
+// The expression counts the work for one index of `...`, whose factors follow the named ones.
+static bool count_flops(Diag *diag, const Rule *rule, const int64_t *sizes, double *flops) {
+    const CustomDef *def = rule->flops_context;
+    FactorSizes known = {{.find = find_factor_size}, def, sizes};
+    Builder numbers = {.graph = &(Graph){.arena = diag->arena}, .diag = diag};
+    Value value;
+    if (!eval(&numbers, &known.scope, def->custom.flops, &value))
+        return false;
+    if (!value_is_number(value) || !(number_of(&value) >= 0 && number_of(&value) < INFINITY))
+        return fail(diag, def->custom.flops->source, TAG_SHAPE,
+                    "`flops` must be a number that is not negative, not %s",
+                    value_text(diag->arena, value));
+    *flops = number_of(&value);
+    for (size_t f = def->notation->factors.count; f < rule->factors.count; f++)
+        *flops *= (double)sizes[f];
+    return true;
+}
+
+// An empty shard may make the expression divide by zero, and is no work.
+static double flops_at(const Rule *rule, const int64_t *sizes) {
+    Diag ignored = {.arena = arena_new()};
+    double flops = 0;
+    count_flops(&ignored, rule, sizes, &flops);
+    arena_free(ignored.arena);
+    return flops;
+}
+
+static bool state_flops(Inference *in, const CustomDef *def) {
+    Rule *rule = in->rule;
+    int64_t *sizes = NEW_ARRAY(in->arena, int64_t, rule->factors.count);
+    for (size_t f = 0; f < rule->factors.count; f++)
+        sizes[f] = rule->factors.at[f].size;
+    rule->flops_at = flops_at;
+    rule->flops_context = def;
+    return count_flops(in->builder->diag, rule, sizes, &rule->matmul_flops);
+}
+
+// A rule that sums over a factor of two operands spells a matrix product.
+static double flops_of_rule(const Rule *rule) {
+    double flops = 2;
+    bool contracts = false;
+    for (int f = 0; f < (int)rule->factors.count; f++) {
+        int operands = 0;
+        for (const Port *port = rule->ports.at; port < rule->ports.at + rule->input_count; port++)
+            for (int d = 0; d < port->shape->dim_count; d++)
+                for (int i = 0; i < port->dims[d].count; i++)
+                    operands += port->dims[d].factors[i] == f;
+        contracts |= rule->factors.at[f].reduction == SG_SUM && operands > 1;
+        flops *= (double)rule->factors.at[f].size;
+    }
+    return contracts ? flops : 0;
+}
+
+// A kernel's argument can list only integers, so any other list goes as `NAME.0`, `NAME.1`, ...
+static void pass_number(Inference *in, const char *name, Value value) {
+    bool whole = true;
+    for (size_t i = 0; value.kind == VALUE_LIST && i < value.list.count; i++)
+        whole &= value.list.at[i].kind == VALUE_INT;
+    for (size_t i = 0; !whole && i < value.list.count; i++)
+        pass_number(in, arena_format(in->arena, "%s.%zu", name, i), value.list.at[i]);
+    if (whole) {
+        define(in, name, value);
+        publish(in, name);
+    }
+}
+
+static bool infer_from_ops(Inference *in, const CustomDef *def) {
     const Body *body = trace(in, &def->custom);
     if (!body || !apply_notation(in, def->notation, &body->results))
         return false;
@@ -77,6 +162,9 @@ static bool infer_custom(Inference *in) {
         if (!check_ellipsis(in, &def->notation->results.at[i], in->rule->input_count + i,
                             body->results.at[i]->shape))
             return false;
+    if (dtype_of(in, in->rule->input_count) != body->results.at[0]->dtype)
+        return refuse(in, "has ops that give %s, which is not the type that it writes in place",
+                      sg_dtype_name(body->results.at[0]->dtype));
     EACH (op, body->ops) {
         in->rule->matmul_flops += (*op)->call->rule->matmul_flops;
         in->rule->adjustments |= (*op)->call->rule->adjustments & SG_ADJUST_SEED;
@@ -85,6 +173,22 @@ static bool infer_custom(Inference *in) {
     in->bound->body = body;
     inherit_domains(in, body);
     return true;
+}
+
+static bool infer_custom(Inference *in) {
+    const CustomDef *def = (const CustomDef *)in->bound->call.def;
+    const CustomOp *custom = &def->custom;
+    in->rule->is_custom = true;
+    if (!(custom->expand ? infer_from_ops(in, def) : apply_notation(in, def->notation, NULL)))
+        return false;
+    if (!custom->expand)
+        in->rule->matmul_flops = flops_of_rule(in->rule);
+    EACH (name, *custom->numbers) {
+        Value value = {0};
+        custom->find_dim(custom->context, *name, &value);
+        pass_number(in, *name, value);
+    }
+    return !custom->flops || state_flops(in, def);
 }
 
 const OpDef *op_define(Builder *builder, const CustomOp *custom) {

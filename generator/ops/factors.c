@@ -1,6 +1,7 @@
 // Building a rule: its factors, ports and passages.
 #include "ops/infer.h"
 #include "ops/library.h"
+#include "ops/promote.h"
 
 static int add_factor(Inference *in, Size size, FactorKind kind, sg_reduction reduction) {
     PUSH(in->arena, in->rule->factors,
@@ -182,8 +183,11 @@ static unsigned surviving(sg_dtype from, sg_dtype to) {
 
 void add_passage(Inference *in, Passage passage) {
     sg_dtype result = dtype_of(in, in->rule->input_count);
-    EACH (input, passage.inputs)
+    EACH (input, passage.inputs) {
         passage.reductions &= surviving(dtype_of(in, *input), result);
+        if (promote_pair(dtype_of(in, *input), result) != result)
+            passage.barred_axes = ALL_AXES;
+    }
     if (passage.reductions && passage.inputs.count)
         PUSH(in->arena, in->rule->passages, passage);
 }

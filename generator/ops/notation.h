@@ -36,7 +36,7 @@ bool apply_notation(Inference *in, const Notation *notation, const Tensors *resu
 bool apply_rule(Inference *in, const char *text);
 
 // Adds the clauses about operands: `linear a+b`, `monotone a`, `moves a`, `passes max a`,
-// `addend b`.
+// `addend b`, `in_place c`.
 bool apply_clauses(Inference *in, const char *text);
 
 // SG_COMPLETE for a word that names none.

@@ -233,6 +233,24 @@ static unsigned reductions_of(Inference *in, const char *word, const char **rest
     return reduction_named(kind) ? 1u << reduction_named(kind) : 0;
 }
 
+// The two then have one type, and one layout under every strategy.
+static bool mark_overwritten(Inference *in, const Passage *named) {
+    Port *ports = in->rule->ports.at, *result = &ports[in->rule->input_count];
+    size_t count = named->inputs.count;
+    for (const Port *port = ports; port < result; port++)
+        count += port->overwritten;
+    if (count != 1)
+        return refuse_as(in, TAG_SYNTAX, "has a rule that must name one operand as `in_place`");
+    Port *input = &ports[named->inputs.at[0]];
+    if (input->shape->dim_count != result->shape->dim_count ||
+        memcmp(input->dims, result->dims, sizeof input->dims) != 0)
+        return refuse(in, "writes `%s` in place, so its first result needs that operand's factors",
+                      name_of_input(in->bound, named->inputs.at[0]));
+    input->overwritten = true;
+    result->dtype = input->dtype;
+    return true;
+}
+
 static bool apply_clause(Inference *in, const char *clause) {
     const char *word = arena_string(in->arena, clause, strcspn(clause, " \t\n"));
     const char *rest = clause + strlen(word);
@@ -248,6 +266,8 @@ static bool apply_clause(Inference *in, const char *clause) {
             in->rule->ports.at[*input].addend = true;
         return true;
     }
+    if (!strcmp(word, "in_place"))
+        return mark_overwritten(in, &passage);
     add_passage(in, passage);
     return true;
 }

@@ -159,7 +159,7 @@ static bool read_clause(Reader *reader) {
     const char *clause = reader->at, *word = take_word(reader);
     if (word && take(reader, "="))
         return read_size(reader, word);
-    if (word && has_word("linear monotone moves passes addend", ' ', word)) {
+    if (word && has_word("linear monotone moves passes addend in_place", ' ', word)) {
         PUSH(reader->builder->graph->arena, reader->notation->clauses, clause);
         return true;
     }

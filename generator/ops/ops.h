@@ -39,6 +39,11 @@ typedef struct CustomOp {
     Source rule_source;
     Strings operands; // its inputs, then its params
     size_t result_count;
+    const struct Expr
+        *flops; // NULL: those of its `ops`, or else of the product that its rule spells
+
+    // The dims that its kernel gets as arguments. `expand` adds those that the ops read.
+    const Strings *numbers;
 
     // Both get `context`. `find_dim` gives the dims that the rule's clauses may name.
     void *context;

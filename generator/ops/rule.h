@@ -35,6 +35,7 @@ typedef struct Port {
     sg_dtype dtype;
     RuleDim dims[SG_MAX_DIMS];
     bool addend;            // an input that is added to a reduced sum, as a bias is
+    bool overwritten;       // an input that the kernel needs to find in its first result's buffer
     const char *name;       // of a statistic: "max" makes the tensor `y~max`
     sg_reduction reduction; // of a statistic
 } Port;
@@ -45,6 +46,7 @@ typedef struct Passage {
     VEC(int) inputs;
     unsigned reductions; // 1 << sg_reduction, for each
     bool adds_scalar;    // a partial sum then needs SG_ADJUST_ONCE
+    uint8_t barred_axes; // the mesh axes along which it is closed: all, if the result is narrower
 } Passage;
 
 typedef struct Rule {
@@ -54,9 +56,13 @@ typedef struct Rule {
     VEC(Passage) passages;
     unsigned adjustments; // that hold however it is sharded
 
-    // The unsharded op's matrix work. It shrinks with every factor that is split.
+    // The unsharded op's matrix work. It shrinks with every factor that is split, unless
+    // `flops_at` gives it for the factors' local sizes.
     double matmul_flops;
+    double (*flops_at)(const struct Rule *rule, const int64_t *sizes);
+    const void *flops_context;
 
     bool is_view;  // it only rearranges or casts its one input: of a parameter, it is a parameter
     bool in_place; // its first result may be written over its first input
+    bool is_custom;
 } Rule;

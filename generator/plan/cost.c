@@ -22,6 +22,7 @@ typedef struct Price {
     double seconds;
     uint8_t element_bytes;
     AxisSet crossed;
+    bool reduces;
 } Price;
 
 Costs costs_new(Strategies *strategies) {
@@ -73,6 +74,8 @@ static Price *price_of(Costs *costs, sg_dtype dtype, const Layout *from, const L
     Graph *graph = costs->strategies->graph;
     route_estimate(&graph->layouts, &graph->hardware, dtype, from, to, &route);
     price->seconds = route.seconds + (double)route.count * MOVE_TIE;
+    EACH (move, route)
+        price->reduces |= move->kind == MOVE_ALL_REDUCE || move->kind == MOVE_REDUCE_SCATTER;
     price->crossed = route.axes & (AxisSet)~shifted_axes(from, to);
     return price;
 }
@@ -96,6 +99,8 @@ double conversion_cost(Costs *costs, const Net *net, const Layout *from, const L
     if (from == to)
         return 0;
     const Price *price = price_of(costs, net->tensor->dtype, from, to);
+    if (net->stays_partial && price->reduces)
+        return price->seconds + STATE_STRAYS;
     if (!(price->crossed & ~net->movable))
         return price->seconds;
     return price->seconds + (net->stored->role == ROLE_STATE ? STATE_STRAYS : PARAM_STRAYS);

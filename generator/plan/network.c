@@ -14,6 +14,7 @@ typedef enum Branch {
     BRANCH_SHARED,
     BRANCH_AGAIN,    // the backward pass's, where that converts again
     BRANCH_TO_VIEWS, // a parameter's views, where GATHER_BEFORE_VIEW applies
+    BRANCH_NARROW,   // those that take it as narrow terms of a parameter's gradient
     BRANCH_COUNT
 } Branch;
 
@@ -36,7 +37,7 @@ typedef struct Wiring {
     bool keeps_copies;
     AxisSet all_axes;
     Wire *wires; // by tensor
-    Map identities;
+    Map identities, opened_rules;
     VEC(End) followers;
 } Wiring;
 
@@ -63,6 +64,8 @@ static Branch branch_for(const Wiring *wiring, const Wire *wire, End sink) {
     const Graph *graph = wiring->graph;
     bool is_param = wire->stored && wire->stored->role == ROLE_PARAM;
     bool converts_again = is_param ? graph->regather : !wiring->keeps_copies;
+    if (sink.node->op && sink.port < 64 && has_bit(sink.node->op->narrow_terms, sink.port))
+        return BRANCH_NARROW;
     if (reads_across_passes(sink, wire->source))
         return converts_again ? BRANCH_AGAIN : BRANCH_SHARED;
     bool to_view = is_param && sink.node->op && sink.node->rule->is_view;
@@ -80,6 +83,7 @@ static void connect(Wiring *wiring, const Tensor *tensor, End sink) {
                       .tensor = tensor,
                       .stored = wire->stored,
                       .movable = wire->movable,
+                      .stays_partial = branch == BRANCH_NARROW,
                       .source = wire->source,
                       .weight = branch == BRANCH_TO_VIEWS ? GATHER_BEFORE_VIEW : 1};
         PUSH(wiring->arena, wiring->network->nets, *net);
@@ -202,8 +206,29 @@ static void start_wire(Wiring *wiring, Node *node, int port) {
     }
 }
 
-static bool add_op(Wiring *wiring, const Op *op) {
+// A partial value passes through a narrowing cast only along the axes where the user asks for that.
+static const Rule *rule_for(Wiring *wiring, const Op *op) {
     const Rule *rule = op->call->rule;
+    const Tensor *result = op->operands[rule->input_count];
+    AxisSet open = result->sums_narrow ? ALL_AXES : 0;
+    for (int axis = 0; result->pin && axis < SG_MAX_AXES; axis++)
+        open |= result->pin->at[axis].reduction ? axis_bit(axis) : 0;
+    if (!open)
+        return rule;
+    uintptr_t key[] = {(uintptr_t)rule, open};
+    Rule **opened = (Rule **)map_slot(wiring->arena, &wiring->opened_rules, key, sizeof key);
+    if (!*opened) {
+        *opened = arena_copy(wiring->arena, rule, sizeof *rule);
+        (*opened)->passages.at =
+            arena_copy(wiring->arena, rule->passages.at, rule->passages.count * sizeof(Passage));
+        EACH (passage, (*opened)->passages)
+            passage->barred_axes &= (AxisSet)~open;
+    }
+    return *opened;
+}
+
+static bool add_op(Wiring *wiring, const Op *op) {
+    const Rule *rule = rule_for(wiring, op);
     for (int port = 0; port < rule->input_count; port++)
         if (!ensure_leaf(wiring, op->operands[port]))
             return false;

@@ -48,6 +48,7 @@ struct Net {
     const Tensor *tensor;
     const Tensor *stored; // the parameter or state that the tensor is, or is a view of
     AxisSet movable;      // moving it along any other axis is a last resort
+    bool stays_partial;   // it is too narrow to be reduced
     End source;
     VEC(End) sinks;
     double weight;

@@ -100,7 +100,7 @@ static Decision **decision_for(Propagation *run, const Node *node, bool strict) 
     for (int port = 0; port < node->rule->input_count; port++) {
         PUSH(arena, run->inputs, end_layout(&run->graph->layouts, node->inputs[port]->source));
         PUSH(arena, run->key, (uintptr_t)run->inputs.at[port]);
-        PUSH(arena, run->key, node->inputs[port]->movable);
+        PUSH(arena, run->key, node->inputs[port]->movable | node->inputs[port]->stays_partial << 8);
     }
     return (Decision **)map_slot(arena, &run->decisions, run->key.at,
                                  run->key.count * sizeof *run->key.at);

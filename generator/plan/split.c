@@ -104,6 +104,9 @@ bool split_choose(Split *split, const Choice *choice, int axis) {
     if (split->choice.spill != NO_FACTOR)
         split->factors[split->choice.spill].cut.pieces = 0;
     split->choice = *choice;
+    if (choice->passage != NO_PASSAGE &&
+        has_bit(split->rule->passages.at[choice->passage].barred_axes, axis))
+        return false;
     return choice->factor == NO_FACTOR || cut_factor(split);
 }
 

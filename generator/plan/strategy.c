@@ -46,7 +46,13 @@ static void note_adjustments(Strategy *strategy, const Rule *rule, const Choice 
         strategy->adjustments |= SG_ADJUST_STAGES;
 }
 
-static double local_flops(const Split *split) {
+static double local_flops(Arena *arena, const Split *split) {
+    if (split->rule->flops_at) {
+        int64_t *sizes = NEW_ARRAY(arena, int64_t, split->rule->factors.count);
+        for (size_t f = 0; f < split->rule->factors.count; f++)
+            sizes[f] = split->factors[f].extent.largest;
+        return split->rule->flops_at(split->rule, sizes);
+    }
     double flops = split->rule->matmul_flops;
     for (size_t f = 0; f < split->rule->factors.count; f++) {
         const Factor *factor = &split->rule->factors.at[f];
@@ -112,7 +118,7 @@ static bool derive(Strategies *strategies, const Rule *rule, Strategy *strategy)
         if (!strategy->layouts[p])
             return false;
     }
-    double flops = local_flops(&split);
+    double flops = local_flops(strategies->arena, &split);
     strategy->matmul_flops = flops < 0x1p63 ? llround(flops) : INT64_MAX;
     strategy->seconds = fmax(flops / graph->hardware.flops, local_bytes(rule, strategy->layouts) /
                                                                 graph->hardware.memory_bandwidth);

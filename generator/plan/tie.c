@@ -60,7 +60,8 @@ static uint64_t net_colour(const uint64_t *colours, const Net *net) {
     uint64_t sinks = 0;
     EACH (sink, net->sinks)
         sinks += end_colour(colours, *sink);
-    return mix(mix(end_colour(colours, net->source), sinks), net->movable);
+    return mix(mix(end_colour(colours, net->source), sinks),
+               net->movable | net->stays_partial << 8);
 }
 
 static uint64_t *refine(Arena *arena, const Network *network, const uint64_t *colours) {

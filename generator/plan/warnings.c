@@ -169,11 +169,13 @@ static void warn_of_cut_group(Warner *warner, const Tensor *param, int dim, Grou
     suggest(warner, param, axis, better_cut(arena, groups, dim, ranks));
 }
 
-// Follows a dimension back through the ops that pass it on whole.
+// Follows a dimension back through the ops that pass it on whole. One that has no groups yet is a
+// dimension that an op takes apart: it gets them where a reshape makes it a major factor.
 static void trace_to_params(Warner *warner, const Tensor *tensor, int dim, Grouping groups,
                             int *budget) {
     if (!tensor->producer) {
-        warn_of_cut_group(warner, tensor, dim, groups);
+        if (groups.size)
+            warn_of_cut_group(warner, tensor, dim, groups);
         return;
     }
     const Op *op = tensor->producer;
@@ -187,37 +189,47 @@ static void trace_to_params(Warner *warner, const Tensor *tensor, int dim, Group
     for (int port = 0; port < rule->input_count; port++)
         for (int d = 0; d < op->operands[port]->shape->dim_count; d++) {
             const RuleDim *read = &rule->ports.at[port].dims[d];
-            if (read->count == 1 && read->factors[0] == made->factors[0])
-                trace_to_params(warner, op->operands[port], d, groups, budget);
+            if (!read->count || read->factors[0] != made->factors[0] ||
+                (read->count > 1 && groups.size))
+                continue;
+            Grouping found = groups;
+            if (read->count > 1)
+                found.size = op->operands[port]->shape->dims[d] / groups.count;
+            trace_to_params(warner, op->operands[port], d, found, budget);
         }
 }
 
-// False if the op does not take this dimension of its one input in groups.
-static bool find_groups(const Op *op, int dim, Grouping *groups) {
+// False if the op does not take this dimension of an input in groups.
+static bool find_groups(const Op *op, int port, int dim, Grouping *groups) {
     const Rule *rule = op->call->rule;
-    const RuleDim *read = &rule->ports.at[0].dims[dim];
-    int64_t size = rule->ports.at[0].shape->dims[dim];
-    if (!read->count || !size)
+    const RuleDim *read = &rule->ports.at[port].dims[dim];
+    int64_t size = rule->ports.at[port].shape->dims[dim];
+    if (!read->count || size < 2)
         return false;
     const Factor *first = &rule->factors.at[read->factors[0]];
-    bool fused = rule->result_count > 1;
-    if (read->count == 1) {
-        *groups = (Grouping){op, first->part_count, .fused = true, .parts = first + 1};
-        return fused && first->kind == FACTOR_JOINED && first->part_count <= MOST_PARTS;
+    if (read->count == 1 && first->kind == FACTOR_WHOLE) {
+        *groups = (Grouping){op, size, .fused = true};
+        return rule->is_view &&
+               rule->ports.at[1].shape->dim_count < rule->ports.at[0].shape->dim_count;
     }
+    if (read->count == 1) {
+        *groups = (Grouping){op, first->part_count, size, .fused = true, .parts = first + 1};
+        return first->kind == FACTOR_JOINED && first->part_count <= MOST_PARTS;
+    }
+    bool fused =
+        first->kind == FACTOR_WHOLE && rule->factors.at[read->factors[1]].kind != FACTOR_WHOLE;
     *groups = (Grouping){op, first->size, size / first->size, .fused = fused};
-    return first->size > 1 && (fused || first->kind == FACTOR_FREE);
+    return first->size > 1 && (fused || (first->kind == FACTOR_FREE && rule->input_count == 1));
 }
 
-static void warn_of_regrouping(Warner *warner, const Op *op) {
-    if (op->call->rule->input_count != 1 || op->phase != PHASE_FORWARD)
-        return;
-    for (int d = 0; d < op->operands[0]->shape->dim_count; d++) {
-        Grouping groups;
-        int budget = LONGEST_TRACE;
-        if (find_groups(op, d, &groups))
-            trace_to_params(warner, op->operands[0], d, groups, &budget);
-    }
+static void warn_of_regrouping(Warner *warner, const Op *op, bool fused) {
+    for (int port = 0; op->phase == PHASE_FORWARD && port < op->call->rule->input_count; port++)
+        for (int d = 0; d < op->operands[port]->shape->dim_count; d++) {
+            Grouping groups;
+            int budget = LONGEST_TRACE;
+            if (find_groups(op, port, d, &groups) && groups.fused == fused)
+                trace_to_params(warner, op->operands[port], d, groups, &budget);
+        }
 }
 
 static void warn_of_idle_axes(Warner *warner) {
@@ -250,8 +262,10 @@ void warn_of_pins(Diag *diag, const Schedule *schedule, const Network *tied) {
             warn_of_nesting(&warner, (*node)->tensor);
     EACH (stray, schedule->strays)
         warn_of_stray(&warner, stray);
-    EACH (node, tied->nodes)
-        if ((*node)->op)
-            warn_of_regrouping(&warner, (*node)->op);
+    // Fused pieces first, since the reshape that sets them apart looks like one into heads.
+    for (int fused = 1; fused >= 0; fused--)
+        EACH (node, tied->nodes)
+            if ((*node)->op)
+                warn_of_regrouping(&warner, (*node)->op, fused);
     warn_of_idle_axes(&warner);
 }

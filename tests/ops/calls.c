@@ -70,5 +70,6 @@ bool add_training(Builder *builder, const Example *example, Training *training) 
         if (training->loss && sg_dtype_is_float((*input)->dtype))
             PUSH(builder->graph->arena, training->wrt, *input);
     deliver_results(builder->graph, example);
-    return !training->wrt.count || add_backward(builder, training->loss, training->wrt, NOWHERE);
+    return !training->wrt.count ||
+           add_backward(builder, training->loss, training->wrt, NULL, NOWHERE);
 }

@@ -130,3 +130,67 @@ Test(custom, one_that_only_writes_into_its_first_operand_works_in_place) {
     cr_assert(load_plan(arena, plan_text(writes))->ops.at[0]->call->rule->in_place);
     cr_assert_not(load_plan(arena, plan_text(rereads))->ops.at[0]->call->rule->in_place);
 }
+
+static const char *arguments_of(const Graph *graph, const char *name) {
+    const Call *call = tensor_named(graph, name)->producer->call;
+    Text text = {.arena = arena};
+    for (const sg_arg *arg = call->args; arg < call->args + call->arg_count; arg++)
+        if (arg->kind == SG_ARG_NONE)
+            text_format(&text, "%s=None ", arg->name);
+        else if (arg->kind != SG_ARG_TENSORS)
+            text_format(&text, "%s=%g ", arg->name, arg->real);
+    return text_string(&text);
+}
+
+Test(custom, every_call_gives_its_kernel_the_same_numbers) {
+    Graph *graph = load_plan(
+        arena, "dims: {THETA: 10, EPS: 0.5, UNREAD: 3}\n"
+               "modules:\n"
+               "  rope: {inputs: [x], rule: t -> t, ops: [y = x * THETA + EPS], outputs: [y]}\n"
+               "  opaque: {inputs: [x], rule: t -> t, outputs: [y]}\n"
+               "  outer: {inputs: [x], ops: [y = rope(x)], outputs: [y]}\n"
+               "inputs: {x: [4]}\n"
+               "ops:\n  - a = rope(x, THETA=500)\n  - b = rope(a)\n  - c = outer(b, EPS=2)\n"
+               "  - d = opaque(c, SCALES=[0.5, 2])\n  - e = opaque(d)\noutputs: [e]\n");
+    cr_assert_str_eq(arguments_of(graph, "a"), "THETA=500 EPS=0.5 ");
+    cr_assert_str_eq(arguments_of(graph, "b"), "THETA=10 EPS=0.5 ");
+    cr_assert_str_eq(arguments_of(graph, "c"), "THETA=10 EPS=2 ");
+    cr_assert_str_eq(arguments_of(graph, "d"), "SCALES.0=0.5 SCALES.1=2 ");
+    cr_assert_str_eq(arguments_of(graph, "e"), "SCALES=None ");
+}
+
+static int64_t flops_on_a_rank(const char *rule, const char *flops, const char *pins) {
+    Diag diag = {.arena = arena};
+    const char *text =
+        arena_format(arena,
+                     "mesh: {tp: 4}\ndims: {C: 3}\nstrict: true\n"
+                     "modules: {op: {inputs: [x, w], rule: '%s', flops: %s, outputs: [y]}}\n"
+                     "inputs: {x: [5, 8, 16], w: [12, 16]}\nops: ['y = op(x, w)']\noutputs: "
+                     "[y]\nlayouts: {%s}\n",
+                     rule, flops, pins);
+    Plan *plan = plan_graph(load_plan(arena, text), &diag);
+    cr_assert(plan, "%s", diag_text(&diag));
+    return plan->totals.matmul_flops;
+}
+
+Test(custom, each_rank_counts_the_work_of_its_own_sizes) {
+    const char *rule = "... t k, n k -> ... t n; sum k";
+    cr_assert_eq(flops_on_a_rank(rule, "C * t * t + n", "x: [S(1)]"), 5 * (3 * 2 * 2 + 12));
+    cr_assert_eq(flops_on_a_rank(rule, "C * t * t + n", "x: [S(0)]"), 2 * (3 * 8 * 8 + 12));
+    cr_assert_eq(flops_on_a_rank(rule, "null", "w: [S(0)]"), 2 * 5 * 8 * 16 * 3);
+    cr_assert_eq(flops_on_a_rank("... t k, n j -> ... t k", "null", "x: [S(1)]"), 0);
+}
+
+Test(custom, mistakes_in_the_other_clauses_are_named) {
+    static const Refusal refusals[] = {
+        {"rule: 'a b, b -> a b', flops: 2 * q}", {"unknown name `q`"}},
+        {"rule: 'a b, b -> a b', flops: -a}", {"not negative"}},
+        {"ops: [y = x * w], flops: 2}", {"only a custom op"}},
+        {"rule: 'a b, b -> a b; in_place w'}", {"writes `w` in place", "factors"}},
+        {"rule: 'a b, b -> a b; in_place x; in_place x'}", {"one operand as `in_place`"}},
+        {"rule: 'a b, b -> a b; in_place x', ops: ['y = to(x, \"f16\")']}", {"give f16"}},
+    };
+    assert_plans_refused("inputs: {x: [4, 2], w: [2]}\nops: ['y = op(x, w)']\noutputs: [y]\n"
+                         "modules:\n  op: {inputs: [x, w], outputs: [y], ",
+                         refusals, COUNT_OF(refusals));
+}

@@ -70,3 +70,21 @@ Test(warnings, an_axis_that_nothing_uses) {
                         "layouts:\n  w: {tp: S(0)}\n",
                         "no pin uses the mesh axis dp", "input **: {dp: S(0)}");
 }
+
+Test(warnings, a_shard_that_cuts_across_the_halves_of_a_gate) {
+    static const char *const readers[] = {
+        "y = swiglu(linear(x, w))", "y = glu(linear(x, w))", "y = gated(x, linear(x, w))",
+        "u, v = unbind(unflatten(linear(x, w), 1, [2, 12]), 1)\n  - y = u * v",
+        "h = reshape(linear(x, w), [8, 2, 12])\n  - y = select(h, 1, 0) * select(h, 1, 1)"};
+    for (size_t i = 0; i < COUNT_OF(readers); i++) {
+        Arena *arena = arena_new();
+        assert_advice_mends(arena_format(arena,
+                                         "mesh: {tp: 4}\n" PROJECTION
+                                         "modules:\n  gated: {inputs: [x, w], "
+                                         "rule: 't k!, t (2 f) -> t f', outputs: [y]}\n"
+                                         "ops:\n  - %s\nlayouts:\n  param w: S(0)\n",
+                                         readers[i]),
+                            "2 fused pieces of 12", "w: {tp: SS(0,2)}");
+        arena_free(arena);
+    }
+}
