@@ -207,7 +207,7 @@ static bool find_groups(const Op *op, int port, int dim, Grouping *groups) {
     if (!read->count || size < 2)
         return false;
     const Factor *first = &rule->factors.at[read->factors[0]];
-    if (read->count == 1 && first->kind == FACTOR_WHOLE) {
+    if (read->count == 1 && first->kind != FACTOR_FREE && first->kind != FACTOR_JOINED) {
         *groups = (Grouping){op, size, .fused = true};
         return rule->is_view &&
                rule->ports.at[1].shape->dim_count < rule->ports.at[0].shape->dim_count;
