@@ -1,0 +1,90 @@
+#include "tables/dump.h"
+
+#include "base/text.h"
+
+#define NUMBERS(out, ...)                                                                          \
+    text_int_list(out, (int64_t[]){__VA_ARGS__}, COUNT_OF(((int64_t[]){__VA_ARGS__})))
+
+static void word(Text *out, const char *string) {
+    text_format(out, string ? " \"%s\" " : " NULL ", string);
+}
+
+static void row(Text *out, const char *table, const char *name) {
+    text_format(out, "\n%s", table);
+    word(out, name);
+}
+
+static void dump_layout(Text *out, const sg_plan *plan, const sg_placement *layout) {
+    for (const sg_placement *at = layout; at < layout + plan->mesh.axis_count; at++) {
+        NUMBERS(out, at->pieces, at->block, at->copies, at->dim, at->reduction);
+        for (int64_t i = 0; at->parts && i < at->pieces; i++)
+            NUMBERS(out, at->parts[i].size, at->parts[i].copies);
+    }
+}
+
+static void dump_tensor(Text *out, const sg_plan *plan, const sg_tensor *tensor) {
+    const sg_shape *shape = tensor->shape;
+    row(out, "tensor", tensor->name);
+    NUMBERS(out, tensor->role, tensor->dtype, shape->dim_count);
+    for (int dim = 0; dim < shape->dim_count; dim++)
+        NUMBERS(out, shape->dims[dim], shape->varies[dim] ? shape->varies[dim] - plan->sizes : -1);
+    dump_layout(out, plan, tensor->layout);
+    for (int i = 0; tensor->checkpoint && i < tensor->checkpoint->count; i++)
+        word(out, tensor->checkpoint->names[i]);
+}
+
+static void dump_op(Text *out, const sg_op *op) {
+    word(out, op->name);
+    NUMBERS(out, op->input_count, op->output_count, op->stage, op->stage_count, op->adjustments);
+    for (int i = 0; i < op->arg_count; i++) {
+        const sg_arg *arg = &op->args[i];
+        word(out, arg->name);
+        NUMBERS(out, arg->kind, arg->count, arg->integer);
+        text_format(out, "%a", arg->real);
+        word(out, arg->string);
+        text_int_list(out, arg->integers, arg->kind == SG_ARG_INTS ? (size_t)arg->count : 0);
+    }
+}
+
+static void dump_steps(Text *out, const sg_plan *plan) {
+    const int *operand = plan->operands;
+    for (int i = 0; i < plan->step_count; i++) {
+        const sg_step *step = &plan->steps[i];
+        row(out, "step", step->name);
+        word(out, step->seed_name);
+        if (step->op)
+            dump_op(out, step->op);
+        for (int axis = 0; step->move && axis < plan->mesh.axis_count; axis++)
+            NUMBERS(out, step->move->kind, step->move->group.ways[axis],
+                    step->move->group.stride[axis]);
+        for (int left = sg_step_operand_count(step); left > 0; left--)
+            text_format(out, " %d", *operand++);
+    }
+}
+
+const char *plan_dump(Arena *arena, const sg_plan *plan) {
+    Text text = {.arena = arena}, *out = &text;
+    text_format(out, "format %d, name %s", plan->format, plan->name);
+    for (int axis = 0; axis < plan->mesh.axis_count; axis++)
+        text_format(out, "\naxis %s %d", plan->mesh.names[axis], plan->mesh.sizes[axis]);
+    for (int i = 0; plan->mesh.ranks && i < sg_mesh_size(&plan->mesh); i++)
+        text_format(out, "\nrank %d", plan->mesh.ranks[i]);
+    for (int i = 0; i < plan->size_count; i++) {
+        row(out, "size", plan->sizes[i].name);
+        NUMBERS(out, plan->sizes[i].max, plan->sizes[i].multiple_of);
+    }
+    for (int i = 0; i < plan->tensor_count; i++)
+        dump_tensor(out, plan, &plan->tensors[i]);
+    for (int i = 0; i < plan->copy_count; i++) {
+        text_format(out, "\ncopy %d ", plan->copies[i].tensor);
+        dump_layout(out, plan, plan->copies[i].layout);
+    }
+    dump_steps(out, plan);
+    for (int i = 0; i < plan->output_count; i++)
+        text_format(out, "\noutput %d", plan->outputs[i]);
+    for (int i = 0; i < plan->update_count; i++)
+        text_format(out, "\nupdate %d %d", plan->updates[i].state, plan->updates[i].buffer);
+    for (int i = 0; i < plan->alias_count; i++)
+        text_format(out, "\nalias %s %d", plan->aliases[i].name, plan->aliases[i].tensor);
+    return text.at;
+}
