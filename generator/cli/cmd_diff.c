@@ -41,7 +41,7 @@ static Lock *lock_of_plan(Invocation *call, const Plan *plan, const char *path) 
     *file = (SourceFile){arena_format(call->arena, "the lock of %s", path), text.at, text.count};
     Lock *lock = lock_read(call->arena, call->diag, file);
     if (lock)
-        lock->name_is_default = plan->graph->name_is_default;
+        lock->naming = plan->graph->name_is_default ? NAMED_BY_PATH : NAMED_BY_KEY;
     return lock;
 }
 

@@ -129,6 +129,90 @@ Test(diff, fusing_parameters_needs_only_a_reshard) {
     cr_assert_str_eq(json_text(diff_of("old.yaml new.yaml", 1), "checkpoint"), "\"incompatible\"");
 }
 
+// Compares two plans that start with `start`, and their locks, which must give the same report.
+static const char *report_on(const char *start, const char *old, const char *new,
+                             const char *kinds) {
+    scratch_write(&folder, "old.yaml", arena_format(folder.arena, "name: n\n%s%s", start, old));
+    scratch_write(&folder, "new.yaml", arena_format(folder.arena, "name: n\n%s%s", start, new));
+    cr_assert_str_eq(json_text(diff_of("old.yaml new.yaml", 1), "changes"), kinds, "%s", new);
+    scratch_succeed(&folder, "shardgen generate old.yaml -o a && shardgen generate new.yaml -o b");
+    const char *report = scratch_run(&folder, "shardgen diff a/n.lock b/n.lock").out;
+    cr_assert_str_eq(report, scratch_run(&folder, "shardgen diff old.yaml new.yaml").out);
+    return report;
+}
+
+Test(diff, tying_or_untying_weights_is_incompatible) {
+    const char *start = "inputs: {x: [4]}\noutputs: [y]\n";
+    const char *tied = "params: {a: [4]}\nops: [b = a, y = x * a + b]\n";
+    const char *untied = "params: {a: [4], b: [4]}\nops: [y = x * a + b]\n";
+    const char *kinds = "[\"checkpoint\",\"memory\",\"interface\"]";
+    const char *report = report_on(start, tied, untied, kinds);
+    assert_contains(report, "checkpoint: incompatible");
+    assert_contains(report, "b     absent  f32 [4]");
+    assert_contains(report, "b     a name of `a`  f32 [4]");
+    assert_contains(report_on(start, untied, tied, kinds), "b     f32 [4]  absent");
+    assert_contains(report_on(start, tied, "params: {b: [4]}\nops: [a = b, y = x * a + b]\n",
+                              "[\"interface\"]"),
+                    "checkpoint: identical");
+}
+
+Test(diff, weights_that_read_each_others_data_are_incompatible) {
+    const char *start = "params: {a: [4], b: [4]}\nops: [y = a - b]\noutputs: [y]\ncheckpoint: ";
+    static const char *const sides[][2] = {{"{a: p, b: q}", "{a: q, b: p}"},
+                                           {"{}", "{a: b, b: a}"},
+                                           {"{a: p, b: q}", "{a: p, b: p}"},
+                                           {"{a: [p, q]}", "{a: [q, p]}"},
+                                           {"{a: [p, q], b: [r, s]}", "{a: [p, s], b: [r, q]}"}};
+    for (size_t i = 0; i < COUNT_OF(sides); i++)
+        assert_contains(report_on(start, sides[i][0], sides[i][1], "[\"checkpoint\"]"),
+                        "checkpoint: incompatible");
+    assert_contains(report_on(start, "{}", "{a: a}", "[]"), "f32 [4] from `a`");
+}
+
+Test(diff, all_that_model_code_sees_is_interface) {
+    static const char plan[] =
+        "mesh: {tp: 4}\ninputs: {x: [14], z: [16], u: [8]}\noutputs: [a, b]\n"
+        "ops: [a = exp(x), b = -z, 'c, d = chunk(u, 2)', p.0 = u, p.1 = u, e = c]\n"
+        "layouts: {x: S(0), z: S(0)}\n";
+    static const struct {
+        const char *old, *new, *said;
+    } edits[] = {{"a = exp(x), b = -z", "b = -z, a = exp(x)", "b     after `a`  first"},
+                 {"[14]", "[15]", "x     f32 [4] of [14]  f32 [4] of [15]"},
+                 {"z: S(0)", "z: 'SS(0,2)'", "f32 [4] as `[SS(0,2)]`"},
+                 {"exp(x)", "sin(x)", "from `sin`"},
+                 {"c, d =", "d, c =", "chunk(u, chunks=2, dim=0)[1]"},
+                 {"e = c", "e = d", "e     c    d"},
+                 {"[a, b]", "[b, a]", "The outputs are listed in another order"},
+                 {"x: [14], z: [16]", "z: [16], x: [14]", "Names are declared in another order"},
+                 {"p.0 = u, p.1 = u", "p.1 = u, p.0 = u", "Names are declared in another order"}};
+    for (size_t i = 0; i < COUNT_OF(edits); i++) {
+        scratch_write(&folder, "old.yaml", plan);
+        scratch_write(&folder, "new.yaml", replaced(plan, edits[i].old, edits[i].new));
+        Outcome outcome =
+            scratch_run(&folder, "shardgen diff old.yaml new.yaml --fail-on interface");
+        cr_assert_eq(outcome.status, 1, "%s: %s", edits[i].new, outcome.err);
+        assert_contains(outcome.out, edits[i].said);
+    }
+}
+
+Test(diff, another_number_is_no_interface) {
+    report_on("inputs: {x: [4]}\noutputs: [y]\n", "ops: [y = x * 2]", "ops: [y = x * 3]", "[]");
+}
+
+Test(diff, layouts_that_agree_only_at_the_largest_size_differ) {
+    assert_contains(report_on("mesh: {a: 2}\ndims: {B: {max: 6}}\ninputs: {x: [B]}\noutputs: [x]\n",
+                              "layouts: {x: S(0)}", "layouts: {x: 'S(0, block=3)'}",
+                              "[\"interface\"]"),
+                    "x     [S(0)]  [S(0, block=3)]");
+}
+
+Test(diff, an_adjustment_that_kernels_must_honour_is_interface) {
+    const char *start = "mesh: {a: 2}\ninputs: {x: [4, 4]}\noutputs: [y]\nops: [y = tril(x)]\n";
+    assert_contains(report_on(start, "layouts: {y: R}", "layouts: {x: S(0), y: S(0)}",
+                              "[\"memory\",\"interface\"]"),
+                    "adjusting POSITION");
+}
+
 Test(diff, the_order_of_ranks_matters_where_shards_differ) {
     write_variant("new.yaml", "ranks: [4, 5, 6, 7, 0, 1, 2, 3]\n");
     assert_contains(text_of("new.yaml"), "checkpoint: identical");
@@ -165,8 +249,9 @@ Test(diff, fail_on_chooses_what_fails) {
 
 Test(diff, takes_exports) {
     const char *archives = SOURCE_DIR "/tests/pt2/archives";
-    diff_of(arena_format(folder.arena, "'%s/decoder.pt2' '%s/decoder-weightless.pt2'", archives,
-                         archives),
+    diff_of(arena_format(folder.arena,
+                         "'%s/decoder.pt2' '%s/decoder-weightless.pt2' --fail-on checkpoint,memory",
+                         archives, archives),
             0);
 }
 

@@ -27,17 +27,18 @@ Test(lock, does_not_grow_with_the_layers) {
     cr_assert_str_eq(scratch_succeed(&folder, "wc -l <stack.lock"), lines);
 }
 
-Test(lock, one_pin_changes_only_its_own_lines) {
+Test(lock, one_pin_changes_only_its_own_lines_and_its_readers) {
     const char *pinned = arena_format(folder.arena, "%s  scale: {dp: S(0)}\n", stacked_plan);
     cr_assert_str_eq(changed_lines(stacked_plan, pinned),
-                     "<   scale\n>   scale\n>   scale:all_gather\n");
+                     "<   scale\n<   first\n>   scale\n>   first\n>   scale:all_gather\n");
 }
 
-Test(lock, a_pin_on_one_layer_splits_only_its_own_lines) {
+Test(lock, a_pin_on_one_layer_splits_only_those_lines) {
     const char *pinned = arena_format(folder.arena, "%s  layers.2.up: {dp: S(1)}\n", stacked_plan);
     cr_assert_str_eq(changed_lines(stacked_plan, pinned),
                      "<   layers.{0..3}.up\n>   layers.{0..1}.up\n>   layers.2.up\n"
-                     ">   layers.3.up\n>   layers.2.up:all_gather\n");
+                     ">   layers.3.up\n<   layers.{1..3}.h~1\n>   layers.1.h~1\n"
+                     ">   layers.2.h~1\n>   layers.3.h~1\n>   layers.2.up:all_gather\n");
 }
 
 Test(lock, one_op_in_the_middle_adds_one_line_and_changes_its_reader) {
@@ -73,9 +74,9 @@ Test(lock, damage_is_named) {
     static const struct {
         const char *old, *new, *said;
     } cases[] = {
-        {"format: 1", "format: 2\nnovelty: 1",
-         "has format 2, and this shardgen reads up to format 1"},
-        {"format: 1", "format: one", "bad.lock:2:9: error: expected a whole number"},
+        {"format: 2", "format: 3\nnovelty: 1",
+         "has format 3, and this shardgen reads up to format 2"},
+        {"format: 2", "format: one", "bad.lock:2:9: error: expected a whole number"},
         {"totals:", "<<<<<<< HEAD\ntotals:", "bad.lock:5:1: error: the lock has a merge conflict"},
         {"tp: 4}", "tp: 0}", "expected a whole number, from 1 up"},
         {"tp: 4}", "tp: 4}\nranks: [1, 2]", "lists 2 ranks"},
@@ -90,6 +91,8 @@ Test(lock, damage_is_named) {
         {"dtype: bf16", "dtype: bf61", "`bf61` is not an element type"},
         {"shape: [512]", "shape: 512", "`shape`"},
         {"shape: [512]", "shape: [4611686018427387904, 4]", "over the limit"},
+        {"shape: [512]", "shape: [512], varies: B in 0", "`B in 0` fits no run-time size"},
+        {"order:", "#", "`order` is missing"},
         {"role: param", "rôle: param", "rôle"},
         {":all_reduce", ":all_produce", "must end in its kind"},
         {"over: [tp]", "over: [pp]", "the mesh has no axis `pp`"},
@@ -120,4 +123,36 @@ Test(lock, format_1_is_still_read) {
     cr_assert_str_eq(json_text(root, "tensors/blocks.2.experts.1.w/new"),
                      "[\"R\",\"S(0, block=4)\"]");
     assert_contains(json_text(root, "moves/added"), "\"id\":\"blocks.1.y:all_reduce\"");
+}
+
+#define FIXTURES "'" SOURCE_DIR "/tests/emit/fixtures'"
+
+Test(lock, formats_differ_in_nothing_that_one_of_them_lacks) {
+    assert_contains(scratch_succeed(&folder, "cp " FIXTURES "/both* . && "
+                                             "shardgen diff both-2.lock both-1.lock && "
+                                             "shardgen diff both-1.lock both-2.lock"),
+                    "a lock of format 1 does not record it");
+    scratch_succeed(&folder, "sed '/op: /s/, of: .*]//' both-1.lock >bare.lock && "
+                             "shardgen diff bare.lock both-2.lock");
+    Outcome edited = scratch_run(&folder, "sed 's/p=0.1/p=0.2/' both-2.lock >edited.lock && "
+                                          "shardgen diff both-1.lock edited.lock");
+    cr_assert_eq(edited.status, 1);
+    assert_contains(edited.out, "p=0.2");
+}
+
+// The planner may choose anew, but a digest must not change from one release to the next.
+Test(lock, digests_stay_as_they_were) {
+    cr_assert_str_eq(scratch_succeed(&folder, "shardgen generate " FIXTURES "/both.yaml -o . && "
+                                              "grep ^order: both.lock"),
+                     scratch_succeed(&folder, "grep ^order: " FIXTURES "/both-2.lock"));
+}
+
+Test(lock, ops_that_follow_each_other_in_a_ring_do_not_hang) {
+    const char *lock = lock_of(stacked_plan, "");
+    scratch_write(
+        &folder, "ring.lock",
+        replaced(replaced(replaced(lock, "  first: {", "  ring: {"), "after: \"\"", "after: ring"),
+                 "of: [first, layers.0.up]", "of: [ring, layers.0.up]"));
+    scratch_succeed(&folder, "sed -i 's/of: first/of: ring/' ring.lock");
+    cr_assert_eq(scratch_run(&folder, "timeout 60 shardgen diff stack.lock ring.lock").status, 1);
 }

@@ -1,20 +1,9 @@
 #include "emit/diff/diff.h"
-#include "emit/lock/write.h"
+#include "emit/generated.h"
 #include "support/load.h"
 #include "support/random_plan.h"
 
 #include <criterion/criterion.h>
-
-static Lock *lock_of(Arena *arena, const Plan *plan) {
-    Text text = {.arena = arena};
-    lock_write(&text, plan, symbols_assign(arena, plan));
-    Diag diag = {.arena = arena};
-    SourceFile *file = NEW(arena, SourceFile);
-    *file = (SourceFile){"random.lock", text.at, text.count};
-    Lock *lock = lock_read(arena, &diag, file);
-    cr_assert_not_null(lock, "%s%s", diag_text(&diag), text.at);
-    return lock;
-}
 
 static void check_tensors(Arena *arena, const Plan *plan, const Lock *lock) {
     cr_assert_eq(lock->tensors.count, plan->graph->tensors.count);
@@ -55,14 +44,18 @@ Test(lock, random_plans_read_back_as_they_were) {
     size_t moves = 0;
     for (int round = 0; round < 40; round++) {
         Arena *arena = arena_new();
-        PlanRecipe recipe = {.most_ops = 8, .most_axes = 2, .scale = 1, .backward = round % 2};
+        PlanRecipe recipe = {.most_ops = 8,
+                             .most_axes = 2,
+                             .scale = 1,
+                             .backward = round % 2,
+                             .run_size = round % 3 > 0};
         Diag diag = {.arena = arena};
         const Plan *plan = plan_graph(load_plan(arena, random_plan(arena, &random, recipe)), &diag);
         cr_assert_not_null(plan, "%s", diag_text(&diag));
-        const Lock *lock = lock_of(arena, plan);
+        const Lock *lock = generated_from(arena, plan).lock;
         check_tensors(arena, plan, lock);
         check_moves(arena, plan, lock);
-        cr_assert(diff_is_empty(diff_locks(arena, lock, lock_of(arena, plan))));
+        cr_assert(diff_is_empty(diff_locks(arena, lock, generated_from(arena, plan).lock)));
         moves += lock->moves.count;
         arena_free(arena);
     }

@@ -121,15 +121,19 @@ static void write_args(Text *text, const sg_op *op) {
     text_add(text, "};\n");
 }
 
-static void write_adjustments(Text *text, unsigned adjustments) {
+const char *adjustment_name(unsigned bit) {
     static const char *const names[] = {"ONCE", "MASK", "POSITION", "COUNT", "SEED", "STAGES"};
     _Static_assert(SG_ADJUST_ALL == (1 << COUNT_OF(names)) - 1, "an adjustment has no name");
+    return names[bit];
+}
+
+static void write_adjustments(Text *text, unsigned adjustments) {
     if (!adjustments)
         text_char(text, '0');
-    for (unsigned bit = 0; bit < COUNT_OF(names); bit++)
+    for (unsigned bit = 0; SG_ADJUST_ALL >> bit; bit++)
         if (adjustments >> bit & 1)
             text_format(text, adjustments >> bit > 1 ? "SG_ADJUST_%s | " : "SG_ADJUST_%s",
-                        names[bit]);
+                        adjustment_name(bit));
 }
 
 static void describe_op(const Shared *shared, const void *object, Text *name, Text *text) {

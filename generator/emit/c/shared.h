@@ -27,4 +27,7 @@ const char *shared_op(Shared *shared, const sg_op *op);
 const char *shared_move(Shared *shared, const sg_collective *move);
 const char *shared_checkpoint(Shared *shared, const sg_checkpoint_names *checkpoint);
 
+// Of the sg_adjustment `1 << bit`: `SEED`.
+const char *adjustment_name(unsigned bit);
+
 void shared_write(Text *out, Shared *shared);

@@ -1,5 +1,6 @@
 // Whether the old plan's parameters can fill the new plan's. They are matched by their names in a
-// checkpoint, so a parameter may be renamed, or fused with others, and still load.
+// checkpoint, so a parameter may be renamed, or fused with others, and still load. But one that
+// keeps its name and shape must keep its source: two that swap theirs load, and compute nonsense.
 #include "base/numbers.h"
 #include "emit/diff/diff.h"
 
@@ -44,19 +45,31 @@ static Stored stored_in(Arena *arena, const Lock *lock) {
 }
 
 static const LockEntry *find_namesake(const Stored *other, const LockEntry *param) {
-    const LockEntry *named = lock_find_tensor(other->arena, other->lock, param->name);
+    const LockEntry *named = map_find_name(&other->lock->tensors.by_name, param->name);
     return named && named->line->role == ROLE_PARAM ? named : NULL;
 }
 
-// The parameter that is read from the same place. Of several, the one with this name is preferred;
-// a tied weight may go by any of its names.
-static const LockEntry *find_match(const Stored *other, const LockEntry *param) {
-    const char *key = key_of(other->arena, param);
-    const LockEntry *named = find_namesake(other, param);
-    if (named && (strcmp(key_of(other->arena, named), key) == 0 ||
-                  !(named->line->checkpoint_names.count || param->line->checkpoint_names.count)))
-        return named;
-    return map_find_name(&other->by_key, key);
+// The old parameter that fills each new one, by the new one's name. As in the loader, one without
+// checkpoint names is looked up by its own name, and failing that by the names tied to it.
+static Map match_all(const Stored *old, const Stored *new) {
+    Arena *arena = old->arena;
+    Map matches = {0};
+    EACH (param, new->lock->tensors) {
+        if (param->line->role != ROLE_PARAM)
+            continue;
+        const char *key = key_of(arena, param);
+        const LockEntry *named = find_namesake(old, param);
+        bool keeps_source = named && strcmp(key_of(arena, named), key) == 0;
+        *map_name_slot(arena, &matches, param->name) =
+            keeps_source ? (void *)named : map_find_name(&old->by_key, key);
+    }
+    EACH (alias, new->lock->aliases) {
+        void *source = map_find_name(&old->by_key, alias->name);
+        const LockEntry *param = source ? lock_find_tensor(arena, new->lock, alias->name) : NULL;
+        if (param && !param->line->checkpoint_names.count && !map_find_name(&matches, param->name))
+            *map_name_slot(arena, &matches, param->name) = source;
+    }
+    return matches;
 }
 
 // Whether the other side reads all the same tensors, only joined otherwise.
@@ -67,11 +80,6 @@ static bool is_regrouped(const Stored *other, const LockEntry *param) {
             return false;
     }
     return true;
-}
-
-// Whether the other side has nothing that loads with it.
-static bool is_stranded(const Stored *other, const LockEntry *param) {
-    return !find_match(other, param) && !is_regrouped(other, param);
 }
 
 static void add_moved(Diff *diff, Change change, int64_t elements) {
@@ -109,25 +117,34 @@ void diff_checkpoint(Diff *diff) {
     Arena *arena = diff->arena;
     CheckpointDiff *checkpoint = &diff->checkpoint;
     Stored old = stored_in(arena, diff->old), new = stored_in(arena, diff->new);
+    Map matches = match_all(&old, &new);
+    Map read = {0}, listed = {0}; // old parameters, by their keys and by their names
     Changes regrouped = {0};
     EACH (param, diff->new->tensors) {
         if (param->line->role != ROLE_PARAM)
             continue;
-        Change change = {find_match(&old, param), param};
-        if (change.old)
-            compare_matched(diff, change);
-        else if (is_regrouped(&old, param))
-            PUSH(arena, regrouped, change);
-        else
-            PUSH(arena, checkpoint->conflicts, (Change){find_namesake(&old, param), param});
+        const LockEntry *match = map_find_name(&matches, param->name);
+        const LockEntry *named = find_namesake(&old, param);
+        bool other_source = named && named != match &&
+                            same_dims(named->line->layout->shape, param->line->layout->shape);
+        if (match)
+            *map_name_slot(arena, &read, key_of(arena, match)) = param;
+        if (match && !other_source) {
+            compare_matched(diff, (Change){match, param});
+        } else if (!other_source && is_regrouped(&old, param)) {
+            PUSH(arena, regrouped, (Change){.new = param});
+        } else {
+            PUSH(arena, checkpoint->conflicts, (Change){named, param});
+            *map_name_slot(arena, &listed, param->name) = param;
+        }
     }
     EACH (param, diff->old->tensors) {
-        if (param->line->role != ROLE_PARAM || find_match(&new, param))
+        if (param->line->role != ROLE_PARAM || map_find_name(&listed, param->name) ||
+            map_find_name(&read, key_of(arena, param)))
             continue;
-        const LockEntry *namesake = find_namesake(&new, param);
         if (is_regrouped(&new, param))
             PUSH(arena, regrouped, (Change){.old = param});
-        else if (!namesake || !is_stranded(&old, namesake)) // else it is listed already
+        else
             PUSH(arena, checkpoint->conflicts, (Change){.old = param});
     }
     compare_regrouped(diff, &regrouped);

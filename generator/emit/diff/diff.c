@@ -2,97 +2,112 @@
 
 #include "emit/shards.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 // What is known of a pair of lines holds for every layer that they stand for.
 typedef struct Likeness {
     const LockLine *old, *new;
-    bool same, same_interface, less_balanced;
+    bool same, less_balanced;
 } Likeness;
 
-static bool same_text(const char *a, const char *b) {
+bool same_text(const char *a, const char *b) {
     return a && b ? strcmp(a, b) == 0 : a == b;
 }
 
-const char *run_size_text(Arena *arena, const Lock *lock, const char *name) {
-    EACH (size, lock->graph->run_sizes)
-        if (same_text((*size)->name, name))
-            return arena_format(arena, "up to %" PRId64 ", in multiples of %" PRId64, (*size)->max,
-                                (*size)->multiple_of);
-    return "";
+static bool same_numbers(Change change) {
+    return memcmp(change.old->numbers, change.new->numbers, sizeof change.new->numbers) == 0;
 }
 
-static void diff_run_sizes(Diff *diff) {
-    Arena *arena = diff->arena;
-    EACH (size, diff->old->graph->run_sizes)
-        if (!*run_size_text(arena, diff->new, (*size)->name))
-            PUSH(arena, diff->run_sizes, (*size)->name);
-    EACH (size, diff->new->graph->run_sizes)
-        if (!same_text(run_size_text(arena, diff->old, (*size)->name),
-                       run_size_text(arena, diff->new, (*size)->name)))
-            PUSH(arena, diff->run_sizes, (*size)->name);
+bool same_entry_text(Arena *arena, Change change, const char *old, const char *new) {
+    return (same_text(old, new) && same_numbers(change)) ||
+           same_text(entry_text(arena, change.old, old), entry_text(arena, change.new, new));
+}
+
+bool same_spelling(Diff *diff, const Layout *old, const Layout *new) {
+    return same_text(spell(&diff->speller, old)->text, spell(&diff->speller, new)->text);
+}
+
+bool same_buffer(const LockLine *old, const LockLine *new) {
+    if (old->dtype != new->dtype || old->role != new->role || old->is_output != new->is_output)
+        return false;
+    return same_text(old->varies, new->varies) &&
+           same_dims(old->layout->shape, new->layout->shape) &&
+           memcmp(old->layout->local_dims, new->layout->local_dims,
+                  (size_t) new->layout->shape->dim_count * sizeof(int64_t)) == 0;
 }
 
 static Balance balance_of(const LockLine *line) {
     return line ? layout_balance(line->layout) : BALANCE_EVEN;
 }
 
-// The same as model code sees it.
-static bool same_buffer(const LockLine *old, const LockLine *new) {
-    int dim_count = new->layout->shape->dim_count;
-    return old->dtype == new->dtype && old->role == new->role &&
-           old->is_output == new->is_output &&same_text(old->varies, new->varies) &&
-           old->layout->shape->dim_count ==
-               dim_count &&memcmp(old->layout->local_dims, new->layout->local_dims,
-                                  (size_t)dim_count * sizeof(int64_t)) == 0;
-}
-
+// On the same axes the spelling counts too: it is in the tables, and two that agree at a run-time
+// size's maximum may not below it.
 static Likeness compare_tensors(Diff *diff, const LockLine *old, const LockLine *new) {
-    Likeness likeness = {old, new, .same_interface = !new->symbol};
-    if (old) {
-        bool same = same_buffer(old, new);
-        likeness.same = same && same_text(old->op, new->op) &&
-                        same_holding(&diff->holdings, old->layout, new->layout);
-        likeness.same_interface =
-            same_text(old->bare_symbol, new->bare_symbol) && (same || !new->symbol);
-    }
-    likeness.less_balanced = !likeness.same && balance_of(new) > balance_of(old);
-    return likeness;
+    bool same = old && same_buffer(old, new) && same_text(old->op, new->op) &&
+                same_holding(&diff->holdings, old->layout, new->layout) &&
+                (diff->axes_changed || same_spelling(diff, old->layout, new->layout));
+    return (Likeness){old, new, same, !same &&balance_of(new) > balance_of(old)};
 }
 
-static const LockEntry *find_name(const Lock *lock, const char *name) {
-    const LockEntry *tensor = map_find_name(&lock->tensors.by_name, name);
-    return tensor ? tensor : map_find_name(&lock->aliases.by_name, name);
+// Whether the tensor `name` of one lock is `other_name` in the other, and keeps its name as an
+// alias there. It is not if the first lock has both tensors: then they were tied, or untied.
+static bool goes_by(Arena *arena, const Lock *lock, const char *name, const Lock *other,
+                    const char *other_name) {
+    const LockEntry *there = lock_find_tensor(arena, other, name);
+    return there && same_text(there->name, other_name) &&
+           !map_find_name(&lock->tensors.by_name, other_name);
 }
 
 // An input that has only gained or lost a name is still the same input.
-static bool same_argument(const Diff *diff, Change change, size_t index) {
-    Arena *arena = diff->arena;
-    const char *old = change.old->line->made_of.at[index];
-    const char *new = change.new->line->made_of.at[index];
-    if (same_text(old, new) &&
-        memcmp(change.old->numbers, change.new->numbers, sizeof change.new->numbers) == 0)
-        return true;
-    old = entry_text(arena, change.old, old);
-    new = entry_text(arena, change.new, new);
-    const LockEntry *now = lock_find_tensor(arena, diff->new, old);
-    const LockEntry *before = lock_find_tensor(arena, diff->old, new);
-    return same_text(old, new) || (now && same_text(now->name, new)) ||
-           (before && same_text(before->name, old));
+static bool same_input(const Diff *diff, const char *old, const char *new) {
+    return same_text(old, new) || goes_by(diff->arena, diff->old, old, diff->new, new) ||
+           goes_by(diff->arena, diff->new, new, diff->old, old);
+}
+
+// The item at `index` of what the entry is made of, and whether that is a tensor.
+static const char *argument_at(Arena *arena, const Lock *lock, const LockEntry *entry, size_t index,
+                               bool *is_input) {
+    const Strings *items = &entry->line->made_of;
+    const char *text = index < items->count ? entry_text(arena, entry, items->at[index]) : "";
+    *is_input |= map_find_name(&lock->tensors.by_name, text) != NULL;
+    return text;
 }
 
 // Another op or shape is a change already, and brings other arguments with it. An alias has
-// neither.
-static bool is_rewired(const Diff *diff, Change change) {
+// neither. A line of format 1 may leave out what an op is made of.
+static void diff_wiring(Diff *diff, Change change) {
+    Arena *arena = diff->arena;
     const LockLine *old = change.old->line, *new = change.new->line;
     if (!same_text(old->op, new->op) ||
-        (new->layout && !same_dims(old->layout->shape, new->layout->shape)))
-        return false;
-    bool same = old->made_of.count == new->made_of.count;
-    for (size_t i = 0; same && i < new->made_of.count; i++)
-        same = same_argument(diff, change, i);
-    return !same;
+        (new->layout && !same_dims(old->layout->shape, new->layout->shape)) ||
+        (!diff->has_order && new->role == ROLE_COMPUTED &&
+         (!old->made_of.count || !new->made_of.count)))
+        return;
+    bool rewired = diff->has_order && old->result != new->result;
+    diff->inputs_changed |= rewired;
+    for (size_t i = 0; i < old->made_of.count || i < new->made_of.count; i++) {
+        if (i < old->made_of.count && i < new->made_of.count &&same_numbers(change) &&
+            same_text(old->made_of.at[i], new->made_of.at[i]))
+            continue;
+        bool is_input = false;
+        const char *before = argument_at(arena, diff->old, change.old, i, &is_input);
+        const char *now = argument_at(arena, diff->new, change.new, i, &is_input);
+        if (!same_input(diff, before, now)) {
+            rewired = true;
+            diff->inputs_changed |= is_input;
+        }
+    }
+    if (rewired)
+        PUSH(arena, diff->rewired, change);
+}
+
+static bool same_checkpoint_names(Arena *arena, Change change) {
+    const Strings *old = &change.old->line->checkpoint_names;
+    const Strings *new = &change.new->line->checkpoint_names;
+    bool same = old->count == new->count;
+    for (size_t i = 0; same && i < new->count; i++)
+        same = same_entry_text(arena, change, old->at[i], new->at[i]);
+    return same;
 }
 
 static void diff_tensors(Diff *diff) {
@@ -105,42 +120,28 @@ static void diff_tensors(Diff *diff) {
             likeness = compare_tensors(diff, old ? old->line : NULL, new->line);
         if (!likeness.same)
             PUSH(arena, diff->tensors, change);
-        if (old && is_rewired(diff, change))
-            PUSH(arena, diff->rewired, change);
         if (likeness.less_balanced)
             PUSH(arena, diff->unbalanced, change);
-        if (!likeness.same_interface)
-            PUSH(arena, diff->interface, change);
+        if (old)
+            diff_wiring(diff, change);
+        // The verdict has not listed these, and they are in the tables though they load the same.
+        if (old && diff->checkpoint.verdict != VERDICT_INCOMPATIBLE &&
+            !same_checkpoint_names(arena, change))
+            PUSH(arena, diff->rewired, change);
     }
-    EACH (old, diff->old->tensors) {
-        if (find_name(diff->new, old->name))
-            continue;
-        PUSH(arena, diff->tensors, (Change){.old = old});
-        if (old->line->symbol)
-            PUSH(arena, diff->interface, (Change){.old = old});
-    }
-}
-
-static void diff_symbol(Diff *diff, const LockEntry *old, const LockEntry *new) {
-    if (!same_text(old ? old->line->bare_symbol : NULL, new ? new->line->bare_symbol : NULL))
-        PUSH(diff->arena, diff->interface, (Change){old, new});
-}
-
-static void diff_aliases(Diff *diff) {
+    EACH (old, diff->old->tensors)
+        if (!lock_find_name(diff->new, old->name))
+            PUSH(arena, diff->tensors, (Change){.old = old});
     EACH (new, diff->new->aliases) {
-        Change change = {find_name(diff->old, new->name), new};
-        diff_symbol(diff, change.old, new);
-        if (change.old && is_rewired(diff, change))
-            PUSH(diff->arena, diff->rewired, change);
+        Change change = {map_find_name(&diff->old->aliases.by_name, new->name), new};
+        if (change.old)
+            diff_wiring(diff, change);
     }
-    EACH (old, diff->old->aliases)
-        if (!find_name(diff->new, old->name))
-            diff_symbol(diff, old, NULL);
 }
 
 static bool alike_layouts(Diff *diff, const Layout *old, const Layout *new) {
-    return same_holding(&diff->holdings, old, new) ||
-           same_text(layout_text(diff->arena, old), layout_text(diff->arena, new));
+    return same_spelling(diff, old, new) ||
+           (diff->axes_changed && same_holding(&diff->holdings, old, new));
 }
 
 // A move that does the same on a larger mesh, or to a larger tensor, is still the same move.
@@ -172,18 +173,22 @@ static void diff_moves(Diff *diff) {
 
 Diff *diff_locks(Arena *arena, const Lock *old, const Lock *new) {
     Diff *diff = NEW(arena, Diff);
-    *diff = (Diff){arena, old, new,
-                   .holdings = holdings_new(arena, &old->graph->mesh, &new->graph->mesh)};
+    *diff = (Diff){arena,
+                   old,
+                   new,
+                   .holdings = holdings_new(arena, &old->graph->mesh, &new->graph->mesh),
+                   .speller = {.arena = arena},
+                   .has_order = old->format > 1 && new->format > 1};
     diff->axes_changed =
         !same_text(mesh_text(arena, &old->graph->mesh), mesh_text(arena, &new->graph->mesh));
-    diff->mesh_changed = diff->axes_changed || !diff->holdings.same_grid;
-    diff->renamed = !old->name_is_default && !new->name_is_default &&
-                    !same_text(old->graph->name, new->graph->name);
+    diff->mesh_changed = diff->axes_changed || !diff->holdings.same_grid ||
+                         !old->graph->mesh.ranks != !new->graph->mesh.ranks;
     diff_checkpoint(diff);
-    diff_run_sizes(diff);
     diff_tensors(diff);
-    diff_aliases(diff);
     diff_moves(diff);
+    if (diff->has_order)
+        diff_order(diff);
+    diff_interface(diff);
     return diff;
 }
 
@@ -197,8 +202,9 @@ bool diff_has(const Diff *diff, ChangeKind kind) {
     case CHANGE_TRAFFIC:
         return old->comm_bytes != new->comm_bytes;
     default:
-        return diff->renamed || diff->axes_changed || diff->run_sizes.count ||
-               diff->interface.count;
+        return diff->renamed || diff->renumbered || diff->outputs_reordered ||
+               diff->inputs_changed || diff->axes_changed || diff->run_sizes.count ||
+               diff->reordered.count || diff->interface.count;
     }
 }
 
@@ -208,8 +214,9 @@ bool diff_is_empty(const Diff *diff) {
             return false;
     const Totals *old = &diff->old->totals, *new = &diff->new->totals;
     return !diff->mesh_changed && !diff->tensors.count && !diff->rewired.count &&
-           !diff->moves.count && !diff->resized.count && old->seconds == new->seconds &&
-           old->matmul_flops == new->matmul_flops && old->param_bytes == new->param_bytes;
+           !diff->moves.count && !diff->resized.count && !diff->rescheduled.count &&
+           old->seconds == new->seconds && old->matmul_flops == new->matmul_flops &&
+           old->param_bytes == new->param_bytes;
 }
 
 const char *change_kind_name(ChangeKind kind) {

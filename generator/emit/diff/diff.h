@@ -3,6 +3,7 @@
 
 #include "emit/diff/holding.h"
 #include "emit/lock/lock.h"
+#include "emit/spelling.h"
 
 // A tensor, alias or move on both sides; on one only, when it was added or removed.
 typedef struct Change {
@@ -24,18 +25,25 @@ typedef struct Diff {
     Arena *arena;
     const Lock *old, *new;
     Holdings holdings;
+    Speller speller;
+    bool has_order; // both locks record the order of steps and names, and how ops are called
 
     CheckpointDiff checkpoint;
     bool renamed;
-    bool axes_changed;  // in name or size, which the header has
-    bool mesh_changed;  // that, or in its ranks
-    Strings run_sizes;  // those that came, went or changed
-    Changes unbalanced; // tensors whose shards became uneven, or empty
-    Changes interface;  // symbols that came, went or mean something else
-    Changes tensors;    // that came, went, or changed in any way
-    Changes rewired;    // tensors of the same op and shape, but other inputs or arguments
-    Changes moves;      // that came or went
-    Changes resized;    // moves that stay, with other bytes or another group
+    bool renumbered;        // the same names have other ids, or come in another order
+    bool outputs_reordered; // and none came or went
+    bool inputs_changed;    // some of `rewired` have other inputs, not just other arguments
+    bool axes_changed;      // in name or size, which the header has
+    bool mesh_changed;      // that, or in its ranks
+    Strings run_sizes;      // those that came, went or changed
+    Changes unbalanced;     // tensors whose shards became uneven, or empty
+    Changes interface;      // symbols that came, went or mean something else, and other kernels
+    Changes reordered;      // ops that follow another op
+    Changes tensors;        // that came, went, or changed in any way
+    Changes rewired;        // tensors of the same op and shape, but other inputs or arguments
+    Changes moves;          // that came or went
+    Changes resized;        // moves that stay, with other bytes or another group
+    Changes rescheduled;    // moves that follow another step, and ops that read other copies
 } Diff;
 
 // The kinds of change that --fail-on names.
@@ -49,8 +57,20 @@ typedef enum ChangeKind {
 
 Diff *diff_locks(Arena *arena, const Lock *old, const Lock *new);
 
-// Fills in `diff->checkpoint`.
+// The parts of diff_locks, each in the file of its name. The interface needs `inputs_changed`.
 void diff_checkpoint(Diff *diff);
+void diff_order(Diff *diff);
+void diff_interface(Diff *diff);
+
+// Either may be NULL.
+bool same_text(const char *a, const char *b);
+
+// Whether text of the old line and text of the new one read the same for these two entries.
+bool same_entry_text(Arena *arena, Change change, const char *old, const char *new);
+
+// In role, type, and whole and local shape.
+bool same_buffer(const LockLine *old, const LockLine *new);
+bool same_spelling(Diff *diff, const Layout *old, const Layout *new);
 
 bool diff_has(const Diff *diff, ChangeKind kind);
 bool diff_is_empty(const Diff *diff);

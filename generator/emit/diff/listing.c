@@ -13,9 +13,10 @@ static void fold_side(Folder *folder, const Listing *listing, const LockEntry *e
     FOLDER_VALUE(folder, line->layout);
     FOLDER_VALUE(folder, line->dtype);
     FOLDER_VALUE(folder, line->is_output);
-    const char *texts[] = {line->op, line->varies, line->symbol ? line->symbol : ""};
+    const char *texts[] = {line->op, line->varies, line->adjustments,
+                           line->symbol ? line->symbol : ""};
     for (size_t i = 0; i < COUNT_OF(texts); i++)
-        folder_text(folder, texts[i]);
+        folder_bytes(folder, texts[i], strlen(texts[i]) + 1);
 }
 
 static Folds fold_changes(Arena *arena, const Listing *listing, const Changes *changes) {
@@ -45,6 +46,22 @@ void list_changes(Page *page, const Listing *listing, const Changes *changes, si
     page_table(page, &table);
     if (folds.count > most)
         page_line(page, "and %zu more, which --all shows", folds.count - most);
+}
+
+double weigh_tensor(const Fold *fold, const Change *change) {
+    const LockLine *line = change_entry(change)->line;
+    if (!line->layout)
+        return 0;
+    return line->role == ROLE_PARAM       ? 4
+           : line->role != ROLE_COMPUTED  ? 3
+           : strchr(fold->item_name, '~') ? 1
+                                          : 2;
+}
+
+const char *type_text(Arena *arena, const LockLine *line, bool local) {
+    const Layout *layout = line->layout;
+    return arena_format(arena, "%s %s", sg_dtype_name(line->dtype),
+                        local ? local_shape_text(arena, layout) : shape_text(arena, layout->shape));
 }
 
 const char *folded_entry_text(Arena *arena, const Fold *fold, const LockEntry *entry,

@@ -1,42 +1,18 @@
 #include "emit/diff/report.h"
 
 #include "base/numbers.h"
-#include "emit/diff/listing.h"
+#include "emit/diff/report_steps.h"
 #include "emit/route_text.h"
 #include "emit/shards.h"
 #include "emit/spelling.h"
 #include "emit/totals.h"
 #include "emit/units.h"
 
+#include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
 enum { MOST_ROWS = 12 };
-
-typedef struct Report {
-    Page *page;
-    Arena *arena;
-    const Diff *diff;
-    size_t most_rows;
-} Report;
-
-// What a reviewer knows by name comes first: parameters, state and inputs, then named results.
-static double weigh_tensor(const Fold *fold, const Change *change) {
-    const LockLine *line = change_entry(change)->line;
-    if (!line->layout)
-        return 0;
-    return line->role == ROLE_PARAM       ? 4
-           : line->role != ROLE_COMPUTED  ? 3
-           : strchr(fold->item_name, '~') ? 1
-                                          : 2;
-}
-
-// `bf16 [8, 2048]`, of the whole tensor or of its largest shard.
-static const char *type_text(Arena *arena, const LockLine *line, bool local) {
-    const Layout *layout = line->layout;
-    return arena_format(arena, "%s %s", sg_dtype_name(line->dtype),
-                        local ? local_shape_text(arena, layout) : shape_text(arena, layout->shape));
-}
 
 static const char *stored_text(Arena *arena, const Fold *fold, const LockEntry *param) {
     if (!param)
@@ -92,53 +68,14 @@ static void describe_mesh(const Report *report) {
     const char *new = mesh_text(report->arena, &diff->new->graph->mesh);
     if (diff->axes_changed)
         page_heading(report->page, "mesh: %s → %s", old, new);
-    else if (diff->mesh_changed)
+    else if (!diff->holdings.same_grid)
         page_heading(report->page, "mesh: %s, with other ranks at its positions", new);
+    else if (diff->mesh_changed)
+        page_heading(report->page, "mesh: %s, with the same ranks, listed on one side only", new);
     if (diff->unbalanced.count)
         page_heading(report->page, "shards that became uneven or empty: in %s",
                      count_text(report->arena, (int64_t)diff->unbalanced.count, "tensor"));
     list_changes(report->page, &listing, &diff->unbalanced, report->most_rows);
-}
-
-// Only what differs from the other side.
-static const char *interface_text(Arena *arena, const LockLine *line, const LockLine *other) {
-    if (!line || !line->symbol)
-        return "absent";
-    if (!other || !other->symbol || strcmp(line->bare_symbol, other->bare_symbol) != 0)
-        return quoted(arena, line->symbol);
-    return arena_format(arena, "%s%s%s%s%s", type_text(arena, line, true),
-                        line->role != other->role ? ", " : "",
-                        line->role != other->role ? role_name(line->role) : "",
-                        line->is_output > other->is_output ? ", an output" : "",
-                        *line->varies ? arena_format(arena, ", varying as %s", line->varies) : "");
-}
-
-static void fill_interface(Table *table, const Fold *fold, const Change *change) {
-    (void)fold;
-    const LockLine *old = change->old ? change->old->line : NULL;
-    const LockLine *new = change->new ? change->new->line : NULL;
-    TABLE_ROW(table, interface_text(table->arena, old, new),
-              interface_text(table->arena, new, old));
-}
-
-static void describe_interface(const Report *report) {
-    static const Listing listing = {"lll", {"old", "new"}, fill_interface, .weigh = weigh_tensor};
-    const Diff *diff = report->diff;
-    if (!diff_has(diff, CHANGE_INTERFACE))
-        return;
-    page_heading(report->page, "interface: header symbols and local shapes");
-    if (diff->renamed)
-        page_line(report->page, "The plan `%s` is now `%s`, which renames every symbol.",
-                  diff->old->graph->name, diff->new->graph->name);
-    if (diff->axes_changed)
-        page_line(report->page, "The header's constants for the mesh change.");
-    EACH (name, diff->run_sizes) {
-        const char *old = run_size_text(report->arena, diff->old, *name);
-        const char *new = run_size_text(report->arena, diff->new, *name);
-        page_line(report->page, "Run-time size `%s`: %s → %s", *name, *old ? old : "absent",
-                  *new ? new : "absent");
-    }
-    list_changes(report->page, &listing, &diff->interface, report->most_rows);
 }
 
 static const char *tensor_text(Arena *arena, const LockEntry *entry, const LockEntry *other) {
@@ -243,14 +180,18 @@ static const char *made_of_text(Arena *arena, const Fold *fold, const LockEntry 
     const LockLine *line = entry->line;
     if (line->same_as)
         return quoted(arena, folded_entry_text(arena, fold, entry, line->same_as));
-    if (!line->made_of.count)
-        return line->role == ROLE_STATE ? "no update" : "not recorded";
+    if (line->role == ROLE_PARAM)
+        return stored_text(arena, fold, entry);
+    if (!line->made_of.count && line->role == ROLE_STATE)
+        return "no update";
     Text text = {.arena = arena};
     text_format(&text, "%s(", *line->op ? line->op : "next");
     EACH (item, line->made_of)
         text_format(&text, "%s%s", item == line->made_of.at ? "" : ", ",
                     folded_entry_text(arena, fold, entry, *item));
     text_char(&text, ')');
+    if (line->result)
+        text_format(&text, "[%" PRId64 "]", line->result);
     return quoted(arena, text.at);
 }
 
@@ -285,6 +226,8 @@ void diff_describe(Page *page, const Diff *diff, bool all) {
     describe_checkpoint(&report);
     if (diff_is_empty(diff)) {
         page_line(page, "The plans have the same mesh, ops, layouts, moves and totals.");
+        if (!diff->has_order)
+            page_line(page, "Their order is not compared: a lock of format 1 does not record it.");
         return;
     }
     describe_mesh(&report);
@@ -295,5 +238,6 @@ void diff_describe(Page *page, const Diff *diff, bool all) {
     describe_moves(&report, true);
     describe_moves(&report, false);
     describe_resized(&report);
+    describe_rescheduled(&report);
     describe_rewired(&report);
 }

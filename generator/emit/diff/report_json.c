@@ -85,7 +85,9 @@ void diff_json(Text *out, const Diff *diff) {
     write_names(out, "incompatible", &diff->checkpoint.conflicts);
     write_names(out, "uneven", &diff->unbalanced);
     write_names(out, "interface", &diff->interface);
+    write_names(out, "reordered", &diff->reordered);
     write_names(out, "rewired", &diff->rewired);
+    write_names(out, "rescheduled", &diff->rescheduled);
     write_tensors(&writer);
     text_add(out, ",\n \"moves\": {");
     write_moves(&writer, "added", &diff->moves, true);

@@ -10,8 +10,9 @@ typedef struct LockReader {
     Diag *diag;
     Lock *lock;
     bool failed;
-    Map layouts; // by shape and spelling
-    Text key;    // and other text that is needed only for a moment
+    Map run_sizes; // by name
+    Map layouts;   // by shape and spelling
+    Text key;      // and other text that is needed only for a moment
 } LockReader;
 
 // Records the error unless there has been one. Returns false.

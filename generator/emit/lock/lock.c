@@ -14,7 +14,7 @@ bool is_lock(const SourceFile *file) {
 
 Lock *lock_of_nothing(Arena *arena) {
     Lock *lock = NEW(arena, Lock);
-    *lock = (Lock){.graph = graph_new(arena), .name_is_default = true};
+    *lock = (Lock){.graph = graph_new(arena), .naming = NAMED_BY_PATH};
     return lock;
 }
 
@@ -26,12 +26,16 @@ const char *entry_text(Arena *arena, const LockEntry *entry, const char *text) {
     return text_string(&unfolded);
 }
 
-const LockEntry *lock_find_tensor(Arena *arena, const Lock *lock, const char *name) {
+const LockEntry *lock_find_name(const Lock *lock, const char *name) {
     const LockEntry *tensor = map_find_name(&lock->tensors.by_name, name);
-    const LockEntry *alias = tensor ? NULL : map_find_name(&lock->aliases.by_name, name);
-    if (!alias)
-        return tensor;
-    return map_find_name(&lock->tensors.by_name, entry_text(arena, alias, alias->line->same_as));
+    return tensor ? tensor : map_find_name(&lock->aliases.by_name, name);
+}
+
+const LockEntry *lock_find_tensor(Arena *arena, const Lock *lock, const char *name) {
+    const LockEntry *named = lock_find_name(lock, name);
+    if (!named || !named->line->same_as)
+        return named;
+    return map_find_name(&lock->tensors.by_name, entry_text(arena, named, named->line->same_as));
 }
 
 const char *move_tensor_name(Arena *arena, const char *id) {

@@ -4,7 +4,7 @@
 #include "emit/fold.h"
 #include "plan/plan.h"
 
-enum { LOCK_FORMAT = 1 };
+enum { LOCK_FORMAT = 2 };
 
 #define LOCK_TITLE "# shardgen lock"
 
@@ -21,6 +21,11 @@ typedef struct LockLine {
     const char *op, *varies; // "" when there is none
     Strings checkpoint_names;
     Strings made_of; // its op's inputs and other arguments, a state's next value, or `same_as`
+
+    // From format 2 on.
+    const char *after;               // the op before this op, or the step before this move; or ""
+    const char *reads, *adjustments; // their items joined by commas
+    int64_t result;                  // which of its op's results it is
 
     Move move; // without its group and its time
     int64_t group_size;
@@ -40,10 +45,15 @@ typedef struct LockSection {
     Map by_name;
 } LockSection;
 
+// Where a plan's name comes from. A lock does not say.
+typedef enum Naming { NAMED_IN_LOCK, NAMED_BY_KEY, NAMED_BY_PATH } Naming;
+
 typedef struct Lock {
+    int format;
     Graph *graph; // only its name, mesh, run-time sizes and layouts are filled in
     Totals totals;
-    bool name_is_default; // it stands for a plan file that has no `name`
+    Naming naming;
+    const char *name_order, *output_order; // digests, from format 2 on
     LockSection tensors, aliases, moves;
 } Lock;
 
@@ -58,6 +68,9 @@ Lock *lock_of_nothing(Arena *arena);
 
 // Text of the entry's line, with the entry's numbers filled in.
 const char *entry_text(Arena *arena, const LockEntry *entry, const char *text);
+
+// The tensor or the alias of this name, or NULL.
+const LockEntry *lock_find_name(const Lock *lock, const char *name);
 
 // The tensor that has this name or alias, or NULL.
 const LockEntry *lock_find_tensor(Arena *arena, const Lock *lock, const char *name);

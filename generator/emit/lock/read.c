@@ -57,8 +57,12 @@ static void read_run_sizes(LockReader *reader, const Node *sizes, Graph *graph) 
     EACH (entry, *sizes) {
         RunSize *size = NEW(reader->arena, RunSize);
         size->name = entry->key->text;
-        size->max = count_field(reader, entry->value, "max");
-        size->multiple_of = count_field(reader, entry->value, "multiple_of");
+        size->max =
+            node_count(reader, field(reader, entry->value, "max", NODE_SCALAR), 1, INT64_MAX);
+        const Node *step = field(reader, entry->value, "multiple_of", NODE_SCALAR);
+        size->multiple_of = node_count(reader, step, 1, size->max);
+        size->index = (int)graph->run_sizes.count;
+        *map_name_slot(reader->arena, &reader->run_sizes, size->name) = size;
         PUSH(reader->arena, graph->run_sizes, size);
     }
 }
@@ -78,14 +82,21 @@ static void read_totals(LockReader *reader, const Node *node, Totals *totals) {
 static bool read_root(LockReader *reader, const Node *root) {
     static const char *const keys[] = {"format",    "name",   "mesh",    "ranks",
                                        "run_sizes", "totals", "tensors", "aliases",
-                                       "moves",     "counts", NULL};
-    Graph *graph = reader->lock->graph;
+                                       "moves",     "order",  "counts",  NULL};
+    Lock *lock = reader->lock;
+    Graph *graph = lock->graph;
     reader_expect_keys(reader, root, keys, "a lock");
-    node_count(reader, field(reader, root, "format", NODE_SCALAR), 1, LOCK_FORMAT);
+    lock->format =
+        (int)node_count(reader, field(reader, root, "format", NODE_SCALAR), 1, LOCK_FORMAT);
     graph->name = field(reader, root, "name", NODE_SCALAR)->text;
     read_mesh(reader, root, graph);
     read_run_sizes(reader, optional_field(reader, root, "run_sizes", NODE_MAPPING), graph);
-    read_totals(reader, field(reader, root, "totals", NODE_MAPPING), &reader->lock->totals);
+    read_totals(reader, field(reader, root, "totals", NODE_MAPPING), &lock->totals);
+    if (lock->format > 1) {
+        const Node *order = field(reader, root, "order", NODE_MAPPING);
+        lock->name_order = field(reader, order, "names", NODE_SCALAR)->text;
+        lock->output_order = field(reader, order, "outputs", NODE_SCALAR)->text;
+    }
     sections_read(reader, root);
     return !reader->failed;
 }

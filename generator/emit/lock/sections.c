@@ -37,6 +37,21 @@ static Strings folded_list(LockReader *reader, const Node *node, const char *key
     return texts;
 }
 
+static const char *joined_list(LockReader *reader, const Node *node, const char *key) {
+    Text text = {.arena = reader->arena};
+    const Node *list = optional_field(reader, node, key, NODE_LIST);
+    EACH (item, *list)
+        if (reader_expect(reader, item->value, NODE_SCALAR, "a word"))
+            text_format(&text, "%s%s", text.count ? ", " : "", item->value->text);
+    return text_string(&text);
+}
+
+static const char *read_after(LockReader *reader, const Node *node, Folded *folded,
+                              const char *first_input) {
+    const Node *after = node_get(node, "after");
+    return after ? folded_text(reader, after, folded) : first_input;
+}
+
 static void read_symbol(LockReader *reader, const Node *node, LockLine *line) {
     const char *symbol = optional_field(reader, node, "symbol", NODE_SCALAR)->text;
     if (*symbol) {
@@ -45,7 +60,25 @@ static void read_symbol(LockReader *reader, const Node *node, LockLine *line) {
     }
 }
 
-static const Shape *read_shape(LockReader *reader, const Node *list, sg_dtype dtype) {
+// `B in 0, T in 1`. Layouts that agree at a size's maximum may not below it, so they can be read
+// only with this.
+static void read_varying(LockReader *reader, const Node *node, Shape *shape) {
+    const char *name = node->text;
+    for (const char *in = name; (in = strstr(in, " in ")); in++) {
+        const RunSize *size = map_find(&reader->run_sizes, name, (size_t)(in - name));
+        int dim = in[4] - '0';
+        if (size && dim >= 0 && dim < shape->dim_count && shape->dims[dim] % size->max == 0) {
+            shape->varies[dim] = size;
+            name = in + 5 + (strncmp(in + 5, ", ", 2) == 0 ? 2 : 0);
+            in = name - 1;
+        }
+    }
+    if (*name)
+        reader_fail(reader, node, "`%s` fits no run-time size and dimension", name);
+}
+
+static const Shape *read_shape(LockReader *reader, const Node *node, sg_dtype dtype) {
+    const Node *list = field(reader, node, "shape", NODE_LIST);
     Shape shape = {.dim_count = (int)min_of((int64_t)list->count, SG_MAX_DIMS)};
     int64_t bytes = (int64_t)sg_dtype_size(dtype);
     for (int dim = 0; dim < shape.dim_count; dim++) {
@@ -54,6 +87,7 @@ static const Shape *read_shape(LockReader *reader, const Node *list, sg_dtype dt
     }
     if (list->count > SG_MAX_DIMS || bytes > INT64_C(1) << 62)
         reader_fail(reader, list, "the shape is over the limit of 8 dimensions and 2^62 bytes");
+    read_varying(reader, optional_field(reader, node, "varies", NODE_SCALAR), &shape);
     return shape_intern(reader->arena, &reader->lock->graph->shapes, &shape);
 }
 
@@ -69,16 +103,16 @@ static Role read_role(LockReader *reader, const Node *node) {
 }
 
 static void read_tensor(LockReader *reader, const Node *node, Folded *folded, LockLine *line) {
-    static const char *const keys[] = {"role",   "op",     "dtype",  "shape",      "varies",
-                                       "layout", "local",  "output", "checkpoint", "of",
-                                       "next",   "symbol", NULL};
+    static const char *const keys[] = {
+        "role", "op",   "dtype", "shape",  "varies", "layout", "local",  "output", "checkpoint",
+        "of",   "next", "after", "result", "reads",  "adjust", "symbol", NULL};
     reader_expect_keys(reader, node, keys, "a tensor");
     line->role = read_role(reader, node);
     line->op = optional_field(reader, node, "op", NODE_SCALAR)->text;
     const Node *dtype = field(reader, node, "dtype", NODE_SCALAR);
     if (!dtype_from_name(dtype->text, &line->dtype))
         reader_fail(reader, dtype, "`%s` is not an element type", dtype->text);
-    const Shape *shape = read_shape(reader, field(reader, node, "shape", NODE_LIST), line->dtype);
+    const Shape *shape = read_shape(reader, node, line->dtype);
     line->layout = layout_field(reader, node, "layout", shape);
     line->varies = optional_field(reader, node, "varies", NODE_SCALAR)->text;
     const Node *output = node_get(node, "output");
@@ -86,6 +120,10 @@ static void read_tensor(LockReader *reader, const Node *node, Folded *folded, Lo
         reader->failed = !node_bool(reader->diag, output, "`output`", &line->is_output);
     line->checkpoint_names = folded_list(reader, node, "checkpoint", folded);
     line->made_of = folded_list(reader, node, line->role == ROLE_STATE ? "next" : "of", folded);
+    line->after = read_after(reader, node, folded, line->made_of.count ? line->made_of.at[0] : "");
+    line->result = node_get(node, "result") ? count_field(reader, node, "result") : 0;
+    line->reads = joined_list(reader, node, "reads");
+    line->adjustments = joined_list(reader, node, "adjust");
     read_symbol(reader, node, line);
 }
 
@@ -131,7 +169,8 @@ static AxisSet read_axes(LockReader *reader, const Node *list) {
 }
 
 static void read_move(LockReader *reader, const Node *node, Folded *folded, LockLine *line) {
-    static const char *const keys[] = {"over", "group", "from", "to", "bytes", "reason", NULL};
+    static const char *const keys[] = {"over",  "group", "from",   "to",
+                                       "bytes", "after", "reason", NULL};
     reader_expect_keys(reader, node, keys, "a move");
     line->move.kind = read_kind(reader, folded);
     const LockEntry *tensor =
@@ -143,6 +182,8 @@ static void read_move(LockReader *reader, const Node *node, Folded *folded, Lock
     line->move.from = layout_field(reader, node, "from", tensor->line->layout->shape);
     line->move.to = layout_field(reader, node, "to", tensor->line->layout->shape);
     line->move.bytes = count_field(reader, node, "bytes");
+    line->after =
+        read_after(reader, node, folded, move_tensor_name(reader->arena, folded->name.pattern));
     line->reason = folded_text(reader, field(reader, node, "reason", NODE_SCALAR), folded);
 }
 

@@ -3,6 +3,7 @@
 #include "base/numbers.h"
 #include "emit/lock/arguments.h"
 #include "emit/lock/lock.h"
+#include "emit/lock/order.h"
 #include "emit/lock/scalars.h"
 #include "emit/plan_folds.h"
 #include "emit/spelling.h"
@@ -11,6 +12,7 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 typedef struct Writer {
     Text *out;
@@ -19,6 +21,7 @@ typedef struct Writer {
     const Symbols *symbols;
     Speller speller;
     Arguments arguments;
+    const Making *makings;
 } Writer;
 
 static void write_mesh(Text *out, const sg_mesh *mesh) {
@@ -100,6 +103,17 @@ static void fold_list(Folder *folder, Strings items) {
         folder_text(folder, *item);
 }
 
+static void write_after(Text *out, const Fold *fold, const char *after) {
+    if (after) {
+        text_add(out, ", after: ");
+        yaml_scalar(out, fold_text(out->arena, fold, after));
+    }
+}
+
+static void fold_optional(Folder *folder, const char *text) {
+    fold_list(folder, (Strings){&text, text != NULL, 1});
+}
+
 static void write_tensor(Writer *writer, const Fold *fold) {
     Text *out = writer->out;
     const Copy *home = fold->item;
@@ -114,6 +128,9 @@ static void write_tensor(Writer *writer, const Fold *fold) {
     text_add(out, home->is_output ? ", output: true" : "");
     write_list(out, ", checkpoint: [", fold, tensor->checkpoint_names);
     write_list(out, tensor->update ? ", next: [" : ", of: [", fold, made_of(writer, tensor));
+    const Making *making = &writer->makings[tensor->index];
+    text_add(out, making->fields ? making->fields : "");
+    write_after(out, fold, making->after);
     end_line(out, writer->symbols->tensors[tensor->index]);
 }
 
@@ -127,6 +144,10 @@ static size_t write_tensors(Writer *writer) {
         folder_text(&folder, tensor->producer ? tensor->producer->call->op_name : "");
         fold_list(&folder, tensor->checkpoint_names);
         fold_list(&folder, made_of(writer, tensor));
+        const Making *making = &writer->makings[tensor->index];
+        fold_optional(&folder, making->after);
+        if (making->fields)
+            folder_bytes(&folder, making->fields, strlen(making->fields));
         folder_end(&folder);
     }
     text_add(writer->out, "tensors:\n");
@@ -174,9 +195,11 @@ static void write_move(Writer *writer, const Fold *fold) {
             yaml_scalar(out, move->from->mesh->names[axis]);
         }
     }
-    text_format(out, "], group: %d, from: \"%s\", to: \"%s\", bytes: %" PRId64 ", reason: ",
+    text_format(out, "], group: %d, from: \"%s\", to: \"%s\", bytes: %" PRId64,
                 sg_group_size(&move->group), spell(&writer->speller, move->from)->text,
                 spell(&writer->speller, move->to)->text, move->bytes);
+    write_after(out, fold, move_after(writer->plan, step));
+    text_add(out, ", reason: ");
     yaml_quoted(out, fold_text(writer->arena, fold, step->reason));
     end_line(out, NULL);
 }
@@ -199,6 +222,7 @@ static size_t write_moves(Writer *writer) {
     Folder folder = folder_new(writer->arena);
     EACH (step, moves) {
         folder_start_step(&folder, *step);
+        fold_optional(&folder, move_after(writer->plan, *step));
         folder_end(&folder);
     }
     text_add(writer->out, "moves:\n");
@@ -209,7 +233,13 @@ static size_t write_moves(Writer *writer) {
 }
 
 void lock_write(Text *out, const Plan *plan, const Symbols *symbols) {
-    Writer writer = {out, out->arena, plan, symbols, {.arena = out->arena}, {.arena = out->arena}};
+    Writer writer = {out,
+                     out->arena,
+                     plan,
+                     symbols,
+                     {.arena = out->arena},
+                     {.arena = out->arena},
+                     makings_of(out->arena, plan)};
     text_format(out, "%s: generated, for review. `shardgen diff` compares two.\nformat: %d\nname: ",
                 LOCK_TITLE, LOCK_FORMAT);
     yaml_scalar(out, plan->graph->name);
@@ -220,5 +250,6 @@ void lock_write(Text *out, const Plan *plan, const Symbols *symbols) {
     size_t tensors = write_tensors(&writer);
     size_t aliases = write_aliases(&writer);
     size_t moves = write_moves(&writer);
+    order_write(out, symbols->tables);
     text_format(out, "counts: {tensors: %zu, aliases: %zu, moves: %zu}\n", tensors, aliases, moves);
 }
