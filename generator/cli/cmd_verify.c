@@ -18,9 +18,10 @@ const Command command_verify = {
     .name = "verify",
     .operands = {"PLAN"},
     .summary = "Run the plan on every rank, and compare it with the unsharded run",
-    .details = "Ranks are threads, and floating-point tensors are computed in f64. Values are\n"
-               "made up to suit the ops that read them, or an input's `range`. Shrink a large\n"
-               "plan with -D. The status is 1 when a tensor differs.\n",
+    .details = "Ranks are threads. Floating-point tensors are computed in f64, and partial\n"
+               "values again in their own types. Values are made up to suit the ops that read\n"
+               "them, or an input's `range`. Shrink a large plan with -D. The status is 1 when\n"
+               "a tensor differs, or when sharding loses much more to rounding.\n",
     .options = {[OPTION_DATA] = {"data", .value = "FILE",
                                  .help = "Take inputs, parameters and expected outputs from a "
                                          "safetensors file"}},

@@ -61,13 +61,13 @@ static int64_t overhead_of_rank(Arena *arena, const Plan *plan) {
     return saturating_add(tables, kernel);
 }
 
-// Every whole tensor, and on each rank every buffer: what steps write, twice.
+// Every whole tensor, exact and rounded, and on each rank every buffer: what steps write, twice.
 static int64_t memory_needed(Arena *arena, const Plan *plan) {
     int64_t ranks = sg_mesh_size(&plan->graph->mesh);
     int64_t bytes = saturating_mul(overhead_of_rank(arena, plan), ranks);
     EACH (tensor, plan->graph->tensors) {
         int64_t size = (int64_t)sg_dtype_size(widened((*tensor)->dtype));
-        bytes = saturating_add(bytes, saturating_mul(size, shape_numel((*tensor)->shape)));
+        bytes = saturating_add(bytes, saturating_mul(2 * size, shape_numel((*tensor)->shape)));
     }
     EACH (copy, plan->copies)
         bytes = saturating_add(

@@ -30,7 +30,7 @@ static void describe_copies(Text *out, const char *label, Copy *const *copies, i
                     layout_text(out->arena, copies[i]->layout));
 }
 
-static void describe_step(Text *out, const Step *step) {
+void describe_step(Text *out, const Step *step) {
     if (step->op)
         text_format(out, "  op:      %s, at %s\n", step->op->call->op_name,
                     source_text(out->arena, step->op->source));

@@ -6,3 +6,6 @@
 
 // Appends the first tensor that differs, if any, to `report`.
 Verdict compare_runs(const Trial *trial, const Records *records, Diag *diag, Text *report);
+
+// Appends its op or move, and what it reads and writes.
+void describe_step(Text *out, const Step *step);

@@ -4,6 +4,7 @@
 #include "shardgen/convert.h"
 #include "verify/difference.h"
 #include "verify/element.h"
+#include "verify/unsharded.h"
 
 #include <string.h>
 
@@ -113,39 +114,88 @@ bool data_supply(Trial *trial, const sg_checkpoint *data, const char *path, Diag
             return false;
         Whole *whole = trial_whole(trial, *tensor);
         read_stored(&whole->value, stored);
-        whole->supplied = any = true;
+        whole->supplied = trial->has_data = any = true;
     }
     return check_expected(trial, data, diag, &any) &&
            (any || fail(diag, NOWHERE, TAG_NAME,
                         "%s has none of the plan's inputs, parameters or outputs", path));
 }
 
-static bool output_agrees(const Whole *whole, const sg_stored *stored, Text *report) {
+// An element that the rounded run gives too is right, however far from the exact one: it may have
+// overflowed, or be the index of a maximum that rounding made a tie.
+static Difference compare_output(const Whole *whole, const Whole *again, const sg_stored *stored,
+                                 double drift) {
     Arena *scratch = arena_new();
     sg_operand expected = whole->value;
     expected.data = arena_alloc(scratch, operand_bytes(&expected), 1);
     read_stored(&expected, stored);
-    Difference difference = {.tolerance = tolerance_of_type(whole, stored->dtype)};
-    for (int64_t at = 0; at < expected.numel; at++)
-        difference_add(&difference, &whole->value, at, &expected, at);
-    arena_free(scratch);
-    if (difference.count) {
-        text_format(report, "`%s` differs from its value in %s, sharded or not\n", stored->name,
-                    stored->path);
-        difference_describe(report, &difference, &whole->value);
+    Difference difference = {.tolerance = tolerance_of_type(whole, stored->dtype, drift)};
+    for (int64_t at = 0; at < expected.numel; at++) {
+        bool as_rounded =
+            again && tolerance_used((Tolerance){0, 0}, element_real(&again->value, at),
+                                    element_real(&expected, at)) == 0;
+        difference_add(&difference, as_rounded ? &again->value : &whole->value, at, &expected, at);
     }
+    arena_free(scratch);
+    return difference;
+}
+
+// A few elements may be far off, but not all of them as far.
+static Difference compare_drifted(const Whole *whole, const Whole *again, const sg_stored *stored) {
+    Drift drift = drift_of(whole, again);
+    Difference usual = compare_output(whole, again, stored, drift.usual);
+    return usual.squares > (double)usual.checked
+               ? usual
+               : compare_output(whole, again, stored, drift.largest);
+}
+
+// Appends the first output that differs to `report`, or else the one that is nearest to it to
+// `worst`.
+static bool outputs_agree(const Trial *trial, const sg_checkpoint *data, Text *report,
+                          Text *worst) {
+    Arena *scratch = arena_new();
+    const Whole *runs[OWN_TYPES + 1] = {0}; // rounded ones, made as they are needed
+    Difference difference = {0};
+    double used = 0;
+    EACH (output, trial->plan->graph->outputs) {
+        const sg_stored *stored = find_expected(data, output);
+        const Tensor *tensor = output->tensor;
+        const Whole *whole = trial_whole(trial, tensor);
+        if (!stored)
+            continue;
+        difference = compare_output(whole, NULL, stored, 0);
+        if (difference.count) {
+            // A result of another type than the plan's was computed in that type throughout.
+            bool is_other = stored->dtype != tensor->dtype && sg_dtype_is_float(stored->dtype);
+            sg_dtype dtype = is_other ? stored->dtype : OWN_TYPES;
+            runs[dtype] = runs[dtype] ? runs[dtype] : unsharded_rounded(scratch, trial, dtype);
+            difference = compare_drifted(whole, &runs[dtype][tensor->index], stored);
+        }
+        if (difference.count) {
+            text_format(report, "`%s` differs from its value in %s, sharded or not\n", stored->name,
+                        stored->path);
+            difference_describe(report, &difference, &whole->value);
+            break;
+        }
+        if (difference.worst > used) {
+            used = difference.worst;
+            worst->count = 0;
+            text_format(worst, "  worst:   `%s` at ", stored->name);
+            difference_describe_worst(worst, &difference, &whole->value);
+        }
+    }
+    arena_free(scratch);
     return !difference.count;
 }
 
 bool data_agrees(const Trial *trial, const sg_checkpoint *data, const char *path, Text *report) {
     const Graph *graph = trial->plan->graph;
     int64_t supplied = 0, needed = 0, expected = 0;
-    EACH (output, graph->outputs) {
-        const sg_stored *stored = find_expected(data, output);
-        if (stored && !output_agrees(trial_whole(trial, output->tensor), stored, report))
-            return false;
-        expected += stored != NULL;
-    }
+    Text worst = {.arena = report->arena};
+    if (!outputs_agree(trial, data, report, &worst))
+        return false;
+    EACH (output, graph->outputs)
+        expected += find_expected(data, output) != NULL;
     EACH (tensor, graph->tensors) {
         supplied += trial_whole(trial, *tensor)->supplied;
         needed += (*tensor)->role != ROLE_COMPUTED;
@@ -154,5 +204,6 @@ bool data_agrees(const Trial *trial, const sg_checkpoint *data, const char *path
                 (long long)supplied, count_text(report->arena, needed, "tensor"),
                 (long long)expected,
                 count_text(report->arena, (int64_t)graph->outputs.count, "output"));
+    text_add(report, text_string(&worst));
     return true;
 }

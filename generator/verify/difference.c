@@ -13,6 +13,7 @@ void difference_add(Difference *difference, const sg_operand *got, int64_t got_a
     else
         used = tolerance_used(difference->tolerance, value, wanted);
     difference->checked++;
+    difference->squares += used * used;
     difference->count += used > 1;
     if (used > difference->worst) {
         difference->worst = used;
@@ -22,16 +23,24 @@ void difference_add(Difference *difference, const sg_operand *got, int64_t got_a
     }
 }
 
-void difference_describe(Text *out, const Difference *difference, const sg_operand *whole) {
-    int64_t index[SG_MAX_DIMS], rest = difference->at;
+void describe_element(Text *out, const sg_operand *whole, int64_t at) {
+    int64_t index[SG_MAX_DIMS];
     for (int dim = whole->dim_count - 1; dim >= 0; dim--) {
-        index[dim] = rest % whole->shape[dim];
-        rest /= whole->shape[dim];
+        index[dim] = at % whole->shape[dim];
+        at /= whole->shape[dim];
     }
+    text_int_list(out, index, (size_t)whole->dim_count);
+}
+
+void difference_describe(Text *out, const Difference *difference, const sg_operand *whole) {
     text_format(out,
                 "  wrong:   %" PRId64 " of %" PRId64 " elements\n  worst:   ", difference->count,
                 difference->checked);
-    text_int_list(out, index, (size_t)whole->dim_count);
+    difference_describe_worst(out, difference, whole);
+}
+
+void difference_describe_worst(Text *out, const Difference *difference, const sg_operand *whole) {
+    describe_element(out, whole, difference->at);
     text_format(out, " is %.10g, not %.10g", difference->value, difference->expected);
     double error = fabs(difference->value - difference->expected);
     if (isfinite(difference->worst))

@@ -2,6 +2,7 @@
 
 #include "ops/words.h"
 #include "verify/element.h"
+#include "verify/rounding.h"
 
 #include <math.h>
 
@@ -63,23 +64,44 @@ void magnitudes_measure(Trial *trial) {
     }
 }
 
+bool is_residue(const Whole *whole) {
+    return whole->typical <= RESIDUE * whole->ancestry;
+}
+
 Tolerance tolerance_of_reordering(const Whole *whole) {
     if (whole->value.dtype != SG_F64)
         return (Tolerance){0, 0};
     return (Tolerance){1e-9, 1e-9 * whole->typical + RESIDUE * whole->ancestry};
 }
 
-// Half of the type's digits must agree. Of a tensor that cancels to nothing, as the gradient of a
-// bias before a softmax does, the other program has only its own residue.
-Tolerance tolerance_of_type(const Whole *whole, sg_dtype dtype) {
-    static const int digits[] = {[SG_F64] = 53, [SG_F32] = 24,   [SG_F16] = 11,
-                                 [SG_BF16] = 8, [SG_F8E4M3] = 4, [SG_F8E5M2] = 3};
+// The margins suit PyTorch's CPU kernels on transformers in bf16 and f16, gradients included.
+Drift drift_of(const Whole *exact, const Whole *rounded_run) {
+    const double usual_margin = 3, largest_margin = 8;
+    double squares = 0, largest = 0, count = fmax(1, (double)exact->value.numel);
+    for (int64_t at = 0; at < exact->value.numel; at++) {
+        double error =
+            tolerance_used((Tolerance){1, exact->typical}, element_real(&rounded_run->value, at),
+                           element_real(&exact->value, at));
+        error = isfinite(error) ? error : 0;
+        squares += error * error;
+        largest = fmax(largest, error);
+    }
+    double chance = chance_factor(count);
+    return (Drift){chance * usual_margin * sqrt(squares / count),
+                   chance * largest_margin * largest};
+}
+
+// The other program may be off by its last digit, and by half the digits of the f32 or f64 that its
+// kernels work in. Of a tensor that cancels to nothing it has only its own residue.
+Tolerance tolerance_of_type(const Whole *whole, sg_dtype dtype, double drift) {
+    const double most = 0.25;
     if (!sg_dtype_is_float(dtype) || whole->value.dtype != SG_F64)
         return (Tolerance){0, 0};
-    double epsilon = ldexp(2, -digits[dtype]);
-    bool cancels = whole->typical <= RESIDUE * whole->ancestry;
-    return (Tolerance){sqrt(epsilon),
-                       cancels ? 16 * epsilon * whole->ancestry : sqrt(epsilon) * whole->typical};
+    double stored = epsilon_of(dtype), working = fmin(stored, epsilon_of(SG_F32));
+    double relative = stored + sqrt(working) + drift;
+    double residue = is_residue(whole) ? (16 * stored + 256 * working) * whole->ancestry : 0;
+    double underflow = 5 * rounding_error(0, dtype);
+    return (Tolerance){fmin(relative, most), relative * whole->typical + residue + underflow};
 }
 
 double tolerance_used(Tolerance tolerance, double value, double expected) {

@@ -21,6 +21,7 @@ typedef struct Trial {
     int64_t *sizes;   // the value of each run-time size
     uint64_t seed;    // differs between trials
     bool keeps_state; // state goes on from the trial before
+    bool has_data;    // some of the values are the user's
 } Trial;
 
 // Gives the wholes their shapes at `sizes`.

@@ -2,6 +2,7 @@
 
 #include "emit/c/lower.h"
 #include "verify/element.h"
+#include "verify/rounding.h"
 #include "verify/tolerance.h"
 
 #include <math.h>
@@ -15,8 +16,10 @@ typedef struct Attempt {
     int64_t faults; // NaNs in the outputs; more than any count of them when it is of no use
 } Attempt;
 
-static const char *run_op(Trial *trial, const Op *op, sg_operand *operands) {
+static const char *run_op(const Trial *trial, const Op *op) {
     const Rule *rule = op->call->rule;
+    sg_operand *operands =
+        NEW_ARRAY(trial->arena, sg_operand, rule->input_count + rule->result_count);
     for (int i = 0; i < rule->input_count + rule->result_count; i++)
         operands[i] = trial_whole(trial, op->operands[i])->value;
     sg_call call = {.op = op->call->op_name,
@@ -50,12 +53,9 @@ static Attempt try_style(Trial *trial, const Domain *domains, Style style) {
     const Graph *graph = trial->plan->graph;
     make_up_values(trial, domains, style);
     Attempt attempt = {0};
-    VEC(sg_operand) operands = {0};
     EACH (op, graph->ops) {
         progress_show(&trial->progress, "unsharded run", (*op)->index, graph->ops.count);
-        while (operands.count < (*op)->call->rule->ports.count)
-            PUSH(trial->arena, operands, (sg_operand){0});
-        const char *reason = run_op(trial, *op, operands.at);
+        const char *reason = run_op(trial, *op);
         if (reason)
             return (Attempt){*op, reason, .faults = INT64_MAX};
     }
@@ -93,6 +93,34 @@ bool unsharded_run(Trial *trial, const Domain *domains, Diag *diag) {
         try_style(trial, domains, best);
     magnitudes_measure(trial);
     return true;
+}
+
+static void round_whole(const Trial *trial, const Tensor *tensor, sg_dtype dtype) {
+    const sg_operand *value = &trial_whole(trial, tensor)->value;
+    double *elements = value->data;
+    for (int64_t at = 0; value->dtype == SG_F64 && at < value->numel; at++)
+        elements[at] = rounded(elements[at], dtype == OWN_TYPES ? tensor->dtype : dtype);
+}
+
+const Whole *unsharded_rounded(Arena *arena, const Trial *trial, sg_dtype dtype) {
+    const Graph *graph = trial->plan->graph;
+    Trial again = *trial;
+    again.arena = arena;
+    again.wholes = arena_copy(arena, trial->wholes, graph->tensors.count * sizeof(Whole));
+    EACH (tensor, graph->tensors) {
+        sg_operand *value = &trial_whole(&again, *tensor)->value;
+        if (value->data)
+            value->data = arena_copy(arena, value->data, operand_bytes(value));
+        if ((*tensor)->role != ROLE_COMPUTED)
+            round_whole(&again, *tensor, dtype);
+    }
+    EACH (op, graph->ops) {
+        const Rule *rule = (*op)->call->rule;
+        run_op(&again, *op); // an index that rounding puts out of range is one more error
+        for (int i = 0; i < rule->result_count; i++)
+            round_whole(&again, (*op)->operands[rule->input_count + i], dtype);
+    }
+    return again.wholes;
 }
 
 void unsharded_update_state(Trial *trial) {

@@ -6,6 +6,7 @@
 #include "verify/compare.h"
 #include "verify/data.h"
 #include "verify/element.h"
+#include "verify/precision.h"
 #include "verify/unsharded.h"
 
 #include <inttypes.h>
@@ -96,6 +97,8 @@ static bool judge(Verifier *verifier, const Records *records) {
     const Trial *trial = &verifier->trial;
     describe_trial(verifier);
     verifier->verdict = compare_runs(trial, records, verifier->diag, verifier->report);
+    if (verifier->verdict == VERIFY_AGREES && !precision_holds(trial, records, verifier->report))
+        verifier->verdict = VERIFY_DIFFERS;
     if (verifier->verdict != VERIFY_AGREES)
         return false;
     describe_agreement(trial, verifier->report);

@@ -56,8 +56,8 @@ static int status_with(sg_dtype dtype, double weight, double factor) {
 Test(data, the_tolerance_follows_the_type_of_the_file) {
     cr_assert_eq(status_with(SG_F32, 1, 1), 0);
     cr_assert_eq(status_with(SG_F32, 1, 1.002), 1);
-    cr_assert_eq(status_with(SG_BF16, 1, 1.02), 0);
-    cr_assert_eq(status_with(SG_BF16, 1, 1.3), 1);
+    cr_assert_eq(status_with(SG_BF16, 1, 1.005), 0);
+    cr_assert_eq(status_with(SG_BF16, 1, 1.09), 1);
     cr_assert_eq(status_with(SG_F32, 1, NAN), 1);
 }
 
@@ -74,6 +74,16 @@ Test(data, says_what_came_from_the_file) {
     cr_assert_eq(outcome.status, 0);
     assert_contains(outcome.out, "B=3: ");
     assert_contains(outcome.out, "supplies 1 of 2 tensors, and agrees on 0 of 1 output");
+    scratch_free(&scratch);
+}
+
+Test(data, prints_the_worst_error_of_what_agrees) {
+    Scratch scratch = scratch_new();
+    Entry entries[] = {{"x", 3, {3, 6, 9}}, {"w", 1, {1}}, {"y", 3, {1, 2.00002, 3}}};
+    Outcome outcome = verify(&scratch, SG_F32, entries, 3);
+    cr_assert_eq(outcome.status, 0);
+    assert_contains(outcome.out, "worst:   `y` at [1] is 2, not 2.00002");
+    assert_contains(outcome.out, "an error of 2e-05");
     scratch_free(&scratch);
 }
 
