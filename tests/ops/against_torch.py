@@ -1,11 +1,12 @@
 """Compares the op library with PyTorch: shapes, types, values, gradients and refusals.
 
-    python tests/ops/against_torch.py build/shardgen [--only REGEX] [--mutations N] [--varying]
+    python tests/ops/against_torch.py build/shardgen [--only REGEX] [--mutations N] [--varying] [--edges N]
 
 It runs every op's examples, and N variations of each with a number, a size or a type changed. A call
 that both accept must agree. Calls that only one accepts are listed, since shardgen takes a few that
 PyTorch's CPU kernels do not. With --varying, each size of each example in turn is a run-time size,
-bound below its maximum. Needs torch and safetensors.
+bound below its maximum. With --edges, each call runs N times on split inputs for each kind of awkward
+value: ties and zeros, NaN, infinities, and numbers far from 1. Needs torch and safetensors.
 """
 
 import argparse
@@ -35,6 +36,14 @@ DTYPES = {
 }
 TENSOR = re.compile(r"(f32|f64|i64|i32|bool)\[([\d, ]*)\]")
 SLACK = 4  # between a run-time size and its maximum
+EDGES = {
+    "ties": [0.0, 0.0, 1.0, -1.0, 2.0, 0.5, -0.5, 3.0, -3.0, 6.0, 0.25],
+    "nan": [torch.nan],
+    "inf": [torch.inf, -torch.inf],
+    "far": [800.0, -800.0, 1e-200, -1e-200, 1e30],
+}
+# Devices so slow that the planner keeps tiny tensors split.
+SHARDED = {"mesh": {"tp": 3}, "hardware": {"flops": 1e6, "memory_bandwidth": 1e6, "latency": 1e-9}}
 NO_PEER = re.compile(
     r"_backward|^(dropout|multinomial|bernoulli|rand|noise|positions|sinkhorn|grouped_mm)|dropout_p"
 )
@@ -73,21 +82,25 @@ class Names(dict):
         )
 
 
-def make_up(dtype, shape, attempt):
+def make_up(dtype, shape, attempt, edge):
     """Later attempts suit more ops: positive numbers, and indices nearer to zero."""
     if dtype == "bool":
         return torch.rand(shape) < 0.5
     if dtype[0] == "i":
         return torch.randint(*[(-5, 6), (0, 3), (1, 2), (0, 1)][attempt], shape, dtype=DTYPES[dtype])
     values = torch.randn(shape) if attempt == 0 else torch.rand(shape) * 0.8 + (1.1 if attempt == 2 else 0.1)
-    return values.to(DTYPES[dtype]).requires_grad_()
+    values = values.to(DTYPES[dtype])
+    if edge:
+        awkward = torch.tensor(EDGES[edge], dtype=values.dtype)[torch.randint(len(EDGES[edge]), shape)]
+        values = awkward.where(torch.rand(shape) < (1 if edge == "ties" else 0.2), values)
+    return values.requires_grad_()
 
 
-def run_torch(expression, declared):
+def run_torch(expression, declared, edge):
     """The inputs and results, or None if PyTorch refuses the call."""
     source = re.sub(r"'(\w+)'", lambda m: str(DTYPES.get(m[1], m[0])), expression)
     for differentiable, attempt in itertools.product([len(declared), 1], range(4)):
-        inputs = {name: make_up(d["dtype"], d["shape"], attempt) for name, d in declared.items()}
+        inputs = {name: make_up(d["dtype"], d["shape"], attempt, edge) for name, d in declared.items()}
         inputs |= {name: inputs[name].detach() for name in list(inputs)[differentiable:]}
         if re.match("bucketize|searchsorted", expression):
             inputs = {name: value.sort().values.detach() for name, value in inputs.items()}
@@ -96,7 +109,7 @@ def run_torch(expression, declared):
         except (RuntimeError, TypeError, ValueError, IndexError, AssertionError, ZeroDivisionError):
             continue
         results = list(results) if isinstance(results, tuple | list) else [results]
-        if attempt == 3 or all(result.isfinite().all() for result in results):
+        if attempt == 3 or edge or all(result.isfinite().all() for result in results):
             return inputs, results
     return None
 
@@ -113,11 +126,14 @@ def add_gradients(plan, data, inputs, results, shapes):
         grads = torch.autograd.grad(loss, list(wrt.values()), materialize_grads=True)
     except (RuntimeError, IndexError):
         return
+    wrt = {name: grad for name, grad in zip(wrt, grads, strict=True) if grad.isfinite().all()}
+    if not wrt:
+        return
     plan["inputs"] |= {f"w{i}": shapes[i] for i in terms}
     plan["ops"].append("loss = " + " + ".join(f"sum(y{i} * w{i})" for i in terms))
     plan["backward"] = {"loss": "loss", "wrt": list(wrt)}
     data |= {f"w{i}": weights for i, weights in terms.items()}
-    data |= {f"{name}.grad": grad for name, grad in zip(wrt, grads, strict=True) if grad.isfinite().all()}
+    data |= {f"{name}.grad": grad for name, grad in wrt.items()}
 
 
 def let_vary(plan, size):
@@ -135,7 +151,7 @@ def written_shape(planned, bound, size):
     ]
 
 
-def compare(binary, folder, call, varying=None):
+def compare(binary, folder, call, varying, edge):
     """Returns a verdict and its details."""
     declared = {}
 
@@ -149,12 +165,15 @@ def compare(binary, folder, call, varying=None):
             [binary, *args, "plan.json"], cwd=folder, capture_output=True, text=True, check=False
         )
 
-    expression = TENSOR.sub(declare, call)
-    ran = run_torch(expression, declared)
+    expression = TENSOR.sub(declare, call.replace("f32", "f64") if edge else call)
+    ran = run_torch(expression, declared, edge)
     names = [f"y{i}" for i in range(len(ran[1]) if ran else 1)]
     plan = {"inputs": dict(declared), "ops": [f"{', '.join(names)} = {expression}"], "outputs": names}
     if varying:
         let_vary(plan, varying)
+    if edge:
+        ranks = {name: len(d["shape"]) for name, d in declared.items() if d["shape"]}
+        plan |= SHARDED | {"layouts": {name: f"S({random.randrange(n)})" for name, n in ranks.items()}}
     planned = shardgen("plan", "--format", "json")
     if planned.returncode not in (0, 2):
         return "WRONG", f"exit status {planned.returncode}"
@@ -178,8 +197,9 @@ def compare(binary, folder, call, varying=None):
     verified = shardgen("verify", "--data", "data")
     if varying and "in the backward pass" in verified.stderr:
         return "no gradient with a run-time size", ""
-    finite = all(result.isfinite().all() for result in results)
-    return ("WRONG", verified.stdout + verified.stderr) if verified.returncode and finite else ("same", "")
+    if "would prove nothing" in verified.stderr and not all(x.isfinite().all() for x in data.values()):
+        return "same", ""
+    return ("WRONG", verified.stdout + verified.stderr) if verified.returncode else ("same", "")
 
 
 def mutate(call, chance):
@@ -209,9 +229,11 @@ def main():
     parser.add_argument("--only", default="")
     parser.add_argument("--mutations", type=int, default=0)
     parser.add_argument("--varying", action="store_true")
+    parser.add_argument("--edges", type=int, default=0)
     args = parser.parse_args()
     warnings.simplefilter("ignore")
     torch.manual_seed(0)
+    random.seed(0)
     torch.set_num_threads(1)
     chance = random.Random(0)
     ops = dict.fromkeys(
@@ -231,13 +253,13 @@ def main():
             c for e in examples for c in [e, *(mutate(e, chance) for _ in range(args.mutations))]
         ):
             sizes = {n for _, shape in TENSOR.findall(call) for n in json.loads(f"[{shape}]") if n > 1}
-            for size in sorted(sizes) if args.varying else [None]:
-                verdict, details = compare(args.binary, Path(folder), call, size)
+            edges = [*EDGES] * args.edges or [None]
+            for size, edge in itertools.product(sorted(sizes) if args.varying else [None], edges):
+                verdict, details = compare(args.binary, Path(folder), call, size, edge)
                 counts[verdict] = counts.get(verdict, 0) + 1
                 if verdict != "same":
-                    print(
-                        f"{verdict}: {call} {f'with {size} ' if size else ''}{details}".rstrip(), flush=True
-                    )
+                    cases = "".join(f"with {case} " for case in (size, edge) if case)
+                    print(f"{verdict}: {call} {cases}{details}".rstrip(), flush=True)
     print(counts)
     return "WRONG" in counts
 

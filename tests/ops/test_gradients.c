@@ -75,7 +75,7 @@ static size_t check_call(Arena *scratch, const char *call) {
 
 // These give less than the true slope, by definition.
 static bool withholds_gradient(const char *call) {
-    return strstr(call, "detach(") || strstr(call, "padding_idx=");
+    return strstr(call, "detach(") || strstr(call, "padding_idx=") || strstr(call, "by_freq=");
 }
 
 Test(gradients, each_matches_differences) {
@@ -93,8 +93,15 @@ Test(gradients, each_matches_differences) {
 
 Test(gradients, hold_at_the_edges) {
     static const char *const calls[] = {
-        "prod(f5x4 * b5x4, 1)", "cumprod(f5x4 * b5x4, 1)",   "norm(f5x4 * b5x4, 3, 0)",
-        "(f5x4 * b5x4) ** 0",   "pad(f5x6, [0, 0, -1, -3])",
+        "prod(f5x4 * b5x4, 1)",
+        "cumprod(f5x4 * b5x4, 1)",
+        "norm(f5x4 * b5x4, 3, 0)",
+        "(f5x4 * b5x4) ** 0",
+        "pad(f5x6, [0, 0, -1, -3])",
+        "scatter_reduce(f5x4 * b5x4, 1, long(b5x4), f5x4 * b5x4, 'prod')",
+        "scatter_reduce(f5x4, 1, i5x3, f5x4 * b5x4, 'prod', include_self=false)",
+        "scatter(f5x4 * b5x4, 1, i5x3, 2, reduce='multiply')",
+        "logcumsumexp(f5x4 * 1000, 1)",
     };
     for (size_t i = 0; i < COUNT_OF(calls); i++)
         cr_assert_gt(check_call(arena, calls[i]), 0);

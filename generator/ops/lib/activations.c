@@ -81,9 +81,10 @@ static const OpDef ops[] = {
      .examples = "f3x5x4, f5 | f5x6, f1",
      .infer = infer_prelu,
      .meaning = "result = where(gt(input, 0), input, input * reshape(weight, channel_shape))"},
-    ACTIVATION("elu", ", alpha: number = 1" IN_PLACE,
-               .meaning =
-                   "result = where(gt(input, 0), input, alpha * expm1(clamp(input, max=0)))"),
+    ACTIVATION(
+        "elu", ", alpha: number = 1" IN_PLACE,
+        .meaning =
+            "result = where(gt(input, 0), input, alpha * expm1(where(gt(input, 0), 0, input)))"),
     ACTIVATION("celu", ", alpha: number = 1" IN_PLACE,
                .meaning = "result = alpha * elu(input / alpha)"),
     ACTIVATION("selu", IN_PLACE,
@@ -100,7 +101,7 @@ static const OpDef ops[] = {
     ACTIVATION("softsign", "", .meaning = "result = input / (1 + abs(input))"),
     ACTIVATION("tanhshrink", "", .meaning = "result = input - tanh(input)"),
     ACTIVATION("softshrink", ", lambd: number = 0.5",
-               .meaning = "result = input - clamp(input, -lambd, lambd)"),
+               .meaning = "result = where(le(abs(input), lambd), 0, input - sign(input) * lambd)"),
     ACTIVATION("hardshrink", ", lambd: number = 0.5",
                .meaning = "result = where(le(abs(input), lambd), 0, input)"),
     ELEMENTWISE("threshold", "input, threshold: number, value: number" IN_PLACE, PROMOTED,
@@ -110,7 +111,7 @@ static const OpDef ops[] = {
     GATE("swiglu", .note = "`silu(a) * b`, where `a` and `b` are the halves of `dim`.",
          .meaning = "a, b = chunk(input, 2, dim); result = silu(a) * b"),
     GRADIENT_OP("relu_backward", "output", "f5x6, f5x6",
-                .meaning = "result = where(gt(output, 0), grad, 0)"),
+                .meaning = "result = where(le(output, 0), 0, grad)"),
     GRADIENT_OP("gelu_backward", "input, approximate: none|tanh = 'none'",
                 "f5x6, f5x6 | f5x6, f5x6, 'tanh'",
                 .meaning = GELU_CDF

@@ -82,8 +82,19 @@ static double divide(const double *x) {
     return x[0] / x[1];
 }
 
+static double truncated_rest(const double *x) {
+    return fmod(x[0], x[1]);
+}
+
+static double floored_rest(const double *x) {
+    double rest = fmod(x[0], x[1]);
+    return rest != 0 && (rest < 0) != (x[1] < 0) ? rest + x[1] : rest;
+}
+
+// The quotient may round up to a whole number, as 1 / 0.1 does; the remainder is exact.
 static double floor_divide(const double *x) {
-    return floor(x[0] / x[1]);
+    double rest = fmod(x[0], x[1]), toward_zero = nearbyint((x[0] - rest) / x[1]);
+    return x[1] == 0 ? x[0] / x[1] : toward_zero - (rest != 0 && (rest < 0) != (x[1] < 0));
 }
 
 static double trunc_divide(const double *x) {
@@ -104,6 +115,10 @@ static double smaller(const double *x) {
 
 static double angle(const double *x) {
     return atan2(x[0], x[1]);
+}
+
+static double hypotenuse(const double *x) {
+    return hypot(x[0], x[1]);
 }
 
 static double negate(double x) {
@@ -133,6 +148,15 @@ static double sign(double x) {
     "d_input = masked_fill(share, " wins "(other, input), 0);"                                     \
     "d_other = masked_fill(share, " wins "(input, other), 0)"
 
+#define WITHOUT_NAN(extreme)                                                                       \
+    "result = where(isnan(other), input, where(isnan(input), other, " extreme "(input, other)))"
+
+// A bound that is a tensor shares the gradient of a tie, and one that is a number takes it all.
+#define BOUND(bound, extreme, beyond)                                                              \
+    "if " bound ".dtype: result = " extreme "(result, " bound ");"                                 \
+    "if not " bound ".dtype: if not " bound " is None:"                                            \
+    "    result = where(" beyond "(result, " bound "), " bound ", result)"
+
 static const OpDef ops[] = {
     SUM_OF_TWO("add", PROMOTED, .formula = add,
                .gradient = "d_input = grad; d_other = grad;"
@@ -157,10 +181,10 @@ static const OpDef ops[] = {
     QUOTIENT("floor_divide", .formula = floor_divide, .gradient = NO_GRADIENT),
     QUOTIENT("trunc_divide", .note = "`div` with `rounding_mode=\"trunc\"`.",
              .formula = trunc_divide, .gradient = NO_GRADIENT),
-    QUOTIENT("remainder", .variant = NUMERIC,
-             .meaning = "result = input - floor_divide(input, other) * other"),
-    QUOTIENT("fmod", .variant = NUMERIC,
-             .meaning = "result = input - trunc_divide(input, other) * other"),
+    QUOTIENT("remainder", .variant = NUMERIC, .formula = floored_rest,
+             .gradient = "d_input = grad; d_other = -grad * floor_divide(input, other)"),
+    QUOTIENT("fmod", .variant = NUMERIC, .formula = truncated_rest,
+             .gradient = "d_input = grad; d_other = -grad * trunc_divide(input, other)"),
     {.name = "pow",
      .signature = "input: operand, exponent: operand",
      .examples = "f5x6, 2 | f5x6, -0.5 | f5x6, f6 | 2, f5x6 | i5x6, 2",
@@ -192,18 +216,15 @@ static const OpDef ops[] = {
     OF_TENSORS("minimum", PROMOTED,
                .rule = "monotone input; monotone other; passes min input+other", .formula = smaller,
                .gradient = SHARED_GRADIENT("lt")),
-    OF_TENSORS("fmax", PROMOTED,
-               .meaning = "result = where(isnan(other) + ge(input, other), input, other)"),
-    OF_TENSORS("fmin", PROMOTED,
-               .meaning = "result = where(isnan(other) + le(input, other), input, other)"),
+    OF_TENSORS("fmax", PROMOTED, .meaning = WITHOUT_NAN("maximum")),
+    OF_TENSORS("fmin", PROMOTED, .meaning = WITHOUT_NAN("minimum")),
     {.name = "clamp",
      .aliases = "clip",
      .signature = "input, min: operand = None, max: operand = None",
      .examples = "f5x6, -0.5, 0.5 | i5x6, max=2 | f5x6, f6, f5x1",
      .infer = infer_clamp,
      .rule = "monotone input",
-     .meaning = "result = input; if not min is None: result = where(lt(result, min), min, result);"
-                "if not max is None: result = where(gt(result, max), max, result)"},
+     .meaning = "result = input;" BOUND("min", "maximum", "le") ";" BOUND("max", "minimum", "ge")},
     {.name = "clamp_min",
      .signature = "input, min: operand",
      .examples = "f5x6, 0.25",
@@ -222,11 +243,14 @@ static const OpDef ops[] = {
     ELEMENTWISE("addcdiv", "input, tensor1, tensor2: float, *, value: number = 1", PROMOTED,
                 .examples = "f5x6, f6, f5x1, value=0.5", .rule = "linear input+tensor1",
                 .meaning = "result = input + tensor1 / tensor2 * value"),
-    OF_TENSORS("atan2", FLOATING, .aliases = "arctan2", .formula = angle,
-               .gradient = "scaled = grad / (input * input + other * other);"
-                           "d_input = scaled * other; d_other = scaled * -input"),
+    OF_TENSORS(
+        "atan2", FLOATING, .aliases = "arctan2", .formula = angle,
+        .gradient =
+            "span = input * input + other * other; scaled = where(eq(span, 0), 0, grad / span);"
+            "d_input = scaled * other; d_other = scaled * -input"),
     ELEMENTWISE("hypot", "input: float, other: float", PROMOTED, .examples = "f5x6, f6",
-                .meaning = "result = sqrt(square(input) + square(other))"),
+                .formula = hypotenuse,
+                .gradient = "d_input = grad * input / result; d_other = grad * other / result"),
 };
 
 FAMILY(arithmetic, "Arithmetic", ops);

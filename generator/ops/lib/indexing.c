@@ -60,8 +60,6 @@ static bool infer_embedding(Inference *in) {
     int64_t rows = size_of(in, 1, 0).value, padding = int_argument(in->bound, "padding_idx");
     if (is_given(in->bound, "padding_idx") && (padding < -rows || padding >= rows))
         return refuse(in, "has no row %" PRId64 " for `padding_idx`", padding);
-    if (flag_argument(in->bound, "scale_grad_by_freq"))
-        return refuse_as(in, TAG_UNSUPPORTED, "cannot scale gradients by frequency");
     if (padding < 0 && !need_fixed(in, size_of(in, 1, 0)))
         return false;
     if (padding < 0)
@@ -115,14 +113,33 @@ static bool infer_masked_scatter(Inference *in) {
 #define SOURCE_GRADIENT "d_src = gather(grad, dim, index);" TO_SOURCE
 #define TO_SOURCE "if unused: d_src = pad(d_src, unused)"
 
+// `own` and `hit` are the slopes of a scattered reduction in its input and in its source. That of a
+// product is the product of the other factors, which is no quotient where the factor is zero.
+#define SHARES_OF_PRODUCT                                                                          \
+    "zero = eq(used, 0); factor = where(zero, 1, used);"                                           \
+    "rest = gather(scatter_reduce(input, dim, index, factor, 'prod'), dim, index) / factor;"       \
+    "zeros = scatter_add(zeros_like(input, dtype='i64'), dim, index, long(zero));"                 \
+    "if reduce is prod: own = scatter_reduce(ones_like(input), dim, index, src, 'prod');"          \
+    "if reduce is prod: hit = where(eq(gather(zeros, dim, index), zero), rest, 0);"
+
+#define SHARES_OF_EXTREME                                                                          \
+    "best = scatter_reduce(input, dim, index, src, reduce);"                                       \
+    "if not reduce is prod: own = type_as(eq(input, best), grad);"                                 \
+    "if not reduce is prod: hit = type_as(eq(used, gather(best, dim, index)), grad);"              \
+    "if not reduce is prod: grad = grad / scatter_add(own, dim, index, hit);"
+
 static const OpDef ops[] = {
     INDEXED("embedding",
             "input: index, weight, padding_idx: int = None, max_norm: none = None,"
             " norm_type: number = 2, scale_grad_by_freq: bool = false, sparse: bool = false",
-            infer_embedding, READ | SLICES, "i3x5, f7x4 | i5, f3x4, padding_idx=-1",
-            .gradient = "if not padding_idx is None:"
-                        "    grad = grad * unsqueeze(ne(input, padding_idx), -1);"
-                        "d_weight = embedding_backward(grad, weight.shape, input)"),
+            infer_embedding, READ | SLICES,
+            "i3x5, f7x4 | i5, f3x4, padding_idx=-1 | i5x3, f4x2, scale_grad_by_freq=true",
+            .gradient =
+                "if not padding_idx is None:"
+                "    grad = grad * unsqueeze(ne(input, padding_idx), -1);"
+                "uses = embedding_backward(ones_like(input, dtype='i64'), size(weight, 0), input);"
+                "if scale_grad_by_freq: grad = grad / unsqueeze(index(uses, [input]), -1);"
+                "d_weight = embedding_backward(grad, weight.shape, input)"),
     INDEXED("gather", AT ", *, sparse_grad: bool = false", infer_indexed, READ | ALONG,
             "f5x6, 1, i5x3 | f5x6, 0, i7x4",
             .gradient = "d_input = gather_backward(grad, input.shape, dim, index)"),
@@ -174,12 +191,7 @@ static const OpDef ops[] = {
               "total = scatter_add(base, dim, index, src); if reduce is sum: result = total;"
               "if reduce is mean: result = total / scatter_add(counts, dim, index, 1)",
         .gradient =
-            "if not reduce is prod: result = scatter_reduce(input, dim, index, src, reduce);"
-            "best = gather(result, dim, index); used = src; if unused: used = pad(src, cropped);"
-            "if not reduce is prod: own = type_as(eq(input, result), grad);"
-            "if not reduce is prod: hit = type_as(eq(used, best), grad);"
-            "if not reduce is prod: grad = grad / scatter_add(own, dim, index, hit);"
-            "if reduce is prod: own = result / input; if reduce is prod: hit = best / used;"
+            "used = src; if unused: used = pad(src, cropped);" SHARES_OF_PRODUCT SHARES_OF_EXTREME
             "d_input = grad * own; d_src = gather(grad, dim, index) * hit;" TO_SOURCE),
     INDEXED("index_copy", AT ", source", infer_by_vector, WRITE | SLICES,
             "f5x6, 1, i3, f5x3 | f5x6, 0, i, f1x6", IF_ONE_INDEX("index_copy", ", source"),

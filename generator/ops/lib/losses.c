@@ -128,10 +128,10 @@ static const OpDef ops[] = {
               "loss = square(input - target)" REDUCE),
     POINTWISE("l1_loss", REDUCTION, VALUES, "f5x6, f5x6, reduction='sum'",
               "loss = abs(input - target)" REDUCE),
-    POINTWISE(
-        "smooth_l1_loss", REDUCTION ", beta: number = 1", VALUES, "f5x6, f5x6, beta=0.5",
-        "gap = abs(input - target); loss = gap;"
-        "if beta: loss = where(lt(gap, beta), square(gap) / (2 * beta), gap - beta / 2)" REDUCE),
+    POINTWISE("smooth_l1_loss", REDUCTION ", beta: number = 1", VALUES, "f5x6, f5x6, beta=0.5",
+              "gap = abs(input - target); loss = gap;"
+              "near = square(clamp(gap, max=beta)) / (2 * beta);"
+              "if beta: loss = where(lt(gap, beta), near, gap - beta / 2)" REDUCE),
     POINTWISE("huber_loss", "reduction: none|sum|mean = 'mean', delta: number = 1", VALUES,
               "f5x6, f5x6, delta=0.5",
               "loss = delta * smooth_l1_loss(input, target, reduction='none', beta=delta)" REDUCE),

@@ -41,29 +41,40 @@ typedef struct Ranked {
     int64_t index;
 } Ranked;
 
-// Equal keys keep their order, and NaN comes last.
-static int compare_ranked(const void *left, const void *right) {
+// NaN is larger than any number.
+static int compare_keys(const Ranked *a, const Ranked *b) {
+    if (a->key == b->key || (isnan(a->key) && isnan(b->key)))
+        return 0;
+    return a->key < b->key || isnan(b->key) ? -1 : 1;
+}
+
+// Either way, equal keys keep their order.
+static int ascending(const void *left, const void *right) {
     const Ranked *a = left, *b = right;
-    if (a->key != b->key && !(isnan(a->key) && isnan(b->key)))
-        return a->key < b->key || isnan(b->key) ? -1 : 1;
-    return a->index < b->index ? -1 : 1;
+    int order = compare_keys(a, b);
+    return order ? order : a->index < b->index ? -1 : 1;
+}
+
+static int descending(const void *left, const void *right) {
+    int order = compare_keys(right, left);
+    return order ? order : ascending(left, right);
 }
 
 static void sort(Work *work) {
     int dim = (int)int_argument(work->bound, "dim");
     const Array *indices = &work->out[work->bound->call.rule->result_count - 1];
     Lanes from = lanes_of(work->in, dim), to = lanes_of(indices, dim);
-    double sign =
-        flag_argument(work->bound, "descending") || flag_argument(work->bound, "largest") ? -1 : 1;
+    bool descends =
+        flag_argument(work->bound, "descending") || flag_argument(work->bound, "largest");
     Ranked *ranked = NEW_ARRAY(work->arena, Ranked, from.length);
     for (int64_t lane = 0; lane < from.count; lane++) {
         const double *values = work->in->at + lane_start(from, lane);
         for (int64_t i = 0; i < from.length; i++)
-            ranked[i] = (Ranked){sign * values[i * from.stride], i};
-        qsort(ranked, (size_t)from.length, sizeof *ranked, compare_ranked);
-        bool has_gap = is_gap(work, ranked[from.length - 1].key);
+            ranked[i] = (Ranked){values[i * from.stride], i};
+        qsort(ranked, (size_t)from.length, sizeof *ranked, descends ? descending : ascending);
+        bool has_gap = is_gap(work, ranked[descends ? 0 : from.length - 1].key);
         for (int64_t i = 0, place = lane_start(to, lane); i < to.length; i++, place += to.stride) {
-            work->out->at[place] = has_gap ? NAN : sign * ranked[i].key;
+            work->out->at[place] = has_gap ? NAN : ranked[i].key;
             indices->at[place] = has_gap ? NAN : (double)ranked[i].index;
         }
     }
@@ -93,9 +104,22 @@ static void scan(Work *work) {
              i++, at += lanes.stride) {
             double x = truncates ? trunc(work->in->at[at]) : work->in->at[at];
             work->out->at[at] = so_far = combine(reduction, so_far, x);
-            index = so_far == x ? (double)i : index;
+            index = so_far == x || isnan(x) ? (double)i : index;
             if (work->bound->call.rule->result_count > 1)
                 work->out[1].at[at] = is_gap(work, so_far) ? NAN : index;
+        }
+    }
+}
+
+// Each sum is kept as its logarithm: no one shift would suit all the prefixes of a lane.
+static void scan_logarithms(Work *work) {
+    Lanes lanes = lanes_of(work->in, (int)int_argument(work->bound, "dim"));
+    for (int64_t lane = 0; lane < lanes.count; lane++) {
+        double so_far = -INFINITY;
+        for (int64_t i = 0, at = lane_start(lanes, lane); i < lanes.length;
+             i++, at += lanes.stride) {
+            double x = work->in->at[at], top = combine(SG_MAX, so_far, x);
+            work->out->at[at] = so_far = isinf(top) ? top : top + log1p(exp(-fabs(so_far - x)));
         }
     }
 }
@@ -122,14 +146,14 @@ static void look_up(Work *work) {
     Ranked *sorted = NEW_ARRAY(work->arena, Ranked, known->numel + 1);
     for (int64_t i = 0; i < known->numel; i++)
         sorted[i] = (Ranked){known->at[i], i};
-    qsort(sorted, (size_t)known->numel, sizeof *sorted, compare_ranked);
+    qsort(sorted, (size_t)known->numel, sizeof *sorted, ascending);
     bool has_gap = known->numel && is_gap(work, sorted[known->numel - 1].key);
     for (int64_t i = 0; i < work->in->numel; i++) {
         Ranked wanted = {work->in->at[i], after_equal ? INT64_MAX : -1};
         int64_t low = 0, high = known->numel;
         while (low < high) {
             int64_t middle = (low + high) / 2;
-            if (compare_ranked(&sorted[middle], &wanted) < 0)
+            if (ascending(&sorted[middle], &wanted) < 0)
                 low = middle + 1;
             else
                 high = middle;
@@ -177,6 +201,8 @@ static void histogram(Work *work) {
 #define SUM_BACK(x) "flip(cumsum(flip(" x ", dim), dim), dim)"
 #define SUM_BACK_AROUND SUM_BACK("grad * cumprod(where(first, 1, input), dim)")
 #define SUM_BACK_PLAIN SUM_BACK("grad * result")
+#define LOG_SUM_BACK(sign)                                                                         \
+    "exp(input + flip(logcumsumexp(flip(where(" sign "(grad, 0), terms, -inf), dim), dim), dim))"
 #define MEMBERSHIP ", *, assume_unique: bool = false, invert: bool = false"
 #define ORDER "dim: int = -1, descending: bool = false, stable: bool = false"
 
@@ -214,10 +240,13 @@ static const OpDef ops[] = {
     {.name = "median",
      .signature = "input, dim: int = None, keepdim: bool = false",
      .examples = "f5x6, 1 | f5x3",
-     .as =
-         "if dim is None: values, indices = median(flatten(input), 0);"
-         "if dim is None: result = values;"
-         "if not dim is None: result = kthvalue(input, (size(input, dim) + 1) // 2, dim, keepdim)"},
+     .as = "if dim is None: values, indices = median(flatten(input), 0);"
+           "if not dim is None: values, indices ="
+           "    kthvalue(input, (size(input, dim) + 1) // 2, dim, keepdim);"
+           "if not dim is None: top, place = max(input, dim, keepdim);"
+           "if not dim is None: lost = isnan(top);"
+           "if not dim is None: result = [where(lost, top, values), where(lost, place, indices)];"
+           "if dim is None: result = values"},
     SCAN("cumsum", ", dtype: dtype = None", SG_SUM, "f5x6, 1 | b5x6, 0 | i5x6, 1, dtype='i32'",
          .rule = "linear input", .gradient = "d_input = " SUM_BACK("grad")),
     // A product's gradient divides by its factors, so the first zero of a lane is taken apart.
@@ -233,8 +262,10 @@ static const OpDef ops[] = {
      .examples = "f5x6, 1",
      .infer = infer_scan,
      .variant = SG_SUM,
-     .meaning = "top = detach(logsumexp(input, dim, true)); top = where(isinf(top), 0, top);"
-                "result = log(cumsum(exp(input - top), dim)) + top"},
+     .kernel = scan_logarithms,
+     // Logarithms have no sign, so the positive and the negative terms are added up apart.
+     .gradient = "terms = log(abs(grad)) - result;"
+                 "d_input = " LOG_SUM_BACK("gt") " - " LOG_SUM_BACK("lt")},
     {.name = "diff",
      .signature = "input, n: int = 1, dim: int = -1, prepend = None, append = None",
      .examples = "f5x6 | f5x6, 2, 0, f1x6, f2x6 | b5x6",

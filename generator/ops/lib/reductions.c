@@ -257,9 +257,10 @@ static bool infer_position(Inference *in) {
 #define FIND_TIES(extreme, of) "hit = eq(" of ", " extreme "(" of ", dims, true));"
 #define SHARED_OUT "d_input = grad / sum(hit, dims, true) * hit"
 
+// A NaN is the extreme of any lane that has one, though it equals nothing.
 #define FIND(extreme)                                                                              \
-    "best = " extreme "(input, dims, true);"                                                       \
-    "index = amin(where(eq(input, best), positions(input, dims), 2 ** 62), dims, true);"
+    "best = " extreme "(input, dims, true); hit = logical_or(eq(input, best), isnan(input));"      \
+    "index = amin(where(hit, positions(input, dims), 2 ** 62), dims, true);"
 
 #define POSITION_OF(op, reduction, extreme)                                                        \
     {                                                                                              \

@@ -1,0 +1,86 @@
+// What ops give on NaN, zeros, ties and numbers far from 1, whole and split. PyTorch gives the
+// same.
+#include "support/scratch.h"
+#include "support/tensor_file.h"
+
+#include <criterion/criterion.h>
+#include <math.h>
+
+enum { LENGTH = 5 };
+
+// `y` is a vector made from the vector `x`. It is checked, or the gradient of its sum.
+typedef struct Edge {
+    const char *ops;
+    float x[LENGTH], expected[LENGTH];
+    int64_t count;
+} Edge;
+
+static void check(const Edge *edge, const char *name, const char *rest) {
+    Scratch scratch = scratch_new();
+    TensorFile file = tensor_file_new(scratch.arena);
+    tensor_file_add(&file, "x", SG_F32, 1, (int64_t[]){LENGTH}, edge->x);
+    tensor_file_add(&file, name, SG_F32, 1, (int64_t[]){edge->count}, edge->expected);
+    write_bytes(scratch_path(&scratch, "data"), tensor_file_bytes(&file));
+    scratch_write(&scratch, "plan.yaml",
+                  arena_format(scratch.arena,
+                               "mesh: {tp: 3}\nhardware: {memory_bandwidth: 1, latency: 1e-9}\n"
+                               "inputs: {x: {shape: [5], layout: S(0)}}\n"
+                               "ops: [%s, out = float(y), loss = sum(out)]\n%s\n",
+                               edge->ops, rest));
+    for (int ranks = 1; ranks <= 3; ranks += 2) {
+        Outcome outcome =
+            scratch_run(&scratch, "shardgen verify plan.yaml --data data -D tp=%d", ranks);
+        cr_expect_eq(outcome.status, 0, "%s: %s%s", edge->ops, outcome.out, outcome.err);
+    }
+    scratch_free(&scratch);
+}
+
+#define TWO_NANS                                                                                   \
+    { 1, 7, NAN, -3, NAN }
+
+Test(edges, values) {
+    static const Edge edges[] = {
+        {"'y = argmax(x, 0, true)'", TWO_NANS, {2}, 1},
+        {"'y = argmin(x, 0, true)'", TWO_NANS, {2}, 1},
+        {"'v, y = max(x, 0, true)'", TWO_NANS, {2}, 1},
+        {"'v, y = median(x, 0, true)'", TWO_NANS, {2}, 1},
+        {"'v, y = topk(x, 3)'", TWO_NANS, {2, 4, 1}, 3},
+        {"'v, y = sort(x, 0, true)'", TWO_NANS, {2, 4, 1, 0, 3}, 5},
+        {"'y = argsort(x)'", TWO_NANS, {3, 0, 1, 2, 4}, 5},
+        {"'v, y = cummax(x, 0)'", TWO_NANS, {0, 1, 2, 2, 4}, 5},
+        {"'v, y = cummin(x, 0)'", TWO_NANS, {0, 0, 2, 2, 4}, 5},
+        {"'y = clamp(ones_like(x), x)'", TWO_NANS, {1, 7, NAN, 1, NAN}, 5},
+        {"'y = logcumsumexp(x, 0)'",
+         {-INFINITY, -800, 0, 800, NAN},
+         {-INFINITY, -800, 0, 800, NAN},
+         5},
+        {"'y = remainder(x, 3)'", {0x1p100F, -0x1p100F, -1, 0, 7}, {1, 2, 2, 0, 1}, 5},
+        {"'y = fmod(2, x)'", {INFINITY, -INFINITY, -3, 1, 1.5F}, {2, 2, 2, 0, 0.5F}, 5},
+        {"'y = floor_divide(double(x), 0.1)'", {1, -1, 0, 2, 0.25F}, {9, -10, 0, 19, 2}, 5},
+        {"'y = prod(x, 0, true)'", {1e-30F, 1e-30F, 1, 1, 1}, {0}, 1},
+    };
+    for (size_t i = 0; i < sizeof edges / sizeof *edges; i++)
+        check(&edges[i], "out", "outputs: [out]");
+}
+
+Test(edges, gradients) {
+    static const Edge edges[] = {
+        {"'y, i = max(x, 0, true)'", TWO_NANS, {0, 0, 1, 0, 0}, 5},
+        {"'y = scatter_reduce(slice(x, 0, 0, 2), 0, arange(3) // 2, slice(x, 0, 2), \"prod\")'",
+         {0, 2, 3, 4, 0},
+         {12, 0, 0, 0, 2},
+         5},
+        {"'y = scatter_reduce(slice(x, 0, 0, 2), 0, arange(3) // 2, slice(x, 0, 2), \"prod\")'",
+         {5, 2, 0, 0, 3},
+         {0, 3, 0, 0, 2},
+         5},
+        {"'y = prod(x, 0, true)'", {1e-30F, 1e-30F, 0, 1, 1}, {0, 0, 0, 0, 0}, 5},
+        {"'y = clamp(x, 0, 1)'", {-1, 0, 0.5F, 1, 2}, {0, 0, 1, 0, 0}, 5},
+        {"'y = fmax(x, ones_like(x))'", {0, 1, 2, NAN, 3}, {0, 0.5F, 1, 0, 1}, 5},
+        {"'y = atan2(x, x * 0)'", {0, 1, -1, 2, 0}, {0, 0, 0, 0, 0}, 5},
+        {"'y = elu(x, 2)'", {0, 1, 2, 3, 800}, {2, 1, 1, 1, 1}, 5},
+        {"'y = logcumsumexp(x, 0)'", {-800, 0, -800, 800, -800}, {1, 2, 0, 2, 0}, 5},
+    };
+    for (size_t i = 0; i < sizeof edges / sizeof *edges; i++)
+        check(&edges[i], "x.grad", "outputs: [x]\nbackward: {loss: loss, wrt: [x]}");
+}
