@@ -138,7 +138,7 @@ Graph *graph_load_text(Arena *arena, Diag *diag, const char *path, const char *t
     graph->files = document.files;
     bool built = build(graph, diag, document.root, options);
     EACH (export, document.exports)
-        built = built && export_check_declared(diag, *export, graph);
+        built = built && export_check(diag, *export, graph);
     return built ? graph : NULL;
 }
 

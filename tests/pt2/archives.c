@@ -51,3 +51,9 @@ const char *archive_of(const char *graph) {
     cr_assert_eq(zip_close(zip), 0);
     return path;
 }
+
+const char *replaced(const char *text, const char *old, const char *new) {
+    const char *at = strstr(text, old);
+    cr_assert(at, "no %s", old);
+    return arena_format(scratch.arena, "%.*s%s%s", (int)(at - text), text, new, at + strlen(old));
+}

@@ -22,3 +22,6 @@ void assert_verifies(const char *name, const char *data, const char *rest);
 // The text of an export's graph, and an archive `edited.pt2` in the scratch folder that holds one.
 const char *graph_text(const char *name);
 const char *archive_of(const char *graph);
+
+// Fails the test unless the text has `old`. Only the first is replaced.
+const char *replaced(const char *text, const char *old, const char *new);

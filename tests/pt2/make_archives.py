@@ -142,6 +142,31 @@ def bump(x: torch.Tensor) -> None:
     x.add_(1)
 
 
+@torch.library.custom_op("my::pool", mutates_args=())
+def pool(x: torch.Tensor, mode: str, dims: list[int]) -> torch.Tensor:
+    return x.amax(dims) if mode == "max" else x.sum(dims)
+
+
+@pool.register_fake
+def _(x, mode, dims):
+    return x.sum(dims)
+
+
+def arguments(self, ids):
+    rows = self.table(ids)
+    return torch.linalg.vector_norm(rows, dim=-1, dtype=torch.float64)
+
+
+class Guarded(nn.Module):
+    """Branches on its sizes: `x` needs 3 rows, an even number, and more than `y`, which cannot have 5."""
+
+    def forward(self, x, n, **rest):
+        rows, y = x.shape[0], rest["more"][0]
+        if rows >= 3 and rows % 2 == 0 and rows > y.shape[0] != 5 and n > 1:
+            return x * n, y * 2
+        return x, y
+
+
 def hidden_write(_, x):
     y = x * 2
     bump(y)
@@ -233,6 +258,14 @@ def main():
     export("look-up", twice, ids, values=False)
     export("hidden-write", Function(hidden_write), x, values=False)
     export("masked", Function(lambda _, x: x[x > 0].sum()), x, values=False)
+    table = nn.Embedding(11, 8, scale_grad_by_freq=True)
+    export("arguments", Function(arguments, table=table), ids, trained=True)
+    pools = Function(lambda _, x: pool(x, "max", [1]) * pool(x, "sum", [1]) + pool(-x, "max", [1]))
+    export("settings", pools, x, values=False)
+    sizes = {"x": {0: Dim.AUTO}, "n": Dim.DYNAMIC, "rest": {"more": [{0: Dim.AUTO}]}}
+    for name, deferred in [("guarded", False), ("asserted", True)]:
+        options = {"dynamic_shapes": sizes, "prefer_deferred_runtime_asserts_over_guards": deferred}
+        save(name, torch.export.export(Guarded(), (torch.ones(8), 3), {"more": [torch.ones(3)]}, **options))
 
 
 if __name__ == "__main__":

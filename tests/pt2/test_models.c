@@ -101,6 +101,14 @@ Test(models, train_as_pytorch_does_with_no_gradient_for_buffers) {
     assert_verifies("decoder", "decoder", training);
 }
 
+Test(models, scale_gradients_by_frequency_and_take_a_norm_in_another_type) {
+    const char *training = DATA_PARALLEL "ops: [loss = sum(output.0)]\nbackward: loss\n";
+    cr_assert_eq(
+        tensor_named(load_plan(scratch.arena, including("arguments", training)), "output.0")->dtype,
+        SG_F64);
+    assert_verifies("arguments", "arguments", training);
+}
+
 Test(models, make_state_of_a_buffer_that_is_written) {
     static const char *const names[] = {"cache", "cache-decomposed"};
     for (size_t i = 0; i < COUNT_OF(names); i++) {

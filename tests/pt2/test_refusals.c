@@ -17,12 +17,6 @@ static const char *refusal_of(const char *path) {
     return diag_text(&diag);
 }
 
-static const char *replaced(const char *text, const char *old, const char *new) {
-    const char *at = strstr(text, old);
-    cr_assert(at, "no %s", old);
-    return arena_format(scratch.arena, "%.*s%s%s", (int)(at - text), text, new, at + strlen(old));
-}
-
 Test(refusals, a_stale_view_until_it_is_decomposed) {
     const char *error = refusal_of(ARCHIVES "stale.pt2");
     assert_contains(error,
@@ -77,6 +71,24 @@ Test(refusals, a_call_that_the_library_cannot_take_until_it_is_declared) {
         &scratch, "plan.yaml",
         arena_format(scratch.arena, "include: edited.pt2\n%s", strstr(outcome.err, "modules:")));
     scratch_succeed(&scratch, "shardgen plan plan.yaml");
+}
+
+Test(refusals, an_argument_that_a_call_has_no_place_for) {
+    static const char *const edits[][2] = {{"arguments", "\"name\": \"padding_idx\""},
+                                           {"decoder", "\"name\": \"size\""}};
+    for (size_t i = 0; i < COUNT_OF(edits); i++) {
+        const char *path =
+            archive_of(replaced(graph_text(edits[i][0]), edits[i][1], "\"name\": \"novel\""));
+        assert_refused(scratch_run(&scratch, "shardgen import '%s'", path),
+                       "no place for the argument `novel`");
+    }
+}
+
+Test(refusals, an_unknown_op_once_for_each_of_its_settings) {
+    const char *error = load_error(scratch.arena, including("settings", ""));
+    assert_contains(error, "my.pool:  # with mode=\"max\", dims=[1]\n");
+    assert_contains(error, "my.pool_1_1:  # with mode=\"sum\", dims=[1]\n");
+    assert_lacks(error, "my.pool_1_1_");
 }
 
 Test(refusals, a_graph_that_is_wrong) {

@@ -24,5 +24,9 @@ typedef struct AtenRow {
 // NULL for an op outside ATen that has no row.
 const AtenRow *aten_row(Arena *arena, Map *rows, const FxNode *node);
 
-// Sets `node->call`. It is left empty when the row needs an argument that the node lacks.
+// Whether the table says why a call of `op` is the same without that argument.
+bool aten_can_drop(const char *op, const char *arg);
+
+// Sets `node->call`. It is left empty when the row needs an argument that the node lacks, or has no
+// place for one that it has, which is then `node->unplaced`.
 void aten_spell(Arena *arena, const AtenRow *row, FxNode *node);

@@ -50,10 +50,14 @@ static void add_result_shape(Arena *arena, FxNode *node) {
 }
 
 // `hole` is the text after a `{`.
+static const Arg *arg_of_hole(const FxNode *node, const char *hole) {
+    bool is_self = strncmp(hole, "self}", 5) == 0 && node->args.count;
+    return is_self ? node->args.at : fx_node_arg(node, hole, strcspn(hole, "=}"));
+}
+
 static bool fill_hole(Arena *arena, FxNode *node, const char *hole) {
     size_t length = strcspn(hole, "=}");
-    bool is_self = strncmp(hole, "self}", 5) == 0 && node->args.count;
-    const Arg *arg = is_self ? node->args.at : fx_node_arg(node, hole, length);
+    const Arg *arg = arg_of_hole(node, hole);
     const char *fallback = hole + length + 1;
     if (strncmp(hole, "$dtype", length) == 0)
         add_result_dtype(arena, node);
@@ -81,10 +85,21 @@ static bool fill_template(Arena *arena, FxNode *node, const char *template) {
     return true;
 }
 
-static bool is_left_out(const Arg *arg, const AtenRow *row) {
-    bool replaced = row->flags & ATEN_TYPED && strcmp(arg->name, "dtype") == 0;
-    return arg->is_keyword &&
-           (replaced || term_is(&arg->term, "None") || strcmp(arg->name, "pin_memory") == 0);
+// The name of the first argument that the template would lose.
+static const char *find_unplaced(const FxNode *node, const char *template) {
+    EACH (arg, node->args) {
+        const char *hole = strchr(template, '{');
+        while (hole && arg_of_hole(node, hole + 1) != arg)
+            hole = strchr(hole + 1, '{');
+        if (!hole && !aten_can_drop(node->op, arg->name))
+            return arg->name;
+    }
+    return NULL;
+}
+
+// A keyword that is None says what its absence does.
+static bool is_left_out(const FxNode *node, const Arg *arg) {
+    return arg->is_keyword && (term_is(&arg->term, "None") || aten_can_drop(node->op, arg->name));
 }
 
 static void pass_arguments(Arena *arena, const AtenRow *row, FxNode *node) {
@@ -92,7 +107,7 @@ static void pass_arguments(Arena *arena, const AtenRow *row, FxNode *node) {
     add_text(arena, node, "(");
     const char *separator = "";
     EACH (arg, node->args) {
-        if (is_left_out(arg, row))
+        if (is_left_out(node, arg))
             continue;
         add_text(arena, node, separator);
         if (arg->is_keyword) {
@@ -110,8 +125,11 @@ static void pass_arguments(Arena *arena, const AtenRow *row, FxNode *node) {
 }
 
 void aten_spell(Arena *arena, const AtenRow *row, FxNode *node) {
-    if (!row->call || !strchr(row->call, '{'))
+    if (!row->call || !strchr(row->call, '{')) {
         pass_arguments(arena, row, node);
-    else if (!fill_template(arena, node, row->call))
+        return;
+    }
+    node->unplaced = find_unplaced(node, row->call);
+    if (node->unplaced || !fill_template(arena, node, row->call))
         node->call.count = 0;
 }

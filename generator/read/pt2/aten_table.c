@@ -2,6 +2,8 @@
 // of the same name.
 #include "read/pt2/aten.h"
 
+#include "ops/words.h"
+
 #include <string.h>
 
 #define RESHAPE "reshape({self}, {$shape})"
@@ -124,7 +126,8 @@ static const AtenRow table[] = {
     {.op = "__xor__", "bitwise_xor"},
     {.op = "min.other", "minimum"},
     {.op = "max.other", "maximum"},
-    {.op = "linalg_vector_norm", "norm({self}, {ord=2}, {dim=None}, {keepdim=false})"},
+    {.op = "linalg_vector_norm",
+     "norm({self}, {ord=2}, {dim=None}, {keepdim=false}, dtype={dtype=None})"},
     {.op = "constant_pad_nd", "pad({self}, {pad}, \"constant\", {value=0})"},
     {.op = "_softmax", "softmax({self}, {dim})", 0, "half_to_float"},
     {.op = "_log_softmax", "log_softmax({self}, {dim})", 0, "half_to_float"},
@@ -135,7 +138,10 @@ static const AtenRow table[] = {
     {.op = "_adaptive_avg_pool2d", "adaptive_avg_pool2d"},
 
     // Other arguments.
-    {.op = "embedding", "embedding({indices}, {weight}, {padding_idx=None})"},
+    {.op = "embedding",
+     "embedding({indices}, {weight}, {padding_idx=None}, "
+     "scale_grad_by_freq={scale_grad_by_freq=false})"},
+    {.op = "elu", "elu({self}, {alpha=1})"},
     {.op = "softmax", "softmax({self}, {dim}, dtype={dtype=None})"},
     {.op = "log_softmax", "log_softmax({self}, {dim}, dtype={dtype=None})"},
     {.op = "cross_entropy_loss",
@@ -179,6 +185,50 @@ static const AtenRow table[] = {
     {.op = "upsample_bicubic2d.vec", INTERPOLATE("bicubic", CORNERS)},
     {.op = "upsample_trilinear3d.vec", INTERPOLATE("trilinear", CORNERS)},
 };
+
+// The only arguments that a call may leave out, each with the reason why that is harmless. Any
+// other that its row has no place for makes the op unknown.
+static const struct {
+    const char *ops; // NULL: any
+    const char *args;
+} harmless[] = {
+    // Where a result is stored, and whose kernel computes it, is not a plan's business.
+    {NULL, "device layout pin_memory memory_format non_blocking cudnn_enable cudnn_enabled"},
+    // The call has the result's shape and type, which is all that these decide.
+    {"to _to_copy type_as", "dtype other"},
+    {"view view_as reshape reshape_as _unsafe_view expand expand_as broadcast_to",
+     "size shape other"},
+    {"arange linspace eye rand randn scalar_tensor", "dtype"},
+    {"empty empty_like empty_permuted empty_strided new_empty zero zeros zeros_like new_zeros ones "
+     "ones_like new_ones full full_like new_full fill rand_like randn_like bernoulli",
+     "self size dtype"},
+    // The operands' shapes say the same.
+    {"native_group_norm", "N C HxW"},
+    {"_weight_norm _weight_norm_interface", "dim"},
+    // No element of an empty tensor is defined, wherever it lies.
+    {"empty_permuted empty_strided", "physical_layout stride"},
+    // The rows hold only where `train` and `half_to_float` are false.
+    {"dropout alpha_dropout feature_dropout feature_alpha_dropout", "p train"},
+    {"_softmax _log_softmax", "half_to_float"},
+    // Random numbers come from the plan's seed.
+    {"rand_like randn_like bernoulli", "generator"},
+    // A sparse gradient has the values of the dense one.
+    {"embedding", "sparse"},
+    // `backward` says what gets a gradient.
+    {"requires_grad", "requires_grad"},
+    // It only marks a broadcast that the model did not ask for by name.
+    {"expand", "implicit"},
+    // It matters only to writes in place, which `effects.c` follows.
+    {"to", "copy"},
+};
+
+bool aten_can_drop(const char *op, const char *arg) {
+    for (size_t i = 0; i < COUNT_OF(harmless); i++)
+        if (has_word(harmless[i].args, ' ', arg) &&
+            (!harmless[i].ops || has_word(harmless[i].ops, ' ', op)))
+            return true;
+    return false;
+}
 
 const AtenRow *aten_row(Arena *arena, Map *rows, const FxNode *node) {
     static const AtenRow plain = {0};

@@ -25,7 +25,10 @@ static Var *handed_on(const FxNode *step, const AtenRow *row) {
     Var *self = fx_node_self(step), *result = step->results.at[0];
     bool idle = row->flags & ATEN_IDLE || step->call.count == 1 ||
                 (is_op(step, "detach") && self && !self->differentiable);
-    return idle && self && self->type == result->type && step->results.count == 1 ? self : NULL;
+    return idle && step->call.count && self && self->type == result->type &&
+                   step->results.count == 1
+               ? self
+               : NULL;
 }
 
 static bool passes_gradient(const FxNode *step) {
@@ -152,6 +155,9 @@ static FxNode *step_of(Program *program, const FxNode *node, Var **target) {
 
 // A cast, or `contiguous`, returns its operand unless it has something to change.
 static bool surely_copies(const FxNode *node, const Var *self, const Var *result) {
+    const Arg *copy = fx_node_arg(node, "copy", strlen("copy"));
+    if (copy && term_is(&copy->term, "true"))
+        return true;
     if (is_op(node, "contiguous"))
         return self->strides != result->strides;
     return !is_op(node, "view") && self->type->dtype != result->type->dtype;

@@ -1,3 +1,5 @@
+#include "read/pt2/foreign.h"
+#include "read/pt2/guards.h"
 #include "read/pt2/passes.h"
 
 #include <inttypes.h>
@@ -44,12 +46,18 @@ static bool free_symbols(const Program *program, const Export *fixed) {
     bool any = false;
     for (size_t i = 0; i < program->sizes.symbols.count; i++) {
         Symbol *symbol = program->sizes.symbols.at[i];
-        symbol->varies = symbol->hint > 0 && i < MOST_SYMBOLS_TRIED;
-        const char *reason = "it is not a multiple of one symbol";
-        if (symbol->varies)
-            reason = objection(program, fixed);
-        else if (symbol->hint > 0)
+        const char *reason = NULL, *unread = program->guards->unread;
+        if (symbol->hint <= 0)
+            reason = "it is not a multiple of one symbol";
+        else if (unread)
+            reason = arena_format(program->arena, "shardgen cannot read the guard %s", unread);
+        else if (i >= MOST_SYMBOLS_TRIED)
             reason = arena_format(program->arena, "the limit is %d symbols", MOST_SYMBOLS_TRIED);
+        symbol->varies = !reason;
+        if (symbol->varies) {
+            guards_limit(program, symbol);
+            reason = objection(program, fixed);
+        }
         symbol->varies = !reason;
         any = any || !reason;
         if (!reason)
@@ -63,10 +71,30 @@ static bool free_symbols(const Program *program, const Export *fixed) {
     return any;
 }
 
+// A plan's inputs are tensors, so a number that the caller passes stays as it was, unless it is
+// also the size of one. Its symbol gets its hint, for the guards.
+static void fix_numbers(const Program *program) {
+    EACH (arg, program->arguments) {
+        const Size *size = arg->term.kind == TERM_SIZE ? arg->term.size : NULL;
+        Symbol *symbol = size && size->symbols.count == 1 ? size->symbols.at[0] : NULL;
+        if (!symbol || symbol->input)
+            continue;
+        symbol->hint = size->is_product && size->factor == 1 ? size->hint : 0;
+        Text value = {.arena = program->arena};
+        size_print(&value, size);
+        warn(program->diag, program->source, TAG_UNSUPPORTED,
+             "the number `%s` cannot vary at run time, so it stays %s as in the example inputs",
+             arg->name, text_string(&value));
+        diag_help(program->diag, "to let it vary, pass it as a tensor, or take it from one's size");
+    }
+}
+
 static const Export *translate(Program *program, Arena *arena, Source wanted_at) {
     if (!read_program(program, wanted_at) || !lower_effects(program) || !prune_steps(program))
         return NULL;
     name_tensors(program);
+    fix_numbers(program);
+    program->guards = guards_read(arena, program);
     const Export *fixed = print_plan(program, arena, program->diag);
     return fixed && free_symbols(program, fixed) ? print_plan(program, arena, program->diag)
                                                  : fixed;
@@ -80,4 +108,8 @@ const Export *export_read(Arena *arena, Diag *diag, const char *path, Source wan
     const Export *export = translate(&program, arena, wanted_at);
     arena_free(scratch);
     return export;
+}
+
+bool export_check(Diag *diag, const Export *export, const Graph *graph) {
+    return guards_check(export->guards, graph, diag) && foreign_check(diag, export, graph);
 }

@@ -14,16 +14,16 @@ typedef struct ForeignResult {
 // whoever includes the export has to declare.
 typedef struct ForeignOp {
     const char *name;
-    const char *first_call; // "`my.gate` in module `layers.0`"
-    const char *refusal;    // why the library's op of that name will not do, if there is one
-    Strings declaration;    // lines of YAML to start from
-    size_t operand_count, result_count;
+    const char *first_call;     // "`my.gate` in module `layers.0`"
+    const char *refusal;        // why the library's op of that name will not do, if there is one
+    Strings declaration;        // lines of YAML to start from
     VEC(ForeignResult) results; // of every call
 } ForeignOp;
 
 typedef struct Export {
     const SourceFile *plan; // YAML text, under the archive's path
     VEC(ForeignOp *) foreign_ops;
+    const struct Guards *guards;
 } Export;
 
 // NULL after an error. One about opening the file points to `wanted_at`.
@@ -32,5 +32,6 @@ const Export *export_read(Arena *arena, Diag *diag, const char *path, Source wan
 // Reports that no module declares `op`, and shows how to. Returns false.
 bool export_fail_undeclared(Diag *diag, const Export *export, const ForeignOp *op);
 
-// Whether the declared ops gave the results that the export has.
-bool export_check_declared(Diag *diag, const Export *export, const Graph *graph);
+// Whether the graph's sizes are ones that the export holds for, and the declared ops gave the
+// results that it has.
+bool export_check(Diag *diag, const Export *export, const Graph *graph);

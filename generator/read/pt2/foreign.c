@@ -1,6 +1,7 @@
 #include "read/pt2/foreign.h"
 
 #include "read/expr.h"
+#include "read/pt2/aten.h"
 
 #include <string.h>
 
@@ -93,7 +94,40 @@ static const char *cautious_rule(Arena *arena, const FxNode *step, Operands oper
     return text_string(&rule);
 }
 
-static void declare(Arena *arena, ForeignOp *op, const FxNode *step, Operands operands) {
+// A module takes tensors by position and numbers by keyword, and nothing else.
+static bool is_passed_number(const Arg *arg) {
+    const Term *term = &arg->term;
+    bool is_number =
+        term->kind == TERM_SIZE || (term->kind == TERM_TEXT && strchr("-0123456789", *term->text));
+    return is_number && is_name(arg->name) && strcmp(arg->name, "repeat") != 0;
+}
+
+// The arguments that a module cannot take: `mode="max", window=[3, 3]`.
+static const char *settings_of(Arena *arena, const FxNode *step) {
+    Text text = {.arena = arena};
+    EACH (arg, step->args) {
+        Terms items = term_items(&arg->term);
+        bool is_list = arg->term.kind == TERM_LIST, is_setting = !items.count;
+        EACH (item, items)
+            is_setting = is_setting || item->kind != TERM_VAR;
+        if (!is_setting || is_passed_number(arg) || term_is(&arg->term, "None") ||
+            aten_can_drop("", arg->name))
+            continue;
+        text_format(&text, "%s%s=%s", text.count ? ", " : "", arg->name, is_list ? "[" : "");
+        EACH (item, items) {
+            text_add(&text, item == items.at ? "" : ", ");
+            if (item->kind == TERM_SIZE)
+                text_int(&text, item->size->hint);
+            else
+                text_add(&text, item->kind == TERM_TEXT ? item->text : "tensor");
+        }
+        text_add(&text, is_list ? "]" : "");
+    }
+    return text_string(&text);
+}
+
+static void declare(Arena *arena, ForeignOp *op, const FxNode *step, Operands operands,
+                    const char *settings) {
     Text inputs = {.arena = arena}, outputs = {.arena = arena};
     EACH (operand, operands)
         text_format(&inputs, "%s%s", inputs.count ? ", " : "", operand->name);
@@ -101,7 +135,7 @@ static void declare(Arena *arena, ForeignOp *op, const FxNode *step, Operands op
         text_format(&outputs, "%sresult%zu", i ? ", " : "", i);
     const char *lines[] = {
         "modules:",
-        arena_format(arena, "  %s:", op->name),
+        arena_format(arena, "  %s:%s%s", op->name, *settings ? "  # with " : "", settings),
         arena_format(arena, "    inputs: [%s]", text_string(&inputs)),
         arena_format(arena, "    rule: \"%s\"", cautious_rule(arena, step, operands)),
         arena_format(arena, "    outputs: [%s]", text_string(&outputs)),
@@ -110,28 +144,31 @@ static void declare(Arena *arena, ForeignOp *op, const FxNode *step, Operands op
         PUSH(arena, op->declaration, lines[i]);
 }
 
-// A module has a fixed number of operands, so an op that is called with several numbers of them is
-// several modules.
+// A module has fixed operands and results and is never told its settings, so an op that is called
+// in several such forms is several modules.
 static ForeignOp *op_for(ForeignOps *ops, const FxNode *step, Operands operands,
                          const char *refusal) {
     Arena *arena = ops->arena;
     bool bare = !refusal && strcmp(step->space, "aten") == 0;
-    const char *name =
+    const char *first =
         arena_format(arena, "%s%s%s", bare ? "" : step->space, bare ? "" : ".", step->op);
-    ForeignOp *op = map_find_name(&ops->by_name, name);
-    if (op && (op->operand_count != operands.count || op->result_count != step->computed)) {
-        name = arena_format(arena, "%s_%zu_%zu", name, operands.count, step->computed);
-        op = map_find_name(&ops->by_name, name);
-    }
+    const char *settings = settings_of(arena, step);
+    Text form = {.arena = arena};
+    text_format(&form, "%s %zu %s", first, step->computed, settings);
+    EACH (operand, operands)
+        text_format(&form, " %s", operand->name);
+    ForeignOp *op = map_find_name(&ops->by_form, form.at);
     if (op)
         return op;
+    const char *name = first;
+    if (map_find_name(&ops->by_name, name))
+        name = arena_format(arena, "%s_%zu_%zu", first, operands.count, step->computed);
+    if (map_find_name(&ops->by_name, name))
+        name = arena_format(arena, "%s_%zu", name, ops->export->foreign_ops.count);
     *map_name_slot(arena, &ops->by_name, name) = op = NEW(arena, ForeignOp);
-    *op = (ForeignOp){.name = name,
-                      .first_call = fx_node_text(arena, step),
-                      .refusal = refusal,
-                      .operand_count = operands.count,
-                      .result_count = step->computed};
-    declare(arena, op, step, operands);
+    *map_name_slot(arena, &ops->by_form, form.at) = op;
+    *op = (ForeignOp){.name = name, .first_call = fx_node_text(arena, step), .refusal = refusal};
+    declare(arena, op, step, operands, settings);
     PUSH(arena, ops->export->foreign_ops, op);
     return op;
 }
@@ -146,12 +183,6 @@ static void expect_result(Arena *arena, ForeignOp *op, const Var *var) {
             result.shape.dims[dim] = -1;
     }
     PUSH(arena, op->results, result);
-}
-
-// A module takes tensors by position and numbers by keyword, and nothing else.
-static bool is_number(const Term *term) {
-    return term->kind == TERM_SIZE ||
-           (term->kind == TERM_TEXT && strchr("-0123456789", *term->text));
 }
 
 FxNode foreign_call(ForeignOps *ops, const FxNode *step, const char *refusal) {
@@ -174,7 +205,7 @@ FxNode foreign_call(ForeignOps *ops, const FxNode *step, const char *refusal) {
         PUSH(arena, called.call, var_term(operand->var));
     }
     EACH (arg, step->args) {
-        if (!is_number(&arg->term) || !is_name(arg->name) || strcmp(arg->name, "repeat") == 0)
+        if (!is_passed_number(arg))
             continue;
         const char *comma = called.call.count > 1 ? ", " : "";
         PUSH(arena, called.call, text_term(arena_format(arena, "%s%s=", comma, arg->name)));
@@ -203,7 +234,7 @@ static bool agrees(const ForeignResult *result, const Tensor *tensor) {
     return same;
 }
 
-bool export_check_declared(Diag *diag, const Export *export, const Graph *graph) {
+bool foreign_check(Diag *diag, const Export *export, const Graph *graph) {
     EACH (op, export->foreign_ops) {
         EACH (result, (*op)->results) {
             const Tensor *tensor = map_find_name(&graph->names, result->name);

@@ -1,10 +1,12 @@
 // Writes the plan file.
 #include "base/file.h"
 #include "read/pt2/foreign.h"
+#include "read/pt2/guards.h"
 #include "read/pt2/passes.h"
 #include "read/pt2/trial.h"
 
 #include <ctype.h>
+#include <inttypes.h>
 #include <string.h>
 
 typedef struct Printer {
@@ -77,9 +79,14 @@ static void print_dims(Printer *printer) {
             continue;
         text_format(&printer->out, "%s  %s: {max: ", heading, (*symbol)->name);
         text_int(&printer->out, (*symbol)->max);
+        if ((*symbol)->multiple_of > 1)
+            text_format(&printer->out, ", multiple_of: %" PRId64, (*symbol)->multiple_of);
         text_add(&printer->out, "}\n");
         heading = "";
     }
+    if (!*heading)
+        EACH (condition, printer->program->guards->conditions)
+            text_format(&printer->out, "  # The export holds only where %s\n", condition->text);
 }
 
 static void print_tensor(Text *out, const Var *var) {
@@ -152,6 +159,10 @@ static bool print_foreign(Printer *printer, const FxNode *step, const char *refu
 }
 
 static bool print_step(Printer *printer, const FxNode *step) {
+    if (step->unplaced)
+        return print_foreign(printer, step,
+                             arena_format(printer->out.arena,
+                                          "it has no place for the argument `%s`", step->unplaced));
     if (!step->call.count || !trial_knows(printer->trial, step))
         return print_foreign(printer, step, NULL);
     size_t call_at;
@@ -215,6 +226,7 @@ static bool print_all(Printer *printer) {
 
 Export *print_plan(const Program *program, Arena *arena, Diag *diag) {
     Export *export = NEW(arena, Export);
+    export->guards = program->guards;
     Arena *scratch = arena_new();
     Diag trial_diag = {.arena = scratch};
     Printer printer = {.program = program,

@@ -82,9 +82,10 @@ struct FxNode {
     size_t index;     // in Program.steps
     const char *name; // of a step; no other name starts with it but those of its results
 
-    VEC(Term) call;   // the right side of its statement, without lists; empty for a foreign op
-    size_t computed;  // how many of its results that call gives
-    bool reads_stale; // it reads a tensor that was changed through another view
+    VEC(Term) call;       // the right side of its statement, without lists; empty for a foreign op
+    const char *unplaced; // an argument that the library's op has no place for, so it is foreign
+    size_t computed;      // how many of its results that call gives
+    bool reads_stale;     // it reads a tensor that was changed through another view
 };
 
 typedef struct ProgramOutput {
@@ -99,6 +100,9 @@ typedef struct Program {
     Sizes sizes;
     Map types;
     Vars inputs;         // parameters and buffers too
+    VEC(Arg) arguments;  // what the caller passes, flattened: tensors, sizes and constants
+    Strings guards_code; // Python conditions on those, under which it was traced
+    struct Guards *guards;
     VEC(FxNode *) nodes; // as exported, with nested graphs inlined
     VEC(FxNode *) steps; // pure and needed
     VEC(ProgramOutput) outputs;

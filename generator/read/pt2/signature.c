@@ -5,20 +5,45 @@
 
 enum { SCHEMA_MAJOR = 8 };
 
-// The first input that has a multiple of a symbol as a dimension gives that symbol its hint.
-static void find_symbols(Program *program, const Var *input, const json_t *ranges) {
+static void add_symbol(Program *program, Symbol *symbol, const Var *input, int dim,
+                       const json_t *ranges) {
+    const json_t *range = json_object_get(ranges, symbol->id);
+    symbol->input = input;
+    symbol->dim = dim;
+    symbol->index = program->sizes.symbols.count;
+    symbol->lower = json_integer_value(json_object_get(range, "min_val"));
+    symbol->upper = json_integer_value(json_object_get(range, "max_val"));
+    PUSH(program->arena, program->sizes.symbols, symbol);
+}
+
+// The first input that has a multiple of a symbol as a dimension gives that symbol its hint. With
+// `any`, the symbols of other dimensions are added too, without one.
+static void find_symbols(Program *program, const Var *input, const json_t *ranges, bool any) {
     for (int dim = 0; dim < input->type->dim_count; dim++) {
         const Size *size = input->type->sizes[dim];
-        Symbol *symbol = size->symbols.count == 1 ? size->symbols.at[0] : NULL;
-        if (!symbol || symbol->input)
-            continue;
-        symbol->input = input;
-        symbol->dim = dim;
-        symbol->hint = size->is_product && size->factor > 0 ? size->hint / size->factor : 0;
-        const json_t *max = json_object_get(json_object_get(ranges, symbol->id), "max_val");
-        symbol->max = json_integer_value(max) > 0 ? json_integer_value(max) : symbol->hint;
-        PUSH(program->arena, program->sizes.symbols, symbol);
+        bool is_multiple = size->symbols.count == 1 && size->is_product && size->factor > 0;
+        EACH (symbol, size->symbols) {
+            if ((*symbol)->input || !(is_multiple || any))
+                continue;
+            (*symbol)->hint = is_multiple ? size->hint / size->factor : 0;
+            add_symbol(program, *symbol, input, dim, ranges);
+        }
     }
+}
+
+// An argument that is no tensor: a constant, or a number that the export left symbolic.
+static bool decode_number(Namespace *top, json_t *argument) {
+    Program *program = top->program;
+    json_t *value;
+    Arg arg = {.name = "", .term = text_term("None")};
+    if (strncmp(json_variant(argument, &value), "as_sym_", 7) == 0) {
+        const char *name = json_text(value, "as_name");
+        arg.name = clean_name(program->arena, name, strlen(name));
+        if (!decode_term(top, argument, &arg.term))
+            return false;
+    }
+    PUSH(program->arena, program->arguments, arg);
+    return true;
 }
 
 static bool decode_input(Namespace *top, json_t *spec, const json_t *ranges, Map *by_name) {
@@ -31,6 +56,8 @@ static bool decode_input(Namespace *top, json_t *spec, const json_t *ranges, Map
         tensor = json_object_get(tensor, "as_tensor");
     const char *name = is_user ? json_text(tensor, "name")
                                : json_text(fields, arena_format(program->arena, "%s_name", kind));
+    if ((is_user && !tensor) || strcmp(kind, "constant_input") == 0)
+        return decode_number(top, json_object_get(fields, "arg"));
     if (!*name || strcmp(kind, "custom_obj") == 0)
         return true; // not a tensor
     Var *var = define_var(top, tensor, is_user ? ROLE_INPUT : ROLE_PARAM);
@@ -41,7 +68,9 @@ static bool decode_input(Namespace *top, json_t *spec, const json_t *ranges, Map
     var->differentiable = !var->frozen && sg_dtype_is_float(var->type->dtype);
     *map_name_slot(program->arena, &by_name[is_user], name) = var;
     PUSH(program->arena, program->inputs, var);
-    find_symbols(program, var, ranges);
+    if (is_user)
+        PUSH(program->arena, program->arguments, (Arg){.name = var->name, .term = var_term(var)});
+    find_symbols(program, var, ranges, false);
     return true;
 }
 
@@ -112,5 +141,13 @@ bool decode_program(Program *program, const json_t *model) {
     for (size_t i = 0; i < json_array_size(inputs); i++)
         if (!decode_input(&top, json_array_get(inputs, i), ranges, by_name))
             return false;
+    EACH (input, program->inputs)
+        find_symbols(program, *input, ranges, true);
+    const json_t *guards = json_object_get(model, "guards_code");
+    for (size_t i = 0; i < json_array_size(guards); i++) {
+        const char *code = json_string_value(json_array_get(guards, i));
+        PUSH(program->arena, program->guards_code,
+             arena_format(program->arena, "%s", code ? code : ""));
+    }
     return decode_nodes(&top) && decode_outputs(&top, outputs, by_name);
 }

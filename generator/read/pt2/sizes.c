@@ -48,6 +48,7 @@ const Size *size_of_expression(Sizes *sizes, const char *text, Size hints) {
     Size size = hints;
     size.is_product = !size.real_hint;
     size.factor = 1;
+    size.text = arena_string(sizes->arena, text, strlen(text));
     collect_symbols(sizes, expr, &size);
     return *slot = arena_copy(sizes->arena, &size, sizeof size);
 }

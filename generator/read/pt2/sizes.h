@@ -6,15 +6,19 @@
 #include "layout/shape.h"
 
 typedef struct Symbol {
-    const char *id;   // "s77"
-    const char *name; // in the plan
-    int64_t hint, max;
-    const struct Var *input; // the first that has a multiple of it as a dimension, if any
+    const char *id;           // "s77"
+    const char *name;         // in the plan
+    int64_t hint;             // 0: unknown
+    int64_t lower, upper;     // the export's bounds; 0: none
+    int64_t max, multiple_of; // in the plan
+    const struct Var *input;  // the first that has a multiple of it as a dimension, if any
     int dim;
-    bool varies; // it is a run-time size
+    size_t index; // in Sizes.symbols
+    bool varies;  // it is a run-time size
 } Symbol;
 
 typedef struct Size {
+    const char *text; // sympy's `srepr`; NULL for a number
     int64_t hint;
     bool from_data;        // it has no hint
     const char *real_hint; // in place of `hint`, for a symbolic float or bool

@@ -26,7 +26,10 @@ Trial *trial_new(const Program *program, Arena *arena, Diag *diag) {
         if (!(*symbol)->varies)
             continue;
         RunSize *size = NEW(arena, RunSize);
-        *size = (RunSize){(*symbol)->name, (*symbol)->max, 1, (int)graph->run_sizes.count};
+        *size = (RunSize){.name = (*symbol)->name,
+                          .max = (*symbol)->max,
+                          .multiple_of = (*symbol)->multiple_of,
+                          .index = (int)graph->run_sizes.count};
         PUSH(arena, graph->run_sizes, size);
         set_value(trial, size->name,
                   (Value){.kind = VALUE_INT, .integer = size->max, .varies = size});
