@@ -6,7 +6,7 @@ find_program(RE2C re2c REQUIRED)
 
 file(GLOB stage_sources CONFIGURE_DEPENDS */*.c */*/*.c)
 
-file(GLOB lexers CONFIGURE_DEPENDS read/*.re)
+file(GLOB lexers CONFIGURE_DEPENDS syntax/*.re)
 foreach(lexer IN LISTS lexers)
   cmake_path(GET lexer STEM stem)
   add_custom_command(OUTPUT ${stem}.c DEPENDS ${lexer}

@@ -20,14 +20,14 @@ static const bool SHARES_BLOCKS = false;
 static const bool SHARES_BLOCKS = true;
 #endif
 
-typedef struct Block {
-    struct Block *previous;
+typedef struct Chunk {
+    struct Chunk *previous;
     size_t mapped; // its size, if it came from mmap
     alignas(max_align_t) char bytes[];
-} Block;
+} Chunk;
 
 struct Arena {
-    Block *blocks;
+    Chunk *blocks;
     char *next;
     size_t left, block_size;
 };
@@ -48,7 +48,7 @@ Arena *arena_new(void) {
 
 void arena_free(Arena *arena) {
     while (arena && arena->blocks) {
-        Block *block = arena->blocks;
+        Chunk *block = arena->blocks;
         arena->blocks = block->previous;
         if (block->mapped)
             munmap(block, block->mapped);
@@ -59,9 +59,9 @@ void arena_free(Arena *arena) {
 }
 
 // Faulting pages in one at a time would take a third of a run, so large blocks ask for huge ones.
-static Block *map_block(size_t size) {
+static Chunk *map_block(size_t size) {
     size = (size + HUGE_PAGE - 1) / HUGE_PAGE * HUGE_PAGE;
-    Block *block = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    Chunk *block = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     or_exit(block == MAP_FAILED ? NULL : block);
     madvise(block, size, MADV_HUGEPAGE);
     block->mapped = size;
@@ -69,8 +69,8 @@ static Block *map_block(size_t size) {
 }
 
 static char *add_block(Arena *arena, size_t size) {
-    size += sizeof(Block);
-    Block *block = SHARES_BLOCKS && size >= HUGE_PAGE ? map_block(size) : or_exit(calloc(1, size));
+    size += sizeof(Chunk);
+    Chunk *block = SHARES_BLOCKS && size >= HUGE_PAGE ? map_block(size) : or_exit(calloc(1, size));
     block->previous = arena->blocks;
     arena->blocks = block;
     return block->bytes;
@@ -86,7 +86,7 @@ void *arena_alloc(Arena *arena, size_t count, size_t size) {
     if (bytes >= arena->left) {
         if (bytes >= arena->block_size / 2)
             return add_block(arena, bytes);
-        arena->left = arena->block_size - sizeof(Block);
+        arena->left = arena->block_size - sizeof(Chunk);
         arena->next = add_block(arena, arena->left);
         arena->block_size = arena->block_size < HUGE_PAGE / 16 ? 2 * arena->block_size : HUGE_PAGE;
     }

@@ -10,15 +10,15 @@
 // What getopt_long returns for an operand, and for the first option that has no letter.
 enum { CODE_OPERAND = 1, CODE_FIRST_LONG = 256 };
 
-typedef struct Parser {
+typedef struct ArgumentParser {
     Invocation *call;
     Options options;
     struct option *table;
     Text letters;
     int operand_count;
-} Parser;
+} ArgumentParser;
 
-static void build_table(Parser *parser) {
+static void build_table(ArgumentParser *parser) {
     parser->table = NEW_ARRAY(parser->call->arena, struct option, parser->options.count + 1);
     // Operands come back in place whatever the environment says, and errors are left to us.
     text_add(&parser->letters, "-:");
@@ -34,7 +34,7 @@ static void build_table(Parser *parser) {
     }
 }
 
-static const Option *find_option(const Parser *parser, int code) {
+static const Option *find_option(const ArgumentParser *parser, int code) {
     for (size_t i = 0; i < parser->options.count; i++)
         if (parser->table[i].val == code)
             return parser->options.at[i];
@@ -45,7 +45,7 @@ static bool show_usage(const Invocation *call) {
     return diag_note(call->diag, "usage: %s", help_usage(call->arena, call->command));
 }
 
-static bool refuse_option(const Parser *parser, const char *argument) {
+static bool refuse_option(const ArgumentParser *parser, const char *argument) {
     Invocation *call = parser->call;
     const Option *known = find_option(parser, optopt);
     if (known && known->value)
@@ -63,7 +63,7 @@ static bool refuse_option(const Parser *parser, const char *argument) {
     return show_usage(call);
 }
 
-static bool take_operand(Parser *parser, const char *operand) {
+static bool take_operand(ArgumentParser *parser, const char *operand) {
     Invocation *call = parser->call;
     if (parser->operand_count < MOST_OPERANDS && call->command->operands[parser->operand_count]) {
         call->operands[parser->operand_count++] = operand;
@@ -117,9 +117,9 @@ static bool check_complete(const Invocation *call) {
 }
 
 Request arguments_read(Invocation *call, int argc, char **argv) {
-    Parser parser = {.call = call,
-                     .options = command_options(call->arena, call->command),
-                     .letters = {.arena = call->arena}};
+    ArgumentParser parser = {.call = call,
+                             .options = command_options(call->arena, call->command),
+                             .letters = {.arena = call->arena}};
     build_table(&parser);
     for (;;) {
         const char *argument = argv[optind];

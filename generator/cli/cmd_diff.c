@@ -1,9 +1,9 @@
 #include "base/file.h"
 #include "base/nearest.h"
 #include "cli/command.h"
-#include "emit/diff/report.h"
-#include "emit/lock/write.h"
-#include "read/document.h"
+#include "diff/report.h"
+#include "front/document.h"
+#include "lock/write.h"
 
 #include <string.h>
 
@@ -41,7 +41,7 @@ static Lock *lock_of_plan(Invocation *call, const Plan *plan, const char *path) 
     *file = (SourceFile){arena_format(call->arena, "the lock of %s", path), text.at, text.count};
     Lock *lock = lock_read(call->arena, call->diag, file);
     if (lock)
-        lock->naming = plan->graph->name_is_default ? NAMED_BY_PATH : NAMED_BY_KEY;
+        lock->naming = plan->job->name_is_default ? NAMED_BY_PATH : NAMED_BY_KEY;
     return lock;
 }
 

@@ -1,8 +1,8 @@
 #include "base/nearest.h"
 #include "cli/command.h"
-#include "emit/explain.h"
-#include "emit/lock/lock.h"
-#include "emit/lock/unfold.h"
+#include "lock/lock.h"
+#include "lock/unfold.h"
+#include "report/explain.h"
 
 // A name may be pasted from a report: a fold stands for its first layer, and a move for its tensor.
 static const Tensor *find_pasted(Arena *arena, const Graph *graph, const char *typed) {

@@ -1,12 +1,12 @@
 #include "base/file.h"
+#include "base/output_files.h"
 #include "cli/command.h"
-#include "emit/c/depfile.h"
-#include "emit/c/files.h"
-#include "emit/c/header.h"
-#include "emit/c/identifiers.h"
-#include "emit/c/source.h"
-#include "emit/diff/report.h"
-#include "emit/lock/write.h"
+#include "diff/report.h"
+#include "emit/depfile.h"
+#include "emit/header.h"
+#include "emit/identifiers.h"
+#include "emit/source.h"
+#include "lock/write.h"
 
 #include <string.h>
 
@@ -20,7 +20,7 @@ static OutputFile output_file(const Invocation *call, const Plan *plan, const ch
     const char *folder = call->values[OPTION_OUTPUT];
     const char *slash = folder[strlen(folder) - 1] == '/' ? "" : "/";
     return (OutputFile){
-        arena_format(call->arena, "%s%s%s.%s", folder, slash, plan->graph->name, extension),
+        arena_format(call->arena, "%s%s%s.%s", folder, slash, plan->job->name, extension),
         {.arena = call->arena}};
 }
 
@@ -40,12 +40,12 @@ static bool compose_depfile(const Invocation *call, const Plan *plan, OutputFile
     Strings targets = {0};
     for (int i = 0; i < DEPFILE; i++)
         PUSH(call->arena, targets, files[i].path);
-    const Strings lists[] = {targets, plan->graph->files};
+    const Strings lists[] = {targets, plan->job->files};
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         EACH (other, lists[i])
             if (same_file(path, *other))
                 return fail(call->diag, NOWHERE, TAG_USAGE, "--depfile would overwrite %s", *other);
-    return depfile_write(&files[DEPFILE].content, call->diag, targets, plan->graph->files);
+    return depfile_write(&files[DEPFILE].content, call->diag, targets, plan->job->files);
 }
 
 // Model code for mlp.yaml is apt to be called mlp.c too.
@@ -99,10 +99,9 @@ static Status run(Invocation *call) {
         fail(call->diag, NOWHERE, TAG_USAGE, "-o needs a folder; the current one is `.`");
         return STATUS_ERROR;
     }
+    call->load.name = call->values[OPTION_NAME];
     Plan *plan = invocation_plan(call, call->operands[0]);
-    if (plan && call->values[OPTION_NAME])
-        plan->graph->name = call->values[OPTION_NAME];
-    if (!plan || !prefix_is_usable(call->diag, plan->graph->name))
+    if (!plan || !prefix_is_usable(call->diag, plan->job->name))
         return STATUS_ERROR;
     OutputFile files[FILE_COUNT];
     compose(call, plan, files);

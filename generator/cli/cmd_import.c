@@ -1,5 +1,5 @@
 #include "cli/command.h"
-#include "read/pt2/export.h"
+#include "import/pt2/export.h"
 
 static Status run(Invocation *call) {
     const Export *export = export_read(call->arena, call->diag, call->operands[0], NOWHERE);

@@ -1,6 +1,6 @@
 #include "cli/tensor_flags.h"
-#include "emit/drawing.h"
-#include "emit/layout_json.h"
+#include "report/drawing.h"
+#include "report/layout_json.h"
 
 static Status run(Invocation *call) {
     const Layout *layouts[MOST_OPERANDS];

@@ -28,7 +28,7 @@ static void print_row(Text *out, const OpDef *def) {
     text_format(out, "%s%s |\n", shown->call && *remarks ? "<br>" : "", remarks);
 }
 
-static void print_family(Text *out, const Family *family, bool markdown) {
+static void print_family(Text *out, const OpFamily *family, bool markdown) {
     text_format(out, "%s %s\n\n%s", markdown ? "###" : "#", family->title,
                 markdown ? table_head : "");
     EACH (def, *family)
@@ -59,7 +59,7 @@ static Status print_one(Invocation *call, const char *name) {
 static Status run(Invocation *call) {
     if (call->operands[0])
         return print_one(call, call->operands[0]);
-    for (const Family *const *family = op_families; *family; family++) {
+    for (const OpFamily *const *family = op_families; *family; family++) {
         text_add(call->out, family == op_families ? "" : "\n");
         print_family(call->out, *family, call->format == FORMAT_MARKDOWN);
     }

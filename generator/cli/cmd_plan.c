@@ -1,7 +1,7 @@
 #include "cli/command.h"
-#include "emit/plan_html.h"
-#include "emit/plan_json.h"
-#include "emit/plan_text.h"
+#include "report/plan_html.h"
+#include "report/plan_json.h"
+#include "report/plan_text.h"
 
 static Status run(Invocation *call) {
     const Plan *plan = invocation_plan(call, call->operands[0]);

@@ -1,8 +1,8 @@
 #include "base/nearest.h"
 #include "cli/tensor_flags.h"
-#include "emit/plan_json.h"
-#include "emit/route_text.h"
 #include "ops/ops.h"
+#include "report/plan_json.h"
+#include "report/route_text.h"
 
 enum { OPTION_DTYPE = OPTION_SHAPE + 1 };
 
@@ -22,15 +22,15 @@ static Status run(Invocation *call) {
     const Layout *ends[MOST_OPERANDS];
     if (!read_dtype(call->diag, call->values[OPTION_DTYPE], &dtype))
         return STATUS_ERROR;
-    Graph *graph = invocation_layouts(call, ends);
-    if (!graph)
+    Job *job = invocation_layouts(call, ends);
+    if (!job)
         return STATUS_ERROR;
     if (shape_numel(ends[0]->shape) > (INT64_C(1) << 62) / (int64_t)sg_dtype_size(dtype)) {
         fail(call->diag, NOWHERE, TAG_LIMIT, "the tensor is over the limit of 2^62 bytes");
         return STATUS_ERROR;
     }
     Route route;
-    route_find(&graph->layouts, NULL, dtype, ends[0], ends[1], &route);
+    route_find(&job->target->layouts, NULL, dtype, ends[0], ends[1], &route);
     if (call->format == FORMAT_JSON)
         route_json(call->out, &route);
     else

@@ -1,7 +1,7 @@
 #include "cli/command.h"
 
-static Plan *plan_loaded(Invocation *call, Graph *graph) {
-    Plan *plan = graph ? plan_graph(graph, call->diag) : NULL;
+static Plan *plan_loaded(Invocation *call, Job *job) {
+    Plan *plan = job ? plan_job(job, call->diag) : NULL;
     if (!call->werror || !call->diag->list.count)
         return plan;
     EACH (diagnostic, call->diag->list)
@@ -12,10 +12,10 @@ static Plan *plan_loaded(Invocation *call, Graph *graph) {
 }
 
 Plan *invocation_plan(Invocation *call, const char *path) {
-    return plan_loaded(call, graph_load(call->arena, call->diag, path, &call->load));
+    return plan_loaded(call, job_load(call->arena, call->diag, path, &call->load));
 }
 
 Plan *invocation_plan_file(Invocation *call, const SourceFile *file) {
-    return plan_loaded(call, graph_load_text(call->arena, call->diag, file->path, file->text,
-                                             file->size, &call->load));
+    return plan_loaded(call, job_load_text(call->arena, call->diag, file->path, file->text,
+                                           file->size, &call->load));
 }

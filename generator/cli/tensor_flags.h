@@ -11,4 +11,4 @@ enum { OPTION_MESH, OPTION_SHAPE };
     }
 
 // Reads each operand as a layout of that tensor. Returns the graph that holds them, or NULL.
-Graph *invocation_layouts(Invocation *call, const Layout *layouts[MOST_OPERANDS]);
+Job *invocation_layouts(Invocation *call, const Layout *layouts[MOST_OPERANDS]);

@@ -57,11 +57,11 @@ static int64_t ways_of(const Layout *layout, int axis) {
     return cut_ways(&layout->at[axis], layout->mesh->sizes[axis]);
 }
 
-typedef enum Meeting { INDEPENDENT, APART, IRREGULAR } Meeting;
+typedef enum DimOverlap { INDEPENDENT, APART, IRREGULAR } DimOverlap;
 
 // Two digits of one index are independent, or some rank holds values of them that exclude each
 // other.
-static Meeting digits_meet(struct Digit a, struct Digit b) {
+static DimOverlap digits_meet(struct Digit a, struct Digit b) {
     struct Digit high = a.outer <= b.outer ? a : b, low = a.outer <= b.outer ? b : a;
     int64_t end = high.outer * high.ways;
     if (low.outer % end == 0)
@@ -82,7 +82,7 @@ static int64_t exact_traffic(const Layout *from, const Layout *to, AxisSet chang
         for (int b = 0; b < to->mesh->axis_count; b++) {
             if (!has_bit(to->split, b) || to->at[b].dim != from->at[a].dim || (a == b && coarser))
                 continue;
-            Meeting meeting = digits_meet(digit, (struct Digit){to->outer[b], ways_of(to, b)});
+            DimOverlap meeting = digits_meet(digit, (struct Digit){to->outer[b], ways_of(to, b)});
             if (meeting == APART && a != b)
                 return to->local_numel;
             irregular |= meeting != INDEPENDENT;
@@ -92,13 +92,13 @@ static int64_t exact_traffic(const Layout *from, const Layout *to, AxisSet chang
 }
 
 // The two layouts, on the dimensions that they cut differently.
-typedef struct Pair {
+typedef struct LayoutPair {
     const Layout *from, *to;
     unsigned dims;
     AxisSet axes;
     int64_t others; // the elements of the remaining dimensions
     double spread;  // how many ranks need an element, for each that holds it
-} Pair;
+} LayoutPair;
 
 typedef struct Counts {
     int64_t had, wanted, both;
@@ -122,7 +122,7 @@ int64_t indices_shared(const sg_indices *a, const sg_indices *b, int64_t *work) 
     return shared;
 }
 
-static Counts counts_at(const Pair *pair, const int coords[SG_MAX_AXES], int64_t *work) {
+static Counts counts_at(const LayoutPair *pair, const int coords[SG_MAX_AXES], int64_t *work) {
     Counts counts = {pair->others, pair->others, pair->others};
     const Shape *shape = pair->from->shape;
     for (int d = 0; d < shape->dim_count; d++) {
@@ -161,7 +161,7 @@ static int64_t whole_elements(double elements) {
 }
 
 // Visits each shard of `from` and its replicas. Returns -1 if the work runs out.
-static int64_t counted_traffic(const Pair *pair, int64_t work) {
+static int64_t counted_traffic(const LayoutPair *pair, int64_t work) {
     const sg_mesh *mesh = pair->from->mesh;
     AxisSet holders = pair->axes & pair->from->split, replicas = pair->axes & (AxisSet)~holders;
     int coords[SG_MAX_AXES] = {0};
@@ -179,7 +179,7 @@ static int64_t counted_traffic(const Pair *pair, int64_t work) {
 }
 
 // Roughly: for each rank, the runs of whichever layout has fewer.
-static int64_t work_to_count(const Pair *pair) {
+static int64_t work_to_count(const LayoutPair *pair) {
     int64_t runs[2] = {1, 1};
     for (int axis = 0; pair->axes >> axis; axis++)
         if (has_bit(pair->axes, axis)) {
@@ -201,8 +201,8 @@ static double share_of(const Layout *layout, int axis) {
     return total > 0 ? held / total / layout->mesh->sizes[axis] : 1 / (double)ways_of(layout, axis);
 }
 
-static Pair pair_of(const Layout *from, const Layout *to) {
-    Pair pair = {from, to, .others = 1, .spread = 1};
+static LayoutPair pair_of(const Layout *from, const Layout *to) {
+    LayoutPair pair = {from, to, .others = 1, .spread = 1};
     for (int axis = 0; axis < from->mesh->axis_count; axis++) {
         const sg_placement *a = &from->at[axis], *b = &to->at[axis];
         if (!same_cut(a, b))
@@ -219,7 +219,7 @@ static Pair pair_of(const Layout *from, const Layout *to) {
 int64_t layout_traffic(const Layout *from, const Layout *to, int64_t work) {
     if (!to->local_numel)
         return 0;
-    Pair pair = pair_of(from, to);
+    LayoutPair pair = pair_of(from, to);
     AxisSet inexact = layout_inexact_axes(from) | layout_inexact_axes(to);
     int64_t traffic = pair.axes & inexact ? -1 : exact_traffic(from, to, pair.axes);
     if (traffic >= 0)

@@ -142,17 +142,15 @@ Op *append_op(Builder *builder, const Call *call, Tensor *const *inputs, Source 
     Graph *graph = builder->graph;
     const Rule *rule = call->rule;
     Op *op = NEW(graph->arena, Op);
-    *op =
-        (Op){.call = call,
-             .operands = NEW_ARRAY(graph->arena, Tensor *, rule->input_count + rule->result_count),
-             .index = graph->ops.count,
-             .phase = builder->phase,
-             .source = source};
+    *op = op_of(call, NEW_ARRAY(graph->arena, Tensor *, rule->input_count + rule->result_count));
+    op->index = graph->ops.count;
+    op->phase = builder->phase;
+    op->source = source;
     for (int i = 0; i < rule->input_count; i++)
         op->operands[i] = inputs[i];
     for (int i = rule->input_count; i < rule->input_count + rule->result_count; i++) {
         const Port *port = &rule->ports.at[i];
-        op->operands[i] = graph_add_tensor(graph, ROLE_COMPUTED, port->dtype, port->shape, source);
+        op->operands[i] = graph_add_tensor(graph, SG_COMPUTED, port->dtype, port->shape, source);
         op->operands[i]->producer = op;
     }
     PUSH(graph->arena, graph->ops, op);
@@ -165,7 +163,7 @@ static bool append_call(const Application *application, const Bound *bound, Valu
         return false;
     const Rule *rule = bound->call.rule;
     const Op *op = append_op(builder, &bound->call, application->inputs.at, application->source);
-    Tensor **results = op->operands + rule->input_count;
+    Tensor **results = op->results.at;
     *result = bound->returns_list
                   ? tensors_value(builder->graph->arena, results, rule->result_count)
                   : tensor_value(results[0]);
@@ -186,7 +184,7 @@ static void locate(const Application *application, size_t first_op, size_t first
         const Rule *rule = op->call->rule;
         op->source = application->source;
         for (int r = 0; r < rule->result_count; r++)
-            op->operands[rule->input_count + r]->source = application->source;
+            op->results.at[r]->source = application->source;
     }
     for (size_t i = first_error; i < builder->diag->list.count; i++) {
         Diagnostic *error = &builder->diag->list.at[i];
@@ -215,7 +213,7 @@ static bool delegate(const Application *application, Bound *bound, Value *result
     if (builder->library->depth == DEEPEST_DEFINITION)
         return fail(builder->diag, application->source, TAG_LIMIT,
                     "definitions nest more than %d deep", DEEPEST_DEFINITION);
-    Names names = names_of_call(builder, bound, application->inputs.at);
+    Locals names = names_of_call(builder, bound, application->inputs.at);
     builder->library->depth++;
     bool ok = script_run(&names, application->def->as, (const char *[]){"result"}, 1);
     builder->library->depth--;

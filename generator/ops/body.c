@@ -10,7 +10,7 @@ Body *body_begin(Builder *builder) {
 }
 
 Tensor *body_add_input(Builder *builder, Body *body, sg_dtype dtype, const Shape *shape) {
-    Tensor *input = graph_add_tensor(builder->graph, ROLE_INPUT, dtype, shape, NOWHERE);
+    Tensor *input = graph_add_tensor(builder->graph, SG_INPUT, dtype, shape, NOWHERE);
     PUSH(builder->graph->arena, body->inputs, input);
     return input;
 }

@@ -1,6 +1,6 @@
 // Custom ops: modules with a rule.
-#include "graph/eval.h"
 #include "ops/body.h"
+#include "ops/eval.h"
 #include "ops/infer.h"
 #include "ops/library.h"
 #include "ops/notation.h"
@@ -34,7 +34,7 @@ static void inherit_domains(Inference *in, const Body *body) {
         for (int input = 0; input < rule->input_count; input++) {
             Domain domain = reference_domain(op->call, input);
             if (!domain.bounded && reference_carries(op->call, input)) {
-                domain = domains[body_slot(body, op->operands[rule->input_count])];
+                domain = domains[body_slot(body, op->results.at[0])];
                 domain.dim = -1;
             }
             if (domain.bounded)
@@ -72,13 +72,13 @@ static bool check_ellipsis(Inference *in, const Pattern *pattern, int port, cons
 
 // What the names in `flops` stand for: the rule's factors, then the dims.
 typedef struct FactorSizes {
-    Scope scope;
+    Env env;
     const CustomDef *def;
     const int64_t *sizes;
 } FactorSizes;
 
-static bool find_factor_size(const Scope *scope, const char *name, Value *value) {
-    const FactorSizes *known = (const FactorSizes *)scope;
+static bool find_factor_size(const Env *env, const char *name, Value *value) {
+    const FactorSizes *known = (const FactorSizes *)env;
     const CustomDef *def = known->def;
     EACH (factor, def->notation->factors)
         if (!strcmp(factor->name, name)) {
@@ -94,7 +94,7 @@ static bool count_flops(Diag *diag, const Rule *rule, const int64_t *sizes, doub
     FactorSizes known = {{.find = find_factor_size}, def, sizes};
     Builder numbers = {.graph = &(Graph){.arena = diag->arena}, .diag = diag};
     Value value;
-    if (!eval(&numbers, &known.scope, def->custom.flops, &value))
+    if (!eval(&numbers, &known.env, def->custom.flops, &value))
         return false;
     if (!value_is_number(value) || !(number_of(&value) >= 0 && number_of(&value) < INFINITY))
         return fail(diag, def->custom.flops->source, TAG_SHAPE,

@@ -47,16 +47,16 @@ struct OpDef {
     { .bounded = true, .low = (from), .high = (to) }
 
 // The ops of one file under lib/.
-typedef struct Family {
+typedef struct OpFamily {
     const char *title;
     const OpDef *at;
     size_t count;
-} Family;
+} OpFamily;
 
-#define FAMILY(name, heading, table) const Family name##_ops = {heading, table, COUNT_OF(table)}
+#define FAMILY(name, heading, table) const OpFamily name##_ops = {heading, table, COUNT_OF(table)}
 
 // Ends with NULL.
-extern const Family *const op_families[];
+extern const OpFamily *const op_families[];
 
 // An argument, or a value that `infer` derived from them. A tensor here only stands for its type.
 typedef struct Named {

@@ -1,20 +1,20 @@
 #include "ops/describe.h"
 
+#include "base/words.h"
 #include "ops/example.h"
 #include "ops/infer.h"
-#include "ops/words.h"
 
 #include <string.h>
 
 // Gives the factors their names in the order that they are printed.
-typedef struct Printer {
+typedef struct RulePrinter {
     Text text;
     const Call *call;
     int *numbers; // by factor, from 1
     int named;
-} Printer;
+} RulePrinter;
 
-static void print_name(Printer *printer, size_t factor) {
+static void print_name(RulePrinter *printer, size_t factor) {
     if (!printer->numbers[factor])
         printer->numbers[factor] = ++printer->named;
     int number = printer->numbers[factor] - 1;
@@ -23,7 +23,7 @@ static void print_name(Printer *printer, size_t factor) {
         text_int(&printer->text, number / 26);
 }
 
-static void print_factor(Printer *printer, size_t index) {
+static void print_factor(RulePrinter *printer, size_t index) {
     const Factor *factor = &printer->call->rule->factors.at[index];
     if (factor->kind != FACTOR_JOINED) {
         print_name(printer, index);
@@ -37,7 +37,7 @@ static void print_factor(Printer *printer, size_t index) {
     text_char(&printer->text, ')');
 }
 
-static void print_port(Printer *printer, const Port *port) {
+static void print_port(RulePrinter *printer, const Port *port) {
     for (int d = 0; d < port->shape->dim_count; d++) {
         const RuleDim *dim = &port->dims[d];
         text_add(&printer->text, printer->text.count ? " " : "");
@@ -51,7 +51,7 @@ static void print_port(Printer *printer, const Port *port) {
 }
 
 // A clause that names the factors of this kind and reduction, or those with this adjustment.
-static void print_factor_clause(Printer *printer, const char *word, Factor like) {
+static void print_factor_clause(RulePrinter *printer, const char *word, Factor like) {
     const Rule *rule = printer->call->rule;
     for (size_t f = 0; f < rule->factors.count; f++) {
         const Factor *factor = &rule->factors.at[f];
@@ -66,7 +66,7 @@ static void print_factor_clause(Printer *printer, const char *word, Factor like)
     }
 }
 
-static void print_input(Printer *printer, int port) {
+static void print_input(RulePrinter *printer, int port) {
     for (const sg_arg *arg = printer->call->args;
          arg < printer->call->args + printer->call->arg_count; arg++)
         if (arg->kind == SG_ARG_TENSORS && port >= arg->integer &&
@@ -77,37 +77,37 @@ static void print_input(Printer *printer, int port) {
         }
 }
 
-static void print_passage(Printer *printer, const Passage *passage, const char *word) {
+static void print_passage(RulePrinter *printer, const Linearity *linearity, const char *word) {
     text_format(&printer->text, "; %s ", word);
-    EACH (input, passage->inputs) {
-        text_add(&printer->text, input == passage->inputs.at ? "" : "+");
+    EACH (input, linearity->inputs) {
+        text_add(&printer->text, input == linearity->inputs.at ? "" : "+");
         print_input(printer, *input);
     }
 }
 
-static void print_passages(Printer *printer, const Passage *passage) {
+static void print_passages(RulePrinter *printer, const Linearity *linearity) {
     const unsigned order = 1 << SG_MAX | 1 << SG_MIN;
-    unsigned left = passage->reductions;
+    unsigned left = linearity->reductions;
     if ((left & order) == order && left & 1 << SG_SUM && left & 1 << SG_PROD) {
-        print_passage(printer, passage, "moves");
+        print_passage(printer, linearity, "moves");
         return;
     }
     if (left & 1 << SG_SUM) {
-        print_passage(printer, passage, "linear");
+        print_passage(printer, linearity, "linear");
         left &= ~(unsigned)LINEAR;
     }
     if ((left & order) == order) {
-        print_passage(printer, passage, "monotone");
+        print_passage(printer, linearity, "monotone");
         left &= ~(unsigned)MONOTONE;
     }
     for (sg_reduction reduction = SG_SUM; reduction < SG_REDUCTION_COUNT; reduction++)
         if (has_bit(left, (int)reduction))
             print_passage(
-                printer, passage,
+                printer, linearity,
                 arena_format(printer->text.arena, "passes %s", sg_reduction_name(reduction)));
 }
 
-static void print_clauses(Printer *printer) {
+static void print_clauses(RulePrinter *printer) {
     const Rule *rule = printer->call->rule;
     for (sg_reduction reduction = SG_SUM; reduction < SG_REDUCTION_COUNT; reduction++)
         print_factor_clause(printer, sg_reduction_name(reduction),
@@ -116,8 +116,8 @@ static void print_clauses(Printer *printer) {
     print_factor_clause(printer, "mask", (Factor){.adjustments = SG_ADJUST_MASK});
     print_factor_clause(printer, "position", (Factor){.adjustments = SG_ADJUST_POSITION});
     print_factor_clause(printer, "count", (Factor){.adjustments = SG_ADJUST_COUNT});
-    EACH (passage, rule->passages)
-        print_passages(printer, passage);
+    EACH (linearity, rule->linearities)
+        print_passages(printer, linearity);
     for (int port = 0; port < rule->input_count; port++)
         if (rule->ports.at[port].addend) {
             text_add(&printer->text, "; addend ");
@@ -132,7 +132,7 @@ static void print_clauses(Printer *printer) {
 
 const char *rule_text(Arena *arena, const Call *call) {
     const Rule *rule = call->rule;
-    Printer printer = {{.arena = arena}, call, NEW_ARRAY(arena, int, rule->factors.count), 0};
+    RulePrinter printer = {{.arena = arena}, call, NEW_ARRAY(arena, int, rule->factors.count), 0};
     for (int port = 0; port < rule->input_count + rule->result_count; port++) {
         if (port == rule->input_count)
             text_add(&printer.text, printer.text.count ? " ->" : "->");

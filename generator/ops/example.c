@@ -1,20 +1,20 @@
 #include "ops/example.h"
 
-#include "graph/eval.h"
+#include "base/words.h"
+#include "ops/eval.h"
 #include "ops/values.h"
-#include "ops/words.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 typedef struct ExampleScope {
-    Scope scope;
+    Env env;
     Graph *graph;
     Example *example;
 } ExampleScope;
 
-static bool make_input(const Scope *scope, const char *name, Value *value) {
-    const ExampleScope *own = (const ExampleScope *)scope;
+static bool make_input(const Env *env, const char *name, Value *value) {
+    const ExampleScope *own = (const ExampleScope *)env;
     if (!strchr("fpib", *name) || name[1 + strspn(name + 1, "0123456789x")])
         return false;
     Shape shape = {0};
@@ -24,7 +24,7 @@ static bool make_input(const Scope *scope, const char *name, Value *value) {
         for (int d = 0; d < shape.dim_count; d++)
             shape.varies[d] = shape.dims[d] == (*size)->max ? *size : shape.varies[d];
     sg_dtype dtype = *name == 'i' ? SG_I64 : *name == 'b' ? SG_BOOL : SG_F32;
-    Tensor *input = graph_add_tensor(own->graph, ROLE_INPUT, dtype, &shape, NOWHERE);
+    Tensor *input = graph_add_tensor(own->graph, SG_INPUT, dtype, &shape, NOWHERE);
     input->name = name;
     input->has_range = *name == 'p';
     input->range[0] = 0.25, input->range[1] = 2;
@@ -43,10 +43,10 @@ Strings example_calls(Arena *arena, const OpDef *def) {
 bool example_apply(Builder *builder, const char *call, Example *example) {
     Arena *arena = builder->graph->arena;
     *example = (Example){.call = call};
-    ExampleScope scope = {{.find = make_input}, builder->graph, example};
+    ExampleScope env = {{.find = make_input}, builder->graph, example};
     Expr *expr = parse_expression(arena, builder->diag, call, NOWHERE);
     Value value;
-    if (!expr || !eval(builder, &scope.scope, expr, &value))
+    if (!expr || !eval(builder, &env.env, expr, &value))
         return false;
     size_t count;
     const Value *results = elements_of(&value, &count);

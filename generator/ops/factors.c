@@ -1,4 +1,4 @@
-// Building a rule: its factors, ports and passages.
+// Building a rule: its factors, ports and linearities.
 #include "ops/infer.h"
 #include "ops/library.h"
 #include "ops/promote.h"
@@ -181,22 +181,22 @@ static unsigned surviving(sg_dtype from, sg_dtype to) {
     return from == SG_I64 || from == SG_I32 ? 1 << SG_SUM : 0;
 }
 
-void add_passage(Inference *in, Passage passage) {
+void add_linearity(Inference *in, Linearity linearity) {
     sg_dtype result = dtype_of(in, in->rule->input_count);
-    EACH (input, passage.inputs) {
-        passage.reductions &= surviving(dtype_of(in, *input), result);
+    EACH (input, linearity.inputs) {
+        linearity.reductions &= surviving(dtype_of(in, *input), result);
         if (promote_pair(dtype_of(in, *input), result) != result)
-            passage.barred_axes = ALL_AXES;
+            linearity.barred_axes = ALL_AXES;
     }
-    if (passage.reductions && passage.inputs.count)
-        PUSH(in->arena, in->rule->passages, passage);
+    if (linearity.reductions && linearity.inputs.count)
+        PUSH(in->arena, in->rule->linearities, linearity);
 }
 
 void pass(Inference *in, unsigned reductions, int first, int count) {
-    Passage passage = {.reductions = reductions};
+    Linearity linearity = {.reductions = reductions};
     for (int input = first; input < first + count; input++)
-        PUSH(in->arena, passage.inputs, input);
-    add_passage(in, passage);
+        PUSH(in->arena, linearity.inputs, input);
+    add_linearity(in, linearity);
     if (reductions == MOVES && first == 0)
         in->bound->carried = (unsigned)count;
 }

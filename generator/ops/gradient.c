@@ -19,9 +19,9 @@ bool op_states_gradient(const Op *op) {
 
 // The op's arguments; `count`, which follows a run-time size if one of its factors does; and
 // `unsharded`, for a meaning that can then do without it.
-static Names names_of_op(Builder *builder, const Op *op) {
+static Locals names_of_op(Builder *builder, const Op *op) {
     const Rule *rule = op->call->rule;
-    Names names = names_of_call(builder, bound_of(op->call), op->operands);
+    Locals names = names_of_call(builder, bound_of(op->call), op->operands);
     Value count = int_value(1);
     EACH (factor, rule->factors)
         if (factor->adjustments & SG_ADJUST_COUNT) {
@@ -49,10 +49,10 @@ static bool fit(Builder *builder, Value grad, const Tensor *input, Tensor **fitt
 
 // `grad` and `result` are lists for an op that cuts a tensor up. One that also gives integers, as
 // `topk` does, has them in `indices`.
-static bool name_results(Names *names, const Op *op, Tensor *const *grads) {
+static bool name_results(Locals *names, const Op *op, Tensor *const *grads) {
     Arena *arena = names->builder->graph->arena;
     const Rule *rule = op->call->rule;
-    Tensor **results = op->operands + rule->input_count;
+    Tensor **results = op->results.at;
     Tensor *last = results[rule->result_count - 1];
     if (!bound_of(op->call)->returns_list || !sg_dtype_is_float(last->dtype)) {
         names_set(names, "grad", tensor_value(grads[0]));
@@ -94,7 +94,7 @@ static bool run_gradient(Builder *builder, const Op *op, Tensor *const *result_g
                          const bool *wanted, Value *grads) {
     Arena *arena = builder->graph->arena;
     const Bound *bound = bound_of(op->call);
-    Names names = names_of_op(builder, op);
+    Locals names = names_of_op(builder, op);
     Strings targets = {0};
     VEC(int) ports = {0};
     EACH (named, bound->values)
@@ -150,8 +150,8 @@ static Body *trace_gradients(Builder *builder, const Op *op, Tensor *const *resu
     }
     body->results.at = NEW_ARRAY(arena, Tensor *, rule->input_count);
     body->results.count = (size_t)rule->input_count;
-    bool ok = append_gradients(builder, &(Op){.call = op->call, .operands = body->inputs.at}, grads,
-                               wanted, body->results.at);
+    Op stand_in = op_of(op->call, body->inputs.at);
+    bool ok = append_gradients(builder, &stand_in, grads, wanted, body->results.at);
     body_end(builder, body);
     return ok ? body : NULL;
 }
@@ -186,7 +186,7 @@ Tensor **op_unfold(Builder *builder, const Op *op) {
             diag_help(builder->diag, "give the custom op `ops` that say what it computes");
         return NULL;
     }
-    Names names = names_of_op(builder, op);
+    Locals names = names_of_op(builder, op);
     if (!script_run(&names, bound->call.def->meaning, (const char *[]){"result"}, 1))
         return NULL;
     size_t count;

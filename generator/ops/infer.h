@@ -170,7 +170,7 @@ int add_statistic(Inference *in, const char *name, sg_reduction reduction, const
 
 // Lets partial values through the `count` inputs from `first` on, together.
 void pass(Inference *in, unsigned reductions, int first, int count);
-void add_passage(Inference *in, Passage passage);
+void add_linearity(Inference *in, Linearity linearity);
 
 // The op has one input, and rearranges it.
 void mark_view(Inference *in);

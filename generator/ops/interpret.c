@@ -108,7 +108,7 @@ static const Body *trace_meaning(Work *work) {
         Shape shape = shape_of_array(&work->in[i]);
         body_add_input(work->builder, body, work->in[i].dtype, &shape);
     }
-    Names names = names_of_call(work->builder, work->bound, body->inputs.at);
+    Locals names = names_of_call(work->builder, work->bound, body->inputs.at);
     names_set(&names, "count", real_value(counted_elements(work)));
     for (int stage = 0; stage < work->stage; stage++)
         names_fix(&names, statistics[stage].name,

@@ -1,14 +1,14 @@
 #include "ops/library.h"
 
-#include "ops/words.h"
+#include "base/words.h"
 
 #include <string.h>
 
-extern const Family arithmetic_ops, logic_ops, function_ops, activation_ops, reduction_ops,
+extern const OpFamily arithmetic_ops, logic_ops, function_ops, activation_ops, reduction_ops,
     reshape_ops, view_ops, join_ops, slice_ops, product_ops, attention_ops, norm_ops, loss_ops,
     indexing_ops, ordering_ops, creation_ops, random_ops, convolution_ops, pooling_ops, fused_ops;
 
-const Family *const op_families[] = {
+const OpFamily *const op_families[] = {
     &arithmetic_ops, &logic_ops,     &function_ops,
     &activation_ops, &reduction_ops, &reshape_ops,
     &view_ops,       &join_ops,      &slice_ops,
@@ -26,7 +26,7 @@ Library *library_new(Arena *arena) {
 }
 
 static const OpDef *search_tables(const char *name) {
-    for (const Family *const *family = op_families; *family; family++)
+    for (const OpFamily *const *family = op_families; *family; family++)
         EACH (def, **family)
             if ((def->name[0] == name[0] && !strcmp(def->name, name)) ||
                 has_word(def->aliases, ' ', name))
@@ -47,13 +47,13 @@ const OpDef *op_find(Library *library, const char *name) {
 }
 
 void op_offer_names(Nearest *nearest) {
-    for (const Family *const *family = op_families; *family; family++)
+    for (const OpFamily *const *family = op_families; *family; family++)
         EACH (def, **family)
             nearest_offer(nearest, def->name);
 }
 
 const OpDef *next_overload(const OpDef *def) {
-    for (const Family *const *family = op_families; *family; family++)
+    for (const OpFamily *const *family = op_families; *family; family++)
         EACH (other, **family)
             if (other != (*family)->at && other - 1 == def)
                 return strcmp(other->name, def->name) ? NULL : other;

@@ -3,14 +3,14 @@
 
 #include "ops/def.h"
 
-typedef struct Term {
+typedef struct RuleTerm {
     int count;
     int names[SG_MAX_DIMS]; // of its factors, in Notation.factors
-} Term;
+} RuleTerm;
 
 typedef struct Pattern {
     int term_count;
-    Term terms[SG_MAX_DIMS];
+    RuleTerm terms[SG_MAX_DIMS];
     int ellipsis; // how many terms come before its `...`; -1 when it has none
 } Pattern;
 

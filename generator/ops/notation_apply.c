@@ -1,31 +1,31 @@
 // Fitting a rule's patterns to the shapes of one call.
+#include "base/words.h"
 #include "ops/infer.h"
 #include "ops/notation.h"
-#include "ops/words.h"
 
 #include <inttypes.h>
 #include <string.h>
 
 // A pattern beside the shape that it describes.
-typedef struct Operand {
+typedef struct RuleOperand {
     const char *name;
     const Pattern *pattern;
     const Shape *shape;
     int port; // -1 for a result
-} Operand;
+} RuleOperand;
 
-typedef VEC(Operand) Operands;
+typedef VEC(RuleOperand) RuleOperands;
 
-static int ellipsis_length(const Operand *operand) {
+static int ellipsis_length(const RuleOperand *operand) {
     return operand->shape->dim_count - operand->pattern->term_count;
 }
 
-static int dim_of_term(const Operand *operand, int term) {
+static int dim_of_term(const RuleOperand *operand, int term) {
     int ellipsis = operand->pattern->ellipsis;
     return ellipsis >= 0 && term >= ellipsis ? term + ellipsis_length(operand) : term;
 }
 
-static bool check_rank(Inference *in, const Operand *operand) {
+static bool check_rank(Inference *in, const RuleOperand *operand) {
     int length = ellipsis_length(operand);
     if (length == 0 || (length > 0 && operand->pattern->ellipsis >= 0))
         return true;
@@ -35,7 +35,7 @@ static bool check_rank(Inference *in, const Operand *operand) {
 }
 
 // Sizes the one factor of a dimension that has no size yet, if there is just one.
-static bool solve_term(Inference *in, const Term *term, Size size) {
+static bool solve_term(Inference *in, const RuleTerm *term, Size size) {
     int unknown = -1;
     int64_t known = 1;
     for (int i = 0; i < term->count; i++) {
@@ -54,7 +54,7 @@ static bool solve_term(Inference *in, const Term *term, Size size) {
     return true;
 }
 
-static void solve_sizes(Inference *in, const Operands *operands) {
+static void solve_sizes(Inference *in, const RuleOperands *operands) {
     for (bool progress = true; progress;) {
         progress = false;
         EACH (operand, *operands)
@@ -64,8 +64,8 @@ static void solve_sizes(Inference *in, const Operands *operands) {
     }
 }
 
-static bool check_term(Inference *in, const Notation *notation, const Operand *operand, int t) {
-    const Term *term = &operand->pattern->terms[t];
+static bool check_term(Inference *in, const Notation *notation, const RuleOperand *operand, int t) {
+    const RuleTerm *term = &operand->pattern->terms[t];
     int dim = dim_of_term(operand, t);
     Size size = size_in(operand->shape, dim), product = fixed_size(1);
     Text factors = {.arena = in->arena};
@@ -84,7 +84,7 @@ static bool check_term(Inference *in, const Notation *notation, const Operand *o
     return need_same_size(in, product, size, "a run-time size");
 }
 
-static Shape ellipsis_shape(const Operand *operand) {
+static Shape ellipsis_shape(const RuleOperand *operand) {
     Shape shape = {.dim_count = ellipsis_length(operand)};
     for (int d = 0; d < shape.dim_count; d++) {
         shape.dims[d] = operand->shape->dims[operand->pattern->ellipsis + d];
@@ -94,7 +94,7 @@ static Shape ellipsis_shape(const Operand *operand) {
 }
 
 // The `...` of every input, broadcast together and attached.
-static bool frame_ellipses(Inference *in, const Operands *operands, Frame *frame) {
+static bool frame_ellipses(Inference *in, const RuleOperands *operands, Frame *frame) {
     Shape shape = {0};
     EACH (operand, *operands) {
         Shape own = ellipsis_shape(operand);
@@ -112,7 +112,7 @@ static bool frame_ellipses(Inference *in, const Operands *operands, Frame *frame
     return true;
 }
 
-static void attach_term(Inference *in, int port, int dim, const Term *term) {
+static void attach_term(Inference *in, int port, int dim, const RuleTerm *term) {
     for (int i = 0; i < term->count; i++)
         attach(in, port, dim, term->names[i]);
 }
@@ -127,23 +127,23 @@ static void add_pattern(Inference *in, const Pattern *pattern, sg_dtype dtype, c
     }
 }
 
-static Operands list_operands(Inference *in, const Notation *notation, const Tensors *results) {
-    Operands operands = {0};
+static RuleOperands list_operands(Inference *in, const Notation *notation, const Tensors *results) {
+    RuleOperands operands = {0};
     for (size_t i = 0; i < notation->inputs.count && i < in->bound->values.count; i++) {
         const Named *named = &in->bound->values.at[i];
         if (named->first_input >= 0)
             PUSH(in->arena, operands,
-                 (Operand){named->name, &notation->inputs.at[i], shape_of(in, named->first_input),
-                           named->first_input});
+                 (RuleOperand){named->name, &notation->inputs.at[i],
+                               shape_of(in, named->first_input), named->first_input});
     }
     for (size_t i = 0; results && i < results->count; i++)
         PUSH(in->arena, operands,
-             (Operand){arena_format(in->arena, "result %zu", i), &notation->results.at[i],
-                       results->at[i]->shape, -1});
+             (RuleOperand){arena_format(in->arena, "result %zu", i), &notation->results.at[i],
+                           results->at[i]->shape, -1});
     return operands;
 }
 
-static bool fit_operands(Inference *in, const Notation *notation, const Operands *operands) {
+static bool fit_operands(Inference *in, const Notation *notation, const RuleOperands *operands) {
     EACH (operand, *operands)
         if (!check_rank(in, operand))
             return false;
@@ -183,7 +183,7 @@ bool apply_notation(Inference *in, const Notation *notation, const Tensors *resu
         if (!named->whole && (named->adjusts_position || !is_in_inputs(notation, factor)))
             factor_at(in, factor)->adjustments = SG_ADJUST_POSITION;
     }
-    Operands operands = list_operands(in, notation, results);
+    RuleOperands operands = list_operands(in, notation, results);
     Frame frame;
     if (!fit_operands(in, notation, &operands) || !frame_ellipses(in, &operands, &frame))
         return false;
@@ -204,7 +204,7 @@ bool apply_rule(Inference *in, const char *text) {
     return notation && apply_notation(in, notation, NULL);
 }
 
-static bool add_member(Inference *in, const char *name, Passage *passage) {
+static bool add_member(Inference *in, const char *name, Linearity *linearity) {
     const Named *named = find_named(in->bound, name);
     if (!named) {
         Nearest nearest = {.typed = name};
@@ -213,14 +213,14 @@ static bool add_member(Inference *in, const char *name, Passage *passage) {
         refuse_as(in, TAG_NAME, "has no operand `%s` for its rule to name", name);
         return diag_suggest(in->builder->diag, &nearest);
     }
-    EACH (member, passage->inputs)
+    EACH (member, linearity->inputs)
         if (*member == named->first_input)
             return true;
     if (named->first_input >= 0)
-        PUSH(in->arena, passage->inputs, named->first_input);
+        PUSH(in->arena, linearity->inputs, named->first_input);
     if (value_is_number(named->value))
-        passage->reductions &= ~(1u << SG_PROD);
-    passage->adds_scalar |= number_of(&named->value) != 0;
+        linearity->reductions &= ~(1u << SG_PROD);
+    linearity->adds_scalar |= number_of(&named->value) != 0;
     return true;
 }
 
@@ -234,7 +234,7 @@ static unsigned reductions_of(Inference *in, const char *word, const char **rest
 }
 
 // The two then have one type, and one layout under every strategy.
-static bool mark_overwritten(Inference *in, const Passage *named) {
+static bool mark_overwritten(Inference *in, const Linearity *named) {
     Port *ports = in->rule->ports.at, *result = &ports[in->rule->input_count];
     size_t count = named->inputs.count;
     for (const Port *port = ports; port < result; port++)
@@ -254,21 +254,21 @@ static bool mark_overwritten(Inference *in, const Passage *named) {
 static bool apply_clause(Inference *in, const char *clause) {
     const char *word = arena_string(in->arena, clause, strcspn(clause, " \t\n"));
     const char *rest = clause + strlen(word);
-    Passage passage = {.reductions = reductions_of(in, word, &rest)};
-    if (!passage.reductions)
+    Linearity linearity = {.reductions = reductions_of(in, word, &rest)};
+    if (!linearity.reductions)
         return refuse_as(in, TAG_SYNTAX, "has a rule whose `passes` names no reduction");
     Strings names = split_text(in->arena, rest, '+');
     EACH (name, names)
-        if (!add_member(in, *name, &passage))
+        if (!add_member(in, *name, &linearity))
             return false;
     if (!strcmp(word, "addend")) {
-        EACH (input, passage.inputs)
+        EACH (input, linearity.inputs)
             in->rule->ports.at[*input].addend = true;
         return true;
     }
     if (!strcmp(word, "in_place"))
-        return mark_overwritten(in, &passage);
-    add_passage(in, passage);
+        return mark_overwritten(in, &linearity);
+    add_linearity(in, linearity);
     return true;
 }
 

@@ -1,8 +1,8 @@
 // Reading a rule's text.
 #include "ops/notation.h"
 
-#include "graph/eval.h"
-#include "ops/words.h"
+#include "base/words.h"
+#include "ops/eval.h"
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -10,23 +10,23 @@
 
 enum { MOST_FACTORS = 64 };
 
-typedef struct Reader {
-    Scope scope;
+typedef struct RuleReader {
+    Env env;
     Builder *builder;
     const CustomOp *custom;
     Source source;
     Notation *notation;
     const char *at;
-} Reader;
+} RuleReader;
 
-static bool complain(const Reader *reader, const char *wanted) {
+static bool complain(const RuleReader *reader, const char *wanted) {
     Diag *diag = reader->builder->diag;
     fail(diag, reader->source, TAG_SYNTAX, "the rule needs %s %s", wanted,
          *reader->at ? arena_format(diag->arena, "at `%s`", reader->at) : "at its end");
     return diag_help(diag, "a rule reads like `... k, n k -> ... n; sum k`");
 }
 
-static bool take(Reader *reader, const char *token) {
+static bool take(RuleReader *reader, const char *token) {
     while (isspace((unsigned char)*reader->at))
         reader->at++;
     const char *rest = after_prefix(reader->at, token);
@@ -35,7 +35,7 @@ static bool take(Reader *reader, const char *token) {
 }
 
 // NULL when no word comes next.
-static const char *take_word(Reader *reader) {
+static const char *take_word(RuleReader *reader) {
     take(reader, "");
     const char *start = reader->at;
     while (isalnum((unsigned char)*reader->at) || *reader->at == '_')
@@ -44,7 +44,7 @@ static const char *take_word(Reader *reader) {
     return length ? arena_string(reader->builder->graph->arena, start, length) : NULL;
 }
 
-static NamedFactor *find_factor(const Reader *reader, const char *name) {
+static NamedFactor *find_factor(const RuleReader *reader, const char *name) {
     EACH (factor, reader->notation->factors)
         if (!strcmp(factor->name, name))
             return factor;
@@ -52,7 +52,7 @@ static NamedFactor *find_factor(const Reader *reader, const char *name) {
 }
 
 // A number is a whole factor of that size, shared with no other.
-static bool read_factor(Reader *reader, Term *term) {
+static bool read_factor(RuleReader *reader, RuleTerm *term) {
     Notation *notation = reader->notation;
     const char *name = take_word(reader);
     if (!name)
@@ -73,7 +73,7 @@ static bool read_factor(Reader *reader, Term *term) {
     return true;
 }
 
-static bool read_term(Reader *reader, Term *term) {
+static bool read_term(RuleReader *reader, RuleTerm *term) {
     if (!take(reader, "("))
         return read_factor(reader, term);
     do {
@@ -83,7 +83,7 @@ static bool read_term(Reader *reader, Term *term) {
     return true;
 }
 
-static bool read_pattern(Reader *reader, Pattern *pattern) {
+static bool read_pattern(RuleReader *reader, Pattern *pattern) {
     *pattern = (Pattern){.ellipsis = -1};
     for (take(reader, ""); *reader->at && !strchr(",-", *reader->at); take(reader, "")) {
         if (pattern->ellipsis < 0 && take(reader, "..."))
@@ -97,7 +97,7 @@ static bool read_pattern(Reader *reader, Pattern *pattern) {
     return true;
 }
 
-static bool read_equation(Reader *reader) {
+static bool read_equation(RuleReader *reader) {
     Arena *arena = reader->builder->graph->arena;
     Pattern pattern;
     do {
@@ -115,7 +115,7 @@ static bool read_equation(Reader *reader) {
     return !*reader->at || complain(reader, "`;`");
 }
 
-static NamedFactor *known_factor(const Reader *reader, const char *name) {
+static NamedFactor *known_factor(const RuleReader *reader, const char *name) {
     NamedFactor *factor = find_factor(reader, name);
     if (factor)
         return factor;
@@ -127,19 +127,19 @@ static NamedFactor *known_factor(const Reader *reader, const char *name) {
     return NULL;
 }
 
-static bool find_dim(const Scope *scope, const char *name, Value *value) {
-    const CustomOp *custom = ((const Reader *)scope)->custom;
+static bool find_dim(const Env *env, const char *name, Value *value) {
+    const CustomOp *custom = ((const RuleReader *)env)->custom;
     return custom && custom->find_dim(custom->context, name, value);
 }
 
-static bool read_size(Reader *reader, const char *name) {
+static bool read_size(RuleReader *reader, const char *name) {
     Builder *builder = reader->builder;
     NamedFactor *factor = known_factor(reader, name);
     if (!factor)
         return false;
     Expr *expr = parse_expression(builder->graph->arena, builder->diag, reader->at, reader->source);
     Value size;
-    if (!expr || !eval(builder, &reader->scope, expr, &size))
+    if (!expr || !eval(builder, &reader->env, expr, &size))
         return false;
     if (!value_whole(size, &factor->size) || factor->size < 1 ||
         (size.kind == VALUE_INT && size.varies))
@@ -155,7 +155,7 @@ sg_reduction reduction_named(const char *word) {
     return SG_COMPLETE;
 }
 
-static bool read_clause(Reader *reader) {
+static bool read_clause(RuleReader *reader) {
     const char *clause = reader->at, *word = take_word(reader);
     if (word && take(reader, "="))
         return read_size(reader, word);
@@ -184,8 +184,8 @@ Notation *notation_parse(Builder *builder, const char *text, const CustomOp *cus
                          Source source) {
     Arena *arena = builder->graph->arena;
     Strings parts = split_text(arena, text, ';');
-    Reader reader = {{.find = find_dim},   builder,    custom, source,
-                     NEW(arena, Notation), parts.at[0]};
+    RuleReader reader = {{.find = find_dim},   builder,    custom, source,
+                         NEW(arena, Notation), parts.at[0]};
     if (!read_equation(&reader))
         return NULL;
     for (size_t i = 1; i < parts.count; i++) {

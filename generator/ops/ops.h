@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/nearest.h"
-#include "graph/graph.h"
+#include "ir/graph.h"
 
 typedef struct Library Library;
 

@@ -1,7 +1,7 @@
 // What each op computes: plain kernels in double precision, for `verify`.
 #pragma once
 
-#include "graph/graph.h"
+#include "ir/graph.h"
 #include "shardgen/kernel.h"
 
 // False for a custom op that has no `ops`.

@@ -1,8 +1,8 @@
 #include "ops/script.h"
 
+#include "base/words.h"
 #include "ops/library.h"
 #include "ops/values.h"
-#include "ops/words.h"
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -13,32 +13,32 @@ typedef struct Guard {
     bool negated;
 } Guard;
 
-typedef struct Line {
+typedef struct ScriptLine {
     VEC(Guard) guards;
     const Statement *statement;
     uint64_t feeders; // the earlier lines that assign a name which it reads, one bit each
-} Line;
+} ScriptLine;
 
-typedef VEC(Line) Script;
+typedef VEC(ScriptLine) Script;
 
-static const Variable *find_variable(const Names *names, const char *name, size_t length) {
+static const Local *find_variable(const Locals *names, const char *name, size_t length) {
     for (size_t i = names->variables.count; i--;) {
-        const Variable *variable = &names->variables.at[i];
+        const Local *variable = &names->variables.at[i];
         if (!strncmp(variable->name, name, length) && !variable->name[length])
             return variable;
     }
     return NULL;
 }
 
-const Value *names_get(const Names *names, const char *name) {
-    const Variable *variable = find_variable(names, name, strlen(name));
+const Value *names_get(const Locals *names, const char *name) {
+    const Local *variable = find_variable(names, name, strlen(name));
     return variable ? &variable->value : NULL;
 }
 
-static bool find_name(const Scope *scope, const char *name, Value *value) {
-    const Names *names = (const Names *)scope;
+static bool find_name(const Env *env, const char *name, Value *value) {
+    const Locals *names = (const Locals *)env;
     size_t length = strcspn(name, ".");
-    const Variable *variable = find_variable(names, name, length);
+    const Local *variable = find_variable(names, name, length);
     if (!variable)
         return false;
     *value = variable->value;
@@ -56,22 +56,22 @@ static bool find_name(const Scope *scope, const char *name, Value *value) {
     return true;
 }
 
-void names_set(Names *names, const char *name, Value value) {
-    PUSH(names->builder->graph->arena, names->variables, (Variable){name, value, false});
+void names_set(Locals *names, const char *name, Value value) {
+    PUSH(names->builder->graph->arena, names->variables, (Local){name, value, false});
 }
 
-void names_fix(Names *names, const char *name, Value value) {
-    PUSH(names->builder->graph->arena, names->variables, (Variable){name, value, true});
+void names_fix(Locals *names, const char *name, Value value) {
+    PUSH(names->builder->graph->arena, names->variables, (Local){name, value, true});
 }
 
-Names names_of_call(Builder *builder, const Bound *bound, Tensor *const *inputs) {
-    Names names = {.scope = {.find = find_name}, .builder = builder};
+Locals names_of_call(Builder *builder, const Bound *bound, Tensor *const *inputs) {
+    Locals names = {.env = {.find = find_name}, .builder = builder};
     EACH (named, bound->values)
         names_set(&names, named->name, with_inputs(builder->graph->arena, named, inputs));
     return names;
 }
 
-static bool assigns(const Line *line, const char *name, size_t length) {
+static bool assigns(const ScriptLine *line, const char *name, size_t length) {
     EACH (target, line->statement->targets)
         if (!strncmp(*target, name, length) && !(*target)[length])
             return true;
@@ -109,8 +109,8 @@ static const Script *parse_script(Builder *builder, const char *text) {
     Strings lines = *text ? split_text(arena, text, ';') : (Strings){0};
     EACH (source, lines) {
         Strings parts = split_text(arena, *source, ':');
-        Line line = {.statement =
-                         parse_statement(arena, builder->diag, parts.at[--parts.count], NOWHERE)};
+        ScriptLine line = {
+            .statement = parse_statement(arena, builder->diag, parts.at[--parts.count], NOWHERE)};
         if (!line.statement)
             return NULL;
         EACH (guard, parts)
@@ -122,11 +122,11 @@ static const Script *parse_script(Builder *builder, const char *text) {
     return script;
 }
 
-static bool guard_holds(const Names *names, const Guard *guard) {
+static bool guard_holds(const Locals *names, const Guard *guard) {
     Value found = {0};
     const Value *value = &found;
     bool holds;
-    if (!find_name(&names->scope, guard->name, &found) || value->kind == VALUE_NONE)
+    if (!find_name(&names->env, guard->name, &found) || value->kind == VALUE_NONE)
         holds = guard->word && !strcmp(guard->word, "None");
     else if (!guard->word)
         holds = !value_is_number(*value) || number_of(value) != 0;
@@ -138,18 +138,18 @@ static bool guard_holds(const Names *names, const Guard *guard) {
     return holds != guard->negated;
 }
 
-static bool applies(const Names *names, const Line *line) {
+static bool applies(const Locals *names, const ScriptLine *line) {
     EACH (guard, line->guards)
         if (!guard_holds(names, guard))
             return false;
     const char *target = line->statement->targets.at[0];
-    const Variable *known = find_variable(names, target, strlen(target));
+    const Local *known = find_variable(names, target, strlen(target));
     return !known || !known->is_final;
 }
 
-static bool run_line(Names *names, const Line *line) {
+static bool run_line(Locals *names, const ScriptLine *line) {
     Value value;
-    if (!eval(names->builder, &names->scope, line->statement->value, &value))
+    if (!eval(names->builder, &names->env, line->statement->value, &value))
         return false;
     const Strings *targets = &line->statement->targets;
     for (size_t i = 0; i < targets->count; i++)
@@ -157,7 +157,7 @@ static bool run_line(Names *names, const Line *line) {
     return true;
 }
 
-bool script_run(Names *names, const char *text, const char *const *wanted, size_t wanted_count) {
+bool script_run(Locals *names, const char *text, const char *const *wanted, size_t wanted_count) {
     const Script *script = parse_script(names->builder, text);
     if (!script)
         return false;

@@ -5,29 +5,29 @@
 // also gives `x.shape`, `x.ndim` and `x.dtype`.
 #pragma once
 
-#include "graph/eval.h"
 #include "ops/def.h"
+#include "ops/eval.h"
 
-typedef struct Variable {
+typedef struct Local {
     const char *name;
     Value value;
     bool is_final; // the statements that assign it are skipped
-} Variable;
+} Local;
 
-typedef struct Names {
-    Scope scope;
+typedef struct Locals {
+    Env env;
     Builder *builder;
-    VEC(Variable) variables;
-} Names;
+    VEC(Local) variables;
+} Locals;
 
 // The arguments of `bound`, on these inputs.
-Names names_of_call(Builder *builder, const Bound *bound, Tensor *const *inputs);
+Locals names_of_call(Builder *builder, const Bound *bound, Tensor *const *inputs);
 
-void names_set(Names *names, const char *name, Value value);
-void names_fix(Names *names, const char *name, Value value);
+void names_set(Locals *names, const char *name, Value value);
+void names_fix(Locals *names, const char *name, Value value);
 
 // The latest value; NULL for a name that has none.
-const Value *names_get(const Names *names, const char *name);
+const Value *names_get(const Locals *names, const char *name);
 
 // Runs only the statements that the wanted names depend on.
-bool script_run(Names *names, const char *text, const char *const *wanted, size_t wanted_count);
+bool script_run(Locals *names, const char *text, const char *const *wanted, size_t wanted_count);

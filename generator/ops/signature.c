@@ -1,8 +1,8 @@
 #include "ops/signature.h"
 
-#include "graph/eval.h"
+#include "base/words.h"
+#include "ops/eval.h"
 #include "ops/values.h"
-#include "ops/words.h"
 
 #include <string.h>
 
@@ -36,8 +36,8 @@ static const struct {
 static const char ignored_keywords[] =
     "device layout pin_memory memory_format requires_grad non_blocking copy inplace";
 
-static bool find_nothing(const Scope *scope, const char *name, Value *value) {
-    (void)scope, (void)name, (void)value;
+static bool find_nothing(const Env *env, const char *name, Value *value) {
+    (void)env, (void)name, (void)value;
     return false;
 }
 
@@ -56,7 +56,7 @@ static bool parse_param(Builder *builder, const char *text, Param *param) {
     if (!param->has_default)
         return true;
     Expr *expr = parse_expression(arena, builder->diag, sides.at[1], NOWHERE);
-    return expr && eval(builder, &(Scope){.find = find_nothing}, expr, &param->default_value);
+    return expr && eval(builder, &(Env){.find = find_nothing}, expr, &param->default_value);
 }
 
 bool signature_parse(Builder *builder, const char *text, Signature *signature) {

@@ -1,8 +1,8 @@
 // Making values, and reading the arguments of a call by name.
 #pragma once
 
-#include "graph/number.h"
 #include "ops/def.h"
+#include "syntax/number.h"
 
 Value bool_value(bool truth);
 Value int_value(int64_t integer);

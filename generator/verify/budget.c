@@ -1,7 +1,7 @@
 #include "verify/budget.h"
 
 #include "base/numbers.h"
-#include "emit/units.h"
+#include "base/units.h"
 #include "ops/def.h"
 #include "verify/element.h"
 #include "verify/ranks.h"
@@ -32,7 +32,7 @@ static int64_t room_for_kernel(const Step *step) {
     enum { COPIES = 4 };
     int64_t elements = 0;
     for (int i = 0; i < step->input_count + step->output_count; i++) {
-        const Copy *copy =
+        const TensorValue *copy =
             i < step->input_count ? step->inputs[i] : step->outputs[i - step->input_count];
         elements = saturating_add(elements, bound_of(step->op->call)->body
                                                 ? shape_numel(copy->tensor->shape)
@@ -63,7 +63,7 @@ static int64_t overhead_of_rank(Arena *arena, const Plan *plan) {
 
 // Every whole tensor, exact and rounded, and on each rank every buffer: what steps write, twice.
 static int64_t memory_needed(Arena *arena, const Plan *plan) {
-    int64_t ranks = sg_mesh_size(&plan->graph->mesh);
+    int64_t ranks = sg_mesh_size(&plan->target->mesh);
     int64_t bytes = saturating_mul(overhead_of_rank(arena, plan), ranks);
     EACH (tensor, plan->graph->tensors) {
         int64_t size = (int64_t)sg_dtype_size(widened((*tensor)->dtype));
@@ -77,7 +77,7 @@ static int64_t memory_needed(Arena *arena, const Plan *plan) {
 
 static bool too_large(const Plan *plan, Diag *diag, const char *needs, const char *limit) {
     SourceFile *file = NEW(diag->arena, SourceFile);
-    file->path = plan->graph->files.count ? plan->graph->files.at[0] : plan->graph->name;
+    file->path = plan->job->files.count ? plan->job->files.at[0] : plan->job->name;
     fail(diag, (Source){.file = file}, TAG_LIMIT,
          "the plan is too large to verify: it needs %s, and the limit is %s", needs, limit);
     return diag_help(diag, "shrink its dims and mesh axes with -D NAME=VALUE; small sizes that "
@@ -93,7 +93,7 @@ bool verify_can_run(const Plan *plan, Diag *diag) {
         return diag_help(diag, "give its module the `ops` that say what it computes");
     }
     Arena *arena = diag->arena;
-    int64_t ranks = sg_mesh_size(&plan->graph->mesh);
+    int64_t ranks = sg_mesh_size(&plan->target->mesh);
     int64_t flops = saturating_mul(plan->totals.matmul_flops, ranks);
     int64_t needed = memory_needed(arena, plan), allowed = memory_allowed();
     if (ranks > MOST_RANKS)

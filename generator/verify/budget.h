@@ -1,6 +1,6 @@
 // Refuses at once a plan that `verify` cannot run, or could not finish.
 #pragma once
 
-#include "plan/plan.h"
+#include "schedule/plan.h"
 
 bool verify_can_run(const Plan *plan, Diag *diag);

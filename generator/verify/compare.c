@@ -1,6 +1,6 @@
 #include "verify/compare.h"
 
-#include "emit/c/lower.h"
+#include "lower/lower.h"
 #include "verify/difference.h"
 #include "verify/element.h"
 #include "verify/partial.h"
@@ -12,7 +12,7 @@
 typedef struct Comparison {
     const Trial *trial;
     const Records *records;
-    const Copy *copy;
+    const TensorValue *copy;
     const Whole *whole;
     sg_operand shard; // the one being visited
     Difference difference;
@@ -20,11 +20,11 @@ typedef struct Comparison {
 } Comparison;
 
 static int rank_at(const Trial *trial, size_t position) {
-    const int *ranks = trial->plan->graph->mesh.ranks;
+    const int *ranks = trial->plan->target->mesh.ranks;
     return ranks ? ranks[position] : (int)position;
 }
 
-static void describe_copies(Text *out, const char *label, Copy *const *copies, int count) {
+static void describe_copies(Text *out, const char *label, TensorValue *const *copies, int count) {
     for (int i = 0; i < count; i++)
         text_format(out, "  %-8s %s %s\n", i ? "" : label, copies[i]->tensor->name,
                     layout_text(out->arena, copies[i]->layout));
@@ -61,7 +61,7 @@ static bool replicas_agree(const Comparison *comparison) {
     return true;
 }
 
-static bool compare_element(void *user, int64_t whole_at, int64_t shard_at, const Share *share) {
+static bool compare_element(void *user, int64_t whole_at, int64_t shard_at, const ShardMap *share) {
     (void)share;
     Comparison *comparison = user;
     difference_add(&comparison->difference, &comparison->shard, shard_at, &comparison->whole->value,
@@ -165,7 +165,7 @@ Verdict compare_runs(const Trial *trial, const Records *records, Diag *diag, Tex
         if (!seeds_agree(trial, records, step, report))
             return VERIFY_DIFFERS;
         for (int i = 0; i < step->output_count; i++) {
-            const Copy *copy = step->outputs[i];
+            const TensorValue *copy = step->outputs[i];
             Comparison comparison = {trial, records, copy, trial_whole(trial, copy->tensor),
                                      .report = report};
             if (!values_agree(&comparison) || !replicas_agree(&comparison))

@@ -1,6 +1,6 @@
 #include "verify/data.h"
 
-#include "emit/units.h"
+#include "base/units.h"
 #include "shardgen/convert.h"
 #include "verify/difference.h"
 #include "verify/element.h"
@@ -18,11 +18,11 @@ static const sg_stored *find_stored(const sg_checkpoint *data, const Tensor *ten
 }
 
 static const sg_stored *find_supplied(const sg_checkpoint *data, const Tensor *tensor) {
-    return tensor->role == ROLE_COMPUTED ? NULL : find_stored(data, tensor);
+    return tensor->role == SG_COMPUTED ? NULL : find_stored(data, tensor);
 }
 
 static const sg_stored *find_expected(const sg_checkpoint *data, const Output *output) {
-    if (output->tensor->role != ROLE_COMPUTED)
+    if (output->tensor->role != SG_COMPUTED)
         return NULL;
     const sg_stored *stored = sg_checkpoint_find(data, output->name);
     return stored ? stored : find_stored(data, output->tensor);
@@ -70,7 +70,7 @@ static const Tensor **find_missing(const Trial *trial) {
     const Graph *graph = trial->plan->graph;
     const Tensor **missing = NEW_ARRAY(trial->arena, const Tensor *, graph->tensors.count);
     EACH (tensor, graph->tensors)
-        if ((*tensor)->role != ROLE_COMPUTED && !trial_whole(trial, *tensor)->supplied)
+        if ((*tensor)->role != SG_COMPUTED && !trial_whole(trial, *tensor)->supplied)
             missing[(*tensor)->index] = *tensor;
     EACH (op, graph->ops) {
         const Rule *rule = (*op)->call->rule;
@@ -78,7 +78,7 @@ static const Tensor **find_missing(const Trial *trial) {
         for (int i = 0; i < rule->input_count && !lacked; i++)
             lacked = missing[(*op)->operands[i]->index];
         for (int i = 0; i < rule->result_count; i++)
-            missing[(*op)->operands[rule->input_count + i]->index] = lacked;
+            missing[(*op)->results.at[i]->index] = lacked;
     }
     return missing;
 }
@@ -198,7 +198,7 @@ bool data_agrees(const Trial *trial, const sg_checkpoint *data, const char *path
         expected += find_expected(data, output) != NULL;
     EACH (tensor, graph->tensors) {
         supplied += trial_whole(trial, *tensor)->supplied;
-        needed += (*tensor)->role != ROLE_COMPUTED;
+        needed += (*tensor)->role != SG_COMPUTED;
     }
     text_format(report, "%s: supplies %lld of %s, and agrees on %lld of %s\n", path,
                 (long long)supplied, count_text(report->arena, needed, "tensor"),

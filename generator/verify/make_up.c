@@ -33,7 +33,7 @@ const Domain *domains_find(Arena *arena, const Graph *graph) {
             Domain own = reference_domain(op->call, i);
             narrow(&domains[input->index], &own);
             for (int j = 0; j < rule->result_count && reference_carries(op->call, i); j++) {
-                const Tensor *result = op->operands[rule->input_count + j];
+                const Tensor *result = op->results.at[j];
                 Domain inherited = domains[result->index];
                 inherited.dim = result->shape == input->shape ? inherited.dim : -1;
                 narrow(&domains[input->index], &inherited);
@@ -44,7 +44,7 @@ const Domain *domains_find(Arena *arena, const Graph *graph) {
 }
 
 // Weights shrink with their width, so that activations neither overflow nor saturate a softmax.
-static Interval usual_interval(const Tensor *tensor, Style style) {
+static Interval usual_interval(const Tensor *tensor, ValueStyle style) {
     static const Interval integers[STYLE_COUNT] = {{-8, 9}, {1, 4}, {0, 2}};
     static const Interval reals[STYLE_COUNT] = {{-2, 2}, {0.25, 2}, {0.03125, 0.25}};
     if (tensor->dtype == SG_BOOL)
@@ -54,13 +54,13 @@ static Interval usual_interval(const Tensor *tensor, Style style) {
     if (!sg_dtype_is_float(tensor->dtype))
         return integers[style];
     const Shape *shape = tensor->shape;
-    bool is_weight = tensor->role == ROLE_PARAM && shape->dim_count > 1;
+    bool is_weight = tensor->role == SG_PARAM && shape->dim_count > 1;
     double width = is_weight ? (double)max_of(1, shape->dims[shape->dim_count - 1]) : 1;
     double scale = ldexp(1, -ilogb(style == STYLE_MIXED ? sqrt(width) : width));
     return (Interval){reals[style].low * scale, reals[style].high * scale};
 }
 
-static Interval interval_for(const Tensor *tensor, const Domain *domain, Style style) {
+static Interval interval_for(const Tensor *tensor, const Domain *domain, ValueStyle style) {
     if (tensor->has_range)
         return (Interval){tensor->range[0], tensor->range[1]};
     Interval usual = usual_interval(tensor, style);
@@ -112,12 +112,12 @@ static void fill(const sg_operand *value, const Domain *domain, Interval interva
     }
 }
 
-void make_up_values(Trial *trial, const Domain *domains, Style style) {
+void make_up_values(Trial *trial, const Domain *domains, ValueStyle style) {
     EACH (entry, trial->plan->graph->tensors) {
         const Tensor *tensor = *entry;
         const Whole *whole = trial_whole(trial, tensor);
-        if (tensor->role == ROLE_COMPUTED || whole->supplied ||
-            (tensor->role == ROLE_STATE && trial->keeps_state))
+        if (tensor->role == SG_COMPUTED || whole->supplied ||
+            (tensor->role == SG_STATE && trial->keeps_state))
             continue;
         const Domain *domain = &domains[tensor->index];
         fill(&whole->value, domain, interval_for(tensor, domain, style),

@@ -32,7 +32,7 @@ static double factor(sg_dtype dtype, double draw) {
     return factors[(int)(draw * (dtype == SG_F64 ? 4 : is_unsigned(dtype) ? 1 : 2))];
 }
 
-static double summand(const Dealer *dealer, const Share *share, const Draw *draw) {
+static double summand(const Dealer *dealer, const ShardMap *share, const Draw *draw) {
     double part = share->divisor == share->count ? draw->value
                   : draw->is_holder              ? draw->value * (double)share->divisor
                                                  : 0;
@@ -51,7 +51,7 @@ static double loser(const Dealer *dealer, const Draw *draw, int direction) {
     return fmax(fmin(part, high - 1), is_unsigned(dtype) ? 0 : -high);
 }
 
-static double partial_value(const Dealer *dealer, const Share *share, const Draw *draw) {
+static double partial_value(const Dealer *dealer, const ShardMap *share, const Draw *draw) {
     sg_dtype dtype = dealer->whole->dtype;
     if (share->reduction == SG_SUM)
         return summand(dealer, share, draw);
@@ -64,7 +64,7 @@ static double partial_value(const Dealer *dealer, const Share *share, const Draw
     return loser(dealer, draw, share->reduction == SG_MAX || share->reduction == SG_ANY ? -1 : 1);
 }
 
-static bool deal_element(void *user, int64_t whole_at, int64_t shard_at, const Share *share) {
+static bool deal_element(void *user, int64_t whole_at, int64_t shard_at, const ShardMap *share) {
     const Dealer *dealer = user;
     if (share->count == 1 && dealer->whole->dtype != SG_F64) {
         element_set_integer(dealer->shard, shard_at, element_integer(dealer->whole, whole_at));
@@ -117,7 +117,7 @@ static int64_t reduce_integers(sg_reduction reduction, int64_t a, int64_t b) {
     }
 }
 
-static bool reduce_element(void *user, int64_t whole_at, int64_t shard_at, const Share *share) {
+static bool reduce_element(void *user, int64_t whole_at, int64_t shard_at, const ShardMap *share) {
     const sg_operand *total = ((const sg_operand **)user)[0],
                      *shard = ((const sg_operand **)user)[1];
     if (share->is_replica)

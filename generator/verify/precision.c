@@ -40,7 +40,7 @@ typedef struct Ring {
     double *variance; // of the errors of rounding its parts
 } Ring;
 
-static bool is_partial_sum(const Copy *copy) {
+static bool is_partial_sum(const TensorValue *copy) {
     bool is_rounded = false; // a maximum is one of its parts
     for (int axis = 0; axis < copy->layout->mesh->axis_count; axis++) {
         sg_reduction reduction = copy->layout->at[axis].reduction;
@@ -64,8 +64,8 @@ static const History *trace_histories(Arena *arena, const Plan *plan) {
         histories[(*copy)->index] = (History){(*copy)->tensor->dtype, .made_up = !(*copy)->made_by};
     EACH (entry, plan->steps) {
         const Step *step = *entry;
-        bool reduces = step->move && (step->move->kind == MOVE_ALL_REDUCE ||
-                                      step->move->kind == MOVE_REDUCE_SCATTER);
+        bool reduces = step->move &&
+                       (step->move->kind == SG_ALL_REDUCE || step->move->kind == SG_REDUCE_SCATTER);
         for (int i = 0, passed = 0; i < step->input_count; i++) {
             History *input = &histories[step->inputs[i]->index];
             if (!is_partial_sum(step->inputs[i]))
@@ -85,8 +85,9 @@ static const History *trace_histories(Arena *arena, const Plan *plan) {
 
 // As a cast, a view and `add` do.
 static bool passes_all_inputs(const Rule *rule) {
-    EACH (passage, rule->passages)
-        if (passage->reductions & 1 << SG_SUM && (int)passage->inputs.count == rule->input_count)
+    EACH (linearity, rule->linearities)
+        if (linearity->reductions & 1 << SG_SUM &&
+            (int)linearity->inputs.count == rule->input_count)
             return true;
     return false;
 }
@@ -96,7 +97,7 @@ static const bool *find_activations(Arena *arena, const Graph *graph) {
     bool *activations = NEW_ARRAY(arena, bool, graph->tensors.count);
     EACH (tensor, graph->tensors) {
         const Op *op = (*tensor)->producer;
-        activations[(*tensor)->index] = (*tensor)->role == ROLE_INPUT;
+        activations[(*tensor)->index] = (*tensor)->role == SG_INPUT;
         for (int i = 0; op && i < op->call->rule->input_count; i++)
             activations[(*tensor)->index] |= activations[op->operands[i]->index];
     }
@@ -109,15 +110,14 @@ static const Tensor **find_gradients(Arena *arena, const Graph *graph) {
     const bool *activations = find_activations(arena, graph);
     const Tensor **gradients = NEW_ARRAY(arena, const Tensor *, graph->tensors.count);
     EACH (tensor, graph->tensors)
-        if ((*tensor)->role == ROLE_PARAM && (*tensor)->gradient)
+        if ((*tensor)->role == SG_PARAM && (*tensor)->gradient)
             gradients[(*tensor)->gradient->index] = (*tensor)->gradient;
     for (size_t index = graph->ops.count; index--;) {
         const Op *op = graph->ops.at[index], *forward = op->forward;
         const Rule *rule = op->call->rule;
-        const Tensor *gradient = gradients[op->operands[rule->input_count]->index];
+        const Tensor *gradient = gradients[op->results.at[0]->index];
         if (!gradient || !passes_all_inputs(rule) ||
-            (forward && rule->input_count == 1 &&
-             activations[forward->operands[forward->call->rule->input_count]->index]))
+            (forward && rule->input_count == 1 && activations[forward->results.at[0]->index]))
             continue;
         for (int i = 0; i < rule->input_count; i++)
             gradients[op->operands[i]->index] = gradient;
@@ -125,7 +125,7 @@ static const Tensor **find_gradients(Arena *arena, const Graph *graph) {
     return gradients;
 }
 
-static bool add_part(void *user, int64_t at, int64_t shard_at, const Share *share) {
+static bool add_part(void *user, int64_t at, int64_t shard_at, const ShardMap *share) {
     const Ring *ring = user;
     if (share->is_replica)
         return true;
@@ -144,8 +144,8 @@ static bool add_part(void *user, int64_t at, int64_t shard_at, const Share *shar
     return true;
 }
 
-static Ring run_ring(Arena *arena, const Trial *trial, const Records *records, const Copy *copy,
-                     int64_t ways) {
+static Ring run_ring(Arena *arena, const Trial *trial, const Records *records,
+                     const TensorValue *copy, int64_t ways) {
     int64_t numel = trial_whole(trial, copy->tensor)->value.numel;
     Ring ring = {copy->tensor->dtype, ways, .hop = NEW_ARRAY(arena, double, numel),
                  .total = NEW_ARRAY(arena, double, numel),
@@ -225,7 +225,7 @@ bool precision_holds(const Trial *trial, const Records *records, Text *report) {
     const Whole *own_types = NULL; // a whole run, which few plans need
     bool holds = true;
     for (size_t index = 0; holds && index < plan->copies.count; index++) {
-        const Copy *copy = plan->copies.at[index];
+        const TensorValue *copy = plan->copies.at[index];
         const Tensor *tensor = copy->tensor, *gradient = gradients[tensor->index];
         const History *history = &histories[copy->index];
         const Whole *whole = trial_whole(trial, tensor);

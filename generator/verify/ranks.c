@@ -1,7 +1,7 @@
 #include "verify/ranks.h"
 
 #include "base/numbers.h"
-#include "emit/c/lower.h"
+#include "lower/lower.h"
 #include "ops/reference.h"
 #include "shardgen/threads.h"
 #include "verify/element.h"
@@ -9,23 +9,23 @@
 
 #include <string.h>
 
-typedef struct World {
+typedef struct VerifiedWorld {
     Trial *trial;
     const Tables *tables;
     Records records;
     NextTrial *next;
     void *user;
     sg_error setup_error; // as rank 0 saw it
-} World;
+} VerifiedWorld;
 
-typedef struct Rank {
-    World *world;
+typedef struct VerifiedRank {
+    VerifiedWorld *world;
     const sg_transport *transport;
     sg_context *context;
     Record *record;
-} Rank;
+} VerifiedRank;
 
-int64_t copy_room(const Copy *copy) {
+int64_t copy_room(const TensorValue *copy) {
     const Layout *layout = copy->layout;
     int64_t bytes = (int64_t)sg_dtype_size(widened(copy->tensor->dtype));
     for (int dim = 0; dim < layout->shape->dim_count; dim++)
@@ -35,14 +35,14 @@ int64_t copy_room(const Copy *copy) {
     return saturating_mul(ceil_div(bytes, 8), 8);
 }
 
-sg_operand recorded_shard(const Trial *trial, const Records *records, const Copy *copy,
+sg_operand recorded_shard(const Trial *trial, const Records *records, const TensorValue *copy,
                           size_t position) {
     sg_operand shard = trial_shard(trial, copy, records->at[position].coords);
     shard.data = records->at[position].bytes + records->offsets[copy->index];
     return shard;
 }
 
-static void record(const Rank *rank, const Copy *copy, const void *data) {
+static void record(const VerifiedRank *rank, const TensorValue *copy, const void *data) {
     const Records *records = &rank->world->records;
     sg_operand shard =
         recorded_shard(rank->world->trial, records, copy, (size_t)(rank->record - records->at));
@@ -51,7 +51,7 @@ static void record(const Rank *rank, const Copy *copy, const void *data) {
 }
 
 static int run_kernel(const sg_call *call) {
-    Rank *rank = call->user;
+    VerifiedRank *rank = call->user;
     const Trial *trial = rank->world->trial;
     const Op *op = trial->plan->steps.at[call->step]->op;
     rank->record->seeds[op->index] = call->seed;
@@ -62,7 +62,7 @@ static int run_kernel(const sg_call *call) {
 }
 
 static int observe_step(const sg_call *call) {
-    Rank *rank = call->user;
+    VerifiedRank *rank = call->user;
     Trial *trial = rank->world->trial;
     const Step *step = trial->plan->steps.at[call->step];
     for (int i = 0; i < step->output_count; i++)
@@ -73,17 +73,17 @@ static int observe_step(const sg_call *call) {
     return 0;
 }
 
-static void *data_of(const Rank *rank, const Copy *home) {
+static void *data_of(const VerifiedRank *rank, const TensorValue *home) {
     return sg_data(rank->context, rank->world->tables->buffer_ids[home->index]);
 }
 
-static void deal_inputs(const Rank *rank) {
+static void deal_inputs(const VerifiedRank *rank) {
     const Trial *trial = rank->world->trial;
     EACH (entry, trial->plan->graph->tensors) {
         const Tensor *tensor = *entry;
-        if (tensor->role == ROLE_COMPUTED || (tensor->role == ROLE_STATE && trial->keeps_state))
+        if (tensor->role == SG_COMPUTED || (tensor->role == SG_STATE && trial->keeps_state))
             continue;
-        const Copy *home = trial->plan->homes[tensor->index];
+        const TensorValue *home = trial->plan->homes[tensor->index];
         const Whole *whole = trial_whole(trial, tensor);
         sg_operand shard = trial_shard(trial, home, rank->record->coords);
         shard.data = data_of(rank, home);
@@ -92,7 +92,7 @@ static void deal_inputs(const Rank *rank) {
 }
 
 // What counts of an output or a state is what model code finds there after the run.
-static void record_deliveries(const Rank *rank) {
+static void record_deliveries(const VerifiedRank *rank) {
     EACH (copy, rank->world->trial->plan->copies) {
         if ((*copy)->overwrites)
             record(rank, *copy, data_of(rank, (*copy)->overwrites));
@@ -101,7 +101,7 @@ static void record_deliveries(const Rank *rank) {
     }
 }
 
-static void run_trial(const Rank *rank) {
+static void run_trial(const VerifiedRank *rank) {
     const Trial *trial = rank->world->trial;
     rank->record->steps_done = 0;
     sg_status status = SG_OK;
@@ -118,13 +118,13 @@ static void run_trial(const Rank *rank) {
 }
 
 // A barrier too. It is false once a rank has given up.
-static bool all_want(const Rank *rank, bool wanted) {
+static bool all_want(const VerifiedRank *rank, bool wanted) {
     uint64_t refusals[SG_AGREE_COUNT] = {!wanted};
     return !rank->transport->agree(rank->transport->self, refusals) && !refusals[0];
 }
 
-static void run_trials(Rank *rank) {
-    World *world = rank->world;
+static void run_trials(VerifiedRank *rank) {
+    VerifiedWorld *world = rank->world;
     const int *coords = sg_view_of(rank->context)->coords;
     rank->record = &world->records.at[sg_mesh_position(&world->tables->plan.mesh, coords)];
     bool leads = rank->transport->rank == 0;
@@ -137,7 +137,7 @@ static void run_trials(Rank *rank) {
 
 static int rank_main(const sg_transport *transport, void *user) {
     static const sg_kernel kernel = {NULL, run_kernel, SG_ADJUST_ALL};
-    Rank rank = {user, .transport = transport};
+    VerifiedRank rank = {user, .transport = transport};
     sg_options options = {transport, &kernel, 1, &rank, .observe = observe_step};
     sg_error error = {0};
     rank.context = sg_create(&rank.world->tables->plan, &options, &error);
@@ -154,7 +154,7 @@ static int rank_main(const sg_transport *transport, void *user) {
 }
 
 static Records records_new(Arena *arena, const Plan *plan) {
-    const sg_mesh *mesh = &plan->graph->mesh;
+    const sg_mesh *mesh = &plan->target->mesh;
     Records records = {.count = (size_t)sg_mesh_size(mesh)};
     records.at = NEW_ARRAY(arena, Record, records.count);
     records.offsets = NEW_ARRAY(arena, size_t, plan->copies.count);
@@ -175,7 +175,8 @@ bool ranks_run(Trial *trial, Diag *diag, NextTrial *next, void *user) {
     Tables *tables = lower_plan(trial->arena, trial->plan);
     for (int id = 0; id < tables->plan.tensor_count; id++)
         tables->tensors[id].dtype = widened(tables->tensors[id].dtype);
-    World world = {trial, tables, records_new(trial->arena, trial->plan), next, .user = user};
+    VerifiedWorld world = {trial, tables, records_new(trial->arena, trial->plan), next,
+                           .user = user};
     int status = sg_threads_run((int)world.records.count, rank_main, &world);
     if (status < 0)
         return fail(diag, NOWHERE, TAG_LIMIT, "cannot start %zu threads, one for each rank",

@@ -28,7 +28,7 @@ typedef bool NextTrial(void *user, const Records *records);
 bool ranks_run(Trial *trial, Diag *diag, NextTrial *next, void *user);
 
 // The room that one rank needs for a copy, at any run-time sizes.
-int64_t copy_room(const Copy *copy);
+int64_t copy_room(const TensorValue *copy);
 
-sg_operand recorded_shard(const Trial *trial, const Records *records, const Copy *copy,
+sg_operand recorded_shard(const Trial *trial, const Records *records, const TensorValue *copy,
                           size_t position);

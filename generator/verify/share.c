@@ -3,12 +3,12 @@
 #include "base/numbers.h"
 #include "shardgen/query.h"
 
-typedef struct Walk {
+typedef struct ShardWalk {
     const sg_operand *shard;
     ShareFn *visit;
     void *user;
     bool has_parts;
-} Walk;
+} ShardWalk;
 
 // The copies of the part that has the element, on an axis that cuts in parts.
 static int64_t copies_of_element(const sg_operand *shard, int axis, int64_t whole_at) {
@@ -26,8 +26,8 @@ static int64_t copies_of_element(const sg_operand *shard, int axis, int64_t whol
     return part->copies;
 }
 
-static Share share_in(const sg_operand *shard, int64_t whole_at) {
-    Share share = {.count = 1, .divisor = 1};
+static ShardMap share_in(const sg_operand *shard, int64_t whole_at) {
+    ShardMap share = {.count = 1, .divisor = 1};
     for (int axis = 0; axis < shard->mesh->axis_count; axis++) {
         const sg_placement *placement = &shard->layout[axis];
         int64_t ways = placement->parts    ? copies_of_element(shard, axis, whole_at)
@@ -47,8 +47,8 @@ static Share share_in(const sg_operand *shard, int64_t whole_at) {
 }
 
 static bool visit_run(void *user, int64_t whole_at, int64_t shard_at, int64_t count) {
-    const Walk *walk = user;
-    Share share;
+    const ShardWalk *walk = user;
+    ShardMap share;
     for (int64_t i = 0; i < count; i++) {
         if (!i || walk->has_parts)
             share = share_in(walk->shard, whole_at + i);
@@ -59,7 +59,7 @@ static bool visit_run(void *user, int64_t whole_at, int64_t shard_at, int64_t co
 }
 
 bool shard_each_element(const sg_operand *shard, ShareFn *visit, void *user) {
-    Walk walk = {shard, visit, user, false};
+    ShardWalk walk = {shard, visit, user, false};
     for (int axis = 0; axis < shard->mesh->axis_count; axis++)
         walk.has_parts |= shard->layout[axis].parts != NULL;
     return sg_each_run(shard, visit_run, &walk);

@@ -3,15 +3,15 @@
 
 #include "shardgen/kernel.h"
 
-typedef struct Share {
+typedef struct ShardMap {
     sg_reduction reduction; // SG_SUM where averages are taken too
     int64_t index, count;   // among the ranks whose values are reduced
     int64_t divisor;        // of their sum
     bool is_replica;        // a rank before it holds the same
-} Share;
+} ShardMap;
 
 // Gets an element by its offsets in the whole tensor and in the shard. Returns false to stop.
-typedef bool ShareFn(void *user, int64_t whole_at, int64_t shard_at, const Share *share);
+typedef bool ShareFn(void *user, int64_t whole_at, int64_t shard_at, const ShardMap *share);
 
 // False when it was stopped.
 bool shard_each_element(const sg_operand *shard, ShareFn *visit, void *user);

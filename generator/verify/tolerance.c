@@ -1,6 +1,6 @@
 #include "verify/tolerance.h"
 
-#include "ops/words.h"
+#include "base/words.h"
 #include "verify/element.h"
 #include "verify/rounding.h"
 
@@ -57,7 +57,7 @@ void magnitudes_measure(Trial *trial) {
     EACH (op, graph->ops) {
         const Rule *rule = (*op)->call->rule;
         for (int i = 0; i < rule->result_count; i++) {
-            Whole *result = trial_whole(trial, (*op)->operands[rule->input_count + i]);
+            Whole *result = trial_whole(trial, (*op)->results.at[i]);
             if (result->value.dtype == SG_F64)
                 result->ancestry = inherited_ancestry(trial, *op, result->typical);
         }

@@ -1,6 +1,6 @@
 #include "verify/trial.h"
 
-#include "emit/c/lower.h"
+#include "lower/lower.h"
 #include "verify/element.h"
 
 #include <string.h>
@@ -21,7 +21,7 @@ void trial_resize(Trial *trial) {
     }
 }
 
-sg_operand trial_shard(const Trial *trial, const Copy *copy, const int *coords) {
+sg_operand trial_shard(const Trial *trial, const TensorValue *copy, const int *coords) {
     sg_operand shard = trial_whole(trial, copy->tensor)->value;
     shard.data = NULL;
     shard.mesh = copy->layout->mesh;

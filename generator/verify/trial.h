@@ -1,7 +1,7 @@
 // One run of a plan, sharded and unsharded, on one set of values.
 #pragma once
 
-#include "plan/plan.h"
+#include "schedule/plan.h"
 #include "shardgen/kernel.h"
 #include "verify/progress.h"
 
@@ -28,7 +28,7 @@ typedef struct Trial {
 void trial_resize(Trial *trial);
 
 // What the rank at `coords` holds of a copy, without its data.
-sg_operand trial_shard(const Trial *trial, const Copy *copy, const int *coords);
+sg_operand trial_shard(const Trial *trial, const TensorValue *copy, const int *coords);
 
 // The same in both runs, and for a backward op as for its forward one.
 uint64_t trial_seed(const Trial *trial, const Op *op);

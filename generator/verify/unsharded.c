@@ -1,6 +1,6 @@
 #include "verify/unsharded.h"
 
-#include "emit/c/lower.h"
+#include "lower/lower.h"
 #include "verify/element.h"
 #include "verify/rounding.h"
 #include "verify/tolerance.h"
@@ -49,7 +49,7 @@ static void inspect_output(const Trial *trial, const Tensor *tensor, Attempt *at
         attempt->vacuous = tensor;
 }
 
-static Attempt try_style(Trial *trial, const Domain *domains, Style style) {
+static Attempt try_style(Trial *trial, const Domain *domains, ValueStyle style) {
     const Graph *graph = trial->plan->graph;
     make_up_values(trial, domains, style);
     Attempt attempt = {0};
@@ -78,7 +78,7 @@ static bool explain(const Attempt *attempt, Diag *diag) {
 }
 
 bool unsharded_run(Trial *trial, const Domain *domains, Diag *diag) {
-    Style best = STYLE_MIXED, tried = STYLE_MIXED;
+    ValueStyle best = STYLE_MIXED, tried = STYLE_MIXED;
     Attempt kept = try_style(trial, domains, tried);
     while (kept.faults && tried + 1 < STYLE_COUNT) {
         Attempt attempt = try_style(trial, domains, ++tried);
@@ -111,14 +111,14 @@ const Whole *unsharded_rounded(Arena *arena, const Trial *trial, sg_dtype dtype)
         sg_operand *value = &trial_whole(&again, *tensor)->value;
         if (value->data)
             value->data = arena_copy(arena, value->data, operand_bytes(value));
-        if ((*tensor)->role != ROLE_COMPUTED)
+        if ((*tensor)->role != SG_COMPUTED)
             round_whole(&again, *tensor, dtype);
     }
     EACH (op, graph->ops) {
         const Rule *rule = (*op)->call->rule;
         run_op(&again, *op); // an index that rounding puts out of range is one more error
         for (int i = 0; i < rule->result_count; i++)
-            round_whole(&again, (*op)->operands[rule->input_count + i], dtype);
+            round_whole(&again, (*op)->results.at[i], dtype);
     }
     return again.wholes;
 }

@@ -1,7 +1,7 @@
 #include "verify/verify.h"
 
 #include "base/numbers.h"
-#include "emit/units.h"
+#include "base/units.h"
 #include "verify/budget.h"
 #include "verify/compare.h"
 #include "verify/data.h"
@@ -13,36 +13,36 @@
 #include <math.h>
 
 // The values that the run-time sizes take in turn.
-typedef enum Round { ROUND_LARGEST, ROUND_SMALLEST, ROUND_UNEVEN, ROUND_COUNT } Round;
+typedef enum SizeChoice { ROUND_LARGEST, ROUND_SMALLEST, ROUND_UNEVEN, ROUND_COUNT } SizeChoice;
 
 typedef struct Verifier {
     Trial trial;
     const Domain *domains;
     sg_checkpoint *data;
     const char *data_path;
-    Round round;
+    SizeChoice round;
     bool has_state;
     Verdict verdict;
     Diag *diag;
     Text *report;
 } Verifier;
 
-static int64_t size_in_round(const Graph *graph, const RunSize *size, Round round) {
+static int64_t size_in_round(const sg_mesh *mesh, const RunSize *size, SizeChoice round) {
     int64_t multiples = size->max / size->multiple_of;
     if (round != ROUND_UNEVEN)
         return round == ROUND_LARGEST ? size->max : size->multiple_of;
     do
         multiples--;
-    while (multiples > 1 && gcd(multiples, sg_mesh_size(&graph->mesh)) != 1);
+    while (multiples > 1 && gcd(multiples, sg_mesh_size(mesh)) != 1);
     return max_of(multiples, 1) * size->multiple_of;
 }
 
 // False when that changes none of them.
-static bool bind_sizes(Trial *trial, Round round) {
+static bool bind_sizes(Trial *trial, SizeChoice round) {
     const Graph *graph = trial->plan->graph;
     bool changed = false;
     EACH (size, graph->run_sizes) {
-        int64_t value = size_in_round(graph, *size, round);
+        int64_t value = size_in_round(&trial->plan->target->mesh, *size, round);
         changed |= trial->sizes[(*size)->index] != value;
         trial->sizes[(*size)->index] = value;
     }
@@ -81,7 +81,7 @@ static void describe_agreement(const Trial *trial, Text *report) {
     Arena *arena = report->arena;
     text_format(report, "%s on %s: all agree with the unsharded run\n",
                 count_text(arena, (int64_t)plan->steps.count, "step"),
-                count_text(arena, sg_mesh_size(&plan->graph->mesh), "rank"));
+                count_text(arena, sg_mesh_size(&plan->target->mesh), "rank"));
     EACH (output, plan->graph->outputs) {
         const sg_operand *value = &trial_whole(trial, output->tensor)->value;
         int64_t count = 0;
@@ -125,9 +125,9 @@ static bool next_trial(void *user, const Records *records) {
 static bool is_statistic(const Tensor *tensor) {
     const Op *op = tensor->producer;
     for (int i = 0; op && i < op->call->rule->result_count; i++)
-        if (op->operands[op->call->rule->input_count + i] == tensor)
+        if (op->results.at[i] == tensor)
             return false;
-    return tensor->role == ROLE_COMPUTED;
+    return tensor->role == SG_COMPUTED;
 }
 
 // The wholes get room for the largest sizes.

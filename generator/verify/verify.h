@@ -1,7 +1,7 @@
 // Runs a plan through the runtime on every rank, and compares it with the unsharded run.
 #pragma once
 
-#include "plan/plan.h"
+#include "schedule/plan.h"
 
 typedef struct VerifyOptions {
     const char *data_path; // a safetensors file, or NULL

@@ -7,13 +7,13 @@
 #include <unistd.h>
 
 // Seen as rows, the whole tensor has in each row `width` elements of one stored part, from `start`.
-typedef struct Copy {
+typedef struct ShardCopy {
     const sg_operand *shard;
     const sg_stored *part;
     int64_t row_length, start, width;
-} Copy;
+} ShardCopy;
 
-static void copy_elements(const Copy *copy, int64_t from, int64_t to, int64_t count) {
+static void copy_elements(const ShardCopy *copy, int64_t from, int64_t to, int64_t count) {
     sg_dtype to_type = copy->shard->dtype, from_type = copy->part->dtype;
     sg_convert((char *)copy->shard->data + (size_t)to * sg_dtype_size(to_type), to_type,
                (const char *)copy->part->data + (size_t)from * sg_dtype_size(from_type), from_type,
@@ -21,7 +21,7 @@ static void copy_elements(const Copy *copy, int64_t from, int64_t to, int64_t co
 }
 
 static bool copy_run(void *user, int64_t whole_offset, int64_t shard_offset, int64_t count) {
-    const Copy *copy = user;
+    const ShardCopy *copy = user;
     if (copy->width == copy->row_length) {
         copy_elements(copy, whole_offset, shard_offset, count);
         return true;
@@ -46,7 +46,7 @@ static void release_pages(const sg_checkpoint *checkpoint, const sg_stored *part
 }
 
 static void copy_shard(const sg_match *match, const sg_operand *shard) {
-    Copy copy = {.shard = shard, .row_length = 1};
+    ShardCopy copy = {.shard = shard, .row_length = 1};
     for (int dim = match->fused_dim; dim < shard->dim_count; dim++)
         copy.row_length *= shard->global_shape[dim];
     for (int part = 0; part < match->count; part++) {

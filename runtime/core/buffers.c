@@ -215,7 +215,7 @@ sg_status sg_bind_anew(sg_context *context, int size, int64_t value) {
     for (Form *form = context->varying_forms; form; form = form->next_varying)
         sg_shard_init(&form->shard, &context->view, form->shape, form->shard.layout,
                       form->shard.dtype);
-    for (Move *move = context->moves; move; move = move->next)
+    for (MovePart *move = context->moves; move; move = move->next)
         if (move->from->varies)
             sg_move_bind(move, &context->site);
     return SG_OK;

@@ -26,7 +26,7 @@ typedef struct Task {
 typedef struct Errand {
     int step, tensor;
     const int *operands;
-    Move *move;
+    MovePart *move;
     int earliest, due, latest; // it may start, must have started, must have finished
     int after;                 // the errand that writes what it reads; -1 if none does
     int next_of_tensor;        // -1 after the last
@@ -40,11 +40,11 @@ typedef struct TensorSteps {
     int first_errand; // -1 if it never moves
 } TensorSteps;
 
-typedef struct Split {
+typedef struct Subgroup {
     sg_group group;
     void *handle;
-    struct Split *next;
-} Split;
+    struct Subgroup *next;
+} Subgroup;
 
 typedef enum RunState {
     RUN_IDLE,
@@ -79,8 +79,8 @@ struct sg_context {
     int64_t *sizes;
     bool *refused_sizes;
     Form *varying_forms;
-    Move *moves;
-    Split *splits;
+    MovePart *moves;
+    Subgroup *splits;
 
     Buffer *buffers;
     TensorSteps *tensors;

@@ -37,7 +37,7 @@ static bool prepare_calls(sg_context *context) {
         int count = sg_step_operand_count(&context->plan->steps[i]);
         operand_count = count > operand_count ? count : operand_count;
     }
-    for (const Move *move = context->moves; move; move = move->next)
+    for (const MovePart *move = context->moves; move; move = move->next)
         peer_count = move->peer_count > peer_count ? move->peer_count : peer_count;
     for (int i = 0; i < SG_MAX_IN_FLIGHT; i++) {
         context->run.flights[i].parcels = TAKE(&context->pool, sg_parcel, 2 * peer_count);
@@ -73,15 +73,15 @@ static sg_status out_of_memory(sg_context *context) {
                            context->plan->name);
 }
 
-static Split *split_for(const sg_context *context, const sg_group *group) {
-    Split *split = context->splits;
+static Subgroup *split_for(const sg_context *context, const sg_group *group) {
+    Subgroup *split = context->splits;
     while (split && memcmp(&split->group, group, sizeof *group) != 0)
         split = split->next;
     return split;
 }
 
 static const sg_group *group_to_split(const sg_context *context, const Errand *errand) {
-    const Move *move = errand->move;
+    const MovePart *move = errand->move;
     bool is_everyone = move->peer_count == context->site.transport.size && !context->site.addresses;
     return move->may_be_collective && !is_everyone ? &context->plan->steps[errand->step].move->group
                                                    : NULL;
@@ -92,10 +92,10 @@ static bool list_splits(sg_context *context) {
         const sg_group *group = group_to_split(context, &context->errands[i]);
         if (!group || split_for(context, group))
             continue;
-        Split *split = TAKE(&context->pool, Split, 1);
+        Subgroup *split = TAKE(&context->pool, Subgroup, 1);
         if (!split)
             return false;
-        *split = (Split){.group = *group, .next = context->splits};
+        *split = (Subgroup){.group = *group, .next = context->splits};
         context->splits = split;
     }
     return true;
@@ -119,7 +119,7 @@ static sg_status prepare(sg_context *context) {
 
 static sg_status open_splits(sg_context *context) {
     const sg_transport *transport = &context->site.transport;
-    for (Split *split = context->splits; split; split = split->next) {
+    for (Subgroup *split = context->splits; split; split = split->next) {
         int first[SG_MAX_AXES];
         sg_group_member(&split->group, context->view.coords, 0, first);
         const char *problem =
@@ -138,7 +138,7 @@ static sg_status open_splits(sg_context *context) {
 
 static void release_all(sg_context *context) {
     const sg_transport *transport = &context->site.transport;
-    for (const Split *split = context->splits; split; split = split->next)
+    for (const Subgroup *split = context->splits; split; split = split->next)
         if (split->handle)
             transport->release(transport->self, split->handle);
     if (context->allocation)

@@ -1,14 +1,14 @@
 // Carries out a move: pack, transfer, then unpack or reduce.
 #include "move.h"
 
-static void copy_patches(const Move *move, int index, Way way, Copier *copier) {
+static void copy_patches(const MovePart *move, int index, Way way, Copier *copier) {
     Meeting meeting;
     sg_move_meet(move, index, way, &meeting);
     sg_region_each_patch(&meeting.region, way, move->element_size, sg_copy_patch, copier);
 }
 
 static inline void copy_share(const Flight *flight, const Site *site, int index, Way way) {
-    const Move *move = flight->move;
+    const MovePart *move = flight->move;
     const Share *share = way == DIRECT ? &move->own
                          : way == PACK ? &move->sends[index]
                                        : &move->receives[index];
@@ -31,7 +31,7 @@ static void begin_exchange(Flight *flight, bool blocking) {
 }
 
 static void add_parcel(Flight *flight, Way way, int index, const char *data, int64_t count) {
-    const Move *move = flight->move;
+    const MovePart *move = flight->move;
     if (!count || index == move->own_index)
         return;
     int place = way == PACK ? flight->transfer.send_count++
@@ -64,7 +64,7 @@ static void add_receives(Flight *flight) {
 
 // Terms are always taken in the order of the group, so that replicas come out with the same bits.
 static sg_fold fold_of(const Flight *flight, void *target, const void *own, int64_t count) {
-    const Move *move = flight->move;
+    const MovePart *move = flight->move;
     return (sg_fold){.target = target,
                      .own = own,
                      .others = move_receives_in_place(move) ? target : flight->scratch,
@@ -85,7 +85,7 @@ static sg_fold scatter_fold(const Flight *flight) {
 }
 
 static void add_terms(Flight *flight, const sg_fold *fold) {
-    const Move *move = flight->move;
+    const MovePart *move = flight->move;
     size_t bytes = (size_t)fold->count * move->element_size;
     for (int i = 0, term = 0; i < move->peer_count; i++)
         if (i != move->own_index)
@@ -131,7 +131,7 @@ static const char *start_all_reduce(Flight *flight, const Site *site) {
 }
 
 static void run_alone(const Flight *flight, const Site *site) {
-    const Move *move = flight->move;
+    const MovePart *move = flight->move;
     const sg_operand *to = &move->to->shard;
     if (move->own.count < to->numel)
         site->transport.device->fill(site->transport.self, flight->target, to->numel,
@@ -144,7 +144,7 @@ static void run_alone(const Flight *flight, const Site *site) {
 }
 
 static const char *start_exchange(Flight *flight, const Site *site) {
-    const Move *move = flight->move;
+    const MovePart *move = flight->move;
     begin_exchange(flight, site->blocking);
     add_sends(flight, site);
     if (move->reduction) {
@@ -160,7 +160,7 @@ static const char *start_exchange(Flight *flight, const Site *site) {
 }
 
 const char *sg_flight_start(Flight *flight, const Site *site) {
-    const Move *move = flight->move;
+    const MovePart *move = flight->move;
     if (move_is_alone(move)) {
         run_alone(flight, site);
         return NULL;
@@ -176,7 +176,7 @@ const char *sg_flight_start(Flight *flight, const Site *site) {
 }
 
 const char *sg_flight_finish(const Flight *flight, const Site *site) {
-    const Move *move = flight->move;
+    const MovePart *move = flight->move;
     const char *problem = site->transport.wait(site->transport.self);
     if (problem || flight->transfer.kind != SG_EXCHANGE || move->kind == SG_ALL_REDUCE)
         return problem;

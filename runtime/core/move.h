@@ -29,7 +29,7 @@ typedef struct Share {
     size_t staged;  // where it lies in the scratch memory otherwise
 } Share;
 
-typedef struct Move {
+typedef struct MovePart {
     sg_move_kind kind;
     const Form *from, *to;
     size_t element_size;
@@ -46,15 +46,15 @@ typedef struct Move {
     Share *sends, *receives, own;
     sg_transfer collective; // of kind SG_EXCHANGE, unless the transport does this move as one
 
-    struct Move *next;
-} Move;
+    struct MovePart *next;
+} MovePart;
 
 // NULL when memory runs out.
-Move *sg_move_new(Pool *pool, const Site *site, const sg_collective *row, const Form *from,
-                  const Form *to);
+MovePart *sg_move_new(Pool *pool, const Site *site, const sg_collective *row, const Form *from,
+                      const Form *to);
 
 // Works out what goes where, at the sizes of its forms. Returns the scratch memory that it takes.
-size_t sg_move_bind(Move *move, const Site *site);
+size_t sg_move_bind(MovePart *move, const Site *site);
 
 // The elements that one rank gives another, or itself.
 typedef struct Meeting {
@@ -64,31 +64,31 @@ typedef struct Meeting {
 } Meeting;
 
 // With the peer at `index`: PACK for what it is sent, UNPACK for what it sends.
-void sg_move_meet(const Move *move, int index, Way way, Meeting *meeting);
+void sg_move_meet(const MovePart *move, int index, Way way, Meeting *meeting);
 
 // An all-reduce gives each peer one chunk to reduce.
-sg_range sg_move_chunk(const Move *move, int index);
+sg_range sg_move_chunk(const MovePart *move, int index);
 
 // A move under way.
 typedef struct Flight {
-    const Move *move;
+    const MovePart *move;
     const char *source;
     char *target, *scratch;
     sg_parcel *parcels; // room for two per peer
     sg_transfer transfer;
 } Flight;
 
-static inline bool move_is_alone(const Move *move) {
+static inline bool move_is_alone(const MovePart *move) {
     return move->peer_count == 1;
 }
 
 // The one other term of a reduction can go where the result will.
-static inline bool move_receives_in_place(const Move *move) {
+static inline bool move_receives_in_place(const MovePart *move) {
     return move->peer_count == 2 && move->own.is_packed;
 }
 
 // Such a move waits for a transfer as it starts, so no other may be under way.
-static inline bool move_has_two_rounds(const Move *move) {
+static inline bool move_has_two_rounds(const MovePart *move) {
     return move->kind == SG_ALL_REDUCE && move->collective.kind == SG_EXCHANGE;
 }
 

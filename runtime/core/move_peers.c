@@ -31,7 +31,7 @@ static bool is_settled(const sg_placement *from, const sg_placement *to, int axi
 
 // Whether ranks along the axis lack different amounts from a shard. If not, each can ask the
 // replica at its own coordinate, which is as even and keeps the data off this axis.
-static bool needs_differ(const Move *move, int axis) {
+static bool needs_differ(const MovePart *move, int axis) {
     const sg_operand *to = &move->to->shard;
     int dim = to->layout[axis].dim;
     if (!to->layout[axis].pieces)
@@ -50,7 +50,7 @@ static bool needs_differ(const Move *move, int axis) {
 
 // Each element that a rank lacks has one sender: of those that hold it, the one that has the same
 // copy as the receiver, unless the replicas share the work.
-static sg_group exchange_group(Move *move) {
+static sg_group exchange_group(MovePart *move) {
     const sg_operand *from = &move->from->shard;
     sg_group group = {0};
     for (int axis = 0; axis < from->mesh->axis_count; axis++) {
@@ -70,13 +70,13 @@ static sg_group exchange_group(Move *move) {
 }
 
 // How many neighbours along the axis have the same need; 0 when their needs only overlap.
-static int equal_needs(const Move *move, int axis) {
+static int equal_needs(const MovePart *move, int axis) {
     const sg_operand *to = &move->to->shard;
     bool sieved = move->filling.from_sieve >> axis & 1;
     return sieved ? 0 : sg_sharers(&to->layout[axis], to->mesh->sizes[axis]);
 }
 
-static int64_t need_of(const Move *move, const int coords[SG_MAX_AXES]) {
+static int64_t need_of(const MovePart *move, const int coords[SG_MAX_AXES]) {
     const sg_mesh *mesh = move->to->shard.mesh;
     int64_t need = 0;
     for (int axis = 0; axis < mesh->axis_count; axis++) {
@@ -92,7 +92,7 @@ static int by_need(const void *left, const void *right) {
                               : a->position - b->position;
 }
 
-static void list_peers(Move *move, const Site *site, const sg_group *group) {
+static void list_peers(MovePart *move, const Site *site, const sg_group *group) {
     const sg_operand *shard = &move->from->shard;
     for (int i = 0; i < move->peer_count; i++) {
         int coords[SG_MAX_AXES];
@@ -109,7 +109,7 @@ static void list_peers(Move *move, const Site *site, const sg_group *group) {
 
 // Different needs are disjoint, so they are packed in the size of the old shard, unless parts
 // differ in their copies.
-static size_t scratch_bound(const Move *move, const sg_group *group) {
+static size_t scratch_bound(const MovePart *move, const sg_group *group) {
     size_t others = (size_t)move->peer_count - 1, sent = move->from->capacity;
     if (!others)
         return 0;
@@ -130,7 +130,7 @@ static bool has_mixed_copies(const sg_operand *shard) {
     return false;
 }
 
-static sg_group prepare(Move *move, const sg_collective *row) {
+static sg_group prepare(MovePart *move, const sg_collective *row) {
     const sg_operand *from = &move->from->shard, *to = &move->to->shard;
     move->filling = (Filling){.keeps = true, .multiplier = 1, .divisor = 1};
     if (move->kind == SG_EXCHANGE)
@@ -148,15 +148,15 @@ static sg_group prepare(Move *move, const sg_collective *row) {
     return row->group;
 }
 
-Move *sg_move_new(Pool *pool, const Site *site, const sg_collective *row, const Form *from,
-                  const Form *to) {
-    Move *move = TAKE(pool, Move, 1);
+MovePart *sg_move_new(Pool *pool, const Site *site, const sg_collective *row, const Form *from,
+                      const Form *to) {
+    MovePart *move = TAKE(pool, MovePart, 1);
     if (!move)
         return NULL;
-    *move = (Move){.kind = row->kind,
-                   .from = from,
-                   .to = to,
-                   .element_size = sg_dtype_size(from->shard.dtype)};
+    *move = (MovePart){.kind = row->kind,
+                       .from = from,
+                       .to = to,
+                       .element_size = sg_dtype_size(from->shard.dtype)};
     sg_group group = prepare(move, row);
     if (move->filling.divisor % move->filling.multiplier == 0) {
         move->filling.divisor /= move->filling.multiplier;

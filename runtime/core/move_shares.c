@@ -11,7 +11,7 @@ static bool are_replicas(const sg_group *spread, const int *a, const int *b) {
     return memcmp(moved, b, sizeof moved) == 0;
 }
 
-void sg_move_meet(const Move *move, int index, Way way, Meeting *meeting) {
+void sg_move_meet(const MovePart *move, int index, Way way, Meeting *meeting) {
     const Peer *sender = &move->peers[way == UNPACK ? index : move->own_index];
     const Peer *receiver = &move->peers[way == PACK ? index : move->own_index];
     sg_mesh_coords(move->from->shard.mesh, sender->position, meeting->sender);
@@ -42,7 +42,7 @@ static bool keep_first_patch(void *user, const Patch *patch) {
     return true;
 }
 
-static Share share_with(const Move *move, int index, Way way) {
+static Share share_with(const MovePart *move, int index, Way way) {
     Share share = {.is_packed = true};
     if (!move->filling.keeps || (way != DIRECT && index == move->own_index))
         return share;
@@ -56,7 +56,7 @@ static Share share_with(const Move *move, int index, Way way) {
 }
 
 // Whether each peer's share is one run of `count` elements, and the runs are in the peers' order.
-static bool lie_in_order(const Move *move, const Share *shares, Way way, int64_t count) {
+static bool lie_in_order(const MovePart *move, const Share *shares, Way way, int64_t count) {
     for (int i = 0; i < move->peer_count; i++) {
         const Share *share = i == move->own_index ? &move->own : &shares[i];
         int64_t offset = way == PACK ? share->patch.source : share->patch.target;
@@ -68,7 +68,7 @@ static bool lie_in_order(const Move *move, const Share *shares, Way way, int64_t
 }
 
 // Every rank of a group comes to the same answer, since all see the same shard cut up alike.
-static void choose_collective(Move *move, const Site *site) {
+static void choose_collective(MovePart *move, const Site *site) {
     move->collective.kind = SG_EXCHANGE;
     const Form *shard = move->kind == SG_ALL_GATHER ? move->from : move->to;
     sg_transfer transfer = {.kind = move->kind,
@@ -88,20 +88,20 @@ static void choose_collective(Move *move, const Site *site) {
         move->collective = transfer;
 }
 
-sg_range sg_move_chunk(const Move *move, int index) {
+sg_range sg_move_chunk(const MovePart *move, int index) {
     int64_t numel = move->to->shard.numel, chunk = ceil_div(numel, move->peer_count);
     return (sg_range){least(numel, index * chunk), least(numel, (index + 1) * chunk)};
 }
 
 // The terms of a reduction lie end to end at the start of the scratch memory.
-static size_t stage_terms(const Move *move) {
+static size_t stage_terms(const MovePart *move) {
     sg_range chunk = sg_move_chunk(move, move->own_index);
     int64_t count = move->kind == SG_ALL_REDUCE ? chunk.end - chunk.start : move->to->shard.numel;
     size_t others = move_receives_in_place(move) ? 0 : (size_t)move->peer_count - 1;
     return size_product((size_t)count * move->element_size, others);
 }
 
-static size_t stage(const Move *move, Share *shares, Way way, size_t used) {
+static size_t stage(const MovePart *move, Share *shares, Way way, size_t used) {
     const Share *last = NULL;
     for (int i = 0; i < move->peer_count; i++) {
         Share *share = &shares[i];
@@ -117,7 +117,7 @@ static size_t stage(const Move *move, Share *shares, Way way, size_t used) {
     return used;
 }
 
-size_t sg_move_bind(Move *move, const Site *site) {
+size_t sg_move_bind(MovePart *move, const Site *site) {
     bool has_shares = move->kind != SG_ALL_REDUCE;
     move->own = share_with(move, move->own_index, DIRECT);
     for (int i = 0; has_shares && i < move->peer_count; i++) {

@@ -42,13 +42,13 @@ static void add_task(sg_context *context, Use *uses, int index, const int *opera
     }
 }
 
-static Move *move_of(sg_context *context, const Shared *moves, const sg_collective *row,
-                     const int *operands) {
+static MovePart *move_of(sg_context *context, const Shared *moves, const sg_collective *row,
+                         const int *operands) {
     const Form *from = context->buffers[operands[0]].form, *to = context->buffers[operands[1]].form;
     void **shared = sg_shared_at(moves, row, from, to);
     if (*shared)
         return *shared;
-    Move *move = *shared = sg_move_new(&context->pool, &context->site, row, from, to);
+    MovePart *move = *shared = sg_move_new(&context->pool, &context->site, row, from, to);
     if (move) {
         move->next = context->moves;
         context->moves = move;
@@ -61,7 +61,8 @@ static bool is_state(const sg_context *context, int buffer) {
     return is_tensor(context->plan, memory) && context->plan->tensors[memory].role == SG_STATE;
 }
 
-static void add_errand(sg_context *context, Use *uses, int index, const int *operands, Move *move) {
+static void add_errand(sg_context *context, Use *uses, int index, const int *operands,
+                       MovePart *move) {
     int due = context->task_count;
     // An update overwrites a state, so its moves keep their places among the other steps.
     bool touches_state = is_state(context, operands[0]) || is_state(context, operands[1]);
@@ -152,7 +153,7 @@ bool sg_prepare_schedule(sg_context *context, Pool *scratch) {
             add_task(context, uses, i, operands);
             continue;
         }
-        Move *move = move_of(context, &moves, row, operands);
+        MovePart *move = move_of(context, &moves, row, operands);
         if (!move)
             return false;
         add_errand(context, uses, i, operands, move);

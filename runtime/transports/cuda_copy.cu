@@ -23,7 +23,7 @@ struct Divider {
     }
 };
 
-struct Copy {
+struct BoxCopy {
     sg_box box;
     uint32_t word_count;
     Divider inner[SG_BOX_LOOPS]; // the words of a run, then the count of each loop but the last
@@ -32,7 +32,7 @@ struct Copy {
 // Enough loads in flight to keep the memory busy.
 template <class Word> constexpr int words_per_thread = sizeof(Word) >= 8 ? 4 : 8;
 
-template <class Word, int loop_count> __global__ void copy_words(const Copy copy) {
+template <class Word, int loop_count> __global__ void copy_words(const BoxCopy copy) {
     constexpr int each = words_per_thread<Word>;
     Word words[each];
     int64_t targets[each];
@@ -77,7 +77,7 @@ template <class Word> cudaError_t copy_as(const sg_box &box, cudaStream_t stream
         words *= box.loops[loop].count;
     if (words > INT32_MAX)
         return copy_in_halves(box, stream);
-    Copy copy = {box, (uint32_t)words, {Divider::of(run)}};
+    BoxCopy copy = {box, (uint32_t)words, {Divider::of(run)}};
     for (int loop = 1; loop < SG_BOX_LOOPS; loop++)
         copy.inner[loop] = Divider::of(loop <= box.loop_count ? box.loops[loop - 1].count : 1);
     auto kernel = box.loop_count == 1   ? copy_words<Word, 1>

@@ -1,4 +1,4 @@
-#include "emit/c/lower.h"
+#include "lower/lower.h"
 #include "shardgen/checkpoint.h"
 #include "support/load.h"
 #include "support/random.h"
@@ -140,13 +140,13 @@ Test(load, gives_each_rank_its_shard_of_joined_tensors_under_any_layout) {
 }
 
 Test(load, follows_the_names_that_a_plan_gives) {
-    Graph *graph = load_plan(arena, "mesh: {tp: 2}\n"
-                                    "params: {layers.7.kv: [2, 6, 1], head: [2, 6, 1]}\n"
-                                    "ops: [model.table = head, y = layers.7.kv + head]\n"
-                                    "outputs: [y]\n"
-                                    "layouts: {layers.*.kv: S(0), head: S(0)}\n"
-                                    "checkpoint: {layers.*.kv: [h.*.k, h.*.v], model.*: '*'}\n");
-    const sg_plan *plan = &lower_plan(arena, plan_graph(graph, &(Diag){.arena = arena}))->plan;
+    Job *job = load_plan(arena, "mesh: {tp: 2}\n"
+                                "params: {layers.7.kv: [2, 6, 1], head: [2, 6, 1]}\n"
+                                "ops: [model.table = head, y = layers.7.kv + head]\n"
+                                "outputs: [y]\n"
+                                "layouts: {layers.*.kv: S(0), head: S(0)}\n"
+                                "checkpoint: {layers.*.kv: [h.*.k, h.*.v], model.*: '*'}\n");
+    const sg_plan *plan = &lower_plan(arena, plan_job(job, &(Diag){.arena = arena}))->plan;
     const sg_shape *shape = plan->tensors[sg_find_tensor(plan, "head")].shape;
     store_part("h.7.k", shape, 1, 0, 4);
     store_part("h.7.v", shape, 1, 4, 6);

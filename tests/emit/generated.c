@@ -1,8 +1,8 @@
 #include "emit/generated.h"
 
-#include "emit/c/header.h"
-#include "emit/c/source.h"
-#include "emit/lock/write.h"
+#include "emit/header.h"
+#include "emit/source.h"
+#include "lock/write.h"
 #include "support/load.h"
 
 #include <criterion/criterion.h>

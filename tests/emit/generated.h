@@ -1,7 +1,7 @@
 // What `generate` writes of a plan, in memory.
 #pragma once
 
-#include "emit/lock/lock.h"
+#include "lock/lock.h"
 
 typedef struct Generated {
     const char *header, *source;

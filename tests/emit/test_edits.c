@@ -1,13 +1,13 @@
 // Whatever changes the generated code, `diff` says how. Each random plan takes a walk of random
 // edits, so that later ones work on what earlier ones added. For a long run, set
 // SHARDGEN_RANDOM_PLANS and SHARDGEN_RANDOM_SEED.
-#include "emit/diff/report.h"
+#include "diff/report.h"
 #include "emit/generated.h"
 #include "support/random_edit.h"
 #include "support/random_plan.h"
 #include "support/scratch.h"
 
-#include "graph/load.h"
+#include "front/load.h"
 
 #include <criterion/criterion.h>
 #include <string.h>
@@ -20,8 +20,8 @@ typedef struct Version {
 
 static Version version_of(Arena *arena, const char *text) {
     Diag diag = {.arena = arena};
-    Graph *graph = graph_load_text(arena, &diag, "net.yaml", text, strlen(text), &(LoadOptions){0});
-    Version version = {text, .plan = graph ? plan_graph(graph, &diag) : NULL};
+    Job *job = job_load_text(arena, &diag, "net.yaml", text, strlen(text), &(LoadOptions){0});
+    Version version = {text, .plan = job ? plan_job(job, &diag) : NULL};
     if (version.plan)
         version.files = generated_from(arena, version.plan);
     return version;
@@ -81,7 +81,7 @@ static void walk(long seed, int *counts) {
     Version old = version_of(arena, random_plan(arena, &random, recipe));
     for (int step = 0; old.plan && step < 2 * edit_kind_count; step++) {
         int kind = random_between(&random, 0, edit_kind_count - 1);
-        const char *text = random_edit(arena, &random, kind, old.text, old.plan->graph);
+        const char *text = random_edit(arena, &random, kind, old.text, old.plan->job);
         Version new = strcmp(text, old.text) != 0 ? version_of(arena, text) : (Version){0};
         if (!new.plan)
             continue;

@@ -1,4 +1,4 @@
-#include "emit/lock/unfold.h"
+#include "lock/unfold.h"
 #include "support/random.h"
 
 #include <criterion/criterion.h>

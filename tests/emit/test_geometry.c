@@ -1,17 +1,17 @@
 // Bands, balance and the comparison of holdings, against each rank's elements one by one.
 #include "base/numbers.h"
-#include "emit/bands.h"
-#include "emit/diff/holding.h"
-#include "emit/shards.h"
-#include "graph/load.h"
+#include "diff/holding.h"
+#include "front/load.h"
+#include "layout/shards.h"
+#include "report/bands.h"
 #include "support/layouts.h"
 
 #include <criterion/criterion.h>
 
-static Graph *random_graph(Arena *arena, Random *random) {
-    Graph *graph = graph_new(arena);
-    random_mesh(random, &graph->mesh);
-    return graph;
+static Job *random_graph(Arena *arena, Random *random) {
+    Job *job = job_new(arena);
+    random_mesh(random, &job->target->mesh);
+    return job;
 }
 
 static bool holds(const Layout *layout, int dim, int shard, int64_t index) {
@@ -51,9 +51,8 @@ Test(geometry, bands_are_the_longest_stretches_with_the_same_holders) {
     int elided = 0;
     for (int round = 0; round < 300; round++) {
         Arena *arena = arena_new();
-        Graph *graph = random_graph(arena, &random);
-        const Layout *layout =
-            random_layout(&random, graph, random_shape(&random, graph), SG_COMPLETE);
+        Job *job = random_graph(arena, &random);
+        const Layout *layout = random_layout(&random, job, random_shape(&random, job), SG_COMPLETE);
         for (int dim = 0; dim < layout->shape->dim_count; dim++) {
             Bands bands = bands_of(arena, layout, dim, random_between(&random, 3, 8));
             for (int band = 0; band < bands.count; band++)
@@ -108,23 +107,23 @@ Test(geometry, holdings_agree_with_counting_elements) {
     int same_count = 0;
     for (int round = 0; round < 600; round++) {
         Arena *arena = arena_new();
-        Graph *before = random_graph(arena, &random), *after = random_graph(arena, &random);
+        Job *before = random_graph(arena, &random), *after = random_graph(arena, &random);
         if (round % 2)
-            after->mesh = before->mesh;
+            after->target->mesh = before->target->mesh;
         if (round % 3 == 0)
-            reverse_ranks(arena, round % 4 < 2 ? &before->mesh : &after->mesh);
+            reverse_ranks(arena, round % 4 < 2 ? &before->target->mesh : &after->target->mesh);
         const Shape *shape = random_shape(&random, before);
         const Layout *old = random_layout(&random, before, shape, SG_COMPLETE);
         const Layout *new = random_layout(&random, after, shape, SG_COMPLETE);
-        int size = sg_mesh_size(&after->mesh);
-        bool same = size == sg_mesh_size(&before->mesh);
+        int size = sg_mesh_size(&after->target->mesh);
+        bool same = size == sg_mesh_size(&before->target->mesh);
         int64_t lacking = 0;
         for (int rank = 0; shape->dim_count && rank < size; rank++) {
             Counts counts = count_rank(old, new, rank);
             same = same && counts.had == counts.both && counts.wanted == counts.both;
             lacking += counts.wanted - counts.both;
         }
-        Holdings holdings = holdings_new(arena, &before->mesh, &after->mesh);
+        Holdings holdings = holdings_new(arena, &before->target->mesh, &after->target->mesh);
         cr_assert_eq(same_holding(&holdings, old, new), same, "round %d", round);
         cr_assert(!shape->dim_count || elements_lacking(&holdings, old, new) == lacking);
         same_count += same;
@@ -136,10 +135,10 @@ Test(geometry, holdings_agree_with_counting_elements) {
 static bool same_on(const char *old_mesh, const char *old, const char *new_mesh, const char *new) {
     Arena *arena = arena_new();
     Diag diag = {.arena = arena};
-    Graph *before = graph_new(arena), *after = graph_new(arena);
+    Job *before = job_new(arena), *after = job_new(arena);
     cr_assert(load_mesh(before, &diag, old_mesh) && load_mesh(after, &diag, new_mesh));
     const Shape *shape = load_shape(before, &diag, "8,5");
-    Holdings holdings = holdings_new(arena, &before->mesh, &after->mesh);
+    Holdings holdings = holdings_new(arena, &before->target->mesh, &after->target->mesh);
     bool same = same_holding(&holdings, load_layout(before, &diag, shape, old),
                              load_layout(after, &diag, shape, new));
     arena_free(arena);

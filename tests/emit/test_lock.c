@@ -1,4 +1,4 @@
-#include "emit/diff/diff.h"
+#include "diff/diff.h"
 #include "emit/generated.h"
 #include "support/load.h"
 #include "support/random_plan.h"
@@ -50,7 +50,7 @@ Test(lock, random_plans_read_back_as_they_were) {
                              .backward = round % 2,
                              .run_size = round % 3 > 0};
         Diag diag = {.arena = arena};
-        const Plan *plan = plan_graph(load_plan(arena, random_plan(arena, &random, recipe)), &diag);
+        const Plan *plan = plan_job(load_plan(arena, random_plan(arena, &random, recipe)), &diag);
         cr_assert_not_null(plan, "%s", diag_text(&diag));
         const Lock *lock = generated_from(arena, plan).lock;
         check_tensors(arena, plan, lock);

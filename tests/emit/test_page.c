@@ -1,8 +1,8 @@
-#include "emit/json.h"
-#include "emit/lock/scalars.h"
-#include "emit/page.h"
-#include "emit/units.h"
-#include "read/yaml.h"
+#include "base/json.h"
+#include "base/page.h"
+#include "base/units.h"
+#include "lock/scalars.h"
+#include "syntax/yaml.h"
 
 #include <criterion/criterion.h>
 #include <jansson.h>

@@ -1,7 +1,7 @@
 // The .pt2 importer. The input is a zip archive or, since checksums would stop nearly every change
 // to one, the texts of its JSON members.
+#include "front/load.h"
 #include "fuzz/stages.h"
-#include "graph/load.h"
 
 #include <string.h>
 #include <zip.h>
@@ -26,7 +26,7 @@ bool fuzz(const Attempt *attempt) {
         save_file(attempt->input);
     else
         save_members(attempt, path);
-    Graph *graph = graph_load(attempt->arena, attempt->diag, path, &(LoadOptions){0});
+    Job *job = job_load(attempt->arena, attempt->diag, path, &(LoadOptions){0});
     remove(path);
-    return graph && run_stages(attempt, graph);
+    return job && run_stages(attempt, job);
 }

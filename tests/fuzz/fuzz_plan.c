@@ -1,7 +1,7 @@
 // The plan reader. The input is a plan, and then a file `part.yaml` for it to include.
+#include "front/load.h"
 #include "fuzz/stages.h"
-#include "graph/load.h"
-#include "read/yaml.h"
+#include "syntax/yaml.h"
 
 #include <string.h>
 
@@ -25,8 +25,8 @@ bool fuzz(const Attempt *attempt) {
         return false;
     if (part->size)
         save_file(part);
-    Graph *graph = graph_load_text(attempt->arena, attempt->diag, plan->path, plan->text,
-                                   plan->size, &(LoadOptions){0});
+    Job *job = job_load_text(attempt->arena, attempt->diag, plan->path, plan->text, plan->size,
+                             &(LoadOptions){0});
     remove(part->path);
-    return graph && run_stages(attempt, graph);
+    return job && run_stages(attempt, job);
 }

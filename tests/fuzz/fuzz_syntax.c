@@ -1,8 +1,8 @@
 // The lexer, the parser and patterns. The input is a text, and then a name for it to match.
 #include "fuzz/target.h"
-#include "read/expr.h"
-#include "read/lexer.h"
-#include "read/pattern.h"
+#include "syntax/expr.h"
+#include "syntax/lexer.h"
+#include "syntax/pattern.h"
 
 #include <string.h>
 

@@ -1,15 +1,15 @@
 #include "fuzz/stages.h"
 
-#include "emit/c/header.h"
-#include "emit/c/identifiers.h"
-#include "emit/c/source.h"
-#include "emit/diff/report.h"
-#include "emit/explain.h"
-#include "emit/lock/write.h"
-#include "emit/plan_html.h"
-#include "emit/plan_json.h"
-#include "emit/plan_text.h"
+#include "diff/report.h"
+#include "emit/header.h"
+#include "emit/identifiers.h"
+#include "emit/source.h"
 #include "fuzz/verifying.h"
+#include "lock/write.h"
+#include "report/explain.h"
+#include "report/plan_html.h"
+#include "report/plan_json.h"
+#include "report/plan_text.h"
 
 #include <jansson.h>
 
@@ -56,14 +56,14 @@ static void generate(const Attempt *attempt, const Plan *plan) {
     run_diff(attempt, lock, lock);
 }
 
-bool run_stages(const Attempt *attempt, Graph *graph) {
-    if (graph->ops.count > MOST_OPS_PLANNED)
+bool run_stages(const Attempt *attempt, Job *job) {
+    if (job->graph->ops.count > MOST_OPS_PLANNED)
         return true;
-    const Plan *plan = plan_graph(graph, attempt->diag);
+    const Plan *plan = plan_job(job, attempt->diag);
     if (!plan)
         return false;
     report(attempt, plan);
-    if (prefix_is_usable(attempt->diag, graph->name))
+    if (prefix_is_usable(attempt->diag, job->name))
         generate(attempt, plan);
     verify_if_tiny(attempt, plan);
     return true;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "fuzz/target.h"
-#include "plan/plan.h"
+#include "schedule/plan.h"
 
 // Any verdict will do, since a custom op's rule may well be wrong.
 void verify_if_tiny(const Attempt *attempt, const Plan *plan);

@@ -8,9 +8,9 @@ static const char *plan_text(Arena *arena, const char *mesh, const char *shape, 
 }
 
 const Layout *layout_from_text(Arena *arena, const char *mesh, const char *shape, const char *pin) {
-    Graph *graph = load_plan(arena, plan_text(arena, mesh, shape, pin));
-    const Tensor *tensor = tensor_named(graph, "w");
-    return layout_of(&graph->layouts, tensor->shape, tensor->pin->at, NULL);
+    Job *job = load_plan(arena, plan_text(arena, mesh, shape, pin));
+    const Tensor *tensor = tensor_named(job, "w");
+    return layout_of(&job->target->layouts, tensor->shape, tensor->pin->at, NULL);
 }
 
 const char *layout_error(Arena *arena, const char *mesh, const char *shape, const char *pin) {

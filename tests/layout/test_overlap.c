@@ -18,14 +18,14 @@ Test(overlap, a_layout_within_another_is_so_at_every_size) {
     int claims = 0;
     for (int trial = 0; trial < 20000; trial++) {
         Arena *arena = arena_new();
-        Graph *graph = graph_new(arena);
-        random_mesh(&random, &graph->mesh);
+        Job *job = job_new(arena);
+        random_mesh(&random, &job->target->mesh);
         int64_t step = random_between(&random, 1, 8);
         RunSize size = {"B", step * random_between(&random, 1, 8), step, 0};
         Shape wanted = {1, {size.max}, {trial % 2 ? &size : NULL}};
-        const Shape *shape = shape_intern(arena, &graph->shapes, &wanted);
-        const Layout *inner = random_layout(&random, graph, shape, SG_COMPLETE);
-        const Layout *outer = random_layout(&random, graph, shape, SG_COMPLETE);
+        const Shape *shape = shape_intern(arena, &job->graph->shapes, &wanted);
+        const Layout *inner = random_layout(&random, job, shape, SG_COMPLETE);
+        const Layout *outer = random_layout(&random, job, shape, SG_COMPLETE);
         bool claimed = outer->split && inner != outer && layout_within(inner, outer);
         claims += claimed;
         for (int64_t bound = size.max; claimed && bound > 0; bound -= trial % 2 ? step : size.max)

@@ -30,13 +30,14 @@ Test(spelling, parses_back_to_itself) {
     Random random = {1};
     for (int trial = 0; trial < 2000; trial++) {
         Arena *arena = arena_new();
-        Graph *graph = graph_new(arena);
-        random_mesh(&random, &graph->mesh);
+        Job *job = job_new(arena);
+        random_mesh(&random, &job->target->mesh);
         Text mesh = {.arena = arena};
-        for (int axis = 0; axis < graph->mesh.axis_count; axis++)
-            text_format(&mesh, "%s: %d, ", graph->mesh.names[axis], graph->mesh.sizes[axis]);
-        const Shape *shape = random_shape(&random, graph);
-        const char *text = layout_text(arena, random_layout(&random, graph, shape, SG_SUM));
+        for (int axis = 0; axis < job->target->mesh.axis_count; axis++)
+            text_format(&mesh, "%s: %d, ", job->target->mesh.names[axis],
+                        job->target->mesh.sizes[axis]);
+        const Shape *shape = random_shape(&random, job);
+        const char *text = layout_text(arena, random_layout(&random, job, shape, SG_SUM));
         const Layout *parsed =
             layout_from_text(arena, text_string(&mesh), shape_text(arena, shape), text);
         cr_assert_str_eq(layout_text(arena, parsed), text);

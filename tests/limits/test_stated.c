@@ -46,7 +46,7 @@ Test(stated, ops_in_a_list_whatever_follows) {
 // As gradients are added. A plan that got this far would take seconds to load.
 Test(stated, ops_that_are_copied) {
     Diag diag = {.arena = scratch.arena};
-    Builder builder = {.graph = load_plan(scratch.arena, X "ops: [y = -x]"), .diag = &diag};
+    Builder builder = {.graph = load_plan(scratch.arena, X "ops: [y = -x]")->graph, .diag = &diag};
     cr_expect_null(body_replay(&builder, &(Body){.ops.count = 2000000}, NULL, NOWHERE));
     assert_contains(diag_text(&diag), "2 million ops [limit]");
 }

@@ -1,16 +1,16 @@
 #include "calls.h"
 
-#include "graph/backward.h"
 #include "ops/library.h"
 #include "ops/values.h"
 #include "support/load.h"
+#include "transform/backward.h"
 
 #include <criterion/criterion.h>
 #include <string.h>
 
 Strings all_examples(Arena *arena) {
     Strings all = {0};
-    for (const Family *const *family = op_families; *family; family++)
+    for (const OpFamily *const *family = op_families; *family; family++)
         EACH (def, **family) {
             Strings calls = example_calls(arena, def);
             EACH (call, calls)
@@ -23,8 +23,15 @@ Builder new_builder(Arena *arena) {
     Diag *diag = NEW(arena, Diag);
     diag->arena = arena;
     Builder builder = {graph_new(arena), diag, library_new(arena), SG_F32, PHASE_FORWARD};
-    builder.graph->name = "example";
     return builder;
+}
+
+Job *job_on(Graph *graph, sg_mesh mesh) {
+    Job *job = job_new(graph->arena);
+    job->name = "example";
+    job->graph = graph;
+    job->target->mesh = mesh;
+    return job;
 }
 
 Example applied(Builder *builder, const char *call) {
@@ -37,6 +44,7 @@ Example applied(Builder *builder, const char *call) {
 static void name_tensors(Graph *graph) {
     EACH (tensor, graph->tensors) {
         (*tensor)->name = arena_format(graph->arena, "t%zu", (*tensor)->index);
+        (*tensor)->scope = scope_at(&graph->scopes, (*tensor)->name);
         *map_name_slot(graph->arena, &graph->names, (*tensor)->name) = *tensor;
     }
 }
@@ -54,7 +62,7 @@ static Tensor *weighted_loss(Builder *builder, const Example *example) {
         if (!sg_dtype_is_float((*result)->dtype))
             continue;
         Tensor *weights =
-            graph_add_tensor(builder->graph, ROLE_INPUT, SG_F32, (*result)->shape, NOWHERE);
+            graph_add_tensor(builder->graph, SG_INPUT, SG_F32, (*result)->shape, NOWHERE);
         cr_assert(APPLY(builder, &term, "mul", tensor_value(*result), tensor_value(weights)) &&
                   APPLY(builder, &term, "sum", term) &&
                   APPLY(builder, &loss, "add", term, loss.kind ? loss : int_value(0)));

@@ -1,6 +1,7 @@
 // The library's example calls, each as a graph of its own.
 #pragma once
 
+#include "ir/job.h"
 #include "ops/example.h"
 
 // Every example of every op.
@@ -8,6 +9,8 @@ Strings all_examples(Arena *arena);
 
 // A builder on an empty graph.
 Builder new_builder(Arena *arena);
+
+Job *job_on(Graph *graph, sg_mesh mesh);
 
 // Fails the test unless the call applies.
 Example applied(Builder *builder, const char *call);

@@ -1,7 +1,7 @@
 #include "forced.h"
 
-#include "plan/propagate.h"
-#include "plan/schedule.h"
+#include "schedule/schedule.h"
+#include "shard/propagate.h"
 #include "support/load.h"
 
 #include <criterion/criterion.h>
@@ -12,16 +12,16 @@ static void pin_inputs(Graph *graph, const Op *op, const Strategy *strategy) {
         (*tensor)->pin = NULL;
     for (int port = 0; port < op->call->rule->input_count; port++) {
         Pin *pin = NEW(graph->arena, Pin);
-        pin->fixed = (AxisSet)((1 << graph->mesh.axis_count) - 1);
+        pin->fixed = (AxisSet)((1 << strategy->layouts[port]->mesh->axis_count) - 1);
         memcpy(pin->at, strategy->layouts[port]->at, sizeof pin->at);
-        if (op->operands[port]->role == ROLE_INPUT)
+        if (op->operands[port]->role == SG_INPUT)
             op->operands[port]->pin = pin;
     }
 }
 
 Verdict verify_forced(Strategies *strategies, const Op *op, const Strategy *strategy,
                       Text *report) {
-    Graph *graph = strategies->graph;
+    Graph *graph = strategies->job->graph;
     Diag diag = {.arena = graph->arena};
     Costs costs = costs_new(strategies);
     Network network = {0};

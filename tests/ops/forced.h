@@ -1,7 +1,7 @@
 // Runs one op of a graph under a chosen strategy, through `verify`.
 #pragma once
 
-#include "plan/strategy.h"
+#include "shard/strategy.h"
 #include "verify/verify.h"
 
 // The op's inputs start in the strategy's layouts, so partial ones are truly spread over the ranks.

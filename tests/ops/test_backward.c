@@ -1,5 +1,5 @@
 // The shape of the backward pass: which ops it has, in what order, and their names.
-#include "plan/plan.h"
+#include "schedule/plan.h"
 #include "support/fixture.h"
 #include "support/load.h"
 #include "support/scratch.h"
@@ -8,12 +8,12 @@
 ARENA_SUITE(backward);
 
 // `op name, op name`
-static const char *backward_steps(const Graph *graph) {
+static const char *backward_steps(const Job *job) {
     Text text = {.arena = arena};
-    EACH (op, graph->ops)
+    EACH (op, job->graph->ops)
         if ((*op)->phase == PHASE_BACKWARD)
             text_format(&text, "%s%s %s", text.count ? ", " : "", (*op)->call->op_name,
-                        (*op)->operands[(*op)->call->rule->input_count]->name);
+                        (*op)->results.at[0]->name);
     return text_string(&text);
 }
 
@@ -27,39 +27,37 @@ static const char *training(const char *statements, const char *more) {
 #define TWO_LAYERS "h = linear(x, u), a = silu(h), y = linear(a, v), loss = sum(y)"
 
 Test(backward, each_weight_gradient_comes_beside_its_input_gradient) {
-    Graph *graph = load_plan(arena, training(TWO_LAYERS, ""));
-    cr_assert_str_eq(backward_steps(graph), "ones_like loss.grad, sum_backward y.grad, "
-                                            "einsum a.grad, einsum v.grad, "
-                                            "silu_backward h.grad, einsum u.grad");
-    cr_assert_str_eq(graph->outputs.at[1].name, "u.grad");
-    cr_assert_eq(graph->outputs.at[2].tensor, tensor_named(graph, "v")->gradient);
-    cr_assert_eq(tensor_named(graph, "h.grad")->producer->forward,
-                 tensor_named(graph, "a")->producer);
+    Job *job = load_plan(arena, training(TWO_LAYERS, ""));
+    cr_assert_str_eq(backward_steps(job), "ones_like loss.grad, sum_backward y.grad, "
+                                          "einsum a.grad, einsum v.grad, "
+                                          "silu_backward h.grad, einsum u.grad");
+    cr_assert_str_eq(job->graph->outputs.at[1].name, "u.grad");
+    cr_assert_eq(job->graph->outputs.at[2].tensor, tensor_named(job, "v")->gradient);
+    cr_assert_eq(tensor_named(job, "h.grad")->producer->forward, tensor_named(job, "a")->producer);
 }
 
 Test(backward, only_paths_to_wrt_are_followed) {
-    Graph *graph = load_plan(arena, training(TWO_LAYERS, "backward: {loss: loss, wrt: [v]}\n"));
-    cr_assert_str_eq(backward_steps(graph),
+    Job *job = load_plan(arena, training(TWO_LAYERS, "backward: {loss: loss, wrt: [v]}\n"));
+    cr_assert_str_eq(backward_steps(job),
                      "ones_like loss.grad, sum_backward y.grad, einsum v.grad");
 }
 
 Test(backward, a_tied_weight_adds_its_gradients_and_an_unused_one_gets_zeros) {
-    Graph *graph =
-        load_plan(arena, training("h = linear(x, u), y = linear(h, u), loss = sum(y)", ""));
-    cr_assert_str_eq(backward_steps(graph),
+    Job *job = load_plan(arena, training("h = linear(x, u), y = linear(h, u), loss = sum(y)", ""));
+    cr_assert_str_eq(backward_steps(job),
                      "ones_like loss.grad, sum_backward y.grad, einsum h.grad, einsum y.grad~1, "
                      "einsum h.grad~1, add u.grad, zeros_like v.grad");
 }
 
 Test(backward, parameters_with_equal_gradients_get_a_tensor_each) {
-    Graph *graph = load_plan(arena, training("loss = sum(u + v)", ""));
-    cr_assert_neq(tensor_named(graph, "u.grad"), tensor_named(graph, "v.grad"));
-    cr_assert_neq(tensor_named(graph, "v.grad"), tensor_named(graph, "loss~1.grad"));
+    Job *job = load_plan(arena, training("loss = sum(u + v)", ""));
+    cr_assert_neq(tensor_named(job, "u.grad"), tensor_named(job, "v.grad"));
+    cr_assert_neq(tensor_named(job, "v.grad"), tensor_named(job, "loss~1.grad"));
 }
 
 Test(backward, detach_stops_it) {
-    Graph *graph = load_plan(arena, training("loss = sum(detach(u) * v)", ""));
-    cr_assert_str_eq(tensor_named(graph, "u.grad")->producer->call->op_name, "zeros_like");
+    Job *job = load_plan(arena, training("loss = sum(detach(u) * v)", ""));
+    cr_assert_str_eq(tensor_named(job, "u.grad")->producer->call->op_name, "zeros_like");
 }
 
 Test(backward, a_custom_op_is_differentiated_through_its_ops) {
@@ -68,18 +66,18 @@ Test(backward, a_custom_op_is_differentiated_through_its_ops) {
                  "backward: {loss: loss, wrt: [u]}\nmesh: {tp: 2}\nlayouts: {u: [S(0)]}\n"
                  "modules:\n  fused: {inputs: [x, w], rule: 'm k, n k -> m n',\n"
                  "    ops: ['y = dropout(gelu(linear(x, w)))'], outputs: [y]}\n");
-    Graph *graph = load_plan(arena, text);
-    cr_assert_str_eq(backward_steps(graph),
+    Job *job = load_plan(arena, text);
+    cr_assert_str_eq(backward_steps(job),
                      "ones_like loss.grad, sum_backward y.y.grad, linear y.y.grad~1, "
                      "dropout y.y.grad~2, gelu_backward y.y.grad~3, einsum u.grad");
     Diag diag = {.arena = arena};
     cr_assert_eq(
-        verify_plan(plan_graph(graph, &diag), &(VerifyOptions){0}, &diag, &(Text){.arena = arena}),
+        verify_plan(plan_job(job, &diag), &(VerifyOptions){0}, &diag, &(Text){.arena = arena}),
         VERIFY_AGREES);
 }
 
 Test(backward, statistics_count_a_run_time_size_as_it_is_bound) {
-    Graph *graph = load_plan(
+    Job *job = load_plan(
         arena,
         "mesh: {dp: 2}\ndims: {B: {max: 9, multiple_of: 3}}\n"
         "inputs: {x: {shape: [B, 4], layout: S(0)}}\n"
@@ -87,7 +85,7 @@ Test(backward, statistics_count_a_run_time_size_as_it_is_bound) {
         "backward: {loss: loss, wrt: [x]}\n");
     Diag diag = {.arena = arena};
     cr_assert_eq(
-        verify_plan(plan_graph(graph, &diag), &(VerifyOptions){0}, &diag, &(Text){.arena = arena}),
+        verify_plan(plan_job(job, &diag), &(VerifyOptions){0}, &diag, &(Text){.arena = arena}),
         VERIFY_AGREES);
 }
 

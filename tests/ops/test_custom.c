@@ -25,7 +25,7 @@ static const char *plan_text(Fused fused) {
 
 static Verdict verdict_of(const char *text) {
     Diag diag = {.arena = arena};
-    Plan *plan = plan_graph(load_plan(arena, text), &diag);
+    Plan *plan = plan_job(load_plan(arena, text), &diag);
     cr_assert(plan, "%s", diag_text(&diag));
     return verify_plan(plan, &(VerifyOptions){0}, &diag, &(Text){.arena = arena});
 }
@@ -65,10 +65,10 @@ Test(custom, unsound_rules_fail) {
 }
 
 Test(custom, a_factor_that_the_result_lacks_stays_whole) {
-    Graph *graph =
+    Job *job =
         load_plan(arena, plan_text((Fused){"... k, n k, n -> ... n", "linear(x, w, b)", ""}));
-    const Call *call = graph->ops.at[0]->call;
-    cr_assert_eq(graph->ops.count, 1);
+    const Call *call = job->graph->ops.at[0]->call;
+    cr_assert_eq(job->graph->ops.count, 1);
     cr_assert_str_eq(rule_text(arena, call), "a b!, c b!, c -> a c");
     cr_assert_eq(call->rule->matmul_flops, 2 * 5 * 6 * 4);
 }
@@ -113,26 +113,26 @@ Test(custom, its_ops_run_at_the_sizes_that_are_bound) {
 }
 
 Test(custom, without_ops_the_rule_gives_the_shapes) {
-    Graph *graph = load_plan(
+    Job *job = load_plan(
         arena, "modules:\n"
                "  halves: {inputs: [x], rule: '... (2 h) -> ... h, h 3', outputs: [a, b]}\n"
                "inputs: {x: {shape: [5, 8], dtype: f16}}\n"
                "ops: ['a, b = halves(x)']\noutputs: [a, b]\n");
-    cr_assert_str_eq(shape_text(arena, tensor_named(graph, "a")->shape), "[5, 4]");
-    cr_assert_str_eq(shape_text(arena, tensor_named(graph, "b")->shape), "[4, 3]");
-    cr_assert_eq(tensor_named(graph, "b")->dtype, SG_F16);
-    cr_assert_not(reference_exists(graph->ops.at[0]->call));
+    cr_assert_str_eq(shape_text(arena, tensor_named(job, "a")->shape), "[5, 4]");
+    cr_assert_str_eq(shape_text(arena, tensor_named(job, "b")->shape), "[4, 3]");
+    cr_assert_eq(tensor_named(job, "b")->dtype, SG_F16);
+    cr_assert_not(reference_exists(job->graph->ops.at[0]->call));
 }
 
 Test(custom, one_that_only_writes_into_its_first_operand_works_in_place) {
     static const Fused writes = {"m k, n j, n -> m k", "select_scatter(x, sum(w, 0), 0, 1)", ""};
     static const Fused rereads = {"m k, n j, n -> m k", "select_scatter(x, sum(x, 0), 0, 1)", ""};
-    cr_assert(load_plan(arena, plan_text(writes))->ops.at[0]->call->rule->in_place);
-    cr_assert_not(load_plan(arena, plan_text(rereads))->ops.at[0]->call->rule->in_place);
+    cr_assert(load_plan(arena, plan_text(writes))->graph->ops.at[0]->call->rule->in_place);
+    cr_assert_not(load_plan(arena, plan_text(rereads))->graph->ops.at[0]->call->rule->in_place);
 }
 
-static const char *arguments_of(const Graph *graph, const char *name) {
-    const Call *call = tensor_named(graph, name)->producer->call;
+static const char *arguments_of(const Job *job, const char *name) {
+    const Call *call = tensor_named(job, name)->producer->call;
     Text text = {.arena = arena};
     for (const sg_arg *arg = call->args; arg < call->args + call->arg_count; arg++)
         if (arg->kind == SG_ARG_NONE)
@@ -143,7 +143,7 @@ static const char *arguments_of(const Graph *graph, const char *name) {
 }
 
 Test(custom, every_call_gives_its_kernel_the_same_numbers) {
-    Graph *graph = load_plan(
+    Job *job = load_plan(
         arena, "dims: {THETA: 10, EPS: 0.5, UNREAD: 3}\n"
                "modules:\n"
                "  rope: {inputs: [x], rule: t -> t, ops: [y = x * THETA + EPS], outputs: [y]}\n"
@@ -152,11 +152,11 @@ Test(custom, every_call_gives_its_kernel_the_same_numbers) {
                "inputs: {x: [4]}\n"
                "ops:\n  - a = rope(x, THETA=500)\n  - b = rope(a)\n  - c = outer(b, EPS=2)\n"
                "  - d = opaque(c, SCALES=[0.5, 2])\n  - e = opaque(d)\noutputs: [e]\n");
-    cr_assert_str_eq(arguments_of(graph, "a"), "THETA=500 EPS=0.5 ");
-    cr_assert_str_eq(arguments_of(graph, "b"), "THETA=10 EPS=0.5 ");
-    cr_assert_str_eq(arguments_of(graph, "c"), "THETA=10 EPS=2 ");
-    cr_assert_str_eq(arguments_of(graph, "d"), "SCALES.0=0.5 SCALES.1=2 ");
-    cr_assert_str_eq(arguments_of(graph, "e"), "SCALES=None ");
+    cr_assert_str_eq(arguments_of(job, "a"), "THETA=500 EPS=0.5 ");
+    cr_assert_str_eq(arguments_of(job, "b"), "THETA=10 EPS=0.5 ");
+    cr_assert_str_eq(arguments_of(job, "c"), "THETA=10 EPS=2 ");
+    cr_assert_str_eq(arguments_of(job, "d"), "SCALES.0=0.5 SCALES.1=2 ");
+    cr_assert_str_eq(arguments_of(job, "e"), "SCALES=None ");
 }
 
 static int64_t flops_on_a_rank(const char *rule, const char *flops, const char *pins) {
@@ -168,7 +168,7 @@ static int64_t flops_on_a_rank(const char *rule, const char *flops, const char *
                      "inputs: {x: [5, 8, 16], w: [12, 16]}\nops: ['y = op(x, w)']\noutputs: "
                      "[y]\nlayouts: {%s}\n",
                      rule, flops, pins);
-    Plan *plan = plan_graph(load_plan(arena, text), &diag);
+    Plan *plan = plan_job(load_plan(arena, text), &diag);
     cr_assert(plan, "%s", diag_text(&diag));
     return plan->totals.matmul_flops;
 }

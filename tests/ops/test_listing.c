@@ -1,8 +1,8 @@
 // The table of ops, the `ops` command, and the docs that it fills.
 #include "base/file.h"
+#include "base/words.h"
 #include "ops/infer.h"
 #include "ops/library.h"
-#include "ops/words.h"
 #include "support/fixture.h"
 #include "support/scratch.h"
 
@@ -12,7 +12,7 @@ ARENA_SUITE(listing);
 
 Test(listing, every_op_has_examples_and_names_of_its_own) {
     Library *library = library_new(arena);
-    for (const Family *const *family = op_families; *family; family++)
+    for (const OpFamily *const *family = op_families; *family; family++)
         EACH (def, **family) {
             const OpDef *found = op_find(library, def->name);
             Strings aliases = split_text(arena, def->aliases ? def->aliases : def->name, ' ');

@@ -1,7 +1,7 @@
 // Every example of every op, under every strategy that its rule allows, against the unsharded run.
 #include "calls.h"
 #include "forced.h"
-#include "plan/match.h"
+#include "shard/match.h"
 #include "support/fixture.h"
 #include "support/random.h"
 
@@ -18,10 +18,11 @@ typedef struct Subject {
 static Subject subject_on(Arena *scratch, const char *call, sg_mesh mesh) {
     Builder builder = new_builder(scratch);
     Graph *graph = builder.graph;
-    graph->mesh = mesh;
+    const Job *job = job_on(graph, mesh);
     Example example = applied(&builder, call);
     deliver_results(graph, &example);
-    return (Subject){call, {.graph = graph, .arena = scratch}, graph->ops.at[graph->ops.count - 1]};
+    return (Subject){
+        call, {job, job->target, .arena = scratch}, graph->ops.at[graph->ops.count - 1]};
 }
 
 // The rule's own choices, and each factor cut in another way.
@@ -117,14 +118,14 @@ static void free_every_factor(Rule *rule) {
 static void forget_addends(Rule *rule) {
     EACH (port, rule->ports)
         port->addend = false;
-    EACH (passage, rule->passages)
-        passage->adds_scalar = false;
+    EACH (linearity, rule->linearities)
+        linearity->adds_scalar = false;
 }
 
 static void pass_sums(Rule *rule) {
-    Passage passage = {.reductions = 1 << SG_SUM};
-    PUSH(arena, passage.inputs, 0);
-    PUSH(arena, rule->passages, passage);
+    Linearity linearity = {.reductions = 1 << SG_SUM};
+    PUSH(arena, linearity.inputs, 0);
+    PUSH(arena, rule->linearities, linearity);
 }
 
 Test(strategies, a_wrong_rule_is_caught) {

@@ -1,6 +1,6 @@
 // The examples again, with odd numbers and with run-time sizes: each call is refused, or it works.
 #include "calls.h"
-#include "plan/plan.h"
+#include "schedule/plan.h"
 #include "support/fixture.h"
 #include "support/load.h"
 #include "support/random.h"
@@ -61,7 +61,7 @@ static void assert_runs(Builder *builder, const Example *example) {
     static const Pin split = {.fixed = 1, .at = {{.pieces = 1, .block = 1, .copies = 1}}};
     EACH (input, example->inputs)
         (*input)->pin = (*input)->shape->dim_count ? &split : NULL;
-    Plan *plan = plan_graph(graph, builder->diag);
+    Plan *plan = plan_job(job_on(graph, (sg_mesh){1, {2}, {"a"}, NULL}), builder->diag);
     cr_assert(plan, "%s: %s", example->call, diag_text(builder->diag));
     Text report = {.arena = graph->arena};
     Verdict verdict = verify_plan(plan, &(VerifyOptions){0}, builder->diag, &report);
@@ -75,7 +75,6 @@ static void assert_runs(Builder *builder, const Example *example) {
 static bool try_call(const char *call, RunSize *size) {
     Arena *scratch = arena_new();
     Builder builder = new_builder(scratch);
-    builder.graph->mesh = (sg_mesh){1, {2}, {"a"}, NULL};
     if (size)
         PUSH(scratch, builder.graph->run_sizes, size);
     Example example;

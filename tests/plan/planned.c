@@ -12,13 +12,13 @@ Planned try_planning(const char *format, ...) {
     const char *text = arena_vformat(arena, format, args);
     va_end(args);
     Diag diag = {.arena = arena};
-    const Plan *plan = plan_graph(load_plan(arena, text), &diag);
+    const Plan *plan = plan_job(load_plan(arena, text), &diag);
     return (Planned){arena, plan, diag_text(&diag)};
 }
 
 const char *layout_named(Planned planned, const char *tensor) {
     cr_assert(planned.plan, "%s", planned.said);
-    size_t index = tensor_named(planned.plan->graph, tensor)->index;
+    size_t index = tensor_named(planned.plan->job, tensor)->index;
     return layout_text(planned.arena, planned.plan->homes[index]->layout);
 }
 

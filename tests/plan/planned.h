@@ -1,7 +1,7 @@
 // Planning from a string, and looking at the result.
 #pragma once
 
-#include "plan/plan.h"
+#include "schedule/plan.h"
 
 typedef struct Planned {
     Arena *arena;

@@ -9,7 +9,7 @@ static const char *reduced_types(Planned planned) {
     Text types = {.arena = planned.arena};
     EACH (step, planned.plan->steps) {
         const Move *move = (*step)->move;
-        if (move && (move->kind == MOVE_ALL_REDUCE || move->kind == MOVE_REDUCE_SCATTER) &&
+        if (move && (move->kind == SG_ALL_REDUCE || move->kind == SG_REDUCE_SCATTER) &&
             move->from->local_numel > 1)
             text_format(&types, "%s ", sg_dtype_name((*step)->inputs[0]->tensor->dtype));
     }

@@ -1,8 +1,8 @@
 // What every plan of a random graph, mesh and pins must satisfy. For a long run, set
 // SHARDGEN_RANDOM_PLANS to their number and SHARDGEN_RANDOM_SEED to the first seed.
 #include "base/numbers.h"
-#include "plan/node.h"
 #include "plan/planned.h"
+#include "shard/node.h"
 #include "support/random_plan.h"
 #include "support/scratch.h"
 #include "verify/verify.h"
@@ -44,7 +44,7 @@ static bool is_rightly_refused(Planned planned) {
 static void expect_pins_met(const Plan *plan, const char *text) {
     EACH (tensor, plan->graph->tensors) {
         const Layout *home = plan->homes[(*tensor)->index]->layout;
-        cr_expect_eq(layout_pinned(&plan->graph->layouts, (*tensor)->pin, home, NULL), home,
+        cr_expect_eq(layout_pinned(&plan->target->layouts, (*tensor)->pin, home, NULL), home,
                      "%s is %s in\n%s", (*tensor)->name, layout_text(plan->graph->arena, home),
                      text);
     }

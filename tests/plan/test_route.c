@@ -1,6 +1,6 @@
 // Routes between random layouts, checked against the element sets that each rank holds.
 #include "base/numbers.h"
-#include "plan/route.h"
+#include "shard/route.h"
 #include "support/layouts.h"
 
 #include <criterion/criterion.h>
@@ -65,15 +65,15 @@ static bool in_one_group(const sg_mesh *mesh, const sg_group *group, int a, int 
 static bool group_keeps_contract(const Move *move, int before, int after) {
     int size = sg_group_size(&move->group);
     switch (move->kind) {
-    case MOVE_ALL_GATHER:
+    case SG_ALL_GATHER:
         return before <= 1 && after == before * size;
-    case MOVE_REDUCE_SCATTER:
+    case SG_REDUCE_SCATTER:
         return after <= 1 && before == after * size;
-    case MOVE_ALL_REDUCE:
+    case SG_ALL_REDUCE:
         return before == after && before % size == 0;
-    case MOVE_ALL_TO_ALL:
+    case SG_ALL_TO_ALL:
         return before == after && before <= 1;
-    case MOVE_FILL:
+    case SG_FILL:
         return true;
     default:
         return before || !after;
@@ -102,13 +102,13 @@ static bool keeps_contract(const Move *move, const Holdings *from, const Holding
 static void check_move(Arena *arena, const Move *move) {
     const Holdings *from = holdings_of(arena, move->from), *to = holdings_of(arena, move->to);
     const Layout *layout = move->from;
-    int64_t lacking = move->kind == MOVE_FILL ? 0 : most_lacking(from, to);
-    bool moves_shards = move->kind == MOVE_EXCHANGE || move->kind == MOVE_ALL_TO_ALL;
+    int64_t lacking = move->kind == SG_FILL ? 0 : most_lacking(from, to);
+    bool moves_shards = move->kind == SG_EXCHANGE || move->kind == SG_ALL_TO_ALL;
     AxisSet inexact = (layout->split & ~layout->exact) | (move->to->split & ~move->to->exact);
     bool is_tight = !moves_shards || inexact || move->bytes == lacking;
     if (!keeps_contract(move, from, to) || move->bytes < lacking || !is_tight)
         cr_assert_fail("%s of %s from %s to %s on %d x %d x %d: %ld bytes, %ld lacking",
-                       move_kind_name(move->kind), shape_text(arena, layout->shape),
+                       sg_move_kind_name(move->kind), shape_text(arena, layout->shape),
                        layout_text(arena, layout), layout_text(arena, move->to),
                        layout->mesh->sizes[0], layout->mesh->sizes[1], layout->mesh->sizes[2],
                        (long)move->bytes, (long)lacking);
@@ -119,16 +119,17 @@ Test(route, every_move_keeps_its_contract_and_claims_what_is_lacking) {
     unsigned kinds_seen = 0;
     for (int trial = 0; trial < 3000; trial++) {
         Arena *arena = arena_new();
-        Graph *graph = graph_new(arena);
-        random_mesh(&random, &graph->mesh);
-        graph->hardware.links[1].bandwidth *= trial % 4 == 1 ? 9 : 1;
-        graph->hardware.links[0].latency = graph->hardware.links[1].latency = 0;
-        const Shape *shape = random_shape(&random, graph);
-        const Layout *from = random_layout(&random, graph, shape, trial % 3 ? SG_SUM : SG_COMPLETE);
+        Job *job = job_new(arena);
+        random_mesh(&random, &job->target->mesh);
+        job->target->hardware.links[1].bandwidth *= trial % 4 == 1 ? 9 : 1;
+        job->target->hardware.links[0].latency = job->target->hardware.links[1].latency = 0;
+        const Shape *shape = random_shape(&random, job);
+        const Layout *from = random_layout(&random, job, shape, trial % 3 ? SG_SUM : SG_COMPLETE);
         const Layout *to =
-            random_layout(&random, graph, shape, (sg_reduction)random_between(&random, 0, 3));
+            random_layout(&random, job, shape, (sg_reduction)random_between(&random, 0, 3));
         Route route;
-        route_find(&graph->layouts, trial % 2 ? &graph->hardware : NULL, SG_U8, from, to, &route);
+        route_find(&job->target->layouts, trial % 2 ? &job->target->hardware : NULL, SG_U8, from,
+                   to, &route);
         EACH (move, route) {
             cr_assert_eq(move->from, from);
             check_move(arena, move);
@@ -138,22 +139,22 @@ Test(route, every_move_keeps_its_contract_and_claims_what_is_lacking) {
         cr_assert_eq(from, to);
         arena_free(arena);
     }
-    cr_assert_eq(kinds_seen, (2U << MOVE_EXCHANGE) - 1);
+    cr_assert_eq(kinds_seen, (2U << SG_EXCHANGE) - 1);
 }
 
 Test(route, fills_straight_from_the_shards_that_a_reduction_leaves) {
     Arena *arena = arena_new();
-    Graph *graph = graph_new(arena);
-    graph->mesh = (sg_mesh){.axis_count = 1, .sizes = {4}};
-    const Shape *shape = shape_intern(arena, &graph->shapes, &(Shape){1, .dims = {64}});
+    Job *job = job_new(arena);
+    job->target->mesh = (sg_mesh){.axis_count = 1, .sizes = {4}};
+    const Shape *shape = shape_intern(arena, &job->graph->shapes, &(Shape){1, .dims = {64}});
     const Layout *sums =
-        layout_of(&graph->layouts, shape, &(sg_placement){.reduction = SG_SUM}, NULL);
+        layout_of(&job->target->layouts, shape, &(sg_placement){.reduction = SG_SUM}, NULL);
     const Layout *maxima =
-        layout_of(&graph->layouts, shape, &(sg_placement){.reduction = SG_MAX}, NULL);
+        layout_of(&job->target->layouts, shape, &(sg_placement){.reduction = SG_MAX}, NULL);
     Route route;
-    route_find(&graph->layouts, NULL, SG_U8, sums, maxima, &route);
+    route_find(&job->target->layouts, NULL, SG_U8, sums, maxima, &route);
     cr_assert_eq(route.count, 2);
-    cr_assert_eq(route.at[0].kind, MOVE_REDUCE_SCATTER);
+    cr_assert_eq(route.at[0].kind, SG_REDUCE_SCATTER);
     cr_assert_eq(route.bytes, 48);
     arena_free(arena);
 }

@@ -198,10 +198,10 @@ Test(search, offers_the_next_best_layout_unless_pinned) {
         try_planning("mesh: {a: 4}\ninputs: {x: [64, 64]}\nops: [h = exp(x), y = h + h]\n"
                      "outputs: [y]\nlayouts: {x: S(0), y: S(0)}\n");
     Alternative other;
-    cr_assert(plan_next_best(planned.plan, tensor_named(planned.plan->graph, "h"), &other));
+    cr_assert(plan_next_best(planned.plan, tensor_named(planned.plan->job, "h"), &other));
     cr_assert_str_eq(layout_text(planned.arena, other.layout), "[R]");
     cr_assert_gt(other.totals.seconds, planned.plan->totals.seconds);
-    cr_assert_not(plan_next_best(planned.plan, tensor_named(planned.plan->graph, "y"), &other));
+    cr_assert_not(plan_next_best(planned.plan, tensor_named(planned.plan->job, "y"), &other));
     arena_free(planned.arena);
 }
 

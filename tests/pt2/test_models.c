@@ -44,19 +44,18 @@ Test(models, serve_as_plans_by_themselves) {
 }
 
 Test(models, name_tensors_by_module_and_alike_in_each_layer) {
-    const Graph *graph = load_plan(scratch.arena, including("decoder", ""));
-    cr_assert_eq(tensor_named(graph, "ids")->role, ROLE_INPUT);
-    cr_assert_str_eq(tensor_named(graph, "output.0")->name, "head");
-    cr_assert_str_eq(tensor_named(graph, "layers.1.attn")->name, "layers.1.attn.o");
-    cr_assert_str_eq(tensor_named(graph, "layers.1")->producer->call->op_name, "add");
-    cr_assert_neq(tensor_named(graph, "act"), tensor_named(graph, "act_1"));
+    const Job *job = load_plan(scratch.arena, including("decoder", ""));
+    cr_assert_eq(tensor_named(job, "ids")->role, SG_INPUT);
+    cr_assert_str_eq(tensor_named(job, "output.0")->name, "head");
+    cr_assert_str_eq(tensor_named(job, "layers.1.attn")->name, "layers.1.attn.o");
+    cr_assert_str_eq(tensor_named(job, "layers.1")->producer->call->op_name, "add");
+    cr_assert_neq(tensor_named(job, "act"), tensor_named(job, "act_1"));
     size_t twins = 0;
-    EACH (tensor, graph->tensors) {
+    EACH (tensor, job->graph->tensors) {
         const char *name = (*tensor)->name;
         if (strncmp(name, "layers.0", 8) != 0)
             continue;
-        const Tensor *twin =
-            tensor_named(graph, arena_format(scratch.arena, "layers.1%s", name + 8));
+        const Tensor *twin = tensor_named(job, arena_format(scratch.arena, "layers.1%s", name + 8));
         cr_assert_eq(twin->shape, (*tensor)->shape, "%s", name);
         twins++;
     }
@@ -64,11 +63,11 @@ Test(models, name_tensors_by_module_and_alike_in_each_layer) {
 }
 
 Test(models, keep_names_that_start_with_a_digit) {
-    const Graph *graph = load_plan(scratch.arena, including("convnet", ""));
-    cr_assert(!tensor_named(graph, "0.weight")->frozen);
-    cr_assert(tensor_named(graph, "1.running_var")->frozen);
-    cr_assert_gt(tensor_named(graph, "1.running_var")->range[0], 0);
-    cr_assert_eq(tensor_named(graph, "3"), tensor_named(graph, "3.3"));
+    const Job *job = load_plan(scratch.arena, including("convnet", ""));
+    cr_assert(!tensor_named(job, "0.weight")->frozen);
+    cr_assert(tensor_named(job, "1.running_var")->frozen);
+    cr_assert_gt(tensor_named(job, "1.running_var")->range[0], 0);
+    cr_assert_eq(tensor_named(job, "3"), tensor_named(job, "3.3"));
 }
 
 Test(models, make_no_steps_of_idle_or_dead_nodes) {
@@ -82,22 +81,22 @@ Test(models, make_no_steps_of_idle_or_dead_nodes) {
 Test(models, tie_weights_with_or_without_their_values) {
     static const char *const names[] = {"decoder", "decoder-decomposed", "decoder-weightless"};
     for (size_t i = 0; i < COUNT_OF(names); i++) {
-        const Graph *graph = load_plan(scratch.arena, including(names[i], MEGATRON));
-        const Tensor *head = tensor_named(graph, "head.weight");
-        cr_assert_eq(tensor_named(graph, "embed.weight"), head);
-        cr_assert_eq(tensor_named(graph, "shared.weight"), head);
+        const Job *job = load_plan(scratch.arena, including(names[i], MEGATRON));
+        const Tensor *head = tensor_named(job, "head.weight");
+        cr_assert_eq(tensor_named(job, "embed.weight"), head);
+        cr_assert_eq(tensor_named(job, "shared.weight"), head);
         cr_assert(head->pin && head->pin->at[0].pieces == 1);
-        cr_assert_eq(tensor_named(graph, "unused.weight")->aliases.count, 0);
-        cr_assert_str_eq(tensor_named(graph, "unused.bias")->name, "unused.bias");
+        cr_assert_eq(tensor_named(job, "unused.weight")->aliases.count, 0);
+        cr_assert_str_eq(tensor_named(job, "unused.bias")->name, "unused.bias");
     }
 }
 
 Test(models, train_as_pytorch_does_with_no_gradient_for_buffers) {
     const char *training =
         MEGATRON "ops: [loss = sum(output.0)]\noutputs: [loss]\nbackward: loss\n";
-    const Graph *graph = load_plan(scratch.arena, including("decoder", training));
-    cr_assert(tensor_named(graph, "embed.weight")->gradient);
-    cr_assert_null(tensor_named(graph, "rates")->gradient);
+    const Job *job = load_plan(scratch.arena, including("decoder", training));
+    cr_assert(tensor_named(job, "embed.weight")->gradient);
+    cr_assert_null(tensor_named(job, "rates")->gradient);
     assert_verifies("decoder", "decoder", training);
 }
 
@@ -114,17 +113,17 @@ Test(models, make_state_of_a_buffer_that_is_written) {
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         const Tensor *cache =
             tensor_named(load_plan(scratch.arena, including(names[i], "")), "cache");
-        cr_assert_eq(cache->role, ROLE_STATE);
+        cr_assert_eq(cache->role, SG_STATE);
         cr_assert_str_eq(cache->update->producer->call->op_name, "slice_scatter");
     }
 }
 
 Test(models, cast_where_autocast_does) {
-    const Graph *graph = load_plan(scratch.arena, including("autocast", ""));
-    const Op *linear = tensor_named(graph, "output.0")->producer;
+    const Job *job = load_plan(scratch.arena, including("autocast", ""));
+    const Op *linear = tensor_named(job, "output.0")->producer;
     for (int operand = 0; operand < 4; operand++)
         cr_assert_eq(linear->operands[operand]->dtype, SG_BF16);
-    cr_assert_eq(tensor_named(graph, "linear.weight")->dtype, SG_F32);
+    cr_assert_eq(tensor_named(job, "linear.weight")->dtype, SG_F32);
 }
 
 Test(models, keep_their_types_under_a_plan_with_another_default) {

@@ -1,7 +1,7 @@
 // Exports that no plan can hold as they are, and archives that are damaged.
 #include "base/file.h"
+#include "import/pt2/export.h"
 #include "pt2/archives.h"
-#include "read/pt2/export.h"
 #include "support/random.h"
 #include "support/tensor_file.h"
 
@@ -51,9 +51,9 @@ Test(refusals, an_unknown_op_until_it_is_declared_as_shown) {
 Test(refusals, an_unknown_op_like_an_embedding_until_it_is_declared_as_shown) {
     const char *declaration =
         strstr(load_error(scratch.arena, including("look-up", "")), "modules:");
-    const Graph *graph = load_plan(scratch.arena, including("look-up", declaration));
-    cr_assert_eq(tensor_named(graph, "table")->dtype, SG_F32);
-    cr_assert_str_eq(tensor_named(graph, "table")->producer->call->op_name, "my.look_up");
+    const Job *job = load_plan(scratch.arena, including("look-up", declaration));
+    cr_assert_eq(tensor_named(job, "table")->dtype, SG_F32);
+    cr_assert_str_eq(tensor_named(job, "table")->producer->call->op_name, "my.look_up");
 }
 
 Test(refusals, a_declaration_that_gives_another_shape) {
@@ -185,9 +185,9 @@ Test(refusals, graphs_that_are_nested_past_the_limit) {
 Test(refusals, nothing_in_a_name_becomes_yaml) {
     const char *graph = replaced(graph_text("cache"), "\"buffer_name\": \"cache\"",
                                  "\"buffer_name\": \"it's: a #b`\\nmesh: 2\"");
-    const Graph *loaded =
+    const Job *loaded =
         load_plan(scratch.arena, arena_format(scratch.arena, "include: %s", archive_of(graph)));
-    cr_assert_eq(tensor_named(loaded, "it's: a #b__mesh: 2")->role, ROLE_STATE);
+    cr_assert_eq(tensor_named(loaded, "it's: a #b__mesh: 2")->role, SG_STATE);
 }
 
 // One character of a word or number changes, so that most of the graphs are still JSON.
@@ -202,8 +202,7 @@ Test(refusals, or_a_graph_for_any_small_change) {
         while (strchr("{}[]\":, ", *at));
         *at = (char)random_between(&random, '0', '9');
         Diag diag = {.arena = scratch.arena};
-        const Graph *loaded =
-            graph_load(scratch.arena, &diag, archive_of(graph), &(LoadOptions){0});
+        const Job *loaded = job_load(scratch.arena, &diag, archive_of(graph), &(LoadOptions){0});
         cr_assert(loaded || diag.list.at[diag.list.count - 1].is_error);
         refused += !loaded;
     }

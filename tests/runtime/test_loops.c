@@ -1,5 +1,5 @@
 // Model code that knows only a plan's statements gets the results of sg_run(), whatever the pins.
-#include "emit/c/lower.h"
+#include "lower/lower.h"
 #include "shardgen/convert.h"
 #include "shardgen/threads.h"
 #include "suite/suite.h"
@@ -12,7 +12,7 @@ ARENA_SUITE(loops);
 #define ADDED_BY_A_PIN "q.a"
 
 typedef struct Model {
-    const Graph *graph;
+    const Job *job;
     const sg_plan *plan;
 } Model;
 
@@ -50,7 +50,7 @@ static void move_named(sg_context *context, const Model *model, const Op *op, in
 static sg_status walk_statements(sg_context *context, const Model *model) {
     const sg_call *call;
     sg_begin(context);
-    EACH (entry, model->graph->ops) {
+    EACH (entry, model->job->graph->ops) {
         const Op *op = *entry;
         const Rule *rule = op->call->rule;
         if (op->phase == PHASE_BACKWARD || strcmp(op_id(op), ADDED_BY_A_PIN) == 0)
@@ -62,7 +62,8 @@ static sg_status walk_statements(sg_context *context, const Model *model) {
             scramble(call);
         move_named(context, model, op, rule->input_count, rule->input_count + rule->result_count);
     }
-    bool trains = model->graph->ops.at[model->graph->ops.count - 1]->phase == PHASE_BACKWARD;
+    bool trains =
+        model->job->graph->ops.at[model->job->graph->ops.count - 1]->phase == PHASE_BACKWARD;
     while (trains && (call = sg_next(context, SG_EVERY, SG_ADJUST_ALL)))
         scramble(call);
     return sg_end(context);
@@ -104,11 +105,12 @@ static int compare_ways(const sg_transport *transport, void *model) {
 
 static void assert_ways_agree(const char *text) {
     Diag diag = {.arena = arena};
-    Graph *graph = load_plan(arena, text);
-    const Plan *plan = plan_graph(graph, &diag);
+    Job *job = load_plan(arena, text);
+    const Plan *plan = plan_job(job, &diag);
     cr_assert_not_null(plan, "%s", diag_text(&diag));
-    Model model = {graph, &lower_plan(arena, plan)->plan};
-    cr_assert_eq(sg_threads_run(sg_mesh_size(&graph->mesh), compare_ways, &model), 0, "%s", text);
+    Model model = {job, &lower_plan(arena, plan)->plan};
+    cr_assert_eq(sg_threads_run(sg_mesh_size(&job->target->mesh), compare_ways, &model), 0, "%s",
+                 text);
 }
 
 Test(loops, suit_random_plans) {

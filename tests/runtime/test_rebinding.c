@@ -1,5 +1,5 @@
 // Changing a run-time size under a state.
-#include "emit/c/lower.h"
+#include "lower/lower.h"
 #include "shardgen/context.h"
 #include "shardgen/threads.h"
 #include "support/load.h"
@@ -36,7 +36,7 @@ static void assert_rebinding_gives(const char *shape, const char *layout, sg_sta
                      "state: {cache: {shape: %s, layout: %s}}\n"
                      "ops: [next = cache * 2]\nupdates: {cache: next}\noutputs: [next]\n",
                      shape, layout);
-    Case tried = {&lower_plan(diag.arena, plan_graph(load_plan(diag.arena, text), &diag))->plan,
+    Case tried = {&lower_plan(diag.arena, plan_job(load_plan(diag.arena, text), &diag))->plan,
                   expected};
     cr_assert_eq(sg_threads_run(2, rebind, &tried), 0, "%s", text);
     arena_free(diag.arena);

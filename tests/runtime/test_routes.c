@@ -1,18 +1,18 @@
 // The planner's routes, carried out.
-#include "plan/route.h"
+#include "shard/route.h"
 #include "shardgen/threads.h"
 #include "suite/suite.h"
 
 #include <criterion/criterion.h>
 #include <string.h>
 
-static const Layout *random_end(Sample *sample, Random *random, Graph *graph, const Shape *shape,
+static const Layout *random_end(Sample *sample, Random *random, Job *job, const Shape *shape,
                                 sg_reduction reduction) {
     for (;;) {
         sg_placement placements[SG_MAX_AXES];
         int parts_before = sample->part_count;
         sample_layout(sample, random, reduction, placements);
-        const Layout *layout = layout_of(&graph->layouts, shape, placements, NULL);
+        const Layout *layout = layout_of(&job->target->layouts, shape, placements, NULL);
         sample->part_count = parts_before;
         if (layout)
             return layout;
@@ -22,24 +22,24 @@ static const Layout *random_end(Sample *sample, Random *random, Graph *graph, co
 static void route_sample(Sample *sample, Arena *arena, uint64_t seed, int rank_count) {
     Random random = {seed};
     sample_begin(sample, &random, rank_count);
-    Graph *graph = graph_new(arena);
-    graph->mesh = sample->plan.mesh;
-    graph->hardware.links[0].bandwidth /= 8;
+    Job *job = job_new(arena);
+    job->target->mesh = sample->plan.mesh;
+    job->target->hardware.links[0].bandwidth /= 8;
     RunSize *size = NEW(arena, RunSize);
     *size = (RunSize){"B", sample->size.max, sample->size.multiple_of, 0};
     Shape typed = {sample->shape.dim_count, {0}, {size->max ? size : NULL}};
     memcpy(typed.dims, sample->shape.dims, sizeof typed.dims);
-    const Shape *shape = shape_intern(arena, &graph->shapes, &typed);
+    const Shape *shape = shape_intern(arena, &job->graph->shapes, &typed);
 
     // An integer cannot hold an average as a sum.
     sg_reduction kinds[] = {sample_reduction(sample, &random), sample_reduction(sample, &random)};
     for (int end = 0; end < 2; end++)
         kinds[end] = kinds[end] == SG_AVG && sample->dtype > SG_F32 ? SG_SUM : kinds[end];
-    const Layout *from = random_end(sample, &random, graph, shape, kinds[0]);
-    const Layout *to = random_end(sample, &random, graph, shape, kinds[1]);
+    const Layout *from = random_end(sample, &random, job, shape, kinds[0]);
+    const Layout *to = random_end(sample, &random, job, shape, kinds[1]);
     Route route;
-    route_find(&graph->layouts, seed % 2 ? &graph->hardware : NULL, sample->dtype, from, to,
-               &route);
+    route_find(&job->target->layouts, seed % 2 ? &job->target->hardware : NULL, sample->dtype, from,
+               to, &route);
     memcpy(sample->layouts[0], from->at, sizeof from->at);
     EACH (move, route)
         sample_add(sample, (sg_move_kind)move->kind, move->group, move->to->at);

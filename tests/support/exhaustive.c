@@ -3,10 +3,10 @@
 // would.
 #include "support/exhaustive.h"
 
-#include "plan/node.h"
-#include "plan/propagate.h"
-#include "plan/schedule.h"
-#include "plan/search.h"
+#include "schedule/schedule.h"
+#include "shard/node.h"
+#include "shard/propagate.h"
+#include "shard/search.h"
 
 typedef VEC(End) Ends;
 
@@ -45,7 +45,7 @@ static void restore(const Exhaustion *run, const State *state, size_t decided_co
 static void keep_if_best(Exhaustion *run, State state, Ends ends, Map *seen, States *next) {
     const Layout *key[256] = {0};
     for (size_t i = 0; i < ends.count; i++)
-        key[i] = end_layout(&run->costs->strategies->graph->layouts, ends.at[i]);
+        key[i] = end_layout(&run->costs->strategies->target->layouts, ends.at[i]);
     State **known = (State **)map_slot(run->arena, seen, key, (ends.count + 1) * sizeof *key);
     if (!*known) {
         *known = arena_copy(run->arena, &state, sizeof state);
@@ -55,7 +55,7 @@ static void keep_if_best(Exhaustion *run, State state, Ends ends, Map *seen, Sta
     }
 }
 
-static States decide_node(Exhaustion *run, States states, Node *node, Candidates candidates) {
+static States decide_node(Exhaustion *run, States states, Vertex *node, Candidates candidates) {
     Ends ends = open_ends(run, node->index);
     VEC(const Net *) closing = {0};
     EACH (net, run->network->nets)
@@ -93,9 +93,9 @@ static bool exhaust(Exhaustion *run) {
     return states.count;
 }
 
-bool compare_with_exhaustive(Graph *graph, double work, Comparison *comparison) {
+bool compare_with_exhaustive(Job *job, double work, Comparison *comparison) {
     Arena *arena = arena_new();
-    Strategies strategies = {.graph = graph, .arena = arena};
+    Strategies strategies = {job, job->target, .arena = arena};
     Costs costs = costs_new(&strategies);
     Diag diag = {.arena = arena};
     Network network = {0};
@@ -105,7 +105,7 @@ bool compare_with_exhaustive(Graph *graph, double work, Comparison *comparison) 
     if (done) {
         Search search = search_new(&costs, &network);
         search_improve(&search);
-        comparison->ops = graph->ops.count;
+        comparison->ops = job->graph->ops.count;
         comparison->found = schedule_network(arena, &costs, &network).plan->totals.seconds;
         double bound = network_cost(&costs, &network) * (1 + 1e-12);
         done = exhaust(&(Exhaustion){arena, &costs, &search, &network, work, bound});

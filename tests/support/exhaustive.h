@@ -1,7 +1,7 @@
 // The yardstick for the planner's search.
 #pragma once
 
-#include "graph/graph.h"
+#include "ir/job.h"
 
 typedef struct Comparison {
     double found, optimum; // estimated seconds, penalties aside
@@ -10,4 +10,4 @@ typedef struct Comparison {
 
 // Runs the search, then finds the best of all combinations of every node's strategies, over all
 // axes at once. False if that would take more than `work` steps.
-bool compare_with_exhaustive(Graph *graph, double work, Comparison *comparison);
+bool compare_with_exhaustive(Job *job, double work, Comparison *comparison);

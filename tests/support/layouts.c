@@ -8,14 +8,14 @@ void random_mesh(Random *random, sg_mesh *mesh) {
     } while (sg_mesh_size(mesh) > 24);
 }
 
-const Shape *random_shape(Random *random, Graph *graph) {
+const Shape *random_shape(Random *random, const Job *job) {
     static const int round_sizes[] = {4, 8, 12, 16, 24, 48};
     Shape shape = {.dim_count = random_between(random, 1, 3)};
     bool round = random_between(random, 0, 1);
     for (int d = 0; d < shape.dim_count; d++)
         shape.dims[d] = round ? round_sizes[random_between(random, 0, 7 - 2 * shape.dim_count)]
                               : random_between(random, 1, 11);
-    return shape_intern(graph->arena, &graph->shapes, &shape);
+    return shape_intern(job->arena, &job->graph->shapes, &shape);
 }
 
 static sg_placement random_placement(Random *random, const Shape *shape, sg_reduction reduction,
@@ -53,15 +53,15 @@ static sg_placement random_placement(Random *random, const Shape *shape, sg_redu
     }
 }
 
-const Layout *random_layout(Random *random, Graph *graph, const Shape *shape,
+const Layout *random_layout(Random *random, const Job *job, const Shape *shape,
                             sg_reduction reduction) {
     const Layout *layout = NULL;
     while (!layout) {
         sg_placement at[SG_MAX_AXES];
         sg_part parts[SG_MAX_AXES][2];
-        for (int axis = 0; axis < graph->mesh.axis_count; axis++)
+        for (int axis = 0; axis < job->target->mesh.axis_count; axis++)
             at[axis] = random_placement(random, shape, reduction, parts[axis]);
-        layout = layout_of(&graph->layouts, shape, at, NULL);
+        layout = layout_of(&job->target->layouts, shape, at, NULL);
     }
     return layout;
 }

@@ -17,24 +17,22 @@ const char *diag_text(const Diag *diag) {
     return text;
 }
 
-Graph *load_plan(Arena *arena, const char *text) {
+Job *load_plan(Arena *arena, const char *text) {
     Diag diag = {.arena = arena};
-    Graph *graph =
-        graph_load_text(arena, &diag, "plan.yaml", text, strlen(text), &(LoadOptions){0});
-    cr_assert(graph, "%s", diag_text(&diag));
-    return graph;
+    Job *job = job_load_text(arena, &diag, "plan.yaml", text, strlen(text), &(LoadOptions){0});
+    cr_assert(job, "%s", diag_text(&diag));
+    return job;
 }
 
 const char *load_error(Arena *arena, const char *text) {
     Diag diag = {.arena = arena};
-    Graph *graph =
-        graph_load_text(arena, &diag, "plan.yaml", text, strlen(text), &(LoadOptions){0});
-    cr_assert(!graph && diag.list.count, "this plan should be refused:\n%.2000s", text);
+    Job *job = job_load_text(arena, &diag, "plan.yaml", text, strlen(text), &(LoadOptions){0});
+    cr_assert(!job && diag.list.count, "this plan should be refused:\n%.2000s", text);
     return diag_text(&diag);
 }
 
-Tensor *tensor_named(const Graph *graph, const char *name) {
-    Tensor *tensor = map_find_name(&graph->names, name);
+Tensor *tensor_named(const Job *job, const char *name) {
+    Tensor *tensor = map_find_name(&job->graph->names, name);
     cr_assert(tensor, "no tensor is named %s", name);
     return tensor;
 }

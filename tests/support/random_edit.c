@@ -67,11 +67,11 @@ const char *edit_kind_name(int kind) {
 }
 
 // Of that role if a few tries find one, and with a name that a plan can use.
-static const Tensor *any_tensor(Random *random, const Graph *graph, int role) {
-    const Tensor *tensor = graph->tensors.at[0];
+static const Tensor *any_tensor(Random *random, const Job *job, int role) {
+    const Tensor *tensor = job->graph->tensors.at[0];
     for (int tries = 0; tries < 20; tries++) {
         const Tensor *tried =
-            graph->tensors.at[random_between(random, 0, (int)graph->tensors.count - 1)];
+            job->graph->tensors.at[random_between(random, 0, (int)job->graph->tensors.count - 1)];
         if (strchr(tried->name, '~') || !tried->shape->dim_count)
             continue;
         tensor = tried;
@@ -101,19 +101,19 @@ static bool pick_match(Random *random, const char *pattern, const char *text, re
     return count > 0;
 }
 
-const char *random_edit(Arena *arena, Random *random, int kind, const char *text, Graph *graph) {
+const char *random_edit(Arena *arena, Random *random, int kind, const char *text, const Job *job) {
     regmatch_t groups[GROUP_COUNT];
     if (!pick_match(random, edits[kind].pattern, text, groups))
         return text;
     static const char letters[] = "ndtpcl";
     const char *words[sizeof letters];
-    const Tensor *tensor = any_tensor(random, graph, -1);
+    const Tensor *tensor = any_tensor(random, job, -1);
     words[0] = arena_format(arena, "t%d", random_between(random, 1000, 9999));
     words[1] = arena_format(arena, "%d", random_between(random, 0, 4));
     words[2] = tensor->name;
-    words[3] = any_tensor(random, graph, ROLE_PARAM)->name;
-    words[4] = any_tensor(random, graph, ROLE_COMPUTED)->name;
-    words[5] = layout_text(arena, random_layout(random, graph, tensor->shape, SG_SUM));
+    words[3] = any_tensor(random, job, SG_PARAM)->name;
+    words[4] = any_tensor(random, job, SG_COMPUTED)->name;
+    words[5] = layout_text(arena, random_layout(random, job, tensor->shape, SG_SUM));
     Text edited = {.arena = arena};
     text_bytes(&edited, text, (size_t)groups[0].rm_so);
     for (const char *at = edits[kind].replacement; *at; at++) {

@@ -1,7 +1,7 @@
 // Random edits of a plan file that random_plan() made, such as a pull request might bring.
 #pragma once
 
-#include "graph/graph.h"
+#include "ir/job.h"
 #include "support/random.h"
 
 extern const int edit_kind_count;
@@ -9,4 +9,4 @@ extern const int edit_kind_count;
 const char *edit_kind_name(int kind);
 
 // `text` with one edit, which may leave it unchanged or invalid. `graph` is what `text` loads as.
-const char *random_edit(Arena *arena, Random *random, int kind, const char *text, Graph *graph);
+const char *random_edit(Arena *arena, Random *random, int kind, const char *text, const Job *job);

@@ -2,7 +2,7 @@
 #include "support/random_plan.h"
 
 #include "base/numbers.h"
-#include "graph/load.h"
+#include "front/load.h"
 #include "support/layouts.h"
 
 #include <string.h>
@@ -104,11 +104,10 @@ static const char *draft_text(const Draft *draft, const char *ending) {
     return text_string(&text);
 }
 
-static Graph *load(const Draft *draft, const char *ending) {
+static Job *load(const Draft *draft, const char *ending) {
     const char *text = draft_text(draft, ending);
     Diag diag = {.arena = draft->arena};
-    return graph_load_text(draft->arena, &diag, "random.yaml", text, strlen(text),
-                           &(LoadOptions){0});
+    return job_load_text(draft->arena, &diag, "random.yaml", text, strlen(text), &(LoadOptions){0});
 }
 
 static int64_t random_size(Draft *draft) {
@@ -117,18 +116,18 @@ static int64_t random_size(Draft *draft) {
     return random_between(draft->random, 0, 3) ? size * draft->recipe.scale : size;
 }
 
-static const Tensor *value_at(const Draft *draft, const Graph *graph, int first) {
+static const Tensor *value_at(const Draft *draft, const Job *job, int first) {
     int index = random_between(draft->random, first < 0 ? 0 : first, (int)draft->values.count - 1);
-    return map_find_name(&graph->names, draft->values.at[index]);
+    return map_find_name(&job->graph->names, draft->values.at[index]);
 }
 
-static Picks pick(Draft *draft, const Graph *graph) {
-    Picks picks = {.a = value_at(draft, graph, (int)draft->values.count - 2)};
-    picks.b = value_at(draft, graph, 0);
+static Picks pick(Draft *draft, const Job *job) {
+    Picks picks = {.a = value_at(draft, job, (int)draft->values.count - 2)};
+    picks.b = value_at(draft, job, 0);
     picks.c = picks.a;
     for (int tries = 0; tries < 8 && (picks.c == picks.a || picks.c->shape != picks.a->shape);
          tries++)
-        picks.c = value_at(draft, graph, 0);
+        picks.c = value_at(draft, job, 0);
     picks.c = picks.c->shape == picks.a->shape ? picks.c : picks.a;
     picks.d = random_between(draft->random, 0, picks.a->shape->dim_count - 1);
     picks.e = random_between(draft->random, 0, picks.a->shape->dim_count - 1);
@@ -203,19 +202,19 @@ static const char *pick_template(Draft *draft) {
 }
 
 // Returns the graph with the new statement, or NULL, having taken it back.
-static Graph *try_statement(Draft *draft, const Graph *graph) {
+static Job *try_statement(Draft *draft, const Job *job) {
     Draft before = *draft;
     const char *template = pick_template(draft);
     const char *name = arena_format(draft->arena, "t%d", draft->names++);
-    Picks picks = pick(draft, graph);
+    Picks picks = pick(draft, job);
     picks.result = name;
     if (strstr(template, "$I") && picks.a->shape->varies[picks.d])
         return NULL; // the indices would be out of range at smaller sizes
     text_format(&draft->ops, "  - %s%s", name, strstr(template, "$t") ? ", " : " = ");
     fill(draft, &picks, template, '\0', &draft->ops);
     text_char(&draft->ops, '\n');
-    Graph *longer = load(draft, arena_format(draft->arena, "outputs: [%s]\n", name));
-    if (longer && is_usable(draft, map_find_name(&longer->names, name))) {
+    Job *longer = load(draft, arena_format(draft->arena, "outputs: [%s]\n", name));
+    if (longer && is_usable(draft, map_find_name(&longer->graph->names, name))) {
         PUSH(draft->arena, draft->values, name);
         return longer;
     }
@@ -227,13 +226,13 @@ static Graph *try_statement(Draft *draft, const Graph *graph) {
     return NULL;
 }
 
-static void add_pin(Draft *draft, Graph *graph, const Tensor *tensor, const char *pattern,
+static void add_pin(Draft *draft, Job *job, const Tensor *tensor, const char *pattern,
                     Text *ending) {
     bool may_be_partial = sg_dtype_is_float(tensor->dtype) && one_in(draft, 4);
     const Layout *layout =
-        random_layout(draft->random, graph, tensor->shape, may_be_partial ? SG_SUM : SG_COMPLETE);
+        random_layout(draft->random, job, tensor->shape, may_be_partial ? SG_SUM : SG_COMPLETE);
     int form = random_between(draft->random, 0, 9);
-    if (form == 0 && tensor->role == ROLE_PARAM)
+    if (form == 0 && tensor->role == SG_PARAM)
         text_format(ending, "  %s: auto\n", pattern);
     else if (form < 3)
         text_format(ending, "  %s: {a: \"%s\"}\n", pattern,
@@ -267,24 +266,24 @@ static void add_extra_pin(Draft *draft, const Tensor *param, Text *ending) {
         text_add(ending, pin);
 }
 
-static void add_pins(Draft *draft, Graph *graph, Text *ending) {
+static void add_pins(Draft *draft, Job *job, Text *ending) {
     text_add(ending, "layouts:\n");
-    EACH (tensor, graph->tensors) {
+    EACH (tensor, job->graph->tensors) {
         const char *pattern = pattern_for(draft, *tensor);
         if (pattern && random_between(draft->random, 0, 9) < ((*tensor)->producer ? 2 : 7))
-            add_pin(draft, graph, *tensor, pattern, ending);
+            add_pin(draft, job, *tensor, pattern, ending);
     }
-    EACH (tensor, graph->tensors)
-        if (draft->recipe.extras && (*tensor)->role == ROLE_PARAM &&
-            !strchr((*tensor)->name, '.') && one_in(draft, 3))
+    EACH (tensor, job->graph->tensors)
+        if (draft->recipe.extras && (*tensor)->role == SG_PARAM && !strchr((*tensor)->name, '.') &&
+            one_in(draft, 3))
             add_extra_pin(draft, *tensor, ending);
 }
 
-static const char *finish(Draft *draft, Graph *graph) {
+static const char *finish(Draft *draft, Job *job) {
     const char *last = draft->values.at[draft->values.count - 1];
     Text ending = {.arena = draft->arena};
     if (draft->recipe.backward) {
-        const Shape *shape = ((const Tensor *)map_find_name(&graph->names, last))->shape;
+        const Shape *shape = ((const Tensor *)map_find_name(&job->graph->names, last))->shape;
         int last_dim = shape->dim_count - 1;
         text_format(&draft->params, "  scale: [%d]\n",
                     shape->varies[last_dim] ? 1 : (int)shape->dims[last_dim]);
@@ -294,7 +293,7 @@ static const char *finish(Draft *draft, Graph *graph) {
     text_format(&ending, "outputs: [%s]\n", draft->recipe.backward ? "loss" : last);
     if (draft->recipe.scale == 1 && random_between(draft->random, 0, 2))
         text_add(&ending, "hardware: {latency: 0, memory_bandwidth: 50 GB/s}\n");
-    add_pins(draft, graph, &ending);
+    add_pins(draft, job, &ending);
     return draft_text(draft, text_string(&ending));
 }
 
@@ -330,12 +329,12 @@ const char *random_plan(Arena *arena, Random *random, PlanRecipe recipe) {
     declare_inputs(&draft);
     text_add(&draft.ops, "  - t = x * y\n");
     PUSH(arena, draft.values, "t");
-    Graph *graph = load(&draft, "outputs: [t]\n");
+    Job *job = load(&draft, "outputs: [t]\n");
     for (int left = random_between(random, (recipe.most_ops + 1) / 2, recipe.most_ops) - 1;
          left > 0;) {
-        Graph *longer = try_statement(&draft, graph);
-        graph = longer ? longer : graph;
+        Job *longer = try_statement(&draft, job);
+        job = longer ? longer : job;
         left -= longer != NULL;
     }
-    return finish(&draft, graph);
+    return finish(&draft, job);
 }

@@ -1,7 +1,7 @@
 // The generated code, compiled and loaded, against the tables that `verify` runs and the runtime's
 // own queries. For a long run, set SHARDGEN_RANDOM_PLANS and SHARDGEN_RANDOM_SEED.
 #include "base/numbers.h"
-#include "emit/c/symbols.h"
+#include "emit/symbols.h"
 #include "shardgen/query.h"
 #include "support/load.h"
 #include "support/random_plan.h"
@@ -149,7 +149,7 @@ static void check_plans(const Scratch *scratch, Strings texts, Seen *seen) {
     EACH (text, texts) {
         Sample sample = {.name = arena_format(arena, "p%zu", samples.count)};
         sample.text = arena_format(arena, "name: %s\n%s", sample.name, *text);
-        const Plan *plan = plan_graph(load_plan(arena, sample.text), &(Diag){.arena = arena});
+        const Plan *plan = plan_job(load_plan(arena, sample.text), &(Diag){.arena = arena});
         if (!plan)
             continue;
         const Symbols *symbols = symbols_assign(arena, plan);

@@ -1,5 +1,5 @@
-#include "emit/c/files.h"
-#include "emit/c/template.h"
+#include "base/output_files.h"
+#include "base/template.h"
 #include "support/load.h"
 #include "tables/fixture.h"
 

@@ -1,4 +1,4 @@
-#include "emit/c/index_macro.h"
+#include "emit/index_macro.h"
 #include "support/random.h"
 #include "tables/fixture.h"
 

@@ -101,7 +101,7 @@ Test(precision, random_plans_in_narrow_types_raise_no_alarm) {
                                         random_plan(arena, &(Random){seed}, recipe));
         Diag diag = {.arena = arena};
         Text report = {.arena = arena};
-        const Plan *plan = plan_graph(load_plan(arena, text), &diag);
+        const Plan *plan = plan_job(load_plan(arena, text), &diag);
         if (plan)
             cr_expect_eq(verify_plan(plan, &(VerifyOptions){0}, &diag, &report), VERIFY_AGREES,
                          "%s%s", text, text_string(&report));

@@ -133,11 +133,11 @@ Test(verify, tries_three_run_time_sizes_and_carries_state) {
 
 Test(verify, notices_replicas_that_differ_in_their_last_bits) {
     Diag diag = {.arena = scratch.arena};
-    Graph *graph = load_plan(scratch.arena, "mesh: {tp: 2}\ninputs: {x: [3]}\nops: [y = -x]\n"
-                                            "outputs: [y]\n");
+    Job *job = load_plan(scratch.arena, "mesh: {tp: 2}\ninputs: {x: [3]}\nops: [y = -x]\n"
+                                        "outputs: [y]\n");
     double values[2][3] = {{1, 2, 3}, {1, 2, 3}};
     Whole wholes[2] = {[1].value.data = values[0]};
-    Trial trial = {scratch.arena, plan_graph(graph, &diag), .wholes = wholes};
+    Trial trial = {scratch.arena, plan_job(job, &diag), .wholes = wholes};
     trial_resize(&trial);
     Record ranks[] = {{{0}, (char *)values[0], .steps_done = 1},
                       {{1}, (char *)values[1], .steps_done = 1}};
@@ -151,10 +151,9 @@ Test(verify, notices_replicas_that_differ_in_their_last_bits) {
 
 Test(verify, notices_ranks_that_get_different_seeds) {
     Diag diag = {.arena = scratch.arena};
-    Graph *graph =
-        load_plan(scratch.arena, "mesh: {tp: 2}\nops: ['y = rand([0])']\noutputs: [y]\n");
+    Job *job = load_plan(scratch.arena, "mesh: {tp: 2}\nops: ['y = rand([0])']\noutputs: [y]\n");
     Whole whole = {0};
-    Trial trial = {scratch.arena, plan_graph(graph, &diag), .wholes = &whole};
+    Trial trial = {scratch.arena, plan_job(job, &diag), .wholes = &whole};
     trial_resize(&trial);
     uint64_t seeds[] = {5, 5};
     Record ranks[] = {{{0}, (char[1]){0}, &seeds[0], .steps_done = 1},

@@ -1,7 +1,7 @@
 // From an equation to its rule.
 #include "ops/lib/contraction.h"
 
-#include "ops/words.h"
+#include "base/words.h"
 
 #include <string.h>
 
@@ -135,13 +135,13 @@ static void add_passages(Inference *in, const Contraction *contraction, bool sum
         return;
     }
     EACH (operand, contraction->operands) {
-        Passage passage = {.reductions = LINEAR};
+        Linearity linearity = {.reductions = LINEAR};
         if (contraction->addend == 0)
-            PUSH(in->arena, passage.inputs, 0);
-        PUSH(in->arena, passage.inputs, operand->port);
+            PUSH(in->arena, linearity.inputs, 0);
+        PUSH(in->arena, linearity.inputs, operand->port);
         if (contraction->addend > 0)
-            PUSH(in->arena, passage.inputs, contraction->addend);
-        add_passage(in, passage);
+            PUSH(in->arena, linearity.inputs, contraction->addend);
+        add_linearity(in, linearity);
     }
 }
 

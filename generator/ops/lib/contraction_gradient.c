@@ -3,17 +3,17 @@
 #include "ops/library.h"
 
 // Spells the labels of a new equation, giving them letters in order of use.
-typedef struct Speller {
+typedef struct Subscripts {
     Text text;
     char letters[LABEL_COUNT];
     int used;
-} Speller;
+} Subscripts;
 
-static char fresh_letter(Speller *speller) {
+static char fresh_letter(Subscripts *speller) {
     return label_letters[(LETTER_COUNT / 2 + speller->used++) % LETTER_COUNT];
 }
 
-static char letter_for(Speller *speller, int label) {
+static char letter_for(Subscripts *speller, int label) {
     if (label == BROADCAST)
         return fresh_letter(speller);
     if (!speller->letters[label])
@@ -21,7 +21,7 @@ static char letter_for(Speller *speller, int label) {
     return speller->letters[label];
 }
 
-static void spell(Speller *speller, const Labels *labels) {
+static void spell(Subscripts *speller, const Labels *labels) {
     for (int d = 0; d < labels->count; d++)
         text_char(&speller->text, letter_for(speller, labels->at[d]));
 }
@@ -31,7 +31,7 @@ typedef VEC(Value) Values;
 // Spells the input's own labels as the result of its gradient. A label that comes again is a
 // diagonal, which an identity matrix puts in place. One that no other operand has is left out, and
 // `*kept` is the shape with 1 for it.
-static bool spell_gradient(Builder *builder, Speller *speller, const Labels *own,
+static bool spell_gradient(Builder *builder, Subscripts *speller, const Labels *own,
                            const Tensor *input, Values *args, Shape *kept) {
     Arena *arena = builder->graph->arena;
     Text result = {.arena = arena};
@@ -74,7 +74,7 @@ bool differentiate_contraction(Builder *builder, const Op *op, Tensor *grad, int
     *result = tensor_value(grad);
     if (input == contraction->addend)
         return scale_gradient(builder, bound, "beta", result);
-    Speller speller = {.text = {.arena = arena}};
+    Subscripts speller = {.text = {.arena = arena}};
     Values args = {0};
     PUSH(arena, args, (Value){0});
     PUSH(arena, args, *result);

@@ -6,30 +6,30 @@
 #include <inttypes.h>
 
 // One side of a reshape, while the factors that both sides share are taken from it.
-typedef struct Side {
+typedef struct ReshapeSide {
     int port;
     Shape left;                 // what remains of each dimension
     RuleDim inner[SG_MAX_DIMS]; // the factors taken from the inside of each, innermost first
     int front;                  // the dimensions before it are used up
-} Side;
+} ReshapeSide;
 
-static bool is_spent(const Side *side, int dim) {
+static bool is_spent(const ReshapeSide *side, int dim) {
     return is_one(size_in(&side->left, dim));
 }
 
-static void skip_spent(Side *side) {
+static void skip_spent(ReshapeSide *side) {
     while (side->front < side->left.dim_count && is_spent(side, side->front))
         side->front++;
 }
 
 // False when the dimensions at the front have no factor in common.
-static bool share_outer(Inference *in, Side sides[2]) {
+static bool share_outer(Inference *in, ReshapeSide sides[2]) {
     Size a = size_in(&sides[0].left, sides[0].front), b = size_in(&sides[1].left, sides[1].front);
     Size common = {gcd(a.value, b.value), a.varies};
     if (a.varies != b.varies || is_one(common))
         return false;
     int factor = free_factor(in, common);
-    for (Side *side = sides; side < sides + 2; side++) {
+    for (ReshapeSide *side = sides; side < sides + 2; side++) {
         attach(in, side->port, side->front, factor);
         side->left.dims[side->front] /= common.value;
         side->left.varies[side->front] = NULL;
@@ -38,7 +38,7 @@ static bool share_outer(Inference *in, Side sides[2]) {
 }
 
 // The dimensions up to `ends` are the shortest runs from the fronts with equally many elements.
-static bool find_run(Inference *in, const Side sides[2], int ends[2]) {
+static bool find_run(Inference *in, const ReshapeSide sides[2], int ends[2]) {
     int64_t counts[2] = {1, 1};
     ends[0] = sides[0].front, ends[1] = sides[1].front;
     do {
@@ -52,7 +52,7 @@ static bool find_run(Inference *in, const Side sides[2], int ends[2]) {
 }
 
 // Takes common factors from the inner ends of the runs. What is left between them stays whole.
-static void share_inner(Inference *in, Side sides[2], const int ends[2]) {
+static void share_inner(Inference *in, ReshapeSide sides[2], const int ends[2]) {
     for (int last[2] = {ends[0] - 1, ends[1] - 1};;) {
         for (int s = 0; s < 2; s++)
             while (last[s] > sides[s].front && is_spent(&sides[s], last[s]))
@@ -68,7 +68,7 @@ static void share_inner(Inference *in, Side sides[2], const int ends[2]) {
         }
     }
     for (int s = 0; s < 2; s++)
-        for (Side *side = &sides[s]; side->front < ends[s]; side->front++) {
+        for (ReshapeSide *side = &sides[s]; side->front < ends[s]; side->front++) {
             int dim = side->front;
             if (!is_spent(side, dim))
                 attach(in, side->port, dim, whole_factor(in, size_in(&side->left, dim)));
@@ -88,7 +88,7 @@ static void pair_empty(Inference *in, int result, const Shape *shape) {
     }
 }
 
-static bool starts_with_one(const Inference *in, const Side *side, const Shape *shape) {
+static bool starts_with_one(const Inference *in, const ReshapeSide *side, const Shape *shape) {
     return side->front < shape->dim_count && is_one(size_in(shape, side->front)) &&
            !in->rule->ports.at[side->port].dims[side->front].count;
 }
@@ -99,8 +99,8 @@ static bool reshape_to(Inference *in, const Shape *shape) {
     if (shape_numel(shape) != shape_numel(from))
         return refuse(in, "cannot turn %s into %s", shape_text(in->arena, from),
                       shape_text(in->arena, shape));
-    Side sides[2] = {{.left = *from},
-                     {.port = add_result(in, dtype_of(in, 0), NULL), .left = *shape}};
+    ReshapeSide sides[2] = {{.left = *from},
+                            {.port = add_result(in, dtype_of(in, 0), NULL), .left = *shape}};
     for (int d = 0; d < shape->dim_count; d++)
         add_dim(in, sides[1].port, NO_FACTOR);
     mark_view(in);
@@ -120,7 +120,7 @@ static bool reshape_to(Inference *in, const Shape *shape) {
             return true;
         int ends[2];
         if (share_outer(in, sides)) {
-            for (Side *side = sides; side < sides + 2; side++)
+            for (ReshapeSide *side = sides; side < sides + 2; side++)
                 side->front += is_spent(side, side->front);
         } else if (find_run(in, sides, ends)) {
             share_inner(in, sides, ends);

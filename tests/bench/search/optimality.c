@@ -1,6 +1,6 @@
 // Compares the search with exhaustive search on seeded random graphs.
 // Usage: bench_optimality [COUNT [FIRST_SEED]]; with a seed, it prints the graphs that miss by 1%.
-#include "graph/load.h"
+#include "front/load.h"
 #include "support/exhaustive.h"
 #include "support/random_plan.h"
 
@@ -19,10 +19,9 @@ static void compare(uint64_t seed, PlanRecipe recipe, bool prints_misses, Tally 
     Arena *arena = arena_new();
     Diag diag = {.arena = arena};
     const char *text = random_plan(arena, &(Random){seed}, recipe);
-    Graph *graph =
-        graph_load_text(arena, &diag, "random.yaml", text, strlen(text), &(LoadOptions){0});
+    Job *job = job_load_text(arena, &diag, "random.yaml", text, strlen(text), &(LoadOptions){0});
     Comparison comparison;
-    if (graph && compare_with_exhaustive(graph, WORK, &comparison)) {
+    if (job && compare_with_exhaustive(job, WORK, &comparison)) {
         double excess = comparison.found / comparison.optimum - 1;
         tally->compared++;
         tally->ops += comparison.ops;

@@ -1,0 +1,70 @@
+#include "diff/listing.h"
+
+#include <string.h>
+
+// The first layer reads other tensors than the rest, and so has lines of its own, which most tables
+// would show alike.
+static void fold_side(Folder *folder, const Listing *listing, const LockEntry *entry) {
+    const LockLine *line = entry ? entry->line : NULL;
+    if (!line || line->role != SG_COMPUTED || listing->shows_arguments) {
+        FOLDER_VALUE(folder, line);
+        return;
+    }
+    FOLDER_VALUE(folder, line->layout);
+    FOLDER_VALUE(folder, line->dtype);
+    FOLDER_VALUE(folder, line->is_output);
+    const char *texts[] = {line->op, line->varies, line->adjustments,
+                           line->symbol ? line->symbol : ""};
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        folder_bytes(folder, texts[i], strlen(texts[i]) + 1);
+}
+
+static Folds fold_changes(Arena *arena, const Listing *listing, const Changes *changes) {
+    Folder folder = folder_new(arena);
+    EACH (change, *changes) {
+        folder_start(&folder, change_entry(change)->name, change);
+        fold_side(&folder, listing, change->old);
+        fold_side(&folder, listing, change->new);
+        folder_end(&folder);
+    }
+    return folder_finish(&folder);
+}
+
+void list_changes(Page *page, const Listing *listing, const Changes *changes, size_t most) {
+    Arena *arena = page->out->arena;
+    Folds folds = fold_changes(arena, listing, changes);
+    EACH (fold, folds)
+        fold->weight = listing->weigh(fold, fold->item);
+    folds_sort_by_weight(&folds);
+    Table table = {.arena = arena, .columns = listing->columns};
+    TABLE_ROW(&table, "name");
+    table_cells(&table, listing->headings, strlen(listing->columns) - 1);
+    for (size_t i = 0; i < folds.count && i < most; i++) {
+        TABLE_ROW(&table, quoted(arena, fold_name(arena, &folds.at[i])));
+        listing->fill(&table, &folds.at[i], folds.at[i].item);
+    }
+    page_table(page, &table);
+    if (folds.count > most)
+        page_line(page, "and %zu more, which --all shows", folds.count - most);
+}
+
+double weigh_tensor(const Fold *fold, const Change *change) {
+    const LockLine *line = change_entry(change)->line;
+    if (!line->layout)
+        return 0;
+    return line->role == SG_PARAM         ? 4
+           : line->role != SG_COMPUTED    ? 3
+           : strchr(fold->item_name, '~') ? 1
+                                          : 2;
+}
+
+const char *type_text(Arena *arena, const LockLine *line, bool local) {
+    const Layout *layout = line->layout;
+    return arena_format(arena, "%s %s", sg_dtype_name(line->dtype),
+                        local ? local_shape_text(arena, layout) : shape_text(arena, layout->shape));
+}
+
+const char *folded_entry_text(Arena *arena, const Fold *fold, const LockEntry *entry,
+                              const char *text) {
+    return fold_text(arena, fold, entry_text(arena, entry, text));
+}

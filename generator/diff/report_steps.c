@@ -1,0 +1,121 @@
+#include "diff/report_steps.h"
+
+#include "base/units.h"
+
+// The type and local shape, and whatever else differs from the other side.
+static const char *buffer_text(Arena *arena, const LockLine *line, const LockLine *other) {
+    const char *local = type_text(arena, line, true), *layout = layout_text(arena, line->layout);
+    Text text = {.arena = arena};
+    text_add(&text, local);
+    if (!other->layout)
+        return text.at;
+    if (same_text(local, type_text(arena, other, true))) {
+        if (!same_dims(line->layout->shape, other->layout->shape))
+            text_format(&text, " of %s", shape_text(arena, line->layout->shape));
+        else if (!same_text(layout, layout_text(arena, other->layout)))
+            text_format(&text, " as `%s`", layout);
+    }
+    if (line->role != other->role)
+        text_format(&text, ", %s", role_name(line->role));
+    else if (!same_text(line->op, other->op))
+        text_format(&text, ", from `%s`", line->op);
+    if (line->is_output > other->is_output)
+        text_add(&text, ", an output");
+    if (*line->varies)
+        text_format(&text, ", varying as %s", line->varies);
+    if (*line->adjustments && !same_text(line->adjustments, other->adjustments))
+        text_format(&text, ", adjusting %s", line->adjustments);
+    return text.at;
+}
+
+static const char *interface_text(Arena *arena, const Fold *fold, const LockEntry *entry,
+                                  const LockEntry *other) {
+    if (!entry)
+        return "absent";
+    const LockLine *line = entry->line;
+    if (!other || !same_text(line->bare_symbol, other->line->bare_symbol))
+        return line->symbol ? quoted(arena, line->symbol) : "absent";
+    if (line->same_as)
+        return arena_format(arena, "a name of `%s`",
+                            folded_entry_text(arena, fold, entry, line->same_as));
+    return buffer_text(arena, line, other->line);
+}
+
+static void fill_interface(Table *table, const Fold *fold, const Change *change) {
+    TABLE_ROW(table, interface_text(table->arena, fold, change->old, change->new),
+              interface_text(table->arena, fold, change->new, change->old));
+}
+
+static const char *place_text(Arena *arena, const Fold *fold, const LockEntry *step) {
+    const char *after = folded_entry_text(arena, fold, step, step->line->after);
+    return *after ? arena_format(arena, "after `%s`", after) : "first";
+}
+
+static void fill_place(Table *table, const Fold *fold, const Change *change) {
+    TABLE_ROW(table, place_text(table->arena, fold, change->old),
+              place_text(table->arena, fold, change->new));
+}
+
+static double weigh_alike(const Fold *fold, const Change *change) {
+    (void)fold, (void)change;
+    return 0;
+}
+
+void describe_interface(const Report *report) {
+    static const Listing names = {"lll", {"old", "new"}, fill_interface, .weigh = weigh_tensor};
+    static const Listing places = {
+        "lll", {"old", "new"}, fill_place, weigh_alike, .shows_arguments = true};
+    const Diff *diff = report->diff;
+    Page *page = report->page;
+    if (!diff_has(diff, CHANGE_INTERFACE))
+        return;
+    page_heading(page, "interface: what model code sees");
+    if (diff->renamed)
+        page_line(page, "The plan `%s` is now `%s`, which renames every symbol.",
+                  diff->old->job->name, diff->new->job->name);
+    if (diff->axes_changed)
+        page_line(page, "The header's constants for the mesh change.");
+    EACH (name, diff->run_sizes) {
+        const char *old = run_size_text(report->arena, diff->old, *name);
+        const char *new = run_size_text(report->arena, diff->new, *name);
+        page_line(page, "Run-time size `%s`: %s → %s", *name, *old ? old : "absent",
+                  *new ? new : "absent");
+    }
+    if (diff->renumbered)
+        page_line(page, "Names are declared in another order, which the header follows.");
+    if (diff->outputs_reordered)
+        page_line(page, "The outputs are listed in another order.");
+    if (diff->inputs_changed)
+        page_line(page, "Ops or names take other tensors: see `other inputs or arguments`.");
+    if (diff->reordered.count)
+        page_line(page, "Ops run in another order, which a loop in model code must follow.");
+    list_changes(page, &names, &diff->interface, report->most_rows);
+    if (diff->reordered.count)
+        page_heading(page, "order: %s with another predecessor",
+                     count_text(report->arena, (int64_t)diff->reordered.count, "op"));
+    list_changes(page, &places, &diff->reordered, report->most_rows);
+}
+
+static const char *reads_text(Arena *arena, const LockLine *line) {
+    return arena_format(arena, "reads `%s`", *line->reads ? line->reads : "own");
+}
+
+static void fill_rescheduled(Table *table, const Fold *fold, const Change *change) {
+    if (change->new->line->layout)
+        TABLE_ROW(table, reads_text(table->arena, change->old->line),
+                  reads_text(table->arena, change->new->line));
+    else
+        fill_place(table, fold, change);
+}
+
+// Steps that come, go or change places take their neighbours along, which needs no telling.
+void describe_rescheduled(const Report *report) {
+    static const Listing listing = {
+        "lll", {"old", "new"}, fill_rescheduled, weigh_alike, .shows_arguments = true};
+    const Diff *diff = report->diff;
+    if (!diff->rescheduled.count || diff->moves.count || diff->reordered.count)
+        return;
+    page_heading(report->page, "the same moves, run or read elsewhere: at %s",
+                 count_text(report->arena, (int64_t)diff->rescheduled.count, "step"));
+    list_changes(report->page, &listing, &diff->rescheduled, report->most_rows);
+}

@@ -1,0 +1,229 @@
+// The planner's passes: propagate, tie, search, schedule; and again at a price per byte, if the
+// result does not fit in memory.
+#include "schedule/plan.h"
+
+#include "driver/warnings.h"
+#include "schedule/memory.h"
+#include "shard/move.h"
+#include "shard/node.h"
+#include "shard/propagate.h"
+#include "shard/search.h"
+
+#include <math.h>
+
+// The price starts where the whole peak is worth this share of the step's time.
+static const double FIRST_PRICE = 1.0 / 64;
+enum { PRICE_FACTOR = 4, MOST_RAISES = 9, BISECTIONS = 3, SQUEEZES = 5 };
+
+// How many times over a tensor is priced for each peak that it has a part in.
+static const double PEAK_WEIGHT = 2;
+
+typedef struct Planner {
+    Strategies strategies;
+    Costs costs;
+    Network network, tied;
+    Vertex **tied_of;
+    Search search;
+    bool searched;
+    const Tensor *avoided_tensor; // with `avoided`, for the next best plan
+    const Layout *avoided;
+
+    Totals latest; // at the last price tried
+
+    // The quickest that fits or, while none does, the smallest.
+    Totals best;
+    Network best_network;
+    const Strategy **best_strategies;
+} Planner;
+
+// Marks the node whose layout becomes the tensor's home: its leaf, or else the last to hold it.
+static void avoid_layout(Planner *planner) {
+    End home = {0};
+    EACH (entry, planner->network.nodes) {
+        Vertex *node = *entry;
+        if (home.node && home.node->kind == NODE_LEAF)
+            break;
+        for (int port = node->op ? node->rule->input_count : 0; port < node_port_count(node);
+             port++)
+            if (node_tensor(node, port) == planner->avoided_tensor)
+                home = (End){node, port};
+    }
+    if (home.node) {
+        home.node->avoided = planner->avoided;
+        home.node->avoided_port = home.port;
+    }
+}
+
+// Builds the network afresh, and all that the search needs.
+static bool prepare(Planner *planner, Diag *diag, bool keeps_copies) {
+    bool followed;
+    planner->network = (Network){0};
+    planner->costs.byte_price = 0;
+    planner->searched = false;
+    if (!network_build(&planner->network, &planner->strategies, diag, keeps_copies) ||
+        !propagate(&planner->costs, &planner->network, diag, &followed))
+        return false;
+    if (planner->avoided)
+        avoid_layout(planner);
+    // Where propagation alone gives a plan, the search starts from exactly that one.
+    planner->tied =
+        network_tie(&planner->strategies, &planner->network, followed, &planner->tied_of);
+    planner->search = search_new(&planner->costs, &planner->tied);
+    return true;
+}
+
+static void search_at(Planner *planner, double byte_price) {
+    planner->costs.byte_price = byte_price;
+    if (planner->searched)
+        search_adjust(&planner->search);
+    else
+        search_improve(&planner->search);
+    planner->searched = true;
+    EACH (node, planner->network.nodes)
+        (*node)->strategy = planner->tied_of[(*node)->index]->strategy;
+}
+
+static bool is_better(Totals totals, Totals best, int64_t limit) {
+    if (totals.peak_bytes > limit || best.peak_bytes > limit)
+        return totals.peak_bytes < best.peak_bytes;
+    return totals.seconds < best.seconds;
+}
+
+// Returns whether the plan at this price fits.
+static bool try_price(Planner *planner, double byte_price) {
+    search_at(planner, byte_price);
+    Arena *scratch = arena_new();
+    Totals totals = schedule_network(scratch, &planner->costs, &planner->network).plan->totals;
+    arena_free(scratch);
+    planner->latest = totals;
+    int64_t limit = planner->strategies.job->constraints.memory;
+    if (!planner->best_strategies || is_better(totals, planner->best, limit)) {
+        planner->best = totals;
+        planner->best_network = planner->network;
+        planner->best_strategies = network_strategies(planner->strategies.arena, &planner->network);
+    }
+    return totals.peak_bytes <= limit;
+}
+
+// It does not depend on the limit, so a peak that is reached under one limit is under any other.
+// The latency counts because, in a small plan, one more move may outweigh all the rest.
+static double first_price(const Hardware *hardware, Totals unpriced) {
+    double seconds = unpriced.seconds + link_across(hardware, ALL_AXES).latency;
+    return FIRST_PRICE * seconds / (double)unpriced.peak_bytes;
+}
+
+// Makes the tensors that are in memory at the present plan's peak dearer to hold.
+static void weigh_peak(Planner *planner) {
+    Arena *scratch = arena_new();
+    Schedule schedule = schedule_network(scratch, &planner->costs, &planner->network);
+    size_t tensor_count = schedule.plan->graph->tensors.count + schedule.statistics.count;
+    bool *is_live = NEW_ARRAY(scratch, bool, tensor_count);
+    Copies live = copies_at_peak(scratch, schedule.plan);
+    EACH (copy, live)
+        is_live[(*copy)->tensor->index] = true;
+    EACH (node, planner->network.nodes)
+        for (int port = 0; port < node_port_count(*node); port++)
+            if (is_live[node_tensor(*node, port)->index])
+                planner->tied_of[(*node)->index]->kept[port] += PEAK_WEIGHT;
+    arena_free(scratch);
+}
+
+// The last try: a price falls on every byte alike, though only those at the peak count.
+static bool squeeze_peak(Planner *planner, double byte_price) {
+    planner->searched = false;
+    for (int i = 0; i < SQUEEZES; i++) {
+        weigh_peak(planner);
+        if (try_price(planner, byte_price))
+            return true;
+    }
+    return false;
+}
+
+// Looks for the lowest price per byte at which the plan fits.
+static bool fit_memory(Planner *planner) {
+    if (try_price(planner, 0))
+        return true;
+    double high = first_price(&planner->strategies.target->hardware, planner->latest);
+    for (int raises = 0; !try_price(planner, high); raises++) {
+        if (raises == MOST_RAISES)
+            return squeeze_peak(planner, high);
+        high *= PRICE_FACTOR;
+    }
+    double low = high / PRICE_FACTOR;
+    for (int i = 0; i < BISECTIONS; i++) {
+        double middle = sqrt(low * high);
+        if (try_price(planner, middle))
+            high = middle;
+        else
+            low = middle;
+    }
+    return true;
+}
+
+// Leaves each node with its final strategy. Where memory is short, a second network is tried, whose
+// backward pass converts activations again instead of keeping the copies.
+static bool decide(Planner *planner, Diag *diag) {
+    const Job *job = planner->strategies.job;
+    if (!prepare(planner, diag, true))
+        return false;
+    if (!job->constraints.memory) {
+        search_at(planner, 0);
+        return true;
+    }
+    bool fits_freely = fit_memory(planner) && planner->costs.byte_price == 0;
+    if (!fits_freely && job->graph->loss && prepare(planner, diag, false))
+        fit_memory(planner);
+    planner->network = planner->best_network;
+    network_set_strategies(&planner->network, planner->best_strategies);
+    return true;
+}
+
+static void planner_start(Planner *planner, const Job *job) {
+    *planner = (Planner){.strategies = {job, job->target, arena_new()}};
+    planner->costs = costs_new(&planner->strategies);
+}
+
+static bool fits(const Plan *plan) {
+    int64_t limit = plan->job->constraints.memory;
+    return !limit || plan->totals.peak_bytes <= limit;
+}
+
+static Plan *finish(Planner *planner, Diag *diag) {
+    Graph *graph = planner->strategies.job->graph;
+    Schedule schedule = schedule_network(graph->arena, &planner->costs, &planner->network);
+    if (!check_state_stays(diag, &schedule) ||
+        !(fits(schedule.plan) || fail_memory(diag, schedule.plan)))
+        return NULL;
+    EACH (tensor, schedule.statistics) {
+        PUSH(graph->arena, graph->tensors, *tensor);
+        *map_name_slot(graph->arena, &graph->names, (*tensor)->name) = *tensor;
+    }
+    warn_of_pins(diag, &schedule, &planner->tied);
+    return schedule.plan;
+}
+
+Plan *plan_job(const Job *job, Diag *diag) {
+    Planner planner;
+    planner_start(&planner, job);
+    Plan *plan = decide(&planner, diag) ? finish(&planner, diag) : NULL;
+    arena_free(planner.strategies.arena);
+    return plan;
+}
+
+bool plan_next_best(const Plan *plan, const Tensor *tensor, Alternative *alternative) {
+    Planner planner;
+    planner_start(&planner, plan->job);
+    planner.avoided_tensor = tensor;
+    planner.avoided = plan->homes[tensor->index]->layout;
+    Diag diag = {.arena = planner.strategies.arena};
+    bool found = false;
+    if (decide(&planner, &diag)) {
+        const Plan *other = schedule_network(diag.arena, &planner.costs, &planner.network).plan;
+        const TensorValue *home = other->homes[tensor->index];
+        found = home && home->layout != planner.avoided && fits(other);
+        if (found)
+            *alternative = (Alternative){home->layout, other->totals};
+    }
+    arena_free(planner.strategies.arena);
+    return found;
+}

@@ -1,0 +1,271 @@
+#include "driver/warnings.h"
+
+#include "base/numbers.h"
+#include "layout/extent.h"
+
+#include <inttypes.h>
+
+// How many ops a dimension is followed through, from where it is regrouped back to a parameter.
+enum { LONGEST_TRACE = 12 };
+
+typedef struct Warner {
+    Diag *diag;
+    const Plan *plan;
+    const Job *job;
+    Map warned;
+} Warner;
+
+static Source pin_source(const Tensor *tensor, int axis) {
+    return tensor->pin && has_bit(tensor->pin->fixed, axis) ? tensor->pin->sources[axis]
+                                                            : tensor->source;
+}
+
+// Returns true once for each pin.
+static bool is_first_warning(Warner *warner, Source source) {
+    void **slot = map_slot(warner->diag->arena, &warner->warned, &source, sizeof source);
+    bool first = !*slot;
+    *slot = warner;
+    return first;
+}
+
+static const Layout *stored_layout(const Warner *warner, const Tensor *tensor) {
+    return warner->plan->homes[tensor->index]->layout;
+}
+
+static bool is_pinned_cut(const Tensor *tensor, const Layout *layout, int axis) {
+    return tensor->role == SG_PARAM && tensor->pin &&
+           has_bit(tensor->pin->fixed & layout->split, axis);
+}
+
+// The axes along which a parameter's pin splits a dimension, and it is not meant to be gathered.
+static AxisSet anchored_cuts(const Warner *warner, const Tensor *param, int dim) {
+    if (param->role != SG_PARAM || !param->pin)
+        return 0;
+    AxisSet pinned = layout_axes_on(stored_layout(warner, param), dim) & param->pin->fixed;
+    return pinned & (AxisSet)~warner->job->constraints.fsdp;
+}
+
+static void suggest(Warner *warner, const Tensor *tensor, int axis, const char *placement) {
+    diag_help(warner->diag, "pin `%s: {%s: %s}`", tensor->name,
+              warner->job->target->mesh.names[axis], placement);
+}
+
+static const char *reader_name(const Stray *stray) {
+    return stray->reader->op ? stray->reader->op->call->op_name : "its pin";
+}
+
+bool check_state_stays(Diag *diag, const Schedule *schedule) {
+    EACH (stray, schedule->strays) {
+        const Tensor *state = stray->net->stored;
+        if (state->role != SG_STATE)
+            continue;
+        int axis = __builtin_ctz(stray->axes);
+        const char *axis_name = stray->from->mesh->names[axis];
+        bool is_update = stray->reader->kind == NODE_LEAF;
+        fail(diag, stray->reader->op ? stray->reader->op->source : stray->net->tensor->source,
+             TAG_NEEDS_COMMUNICATION, "the state `%s` would have to move along %s", state->name,
+             axis_name);
+        diag_note(diag, "%s is %s, but %s needs %s", stray->net->tensor->name,
+                  layout_text(diag->arena, stray->from),
+                  is_update ? "the state" : reader_name(stray),
+                  layout_text(diag->arena, stray->to));
+        const Layout *better = is_update ? stray->from : stray->to;
+        if (better->shape == state->shape && !better->at[axis].reduction)
+            diag_help(diag, "pin `%s: {%s: %s}`", state->name, axis_name,
+                      placement_text(diag->arena, &better->at[axis]));
+        return false;
+    }
+    return true;
+}
+
+static void warn_of_stray(Warner *warner, const Stray *stray) {
+    const Tensor *param = stray->net->stored;
+    int axis = __builtin_ctz(stray->axes);
+    if (!is_first_warning(warner, pin_source(param, axis)))
+        return;
+    Arena *arena = warner->diag->arena;
+    warn(warner->diag, pin_source(param, axis), TAG_LAYOUT,
+         "the parameter `%s` moves along %s at every step, since %s needs %s as %s", param->name,
+         warner->job->target->mesh.names[axis], reader_name(stray), stray->net->tensor->name,
+         layout_text(arena, stray->to));
+    bool same_dims = stray->net->tensor == param;
+    suggest(warner, param, axis, same_dims ? placement_text(arena, &stray->to->at[axis]) : "auto");
+}
+
+// Gathering along an outer axis leaves the inner one a strided shard, where the model wants a plain
+// one.
+static void warn_of_nesting(Warner *warner, const Tensor *param) {
+    const Layout *layout = stored_layout(warner, param);
+    const sg_mesh *mesh = layout->mesh;
+    for (int outer = 0; outer < mesh->axis_count; outer++) {
+        if (!has_bit(warner->job->constraints.fsdp, outer) || !is_pinned_cut(param, layout, outer))
+            continue;
+        int dim = layout->at[outer].dim;
+        AxisSet others = anchored_cuts(warner, param, dim);
+        for (int inner = outer + 1; inner < mesh->axis_count; inner++) {
+            if (!has_bit(others, inner) || layout->at[outer].pieces > 1 ||
+                !is_first_warning(warner, pin_source(param, outer)))
+                continue;
+            warn(warner->diag, pin_source(param, outer), TAG_LAYOUT,
+                 "`%s` is split over the FSDP axis %s before %s, so gathering it along %s does not "
+                 "give its %s shard",
+                 param->name, mesh->names[outer], mesh->names[inner], mesh->names[outer],
+                 mesh->names[inner]);
+            suggest(warner, param, outer,
+                    arena_format(warner->diag->arena, "S(%d, inner=true)", dim));
+        }
+    }
+}
+
+// A dimension that an op takes as `count` groups: heads, or the pieces of a fused weight.
+typedef struct Grouping {
+    const Op *op;
+    int64_t count, size;
+    bool fused;          // the groups go their own ways, so each should be split
+    const Factor *parts; // the groups, where they differ in size
+} Grouping;
+
+// `16,4,4`
+static const char *part_sizes(Arena *arena, Grouping groups) {
+    Text sizes = {.arena = arena};
+    for (int64_t i = 0; i < groups.count; i++)
+        text_format(&sizes, "%s%" PRId64, i ? "," : "", groups.parts[i].size);
+    return text_string(&sizes);
+}
+
+static const char *better_cut(Arena *arena, Grouping groups, int dim, int ranks) {
+    if (groups.parts)
+        return arena_format(arena, "S(%d, parts=(%s))", dim, part_sizes(arena, groups));
+    if (groups.fused)
+        return arena_format(arena, "SS(%d,%" PRId64 ")", dim, groups.count);
+    if (ranks % groups.count == 0)
+        return arena_format(arena, "S(%d, copies=%" PRId64 ")", dim, ranks / groups.count);
+    return arena_format(arena, "S(%d, block=%" PRId64 ")", dim, groups.size);
+}
+
+static void warn_of_cut_group(Warner *warner, const Tensor *param, int dim, Grouping groups) {
+    const Layout *layout = stored_layout(warner, param);
+    AxisSet axes = anchored_cuts(warner, param, dim);
+    if (!axes)
+        return;
+    int axis = __builtin_ctz(axes), ranks = layout->mesh->sizes[axis];
+    const sg_placement *cut = &layout->at[axis];
+    if (cut->pieces > 1 || layout->outer[axis] > 1)
+        return;
+    if (has_bit(layout->nesting, axis))
+        cut = &layout->unnested[axis];
+    int64_t shard = extent_after(extent_of(param->shape->dims[dim], NULL), cut, ranks).largest;
+    if ((!groups.fused && shard % groups.size == 0) ||
+        !is_first_warning(warner, pin_source(param, axis)))
+        return;
+    Arena *arena = warner->diag->arena;
+    warn(warner->diag, pin_source(param, axis), TAG_LAYOUT,
+         "the shards of `%s` along %s cut across its %" PRId64 " %s of %s, so data must move "
+         "before %s",
+         param->name, layout->mesh->names[axis], groups.count,
+         groups.fused ? "fused pieces" : "heads",
+         groups.parts ? part_sizes(arena, groups) : arena_format(arena, "%" PRId64, groups.size),
+         groups.op->call->op_name);
+    suggest(warner, param, axis, better_cut(arena, groups, dim, ranks));
+}
+
+// Follows a dimension back through the ops that pass it on whole. One that has no groups yet is a
+// dimension that an op takes apart: it gets them where a reshape makes it a major factor.
+static void trace_to_params(Warner *warner, const Tensor *tensor, int dim, Grouping groups,
+                            int *budget) {
+    if (!tensor->producer) {
+        if (groups.size)
+            warn_of_cut_group(warner, tensor, dim, groups);
+        return;
+    }
+    const Op *op = tensor->producer;
+    const Rule *rule = op->call->rule;
+    int result = rule->input_count;
+    while (op->operands[result] != tensor)
+        result++;
+    const RuleDim *made = &rule->ports.at[result].dims[dim];
+    if (made->count != 1 || --*budget < 0)
+        return;
+    for (int port = 0; port < rule->input_count; port++)
+        for (int d = 0; d < op->operands[port]->shape->dim_count; d++) {
+            const RuleDim *read = &rule->ports.at[port].dims[d];
+            if (!read->count || read->factors[0] != made->factors[0] ||
+                (read->count > 1 && groups.size))
+                continue;
+            Grouping found = groups;
+            if (read->count > 1)
+                found.size = op->operands[port]->shape->dims[d] / groups.count;
+            trace_to_params(warner, op->operands[port], d, found, budget);
+        }
+}
+
+// False if the op does not take this dimension of an input in groups.
+static bool find_groups(const Op *op, int port, int dim, Grouping *groups) {
+    const Rule *rule = op->call->rule;
+    const RuleDim *read = &rule->ports.at[port].dims[dim];
+    int64_t size = rule->ports.at[port].shape->dims[dim];
+    if (!read->count || size < 2)
+        return false;
+    const Factor *first = &rule->factors.at[read->factors[0]];
+    if (read->count == 1 && first->kind != FACTOR_FREE && first->kind != FACTOR_JOINED) {
+        *groups = (Grouping){op, size, .fused = true};
+        return rule->is_view &&
+               rule->ports.at[1].shape->dim_count < rule->ports.at[0].shape->dim_count;
+    }
+    if (read->count == 1) {
+        *groups = (Grouping){op, first->part_count, size, .fused = true, .parts = first + 1};
+        return first->kind == FACTOR_JOINED && first->part_count <= MOST_PARTS;
+    }
+    bool fused =
+        first->kind == FACTOR_WHOLE && rule->factors.at[read->factors[1]].kind != FACTOR_WHOLE;
+    *groups = (Grouping){op, first->size, size / first->size, .fused = fused};
+    return first->size > 1 && (fused || (first->kind == FACTOR_FREE && rule->input_count == 1));
+}
+
+static void warn_of_regrouping(Warner *warner, const Op *op, bool fused) {
+    for (int port = 0; op->phase == PHASE_FORWARD && port < op->call->rule->input_count; port++)
+        for (int d = 0; d < op->operands[port]->shape->dim_count; d++) {
+            Grouping groups;
+            int budget = LONGEST_TRACE;
+            if (find_groups(op, port, d, &groups) && groups.fused == fused)
+                trace_to_params(warner, op->operands[port], d, groups, &budget);
+        }
+}
+
+static void warn_of_idle_axes(Warner *warner) {
+    const Job *job = warner->job;
+    AxisSet used = 0;
+    EACH (tensor, job->graph->tensors) {
+        const Pin *pin = (*tensor)->pin;
+        const Layout *layout = stored_layout(warner, *tensor);
+        used |= pin ? pin->automatic | (pin->fixed & (layout->split | layout->partial)) : 0;
+    }
+    for (int axis = 0; axis < job->target->mesh.axis_count; axis++) {
+        if (has_bit(used, axis) || job->target->mesh.sizes[axis] == 1)
+            continue;
+        const char *name = job->target->mesh.names[axis];
+        warn(
+            warner->diag, job->target->axis_sources[axis], TAG_LAYOUT,
+            "no pin uses the mesh axis %s, so its %d ranks all hold the same inputs and parameters",
+            name, job->target->mesh.sizes[axis]);
+        diag_help(warner->diag,
+                  "split the batch with `input **: {%s: S(0)}`, or let the planner "
+                  "split the parameters with `param **: {%s: auto}`",
+                  name, name);
+    }
+}
+
+void warn_of_pins(Diag *diag, const Schedule *schedule, const Network *tied) {
+    Warner warner = {diag, schedule->plan, schedule->plan->job, {0}};
+    EACH (node, tied->nodes)
+        if ((*node)->kind == NODE_LEAF)
+            warn_of_nesting(&warner, (*node)->tensor);
+    EACH (stray, schedule->strays)
+        warn_of_stray(&warner, stray);
+    // Fused pieces first, since the reshape that sets them apart looks like one into heads.
+    for (int fused = 1; fused >= 0; fused--)
+        EACH (node, tied->nodes)
+            if ((*node)->op)
+                warn_of_regrouping(&warner, (*node)->op, fused);
+    warn_of_idle_axes(&warner);
+}

@@ -1,7 +1,0 @@
-// NAME.h: what model code sees.
-#pragma once
-
-#include "emit/c/symbols.h"
-
-// Returns the stamp that it gave the header, which the tables check.
-const char *header_write(Text *out, const Symbols *symbols);

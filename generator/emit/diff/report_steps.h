@@ -1,7 +1,0 @@
-// The sections of a diff that concern model code, and the order of steps.
-#pragma once
-
-#include "emit/diff/listing.h"
-
-void describe_interface(const Report *report);
-void describe_rescheduled(const Report *report);

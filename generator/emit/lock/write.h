@@ -1,6 +1,0 @@
-// Writes NAME.lock: the plan for review, with alike layers folded.
-#pragma once
-
-#include "emit/c/symbols.h"
-
-void lock_write(Text *out, const Plan *plan, const Symbols *symbols);

@@ -1,7 +1,0 @@
-// A plan, for people: its totals and costliest collectives, then its tensors and steps.
-#pragma once
-
-#include "emit/page.h"
-#include "plan/plan.h"
-
-void plan_describe(Page *page, const Plan *plan);

@@ -1,0 +1,223 @@
+#include "emit/shared.h"
+
+#include "base/template.h"
+#include "emit/c_text.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+// Writes an object's name, and its definition with `@it@` for that name.
+typedef void Describe(const CObjects *shared, const void *object, Text *name, Text *text);
+
+static void add_hash(Text *name, const Text *text) {
+    text_format(name, "_%06x", (unsigned)hash_bytes(text->at, text->count) & 0xffffff);
+}
+
+static const char *share(CObjects *shared, const void *object, Describe *describe) {
+    Arena *arena = shared->arena;
+    void **known = map_slot(arena, &shared->names_by_address, &object, sizeof object);
+    if (*known)
+        return *known;
+    Text name = {.arena = arena}, text = {.arena = arena};
+    describe(shared, object, &name, &text);
+    void **taken;
+    while (*(taken = map_name_slot(arena, &shared->texts_by_name, name.at)) &&
+           strcmp(*taken, text.at) != 0)
+        add_hash(&name, &text);
+    if (!*taken)
+        PUSH(arena, shared->definitions, (CDefinition){name.at, *taken = text.at});
+    return *known = name.at;
+}
+
+static void describe_shape(const CObjects *shared, const void *object, Text *name, Text *text) {
+    const sg_shape *shape = object;
+    text_add(name, shape->dim_count ? "shape" : "shape_scalar");
+    text_format(text, "static const sg_shape @it@ = {%d, ", shape->dim_count);
+    c_integers(text, shape->dims, shape->dim_count);
+    text_add(text, shape->dim_count ? ", {" : ", {NULL");
+    for (int dim = 0; dim < shape->dim_count; dim++) {
+        const sg_size *size = shape->varies[dim];
+        text_char(name, dim ? 'x' : '_');
+        text_int(name, shape->dims[dim]);
+        text_add(text, dim ? ", " : "");
+        if (size) {
+            c_words(name, size->name);
+            text_format(text, "&sizes[%s]", shared->symbols->sizes[size - shared->plan->sizes]);
+        } else {
+            text_add(text, "NULL");
+        }
+    }
+    text_add(text, "}};\n");
+}
+
+static void write_parts(Text *text, const sg_placement *placement, int axis) {
+    text_format(text, "static const sg_part @it@_parts%d[] = {", axis);
+    for (int64_t i = 0; i < placement->pieces; i++) {
+        text_add(text, i ? ", " : "");
+        c_integers(text, (int64_t[]){placement->parts[i].size, placement->parts[i].copies}, 2);
+    }
+    text_add(text, "};\n");
+}
+
+static void write_placement(Text *text, const sg_placement *placement, int axis) {
+    text_format(text, "{%lld, %lld, %lld, ", (long long)placement->pieces,
+                (long long)placement->block, (long long)placement->copies);
+    if (placement->parts)
+        text_format(text, "@it@_parts%d", axis);
+    else
+        text_add(text, "NULL");
+    text_format(text, ", %d, SG", placement->dim);
+    c_capitals(text, placement->reduction ? sg_reduction_name(placement->reduction) : "complete");
+    text_char(text, '}');
+}
+
+static void describe_layout(const CObjects *shared, const void *object, Text *name, Text *text) {
+    const sg_placement *layout = object;
+    const sg_mesh *mesh = &shared->plan->mesh;
+    const char *spelling = placements_text(shared->arena, mesh, layout);
+    text_add(name, "layout");
+    c_words(name, spelling);
+    for (int axis = 0; axis < mesh->axis_count; axis++)
+        if (layout[axis].parts)
+            write_parts(text, &layout[axis], axis);
+    text_add(text, "static const sg_placement @it@[] = {");
+    for (int axis = 0; axis < mesh->axis_count || !axis; axis++) {
+        text_add(text, axis ? ", " : "");
+        write_placement(text, &layout[axis], axis);
+    }
+    text_format(text, "}; // %s\n", spelling);
+}
+
+static void write_arg(Text *text, const sg_arg *arg, int index) {
+    static const char *const kinds[] = {
+        [SG_ARG_NONE] = "NONE",      [SG_ARG_BOOL] = "BOOL",     [SG_ARG_INT] = "INT",
+        [SG_ARG_REAL] = "REAL",      [SG_ARG_STRING] = "STRING", [SG_ARG_INTS] = "INTS",
+        [SG_ARG_TENSORS] = "TENSORS"};
+    text_add(text, "    {");
+    c_string(text, arg->name);
+    text_format(text, ", SG_ARG_%s, %d, ", kinds[arg->kind], arg->count);
+    c_integer(text, arg->integer);
+    text_add(text, ", ");
+    c_real(text, arg->real);
+    text_add(text, ", ");
+    c_string(text, arg->string);
+    if (arg->kind == SG_ARG_INTS && arg->count)
+        text_format(text, ", @it@_ints%d},\n", index);
+    else
+        text_add(text, ", NULL},\n");
+}
+
+static void write_args(Text *text, const sg_op *op) {
+    for (int i = 0; i < op->arg_count; i++) {
+        if (op->args[i].kind != SG_ARG_INTS || !op->args[i].count)
+            continue;
+        text_format(text, "static const int64_t @it@_ints%d[] = ", i);
+        c_integers(text, op->args[i].integers, op->args[i].count);
+        text_add(text, ";\n");
+    }
+    text_add(text, "static const sg_arg @it@_args[] = {\n");
+    for (int i = 0; i < op->arg_count; i++)
+        write_arg(text, &op->args[i], i);
+    text_add(text, "};\n");
+}
+
+const char *adjustment_name(unsigned bit) {
+    static const char *const names[] = {"ONCE", "MASK", "POSITION", "COUNT", "SEED", "STAGES"};
+    _Static_assert(SG_ADJUST_ALL == (1 << COUNT_OF(names)) - 1, "an adjustment has no name");
+    return names[bit];
+}
+
+static void write_adjustments(Text *text, unsigned adjustments) {
+    if (!adjustments)
+        text_char(text, '0');
+    for (unsigned bit = 0; SG_ADJUST_ALL >> bit; bit++)
+        if (adjustments >> bit & 1)
+            text_format(text, adjustments >> bit > 1 ? "SG_ADJUST_%s | " : "SG_ADJUST_%s",
+                        adjustment_name(bit));
+}
+
+static void describe_op(const CObjects *shared, const void *object, Text *name, Text *text) {
+    (void)shared;
+    const sg_op *op = object;
+    if (op->arg_count)
+        write_args(text, op);
+    text_add(text, "static const sg_op @it@ = {");
+    c_string(text, op->name);
+    text_format(text, ", %s, %d, %d, %d, %d, %d, ", op->arg_count ? "@it@_args" : "NULL",
+                op->arg_count, op->input_count, op->output_count, op->stage, op->stage_count);
+    write_adjustments(text, op->adjustments);
+    text_add(text, "};\n");
+    text_add(name, "op");
+    c_words(name, op->name);
+    add_hash(name, text);
+}
+
+static void describe_move(const CObjects *shared, const void *object, Text *name, Text *text) {
+    const sg_collective *move = object;
+    const sg_mesh *mesh = &shared->plan->mesh;
+    int64_t ways[SG_MAX_AXES], strides[SG_MAX_AXES];
+    text_format(name, "move_%s", sg_move_kind_name(move->kind));
+    for (int axis = 0; axis < mesh->axis_count; axis++) {
+        ways[axis] = move->group.ways[axis];
+        strides[axis] = move->group.stride[axis];
+        if (ways[axis] > 1)
+            c_words(name, mesh->names[axis]);
+        if (ways[axis] > 1 && ways[axis] < mesh->sizes[axis])
+            text_format(name, "_%dby%d", (int)ways[axis], (int)strides[axis]);
+    }
+    text_add(text, "static const sg_collective @it@ = {SG");
+    c_capitals(text, sg_move_kind_name(move->kind));
+    text_add(text, ", {");
+    c_integers(text, ways, mesh->axis_count);
+    text_add(text, ", ");
+    c_integers(text, strides, mesh->axis_count);
+    text_add(text, "}};\n");
+}
+
+static void describe_checkpoint(const CObjects *shared, const void *object, Text *name,
+                                Text *text) {
+    (void)shared;
+    const sg_checkpoint_names *checkpoint = object;
+    text_add(name, "checkpoint");
+    c_words(name, checkpoint->names[0]);
+    text_add(text, "static const char *const @it@_names[] = ");
+    c_strings(text, checkpoint->names, checkpoint->count);
+    text_format(text, ";\nstatic const sg_checkpoint_names @it@ = {@it@_names, %d};\n",
+                checkpoint->count);
+    add_hash(name, text);
+}
+
+const char *shared_shape(CObjects *shared, const sg_shape *shape) {
+    return share(shared, shape, describe_shape);
+}
+
+const char *shared_layout(CObjects *shared, const sg_placement *layout) {
+    return share(shared, layout, describe_layout);
+}
+
+const char *shared_op(CObjects *shared, const sg_op *op) {
+    return share(shared, op, describe_op);
+}
+
+const char *shared_move(CObjects *shared, const sg_collective *move) {
+    return share(shared, move, describe_move);
+}
+
+const char *shared_checkpoint(CObjects *shared, const sg_checkpoint_names *checkpoint) {
+    return share(shared, checkpoint, describe_checkpoint);
+}
+
+static int compare_names(const void *a, const void *b) {
+    return strcmp(((const CDefinition *)a)->name, ((const CDefinition *)b)->name);
+}
+
+void shared_write(Text *out, CObjects *shared) {
+    qsort(shared->definitions.at, shared->definitions.count, sizeof(CDefinition), compare_names);
+    char kind = 0;
+    EACH (definition, shared->definitions) {
+        if (definition->name[0] != kind)
+            text_char(out, '\n');
+        kind = definition->name[0];
+        template_fill(out, definition->text, &(Slot){"it", definition->name}, 1);
+    }
+}

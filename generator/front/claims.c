@@ -1,0 +1,102 @@
+// Merges the layouts that are pinned on one tensor, and fits them to its shape.
+#include "base/numbers.h"
+#include "front/written_layout.h"
+#include "layout/nest.h"
+
+void claims_add(Claims *claims, const WrittenLayout *layout) {
+    for (int axis = 0; axis < SG_MAX_AXES; axis++)
+        if (has_bit(layout->axes, axis) &&
+            (!claims->on[axis] || claims->on[axis]->precedence <= layout->precedence))
+            claims->on[axis] = layout;
+}
+
+typedef struct Fitting {
+    Job *job;
+    Diag *diag;
+    const Shape *shape;
+    const char *name;
+} Fitting;
+
+static bool fail_to_fit(const Fitting *fitting, Source source, const char *problem) {
+    return fail(fitting->diag, source, TAG_LAYOUT, "this layout does not fit `%s`, of shape %s: %s",
+                fitting->name, shape_text(fitting->diag->arena, fitting->shape), problem);
+}
+
+// A tensor map is shorthand for the placements that it gives alone, whatever overrides it later.
+static bool fit_tensor_map(const Fitting *fitting, const WrittenLayout *layout, int wanted,
+                           sg_placement *placement) {
+    if (layout->map_dims != (size_t)fitting->shape->dim_count)
+        return fail_to_fit(fitting, layout->placements[wanted].source,
+                           arena_format(fitting->diag->arena,
+                                        "a tensor map needs %d entries, one per dimension, not %zu",
+                                        fitting->shape->dim_count, layout->map_dims));
+    sg_placement at[SG_MAX_AXES];
+    for (int axis = 0; axis < SG_MAX_AXES; axis++)
+        at[axis] = layout->placements[axis].at;
+    for (int axis = SG_MAX_AXES - 1; axis >= wanted; axis--)
+        if (layout->after[axis])
+            placement_nest(&fitting->job->target->mesh, at, axis, layout->after[axis]);
+    *placement = at[wanted];
+    return true;
+}
+
+static bool fit_axis(const Fitting *fitting, const WrittenLayout *layout, int axis, Pin *pin) {
+    const WrittenPlacement *written = &layout->placements[axis];
+    *(written->automatic ? &pin->automatic : &pin->fixed) |= (AxisSet)(1 << axis);
+    pin->sources[axis] = written->source;
+    if (layout->is_tensor_map)
+        return fit_tensor_map(fitting, layout, axis, &pin->at[axis]);
+    sg_placement *at = &pin->at[axis];
+    *at = written->at;
+    int dim_count = fitting->shape->dim_count;
+    if (at->pieces && (at->dim < -dim_count || at->dim >= dim_count))
+        return fail_to_fit(fitting, written->source,
+                           arena_format(fitting->diag->arena, "it has no dimension %d", at->dim));
+    at->dim += at->dim < 0 ? dim_count : 0;
+    return true;
+}
+
+static bool nest_inner_axes(const Fitting *fitting, const Claims *claims, Pin *pin) {
+    Job *job = fitting->job;
+    AxisSet inner[SG_MAX_DIMS] = {0};
+    for (int axis = 0; axis < job->target->mesh.axis_count; axis++)
+        if (pin->at[axis].pieces && claims->on[axis]->placements[axis].inner)
+            inner[pin->at[axis].dim] |= axis_bit(axis);
+    for (int d = 0; d < fitting->shape->dim_count; d++) {
+        if (!inner[d])
+            continue;
+        const char *problem =
+            placements_nest_inner(&job->target->layouts, fitting->shape, d, inner[d], pin->at);
+        if (problem)
+            return fail_to_fit(fitting, pin->sources[__builtin_ctz(inner[d])], problem);
+    }
+    return true;
+}
+
+// Adds the axes one at a time, to blame the first that cannot be.
+static void fail_at_culprit(const Fitting *fitting, const Pin *pin) {
+    sg_placement at[SG_MAX_AXES] = {0};
+    for (int axis = 0; axis < SG_MAX_AXES; axis++) {
+        const char *problem;
+        at[axis] = pin->at[axis];
+        if (!layout_of(&fitting->job->target->layouts, fitting->shape, at, &problem)) {
+            fail_to_fit(fitting, pin->sources[axis], problem);
+            return;
+        }
+    }
+}
+
+const Pin *claims_settle(Job *job, Diag *diag, const Claims *claims, const Shape *shape,
+                         const char *name) {
+    Fitting fitting = {job, diag, shape, name};
+    Pin *pin = NEW(job->arena, Pin);
+    for (int axis = 0; axis < SG_MAX_AXES; axis++)
+        if (claims->on[axis] && !fit_axis(&fitting, claims->on[axis], axis, pin))
+            return NULL;
+    if (!nest_inner_axes(&fitting, claims, pin))
+        return NULL;
+    if (layout_of(&job->target->layouts, shape, pin->at, NULL))
+        return pin;
+    fail_at_culprit(&fitting, pin);
+    return NULL;
+}

@@ -1,0 +1,112 @@
+#include "front/count.h"
+
+#include "base/numbers.h"
+#include "front/settings.h"
+
+#include <string.h>
+
+// Instances, declared tensors and aliases take memory even when they come with no op.
+enum { MOST_NAMES = 4 * LARGEST_GRAPH };
+
+typedef struct ExpansionSize {
+    int64_t ops, names;
+} ExpansionSize;
+
+typedef struct Tally {
+    bool active;
+    bool settled; // no `repeat` in it depends on dims, so `size` holds for every call
+    ExpansionSize size;
+    int height;
+} Tally;
+
+typedef struct Counter {
+    Job *job;
+    Diag *diag;
+    Diag ignored; // a keyword that is wrong ends the count; expansion then says where, and why
+    Map tallies;
+    ExpansionSize total;
+    Settings settings[DEEPEST_NESTING + 1]; // by depth
+} Counter;
+
+static bool count_module(Counter *counter, const Module *module, const Env *dims, int depth,
+                         Tally *tally);
+
+static Tally *tally_of(Counter *counter, const Module *module) {
+    void **slot = map_slot(counter->job->arena, &counter->tallies, &module, sizeof module);
+    return *slot ? *slot : (*slot = NEW(counter->job->arena, Tally));
+}
+
+static bool add(Counter *counter, ExpansionSize size, int64_t times, Source source) {
+    ExpansionSize *total = &counter->total;
+    total->ops = saturating_add(total->ops, saturating_mul(size.ops, times));
+    total->names = saturating_add(total->names, saturating_mul(size.names, times));
+    if (total->ops > LARGEST_GRAPH)
+        return fail_too_many_ops(counter->diag, source);
+    return total->names <= MOST_NAMES ||
+           fail(counter->diag, source, TAG_LIMIT,
+                "expanded, the plan is over the limit of 8 million names, four for each of the 2 "
+                "million ops allowed");
+}
+
+static bool has_varying_repeat(const Expr *call) {
+    EACH (argument, call->operands)
+        if ((*argument)->keyword && strcmp((*argument)->keyword, "repeat") == 0)
+            return (*argument)->kind != EXPR_LITERAL;
+    return false;
+}
+
+static bool check_nesting(Counter *counter, const Expr *call, const Tally *callee, int depth) {
+    if (callee->active) {
+        fail(counter->diag, call->source, TAG_NAME, "the module `%s` calls itself", call->name);
+        return diag_help(counter->diag, "for the op that a module hides, write `torch.%s`",
+                         call->name);
+    }
+    return depth + 1 + (callee->settled ? callee->height : 0) <= DEEPEST_NESTING ||
+           fail(counter->diag, call->source, TAG_LIMIT,
+                "modules are nested deeper than the limit of %d", DEEPEST_NESTING);
+}
+
+static bool count_call(Counter *counter, const Line *step, const Env *dims, int depth,
+                       Tally *caller) {
+    const Expr *call = step->statement->value;
+    Tally *callee = tally_of(counter, step->callee);
+    Settings *settings = &counter->settings[depth];
+    if (!check_nesting(counter, call, callee, depth) ||
+        !settings_read((Constants){counter->job, &counter->ignored, dims}, dims, step, settings))
+        return false;
+    caller->settled &= !has_varying_repeat(call);
+    if (!settings->repeat)
+        return true;
+    ExpansionSize before = counter->total;
+    const Env *inner = settings->list.count ? &settings->env : dims;
+    if (!callee->settled && !count_module(counter, step->callee, inner, depth + 1, callee))
+        return false;
+    caller->settled &= callee->settled;
+    caller->height = (int)max_of(caller->height, callee->height + 1);
+    counter->total = before;
+    return add(counter, callee->size, settings->repeat, call->source);
+}
+
+static bool count_module(Counter *counter, const Module *module, const Env *dims, int depth,
+                         Tally *tally) {
+    ExpansionSize before = counter->total;
+    *tally = (Tally){.active = true, .settled = true};
+    counter->total.names += (int64_t)module->declarations.count;
+    counter->total.names += module->inputs ? 1 + (int64_t)module->inputs->count : 0;
+    EACH (step, module->steps) {
+        ExpansionSize own = {step->op_count, (int64_t)step->statement->targets.count};
+        if (!add(counter, own, 1, step->statement->source) ||
+            (step->callee && !count_call(counter, step, dims, depth, tally)))
+            return false;
+    }
+    tally->active = false;
+    tally->size = (ExpansionSize){module->rule ? 1 : counter->total.ops - before.ops,
+                                  counter->total.names - before.names};
+    return true;
+}
+
+bool count_expansion(Constants constants, const Modules *modules) {
+    Counter counter = {constants.job, constants.diag, .ignored = {.arena = constants.diag->arena}};
+    return count_module(&counter, &modules->top, constants.env, 0, &(Tally){0}) ||
+           counter.ignored.list.count;
+}

@@ -1,0 +1,199 @@
+#include "front/dims.h"
+
+#include "front/mesh.h"
+#include "syntax/keys.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <string.h>
+
+typedef enum DimState { DIM_UNSEEN, DIM_WAITING, DIM_KNOWN } DimState;
+
+typedef struct Dim {
+    const Node *key, *node;
+    bool is_axis;
+    const Expr *expr, *multiple_of; // of a run-time size, `expr` is its maximum
+    DimState progress;
+    Value value;
+} Dim;
+
+typedef VEC(Dim *) DimList;
+
+typedef struct Dims {
+    Env env;
+    Constants constants;
+    Map by_name;
+    DimList all;
+} Dims;
+
+static bool find_dim(const Env *env, const char *name, Value *value) {
+    const Dim *dim = map_find_name(&((const Dims *)env)->by_name, name);
+    if (dim)
+        *value = dim->value;
+    return dim;
+}
+
+static void offer_dims(const Env *env, const Expr *unknown, Nearest *nearest) {
+    if (unknown->kind == EXPR_NAME)
+        EACH (dim, ((const Dims *)env)->all)
+            nearest_offer(nearest, (*dim)->key->text);
+}
+
+static bool diag_help_commas(Diag *diag) {
+    return diag_help(diag, "write numbers without commas: 50_257, 0.5");
+}
+
+static bool declare(Dims *dims, const Node *section, bool is_axis) {
+    Arena *arena = dims->constants.job->arena;
+    Diag *diag = dims->constants.diag;
+    EACH (entry, *section) {
+        const Node *key = entry->key;
+        if (!is_name(key->text)) {
+            fail(diag, key->source, TAG_SYNTAX, "`%s` cannot name %s", key->text,
+                 is_axis ? "a mesh axis" : "a dim");
+            if (entry->value->kind == NODE_NULL && isdigit((unsigned char)*key->text))
+                return diag_help_commas(diag);
+            diag_note(diag, "a name starts with a letter, and has letters, digits and `_`");
+            return diag_help_colon(diag, key->text);
+        }
+        Dim **slot = (Dim **)map_name_slot(arena, &dims->by_name, key->text);
+        if (*slot)
+            return fail(diag, key->source, TAG_NAME,
+                        "`%s` is a mesh axis, so it already stands for that axis's size",
+                        key->text);
+        Dim dim = {.key = key, .node = entry->value, .is_axis = is_axis};
+        *slot = arena_copy(arena, &dim, sizeof dim);
+        PUSH(arena, dims->all, *slot);
+    }
+    return true;
+}
+
+static bool apply_define(Dims *dims, const char *define) {
+    Arena *arena = dims->constants.job->arena;
+    Diag *diag = dims->constants.diag;
+    const char *equals = strchr(define, '=');
+    if (!equals || !equals[1])
+        return fail(diag, NOWHERE, TAG_USAGE, "-D takes NAME=VALUE, not `%s`", define);
+    Expr name = {.kind = EXPR_NAME, .name = arena_string(arena, define, strcspn(define, " ="))};
+    Dim *dim = map_find_name(&dims->by_name, name.name);
+    if (!dim) {
+        Nearest nearest = {.typed = name.name};
+        offer_dims(&dims->env, &name, &nearest);
+        fail(diag, NOWHERE, TAG_NAME, "-D %s: the plan has no dim or axis `%s`", define, name.name);
+        return diag_suggest(diag, &nearest);
+    }
+    dim->node =
+        yaml_read_argument(arena, diag, arena_format(arena, "-D %s", name.name), equals + 1);
+    return dim->node;
+}
+
+static bool parse_dim(Dims *dims, Dim *dim) {
+    Arena *arena = dims->constants.job->arena;
+    Diag *diag = dims->constants.diag;
+    const Node *node = dim->node;
+    if (node->kind == NODE_MAPPING && !dim->is_axis) {
+        if (!node_expect_keys(diag, node, run_size_keys, "a run-time size"))
+            return false;
+        const Node *multiple_of = node_get(node, "multiple_of");
+        if (multiple_of && !(dim->multiple_of = parse_node(arena, diag, multiple_of)))
+            return false;
+        if (!(node = node_get(node, "max")))
+            return fail(diag, dim->key->source, TAG_SYNTAX, "the run-time size `%s` needs a `max`",
+                        dim->key->text);
+    }
+    return (dim->expr = parse_node(arena, diag, node));
+}
+
+static bool eval_run_size(Dims *dims, Dim *dim) {
+    Constants constants = dims->constants;
+    Job *job = constants.job;
+    RunSize *size = NEW(job->arena, RunSize);
+    *size = (RunSize){dim->key->text, .multiple_of = 1, .index = (int)job->graph->run_sizes.count};
+    if (!constant_whole(constants, dim->expr, "`max`", 1, &size->max) ||
+        (dim->multiple_of &&
+         !constant_whole(constants, dim->multiple_of, "`multiple_of`", 1, &size->multiple_of)))
+        return false;
+    if (size->max % size->multiple_of)
+        return fail(constants.diag, dim->expr->source, TAG_SHAPE,
+                    "the max of `%s`, %" PRId64 ", is not a multiple of %" PRId64, size->name,
+                    size->max, size->multiple_of);
+    PUSH(job->arena, job->graph->run_sizes, size);
+    dim->value = (Value){.kind = VALUE_INT, .integer = size->max, .varies = size};
+    return true;
+}
+
+static bool eval_dim(Dims *dims, Dim *dim) {
+    Constants constants = dims->constants;
+    if (dim->is_axis) {
+        const char *what = arena_format(constants.diag->arena, "the size of `%s`", dim->key->text);
+        dim->value.kind = VALUE_INT;
+        return constant_whole(constants, dim->expr, what, 1, &dim->value.integer);
+    }
+    if (dim->node->kind == NODE_MAPPING)
+        return eval_run_size(dims, dim);
+    if (!constant_eval(constants, dim->expr, &dim->value))
+        return false;
+    if (value_is_number(dim->value))
+        return true;
+    fail(constants.diag, dim->expr->source, TAG_SHAPE, "the dim `%s` must be a number, not %s",
+         dim->key->text, value_text(constants.diag->arena, dim->value));
+    return dim->node->kind == NODE_SCALAR && dim->value.kind == VALUE_LIST &&
+           diag_help_commas(constants.diag);
+}
+
+static bool wait_for_needs(Dims *dims, Dim *dim, DimList *pending) {
+    Arena *arena = dims->constants.job->arena;
+    Exprs parts = {0};
+    expr_flatten(arena, dim->expr, &parts);
+    if (dim->multiple_of)
+        expr_flatten(arena, dim->multiple_of, &parts);
+    EACH (part, parts) {
+        Dim *need =
+            (*part)->kind == EXPR_NAME ? map_find_name(&dims->by_name, (*part)->name) : NULL;
+        if (need && need->progress == DIM_WAITING)
+            return fail(dims->constants.diag, (*part)->source, TAG_NAME,
+                        "the dims form a cycle: `%s` needs `%s`, which needs `%s`", dim->key->text,
+                        need->key->text, dim->key->text);
+        if (need && need->progress == DIM_UNSEEN)
+            PUSH(arena, *pending, need);
+    }
+    return true;
+}
+
+// With a stack of its own, since a chain of dims can be of any length.
+static bool eval_in_order(Dims *dims) {
+    DimList pending = {0};
+    for (size_t i = dims->all.count; i--;)
+        PUSH(dims->constants.job->arena, pending, dims->all.at[i]);
+    while (pending.count) {
+        Dim *dim = pending.at[pending.count - 1];
+        if (dim->progress == DIM_UNSEEN) {
+            dim->progress = DIM_WAITING;
+            if (!parse_dim(dims, dim) || !wait_for_needs(dims, dim, &pending))
+                return false;
+            continue;
+        }
+        if (dim->progress == DIM_WAITING && !eval_dim(dims, dim))
+            return false;
+        dim->progress = DIM_KNOWN;
+        pending.count--;
+    }
+    return true;
+}
+
+const Env *dims_read(Job *job, Diag *diag, const Node *mesh, const Node *section, Strings defines) {
+    Dims *dims = NEW(job->arena, Dims);
+    *dims = (Dims){.env = {find_dim, offer_dims}, .constants = {job, diag, &dims->env}};
+    if (!node_expect(diag, mesh, NODE_MAPPING, "`mesh`") || !declare(dims, mesh, true) ||
+        !declare(dims, section, false))
+        return NULL;
+    EACH (define, defines)
+        if (!apply_define(dims, *define))
+            return NULL;
+    if (!eval_in_order(dims))
+        return NULL;
+    EACH (dim, dims->all)
+        if ((*dim)->is_axis && !mesh_add_axis(job, diag, (*dim)->key, (*dim)->value.integer))
+            return NULL;
+    return &dims->env;
+}

@@ -1,0 +1,8 @@
+// The numbers that a plan names: its dims and the sizes of its mesh.
+#pragma once
+
+#include "front/constant.h"
+
+// `section` is `dims`. Also sets the graph's mesh and run-time sizes. Each define is `NAME=VALUE`.
+// NULL after an error.
+const Env *dims_read(Job *job, Diag *diag, const Node *mesh, const Node *section, Strings defines);

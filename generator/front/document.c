@@ -1,0 +1,220 @@
+#include "front/document.h"
+
+#include "base/file.h"
+#include "syntax/expr.h"
+#include "syntax/keys.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+#include <sys/stat.h>
+
+enum { NEWEST_FORMAT = 1 };
+
+typedef enum Merging { REPLACES, MERGES, APPENDS } Merging;
+
+typedef struct Section {
+    Entry latest;
+    VEC(Entry) entries;
+    Map positions; // in `entries`, by key
+} Section;
+
+typedef struct DocumentReader {
+    Arena *arena;
+    Diag *diag;
+    Document *document;
+    VEC(Section) sections;
+    Map seen; // by device and inode, to whether the file is finished
+    int depth;
+} DocumentReader;
+
+static bool read_file(DocumentReader *reading, const char *path, SourceFile *file,
+                      Source wanted_at);
+
+static Merging merging_of(const char *key) {
+    static const struct {
+        const char *key;
+        Merging merging;
+    } sections[] = {{"dims", MERGES},       {"inputs", MERGES},   {"params", MERGES},
+                    {"state", MERGES},      {"modules", MERGES},  {"hardware", MERGES},
+                    {"ops", APPENDS},       {"layouts", APPENDS}, {"styles", APPENDS},
+                    {"checkpoint", APPENDS}};
+    for (size_t i = 0; i < COUNT_OF(sections); i++)
+        if (strcmp(key, sections[i].key) == 0)
+            return sections[i].merging;
+    return REPLACES;
+}
+
+static Section *section_of(DocumentReader *reading, const char *key) {
+    EACH (section, reading->sections)
+        if (strcmp(section->latest.key->text, key) == 0)
+            return section;
+    PUSH(reading->arena, reading->sections, (Section){0});
+    return &reading->sections.at[reading->sections.count - 1];
+}
+
+static void merge_entry(Arena *arena, Section *section, Entry entry) {
+    size_t **position = (size_t **)map_name_slot(arena, &section->positions, entry.key->text);
+    if (*position) {
+        section->entries.at[**position] = entry;
+        return;
+    }
+    *position = arena_copy(arena, &section->entries.count, sizeof(size_t));
+    PUSH(arena, section->entries, entry);
+}
+
+static bool merge_section(DocumentReader *reading, Entry entry) {
+    const char *key = entry.key->text;
+    if (entry.value->kind == NODE_NULL || (reading->depth > 0 && strcmp(key, "name") == 0))
+        return true;
+    Section *section = section_of(reading, key);
+    section->latest = entry;
+    Merging merging = merging_of(key);
+    if (merging == REPLACES)
+        return true;
+    if (!node_expect(reading->diag, entry.value, strcmp(key, "ops") ? NODE_MAPPING : NODE_LIST,
+                     arena_format(reading->arena, "`%s`", key)))
+        return false;
+    EACH (item, *entry.value) {
+        if (merging == MERGES)
+            merge_entry(reading->arena, section, *item);
+        else
+            PUSH(reading->arena, section->entries, *item);
+    }
+    return true;
+}
+
+// Before the keys are checked: a newer format may have keys that this one lacks.
+static bool check_format(Diag *diag, const Node *format) {
+    if (!format)
+        return true;
+    char *end;
+    double number = strtod(format->text, &end);
+    if (*end || !(number >= 1))
+        return fail(diag, format->source, TAG_SYNTAX, "`format` must be %d", NEWEST_FORMAT);
+    if (number <= NEWEST_FORMAT)
+        return true;
+    fail(diag, format->source, TAG_UNSUPPORTED,
+         "this file is in format %s, but this shardgen reads format %d", format->text,
+         NEWEST_FORMAT);
+    return diag_help(diag, "upgrade shardgen");
+}
+
+static const char *beside(Arena *arena, const char *file, const char *path) {
+    const char *slash = strrchr(file, '/');
+    if (!slash || *path == '/')
+        return path;
+    return arena_format(arena, "%.*s/%s", (int)(slash - file), file, path);
+}
+
+static bool read_includes(DocumentReader *reading, const char *path, const Node *include) {
+    const Node *paths = node_scalars(reading->arena, reading->diag, include, "`include`");
+    if (!paths)
+        return false;
+    reading->depth++;
+    EACH (item, *paths) {
+        if (reading->depth > DEEPEST_NESTING)
+            return fail(reading->diag, item->value->source, TAG_LIMIT,
+                        "includes are nested deeper than the limit of %d", DEEPEST_NESTING);
+        const char *included = beside(reading->arena, path, item->value->text);
+        if (!read_file(reading, included, NULL, item->value->source))
+            return false;
+    }
+    reading->depth--;
+    return true;
+}
+
+static SourceFile *read_export(DocumentReader *reading, const char *path, Source wanted_at) {
+    const Export *export = export_read(reading->arena, reading->diag, path, wanted_at);
+    if (!export)
+        return NULL;
+    PUSH(reading->arena, reading->document->exports, export);
+    return arena_copy(reading->arena, export->plan, sizeof *export->plan);
+}
+
+bool path_is_export(const char *path) {
+    const char *extension = strrchr(path, '.');
+    return extension && strcasecmp(extension, ".pt2") == 0;
+}
+
+static SourceFile *read_source(DocumentReader *reading, const char *path, Source wanted_at) {
+    if (path_is_export(path))
+        return read_export(reading, path, wanted_at);
+    SourceFile *file = file_read(reading->arena, reading->diag, path, LARGEST_PLAN_FILE, wanted_at);
+    if (!file && strchr(path, '\\'))
+        diag_help(reading->diag, "separate folders with `/`");
+    return file;
+}
+
+static bool merge_file(DocumentReader *reading, const char *path, SourceFile *file) {
+    PUSH(reading->arena, reading->document->files, path);
+    const Node *root = yaml_read(reading->arena, reading->diag, file);
+    if (!root || !check_format(reading->diag, node_get(root, "format")) ||
+        !node_expect_keys(reading->diag, root, plan_keys, "a plan") ||
+        !read_includes(reading, path, node_section(root, "include")))
+        return false;
+    EACH (entry, *root)
+        if (!merge_section(reading, *entry))
+            return false;
+    reading->document->root = root;
+    return true;
+}
+
+// `file` is NULL unless its text is already at hand.
+static bool read_file(DocumentReader *reading, const char *path, SourceFile *file,
+                      Source wanted_at) {
+    bool *finished = NEW(reading->arena, bool);
+    struct stat status;
+    if (stat(path, &status) == 0) {
+        uint64_t identity[] = {status.st_dev, status.st_ino};
+        bool **seen = (bool **)map_slot(reading->arena, &reading->seen, identity, sizeof identity);
+        if (*seen)
+            return **seen || fail(reading->diag, wanted_at, TAG_SYNTAX,
+                                  "including %s here makes a cycle", path);
+        *seen = finished;
+    }
+    file = file ? file : read_source(reading, path, wanted_at);
+    *finished = file && merge_file(reading, path, file);
+    return *finished;
+}
+
+static const Node *merged_root(DocumentReader *reading) {
+    Node *root = arena_copy(reading->arena, reading->document->root, sizeof *root);
+    Entry *entries = NEW_ARRAY(reading->arena, Entry, reading->sections.count);
+    root->kind = NODE_MAPPING;
+    root->at = entries;
+    root->count = 0;
+    EACH (section, reading->sections) {
+        Node *value = arena_copy(reading->arena, section->latest.value, sizeof *value);
+        if (section->entries.count) {
+            value->at = section->entries.at;
+            value->count = section->entries.count;
+        }
+        entries[root->count++] = (Entry){section->latest.key, value};
+    }
+    return root;
+}
+
+static bool check_foreign_ops(Diag *diag, const Document *document) {
+    const Node *modules = node_section(document->root, "modules");
+    size_t errors = diag->list.count;
+    EACH (export, document->exports)
+        EACH (op, (*export)->foreign_ops)
+            if (!node_get(modules, (*op)->name))
+                export_fail_undeclared(diag, *export, *op);
+    return diag->list.count == errors;
+}
+
+bool document_read(Arena *arena, Diag *diag, const char *path, const char *text, size_t size,
+                   Document *document) {
+    *document = (Document){0};
+    DocumentReader reading = {.arena = arena, .diag = diag, .document = document};
+    path = arena_string(arena, path, strlen(path));
+    SourceFile *file = text ? NEW(arena, SourceFile) : NULL;
+    if (file)
+        *file = (SourceFile){path, arena_string(arena, text, size), size};
+    if (!read_file(&reading, path, file, NOWHERE))
+        return false;
+    document->root = merged_root(&reading);
+    return check_foreign_ops(diag, document);
+}

@@ -1,0 +1,7 @@
+// Runs the statements of the plan and of the modules that it calls, to build the forward graph.
+#pragma once
+
+#include "front/module.h"
+
+bool expand_plan(Constants dims, Builder *builder, const Modules *modules, Names *names,
+                 Pins *pins);

@@ -1,0 +1,46 @@
+// One instance of a module while it is being expanded: what the files of expansion share.
+#pragma once
+
+#include "front/module.h"
+
+typedef struct Expansion {
+    Job *job; // whose graph outlives any that a custom op is expanded into
+    const Modules *modules;
+    Pins *pins;
+    Map settings, meanings, custom_ops; // each keeps work that depends only on dims
+    Map next_values;                    // the tensors that update a state
+    int64_t copies;                     // made by frame_copy
+    Text full_name;                     // for looking names up
+} Expansion;
+
+typedef struct Instance {
+    Env env; // its tensors, then its dims
+    Expansion *expansion;
+    Builder *builder;
+    Names *names;
+    const Module *module;
+    const Env *dims;
+    const char *prefix; // `layers.0.`
+    bool defines_op;    // it is, or is inside, the `ops` of a custom op
+} Instance;
+
+// Fills in the env.
+void frame_start(Instance *frame);
+
+// Gives a tensor a name inside this instance.
+bool frame_name(Instance *frame, const char *name, Tensor *tensor, Source source);
+
+// Runs the module's statements, applies its updates and, if asked, finds its outputs.
+bool frame_run(Instance *frame, Tensor **outputs);
+
+// Adds the module's declared tensors, and appends them to `declared` if that is given.
+bool frame_declare(Instance *frame, Tensors *declared);
+
+// Appends `identity(tensor)`, without a name. NULL after an error.
+Tensor *frame_copy(Instance *frame, Tensor *tensor, Source source);
+
+// Runs a step that calls a module. The instance is named `name`.
+bool call_module(Instance *caller, const Line *step, const char *name, Tensors *results);
+
+// Appends the one op of an instance whose module has a `rule`, and names its results.
+bool call_custom_op(Instance *frame, Tensors operands, Source source, Tensor **results);

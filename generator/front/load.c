@@ -1,0 +1,150 @@
+// The stages that turn a plan file into a graph, in order.
+#include "front/load.h"
+
+#include "front/checkpoint.h"
+#include "front/count.h"
+#include "front/dims.h"
+#include "front/document.h"
+#include "front/expand.h"
+#include "front/hardware.h"
+#include "front/mesh.h"
+#include "front/styles.h"
+#include "front/training.h"
+
+#include <ctype.h>
+#include <string.h>
+
+// Each run of other characters becomes one `_`.
+static const char *identifier_from(Arena *arena, const char *text, size_t length) {
+    Text name = {.arena = arena};
+    if (!isalpha((unsigned char)*text) || !length)
+        text_add(&name, "plan_");
+    for (size_t i = 0; i < length; i++) {
+        if (isalnum((unsigned char)text[i]))
+            text_char(&name, text[i]);
+        else if (name.at[name.count - 1] != '_' || (text[i] == '_' && i))
+            text_char(&name, '_');
+    }
+    return text_string(&name);
+}
+
+static bool read_name(Job *job, Diag *diag, const Node *name) {
+    if (name && !node_expect(diag, name, NODE_SCALAR, "`name`"))
+        return false;
+    const char *path = job->files.at[0], *slash = strrchr(path, '/');
+    const char *text = name ? name->text : slash ? slash + 1 : path;
+    const char *dot = name ? NULL : strrchr(text, '.');
+    job->name = identifier_from(job->arena, text, dot ? (size_t)(dot - text) : strlen(text));
+    job->name_is_default = !name;
+    return true;
+}
+
+static AxisSet axes_that_split_inputs(const Job *job) {
+    AxisSet axes = 0;
+    EACH (tensor, job->graph->tensors) {
+        const Pin *pin = (*tensor)->role == SG_INPUT ? (*tensor)->pin : NULL;
+        for (int axis = 0; pin && axis < job->target->mesh.axis_count; axis++)
+            axes |= (AxisSet)((pin->at[axis].pieces > 0) << axis);
+    }
+    return axes;
+}
+
+static bool read_fsdp(Job *job, Diag *diag, const Node *node) {
+    bool wanted = true;
+    if (!node || (mesh_axis(&job->target->mesh, node->text) < 0 && node_is_bool(node, &wanted))) {
+        job->constraints.fsdp = wanted ? axes_that_split_inputs(job) : 0;
+        return true;
+    }
+    const Node *list = node_scalars(job->arena, diag, node, "`fsdp`");
+    if (!list)
+        return false;
+    EACH (item, *list) {
+        int axis =
+            mesh_expect_axis(&job->target->mesh, diag, item->value->text, item->value->source);
+        if (axis < 0)
+            return false;
+        job->constraints.fsdp |= (AxisSet)(1 << axis);
+    }
+    return true;
+}
+
+// A gradient that is listed comes with the others, at the end; it is checked once they exist.
+static bool add_outputs(const Names *names, const Node *outputs) {
+    Graph *graph = names->graph;
+    Map listed = {0};
+    EACH (item, *outputs) {
+        const char *name = item->value->text;
+        void **seen = map_name_slot(graph->arena, &listed, name);
+        if (*seen || (is_gradient_name(name) && !map_find_name(&graph->names, name)))
+            continue;
+        if (!(*seen = names_expect(names, "", item->value)))
+            return false;
+        PUSH(graph->arena, graph->outputs, (Output){name, *seen});
+    }
+    return true;
+}
+
+static bool check_listed_gradients(const Names *names, const Node *outputs) {
+    Graph *graph = names->graph;
+    bool *delivered = NEW_ARRAY(graph->arena, bool, graph->tensors.count);
+    EACH (output, graph->outputs)
+        delivered[output->tensor->index] = true;
+    EACH (item, *outputs) {
+        const Tensor *tensor = map_find_name(&graph->names, item->value->text);
+        if (!tensor || !delivered[tensor->index])
+            return fail(names->diag, item->value->source, TAG_NAME,
+                        "`%s` is not among the gradients that `backward` asks for",
+                        item->value->text);
+    }
+    return true;
+}
+
+static bool build_tensors(Constants constants, const Node *root) {
+    Job *job = constants.job;
+    Diag *diag = constants.diag;
+    const Modules *modules = modules_read(job->arena, diag, root);
+    Pins *pins = modules ? pins_read(constants, node_section(root, "layouts")) : NULL;
+    if (!pins || !count_expansion(constants, modules))
+        return false;
+    Builder builder = {job->graph, diag, library_new(job->arena), .default_dtype = modules->dtype};
+    Names names = {job->graph, diag, .tensors = &job->graph->names};
+    return expand_plan(constants, &builder, modules, &names, pins) &&
+           add_outputs(&names, modules->top.outputs) &&
+           styles_apply(&job->target->mesh, &names, pins, node_section(root, "styles")) &&
+           checkpoint_apply(&names, node_section(root, "checkpoint")) &&
+           training_apply(constants, &builder, &names, node_get(root, "backward")) &&
+           check_listed_gradients(&names, modules->top.outputs) && pins_settle(pins, &names);
+}
+
+static bool build(Job *job, Diag *diag, const Node *root, const LoadOptions *options) {
+    const Env *dims = dims_read(job, diag, node_section(root, "mesh"), node_section(root, "dims"),
+                                options->defines);
+    Constants constants = {job, diag, dims};
+    bool ok =
+        dims && read_name(job, diag, node_get(root, "name")) &&
+        mesh_read_ranks(constants, node_get(root, "ranks")) &&
+        hardware_read(constants, node_section(root, "hardware")) &&
+        node_bool(diag, node_get(root, "strict"), "`strict`", &job->constraints.strict) &&
+        node_bool(diag, node_get(root, "regather"), "`regather`", &job->constraints.regather) &&
+        build_tensors(constants, root) && read_fsdp(job, diag, node_get(root, "fsdp"));
+    job->constraints.strict |= options->strict;
+    job->name = options->name ? options->name : job->name;
+    return ok;
+}
+
+Job *job_load_text(Arena *arena, Diag *diag, const char *path, const char *text, size_t size,
+                   const LoadOptions *options) {
+    Document document;
+    if (!document_read(arena, diag, path, text, size, &document))
+        return NULL;
+    Job *job = job_new(arena);
+    job->files = document.files;
+    bool built = build(job, diag, document.root, options);
+    EACH (export, document.exports)
+        built = built && export_check(diag, *export, job->graph);
+    return built ? job : NULL;
+}
+
+Job *job_load(Arena *arena, Diag *diag, const char *path, const LoadOptions *options) {
+    return job_load_text(arena, diag, path, NULL, 0, options);
+}

@@ -1,0 +1,239 @@
+#include "front/placement.h"
+
+#include "front/style_table.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <strings.h>
+
+typedef enum PlacementForm {
+    FORM_REPLICATE,
+    FORM_AUTO,
+    FORM_SHARD,
+    FORM_STRIDED,
+    FORM_PARTIAL
+} PlacementForm;
+
+typedef enum Parameter {
+    PARAMETER_DIM,
+    PARAMETER_FACTOR,
+    PARAMETER_BLOCK,
+    PARAMETER_PARTS,
+    PARAMETER_COPIES,
+    PARAMETER_REDUCTION,
+    PARAMETER_INNER,
+    PARAMETER_COUNT
+} Parameter;
+
+typedef struct PlacementName {
+    const char *name;
+    PlacementForm form;
+} PlacementName;
+
+static const PlacementName spellings[] = {
+    {"R", FORM_REPLICATE},
+    {"S", FORM_SHARD},
+    {"SS", FORM_STRIDED},
+    {"P", FORM_PARTIAL},
+    {"auto", FORM_AUTO},
+    {"Replicate", FORM_REPLICATE},
+    {"Shard", FORM_SHARD},
+    {"Partial", FORM_PARTIAL},
+    {"StridedShard", FORM_STRIDED},
+    {"_StridedShard", FORM_STRIDED},
+    {"_S", FORM_STRIDED},
+};
+
+enum { SPLITS = 1 << FORM_SHARD | 1 << FORM_STRIDED };
+
+static const struct {
+    const char *name;
+    Parameter parameter;
+    unsigned forms;
+} keywords[] = {
+    {"dim", PARAMETER_DIM, SPLITS},
+    {"split_factor", PARAMETER_FACTOR, 1 << FORM_STRIDED},
+    {"sf", PARAMETER_FACTOR, 1 << FORM_STRIDED},
+    {"block", PARAMETER_BLOCK, SPLITS},
+    {"parts", PARAMETER_PARTS, 1 << FORM_SHARD},
+    {"copies", PARAMETER_COPIES, SPLITS},
+    {"partial", PARAMETER_REDUCTION, SPLITS},
+    {"inner", PARAMETER_INNER, SPLITS},
+    {"reduce_op", PARAMETER_REDUCTION, 1 << FORM_PARTIAL},
+};
+
+// Whatever comes before a dot is a Python module.
+static const PlacementName *find_spelling(const Expr *expr) {
+    if (expr->kind != EXPR_NAME && expr->kind != EXPR_CALL)
+        return NULL;
+    const char *dot = strrchr(expr->name, '.');
+    for (size_t i = 0; i < COUNT_OF(spellings); i++)
+        if (strcasecmp(dot ? dot + 1 : expr->name, spellings[i].name) == 0)
+            return &spellings[i];
+    return NULL;
+}
+
+bool is_placement(const Expr *expr) {
+    return find_spelling(expr);
+}
+
+static bool fail_not_placement(Diag *diag, const Expr *expr) {
+    bool named = expr->kind == EXPR_NAME || expr->kind == EXPR_CALL;
+    if (named)
+        fail(diag, expr->source, TAG_LAYOUT, "unknown placement `%s`", expr->name);
+    else
+        fail(diag, expr->source, TAG_LAYOUT, "expected a placement");
+    diag_note(diag, "a placement is R, S(dim), SS(dim, factor), P(reduction) or auto");
+    for (size_t i = 0; named && i < style_count; i++)
+        if (strcmp(expr->name, styles[i].name) == 0)
+            return diag_help(diag, "`%s` is a style: it goes in `styles`, under a mesh axis",
+                             expr->name);
+    if (named && strstr(expr->name, "PartitionSpec"))
+        return diag_help(diag, "write a PartitionSpec without its name, as in (dp, None)");
+    Nearest nearest = {.typed = expr->name};
+    for (size_t i = 0; named && i < COUNT_OF(spellings); i++)
+        nearest_offer(&nearest, spellings[i].name);
+    return diag_suggest(diag, &nearest);
+}
+
+// PARAMETER_COUNT after an error.
+static Parameter find_parameter(Diag *diag, const Expr *call, PlacementForm form, size_t position) {
+    const Expr *argument = call->operands.at[position];
+    if (!argument->keyword) {
+        size_t most = form == FORM_STRIDED ? 2 : form == FORM_SHARD || form == FORM_PARTIAL;
+        if (position < most)
+            return form == FORM_PARTIAL ? PARAMETER_REDUCTION : (Parameter)position;
+        fail(diag, argument->source, TAG_LAYOUT, "too many arguments for `%s`", call->name);
+        if (form == FORM_SHARD)
+            diag_help(diag, "one axis splits one dimension; a strided shard is SS(dim, factor)");
+        if (form == FORM_PARTIAL)
+            diag_help(diag, "P means partial; write a PartitionSpec without it, as in (dp, None)");
+        return PARAMETER_COUNT;
+    }
+    Nearest nearest = {.typed = argument->keyword};
+    for (size_t i = 0; i < COUNT_OF(keywords); i++) {
+        if (!(keywords[i].forms >> form & 1))
+            continue;
+        if (strcasecmp(argument->keyword, keywords[i].name) == 0)
+            return keywords[i].parameter;
+        nearest_offer(&nearest, keywords[i].name);
+    }
+    fail(diag, argument->source, TAG_NAME, "`%s` has no argument `%s`", call->name, nearest.typed);
+    diag_suggest(diag, &nearest);
+    return PARAMETER_COUNT;
+}
+
+static bool bind(Diag *diag, const Expr *call, PlacementForm form,
+                 const Expr *given[PARAMETER_COUNT]) {
+    for (size_t i = 0; i < call->operands.count; i++) {
+        Parameter parameter = find_parameter(diag, call, form, i);
+        if (parameter == PARAMETER_COUNT)
+            return false;
+        if (given[parameter])
+            return fail(diag, call->operands.at[i]->source, TAG_LAYOUT, "`%s` is given twice",
+                        call->operands.at[i]->keyword);
+        given[parameter] = call->operands.at[i];
+    }
+    return true;
+}
+
+static bool read_reduction(Diag *diag, const Expr *expr, sg_reduction *reduction) {
+    const char *name = expr_word(expr) ? expr_word(expr) : "";
+    Nearest nearest = {.typed = strcasecmp(name, "product") == 0 ? "prod" : name};
+    for (*reduction = SG_SUM; *reduction < SG_REDUCTION_COUNT; ++*reduction) {
+        if (strcasecmp(nearest.typed, sg_reduction_name(*reduction)) == 0)
+            return true;
+        nearest_offer(&nearest, sg_reduction_name(*reduction));
+    }
+    fail(diag, expr->source, TAG_LAYOUT, "unknown reduction `%s`", name);
+    diag_note(diag, "a reduction is sum, avg, max, min, prod, all or any");
+    return diag_suggest(diag, &nearest);
+}
+
+static bool read_count(Constants constants, const Expr *expr, const char *what, int64_t *count) {
+    *count = 1;
+    if (expr && !constant_whole(constants, expr, what, INT64_MIN, count))
+        return false;
+    return *count > 0 || fail(constants.diag, expr->source, TAG_LAYOUT,
+                              "%s must be at least 1, not %" PRId64, what, *count);
+}
+
+static bool read_parts(Constants constants, const Expr *sizes, const Expr *copies,
+                       sg_placement *at) {
+    size_t count = sizes->operands.count;
+    if (sizes->kind != EXPR_LIST || !count)
+        return fail(constants.diag, sizes->source, TAG_LAYOUT,
+                    "`parts` must be a list of sizes, such as (24, 8, 8)");
+    bool each = copies && copies->kind == EXPR_LIST;
+    if (each && copies->operands.count != count)
+        return fail(constants.diag, copies->source, TAG_LAYOUT,
+                    "`copies` has %zu numbers for %zu parts", copies->operands.count, count);
+    sg_part *parts = NEW_ARRAY(constants.job->arena, sg_part, count);
+    for (size_t i = 0; i < count; i++)
+        if (!constant_whole(constants, sizes->operands.at[i], "a part", 0, &parts[i].size) ||
+            !read_count(constants, each ? copies->operands.at[i] : copies, "`copies`",
+                        &parts[i].copies))
+            return false;
+    at->parts = parts;
+    at->pieces = (int64_t)count;
+    at->copies = 1;
+    return true;
+}
+
+static bool read_inner(Constants constants, const Expr *expr, bool *inner) {
+    Value value;
+    if (expr_word(expr) && node_is_bool(&(Node){.text = expr_word(expr)}, inner))
+        return true;
+    if (!constant_eval(constants, expr, &value))
+        return false;
+    *inner = value.integer;
+    return value.kind == VALUE_BOOL ||
+           fail(constants.diag, expr->source, TAG_LAYOUT, "`inner` must be true or false");
+}
+
+static bool read_split(Constants constants, const Expr *const *given, WrittenPlacement *placement) {
+    sg_placement *at = &placement->at;
+    int64_t dim;
+    if (!constant_whole(constants, given[PARAMETER_DIM], "a dimension", INT64_MIN, &dim))
+        return false;
+    if (dim < -SG_MAX_DIMS || dim >= SG_MAX_DIMS)
+        return fail(constants.diag, given[PARAMETER_DIM]->source, TAG_LAYOUT,
+                    "no tensor has a dimension %" PRId64, dim);
+    at->dim = (int)dim;
+    return read_count(constants, given[PARAMETER_FACTOR], "a split factor", &at->pieces) &&
+           read_count(constants, given[PARAMETER_BLOCK], "`block`", &at->block) &&
+           (given[PARAMETER_PARTS]
+                ? read_parts(constants, given[PARAMETER_PARTS], given[PARAMETER_COPIES], at)
+                : read_count(constants, given[PARAMETER_COPIES], "`copies`", &at->copies)) &&
+           (!given[PARAMETER_INNER] ||
+            read_inner(constants, given[PARAMETER_INNER], &placement->inner));
+}
+
+// What the placement lacks, or NULL. As in PyTorch, only `Partial` means a sum by default.
+static const char *missing_argument(const PlacementName *spelling, const Expr *const *given) {
+    if (spelling->form == FORM_SHARD && !given[PARAMETER_DIM])
+        return "a dimension, as in S(0)";
+    if (spelling->form == FORM_STRIDED && !(given[PARAMETER_DIM] && given[PARAMETER_FACTOR]))
+        return "a dimension and a factor, as in SS(0,2)";
+    if (strcmp(spelling->name, "P") == 0 && !given[PARAMETER_REDUCTION])
+        return "a reduction, as in P(sum)";
+    return NULL;
+}
+
+bool placement_read(Constants constants, const Expr *expr, WrittenPlacement *placement) {
+    const PlacementName *spelling = find_spelling(expr);
+    const Expr *given[PARAMETER_COUNT] = {0};
+    if (!spelling)
+        return fail_not_placement(constants.diag, expr);
+    *placement =
+        (WrittenPlacement){.automatic = spelling->form == FORM_AUTO, .source = expr->source};
+    placement->at.reduction = spelling->form == FORM_PARTIAL ? SG_SUM : SG_COMPLETE;
+    if (!bind(constants.diag, expr, spelling->form, given))
+        return false;
+    const char *missing = missing_argument(spelling, given);
+    if (missing)
+        return fail(constants.diag, expr->source, TAG_LAYOUT, "`%s` needs %s", expr->name, missing);
+    return (!given[PARAMETER_REDUCTION] ||
+            read_reduction(constants.diag, given[PARAMETER_REDUCTION], &placement->at.reduction)) &&
+           (!given[PARAMETER_DIM] || read_split(constants, given, placement));
+}

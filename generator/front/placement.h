@@ -1,0 +1,16 @@
+// One placement, in any of its spellings.
+#pragma once
+
+#include "front/constant.h"
+
+// As written: a negative `at.dim` still counts from the end.
+typedef struct WrittenPlacement {
+    sg_placement at;
+    bool automatic, inner;
+    Source source;
+} WrittenPlacement;
+
+bool placement_read(Constants constants, const Expr *expr, WrittenPlacement *placement);
+
+// Whether it is one of the names that placements go by, called or not.
+bool is_placement(const Expr *expr);

@@ -1,0 +1,186 @@
+#include "front/styles.h"
+
+#include "front/features.h"
+#include "front/mesh.h"
+#include "front/style_table.h"
+#include "syntax/pattern.h"
+
+#include <string.h>
+
+typedef struct StyleEntry {
+    const Node *pattern;
+    const Style *style;
+    int axis;
+    size_t order;
+    bool matched;
+} StyleEntry;
+
+typedef struct Styling {
+    const sg_mesh *mesh;
+    const Names *names;
+    Pins *pins;
+    Patterns patterns;
+    VEC(StyleEntry *) entries;
+    const Readers *readers;
+    Map layouts;
+} Styling;
+
+static bool read_axis(Styling *styling, const Entry *plan) {
+    Graph *graph = styling->names->graph;
+    Diag *diag = styling->names->diag;
+    int axis = mesh_expect_axis(styling->mesh, diag, plan->key->text, plan->key->source);
+    if (axis < 0)
+        return diag_note(diag, "`styles` is {AXIS: {MODULE: STYLE}}");
+    if (!node_expect(diag, plan->value, NODE_MAPPING, "the styles of an axis"))
+        return false;
+    EACH (item, *plan->value) {
+        StyleEntry *entry = NEW(graph->arena, StyleEntry);
+        *entry = (StyleEntry){item->key, style_find(diag, item->value), axis,
+                              .order = styling->entries.count};
+        const char *pattern = arena_format(graph->arena, "**.%s.**", item->key->text);
+        if (!entry->style ||
+            !patterns_add(&styling->patterns, diag, pattern, item->key->source, entry))
+            return false;
+        PUSH(graph->arena, styling->entries, entry);
+    }
+    return true;
+}
+
+static void claim(Styling *styling, const StyleEntry *entry, const Tensor *tensor,
+                  sg_placement at) {
+    Arena *arena = styling->patterns.arena;
+    int64_t key[] = {(intptr_t)entry, at.pieces, at.dim, at.block, at.copies};
+    WrittenLayout **layout = (WrittenLayout **)map_slot(arena, &styling->layouts, key, sizeof key);
+    if (!*layout) {
+        *layout = NEW(arena, WrittenLayout);
+        (*layout)->precedence = PRECEDENCE_STYLE;
+        (*layout)->axes = (AxisSet)(1 << entry->axis);
+        (*layout)->placements[entry->axis] =
+            (WrittenPlacement){at, .source = entry->pattern->source};
+    }
+    pins_claim(styling->pins, tensor, *layout);
+}
+
+static sg_placement shard(int dim) {
+    return dim < 0 ? (sg_placement){0}
+                   : (sg_placement){.pieces = 1, .block = 1, .copies = 1, .dim = dim};
+}
+
+// A bias has only output features. A weight that no op explains is taken to be [.., out, in].
+static int dim_to_cut(StyleCut cut, const Name *name, Features features) {
+    int last = name->tensor->shape->dim_count - 1;
+    size_t length = strlen(name->text);
+    bool is_bias = last <= 0 || (length >= 4 && strcmp(name->text + length - 4, "bias") == 0);
+    switch (cut) {
+    case CUT_OUTPUTS:
+        return features.op ? features.dims[SIDE_OUTPUT] : is_bias ? last : last - 1;
+    case CUT_INPUTS:
+        return features.op ? features.dims[SIDE_INPUT] : is_bias ? -1 : last;
+    case CUT_FIRST:
+        return last < 0 ? -1 : 0;
+    case CUT_LAST:
+        return last <= 0 ? -1 : last;
+    default:
+        return -1;
+    }
+}
+
+static void keep_heads_whole(const Styling *styling, const StyleEntry *entry, const Tensor *weight,
+                             const Op *op, sg_placement *at) {
+    op = op ? op : first_reader(styling->readers, weight);
+    int64_t head = head_size(styling->readers, op,
+                             entry->style->cut == CUT_OUTPUTS ? SIDE_OUTPUT : SIDE_INPUT);
+    int64_t heads = head ? weight->shape->dims[at->dim] / head : 0;
+    int64_t ranks = styling->mesh->sizes[entry->axis];
+    if (heads && heads < ranks && ranks % heads == 0)
+        at->copies = ranks / heads;
+    else if (heads)
+        at->block = head;
+}
+
+static void style_parameter(Styling *styling, const StyleEntry *entry, const Name *name) {
+    const char *dot = strrchr(name->text, '.');
+    size_t length = dot ? (size_t)(dot - name->text) : 0;
+    const char *module = arena_string(styling->patterns.arena, name->text, length);
+    Features features = weight_features(styling->readers, name->tensor, module);
+    sg_placement at = shard(dim_to_cut(entry->style->cut, name, features));
+    if (at.pieces && entry->style->packed)
+        at.pieces = 2;
+    if (at.pieces && entry->style->by_heads)
+        keep_heads_whole(styling, entry, name->tensor, features.op, &at);
+    claim(styling, entry, name->tensor, at);
+}
+
+// How much of the name lies below the module that matched.
+static size_t depth_below(const Match *match) {
+    return match->stars[match->star_count - 1].length;
+}
+
+// The entry for the nearest module wins, and then the later one.
+static bool overrides(const Match *match, const Match *best) {
+    if (!best || depth_below(match) != depth_below(best))
+        return !best || depth_below(match) < depth_below(best);
+    return ((const StyleEntry *)match->owner)->order > ((const StyleEntry *)best->owner)->order;
+}
+
+static void style_name(Styling *styling, const Name *name) {
+    const Tensor *tensor = name->tensor;
+    const Match *best[SG_MAX_AXES] = {0};
+    Matches matches = patterns_match(&styling->patterns, name->text);
+    EACH (match, matches) {
+        StyleEntry *entry = match->owner;
+        const Style *style = entry->style;
+        bool cuts = tensor->role == SG_PARAM && style->cut != CUT_NOTHING;
+        bool is_result = tensor->role == SG_COMPUTED && style->result && !depth_below(match);
+        entry->matched |= cuts || style->cut <= CUT_NOWHERE;
+        if ((cuts || is_result) && overrides(match, best[entry->axis]))
+            best[entry->axis] = match;
+    }
+    for (int axis = 0; axis < SG_MAX_AXES; axis++) {
+        const StyleEntry *entry = best[axis] ? best[axis]->owner : NULL;
+        if (entry && tensor->role == SG_PARAM)
+            style_parameter(styling, entry, name);
+        else if (entry)
+            claim(styling, entry, tensor, shard(entry->style->result == RESULT_SEQUENCE ? 1 : -1));
+    }
+}
+
+// Offers the runs of as many segments as the pattern has, from every parameter's name.
+static bool fail_unmatched(const Names *names, const Node *pattern) {
+    Arena *arena = names->diag->arena;
+    size_t dots = 0;
+    for (const char *at = pattern->text; *at; at++)
+        dots += *at == '.';
+    Nearest nearest = {.typed = pattern->text};
+    EACH (name, names->list) {
+        const char *start =
+            name->tensor->role == SG_PARAM ? name_with_stars(arena, name->text) : NULL;
+        for (; start; start = strchr(start, '.') ? strchr(start, '.') + 1 : NULL) {
+            size_t length = strcspn(start, ".");
+            for (size_t i = 0; i < dots && start[length]; i++)
+                length += 1 + strcspn(start + length + 1, ".");
+            nearest_offer(&nearest, arena_string(arena, start, length));
+        }
+    }
+    fail(names->diag, pattern->source, TAG_NAME,
+         "`%s` matches no parameter, and no module that has one", pattern->text);
+    return diag_suggest(names->diag, &nearest);
+}
+
+bool styles_apply(const sg_mesh *mesh, const Names *names, Pins *pins, const Node *section) {
+    Styling styling = {mesh, names, pins,
+                       .patterns = {.arena = names->graph->arena, .keeps_stars = true}};
+    EACH (plan, *section)
+        if (!read_axis(&styling, plan))
+            return false;
+    if (!styling.entries.count)
+        return true;
+    styling.readers = readers_of(names->graph);
+    EACH (name, names->list)
+        if (!name->is_argument)
+            style_name(&styling, name);
+    EACH (entry, styling.entries)
+        if (!(*entry)->matched)
+            return fail_unmatched(names, (*entry)->pattern);
+    return true;
+}

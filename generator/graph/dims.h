@@ -1,9 +1,0 @@
-// The numbers that a plan names: its dims and the sizes of its mesh.
-#pragma once
-
-#include "graph/constant.h"
-
-// `section` is `dims`. Also sets the graph's mesh and run-time sizes. Each define is `NAME=VALUE`.
-// NULL after an error.
-const Scope *dims_read(Graph *graph, Diag *diag, const Node *mesh, const Node *section,
-                       Strings defines);

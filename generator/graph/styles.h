@@ -1,7 +1,0 @@
-// The `styles` section: a Hugging Face `tp_plan` for each mesh axis.
-#pragma once
-
-#include "graph/pins.h"
-
-// Call it before the backward pass is added.
-bool styles_apply(const Names *names, Pins *pins, const Node *section);

@@ -1,0 +1,245 @@
+// The ops whose name, arguments or use of memory need saying. Any other ATen op is the library's op
+// of the same name.
+#include "import/pt2/aten.h"
+
+#include "base/words.h"
+
+#include <string.h>
+
+#define RESHAPE "reshape({self}, {$shape})"
+#define CAST "to({self}, {$dtype})"
+#define FILLED(value) "full({$shape}, " value ", dtype={$dtype})"
+#define ZEROS "zeros({$shape}, dtype={$dtype})"
+#define ONES "ones({$shape}, dtype={$dtype})"
+#define LAYER_NORM                                                                                 \
+    "layer_norm({input}, {normalized_shape}, {weight=None}, {bias=None}, {eps=1e-05})"
+#define BATCH_NORM(statistics, training)                                                           \
+    "batch_norm({input}, " statistics ", {weight}, {bias}, " training ", {momentum}, {eps})"
+#define WEIGHT_NORM "mul({v}, div({g}, sqrt(sum_to_size(square({v}), size({g})))))"
+#define RUNNING "{running_mean}, {running_var}"
+#define INTERPOLATE(mode, rest)                                                                    \
+    "interpolate({input}, {output_size}, {scale_factors}, \"" mode "\"" rest ")"
+#define REDUCTION "reduction={reduction=\"mean\"}"
+#define IGNORING REDUCTION ", ignore_index={ignore_index=-100}"
+#define CORNERS ", {align_corners}"
+
+enum { IDLE_VIEW = ATEN_VIEW | ATEN_IDLE };
+
+static const AtenRow table[] = {
+    // Nothing but a new name, or a copy.
+    {.op = "alias", "{self}", ATEN_VIEW},
+    {.op = "contiguous", "{self}", ATEN_VIEW},
+    {.op = "lift_fresh", "{self}", ATEN_VIEW},
+    {.op = "requires_grad", "{self}", ATEN_VIEW},
+    {.op = "resolve_conj", "{self}", ATEN_VIEW},
+    {.op = "resolve_neg", "{self}", ATEN_VIEW},
+    {.op = "positive", "{self}", ATEN_VIEW},
+    {.op = "clone", "{self}"},
+    {.op = "lift_fresh_copy", "{self}"},
+    {.op = "dropout", "{self}", ATEN_VIEW, "train"},
+    {.op = "alpha_dropout", "{self}", ATEN_VIEW, "train"},
+    {.op = "feature_dropout", "{self}", ATEN_VIEW, "train"},
+    {.op = "feature_alpha_dropout", "{self}", ATEN_VIEW, "train"},
+    {.op = "native_dropout", "dropout({input}, {p}, {train})", ATEN_FIRST_ONLY},
+
+    // Views and casts.
+    {.op = "detach", NULL, ATEN_VIEW},
+    {.op = "to", CAST, IDLE_VIEW},
+    {.op = "type_as", CAST, IDLE_VIEW},
+    {.op = "_to_copy", CAST, ATEN_IDLE},
+    {.op = "view", RESHAPE, IDLE_VIEW},
+    {.op = "view.dtype", "view_dtype", IDLE_VIEW},
+    {.op = "view_as", RESHAPE, IDLE_VIEW},
+    {.op = "reshape", RESHAPE, IDLE_VIEW},
+    {.op = "reshape_as", RESHAPE, IDLE_VIEW},
+    {.op = "_unsafe_view", RESHAPE, IDLE_VIEW},
+    {.op = "ravel", RESHAPE, IDLE_VIEW},
+    {.op = "expand", "expand({self}, {$shape})", IDLE_VIEW},
+    {.op = "expand_as", "expand({self}, {$shape})", IDLE_VIEW},
+    {.op = "broadcast_to", "expand({self}, {$shape})", IDLE_VIEW},
+    {.op = "slice", "slice({self}, {dim=0}, {start=None}, {end=None}, {step=1})", IDLE_VIEW},
+    {.op = "flatten", NULL, IDLE_VIEW},
+    {.op = "squeeze", NULL, IDLE_VIEW},
+    {.op = "narrow", NULL, IDLE_VIEW},
+    {.op = "repeat", NULL, ATEN_IDLE},
+    {.op = "unflatten", NULL, ATEN_VIEW},
+    {.op = "unsqueeze", NULL, ATEN_VIEW},
+    {.op = "select", NULL, ATEN_VIEW},
+    {.op = "transpose", NULL, ATEN_VIEW},
+    {.op = "swapaxes", "transpose", ATEN_VIEW},
+    {.op = "swapdims", "transpose", ATEN_VIEW},
+    {.op = "mT", "transpose({self}, -2, -1)", ATEN_VIEW},
+    {.op = "t", NULL, ATEN_VIEW},
+    {.op = "numpy_T", "t", ATEN_VIEW},
+    {.op = "permute", NULL, ATEN_VIEW},
+    {.op = "movedim", NULL, ATEN_VIEW},
+    {.op = "moveaxis", "movedim", ATEN_VIEW},
+    {.op = "split", NULL, ATEN_VIEW},
+    {.op = "split_with_sizes", "split", ATEN_VIEW},
+    {.op = "tensor_split", NULL, ATEN_VIEW},
+    {.op = "hsplit", NULL, ATEN_VIEW},
+    {.op = "vsplit", NULL, ATEN_VIEW},
+    {.op = "chunk", NULL, ATEN_VIEW},
+    {.op = "unsafe_chunk", "chunk", ATEN_VIEW},
+    {.op = "unsafe_split", "split", ATEN_VIEW},
+    {.op = "unbind", NULL, ATEN_VIEW},
+    {.op = "unfold", "unfold_copy", ATEN_VIEW},
+    {.op = "diagonal", NULL, ATEN_VIEW},
+    {.op = "as_strided", NULL, ATEN_VIEW},
+    {.op = "atleast_1d", NULL, IDLE_VIEW},
+    {.op = "atleast_2d", NULL, IDLE_VIEW},
+    {.op = "atleast_3d", NULL, IDLE_VIEW},
+    {.op = "slice_scatter",
+     "slice_scatter({self}, {src}, {dim=0}, {start=None}, {end=None}, {step=1})"},
+
+    // New tensors. None of them waits for the tensor that it is shaped like.
+    {.op = "arange", NULL, ATEN_TYPED},
+    {.op = "linspace", NULL, ATEN_TYPED},
+    {.op = "eye", NULL, ATEN_TYPED},
+    {.op = "rand", NULL, ATEN_TYPED},
+    {.op = "randn", NULL, ATEN_TYPED},
+    {.op = "rand_like", "rand({$shape}, dtype={$dtype})"},
+    {.op = "randn_like", "randn({$shape}, dtype={$dtype})"},
+    {.op = "bernoulli.p", "bernoulli(" FILLED("{p}") ")"},
+    {.op = "bernoulli.float", "bernoulli(" FILLED("{p=0.5}") ")"},
+    {.op = "empty", ZEROS},
+    {.op = "empty_like", ZEROS},
+    {.op = "empty_permuted", ZEROS},
+    {.op = "empty_strided", ZEROS},
+    {.op = "new_empty", ZEROS},
+    {.op = "zero", ZEROS},
+    {.op = "zeros", ZEROS},
+    {.op = "zeros_like", ZEROS},
+    {.op = "new_zeros", ZEROS},
+    {.op = "ones", ONES},
+    {.op = "ones_like", ONES},
+    {.op = "new_ones", ONES},
+    {.op = "full", FILLED("{fill_value}")},
+    {.op = "full_like", FILLED("{fill_value}")},
+    {.op = "new_full", FILLED("{fill_value}")},
+    {.op = "scalar_tensor", FILLED("{s}")},
+    {.op = "fill.Scalar", FILLED("{value}")},
+
+    // Other names.
+    {.op = "__and__", "bitwise_and"},
+    {.op = "__or__", "bitwise_or"},
+    {.op = "__xor__", "bitwise_xor"},
+    {.op = "min.other", "minimum"},
+    {.op = "max.other", "maximum"},
+    {.op = "linalg_vector_norm",
+     "norm({self}, {ord=2}, {dim=None}, {keepdim=false}, dtype={dtype=None})"},
+    {.op = "constant_pad_nd", "pad({self}, {pad}, \"constant\", {value=0})"},
+    {.op = "_softmax", "softmax({self}, {dim})", 0, "half_to_float"},
+    {.op = "_log_softmax", "log_softmax({self}, {dim})", 0, "half_to_float"},
+    {.op = "log_sigmoid", "logsigmoid"},
+    {.op = "transformers.grouped_mm_fallback", "grouped_mm"},
+    {.op = "_unsafe_index", "index"},
+    {.op = "max_pool2d_with_indices", "max_pool2d", ATEN_FIRST_ONLY},
+    {.op = "_adaptive_avg_pool2d", "adaptive_avg_pool2d"},
+
+    // Other arguments.
+    {.op = "embedding",
+     "embedding({indices}, {weight}, {padding_idx=None}, "
+     "scale_grad_by_freq={scale_grad_by_freq=false})"},
+    {.op = "elu", "elu({self}, {alpha=1})"},
+    {.op = "softmax", "softmax({self}, {dim}, dtype={dtype=None})"},
+    {.op = "log_softmax", "log_softmax({self}, {dim}, dtype={dtype=None})"},
+    {.op = "cross_entropy_loss",
+     "cross_entropy({self}, {target}, {weight=None}, " IGNORING
+     ", label_smoothing={label_smoothing=0.0})"},
+    {.op = "nll_loss_nd", "nll_loss({self}, {target}, {weight=None}, " IGNORING ")"},
+    {.op = "nll_loss", "nll_loss({self}, {target}, {weight=None}, " IGNORING ")"},
+    {.op = "mse_loss", "mse_loss({self}, {target}, " REDUCTION ")"},
+    {.op = "l1_loss", "l1_loss({self}, {target}, " REDUCTION ")"},
+    {.op = "smooth_l1_loss", "smooth_l1_loss({self}, {target}, " REDUCTION ", beta={beta=1.0})"},
+    {.op = "huber_loss", "huber_loss({self}, {target}, " REDUCTION ", delta={delta=1.0})"},
+    {.op = "kl_div", "kl_div({self}, {target}, " REDUCTION ", log_target={log_target=false})"},
+    {.op = "binary_cross_entropy",
+     "binary_cross_entropy({self}, {target}, {weight=None}, " REDUCTION ")"},
+    {.op = "binary_cross_entropy_with_logits",
+     "binary_cross_entropy_with_logits({self}, {target}, {weight=None}, " REDUCTION
+     ", pos_weight={pos_weight=None})"},
+    {.op = "var.", "var({self}, unbiased={unbiased=true})"},
+    {.op = "std.", "std({self}, unbiased={unbiased=true})"},
+    {.op = "_weight_norm", WEIGHT_NORM},
+    {.op = "_weight_norm_interface", WEIGHT_NORM, ATEN_FIRST_ONLY},
+    {.op = "layer_norm", LAYER_NORM},
+    {.op = "native_layer_norm", LAYER_NORM, ATEN_FIRST_ONLY},
+    {.op = "group_norm",
+     "group_norm({input}, {num_groups}, {weight=None}, {bias=None}, {eps=1e-05})"},
+    {.op = "native_group_norm",
+     "group_norm({input}, {group}, {weight}, {bias}, {eps})",
+     ATEN_FIRST_ONLY},
+    {.op = "instance_norm",
+     "instance_norm({input}, " RUNNING ", {weight}, {bias}, {use_input_stats}, {momentum}, {eps})"},
+    {.op = "batch_norm", BATCH_NORM(RUNNING, "{training}")},
+    {.op = "_native_batch_norm_legit_no_training", BATCH_NORM(RUNNING, "false"), ATEN_FIRST_ONLY},
+    {.op = "_native_batch_norm_legit.no_stats",
+     BATCH_NORM("None, None", "{training}"),
+     ATEN_FIRST_ONLY},
+    {.op = "upsample_nearest1d.vec", INTERPOLATE("nearest", "")},
+    {.op = "upsample_nearest2d.vec", INTERPOLATE("nearest", "")},
+    {.op = "upsample_nearest3d.vec", INTERPOLATE("nearest", "")},
+    {.op = "upsample_linear1d.vec", INTERPOLATE("linear", CORNERS)},
+    {.op = "upsample_bilinear2d.vec", INTERPOLATE("bilinear", CORNERS)},
+    {.op = "upsample_bicubic2d.vec", INTERPOLATE("bicubic", CORNERS)},
+    {.op = "upsample_trilinear3d.vec", INTERPOLATE("trilinear", CORNERS)},
+};
+
+// The only arguments that a call may leave out, each with the reason why that is harmless. Any
+// other that its row has no place for makes the op unknown.
+static const struct {
+    const char *ops; // NULL: any
+    const char *args;
+} harmless[] = {
+    // Where a result is stored, and whose kernel computes it, is not a plan's business.
+    {NULL, "device layout pin_memory memory_format non_blocking cudnn_enable cudnn_enabled"},
+    // The call has the result's shape and type, which is all that these decide.
+    {"to _to_copy type_as", "dtype other"},
+    {"view view_as reshape reshape_as _unsafe_view expand expand_as broadcast_to",
+     "size shape other"},
+    {"arange linspace eye rand randn scalar_tensor", "dtype"},
+    {"empty empty_like empty_permuted empty_strided new_empty zero zeros zeros_like new_zeros ones "
+     "ones_like new_ones full full_like new_full fill rand_like randn_like bernoulli",
+     "self size dtype"},
+    // The operands' shapes say the same.
+    {"native_group_norm", "N C HxW"},
+    {"_weight_norm _weight_norm_interface", "dim"},
+    // No element of an empty tensor is defined, wherever it lies.
+    {"empty_permuted empty_strided", "physical_layout stride"},
+    // The rows hold only where `train` and `half_to_float` are false.
+    {"dropout alpha_dropout feature_dropout feature_alpha_dropout", "p train"},
+    {"_softmax _log_softmax", "half_to_float"},
+    // Random numbers come from the plan's seed.
+    {"rand_like randn_like bernoulli", "generator"},
+    // A sparse gradient has the values of the dense one.
+    {"embedding", "sparse"},
+    // `backward` says what gets a gradient.
+    {"requires_grad", "requires_grad"},
+    // It only marks a broadcast that the model did not ask for by name.
+    {"expand", "implicit"},
+    // It matters only to writes in place, which `effects.c` follows.
+    {"to", "copy"},
+};
+
+bool aten_can_drop(const char *op, const char *arg) {
+    for (size_t i = 0; i < COUNT_OF(harmless); i++)
+        if (has_word(harmless[i].args, ' ', arg) &&
+            (!harmless[i].ops || has_word(harmless[i].ops, ' ', op)))
+            return true;
+    return false;
+}
+
+const AtenRow *aten_row(Arena *arena, Map *rows, const FxNode *node) {
+    static const AtenRow plain = {0};
+    for (size_t i = rows->count; i < COUNT_OF(table); i++)
+        *map_name_slot(arena, rows, table[i].op) = (void *)&table[i];
+    if (strcmp(node->space, "aten") != 0)
+        return map_find_name(rows, arena_format(arena, "%s.%s", node->space, node->op));
+    const AtenRow *row =
+        map_find_name(rows, arena_format(arena, "%s.%s", node->op, node->overload));
+    row = row ? row : map_find_name(rows, node->op);
+    const Arg *veto =
+        row && row->unless ? fx_node_arg(node, row->unless, strlen(row->unless)) : NULL;
+    return row && !(veto && term_is(&veto->term, "true")) ? row : &plain;
+}

@@ -1,0 +1,217 @@
+// The nodes of an exported graph, and of the graphs nested in it.
+#include "import/pt2/passes.h"
+#include "syntax/expr.h"
+
+#include <string.h>
+
+typedef struct Decoder {
+    Program *program;
+    Map frames_by_stack, frames_by_key;
+    int depth;
+    bool autocast;
+} Decoder;
+
+static bool decode_graph(Decoder *decoder, Namespace *space);
+
+// `entry` is `key,path,class`. The key tells the calls of one module apart.
+static ModuleFrame *enter_frame(Decoder *decoder, ModuleFrame *parent, const char *entry,
+                                size_t length) {
+    Program *program = decoder->program;
+    const char *path = memchr(entry, ',', length), *end = entry + length;
+    while (path && *--end != ',') {
+    }
+    bool is_module = path && end > path + 1 && strncmp(entry, "_empty_nn_module", 16) != 0;
+    if (!is_module || parent->depth == DEEPEST_NESTING)
+        return parent;
+    void **slot = map_slot(program->arena, &decoder->frames_by_key, entry, (size_t)(end - entry));
+    if (!*slot) {
+        ModuleFrame frame = {.parent = parent, .depth = parent->depth + 1};
+        frame.path = clean_name(program->arena, path + 1, (size_t)(end - path - 1));
+        *slot = arena_copy(program->arena, &frame, sizeof frame);
+        PUSH(program->arena, program->frames, *slot);
+    }
+    return *slot;
+}
+
+static ModuleFrame *frame_of(Decoder *decoder, const char *stack) {
+    void **slot = map_name_slot(decoder->program->arena, &decoder->frames_by_stack, stack);
+    if (*slot)
+        return *slot;
+    ModuleFrame *frame = decoder->program->frames.at[0];
+    while (*stack) {
+        size_t length = strcspn(stack, ";");
+        frame = enter_frame(decoder, frame, stack, length);
+        stack += length + (stack[length] == ';');
+    }
+    return *slot = frame;
+}
+
+static const char *next_segment(Arena *arena, const char **text) {
+    size_t length = strcspn(*text, ".");
+    const char *segment = clean_name(arena, *text, length);
+    *text += length + ((*text)[length] == '.');
+    return segment;
+}
+
+// `torch.ops.aten.add.Tensor`
+static void decode_target(Arena *arena, const char *target, FxNode *node) {
+    static const char prefix[] = "torch.ops.";
+    if (strncmp(target, prefix, strlen(prefix)) == 0)
+        target += strlen(prefix);
+    node->space = next_segment(arena, &target);
+    node->op = next_segment(arena, &target);
+    node->overload = strcmp(target, "default") == 0 ? "" : next_segment(arena, &target);
+}
+
+static bool decode_args(Namespace *space, const json_t *inputs, FxNode *node) {
+    enum { KEYWORD = 2 };
+    Arena *arena = space->program->arena;
+    for (size_t i = 0; i < json_array_size(inputs); i++) {
+        const json_t *input = json_array_get(inputs, i);
+        const char *name = json_text(input, "name");
+        Arg arg = {.name = clean_name(arena, name, strlen(name)),
+                   .is_keyword = json_integer_value(json_object_get(input, "kind")) == KEYWORD};
+        if (!decode_term(space, json_object_get(input, "arg"), &arg.term))
+            return false;
+        PUSH(arena, node->args, arg);
+    }
+    return true;
+}
+
+static bool add_result(Namespace *space, const json_t *tensor, FxNode *node) {
+    Var *var = define_var(space, tensor, SG_COMPUTED);
+    if (var)
+        PUSH(space->program->arena, node->results, var);
+    return var;
+}
+
+static bool decode_results(Namespace *space, const json_t *outputs, FxNode *node) {
+    for (size_t i = 0; i < json_array_size(outputs); i++) {
+        const json_t *one = json_object_get(json_array_get(outputs, i), "as_tensor");
+        const json_t *list = json_object_get(json_array_get(outputs, i), "as_tensors");
+        if (one && !add_result(space, one, node))
+            return false;
+        node->gives_list = node->gives_list || list;
+        for (size_t item = 0; item < json_array_size(list); item++)
+            if (!add_result(space, json_array_get(list, item), node))
+                return false;
+    }
+    return true;
+}
+
+// Binds the names in `targets` to the outputs of a nested graph, by position.
+static bool bind_outputs(Namespace *outer, const json_t *targets, Namespace *inner,
+                         const FxNode *region) {
+    Program *program = outer->program;
+    bool no_grad = term_is(&region->args.at->term, "false");
+    const json_t *sources = json_object_get(inner->graph, "outputs");
+    for (size_t i = 0; i < json_array_size(targets); i++) {
+        Term term;
+        if (!decode_term(inner, json_array_get(sources, i), &term))
+            return false;
+        if (no_grad && term.kind == TERM_VAR) {
+            FxNode *detach = fx_node_new(program, region, "detach", term.var, term.var->type);
+            PUSH(program->arena, program->nodes, detach);
+            term.var = detach->results.at[0];
+        }
+        bind_term(outer, json_array_get(targets, i), term);
+    }
+    return true;
+}
+
+// The arguments of a region are its settings, then its graph at `graph_at`, then its operands.
+static bool inline_region(Decoder *decoder, Namespace *outer, const json_t *json,
+                          const FxNode *node, size_t graph_at, bool autocast) {
+    const json_t *input = json_array_get(json_object_get(json, "inputs"), graph_at);
+    const json_t *nested = json_object_get(json_object_get(input, "arg"), "as_graph");
+    Namespace inner = {.program = outer->program, .graph = json_object_get(nested, "graph")};
+    const json_t *params = json_object_get(inner.graph, "inputs");
+    if (!inner.graph || graph_at + 1 + json_array_size(params) != node->args.count)
+        return fail_damaged(outer->program, "a nested graph does not match its operands");
+    if (decoder->depth == DEEPEST_NESTING)
+        return fail(outer->program->diag, outer->program->source, TAG_LIMIT,
+                    "graphs are nested past the limit of %d", DEEPEST_NESTING);
+    for (size_t i = 0; i < json_array_size(params); i++)
+        bind_term(&inner, json_array_get(params, i), node->args.at[graph_at + 1 + i].term);
+    bool was_autocast = decoder->autocast;
+    decoder->autocast = autocast;
+    decoder->depth++;
+    bool decoded = decode_graph(decoder, &inner);
+    decoder->depth--;
+    decoder->autocast = was_autocast;
+    return decoded && bind_outputs(outer, json_object_get(json, "outputs"), &inner, node);
+}
+
+// Turns the vector for one dimension of a grid to lie along that dimension.
+static Var *add_grid_axis(Program *program, const FxNode *node, size_t number, Var *vector) {
+    const Arg *indexing = fx_node_arg(node, "indexing", strlen("indexing"));
+    Type type = *node->results.at[number]->type;
+    bool swaps = indexing && term_is(&indexing->term, "\"xy\"") && type.dim_count > 1 && number < 2;
+    for (int dim = 0; dim < type.dim_count; dim++)
+        if ((size_t)dim != (swaps ? 1 - number : number))
+            type.sizes[dim] = size_of_number(&program->sizes, 1);
+    FxNode *reshape = fx_node_new(program, node, "reshape", vector, type_intern(program, &type));
+    PUSH(program->arena, program->nodes, reshape);
+    return reshape->results.at[0];
+}
+
+// `broadcast_tensors` and `meshgrid` are one `expand` for each of their tensors.
+static bool add_as_expansions(Program *program, const FxNode *node) {
+    Terms operands = node->args.count ? term_items(&node->args.at->term) : (Terms){0};
+    bool is_grid = strcmp(node->op, "meshgrid") == 0;
+    if (!(is_grid || strcmp(node->op, "broadcast_tensors") == 0) ||
+        operands.count != node->results.count)
+        return false;
+    EACH (operand, operands)
+        if (operand->kind != TERM_VAR)
+            return false;
+    for (size_t i = 0; i < operands.count; i++) {
+        Var *operand =
+            is_grid ? add_grid_axis(program, node, i, operands.at[i].var) : operands.at[i].var;
+        FxNode *expand = fx_node_new(program, node, "expand", operand, NULL);
+        expand->results.at[0] = node->results.at[i];
+        PUSH(program->arena, program->nodes, expand);
+    }
+    return true;
+}
+
+static bool decode_node(Decoder *decoder, Namespace *space, const json_t *json) {
+    enum { GRAD_GRAPH = 1, AUTOCAST_ENABLED = 2, AUTOCAST_GRAPH = 4 };
+    Program *program = decoder->program;
+    FxNode *node = NEW(program->arena, FxNode);
+    node->frame =
+        frame_of(decoder, json_text(json_object_get(json, "metadata"), "nn_module_stack"));
+    node->autocast = decoder->autocast;
+    decode_target(program->arena, json_text(json, "target"), node);
+    if (!*node->space || !*node->op)
+        return fail_damaged(program, "a node has no op");
+    if (!decode_args(space, json_object_get(json, "inputs"), node))
+        return false;
+    if (strcmp(node->op, "wrap_with_set_grad_enabled") == 0)
+        return inline_region(decoder, space, json, node, GRAD_GRAPH, decoder->autocast);
+    if (strcmp(node->op, "wrap_with_autocast") == 0 && node->args.count > AUTOCAST_GRAPH)
+        return inline_region(decoder, space, json, node, AUTOCAST_GRAPH,
+                             term_is(&node->args.at[AUTOCAST_ENABLED].term, "true"));
+    if (!decode_results(space, json_object_get(json, "outputs"), node))
+        return false;
+    if (!add_as_expansions(program, node))
+        PUSH(program->arena, program->nodes, node);
+    return true;
+}
+
+static bool decode_graph(Decoder *decoder, Namespace *space) {
+    const json_t *nodes = json_object_get(space->graph, "nodes");
+    if (!json_is_array(nodes))
+        return fail_damaged(space->program, "it has no list of nodes");
+    for (size_t i = 0; i < json_array_size(nodes); i++)
+        if (!decode_node(decoder, space, json_array_get(nodes, i)))
+            return false;
+    return true;
+}
+
+bool decode_nodes(Namespace *top) {
+    Program *program = top->program;
+    ModuleFrame root = {.path = "", .name = ""};
+    PUSH(program->arena, program->frames, arena_copy(program->arena, &root, sizeof root));
+    return decode_graph(&(Decoder){.program = program}, top);
+}

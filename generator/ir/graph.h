@@ -1,0 +1,108 @@
+// The model, expanded: every tensor and op. Once it is loaded, nothing changes it.
+#pragma once
+
+#include "base/diag.h"
+#include "ir/rule.h"
+#include "ir/scope.h"
+#include "ir/value.h"
+#include "layout/layout.h"
+#include "shardgen/plan.h"
+
+typedef struct Op Op;
+typedef struct OpDef OpDef;
+typedef VEC(Tensor *) Tensors;
+
+typedef enum Phase { PHASE_FORWARD, PHASE_BACKWARD } Phase;
+
+// All the pins of one tensor, merged and checked against its shape. `inner` and tensor maps are
+// already spelled as `SS`. Tensors with equal pins from the same lines may share one.
+typedef struct Pin {
+    AxisSet fixed;     // the axes given a placement
+    AxisSet automatic; // the axes given `auto`
+    sg_placement at[SG_MAX_AXES];
+    Source sources[SG_MAX_AXES]; // of the pin that last set each axis
+} Pin;
+
+struct Tensor {
+    const char *name;
+    Strings aliases;
+    const Scope *scope;   // its statement or declaration; in the backward pass, its forward op's
+    bool is_intermediate; // the plan gives it no name, so it has one with a `~`
+    size_t index;         // in Graph.tensors
+    sg_role role;
+    sg_dtype dtype;
+    const Shape *shape; // interned in Graph.shapes
+    Source source;
+    Op *producer;   // NULL unless computed
+    const Pin *pin; // NULL when no pin matches
+
+    bool frozen;    // a buffer or constant: a parameter without a gradient
+    bool has_range; // for the values that `verify` makes up
+    double range[2];
+    Strings checkpoint_names; // of a parameter; none: its own name; several: joined
+
+    Tensor *gradient; // of a tensor in `wrt`: the output `NAME.grad`
+    Tensor *update;   // of a state: its next value
+    bool sums_narrow; // a gradient that `backward` asks to have summed in this narrower type
+};
+
+// An op with its arguments and the types of its operands. Alike ops share one.
+typedef struct Call {
+    const OpDef *def;
+    const char *op_name;
+    const Rule *rule;
+
+    // As kernels get them. An integer that follows a run-time size is at its maximum.
+    const struct sg_arg *args;
+    int arg_count;
+} Call;
+
+// Its id is the name of its first result.
+struct Op {
+    const Call *call;
+    Tensor **operands; // by the rule's ports
+    struct {
+        Tensor **at;
+        size_t count;
+    } inputs, results; // the two parts of `operands`
+    size_t index;      // in Graph.ops
+    Phase phase;
+    Source source;
+    const Op *forward; // of a backward op: the op whose gradient it belongs to, if any
+
+    // The inputs, one bit each, that hold terms of a parameter's gradient in a narrower type than
+    // it is summed in. They must not be reduced on their way here.
+    uint64_t narrow_terms;
+};
+
+typedef struct Output {
+    const char *name; // as written, which may be an alias
+    Tensor *tensor;
+} Output;
+
+typedef struct Graph {
+    Arena *arena;
+    Map shapes;
+    VEC(RunSize *) run_sizes;
+    Scopes scopes;
+    Tensors tensors;
+    Map names;           // every name and alias, to its Tensor
+    VEC(Op *) ops;       // in execution order
+    VEC(Output) outputs; // they end with the gradients
+    const Tensor *loss;  // NULL without a backward pass
+} Graph;
+
+Graph *graph_new(Arena *arena);
+
+// Appends a tensor that has no name yet.
+Tensor *graph_add_tensor(Graph *graph, sg_role role, sg_dtype dtype, const Shape *shape,
+                         Source source);
+
+// An op of this call on `operands`, which it keeps. It is in no graph yet.
+Op op_of(const Call *call, Tensor **operands);
+
+static inline const char *op_id(const Op *op) {
+    return op->results.at[0]->name;
+}
+
+const char *role_name(sg_role role);

@@ -1,0 +1,42 @@
+// All that a plan file asks for: a model, the machines that run it, and what their plan must meet.
+#pragma once
+
+#include "ir/graph.h"
+
+typedef struct Link {
+    double bandwidth, latency;
+} Link;
+
+typedef struct Hardware {
+    double flops, memory_bandwidth;
+    Link links[SG_MAX_AXES];
+} Hardware;
+
+typedef struct Target {
+    sg_mesh mesh;
+    Source axis_sources[SG_MAX_AXES];
+    Layouts layouts; // every layout on the mesh that has been asked for so far
+    Hardware hardware;
+} Target;
+
+// These, and each tensor's pin.
+typedef struct Constraints {
+    bool strict, regather;
+    AxisSet fsdp;   // with the default already worked out
+    int64_t memory; // 0: no limit
+    Source memory_source;
+    int64_t optimizer_bytes;
+} Constraints;
+
+typedef struct Job {
+    Arena *arena;
+    const char *name;     // a C identifier
+    bool name_is_default; // it comes from the path, not from `name`
+    Strings files;        // every file read, the plan first
+    Graph *graph;
+    Target *target;
+    Constraints constraints;
+} Job;
+
+// An empty graph on one device, with the default settings.
+Job *job_new(Arena *arena);

@@ -1,0 +1,68 @@
+// How one call of an op may be sharded: its operands' dimensions as products of factors. This is
+// all that the planner knows about an op.
+#pragma once
+
+#include "base/vec.h"
+#include "layout/shape.h"
+
+typedef enum FactorKind {
+    FACTOR_FREE,    // may be split; every result has it
+    FACTOR_WHOLE,   // is never split
+    FACTOR_REDUCED, // where it is split, the results that lack it are partial
+    FACTOR_STAGED,  // where it is split, the op all-reduces its statistics; nothing is left partial
+    FACTOR_JOINED,  // the `part_count` factors after it, laid end to end (`cat`, `split`)
+    FACTOR_PART,    // one of those; it is split only as a piece of the joined factor
+} FactorKind;
+
+typedef struct Factor {
+    int64_t size;
+    const RunSize *varies; // as in a Shape
+    FactorKind kind;
+    sg_reduction reduction; // of a reduced factor
+    int part_count;
+    unsigned adjustments; // the sg_adjustment bits that a split of it brings
+} Factor;
+
+// Major first. A dimension with no factors (one that is broadcast, say) is never split, and a
+// factor that appears twice in one operand must be whole.
+typedef struct RuleDim {
+    int count;
+    int factors[SG_MAX_DIMS];
+} RuleDim;
+
+typedef struct Port {
+    const Shape *shape; // interned
+    sg_dtype dtype;
+    RuleDim dims[SG_MAX_DIMS];
+    bool addend;            // an input that is added to a reduced sum, as a bias is
+    bool overwritten;       // an input that the kernel needs to find in its first result's buffer
+    const char *name;       // of a statistic: "max" makes the tensor `y~max`
+    sg_reduction reduction; // of a statistic
+} Port;
+
+// When these inputs are all partial in one of these ways, and the others are not, so is every
+// result.
+typedef struct Linearity {
+    VEC(int) inputs;
+    unsigned reductions; // 1 << sg_reduction, for each
+    bool adds_scalar;    // a partial sum then needs SG_ADJUST_ONCE
+    uint8_t barred_axes; // the mesh axes along which it is closed: all, if the result is narrower
+} Linearity;
+
+typedef struct Rule {
+    VEC(Factor) factors;
+    VEC(Port) ports; // the inputs, then the results, then the statistics of the stages
+    int input_count, result_count;
+    VEC(Linearity) linearities;
+    unsigned adjustments; // that hold however it is sharded
+
+    // The unsharded op's matrix work. It shrinks with every factor that is split, unless
+    // `flops_at` gives it for the factors' local sizes.
+    double matmul_flops;
+    double (*flops_at)(const struct Rule *rule, const int64_t *sizes);
+    const void *flops_context;
+
+    bool is_view;  // it only rearranges or casts its one input: of a parameter, it is a parameter
+    bool in_place; // its first result may be written over its first input
+    bool is_custom;
+} Rule;

@@ -1,0 +1,105 @@
+#include "layout/shards.h"
+
+#include "base/numbers.h"
+#include "base/units.h"
+
+static bool splits(const Layout *layout, int axis, int dim) {
+    return layout->at[axis].pieces && layout->at[axis].dim == dim;
+}
+
+int shard_count(const Layout *layout, int dim) {
+    int count = 1;
+    for (int axis = 0; axis < layout->mesh->axis_count; axis++)
+        count *= splits(layout, axis, dim) ? layout->mesh->sizes[axis] : 1;
+    return count;
+}
+
+int shard_at(const Layout *layout, int dim, const int coords[SG_MAX_AXES]) {
+    int shard = 0;
+    for (int axis = 0; axis < layout->mesh->axis_count; axis++)
+        if (splits(layout, axis, dim))
+            shard = shard * layout->mesh->sizes[axis] + coords[axis];
+    return shard;
+}
+
+sg_indices shard_indices(const Layout *layout, int dim, int shard) {
+    int coords[SG_MAX_AXES] = {0};
+    for (int axis = layout->mesh->axis_count - 1; axis >= 0; axis--) {
+        if (splits(layout, axis, dim)) {
+            coords[axis] = shard % layout->mesh->sizes[axis];
+            shard /= layout->mesh->sizes[axis];
+        }
+    }
+    sg_indices held;
+    sg_indices_init(&held, layout->mesh, layout->at, coords, dim, layout->shape->dims[dim]);
+    return held;
+}
+
+// The last cut leaves least to its last coordinate, so only the earlier ones are gone through.
+int64_t smallest_count(const Layout *layout, int dim) {
+    int64_t smallest = layout->local_dims[dim];
+    AxisSet axes = layout_axes_on(layout, dim);
+    if (!(axes & ~layout->exact))
+        return smallest;
+    int last_size = layout->mesh->sizes[31 - __builtin_clz(axes)];
+    for (int shard = shard_count(layout, dim) - 1; shard >= 0 && smallest; shard -= last_size)
+        smallest = min_of(smallest, shard_indices(layout, dim, shard).count);
+    return smallest;
+}
+
+Balance layout_balance(const Layout *layout) {
+    Balance balance = BALANCE_EVEN;
+    for (int dim = 0; dim < layout->shape->dim_count && layout->local_numel; dim++) {
+        int64_t smallest = smallest_count(layout, dim);
+        if (!smallest)
+            return BALANCE_SOME_EMPTY;
+        balance = smallest < layout->local_dims[dim] ? BALANCE_UNEVEN : balance;
+    }
+    return balance;
+}
+
+const char *smallest_shape_text(Arena *arena, const Layout *layout) {
+    Shape smallest = {.dim_count = layout->shape->dim_count};
+    for (int dim = 0; dim < smallest.dim_count; dim++)
+        smallest.dims[dim] = smallest_count(layout, dim);
+    return shape_text(arena, &smallest);
+}
+
+const char *balance_name(Balance balance) {
+    static const char *const names[] = {"", "uneven", "some empty"};
+    return names[balance];
+}
+
+int pending_ways(const Layout *layout, int axis) {
+    const sg_placement *placement = &layout->at[axis];
+    if (placement->reduction == SG_COMPLETE)
+        return 1;
+    if (!placement->pieces)
+        return layout->mesh->sizes[axis];
+    int64_t ways = placement->parts ? 1 : placement->copies;
+    for (int64_t i = 0; placement->parts && i < placement->pieces; i++)
+        ways = max_of(ways, placement->parts[i].copies);
+    return (int)ways;
+}
+
+int rank_at(const sg_mesh *mesh, int position) {
+    return mesh->ranks ? mesh->ranks[position] : position;
+}
+
+const char *axes_text(Arena *arena, const sg_mesh *mesh, AxisSet axes) {
+    Text text = {.arena = arena};
+    for (int axis = 0; axis < mesh->axis_count; axis++)
+        if (has_bit(axes, axis))
+            text_format(&text, "%s%s", text.count ? ", " : "", mesh->names[axis]);
+    return text_string(&text);
+}
+
+const char *mesh_text(Arena *arena, const sg_mesh *mesh) {
+    if (!mesh->axis_count)
+        return "one device";
+    Text text = {.arena = arena};
+    for (int axis = 0; axis < mesh->axis_count; axis++)
+        text_format(&text, "%s%s=%d", axis ? ", " : "", mesh->names[axis], mesh->sizes[axis]);
+    text_format(&text, " (%s)", count_text(arena, sg_mesh_size(mesh), "rank"));
+    return text_string(&text);
+}

@@ -1,0 +1,50 @@
+#include "lock/arguments.h"
+
+#include "emit/c_text.h"
+#include "shardgen/kernel.h"
+
+static const char *setting_text(Arena *arena, const sg_arg *arg) {
+    Text text = {.arena = arena};
+    text_format(&text, "%s=", arg->name);
+    if (arg->kind == SG_ARG_INT)
+        text_int(&text, arg->integer);
+    else if (arg->kind == SG_ARG_REAL)
+        c_real(&text, arg->real);
+    else if (arg->kind == SG_ARG_INTS)
+        text_int_list(&text, arg->integers, (size_t)arg->count);
+    else if (arg->kind == SG_ARG_BOOL)
+        text_add(&text, arg->integer ? "true" : "false");
+    else
+        text_add(&text, arg->kind == SG_ARG_STRING ? arg->string : "None");
+    return text.at;
+}
+
+// A None says something only before a tensor, whose place it shows.
+static Strings settings_of(Arena *arena, const Call *call) {
+    int last_tensor = -1;
+    for (int i = 0; i < call->arg_count; i++)
+        last_tensor = call->args[i].kind == SG_ARG_TENSORS ? i : last_tensor;
+    Strings settings = {0};
+    for (int i = 0; i < call->arg_count; i++) {
+        const sg_arg *arg = &call->args[i];
+        if (arg->kind != SG_ARG_TENSORS && (arg->kind != SG_ARG_NONE || i < last_tensor))
+            PUSH(arena, settings, setting_text(arena, arg));
+    }
+    return settings;
+}
+
+Strings arguments_of(Arguments *arguments, const Op *op) {
+    Arena *arena = arguments->arena;
+    void **known = map_slot(arena, &arguments->settings, &op->call, sizeof op->call);
+    if (!*known) {
+        Strings settings = settings_of(arena, op->call);
+        *known = arena_copy(arena, &settings, sizeof settings);
+    }
+    const Strings *settings = *known;
+    arguments->list.count = 0;
+    for (int i = 0; i < op->call->rule->input_count; i++)
+        PUSH(arena, arguments->list, op->operands[i]->name);
+    EACH (setting, *settings)
+        PUSH(arena, arguments->list, *setting);
+    return arguments->list;
+}

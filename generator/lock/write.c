@@ -1,0 +1,255 @@
+#include "lock/write.h"
+
+#include "base/numbers.h"
+#include "base/units.h"
+#include "lock/arguments.h"
+#include "lock/lock.h"
+#include "lock/order.h"
+#include "lock/scalars.h"
+#include "report/plan_folds.h"
+#include "report/spelling.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct Writer {
+    Text *out;
+    Arena *arena;
+    const Plan *plan;
+    const Symbols *symbols;
+    Speller speller;
+    Arguments arguments;
+    const Making *makings;
+} Writer;
+
+static void write_mesh(Text *out, const sg_mesh *mesh) {
+    text_add(out, "mesh: {");
+    for (int axis = 0; axis < mesh->axis_count; axis++) {
+        text_add(out, axis ? ", " : "");
+        yaml_scalar(out, mesh->names[axis]);
+        text_format(out, ": %d", mesh->sizes[axis]);
+    }
+    text_add(out, "}\n");
+    if (!mesh->ranks)
+        return;
+    enum { RANKS_PER_LINE = 16 };
+    for (int position = 0, size = sg_mesh_size(mesh); position < size; position++) {
+        text_add(out, !position ? "ranks: [" : position % RANKS_PER_LINE ? ", " : ",\n        ");
+        text_int(out, mesh->ranks[position]);
+    }
+    text_add(out, "]\n");
+}
+
+static void write_run_sizes(Text *out, const Graph *graph) {
+    text_add(out, graph->run_sizes.count ? "run_sizes:\n" : "");
+    EACH (size, graph->run_sizes) {
+        yaml_line_key(out, (*size)->name);
+        text_format(out, "{max: %" PRId64 ", multiple_of: %" PRId64 "}\n", (*size)->max,
+                    (*size)->multiple_of);
+    }
+}
+
+static void write_totals(Text *out, const Totals *totals) {
+    Arena *arena = out->arena;
+    text_format(out, "totals:\n  comm_bytes: %" PRId64 "  # %s\n", totals->comm_bytes,
+                bytes_text(arena, totals->comm_bytes));
+    text_format(out, "  matmul_flops: %" PRId64 "  # %s\n", totals->matmul_flops,
+                flops_text(arena, totals->matmul_flops));
+    text_format(out, "  param_bytes: %" PRId64 "  # %s\n", totals->param_bytes,
+                bytes_text(arena, totals->param_bytes));
+    text_format(out, "  peak_bytes: %" PRId64 "  # %s\n", totals->peak_bytes,
+                bytes_text(arena, totals->peak_bytes));
+    text_format(out, "  seconds: %.9f\n", fmin(totals->seconds, 1e30));
+}
+
+// `B in 0`: the run-time size that each dimension follows.
+static void write_varying(Text *out, const Shape *shape) {
+    Text text = {.arena = out->arena};
+    for (int dim = 0; dim < shape->dim_count; dim++)
+        if (shape->varies[dim])
+            text_format(&text, "%s%s in %d", text.count ? ", " : "", shape->varies[dim]->name, dim);
+    if (text.count) {
+        text_add(out, ", varies: ");
+        yaml_quoted(out, text.at);
+    }
+}
+
+static void end_line(Text *out, const char *symbol) {
+    text_add(out, symbol ? ", symbol: " : "");
+    text_add(out, symbol ? symbol : "");
+    text_add(out, "}\n");
+}
+
+// A state is made of its next value.
+static Strings made_of(Writer *writer, const Tensor *tensor) {
+    if (tensor->update)
+        return (Strings){&tensor->update->name, 1, 1};
+    return tensor->producer ? arguments_of(&writer->arguments, tensor->producer) : (Strings){0};
+}
+
+static void write_list(Text *out, const char *start, const Fold *fold, Strings items) {
+    EACH (item, items) {
+        text_add(out, item == items.at ? start : ", ");
+        yaml_scalar(out, fold_text(out->arena, fold, *item));
+    }
+    text_add(out, items.count ? "]" : "");
+}
+
+static void fold_list(Folder *folder, Strings items) {
+    FOLDER_VALUE(folder, items.count);
+    EACH (item, items)
+        folder_text(folder, *item);
+}
+
+static void write_after(Text *out, const Fold *fold, const char *after) {
+    if (after) {
+        text_add(out, ", after: ");
+        yaml_scalar(out, fold_text(out->arena, fold, after));
+    }
+}
+
+static void fold_optional(Folder *folder, const char *text) {
+    fold_list(folder, (Strings){&text, text != NULL, 1});
+}
+
+static void write_tensor(Writer *writer, const Fold *fold) {
+    Text *out = writer->out;
+    const TensorValue *home = fold->item;
+    const Tensor *tensor = home->tensor;
+    const Spelling *spelling = spell(&writer->speller, home->layout);
+    yaml_line_key(out, fold_name(writer->arena, fold));
+    text_add(out, tensor->producer ? "{op: " : "{role: ");
+    yaml_scalar(out, tensor->producer ? tensor->producer->call->op_name : role_name(tensor->role));
+    text_format(out, ", dtype: %s, shape: %s, layout: \"%s\", local: %s",
+                sg_dtype_name(tensor->dtype), spelling->shape, spelling->text, spelling->local);
+    write_varying(out, tensor->shape);
+    text_add(out, home->is_output ? ", output: true" : "");
+    write_list(out, ", checkpoint: [", fold, tensor->checkpoint_names);
+    write_list(out, tensor->update ? ", next: [" : ", of: [", fold, made_of(writer, tensor));
+    const Making *making = &writer->makings[tensor->index];
+    text_add(out, making->fields ? making->fields : "");
+    write_after(out, fold, making->after);
+    end_line(out, writer->symbols->tensors[tensor->index]);
+}
+
+static size_t write_tensors(Writer *writer) {
+    const Tensors *tensors = &writer->plan->graph->tensors;
+    Folder folder = folder_new(writer->arena);
+    EACH (entry, *tensors) {
+        const Tensor *tensor = *entry;
+        folder_start_tensor(&folder, writer->plan->homes[tensor->index]);
+        FOLDER_VALUE(&folder, writer->symbols->tensors[tensor->index]);
+        folder_text(&folder, tensor->producer ? tensor->producer->call->op_name : "");
+        fold_list(&folder, tensor->checkpoint_names);
+        fold_list(&folder, made_of(writer, tensor));
+        const Making *making = &writer->makings[tensor->index];
+        fold_optional(&folder, making->after);
+        if (making->fields)
+            folder_bytes(&folder, making->fields, strlen(making->fields));
+        folder_end(&folder);
+    }
+    text_add(writer->out, "tensors:\n");
+    Folds folds = folder_finish(&folder);
+    EACH (fold, folds)
+        write_tensor(writer, fold);
+    return tensors->count;
+}
+
+static size_t write_aliases(Writer *writer) {
+    Folder folder = folder_new(writer->arena);
+    size_t count = 0;
+    EACH (family, writer->symbols->tables->named.list) {
+        EACH (member, (*family)->members) {
+            if (!(*member)->same_as)
+                continue;
+            folder_start(&folder, (*member)->name, *member);
+            FOLDER_VALUE(&folder, *family);
+            folder_text(&folder, (*member)->same_as->name);
+            folder_end(&folder);
+            count++;
+        }
+    }
+    text_add(writer->out, count ? "aliases:\n" : "");
+    Folds folds = folder_finish(&folder);
+    EACH (fold, folds) {
+        const Member *alias = fold->item;
+        yaml_line_key(writer->out, fold_name(writer->arena, fold));
+        text_add(writer->out, "{of: ");
+        yaml_scalar(writer->out, fold_text(writer->arena, fold, alias->same_as->name));
+        end_line(writer->out, alias->family->identifier);
+    }
+    return count;
+}
+
+static void write_move(Writer *writer, const Fold *fold) {
+    Text *out = writer->out;
+    const Step *step = fold->item;
+    const Move *move = step->move;
+    yaml_line_key(out, fold_name(writer->arena, fold));
+    text_add(out, "{over: [");
+    for (int axis = 0; axis < move->from->mesh->axis_count; axis++) {
+        if (has_bit(move->axes, axis)) {
+            text_add(out, move->axes & (axis_bit(axis) - 1) ? ", " : "");
+            yaml_scalar(out, move->from->mesh->names[axis]);
+        }
+    }
+    text_format(out, "], group: %d, from: \"%s\", to: \"%s\", bytes: %" PRId64,
+                sg_group_size(&move->group), spell(&writer->speller, move->from)->text,
+                spell(&writer->speller, move->to)->text, move->bytes);
+    write_after(out, fold, move_after(writer->plan, step));
+    text_add(out, ", reason: ");
+    yaml_quoted(out, fold_text(writer->arena, fold, step->reason));
+    end_line(out, NULL);
+}
+
+static int compare_by_tensor(const void *left, const void *right) {
+    const Step *a = *(const Step *const *)left, *b = *(const Step *const *)right;
+    size_t a_tensor = a->inputs[0]->tensor->index, b_tensor = b->inputs[0]->tensor->index;
+    return (a_tensor == b_tensor ? a->index < b->index : a_tensor < b_tensor) ? -1 : 1;
+}
+
+// In the order of their tensors, which a change to the schedule leaves alone.
+static size_t write_moves(Writer *writer) {
+    VEC(const Step *) moves = {0};
+    EACH (step, writer->plan->steps)
+        if ((*step)->move)
+            PUSH(writer->arena, moves, *step);
+    if (!moves.count)
+        return 0;
+    qsort(moves.at, moves.count, sizeof *moves.at, compare_by_tensor);
+    Folder folder = folder_new(writer->arena);
+    EACH (step, moves) {
+        folder_start_step(&folder, *step);
+        fold_optional(&folder, move_after(writer->plan, *step));
+        folder_end(&folder);
+    }
+    text_add(writer->out, "moves:\n");
+    Folds folds = folder_finish(&folder);
+    EACH (fold, folds)
+        write_move(writer, fold);
+    return moves.count;
+}
+
+void lock_write(Text *out, const Plan *plan, const Symbols *symbols) {
+    Writer writer = {out,
+                     out->arena,
+                     plan,
+                     symbols,
+                     {.arena = out->arena},
+                     {.arena = out->arena},
+                     makings_of(out->arena, plan)};
+    text_format(out, "%s: generated, for review. `shardgen diff` compares two.\nformat: %d\nname: ",
+                LOCK_TITLE, LOCK_FORMAT);
+    yaml_scalar(out, plan->job->name);
+    text_char(out, '\n');
+    write_mesh(out, &plan->target->mesh);
+    write_run_sizes(out, plan->graph);
+    write_totals(out, &plan->totals);
+    size_t tensors = write_tensors(&writer);
+    size_t aliases = write_aliases(&writer);
+    size_t moves = write_moves(&writer);
+    order_write(out, symbols->tables);
+    text_format(out, "counts: {tensors: %zu, aliases: %zu, moves: %zu}\n", tensors, aliases, moves);
+}

@@ -1,9 +1,0 @@
-// A beam search over all axes at once. It finds plans that rounds miss: those that save a
-// collective only if many axes change together, and those that a net's table hides behind a hub.
-#pragma once
-
-#include "plan/round.h"
-
-// Weighs about `work` candidates in all, and does nothing if the network is too large for that.
-// Changes the nodes' strategies, never for the worse. Returns whether it gained anything.
-bool beam_run(const Round *round, double work);

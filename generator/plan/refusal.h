@@ -1,9 +1,0 @@
-// The error for an op that strict mode cannot run.
-#pragma once
-
-#include "plan/follow.h"
-#include "plan/network.h"
-
-// Names the operand, dimension and axis in the way, and a pin that mends it. Returns false.
-bool refuse_op(Strategies *strategies, Diag *diag, const Node *node, const Layout *const *inputs,
-               Obstacle obstacle);

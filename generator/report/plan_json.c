@@ -1,0 +1,205 @@
+#include "report/plan_json.h"
+
+#include "base/json.h"
+#include "base/numbers.h"
+
+void mesh_json(Text *out, const sg_mesh *mesh) {
+    text_char(out, '{');
+    for (int axis = 0; axis < mesh->axis_count; axis++) {
+        json_string_item(out, mesh->names[axis]);
+        text_format(out, ": %d", mesh->sizes[axis]);
+    }
+    text_char(out, '}');
+}
+
+void totals_json(Text *out, const Totals *totals) {
+    text_char(out, '{');
+    json_int_member(out, "comm_bytes", totals->comm_bytes);
+    json_int_member(out, "matmul_flops", totals->matmul_flops);
+    json_int_member(out, "param_bytes", totals->param_bytes);
+    json_int_member(out, "peak_bytes", totals->peak_bytes);
+    json_real_member(out, "seconds", totals->seconds);
+    text_char(out, '}');
+}
+
+void axes_json(Text *out, const sg_mesh *mesh, AxisSet axes) {
+    text_char(out, '[');
+    for (int axis = 0; axis < mesh->axis_count; axis++) {
+        if (has_bit(axes, axis))
+            json_string_item(out, mesh->names[axis]);
+    }
+    text_char(out, ']');
+}
+
+void warnings_json(Text *out, const Diag *diag) {
+    text_char(out, '[');
+    EACH (warning, diag->list) {
+        json_next_line(out, 2);
+        text_char(out, '{');
+        json_string_member(out, "tag", tag_name(warning->tag));
+        json_string_member(out, "message", warning->message);
+        json_string_member(out, "source", source_text(out->arena, warning->source));
+        json_key(out, "remarks");
+        json_quoted_list(out, &warning->remarks);
+        text_char(out, '}');
+    }
+    text_char(out, ']');
+}
+
+void layout_member(Text *out, Speller *speller, const char *key, const Layout *layout) {
+    json_key(out, key);
+    text_add(out, spell(speller, layout)->json);
+}
+
+void move_members(Text *out, Speller *speller, const Move *move, int64_t group_size) {
+    json_string_member(out, "kind", sg_move_kind_name(move->kind));
+    json_key(out, "axes");
+    axes_json(out, move->from->mesh, move->axes);
+    json_int_member(out, "group_size", group_size);
+    layout_member(out, speller, "from", move->from);
+    layout_member(out, speller, "to", move->to);
+    json_int_member(out, "bytes", move->bytes);
+}
+
+void route_json(Text *out, const Route *route) {
+    Speller speller = {.arena = out->arena};
+    text_add(out, "{\"steps\": [");
+    EACH (move, *route) {
+        json_next_line(out, 2);
+        text_char(out, '{');
+        move_members(out, &speller, move, sg_group_size(&move->group));
+        text_char(out, '}');
+    }
+    text_add(out, "],\n \"totals\": {");
+    json_int_member(out, "comm_bytes", route->bytes);
+    text_add(out, "}}\n");
+}
+
+static void write_ranks(Text *out, const sg_mesh *mesh) {
+    json_list_member(out, "ranks");
+    for (int position = 0, size = sg_mesh_size(mesh); position < size; position++)
+        json_int_item(out, mesh->ranks[position]);
+    text_char(out, ']');
+}
+
+static void write_run_sizes(Text *out, const Graph *graph) {
+    json_key(out, "run_sizes");
+    text_char(out, '{');
+    EACH (size, graph->run_sizes) {
+        json_string_item(out, (*size)->name);
+        text_add(out, ": {");
+        json_int_member(out, "max", (*size)->max);
+        json_int_member(out, "multiple_of", (*size)->multiple_of);
+        text_char(out, '}');
+    }
+    text_char(out, '}');
+}
+
+void job_members(Text *out, const Job *job) {
+    json_string_member(out, "name", job->name);
+    json_key(out, "mesh");
+    mesh_json(out, &job->target->mesh);
+    if (job->target->mesh.ranks)
+        write_ranks(out, &job->target->mesh);
+    if (job->graph->run_sizes.count)
+        write_run_sizes(out, job->graph);
+}
+
+static void write_tensor(Text *out, Speller *speller, const TensorValue *home) {
+    const Tensor *tensor = home->tensor;
+    const Spelling *spelling = spell(speller, home->layout);
+    json_next_line(out, 2);
+    json_quoted(out, tensor->name);
+    text_add(out, ": {");
+    json_string_member(out, "role", role_name(tensor->role));
+    json_string_member(out, "dtype", sg_dtype_name(tensor->dtype));
+    json_key(out, "shape");
+    text_add(out, spelling->shape);
+    json_key(out, "layout");
+    text_add(out, spelling->json);
+    json_key(out, "local_shape");
+    text_add(out, spelling->local);
+    if (tensor->checkpoint_names.count) {
+        json_key(out, "checkpoint");
+        json_quoted_list(out, &tensor->checkpoint_names);
+    }
+    if (tensor->update)
+        json_string_member(out, "update", tensor->update->name);
+    text_char(out, '}');
+}
+
+static void write_names(Text *out, const Graph *graph) {
+    text_add(out, ",\n \"aliases\": {");
+    EACH (tensor, graph->tensors) {
+        EACH (alias, (*tensor)->aliases) {
+            json_next_line(out, 2);
+            json_quoted(out, *alias);
+            text_add(out, ": ");
+            json_quoted(out, (*tensor)->name);
+        }
+    }
+    text_add(out, "},\n \"outputs\": [");
+    EACH (output, graph->outputs)
+        json_string_item(out, output->name);
+    text_char(out, ']');
+}
+
+static void write_copies(Text *out, Speller *speller, const char *key, TensorValue *const *copies,
+                         int count) {
+    json_list_member(out, key);
+    for (int i = 0; i < count; i++) {
+        json_next(out);
+        text_char(out, '{');
+        json_string_member(out, "tensor", copies[i]->tensor->name);
+        layout_member(out, speller, "layout", copies[i]->layout);
+        text_char(out, '}');
+    }
+    text_char(out, ']');
+}
+
+static void write_op(Text *out, Speller *speller, const Step *step) {
+    json_string_member(out, "kind", "op");
+    json_string_member(out, "op", step->op->call->op_name);
+    if (step->stage_count > 1)
+        json_int_member(out, "stage", step->stage);
+    json_int_member(out, "matmul_flops", step->matmul_flops);
+    write_copies(out, speller, "inputs", step->inputs, step->input_count);
+    write_copies(out, speller, "outputs", step->outputs, step->output_count);
+}
+
+static void write_step(Text *out, Speller *speller, const Step *step) {
+    json_next_line(out, 2);
+    text_char(out, '{');
+    json_string_member(out, "id", step->id);
+    if (step->op) {
+        write_op(out, speller, step);
+    } else {
+        move_members(out, speller, step->move, sg_group_size(&step->move->group));
+        json_string_member(out, "tensor", step->inputs[0]->tensor->name);
+        json_string_member(out, "reason", step->reason);
+    }
+    json_string_member(out, "phase", step->phase == PHASE_FORWARD ? "forward" : "backward");
+    json_real_member(out, "seconds", step->seconds);
+    json_int_member(out, "live_bytes", step->live_bytes);
+    text_char(out, '}');
+}
+
+void plan_json(Text *out, const Plan *plan, const Diag *diag) {
+    const Graph *graph = plan->graph;
+    Speller speller = {.arena = out->arena};
+    text_add(out, "{\"format\": 1");
+    job_members(out, plan->job);
+    text_add(out, ",\n \"tensors\": {");
+    EACH (tensor, graph->tensors)
+        write_tensor(out, &speller, plan->homes[(*tensor)->index]);
+    text_char(out, '}');
+    write_names(out, graph);
+    text_add(out, ",\n \"warnings\": ");
+    warnings_json(out, diag);
+    text_add(out, ",\n \"steps\": [");
+    EACH (step, plan->steps)
+        write_step(out, &speller, *step);
+    text_add(out, "],\n \"totals\": ");
+    totals_json(out, &plan->totals);
+    text_add(out, "}\n");
+}

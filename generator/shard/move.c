@@ -1,0 +1,129 @@
+#include "shard/move.h"
+
+#include "base/numbers.h"
+#include "layout/extent.h"
+#include "layout/overlap.h"
+
+#include <math.h>
+
+Link link_across(const Hardware *hardware, AxisSet axes) {
+    Link slowest = {INFINITY, 0};
+    for (int axis = 0; axes >> axis; axis++) {
+        const Link *link = &hardware->links[axis];
+        if (has_bit(axes, axis) && link->bandwidth < slowest.bandwidth)
+            slowest.bandwidth = link->bandwidth;
+        if (has_bit(axes, axis) && link->latency > slowest.latency)
+            slowest.latency = link->latency;
+    }
+    return slowest;
+}
+
+static void join_group(Move *move, int axis, int64_t ways, int64_t stride) {
+    move->group.ways[axis] = (int)ways;
+    move->group.stride[axis] = (int)stride;
+    move->axes |= axis_bit(axis);
+}
+
+static void set_bytes(const Mover *mover, Move *move, int64_t bytes) {
+    move->bytes = bytes;
+    if (mover->hardware) {
+        Link link = link_across(mover->hardware, move->axes);
+        move->seconds = link.latency + (double)bytes / link.bandwidth;
+    }
+}
+
+// Each rank gets `elements` from every other one of its group.
+static int64_t from_each_peer(const Mover *mover, const Move *move, int64_t elements) {
+    return saturating_mul(elements * mover->element_bytes, sg_group_size(&move->group) - 1);
+}
+
+static bool has_unequal_copies(const sg_placement *cut) {
+    for (int64_t i = 0; cut->parts && i < cut->pieces; i++)
+        if (cut->parts[i].copies != cut->copies)
+            return true;
+    return false;
+}
+
+// Makes `move` an all-gather, if that is what it is.
+static bool as_all_gather(const Mover *mover, Move *move, AxisSet crossed) {
+    const Layout *from = move->from, *to = move->to;
+    if (!layout_within(from, to))
+        return false;
+    for (int axis = 0; crossed >> axis; axis++) {
+        int size = from->mesh->sizes[axis];
+        if (has_bit(crossed, axis) && has_unequal_copies(&from->at[axis]))
+            return false;
+        if (has_bit(crossed, axis))
+            join_group(move, axis, cut_ways(&from->at[axis], size) / cut_ways(&to->at[axis], size),
+                       from->at[axis].copies);
+    }
+    move->kind = SG_ALL_GATHER;
+    set_bytes(mover, move, from_each_peer(mover, move, from->local_numel));
+    return true;
+}
+
+// The crossed axes each leave one set of dimensions for another, and nothing else changes.
+// Returns what a rank gets from each peer, or -1.
+static int64_t all_to_all_elements(const Layout *from, const Layout *to, AxisSet crossed) {
+    AxisSet staying = from->split & (AxisSet)~crossed;
+    if (from->split != to->split || layout_kept_axes(to, from) != staying)
+        return -1;
+    unsigned joined = 0, split = 0;
+    for (int axis = 0; crossed >> axis; axis++) {
+        const sg_placement *a = &from->at[axis], *b = &to->at[axis];
+        if (!has_bit(crossed, axis))
+            continue;
+        if (!cut_is_disjoint(a) || !cut_is_disjoint(b))
+            return -1;
+        joined |= 1U << a->dim;
+        split |= 1U << b->dim;
+    }
+    int64_t elements = 1;
+    for (int d = 0; d < from->shape->dim_count; d++)
+        elements *= min_of(from->local_dims[d], to->local_dims[d]);
+    return joined & split ? -1 : elements;
+}
+
+static bool varies(const Shape *shape) {
+    for (int d = 0; d < shape->dim_count; d++)
+        if (shape->varies[d])
+            return true;
+    return false;
+}
+
+Move move_between(const Mover *mover, const Layout *from, const Layout *to) {
+    Move move = {.kind = SG_SLICE, .from = from, .to = to};
+    AxisSet crossed = from->split & (AxisSet)~layout_kept_axes(from, to);
+    if (!crossed || !to->local_numel || as_all_gather(mover, &move, crossed))
+        return move;
+    int64_t bytes = saturating_mul(layout_traffic(from, to, mover->work), mover->element_bytes);
+    move = (Move){.kind = SG_SLICE, .from = from, .to = to};
+    // Uneven cuts that agree at the largest run-time size may differ at another.
+    if (!bytes && !varies(from->shape))
+        return move;
+    for (int axis = 0; crossed >> axis; axis++)
+        if (has_bit(crossed, axis))
+            join_group(&move, axis, from->mesh->sizes[axis], 1);
+    int64_t from_each = all_to_all_elements(from, to, crossed);
+    bool named = from_each >= 0 && from_each_peer(mover, &move, from_each) <= bytes;
+    move.kind = named ? SG_ALL_TO_ALL : SG_EXCHANGE;
+    set_bytes(mover, &move, bytes);
+    return move;
+}
+
+Move move_reducing(const Mover *mover, const Layout *from, const Layout *to) {
+    Move move = {.kind = SG_ALL_REDUCE, .from = from, .to = to};
+    for (int axis = 0; axis < from->mesh->axis_count; axis++) {
+        const sg_placement *a = &from->at[axis], *b = &to->at[axis];
+        if (!a->reduction || b->reduction)
+            continue;
+        join_group(&move, axis, a->pieces ? a->copies : from->mesh->sizes[axis], 1);
+        if (b->pieces && b->copies == 1)
+            move.kind = SG_REDUCE_SCATTER;
+    }
+    int64_t twice = saturating_mul(from->local_numel * mover->element_bytes, 2);
+    set_bytes(mover, &move,
+              move.kind == SG_ALL_REDUCE ? twice - twice / sg_group_size(&move.group)
+                                         : from_each_peer(mover, &move, to->local_numel));
+    return move;
+}

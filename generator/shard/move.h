@@ -1,0 +1,22 @@
+// Single moves: whether one applies, which ranks take part, and what it costs.
+#pragma once
+
+#include "shard/route.h"
+
+typedef struct Mover {
+    Layouts *layouts;
+    const Hardware *hardware; // NULL: only bytes count
+    int64_t element_bytes;
+    int64_t work; // for counting an uneven exchange: see layout_traffic
+} Mover;
+
+// Between two layouts that are partial alike: a slice, a named collective where that moves no
+// more than is lacking, or else an exchange.
+Move move_between(const Mover *mover, const Layout *from, const Layout *to);
+
+// Reduces what is partial in `from` and not in `to`: an all-reduce if the shards stay the same,
+// else a reduce-scatter, which the caller has checked to apply.
+Move move_reducing(const Mover *mover, const Layout *from, const Layout *to);
+
+// The slowest link along any of these axes.
+Link link_across(const Hardware *hardware, AxisSet axes);

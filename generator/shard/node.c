@@ -1,0 +1,84 @@
+#include "shard/node.h"
+
+#include "base/numbers.h"
+#include "layout/recut.h"
+#include "shard/match.h"
+
+const Rule *identity_rule(Arena *arena, Map *known, const Tensor *tensor) {
+    const Shape *shape = tensor->shape;
+    uintptr_t key[] = {(uintptr_t)shape, tensor->dtype};
+    void **slot = map_slot(arena, known, key, sizeof key);
+    if (*slot)
+        return *slot;
+    Rule *rule = *slot = NEW(arena, Rule);
+    Port port = {.shape = shape, .dtype = tensor->dtype};
+    for (int d = 0; d < shape->dim_count; d++) {
+        PUSH(arena, rule->factors, (Factor){.size = shape->dims[d], .varies = shape->varies[d]});
+        port.dims[d] = (RuleDim){1, {d}};
+    }
+    PUSH(arena, rule->ports, port);
+    rule->input_count = 1;
+    Linearity linearity = {.reductions = ~0U};
+    PUSH(arena, linearity.inputs, 0);
+    PUSH(arena, rule->linearities, linearity);
+    return rule;
+}
+
+const Strategy *strategy_holding(Strategies *strategies, const Rule *identity,
+                                 const Layout *layout) {
+    const Choice *choices[SG_MAX_AXES];
+    for (int axis = 0; axis < layout->mesh->axis_count; axis++) {
+        sg_placement cut = placement_alone(layout, axis);
+        choices[axis] =
+            choice_intern(strategies, (Choice){cut, cut.pieces ? cut.dim : NO_FACTOR,
+                                               cut.reduction ? 0 : NO_LINEARITY, NO_FACTOR, 0});
+    }
+    return strategy_of(strategies, identity, choices);
+}
+
+const Layout *layout_pinned(Layouts *layouts, const Pin *pin, const Layout *others,
+                            const char **problem) {
+    if (!pin || !pin->fixed)
+        return others;
+    sg_placement at[SG_MAX_AXES];
+    for (int axis = 0; axis < layouts->mesh->axis_count; axis++)
+        at[axis] = has_bit(pin->fixed, axis) ? pin->at[axis] : others->at[axis];
+    return layout_of(layouts, others->shape, at, problem);
+}
+
+const Layout *node_layout(Layouts *layouts, const Vertex *node, const Strategy *strategy,
+                          int port) {
+    if (node->op || port == PORT_HELD)
+        return strategy->layouts[port];
+    const Layout *held = strategy->layouts[PORT_HELD];
+    if (node->tensor->role == SG_STATE)
+        return held;
+    return layout_pinned(layouts, node->follower->pin,
+                         layout_completed(layouts, held, held->partial), NULL);
+}
+
+// The pin is taken as written: a block that does not matter alone may do once a free axis cuts too.
+const Layout *layout_allowed(Layouts *layouts, const Vertex *node, const Layout *wish) {
+    const Pin *pin = node->tensor->pin;
+    sg_placement at[SG_MAX_AXES];
+    for (int axis = 0; axis < layouts->mesh->axis_count; axis++)
+        if (has_bit(node->free, axis))
+            at[axis] = wish->at[axis];
+        else
+            at[axis] = pin && has_bit(pin->fixed, axis) ? pin->at[axis] : node->pinned->at[axis];
+    return layout_of(layouts, wish->shape, at, NULL);
+}
+
+const Strategy *node_strategy(Strategies *strategies, const Vertex *node,
+                              const Choice *const *choices, AxisSet absent) {
+    const Strategy *strategy = strategy_of(strategies, node->rule, choices);
+    if (!strategy || node->op)
+        return strategy;
+    Layouts *layouts = &strategies->target->layouts;
+    const Layout *held = strategy->layouts[PORT_HELD];
+    if (held->partial & node->free && !node->may_be_partial)
+        return NULL;
+    if (node->follower && !node_layout(layouts, node, strategy, PORT_FOLLOWER))
+        return NULL;
+    return absent || layout_allowed(layouts, node, held) == held ? strategy : NULL;
+}

@@ -1,0 +1,209 @@
+// Unusual placements spread from where they arise: each is offered to the nodes on its net, and a
+// node that takes it offers what follows from that on its other nets.
+#include "shard/options.h"
+
+#include "base/numbers.h"
+#include "shard/match.h"
+#include "shard/node.h"
+
+#include <stdlib.h>
+
+// How many unusual cuts one node takes on from others. The search's work grows with their square.
+enum { MOST_BORROWED = 3 };
+
+// A placement that some node would like a net's tensor to have.
+typedef struct Offer {
+    const Net *net;
+    sg_placement placement;
+} Offer;
+
+typedef struct Attachment {
+    const Net *net;
+    int port;
+    bool is_source;
+} Attachment;
+
+typedef struct NodeState {
+    VEC(Attachment) nets;
+    int borrowed;
+} NodeState;
+
+typedef struct Spread {
+    Strategies *strategies;
+    Arena *arena;
+    int axis;
+    Choices *options;  // by node
+    NodeState *states; // by node
+    VEC(Offer) pending;
+    Map offered;                               // the offers that have been followed
+    Map matchers, matches, effects, suggested; // worked out once for each rule
+} Spread;
+
+static Matcher *matcher_of(Spread *spread, const Rule *rule) {
+    void **slot = map_slot(spread->arena, &spread->matchers, &rule, sizeof rule);
+    if (!*slot) {
+        Matcher matcher = matcher_new(spread->strategies, rule);
+        *slot = arena_copy(spread->arena, &matcher, sizeof matcher);
+    }
+    return *slot;
+}
+
+// What a choice means for each port, with no other axis at work.
+static const sg_placement *effects_of(Spread *spread, const Rule *rule, const Choice *choice) {
+    const void *key[] = {rule, choice};
+    void **slot = map_slot(spread->arena, &spread->effects, key, sizeof key);
+    if (*slot)
+        return *slot;
+    sg_placement *effects = *slot = NEW_ARRAY(spread->arena, sg_placement, rule->ports.count);
+    Split *split = &matcher_of(spread, rule)->split;
+    bool allowed = split_choose(split, choice, spread->axis);
+    for (int port = 0; allowed && port < (int)rule->ports.count; port++) {
+        sg_placement *at = &effects[port];
+        const Shape *shape = rule->ports.at[port].shape;
+        if (!split_placement(split, port, at) ||
+            placement_simplify(split->layouts, at, split->axis_size, extent_of_dim(shape, at->dim)))
+            *at = (sg_placement){0};
+    }
+    return effects;
+}
+
+// Every rule suggests plain splits by itself, so only other placements need to be passed on.
+static void offer(Spread *spread, Attachment attachment, sg_placement placement) {
+    bool unusual = placement.pieces > 1 || placement.block > 1 || placement.copies > 1 ||
+                   (placement.pieces && attachment.net->tensor->shape->dims[placement.dim] < 2);
+    if (placement.reduction ? attachment.is_source : unusual)
+        PUSH(spread->arena, spread->pending, (Offer){attachment.net, placement});
+}
+
+// A node that only holds a tensor has one layout, however many nets it touches.
+static int rule_port(const Vertex *node, int port) {
+    return node->op ? port : PORT_HELD;
+}
+
+static void offer_effects(Spread *spread, const Vertex *node, const Choice *choice) {
+    const sg_placement *effects = effects_of(spread, node->rule, choice);
+    EACH (attachment, spread->states[node->index].nets)
+        offer(spread, *attachment, effects[rule_port(node, attachment->port)]);
+}
+
+static const Choices *matches_of(Spread *spread, const Rule *rule, int port,
+                                 sg_placement placement) {
+    struct {
+        const Rule *rule;
+        int64_t port;
+        sg_placement placement;
+    } key = {rule, port, placement};
+    Choices **slot = (Choices **)map_slot(spread->arena, &spread->matches, &key, sizeof key);
+    if (!*slot) {
+        *slot = NEW(spread->arena, Choices);
+        match_placement(matcher_of(spread, rule), spread->axis, port, placement, *slot);
+    }
+    return *slot;
+}
+
+static void take_offer(Spread *spread, End end, sg_placement placement) {
+    const Vertex *node = end.node;
+    int *borrowed = &spread->states[node->index].borrowed;
+    bool can_take =
+        placement.reduction ? node->op || node->may_be_partial : *borrowed < MOST_BORROWED;
+    if (!can_take || !has_bit(node->free, spread->axis))
+        return;
+    EACH (choice, *matches_of(spread, node->rule, rule_port(node, end.port), placement))
+        if (choices_add(spread->arena, &spread->options[node->index], *choice)) {
+            *borrowed += !placement.reduction;
+            offer_effects(spread, node, *choice);
+        }
+}
+
+// Follows one offer as far as it goes, so that whole paths get it before the next takes up room.
+static void follow_offers(Spread *spread) {
+    while (spread->pending.count) {
+        Offer next = spread->pending.at[--spread->pending.count];
+        void **seen = map_slot(spread->arena, &spread->offered, &next, sizeof next);
+        if (*seen)
+            continue;
+        *seen = spread;
+        if (!next.placement.reduction)
+            take_offer(spread, next.net->source, next.placement);
+        EACH (sink, next.net->sinks)
+            take_offer(spread, *sink, next.placement);
+    }
+}
+
+// Partial values pass only where one can arrive, so linearities are left to the offers.
+static void suggest_cuts(Spread *spread, const Vertex *node) {
+    Choices **slot =
+        (Choices **)map_slot(spread->arena, &spread->suggested, &node->rule, sizeof node->rule);
+    if (!*slot) {
+        *slot = NEW(spread->arena, Choices);
+        **slot = choices_of_rule(spread->strategies, node->rule, spread->axis);
+    }
+    EACH (choice, **slot)
+        if ((*choice)->linearity == NO_LINEARITY) {
+            PUSH(spread->arena, spread->options[node->index], *choice);
+            offer_effects(spread, node, *choice);
+        }
+}
+
+// The coarser a cut, the likelier it is to be of use. The list is taken from its end.
+static int compare_offers(const void *left, const void *right) {
+    const Offer *a = left, *b = right;
+    int64_t order[][2] = {{a->placement.pieces, b->placement.pieces},
+                          {(int64_t)a->net->index, (int64_t)b->net->index},
+                          {a->placement.dim, b->placement.dim},
+                          {a->placement.block, b->placement.block},
+                          {a->placement.copies, b->placement.copies},
+                          {a->placement.reduction, b->placement.reduction}};
+    for (size_t i = 0; i < COUNT_OF(order); i++)
+        if (order[i][0] != order[i][1])
+            return order[i][0] < order[i][1] ? 1 : -1;
+    for (int64_t i = 0; a->placement.parts && b->placement.parts && i < a->placement.pieces; i++)
+        if (a->placement.parts[i].size != b->placement.parts[i].size)
+            return a->placement.parts[i].size < b->placement.parts[i].size ? 1 : -1;
+    return !a->placement.parts - !b->placement.parts;
+}
+
+static void attach_nets(Spread *spread, const Network *network) {
+    EACH (entry, network->nets) {
+        const Net *net = *entry;
+        PUSH(spread->arena, spread->states[net->source.node->index].nets,
+             (Attachment){net, net->source.port, true});
+        EACH (sink, net->sinks)
+            PUSH(spread->arena, spread->states[sink->node->index].nets,
+                 (Attachment){net, sink->port, false});
+    }
+}
+
+static void offer_pin(Spread *spread, const Vertex *node) {
+    Layouts *layouts = &spread->strategies->target->layouts;
+    EACH (attachment, spread->states[node->index].nets) {
+        const Layout *layout = node_layout(layouts, node, node->strategy, attachment->port);
+        offer(spread, *attachment, placement_alone(layout, spread->axis));
+        if (has_bit(layout->nesting, spread->axis))
+            offer(spread, *attachment, layout->unnested[spread->axis]);
+    }
+}
+
+Choices *options_along(Strategies *strategies, const Network *network, int axis) {
+    Arena *arena = arena_new();
+    Spread spread = {strategies, arena, axis,
+                     .options = NEW_ARRAY(strategies->arena, Choices, network->nodes.count),
+                     .states = NEW_ARRAY(arena, NodeState, network->nodes.count)};
+    attach_nets(&spread, network);
+    EACH (node, network->nodes)
+        if (has_bit((*node)->free, axis))
+            suggest_cuts(&spread, *node);
+    if (spread.pending.count)
+        qsort(spread.pending.at, spread.pending.count, sizeof(Offer), compare_offers);
+    EACH (node, network->nodes)
+        if (!has_bit((*node)->free, axis))
+            offer_pin(&spread, *node);
+    follow_offers(&spread);
+    for (size_t i = 0; i < network->nodes.count; i++) {
+        Choices *options = &spread.options[i];
+        options->capacity = options->count;
+        options->at = arena_copy(strategies->arena, options->at, options->count * sizeof(Choice *));
+    }
+    arena_free(arena);
+    return spread.options;
+}

@@ -1,0 +1,106 @@
+#include "shard/refusal.h"
+
+#include "base/numbers.h"
+#include "shard/node.h"
+
+#include <string.h>
+
+static const char *describe(Arena *arena, const Tensor *tensor, const Layout *layout, int axis) {
+    const sg_placement *at = &layout->at[axis];
+    const char *axis_name = layout->mesh->names[axis];
+    if (at->pieces)
+        return arena_format(arena, "dimension %d of `%s` split over %s", at->dim, tensor->name,
+                            axis_name);
+    return arena_format(arena, "`%s` still a partial %s over %s", tensor->name,
+                        sg_reduction_name(at->reduction), axis_name);
+}
+
+static void note_layout(Diag *diag, const Tensor *tensor, const Layout *layout, int axis) {
+    const char *spelled = layout_text(diag->arena, layout);
+    if (tensor->pin && has_bit(tensor->pin->fixed, axis))
+        diag_note(diag, "%s is %s, pinned at %s", tensor->name, spelled,
+                  source_text(diag->arena, tensor->pin->sources[axis]));
+    else
+        diag_note(diag, "%s is %s, as %s makes it at %s", tensor->name, spelled,
+                  tensor->producer ? tensor->producer->call->op_name : "its declaration",
+                  source_text(diag->arena, tensor->source));
+}
+
+// What a tensor's layout becomes when it is pinned `R` along some axes. NULL if it has no spelling.
+static const Layout *with_pin(Layouts *layouts, const Layout *layout, AxisSet axes) {
+    return layout_pinned(layouts, &(Pin){.fixed = axes}, layout, NULL);
+}
+
+// The fewest axes, starting from the one in the way, along which replicating the tensor gets it out
+// of the way. Other inputs may be in the way too.
+static AxisSet mending_axes(Strategies *strategies, const Op *op, const Layout *const *inputs,
+                            Obstacle obstacle) {
+    const Rule *rule = op->call->rule;
+    const Tensor *tensor = op->operands[obstacle.input];
+    const Layout *layout = inputs[obstacle.input];
+    const Layout **mended =
+        arena_copy(strategies->arena, inputs, (size_t)rule->input_count * sizeof *inputs);
+    AxisSet axes = 0, used = layout->split | layout->partial;
+    while (op->operands[obstacle.input] == tensor) {
+        if (has_bit(axes, obstacle.axis))
+            return used;
+        axes |= axis_bit(obstacle.axis);
+        const Layout *pinned = with_pin(&strategies->target->layouts, layout, axes);
+        if (!pinned)
+            return used;
+        for (int i = 0; i < rule->input_count; i++)
+            mended[i] = op->operands[i] == tensor ? pinned : inputs[i];
+        if (strategy_following(strategies, rule, mended, &obstacle))
+            break;
+    }
+    return axes;
+}
+
+// `tp: R, dp: R`
+static const char *replicating_pin(Arena *arena, const sg_mesh *mesh, AxisSet axes) {
+    Text pin = {.arena = arena};
+    for (int axis = 0; axes >> axis; axis++)
+        if (has_bit(axes, axis))
+            text_format(&pin, "%s%s: R", pin.count ? ", " : "", mesh->names[axis]);
+    return text_string(&pin);
+}
+
+static void suggest_pin(Diag *diag, const Net *net, const Layout *layout, AxisSet axes) {
+    const Tensor *tensor = net->tensor;
+    const char *pin = replicating_pin(diag->arena, layout->mesh, axes);
+    const char *verb = axes & layout->partial ? "reduce" : "gather";
+    if (net->stored && net->stored->role == SG_STATE)
+        diag_help(diag, "a state never moves, so pin `%s: {%s}`", net->stored->name, pin);
+    else if (strchr(tensor->name, '~'))
+        diag_help(diag,
+                  "to %s it here, give it a statement of its own, `whole = ...`, and pin "
+                  "`whole: {%s}`",
+                  verb, pin);
+    else if (tensor->producer && !tensor->pin)
+        diag_help(diag, "to %s it, pin `%s: {%s}`", verb, tensor->name, pin);
+    else
+        diag_help(diag, "to %s it here, add `whole = identity(%s)` and pin `whole: {%s}`", verb,
+                  tensor->name, pin);
+}
+
+bool refuse_op(Strategies *strategies, Diag *diag, const Vertex *node, const Layout *const *inputs,
+               Obstacle obstacle) {
+    const Op *op = node->op;
+    const Tensor *tensor = op->operands[obstacle.input];
+    const Layout *layout = inputs[obstacle.input];
+    const char *what = describe(diag->arena, tensor, layout, obstacle.axis);
+    const Tensor *rival = obstacle.rival >= 0 ? op->operands[obstacle.rival] : NULL;
+    if (rival)
+        what = arena_format(diag->arena, "%s and %s", what,
+                            describe(diag->arena, rival, inputs[obstacle.rival], obstacle.axis));
+    fail(diag, op->source, TAG_NEEDS_COMMUNICATION, "%s cannot run with %s", op->call->op_name,
+         what);
+    if (strchr(node->tensor->name, '.'))
+        diag_note(diag, "while computing %s", node->tensor->name);
+    note_layout(diag, tensor, layout, obstacle.axis);
+    if (rival)
+        note_layout(diag, rival, inputs[obstacle.rival], obstacle.axis);
+    suggest_pin(diag, node->inputs[obstacle.input], layout,
+                mending_axes(strategies, op, inputs, obstacle));
+    return false;
+}

@@ -1,0 +1,232 @@
+// A route reduces what must not stay partial, moves the shards, and fills what must become partial.
+// Each stage has a few sensible forms, and the cheapest whole is kept.
+#include "shard/route.h"
+
+#include "base/numbers.h"
+#include "layout/overlap.h"
+#include "layout/recut.h"
+#include "shard/move.h"
+
+// How far an uneven exchange is counted rank by rank, before a bound is taken instead.
+enum { WORK_TO_ESTIMATE = 40, WORK_IN_A_PLAN = 1 << 13, WORK_ON_ITS_OWN = 1 << 22 };
+
+typedef struct Router {
+    Mover mover;
+    const Layout *to;
+    const Layout *unfilled; // `to` before its fill
+    const Layout *goal;     // that, but with the cuts kept that a fill can start from
+    Route *best;
+    bool found;
+} Router;
+
+// The moves so far, last first.
+typedef struct Trail {
+    const struct Trail *before;
+    Move move;
+} Trail;
+
+static bool is_better(const Router *router, int64_t bytes, double seconds, size_t count) {
+    const Route *best = router->best;
+    // Times that differ only by rounding tie.
+    if (!router->found || seconds < best->seconds * (1 - 1e-9))
+        return true;
+    if (seconds > best->seconds * (1 + 1e-9))
+        return false;
+    return bytes < best->bytes || (bytes == best->bytes && count < best->count);
+}
+
+// Adds the fill, if any, and keeps the route if it is the best so far.
+static void arrive(Router *router, const Trail *trail, const Layout *reached) {
+    Trail filled;
+    if (reached != router->to) {
+        filled = (Trail){trail, {.kind = SG_FILL, .from = reached, .to = router->to}};
+        trail = &filled;
+    }
+    size_t count = 0;
+    int64_t bytes = 0;
+    double seconds = 0;
+    AxisSet axes = 0;
+    for (const Trail *step = trail; step; step = step->before, count++) {
+        bytes = saturating_add(bytes, step->move.bytes);
+        seconds += step->move.seconds;
+        axes |= step->move.axes;
+    }
+    if (!is_better(router, bytes, seconds, count))
+        return;
+    Route *best = router->best;
+    router->found = true;
+    best->count = count;
+    best->bytes = bytes;
+    best->seconds = seconds;
+    best->axes = axes;
+    for (; trail; trail = trail->before)
+        best->at[--count] = trail->move;
+}
+
+// Of these axes, those on the slowest link; none when all are alike.
+static AxisSet slowest_axes(const Hardware *hardware, AxisSet axes) {
+    if (!hardware || !(axes & (axes - 1)))
+        return 0;
+    double bandwidth = link_across(hardware, axes).bandwidth;
+    AxisSet slowest = 0;
+    for (int axis = 0; axes >> axis; axis++)
+        if (has_bit(axes, axis) && hardware->links[axis].bandwidth == bandwidth)
+            slowest |= axis_bit(axis);
+    return slowest == axes ? 0 : slowest;
+}
+
+// Gathering over the slow links first sends the smaller shards across them.
+static void gather_slow_links_first(Router *router, const Trail *trail, const Move *gather) {
+    AxisSet slow = slowest_axes(router->mover.hardware, gather->axes);
+    const Layout *between =
+        slow ? layout_borrowing(router->mover.layouts, gather->from, slow, gather->to) : NULL;
+    if (!between)
+        return;
+    Trail first = {trail, move_between(&router->mover, gather->from, between)};
+    Trail second = {&first, move_between(&router->mover, between, gather->to)};
+    arrive(router, &second, gather->to);
+}
+
+// A shard need not be gathered to become a partial value: the other ranks fill in the identity.
+static const Layout *goal_from(const Router *router, const Layout *from) {
+    const Layout *to = router->to;
+    AxisSet axes = from->split & to->partial & (AxisSet) ~(to->split | from->partial);
+    for (int axis = 0; axes >> axis; axis++)
+        if (from->at[axis].copies > 1 || from->at[axis].parts)
+            axes &= (AxisSet)~axis_bit(axis);
+    const Layout *still_cut =
+        axes ? layout_borrowing(router->mover.layouts, router->unfilled, axes, from) : NULL;
+    return still_cut && layout_within(still_cut, router->unfilled) ? still_cut : router->unfilled;
+}
+
+static void move_to(Router *router, const Trail *trail, const Layout *from, const Layout *goal) {
+    if (from == goal) {
+        arrive(router, trail, goal);
+        return;
+    }
+    Trail direct = {trail, move_between(&router->mover, from, goal)};
+    arrive(router, &direct, goal);
+    if (direct.move.kind == SG_ALL_GATHER)
+        gather_slow_links_first(router, trail, &direct.move);
+}
+
+// The cuts that a reduction has made on the way may serve the fill too.
+static void move_shards(Router *router, const Trail *trail, const Layout *from) {
+    move_to(router, trail, from, router->goal);
+    const Layout *nearer = trail && router->to->partial ? goal_from(router, from) : router->goal;
+    if (nearer != router->goal)
+        move_to(router, trail, from, nearer);
+}
+
+// Scatters the sum along `scattered` and all-reduces along the rest of `pending`.
+static void reduce(Router *router, const Trail *trail, const Layout *from, AxisSet pending,
+                   AxisSet scattered) {
+    Layouts *layouts = router->mover.layouts;
+    const Layout *finer = layout_cut_toward(layouts, from, scattered, router->goal);
+    if (!finer)
+        return;
+    Trail scatter, rest;
+    if (scattered) {
+        scatter = (Trail){trail, move_reducing(&router->mover, from, finer)};
+        trail = &scatter;
+    }
+    const Layout *complete = layout_completed(layouts, finer, pending);
+    if (complete != finer) {
+        rest = (Trail){trail, move_reducing(&router->mover, finer, complete)};
+        trail = &rest;
+    }
+    move_shards(router, trail, complete);
+}
+
+// Tries scattering the sum along the axes that the goal splits, along all and along none; and,
+// where links differ, over the fast ones first.
+static void slice_and_reduce(Router *router, const Layout *from, AxisSet sliced, AxisSet pending) {
+    const Layout *smaller = layout_cut_toward(router->mover.layouts, from, sliced, router->goal);
+    if (!smaller)
+        return;
+    Trail slice = {NULL, {.kind = SG_SLICE, .from = from, .to = smaller}};
+    const Trail *trail = sliced ? &slice : NULL;
+    AxisSet wanted = 0, slow = slowest_axes(router->mover.hardware, pending);
+    for (int axis = 0; pending >> axis; axis++)
+        if (router->goal->at[axis].pieces && router->goal->at[axis].copies != from->at[axis].copies)
+            wanted |= pending & axis_bit(axis);
+    reduce(router, trail, smaller, pending, wanted);
+    if (wanted != pending)
+        reduce(router, trail, smaller, pending, pending);
+    if (wanted)
+        reduce(router, trail, smaller, pending, 0);
+    if (!slow)
+        return;
+    AxisSet fast = pending & (AxisSet)~slow;
+    const Layout *finer = layout_cut_toward(router->mover.layouts, smaller, fast, router->goal);
+    if (finer) {
+        Trail first = {trail, move_reducing(&router->mover, smaller, finer)};
+        reduce(router, &first, finer, slow, wanted & slow);
+    }
+}
+
+// Slicing along the axes that only replicate leaves less to reduce.
+static void route_to_goal(Router *router, const Layout *from, AxisSet pending) {
+    if (!pending) {
+        move_shards(router, NULL, from);
+        return;
+    }
+    AxisSet idle = 0;
+    for (int axis = 0; axis < from->mesh->axis_count; axis++)
+        if (from->mesh->sizes[axis] > 1 && !has_bit(from->split | from->partial, axis))
+            idle |= axis_bit(axis);
+    AxisSet wanted = idle & router->goal->split;
+    slice_and_reduce(router, from, wanted, pending);
+    if (wanted != idle)
+        slice_and_reduce(router, from, idle, pending);
+    if (!router->found)
+        slice_and_reduce(router, from, 0, pending);
+}
+
+static bool adds(sg_reduction reduction) {
+    return reduction == SG_SUM || reduction == SG_AVG;
+}
+
+// The axes along which the same ranks hold partial values in both.
+static AxisSet partial_in_both(const Layout *from, const Layout *to) {
+    AxisSet both = from->partial & to->partial, staying = 0;
+    for (int axis = 0; both >> axis; axis++) {
+        const sg_placement *a = &from->at[axis], *b = &to->at[axis];
+        if (has_bit(both, axis) && a->copies == b->copies &&
+            (a->reduction == b->reduction || (adds(a->reduction) && adds(b->reduction))))
+            staying |= axis_bit(axis);
+    }
+    return staying;
+}
+
+// `to` before its fill: partial only where `from` stays so, and in the same way.
+static const Layout *before_fill(Layouts *layouts, const Layout *from, const Layout *to,
+                                 AxisSet staying) {
+    if (!to->partial)
+        return to;
+    sg_placement at[SG_MAX_AXES];
+    for (int axis = 0; axis < to->mesh->axis_count; axis++) {
+        at[axis] = to->at[axis];
+        at[axis].reduction = has_bit(staying, axis) ? from->at[axis].reduction : SG_COMPLETE;
+    }
+    return layout_of(layouts, to->shape, at, NULL);
+}
+
+static void find(Mover mover, const Layout *from, const Layout *to, Route *route) {
+    AxisSet staying = partial_in_both(from, to);
+    Router router = {mover, to, before_fill(mover.layouts, from, to, staying), .best = route};
+    router.goal = to->partial ? goal_from(&router, from) : to;
+    route_to_goal(&router, from, from->partial & (AxisSet)~staying);
+}
+
+void route_find(Layouts *layouts, const Hardware *hardware, sg_dtype dtype, const Layout *from,
+                const Layout *to, Route *route) {
+    int64_t work = hardware ? WORK_IN_A_PLAN : WORK_ON_ITS_OWN;
+    find((Mover){layouts, hardware, (int64_t)sg_dtype_size(dtype), work}, from, to, route);
+}
+
+void route_estimate(Layouts *layouts, const Hardware *hardware, sg_dtype dtype, const Layout *from,
+                    const Layout *to, Route *route) {
+    find((Mover){layouts, hardware, (int64_t)sg_dtype_size(dtype), WORK_TO_ESTIMATE}, from, to,
+         route);
+}

@@ -1,0 +1,35 @@
+// The moves that take a tensor from one layout to another.
+#pragma once
+
+#include "ir/job.h"
+
+typedef struct Move {
+    sg_move_kind kind;
+    const Layout *from, *to;
+    sg_group group;
+    AxisSet axes; // that the group spans
+    int64_t bytes;
+    double seconds;
+} Move;
+
+enum { LONGEST_ROUTE = 7 };
+
+typedef struct Route {
+    Move at[LONGEST_ROUTE];
+    size_t count;
+    int64_t bytes;
+    double seconds;
+    AxisSet axes;
+} Route;
+
+// The quickest route on `hardware`; without one, that of fewest bytes, then fewest steps.
+void route_find(Layouts *layouts, const Hardware *hardware, sg_dtype dtype, const Layout *from,
+                const Layout *to, Route *route);
+
+// The same, quickly: an uneven exchange among many ranks is charged its whole shard, not counted.
+void route_estimate(Layouts *layouts, const Hardware *hardware, sg_dtype dtype, const Layout *from,
+                    const Layout *to, Route *route);
+
+static inline bool move_is_local(sg_move_kind kind) {
+    return kind == SG_SLICE || kind == SG_FILL;
+}

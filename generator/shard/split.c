@@ -1,0 +1,229 @@
+#include "shard/split.h"
+
+#include "base/numbers.h"
+
+void split_start(Split *split, Layouts *layouts, const Rule *rule, FactorState *factors) {
+    *split = (Split){.layouts = layouts,
+                     .rule = rule,
+                     .factors = factors,
+                     .choice = {.factor = NO_FACTOR, .spill = NO_FACTOR}};
+    for (size_t f = 0; f < rule->factors.count; f++) {
+        factors[f].extent = extent_of(rule->factors.at[f].size, rule->factors.at[f].varies);
+        factors[f].digits.count = 0;
+        factors[f].cut = (sg_placement){0};
+    }
+}
+
+Extent split_extent(const Split *split, const RuleDim *dim, int first, int end) {
+    Extent product = {1, 1};
+    for (int i = first; i < end; i++) {
+        Extent extent = split->factors[dim->factors[i]].extent;
+        product.largest = saturating_mul(product.largest, extent.largest);
+        product.grain = saturating_mul(product.grain, extent.grain);
+    }
+    return product;
+}
+
+static bool cut_parts_evenly(Split *split, int joined) {
+    const FactorState *whole = &split->factors[joined];
+    int64_t size = whole->extent.largest, piece = size / whole->cut.pieces;
+    if (whole->cut.parts || !piece || size % whole->cut.pieces)
+        return false;
+    for (int i = 1; i <= split->rule->factors.at[joined].part_count; i++) {
+        FactorState *part = &split->factors[joined + i];
+        if (part->extent.largest % piece)
+            return false;
+        part->cut = whole->cut;
+        part->cut.pieces = max_of(part->extent.largest / piece, 1);
+    }
+    return true;
+}
+
+// Hands each part of a joined factor its own pieces. None may reach across two parts.
+static bool cut_parts(Split *split, int joined) {
+    const FactorState *whole = &split->factors[joined];
+    int part_count = split->rule->factors.at[joined].part_count;
+    for (int i = 0; i <= part_count; i++)
+        if (!extent_is_steady(whole[i].extent))
+            return false;
+    if (cut_parts_evenly(split, joined))
+        return true;
+    sg_part pieces[MOST_PARTS];
+    int64_t count = cut_list_parts(&whole->cut, whole->extent.largest, pieces), next = 0;
+    for (int i = 1; i <= part_count; i++) {
+        FactorState *part = &split->factors[joined + i];
+        int64_t first = next, size = 0;
+        while (next < count && size < part->extent.largest)
+            size += pieces[next++].size;
+        part->cut = (sg_placement){.pieces = max_of(next - first, 1), .block = whole->cut.block};
+        part->cut.parts = size ? &pieces[first] : NULL;
+        if (size != part->extent.largest ||
+            placement_simplify(split->layouts, &part->cut, split->axis_size, part->extent))
+            return false;
+    }
+    return true;
+}
+
+// Each shard of the factor is one index, and its copies share out the next factor.
+static bool cut_spill(Split *split) {
+    const Choice *choice = &split->choice;
+    const FactorState *first = &split->factors[choice->factor];
+    FactorState *next = &split->factors[choice->spill];
+    FactorKind kind = split->rule->factors.at[choice->spill].kind;
+    next->cut = (sg_placement){.pieces = 1, .block = 1, .copies = 1};
+    return (kind == FACTOR_FREE || kind == FACTOR_REDUCED) && first->cut.pieces == 1 &&
+           extent_is_steady(first->extent) && next->extent.grain % first->cut.copies == 0 &&
+           first->extent.largest * first->cut.copies == split->axis_size;
+}
+
+static bool cut_factor(Split *split) {
+    const Choice *choice = &split->choice;
+    FactorKind kind = split->rule->factors.at[choice->factor].kind;
+    FactorState *state = &split->factors[choice->factor];
+    state->cut = choice->cut;
+    state->cut.reduction = SG_COMPLETE;
+    if (!state->cut.parts)
+        state->cut.pieces = digits_pieces_for(&state->digits, state->cut.pieces);
+    if (kind == FACTOR_WHOLE || kind == FACTOR_PART ||
+        placement_simplify(split->layouts, &state->cut, split->axis_size, state->extent) ||
+        !state->cut.pieces)
+        return false;
+    if (choice->spill != NO_FACTOR)
+        return kind != FACTOR_STAGED && cut_spill(split);
+    // Copies of a reduced shard would be counted several times.
+    if ((kind == FACTOR_REDUCED || kind == FACTOR_STAGED) && !cut_is_disjoint(&state->cut))
+        return false;
+    return kind != FACTOR_JOINED || cut_parts(split, choice->factor);
+}
+
+bool split_choose(Split *split, const Choice *choice, int axis) {
+    split->axis_size = split->layouts->mesh->sizes[axis];
+    if (split->choice.factor != NO_FACTOR)
+        for (int i = 0; i <= split->rule->factors.at[split->choice.factor].part_count; i++)
+            split->factors[split->choice.factor + i].cut.pieces = 0;
+    if (split->choice.spill != NO_FACTOR)
+        split->factors[split->choice.spill].cut.pieces = 0;
+    split->choice = *choice;
+    if (choice->linearity != NO_LINEARITY &&
+        has_bit(split->rule->linearities.at[choice->linearity].barred_axes, axis))
+        return false;
+    return choice->factor == NO_FACTOR || cut_factor(split);
+}
+
+static bool repeat_parts(const Split *split, int64_t outer, int64_t inner, int64_t size,
+                         sg_placement *cut) {
+    sg_part parts[MOST_PARTS];
+    int64_t count = cut_list_parts(cut, size, parts);
+    if (count <= 0 || saturating_mul(count, outer) > MOST_PARTS)
+        return false;
+    for (int64_t i = count * outer - 1; i >= 0; i--)
+        parts[i] = (sg_part){parts[i % count].size * inner, parts[i % count].copies};
+    cut->pieces = count * outer;
+    cut->parts = parts_intern(split->layouts, parts, cut->pieces);
+    return true;
+}
+
+// The cut of a dimension that keeps the same elements as the cut of its factor number `place`.
+static bool spread_cut(const Split *split, const RuleDim *dim, int place, sg_placement *cut) {
+    Extent own = split->factors[dim->factors[place]].extent;
+    Extent outer = split_extent(split, dim, 0, place);
+    Extent inner = split_extent(split, dim, place + 1, dim->count);
+    if (!extent_is_steady(outer))
+        return false;
+    int64_t above = max_of(outer.largest, 1), below = max_of(inner.largest, 1);
+    if (!cut_is_even(cut, split->axis_size, own)) {
+        if (!extent_is_steady(inner))
+            return false;
+        cut->block = saturating_mul(cut->block, below);
+        if (above * below > 1 && (cut->parts || own.grain % cut->pieces))
+            return extent_is_steady(own) && repeat_parts(split, above, below, own.largest, cut);
+    }
+    cut->pieces = saturating_mul(cut->pieces, above);
+    return true;
+}
+
+// Finds the dimension that holds a factor which is cut. The placement stays `R` if there is none.
+static bool place_cut(const Split *split, const Port *port, sg_placement *placement,
+                      bool *has_spill) {
+    int spill = split->choice.spill;
+    for (int d = 0; d < port->shape->dim_count; d++) {
+        const RuleDim *dim = &port->dims[d];
+        for (int i = 0; i < dim->count; i++) {
+            int factor = dim->factors[i];
+            if (!split->factors[factor].cut.pieces)
+                continue;
+            if (placement->pieces || factor == spill)
+                return false;
+            *placement = split->factors[factor].cut;
+            placement->dim = d;
+            if (!spread_cut(split, dim, i, placement))
+                return false;
+            *has_spill = i + 1 < dim->count && dim->factors[i + 1] == spill;
+            if (*has_spill && placement->parts)
+                return false;
+            placement->copies = *has_spill ? 1 : placement->copies;
+            i += *has_spill;
+        }
+    }
+    return true;
+}
+
+static bool passes_through(const Split *split, int port) {
+    const Rule *rule = split->rule;
+    if (split->choice.linearity == NO_LINEARITY || port >= rule->input_count + rule->result_count)
+        return false;
+    EACH (input, rule->linearities.at[split->choice.linearity].inputs)
+        if (*input == port)
+            return true;
+    return port >= rule->input_count;
+}
+
+// What is pending on an operand that lacks a split factor. False if it may not lack it.
+static bool reduction_without(const Split *split, int port, int factor, sg_reduction *reduction) {
+    const Rule *rule = split->rule;
+    const Factor *lacked = &rule->factors.at[factor];
+    bool is_input = port < rule->input_count;
+    bool is_statistic = port >= rule->input_count + rule->result_count;
+    if (is_statistic && lacked->kind == FACTOR_STAGED)
+        *reduction = rule->ports.at[port].reduction;
+    else if (lacked->kind == FACTOR_REDUCED && !is_statistic &&
+             (!is_input || rule->ports.at[port].addend))
+        *reduction = lacked->reduction;
+    return is_input || is_statistic || lacked->kind == FACTOR_REDUCED ||
+           lacked->kind == FACTOR_STAGED;
+}
+
+bool split_placement(const Split *split, int port, sg_placement *placement) {
+    const Choice *choice = &split->choice;
+    *placement = (sg_placement){0};
+    bool has_spill = false;
+    if (choice->factor != NO_FACTOR) {
+        if (!place_cut(split, &split->rule->ports.at[port], placement, &has_spill))
+            return false;
+        if (!placement->pieces &&
+            !reduction_without(split, port, choice->factor, &placement->reduction))
+            return false;
+    }
+    if (choice->spill != NO_FACTOR && !has_spill) {
+        sg_reduction among_copies = SG_COMPLETE;
+        if (!reduction_without(split, port, choice->spill, &among_copies) ||
+            (!placement->pieces && among_copies != placement->reduction))
+            return false;
+        placement->reduction = among_copies;
+    }
+    if (!passes_through(split, port))
+        return true;
+    placement->reduction = choice->cut.reduction;
+    return choice->factor == NO_FACTOR || (placement->pieces && placement->copies > 1);
+}
+
+void split_advance(Split *split) {
+    for (int f = 0; f < (int)split->rule->factors.count; f++) {
+        FactorState *state = &split->factors[f];
+        if (!state->cut.pieces)
+            continue;
+        int ranks = f == split->choice.spill ? (int)split->choice.cut.copies : split->axis_size;
+        state->extent = extent_after(state->extent, &state->cut, ranks);
+        digits_add(&state->digits, state->cut.pieces, cut_ways(&state->cut, ranks));
+    }
+}

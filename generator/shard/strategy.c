@@ -1,0 +1,163 @@
+#include "shard/strategy.h"
+
+#include "base/numbers.h"
+#include "shard/match.h"
+#include "shardgen/kernel.h"
+
+#include <math.h>
+
+// Rules this small, which are nearly all, are worked on without allocating.
+enum { SMALL_RULE = 24 };
+
+typedef sg_placement Placements[SG_MAX_AXES];
+
+const Choice *choice_intern(Strategies *strategies, Choice choice) {
+    choice.cut.dim = 0;
+    return map_intern(strategies->arena, &strategies->choices, &choice, sizeof choice);
+}
+
+const Choice *choice_cut(Strategies *strategies, int factor, sg_placement cut) {
+    return choice_intern(strategies, (Choice){cut, factor, NO_LINEARITY, NO_FACTOR, 0});
+}
+
+const Choice *choice_replicate(Strategies *strategies) {
+    return choice_cut(strategies, NO_FACTOR, (sg_placement){0});
+}
+
+bool choices_add(Arena *arena, Choices *choices, const Choice *choice) {
+    EACH (known, *choices)
+        if (*known == choice)
+            return false;
+    PUSH(arena, *choices, choice);
+    return true;
+}
+
+static void note_adjustments(Strategy *strategy, const Rule *rule, const Choice *choice) {
+    if (choice->factor != NO_FACTOR) {
+        strategy->adjustments |= rule->factors.at[choice->factor].adjustments;
+        strategy->staged |= rule->factors.at[choice->factor].kind == FACTOR_STAGED;
+    }
+    if (choice->spill != NO_FACTOR)
+        strategy->adjustments |= rule->factors.at[choice->spill].adjustments;
+    if (choice->linearity != NO_LINEARITY && rule->linearities.at[choice->linearity].adds_scalar &&
+        choice->cut.reduction == SG_SUM)
+        strategy->adjustments |= SG_ADJUST_ONCE;
+    if (strategy->staged)
+        strategy->adjustments |= SG_ADJUST_STAGES;
+}
+
+static double local_flops(Arena *arena, const Split *split) {
+    if (split->rule->flops_at) {
+        int64_t *sizes = NEW_ARRAY(arena, int64_t, split->rule->factors.count);
+        for (size_t f = 0; f < split->rule->factors.count; f++)
+            sizes[f] = split->factors[f].extent.largest;
+        return split->rule->flops_at(split->rule, sizes);
+    }
+    double flops = split->rule->matmul_flops;
+    for (size_t f = 0; f < split->rule->factors.count; f++) {
+        const Factor *factor = &split->rule->factors.at[f];
+        if (factor->size && factor->kind != FACTOR_PART)
+            flops = flops / (double)factor->size * (double)split->factors[f].extent.largest;
+    }
+    return flops;
+}
+
+static bool is_indexed(const Rule *rule, const Port *port) {
+    for (int d = 0; d < port->shape->dim_count; d++)
+        for (int i = 0; i < port->dims[d].count; i++)
+            if (rule->factors.at[port->dims[d].factors[i]].adjustments & SG_ADJUST_MASK)
+                return true;
+    return false;
+}
+
+// Every operand is read or written once, but of a table only the rows that are looked up.
+static double local_bytes(const Rule *rule, const Layout *const *layouts) {
+    double written = 0, read = 0;
+    for (int p = rule->input_count + rule->result_count - 1; p >= 0; p--) {
+        const Port *port = &rule->ports.at[p];
+        double bytes = (double)layouts[p]->local_numel * (double)sg_dtype_size(port->dtype);
+        if (p >= rule->input_count)
+            written += bytes;
+        else
+            read += bytes > written && is_indexed(rule, port) ? written : bytes;
+    }
+    return written + read;
+}
+
+static bool place_ports(Split *split, Strategy *strategy, Placements *placements) {
+    const Rule *rule = split->rule;
+    for (int axis = 0; axis < split->layouts->mesh->axis_count; axis++) {
+        if (!split_choose(split, strategy->choices[axis], axis))
+            return false;
+        for (int p = 0; p < (int)rule->ports.count; p++)
+            if (!split_placement(split, p, &placements[p][axis]))
+                return false;
+        note_adjustments(strategy, rule, strategy->choices[axis]);
+        split_advance(split);
+    }
+    return true;
+}
+
+static bool derive(Strategies *strategies, const Rule *rule, Strategy *strategy) {
+    Target *target = strategies->target;
+    FactorState few_factors[SMALL_RULE], *factors = few_factors;
+    Placements few_ports[SMALL_RULE], *placements = few_ports;
+    if (rule->factors.count > SMALL_RULE || rule->ports.count > SMALL_RULE) {
+        factors = NEW_ARRAY(strategies->arena, FactorState, rule->factors.count);
+        placements = NEW_ARRAY(strategies->arena, Placements, rule->ports.count);
+    }
+    Split split;
+    split_start(&split, &target->layouts, rule, factors);
+    strategy->adjustments = rule->adjustments;
+    if (!place_ports(&split, strategy, placements))
+        return false;
+    strategy->layouts = NEW_ARRAY(strategies->arena, const Layout *, rule->ports.count);
+    for (size_t p = 0; p < rule->ports.count; p++) {
+        const Shape *shape = rule->ports.at[p].shape;
+        strategy->layouts[p] = layout_of(&target->layouts, shape, placements[p], NULL);
+        if (!strategy->layouts[p])
+            return false;
+    }
+    double flops = local_flops(strategies->arena, &split);
+    strategy->matmul_flops = flops < 0x1p63 ? llround(flops) : INT64_MAX;
+    strategy->seconds = fmax(flops / target->hardware.flops, local_bytes(rule, strategy->layouts) /
+                                                                 target->hardware.memory_bandwidth);
+    return true;
+}
+
+const Strategy *strategy_of(Strategies *strategies, const Rule *rule,
+                            const Choice *const *choices) {
+    size_t axis_count = (size_t)strategies->target->mesh.axis_count;
+    const void *key[1 + SG_MAX_AXES] = {rule};
+    for (size_t axis = 0; axis < axis_count; axis++)
+        key[1 + axis] = choices[axis];
+    void **slot =
+        map_slot(strategies->arena, &strategies->by_choices, key, (1 + axis_count) * sizeof *key);
+    Strategy *strategy = *slot;
+    if (!strategy) {
+        *slot = strategy = NEW(strategies->arena, Strategy);
+        for (size_t axis = 0; axis < axis_count; axis++)
+            strategy->choices[axis] = choices[axis];
+        if (!derive(strategies, rule, strategy))
+            strategy->layouts = NULL;
+    }
+    return strategy->layouts ? strategy : NULL;
+}
+
+Choices choices_of_rule(Strategies *strategies, const Rule *rule, int axis) {
+    Choices choices = {0};
+    PUSH(strategies->arena, choices, choice_replicate(strategies));
+    if (strategies->target->mesh.sizes[axis] == 1)
+        return choices;
+    Matcher matcher = matcher_new(strategies, rule);
+    sg_placement plain = {.pieces = 1, .block = 1, .copies = 1};
+    for (int f = 0; f < (int)rule->factors.count; f++)
+        match_factor(&matcher, axis, f, plain, &choices);
+    for (int p = 0; p < (int)rule->linearities.count; p++)
+        for (sg_reduction kind = SG_SUM; kind < SG_REDUCTION_COUNT; kind++)
+            if (has_bit(rule->linearities.at[p].reductions, (int)kind)) {
+                Choice choice = {{.reduction = kind}, NO_FACTOR, p, NO_FACTOR, 0};
+                PUSH(strategies->arena, choices, choice_intern(strategies, choice));
+            }
+    return choices;
+}

@@ -1,0 +1,52 @@
+// Strategies: the ways in which an op can run on shards, derived from its rule alone.
+#pragma once
+
+#include "ir/job.h"
+#include "layout/extent.h"
+
+enum { NO_FACTOR = -1, NO_LINEARITY = -1 };
+
+// What one mesh axis does in an op. It may both split a factor with `copies` and pass values that
+// are partial among those copies.
+typedef struct Choice {
+    // Of the factor. `pieces` is its `outer` (see Digits), so that it means the same whatever the
+    // other axes choose; `reduction` is the kind that passes.
+    sg_placement cut;
+    int factor, linearity;
+    int spill;  // the next factor, where the copies of this one's shards split it between them
+    int unused; // a key has no padding
+} Choice;
+
+typedef VEC(const Choice *) Choices;
+
+typedef struct Strategy {
+    const Choice *choices[SG_MAX_AXES];
+    const Layout **layouts; // by port
+    unsigned adjustments;
+    bool staged;
+    int64_t matmul_flops;
+    double seconds; // without the all-reduces between stages
+} Strategy;
+
+// Start from `Strategies strategies = {job, job->target, arena}`.
+typedef struct Strategies {
+    const Job *job;
+    Target *target;
+    Arena *arena;
+    Map choices, by_choices;
+} Strategies;
+
+// Equal choices are the same pointer.
+const Choice *choice_intern(Strategies *strategies, Choice choice);
+const Choice *choice_replicate(Strategies *strategies);
+const Choice *choice_cut(Strategies *strategies, int factor, sg_placement cut);
+
+// One choice per mesh axis. NULL if the rule forbids it, or an operand's layout has no spelling.
+const Strategy *strategy_of(Strategies *strategies, const Rule *rule, const Choice *const *choices);
+
+// Replicating, the plain split of each factor, and each linearity: all that a rule suggests by
+// itself.
+Choices choices_of_rule(Strategies *strategies, const Rule *rule, int axis);
+
+// Adds `choice` unless it is there. Returns whether it was added.
+bool choices_add(Arena *arena, Choices *choices, const Choice *choice);

@@ -1,0 +1,60 @@
+// Expressions and statements of the plan language, parsed.
+#pragma once
+
+#include "base/diag.h"
+#include "ir/value.h"
+#include "syntax/yaml.h"
+
+enum {
+    DEEPEST_NESTING = 64,    // of brackets, YAML, modules and includes alike
+    LARGEST_GRAPH = 2000000, // in ops
+};
+
+typedef enum ExprKind {
+    EXPR_LITERAL,
+    EXPR_NAME,
+    EXPR_LIST, // a tuple too
+    EXPR_CALL,
+    EXPR_OPERATOR, // `name` is its op: "add", "neg", "matmul", ...
+} ExprKind;
+
+typedef struct Expr {
+    ExprKind kind;
+    Source source;
+    const char *keyword; // when it is a keyword argument
+    const char *name;
+    Value literal;
+    VEC(struct Expr *) operands;
+
+    // The operator whose first operand this is. `a + b + c + ...` can be of any length, so it is
+    // walked in a loop, from `expr_chain_start` along these.
+    const struct Expr *chained;
+} Expr;
+
+typedef struct Statement {
+    Source source;
+    Strings targets;
+    Expr *value;
+} Statement;
+
+// `source` is where the text starts. These return NULL after an error. Commas outside any brackets
+// make a tuple.
+Expr *parse_expression(Arena *arena, Diag *diag, const char *text, Source source);
+Statement *parse_statement(Arena *arena, Diag *diag, const char *text, Source source);
+
+// Of a scalar, a null, or lists of these as shapes and layouts have them.
+Expr *parse_node(Arena *arena, Diag *diag, const Node *node);
+
+typedef VEC(const Expr *) Exprs;
+
+// Appends every part of the expression, each after its operands.
+void expr_flatten(Arena *arena, const Expr *expr, Exprs *parts);
+
+// The first operand that is not itself an operator; `expr` itself if it is not one.
+const Expr *expr_chain_start(const Expr *expr);
+
+// The text of a name or of a string; otherwise NULL.
+const char *expr_word(const Expr *expr);
+
+// Whether an expression can use this text as a name without putting it in backticks.
+bool is_name(const char *text);

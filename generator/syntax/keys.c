@@ -1,0 +1,17 @@
+// share/shardgen.schema.json lists the same keys, and a test compares the two.
+#include "syntax/keys.h"
+
+#include <stddef.h>
+
+const char *const plan_keys[] = {
+    "format",     "name",     "include", "mesh",    "ranks",    "dims",     "dtype",   "inputs",
+    "params",     "state",    "ops",     "outputs", "updates",  "modules",  "layouts", "styles",
+    "checkpoint", "backward", "strict",  "fsdp",    "regather", "hardware", NULL};
+const char *const tensor_keys[] = {"shape", "dtype", "layout", "range", "frozen", NULL};
+const char *const module_keys[] = {"inputs",  "params", "state", "ops", "updates",
+                                   "outputs", "rule",   "flops", NULL};
+const char *const run_size_keys[] = {"max", "multiple_of", NULL};
+const char *const backward_keys[] = {"loss", "wrt", "dtype", "optimizer_bytes", NULL};
+const char *const hardware_keys[] = {
+    "flops", "memory_bandwidth", "bandwidth", "latency", "memory", "links", NULL};
+const char *const link_keys[] = {"bandwidth", "latency", NULL};

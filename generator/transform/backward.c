@@ -1,0 +1,266 @@
+// Reverse-mode differentiation of the graph. Each op's own gradient comes from the op library.
+#include "transform/backward.h"
+
+#include "ops/gradient.h"
+#include "ops/library.h"
+#include "ops/promote.h"
+#include "ops/values.h"
+#include "transform/backward_names.h"
+
+typedef struct Flow {
+    bool active;  // it depends on a tensor in `wrt`
+    Tensor *grad; // the sum so far
+} Flow;
+
+typedef struct Backward {
+    Builder *builder;
+    Graph *graph;
+    size_t forward_tensors;
+    const sg_dtype *dtype; // of the parameters' gradients; NULL: that of each parameter
+    VEC(Flow) flows;       // by tensor index
+} Backward;
+
+static Flow *flow_of(Backward *backward, const Tensor *tensor) {
+    while (backward->flows.count <= tensor->index)
+        PUSH(backward->graph->arena, backward->flows, (Flow){0});
+    return &backward->flows.at[tensor->index];
+}
+
+static void mark_active(Backward *backward, size_t first_op, size_t end_op) {
+    for (size_t i = first_op; i < end_op; i++) {
+        const Op *op = backward->graph->ops.at[i];
+        const Rule *rule = op->call->rule;
+        bool active = false;
+        for (int input = 0; input < rule->input_count; input++)
+            active |= flow_of(backward, op->operands[input])->active;
+        for (int r = 0; active && op_has_gradient(op) && r < rule->result_count; r++) {
+            const Tensor *result = op->results.at[r];
+            flow_of(backward, result)->active = sg_dtype_is_float(result->dtype);
+        }
+    }
+}
+
+static bool contribute(Backward *backward, const Tensor *tensor, Tensor *grad) {
+    if (!grad || !flow_of(backward, tensor)->active)
+        return true;
+    Tensor *earlier = flow_of(backward, tensor)->grad;
+    Value sum = tensor_value(grad);
+    if (earlier && !APPLY(backward->builder, &sum, "add", tensor_value(earlier), sum))
+        return false;
+    flow_of(backward, tensor)->grad = sum.tensor;
+    return true;
+}
+
+static bool differentiate(Backward *backward, const Op *op);
+
+// Computes the op again from the ops that it means, and differentiates those.
+static bool differentiate_meaning(Backward *backward, const Op *op, Tensor *const *grads) {
+    size_t first = backward->graph->ops.count;
+    Tensor **results = op_unfold(backward->builder, op);
+    if (!results)
+        return false;
+    size_t end = backward->graph->ops.count;
+    mark_active(backward, first, end);
+    for (int r = 0; r < op->call->rule->result_count; r++) {
+        Value grad = tensor_value(grads[r]);
+        if (grads[r] && grads[r]->dtype != results[r]->dtype &&
+            !APPLY(backward->builder, &grad, "type_as", grad, tensor_value(results[r])))
+            return false;
+        if (!contribute(backward, results[r], grad.tensor))
+            return false;
+    }
+    while (end-- > first)
+        if (!differentiate(backward, backward->graph->ops.at[end]))
+            return false;
+    return true;
+}
+
+static bool differentiate(Backward *backward, const Op *op) {
+    Arena *arena = backward->graph->arena;
+    const Rule *rule = op->call->rule;
+    Tensor **result_grads = NEW_ARRAY(arena, Tensor *, rule->result_count);
+    bool reached = false, *wanted = NEW_ARRAY(arena, bool, rule->input_count), any_wanted = false;
+    for (int r = 0; r < rule->result_count; r++) {
+        result_grads[r] = flow_of(backward, op->results.at[r])->grad;
+        reached |= result_grads[r] != NULL;
+    }
+    for (int i = 0; i < rule->input_count; i++) {
+        wanted[i] = flow_of(backward, op->operands[i])->active;
+        any_wanted |= wanted[i];
+    }
+    if (!reached || !any_wanted || !op_has_gradient(op))
+        return true;
+    if (!op_states_gradient(op))
+        return differentiate_meaning(backward, op, result_grads);
+    Tensor **grads = op_differentiate(backward->builder, op, result_grads, wanted);
+    if (!grads)
+        return false;
+    for (int i = 0; i < rule->input_count; i++)
+        if (!contribute(backward, op->operands[i], grads[i]))
+            return false;
+    return true;
+}
+
+// Ties the ops from `first` on, and any error, to the place that they came from.
+static bool attribute(Backward *backward, bool ok, size_t first, const Op *forward, Source source) {
+    Diag *diag = backward->builder->diag;
+    for (size_t i = first; i < backward->graph->ops.count; i++) {
+        Op *op = backward->graph->ops.at[i];
+        op->forward = forward;
+        op->source = source;
+        for (int r = 0; r < op->call->rule->result_count; r++)
+            op->results.at[r]->source = source;
+    }
+    if (ok)
+        return true;
+    diag->list.at[diag->list.count - 1].source = source;
+    return forward && diag_note(diag, "in the backward pass of %s", forward->call->op_name);
+}
+
+// A tensor in `wrt` shares its gradient with no other, since that is an output with its own layout.
+static bool deliver(Backward *backward, Tensors wrt) {
+    int *owners = NEW_ARRAY(backward->graph->arena, int, backward->graph->tensors.count);
+    for (size_t i = 0; i < backward->forward_tensors && i < backward->flows.count; i++)
+        if (backward->flows.at[i].grad)
+            owners[backward->flows.at[i].grad->index]++;
+    EACH (each, wrt) {
+        Tensor *tensor = *each, *grad = flow_of(backward, tensor)->grad;
+        Value value = tensor_value(grad);
+        if (tensor->gradient)
+            continue;
+        if (!grad && !APPLY(backward->builder, &value, "zeros_like", tensor_value(tensor)))
+            return false;
+        if (grad && owners[grad->index]-- > 1 &&
+            !APPLY(backward->builder, &value, "identity", value))
+            return false;
+        sg_dtype dtype =
+            backward->dtype && tensor->role == SG_PARAM ? *backward->dtype : tensor->dtype;
+        if (dtype != tensor->dtype &&
+            !APPLY(backward->builder, &value, "to", value, string_value(sg_dtype_name(dtype))))
+            return false;
+        tensor->gradient = value.tensor;
+        tensor->gradient->sums_narrow = promote_pair(dtype, tensor->dtype) != dtype;
+    }
+    return true;
+}
+
+// Unfolding an op computes more than its gradient needs.
+static void drop_unused(Graph *graph, size_t first_op, size_t first_tensor, Tensors wrt) {
+    bool *used = NEW_ARRAY(graph->arena, bool, graph->tensors.count);
+    EACH (tensor, wrt)
+        used[(*tensor)->gradient->index] = true;
+    for (size_t i = graph->ops.count; i-- > first_op;) {
+        const Op *op = graph->ops.at[i];
+        const Rule *rule = op->call->rule;
+        bool needed = false;
+        for (int r = 0; r < rule->result_count; r++)
+            needed |= used[op->results.at[r]->index];
+        for (int p = 0; needed && p < rule->input_count + rule->result_count; p++)
+            used[op->operands[p]->index] = true;
+    }
+    size_t op_count = graph->ops.count, tensor_count = graph->tensors.count;
+    graph->ops.count = first_op;
+    for (size_t i = first_op; i < op_count; i++) {
+        Op *op = graph->ops.at[i];
+        if (used[op->results.at[0]->index])
+            graph->ops.at[op->index = graph->ops.count++] = op;
+    }
+    graph->tensors.count = first_tensor;
+    for (size_t i = first_tensor; i < tensor_count; i++) {
+        Tensor *tensor = graph->tensors.at[i];
+        if (used[i])
+            graph->tensors.at[tensor->index = graph->tensors.count++] = tensor;
+        else
+            tensor->producer = NULL;
+    }
+}
+
+// Follows each parameter's gradient back through the linear ops that make it, as far as the
+// gradients of activations, and marks where it is narrower than the type that it is summed in.
+static void mark_narrow_terms(Graph *graph, Tensors wrt, Tensor *const *grads,
+                              size_t forward_count) {
+    enum { OF_PARAMETERS = 1, OF_ACTIVATION = 2 };
+    bool *is_activation = NEW_ARRAY(graph->arena, bool, forward_count);
+    unsigned char *owners = NEW_ARRAY(graph->arena, unsigned char, graph->tensors.count);
+    for (size_t i = 0; i < forward_count; i++) {
+        const Op *op = graph->tensors.at[i]->producer;
+        is_activation[i] = graph->tensors.at[i]->role == SG_INPUT;
+        for (int input = 0; op && input < op->call->rule->input_count; input++)
+            is_activation[i] |= is_activation[op->operands[input]->index];
+        if (grads[i])
+            owners[grads[i]->index] |= is_activation[i] ? OF_ACTIVATION : OF_PARAMETERS;
+    }
+    const Tensor **sum_of = NEW_ARRAY(graph->arena, const Tensor *, graph->tensors.count);
+    EACH (tensor, wrt)
+        sum_of[(*tensor)->gradient->index] =
+            (*tensor)->role == SG_PARAM ? (*tensor)->gradient : NULL;
+    for (size_t i = graph->tensors.count; i-- > forward_count;) {
+        Op *op = graph->tensors.at[i]->producer;
+        const Tensor *sum = sum_of[i];
+        for (size_t p = 0; sum && p < op->call->rule->linearities.count; p++)
+            EACH (input, op->call->rule->linearities.at[p].inputs) {
+                const Tensor *term = op->operands[*input];
+                if (term->index < forward_count || owners[term->index] == OF_ACTIVATION)
+                    continue;
+                if (promote_pair(term->dtype, sum->dtype) != term->dtype && *input < 64)
+                    op->narrow_terms |= (uint64_t)1 << *input;
+                if (!(owners[term->index] & OF_ACTIVATION))
+                    sum_of[term->index] = sum;
+            }
+    }
+}
+
+static bool check_request(Diag *diag, const Tensor *loss, Tensors wrt, Source source) {
+    if (shape_numel(loss->shape) != 1 || !sg_dtype_is_float(loss->dtype))
+        return fail(diag, source, TAG_SHAPE,
+                    "the loss must be a floating-point scalar, but `%s` is %s %s", loss->name,
+                    sg_dtype_name(loss->dtype), shape_text(diag->arena, loss->shape));
+    EACH (tensor, wrt)
+        if (!sg_dtype_is_float((*tensor)->dtype))
+            return fail(diag, source, TAG_SHAPE, "`%s` is %s, so it has no gradient",
+                        (*tensor)->name, sg_dtype_name((*tensor)->dtype));
+    return true;
+}
+
+static bool append_gradients(Backward *backward, Tensor *loss, Tensors wrt, Source source) {
+    Graph *graph = backward->graph;
+    size_t forward_count = graph->ops.count;
+    EACH (tensor, wrt)
+        flow_of(backward, *tensor)->active = true;
+    mark_active(backward, 0, forward_count);
+    Value one;
+    bool ok = APPLY(backward->builder, &one, "ones_like", tensor_value(loss)) &&
+              contribute(backward, loss, one.tensor);
+    ok = attribute(backward, ok, forward_count, NULL, source);
+    for (size_t i = forward_count; ok && i--;) {
+        const Op *op = graph->ops.at[i];
+        size_t first = graph->ops.count;
+        ok = attribute(backward, differentiate(backward, op), first, op, op->source);
+    }
+    size_t first = graph->ops.count;
+    return ok && attribute(backward, deliver(backward, wrt), first, NULL, source);
+}
+
+bool add_backward(Builder *forward, Tensor *loss, Tensors wrt, const sg_dtype *dtype,
+                  Source source) {
+    Builder builder = *forward;
+    Graph *graph = builder.graph;
+    Backward backward = {.builder = &builder,
+                         .graph = graph,
+                         .forward_tensors = graph->tensors.count,
+                         .dtype = dtype};
+    size_t op_count = graph->ops.count, tensor_count = graph->tensors.count;
+    builder.phase = PHASE_BACKWARD;
+    graph->loss = loss;
+    if (!check_request(builder.diag, loss, wrt, source) ||
+        !append_gradients(&backward, loss, wrt, source))
+        return false;
+    Tensor **grads = NEW_ARRAY(graph->arena, Tensor *, tensor_count);
+    drop_unused(graph, op_count, tensor_count, wrt);
+    for (size_t i = 0; i < tensor_count; i++) {
+        Tensor *grad = flow_of(&backward, graph->tensors.at[i])->grad;
+        grads[i] = grad && grad->producer ? grad : NULL;
+    }
+    mark_narrow_terms(graph, wrt, grads, tensor_count);
+    return name_gradients(graph, builder.diag, wrt, grads, tensor_count, loss);
+}
