@@ -5,9 +5,9 @@
 #include "driver/warnings.h"
 #include "schedule/memory.h"
 #include "shard/move.h"
-#include "shard/node.h"
 #include "shard/propagate.h"
 #include "shard/search.h"
+#include "shard/vertex.h"
 
 #include <math.h>
 
@@ -21,7 +21,7 @@ static const double PEAK_WEIGHT = 2;
 typedef struct Planner {
     Strategies strategies;
     Costs costs;
-    Network network, tied;
+    FactorGraph factor_graph, tied;
     Vertex **tied_of;
     Search search;
     bool searched;
@@ -32,42 +32,42 @@ typedef struct Planner {
 
     // The quickest that fits or, while none does, the smallest.
     Totals best;
-    Network best_network;
+    FactorGraph best_factor_graph;
     const Strategy **best_strategies;
 } Planner;
 
-// Marks the node whose layout becomes the tensor's home: its leaf, or else the last to hold it.
+// Marks the vertex whose layout becomes the tensor's home: its leaf, or else the last to hold it.
 static void avoid_layout(Planner *planner) {
-    End home = {0};
-    EACH (entry, planner->network.nodes) {
-        Vertex *node = *entry;
-        if (home.node && home.node->kind == NODE_LEAF)
+    Endpoint home = {0};
+    EACH (entry, planner->factor_graph.vertices) {
+        Vertex *vertex = *entry;
+        if (home.vertex && home.vertex->kind == VERTEX_LEAF)
             break;
-        for (int port = node->op ? node->rule->input_count : 0; port < node_port_count(node);
-             port++)
-            if (node_tensor(node, port) == planner->avoided_tensor)
-                home = (End){node, port};
+        for (int port = vertex->op ? vertex->rule->input_count : 0;
+             port < vertex_port_count(vertex); port++)
+            if (vertex_tensor(vertex, port) == planner->avoided_tensor)
+                home = (Endpoint){vertex, port};
     }
-    if (home.node) {
-        home.node->avoided = planner->avoided;
-        home.node->avoided_port = home.port;
+    if (home.vertex) {
+        home.vertex->avoided = planner->avoided;
+        home.vertex->avoided_port = home.port;
     }
 }
 
-// Builds the network afresh, and all that the search needs.
+// Builds the factor graph afresh, and all that the search needs.
 static bool prepare(Planner *planner, Diag *diag, bool keeps_copies) {
     bool followed;
-    planner->network = (Network){0};
+    planner->factor_graph = (FactorGraph){0};
     planner->costs.byte_price = 0;
     planner->searched = false;
-    if (!network_build(&planner->network, &planner->strategies, diag, keeps_copies) ||
-        !propagate(&planner->costs, &planner->network, diag, &followed))
+    if (!factor_graph_build(&planner->factor_graph, &planner->strategies, diag, keeps_copies) ||
+        !propagate(&planner->costs, &planner->factor_graph, diag, &followed))
         return false;
     if (planner->avoided)
         avoid_layout(planner);
     // Where propagation alone gives a plan, the search starts from exactly that one.
     planner->tied =
-        network_tie(&planner->strategies, &planner->network, followed, &planner->tied_of);
+        factor_graph_tie(&planner->strategies, &planner->factor_graph, followed, &planner->tied_of);
     planner->search = search_new(&planner->costs, &planner->tied);
     return true;
 }
@@ -79,8 +79,8 @@ static void search_at(Planner *planner, double byte_price) {
     else
         search_improve(&planner->search);
     planner->searched = true;
-    EACH (node, planner->network.nodes)
-        (*node)->strategy = planner->tied_of[(*node)->index]->strategy;
+    EACH (vertex, planner->factor_graph.vertices)
+        (*vertex)->strategy = planner->tied_of[(*vertex)->index]->strategy;
 }
 
 static bool is_better(Totals totals, Totals best, int64_t limit) {
@@ -93,14 +93,16 @@ static bool is_better(Totals totals, Totals best, int64_t limit) {
 static bool try_price(Planner *planner, double byte_price) {
     search_at(planner, byte_price);
     Arena *scratch = arena_new();
-    Totals totals = schedule_network(scratch, &planner->costs, &planner->network).plan->totals;
+    Totals totals =
+        schedule_factor_graph(scratch, &planner->costs, &planner->factor_graph).plan->totals;
     arena_free(scratch);
     planner->latest = totals;
     int64_t limit = planner->strategies.job->constraints.memory;
     if (!planner->best_strategies || is_better(totals, planner->best, limit)) {
         planner->best = totals;
-        planner->best_network = planner->network;
-        planner->best_strategies = network_strategies(planner->strategies.arena, &planner->network);
+        planner->best_factor_graph = planner->factor_graph;
+        planner->best_strategies =
+            factor_graph_strategies(planner->strategies.arena, &planner->factor_graph);
     }
     return totals.peak_bytes <= limit;
 }
@@ -115,16 +117,16 @@ static double first_price(const Hardware *hardware, Totals unpriced) {
 // Makes the tensors that are in memory at the present plan's peak dearer to hold.
 static void weigh_peak(Planner *planner) {
     Arena *scratch = arena_new();
-    Schedule schedule = schedule_network(scratch, &planner->costs, &planner->network);
+    Schedule schedule = schedule_factor_graph(scratch, &planner->costs, &planner->factor_graph);
     size_t tensor_count = schedule.plan->graph->tensors.count + schedule.statistics.count;
     bool *is_live = NEW_ARRAY(scratch, bool, tensor_count);
     Copies live = copies_at_peak(scratch, schedule.plan);
     EACH (copy, live)
         is_live[(*copy)->tensor->index] = true;
-    EACH (node, planner->network.nodes)
-        for (int port = 0; port < node_port_count(*node); port++)
-            if (is_live[node_tensor(*node, port)->index])
-                planner->tied_of[(*node)->index]->kept[port] += PEAK_WEIGHT;
+    EACH (vertex, planner->factor_graph.vertices)
+        for (int port = 0; port < vertex_port_count(*vertex); port++)
+            if (is_live[vertex_tensor(*vertex, port)->index])
+                planner->tied_of[(*vertex)->index]->kept[port] += PEAK_WEIGHT;
     arena_free(scratch);
 }
 
@@ -160,8 +162,8 @@ static bool fit_memory(Planner *planner) {
     return true;
 }
 
-// Leaves each node with its final strategy. Where memory is short, a second network is tried, whose
-// backward pass converts activations again instead of keeping the copies.
+// Leaves each vertex with its final strategy. Where memory is short, a second factor graph is
+// tried, whose backward pass converts activations again instead of keeping the copies.
 static bool decide(Planner *planner, Diag *diag) {
     const Job *job = planner->strategies.job;
     if (!prepare(planner, diag, true))
@@ -173,8 +175,8 @@ static bool decide(Planner *planner, Diag *diag) {
     bool fits_freely = fit_memory(planner) && planner->costs.byte_price == 0;
     if (!fits_freely && job->graph->loss && prepare(planner, diag, false))
         fit_memory(planner);
-    planner->network = planner->best_network;
-    network_set_strategies(&planner->network, planner->best_strategies);
+    planner->factor_graph = planner->best_factor_graph;
+    factor_graph_set_strategies(&planner->factor_graph, planner->best_strategies);
     return true;
 }
 
@@ -190,7 +192,8 @@ static bool fits(const Plan *plan) {
 
 static Plan *finish(Planner *planner, Diag *diag) {
     Graph *graph = planner->strategies.job->graph;
-    Schedule schedule = schedule_network(graph->arena, &planner->costs, &planner->network);
+    Schedule schedule =
+        schedule_factor_graph(graph->arena, &planner->costs, &planner->factor_graph);
     if (!check_state_stays(diag, &schedule) ||
         !(fits(schedule.plan) || fail_memory(diag, schedule.plan)))
         return NULL;
@@ -218,7 +221,8 @@ bool plan_next_best(const Plan *plan, const Tensor *tensor, Alternative *alterna
     Diag diag = {.arena = planner.strategies.arena};
     bool found = false;
     if (decide(&planner, &diag)) {
-        const Plan *other = schedule_network(diag.arena, &planner.costs, &planner.network).plan;
+        const Plan *other =
+            schedule_factor_graph(diag.arena, &planner.costs, &planner.factor_graph).plan;
         const TensorValue *home = other->homes[tensor->index];
         found = home && home->layout != planner.avoided && fits(other);
         if (found)

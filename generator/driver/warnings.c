@@ -50,26 +50,28 @@ static void suggest(Warner *warner, const Tensor *tensor, int axis, const char *
               warner->job->target->mesh.names[axis], placement);
 }
 
-static const char *reader_name(const Stray *stray) {
-    return stray->reader->op ? stray->reader->op->call->op_name : "its pin";
+static const char *reader_name(const Violation *violation) {
+    return violation->reader->op ? violation->reader->op->call->op_name : "its pin";
 }
 
 bool check_state_stays(Diag *diag, const Schedule *schedule) {
-    EACH (stray, schedule->strays) {
-        const Tensor *state = stray->net->stored;
+    EACH (violation, schedule->violations) {
+        const Tensor *state = violation->edge->stored;
         if (state->role != SG_STATE)
             continue;
-        int axis = __builtin_ctz(stray->axes);
-        const char *axis_name = stray->from->mesh->names[axis];
-        bool is_update = stray->reader->kind == NODE_LEAF;
-        fail(diag, stray->reader->op ? stray->reader->op->source : stray->net->tensor->source,
+        int axis = __builtin_ctz(violation->axes);
+        const char *axis_name = violation->from->mesh->names[axis];
+        bool is_update = violation->reader->kind == VERTEX_LEAF;
+        fail(diag,
+             violation->reader->op ? violation->reader->op->source
+                                   : violation->edge->tensor->source,
              TAG_NEEDS_COMMUNICATION, "the state `%s` would have to move along %s", state->name,
              axis_name);
-        diag_note(diag, "%s is %s, but %s needs %s", stray->net->tensor->name,
-                  layout_text(diag->arena, stray->from),
-                  is_update ? "the state" : reader_name(stray),
-                  layout_text(diag->arena, stray->to));
-        const Layout *better = is_update ? stray->from : stray->to;
+        diag_note(diag, "%s is %s, but %s needs %s", violation->edge->tensor->name,
+                  layout_text(diag->arena, violation->from),
+                  is_update ? "the state" : reader_name(violation),
+                  layout_text(diag->arena, violation->to));
+        const Layout *better = is_update ? violation->from : violation->to;
         if (better->shape == state->shape && !better->at[axis].reduction)
             diag_help(diag, "pin `%s: {%s: %s}`", state->name, axis_name,
                       placement_text(diag->arena, &better->at[axis]));
@@ -78,18 +80,19 @@ bool check_state_stays(Diag *diag, const Schedule *schedule) {
     return true;
 }
 
-static void warn_of_stray(Warner *warner, const Stray *stray) {
-    const Tensor *param = stray->net->stored;
-    int axis = __builtin_ctz(stray->axes);
+static void warn_of_violation(Warner *warner, const Violation *violation) {
+    const Tensor *param = violation->edge->stored;
+    int axis = __builtin_ctz(violation->axes);
     if (!is_first_warning(warner, pin_source(param, axis)))
         return;
     Arena *arena = warner->diag->arena;
     warn(warner->diag, pin_source(param, axis), TAG_LAYOUT,
          "the parameter `%s` moves along %s at every step, since %s needs %s as %s", param->name,
-         warner->job->target->mesh.names[axis], reader_name(stray), stray->net->tensor->name,
-         layout_text(arena, stray->to));
-    bool same_dims = stray->net->tensor == param;
-    suggest(warner, param, axis, same_dims ? placement_text(arena, &stray->to->at[axis]) : "auto");
+         warner->job->target->mesh.names[axis], reader_name(violation),
+         violation->edge->tensor->name, layout_text(arena, violation->to));
+    bool same_dims = violation->edge->tensor == param;
+    suggest(warner, param, axis,
+            same_dims ? placement_text(arena, &violation->to->at[axis]) : "auto");
 }
 
 // Gathering along an outer axis leaves the inner one a strided shard, where the model wants a plain
@@ -255,17 +258,17 @@ static void warn_of_idle_axes(Warner *warner) {
     }
 }
 
-void warn_of_pins(Diag *diag, const Schedule *schedule, const Network *tied) {
+void warn_of_pins(Diag *diag, const Schedule *schedule, const FactorGraph *tied) {
     Warner warner = {diag, schedule->plan, schedule->plan->job, {0}};
-    EACH (node, tied->nodes)
-        if ((*node)->kind == NODE_LEAF)
-            warn_of_nesting(&warner, (*node)->tensor);
-    EACH (stray, schedule->strays)
-        warn_of_stray(&warner, stray);
+    EACH (vertex, tied->vertices)
+        if ((*vertex)->kind == VERTEX_LEAF)
+            warn_of_nesting(&warner, (*vertex)->tensor);
+    EACH (violation, schedule->violations)
+        warn_of_violation(&warner, violation);
     // Fused pieces first, since the reshape that sets them apart looks like one into heads.
     for (int fused = 1; fused >= 0; fused--)
-        EACH (node, tied->nodes)
-            if ((*node)->op)
-                warn_of_regrouping(&warner, (*node)->op, fused);
+        EACH (vertex, tied->vertices)
+            if ((*vertex)->op)
+                warn_of_regrouping(&warner, (*vertex)->op, fused);
     warn_of_idle_axes(&warner);
 }

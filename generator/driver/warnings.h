@@ -7,4 +7,4 @@
 bool check_state_stays(Diag *diag, const Schedule *schedule);
 
 // Each pin is warned of once, however many tensors it matches.
-void warn_of_pins(Diag *diag, const Schedule *schedule, const Network *tied);
+void warn_of_pins(Diag *diag, const Schedule *schedule, const FactorGraph *tied);

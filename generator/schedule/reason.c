@@ -43,19 +43,19 @@ static const char *op_reason(Arena *arena, const Op *op, bool of_param, const La
     return text_string(&text);
 }
 
-const char *conversion_reason(Reasons *reasons, const Net *net, End reader, const Layout *from,
-                              const Layout *to) {
-    const Vertex *node = reader.node;
-    if (node->kind == NODE_PIN)
+const char *conversion_reason(Reasons *reasons, const Hyperedge *edge, Endpoint reader,
+                              const Layout *from, const Layout *to) {
+    const Vertex *vertex = reader.vertex;
+    if (vertex->kind == VERTEX_PIN)
         return "to meet its pin";
-    if (node->kind == NODE_OUTPUT)
+    if (vertex->kind == VERTEX_OUTPUT)
         return "an output is never left partial";
-    if (node->kind == NODE_LEAF && node->tensor->role == SG_STATE)
+    if (vertex->kind == VERTEX_LEAF && vertex->tensor->role == SG_STATE)
         return "a state keeps its layout";
-    if (node->kind == NODE_LEAF)
-        return net->tensor->pin ? "to meet its pin" : "a gradient is laid out like its tensor";
-    bool of_param = net->stored && net->stored->role == SG_PARAM;
-    const void *key[] = {node->op->call, from, to, of_param ? from : NULL};
+    if (vertex->kind == VERTEX_LEAF)
+        return edge->tensor->pin ? "to meet its pin" : "a gradient is laid out like its tensor";
+    bool of_param = edge->stored && edge->stored->role == SG_PARAM;
+    const void *key[] = {vertex->op->call, from, to, of_param ? from : NULL};
     const char **slot = (const char **)map_slot(reasons->arena, &reasons->known, key, sizeof key);
-    return *slot ? *slot : (*slot = op_reason(reasons->arena, node->op, of_param, from, to));
+    return *slot ? *slot : (*slot = op_reason(reasons->arena, vertex->op, of_param, from, to));
 }

@@ -5,18 +5,18 @@
 #include "shard/cost.h"
 
 // A conversion that moves a parameter or state along axes where it should stay in place.
-typedef struct Stray {
-    const Net *net;
+typedef struct Violation {
+    const Hyperedge *edge;
     const Vertex *reader;
     const Layout *from, *to;
     AxisSet axes;
-} Stray;
+} Violation;
 
 typedef struct Schedule {
     Plan *plan;
     Tensors statistics; // numbered to follow the graph's tensors, but not yet among them
-    VEC(Stray) strays;
+    VEC(Violation) violations;
 } Schedule;
 
 // Routes are kept in the graph's arena, and all else in `arena`.
-Schedule schedule_network(Arena *arena, Costs *costs, const Network *network);
+Schedule schedule_factor_graph(Arena *arena, Costs *costs, const FactorGraph *factor_graph);

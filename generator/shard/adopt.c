@@ -4,9 +4,9 @@
 static const double SURELY_LESS = 1 - 1e-13;
 
 typedef struct Proposal {
-    const Strategy *old;  // NULL where the node stays as it is
-    size_t parent;        // toward the first node of its group
-    double before, after; // what the group costs, kept at its first node
+    const Strategy *old;  // NULL where the vertex stays as it is
+    size_t parent;        // toward the first vertex of its group
+    double before, after; // what the group costs, kept at its first vertex
 } Proposal;
 
 static Proposal *group_of(Proposal *changes, size_t index) {
@@ -15,11 +15,11 @@ static Proposal *group_of(Proposal *changes, size_t index) {
     return &changes[index];
 }
 
-// Joins the changed ends of a net into one group, and returns it; NULL if there are none.
-static Proposal *join_ends(Proposal *changes, const Net *net) {
+// Joins the changed ends of a hyperedge into one group, and returns it; NULL if there are none.
+static Proposal *join_ends(Proposal *changes, const Hyperedge *edge) {
     Proposal *group = NULL;
-    for (size_t i = 0; i <= net->sinks.count; i++) {
-        size_t index = (i ? net->sinks.at[i - 1] : net->source).node->index;
+    for (size_t i = 0; i <= edge->sinks.count; i++) {
+        size_t index = (i ? edge->sinks.at[i - 1] : edge->source).vertex->index;
         if (!changes[index].old)
             continue;
         Proposal *other = group_of(changes, index);
@@ -29,37 +29,40 @@ static Proposal *join_ends(Proposal *changes, const Net *net) {
     return group;
 }
 
-static void add_costs(Costs *costs, const Network *network, Proposal *changes, bool after) {
-    EACH (net, network->nets) {
-        Proposal *group = join_ends(changes, *net);
+static void add_costs(Costs *costs, const FactorGraph *factor_graph, Proposal *changes,
+                      bool after) {
+    EACH (edge, factor_graph->edges) {
+        Proposal *group = join_ends(changes, *edge);
         if (group)
-            *(after ? &group->after : &group->before) += net_cost(costs, *net, NULL);
+            *(after ? &group->after : &group->before) += edge_cost(costs, *edge, NULL);
     }
-    EACH (node, network->nodes) {
-        Proposal *group = changes[(*node)->index].old ? group_of(changes, (*node)->index) : NULL;
+    EACH (vertex, factor_graph->vertices) {
+        Proposal *group =
+            changes[(*vertex)->index].old ? group_of(changes, (*vertex)->index) : NULL;
         if (group)
-            *(after ? &group->after : &group->before) += node_cost(costs, *node, (*node)->strategy);
+            *(after ? &group->after : &group->before) +=
+                vertex_cost(costs, *vertex, (*vertex)->strategy);
     }
 }
 
-double adopt_improvements(Arena *arena, Costs *costs, const Network *network,
+double adopt_improvements(Arena *arena, Costs *costs, const FactorGraph *factor_graph,
                           const Strategy *const *proposed) {
-    Vertex *const *nodes = network->nodes.at;
-    Proposal *changes = NEW_ARRAY(arena, Proposal, network->nodes.count);
-    for (size_t i = 0; i < network->nodes.count; i++) {
-        changes[i].old = proposed[i] != nodes[i]->strategy ? nodes[i]->strategy : NULL;
+    Vertex *const *vertices = factor_graph->vertices.at;
+    Proposal *changes = NEW_ARRAY(arena, Proposal, factor_graph->vertices.count);
+    for (size_t i = 0; i < factor_graph->vertices.count; i++) {
+        changes[i].old = proposed[i] != vertices[i]->strategy ? vertices[i]->strategy : NULL;
         changes[i].parent = i;
     }
-    EACH (net, network->nets)
-        join_ends(changes, *net);
-    add_costs(costs, network, changes, false);
-    network_set_strategies(network, proposed);
-    add_costs(costs, network, changes, true);
+    EACH (edge, factor_graph->edges)
+        join_ends(changes, *edge);
+    add_costs(costs, factor_graph, changes, false);
+    factor_graph_set_strategies(factor_graph, proposed);
+    add_costs(costs, factor_graph, changes, true);
     double saving = 0;
-    for (size_t i = 0; i < network->nodes.count; i++) {
+    for (size_t i = 0; i < factor_graph->vertices.count; i++) {
         const Proposal *group = group_of(changes, i);
         if (changes[i].old && !(group->after < group->before * SURELY_LESS))
-            nodes[i]->strategy = changes[i].old;
+            vertices[i]->strategy = changes[i].old;
         else if (group == &changes[i])
             saving += group->before - group->after;
     }

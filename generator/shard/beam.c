@@ -1,17 +1,17 @@
 #include "shard/beam.h"
 
 #include "shard/adopt.h"
-#include "shard/node.h"
+#include "shard/vertex.h"
 
 #include <math.h>
 #include <stdlib.h>
 
 enum { NARROWEST_BEAM = 4 };
 
-// How many of a net's sinks are looked at for a copy to share.
+// How many of a hyperedge's sinks are looked at for a copy to share.
 enum { MOST_SHARERS = 8 };
 
-// Strategies for the nodes so far, last first.
+// Strategies for the vertices so far, last first.
 typedef struct Path {
     double cost;
     size_t number; // breaks ties
@@ -23,15 +23,15 @@ typedef VEC(Path *) Paths;
 
 // One sink's conversion, which can be priced once it and the source are decided.
 typedef struct Delivery {
-    const Net *net;
+    const Hyperedge *edge;
     size_t sink;
 } Delivery;
 
-// What deciding one node involves.
+// What deciding one vertex involves.
 typedef struct Stage {
-    Vertex *node;
+    Vertex *vertex;
     VEC(Delivery) deliveries;
-    VEC(End) open_ends; // all that later nodes' costs depend on
+    VEC(Endpoint) open_endpoints; // all that later vertices' costs depend on
 } Stage;
 
 typedef struct Beam {
@@ -42,20 +42,20 @@ typedef struct Beam {
     double bound;
 } Beam;
 
-static Stage stage_of(const Beam *beam, Vertex *node) {
-    Stage stage = {.node = node};
-    EACH (entry, beam->round->network->nets) {
-        const Net *net = *entry;
-        size_t source = net->source.node->index;
-        bool is_open = net_last_node(net) > node->index;
-        if (is_open && source <= node->index)
-            PUSH(beam->arena, stage.open_ends, net->source);
-        for (size_t i = 0; i < net->sinks.count; i++) {
-            size_t sink = net->sinks.at[i].node->index;
-            if (is_open && sink <= node->index)
-                PUSH(beam->arena, stage.open_ends, net->sinks.at[i]);
-            if ((source > sink ? source : sink) == node->index)
-                PUSH(beam->arena, stage.deliveries, (Delivery){net, i});
+static Stage stage_of(const Beam *beam, Vertex *vertex) {
+    Stage stage = {.vertex = vertex};
+    EACH (entry, beam->round->factor_graph->edges) {
+        const Hyperedge *edge = *entry;
+        size_t source = edge->source.vertex->index;
+        bool is_open = edge_last_vertex(edge) > vertex->index;
+        if (is_open && source <= vertex->index)
+            PUSH(beam->arena, stage.open_endpoints, edge->source);
+        for (size_t i = 0; i < edge->sinks.count; i++) {
+            size_t sink = edge->sinks.at[i].vertex->index;
+            if (is_open && sink <= vertex->index)
+                PUSH(beam->arena, stage.open_endpoints, edge->sinks.at[i]);
+            if ((source > sink ? source : sink) == vertex->index)
+                PUSH(beam->arena, stage.deliveries, (Delivery){edge, i});
         }
     }
     return stage;
@@ -63,30 +63,31 @@ static Stage stage_of(const Beam *beam, Vertex *node) {
 
 // From the source, or from the copy of an earlier sink if that is cheaper.
 static double delivery_cost(const Beam *beam, Delivery delivery, size_t decided) {
-    const Net *net = delivery.net;
+    const Hyperedge *edge = delivery.edge;
     Costs *costs = beam->round->costs;
-    const Layout *wanted = end_layout(beam->layouts, net->sinks.at[delivery.sink]);
-    double least = conversion_cost(costs, net, end_layout(beam->layouts, net->source), wanted);
+    const Layout *wanted = endpoint_layout(beam->layouts, edge->sinks.at[delivery.sink]);
+    double least =
+        conversion_cost(costs, edge, endpoint_layout(beam->layouts, edge->source), wanted);
     for (size_t i = 0; i < delivery.sink && i < MOST_SHARERS; i++) {
-        End other = net->sinks.at[i];
-        if (other.node->index <= decided)
-            least =
-                fmin(least, conversion_cost(costs, net, end_layout(beam->layouts, other), wanted));
+        Endpoint other = edge->sinks.at[i];
+        if (other.vertex->index <= decided)
+            least = fmin(
+                least, conversion_cost(costs, edge, endpoint_layout(beam->layouts, other), wanted));
     }
-    return least * net->weight;
+    return least * edge->weight;
 }
 
 static void follow_path(const Beam *beam, const Path *path, size_t length) {
     for (; length--; path = path->before)
-        beam->round->network->nodes.at[length]->strategy = path->strategy;
+        beam->round->factor_graph->vertices.at[length]->strategy = path->strategy;
 }
 
-// Of the paths that leave the same layouts to later nodes, only the cheapest is kept. They are told
-// apart by a hash of those.
+// Of the paths that leave the same layouts to later vertices, only the cheapest is kept. They are
+// told apart by a hash of those.
 static void add_path(const Beam *beam, const Stage *stage, Path path, Map *seen, Paths *paths) {
     uint64_t key[2] = {0};
-    EACH (end, stage->open_ends) {
-        key[1] = (uintptr_t)end_layout(beam->layouts, *end);
+    EACH (end, stage->open_endpoints) {
+        key[1] = (uintptr_t)endpoint_layout(beam->layouts, *end);
         key[0] = hash_bytes(key, sizeof key);
     }
     Path **known = (Path **)map_slot(beam->arena, seen, key, sizeof *key);
@@ -105,18 +106,18 @@ static int compare_paths(const void *left, const void *right) {
     return (a->number > b->number) - (a->number < b->number);
 }
 
-static Paths extend(const Beam *beam, Paths paths, Vertex *node, Candidates candidates) {
-    Stage stage = stage_of(beam, node);
+static Paths extend(const Beam *beam, Paths paths, Vertex *vertex, Candidates candidates) {
+    Stage stage = stage_of(beam, vertex);
     Paths longer = {0};
     Map seen = {0};
     size_t number = 0;
     EACH (path, paths) {
-        follow_path(beam, *path, node->index);
+        follow_path(beam, *path, vertex->index);
         EACH (candidate, candidates) {
-            node->strategy = *candidate;
-            double cost = (*path)->cost + node_cost(beam->round->costs, node, *candidate);
+            vertex->strategy = *candidate;
+            double cost = (*path)->cost + vertex_cost(beam->round->costs, vertex, *candidate);
             EACH (delivery, stage.deliveries)
-                cost += cost < beam->bound ? delivery_cost(beam, *delivery, node->index) : 0;
+                cost += cost < beam->bound ? delivery_cost(beam, *delivery, vertex->index) : 0;
             if (cost < beam->bound)
                 add_path(beam, &stage, (Path){cost, number++, *candidate, *path}, &seen, &longer);
         }
@@ -127,19 +128,19 @@ static Paths extend(const Beam *beam, Paths paths, Vertex *node, Candidates cand
     return longer;
 }
 
-// By node index; NULL if no path beats the bound.
+// By vertex index; NULL if no path beats the bound.
 static const Strategy **best_path(const Beam *beam) {
-    const Network *network = beam->round->network;
+    const FactorGraph *factor_graph = beam->round->factor_graph;
     Paths paths = {0};
     PUSH(beam->arena, paths, NEW(beam->arena, Path));
-    for (size_t i = 0; i < network->nodes.count && paths.count; i++) {
-        Vertex *node = network->nodes.at[i];
-        paths = extend(beam, paths, node, round_candidates(beam->round, beam->arena, node));
+    for (size_t i = 0; i < factor_graph->vertices.count && paths.count; i++) {
+        Vertex *vertex = factor_graph->vertices.at[i];
+        paths = extend(beam, paths, vertex, round_candidates(beam->round, beam->arena, vertex));
     }
     if (!paths.count)
         return NULL;
-    follow_path(beam, paths.at[0], network->nodes.count);
-    return network_strategies(beam->arena, network);
+    follow_path(beam, paths.at[0], factor_graph->vertices.count);
+    return factor_graph_strategies(beam->arena, factor_graph);
 }
 
 bool beam_run(const Round *round, double work) {
@@ -147,12 +148,12 @@ bool beam_run(const Round *round, double work) {
     if (width < NARROWEST_BEAM)
         return false;
     Beam beam = {arena_new(), round, &round->costs->strategies->target->layouts, (size_t)width,
-                 network_cost(round->costs, round->network)};
-    const Strategy **before = network_strategies(beam.arena, round->network);
+                 factor_graph_cost(round->costs, round->factor_graph)};
+    const Strategy **before = factor_graph_strategies(beam.arena, round->factor_graph);
     const Strategy **proposed = best_path(&beam);
-    network_set_strategies(round->network, before);
+    factor_graph_set_strategies(round->factor_graph, before);
     bool gained =
-        proposed && adopt_improvements(beam.arena, round->costs, round->network, proposed) > 0;
+        proposed && adopt_improvements(beam.arena, round->costs, round->factor_graph, proposed) > 0;
     arena_free(beam.arena);
     return gained;
 }

@@ -1,8 +1,8 @@
 #include "shard/cost.h"
 
 #include "base/numbers.h"
-#include "layout/recut.h"
-#include "shard/node.h"
+#include "layout/intermediate.h"
+#include "shard/vertex.h"
 
 #include <math.h>
 
@@ -11,10 +11,10 @@ static const double MOVE_TIE = 1e-10, BYTE_TIE = 1e-20;
 
 // Penalties that outweigh any real time. Each is a multiple of the least, so that `ordinary_part`
 // can take them off again.
-static const double AVOIDED_LAYOUT = 5e3, PARAM_STRAYS = 1e4, STATE_STRAYS = 16e4;
+static const double AVOIDED_LAYOUT = 5e3, PARAM_MOVES = 1e4, STATE_MOVES = 16e4;
 
-// Hubs are tried among this many of a net's layouts.
-enum { MOST_HUBS = 16 };
+// Intermediates are tried among this many of a hyperedge's layouts.
+enum { MOST_INTERMEDIATES = 16 };
 
 typedef struct Price {
     const Layout *from, *to;
@@ -91,19 +91,19 @@ const Route *costs_route(Costs *costs, sg_dtype dtype, const Layout *from, const
     return price->route;
 }
 
-AxisSet forbidden_axes(Costs *costs, const Net *net, const Layout *from, const Layout *to) {
-    return price_of(costs, net->tensor->dtype, from, to)->crossed & (AxisSet)~net->movable;
+AxisSet forbidden_axes(Costs *costs, const Hyperedge *edge, const Layout *from, const Layout *to) {
+    return price_of(costs, edge->tensor->dtype, from, to)->crossed & (AxisSet)~edge->movable;
 }
 
-double conversion_cost(Costs *costs, const Net *net, const Layout *from, const Layout *to) {
+double conversion_cost(Costs *costs, const Hyperedge *edge, const Layout *from, const Layout *to) {
     if (from == to)
         return 0;
-    const Price *price = price_of(costs, net->tensor->dtype, from, to);
-    if (net->stays_partial && price->reduces)
-        return price->seconds + STATE_STRAYS;
-    if (!(price->crossed & ~net->movable))
+    const Price *price = price_of(costs, edge->tensor->dtype, from, to);
+    if (edge->stays_partial && price->reduces)
+        return price->seconds + STATE_MOVES;
+    if (!(price->crossed & ~edge->movable))
         return price->seconds;
-    return price->seconds + (net->stored->role == SG_STATE ? STATE_STRAYS : PARAM_STRAYS);
+    return price->seconds + (edge->stored->role == SG_STATE ? STATE_MOVES : PARAM_MOVES);
 }
 
 static double stage_cost(Costs *costs, const Rule *rule, const Strategy *strategy) {
@@ -117,38 +117,38 @@ static double stage_cost(Costs *costs, const Rule *rule, const Strategy *strateg
     return seconds;
 }
 
-// Alike nodes run one after another, so what each needs only while it runs is counted once.
-double node_cost(Costs *costs, const Vertex *node, const Strategy *strategy) {
-    double seconds = node->op ? strategy->seconds : 0, bytes = 0;
+// Alike vertices run one after another, so what each needs only while it runs is counted once.
+double vertex_cost(Costs *costs, const Vertex *vertex, const Strategy *strategy) {
+    double seconds = vertex->op ? strategy->seconds : 0, bytes = 0;
     if (strategy->staged)
-        seconds += stage_cost(costs, node->rule, strategy);
-    for (int port = 0, count = node_port_count(node); port < count; port++) {
+        seconds += stage_cost(costs, vertex->rule, strategy);
+    for (int port = 0, count = vertex_port_count(vertex); port < count; port++) {
         const Layout *layout =
-            node_layout(&costs->strategies->target->layouts, node, strategy, port);
-        double shards = node->kept[port] + (node->op ? 1 : 0);
+            vertex_layout(&costs->strategies->target->layouts, vertex, strategy, port);
+        double shards = vertex->kept[port] + (vertex->op ? 1 : 0);
         bytes += shards * (double)layout->local_numel *
-                 (double)sg_dtype_size(node_tensor(node, port)->dtype);
-        if (layout == node->avoided && port == node->avoided_port)
+                 (double)sg_dtype_size(vertex_tensor(vertex, port)->dtype);
+        if (layout == vertex->avoided && port == vertex->avoided_port)
             seconds += AVOIDED_LAYOUT;
     }
-    return seconds * node->weight + bytes * (costs->byte_price + BYTE_TIE);
+    return seconds * vertex->weight + bytes * (costs->byte_price + BYTE_TIE);
 }
 
-// The distinct layouts that a net's sinks want, and what each costs from the source.
+// The distinct layouts that a hyperedge's sinks want, and what each costs from the source.
 typedef struct Wanted {
-    const Layout *at[MOST_HUBS];
-    double direct[MOST_HUBS];
+    const Layout *at[MOST_INTERMEDIATES];
+    double direct[MOST_INTERMEDIATES];
     size_t count;
     double overflow; // for the layouts that did not fit
 } Wanted;
 
-static void want(Costs *costs, const Net *net, const Layout *source, const Layout *layout,
+static void want(Costs *costs, const Hyperedge *edge, const Layout *source, const Layout *layout,
                  Wanted *wanted) {
     for (size_t i = 0; i < wanted->count; i++)
         if (wanted->at[i] == layout)
             return;
-    double direct = conversion_cost(costs, net, source, layout);
-    if (wanted->count == MOST_HUBS) {
+    double direct = conversion_cost(costs, edge, source, layout);
+    if (wanted->count == MOST_INTERMEDIATES) {
         wanted->overflow += direct;
     } else if (layout != source) {
         wanted->at[wanted->count] = layout;
@@ -156,14 +156,14 @@ static void want(Costs *costs, const Net *net, const Layout *source, const Layou
     }
 }
 
-double net_cost(Costs *costs, const Net *net, const Layout **hub) {
+double edge_cost(Costs *costs, const Hyperedge *edge, const Layout **intermediate) {
     Layouts *layouts = &costs->strategies->target->layouts;
-    const Layout *source = end_layout(layouts, net->source), *best_hub = NULL;
+    const Layout *source = endpoint_layout(layouts, edge->source), *best_intermediate = NULL;
     Wanted wanted;
     wanted.count = 0;
     wanted.overflow = 0;
-    EACH (sink, net->sinks)
-        want(costs, net, source, end_layout(layouts, *sink), &wanted);
+    EACH (sink, edge->sinks)
+        want(costs, edge, source, endpoint_layout(layouts, *sink), &wanted);
     double best = 0;
     for (size_t i = 0; i < wanted.count; i++)
         best += wanted.direct[i];
@@ -171,23 +171,23 @@ double net_cost(Costs *costs, const Net *net, const Layout **hub) {
         double total = wanted.direct[h];
         for (size_t i = 0; i < wanted.count; i++)
             total +=
-                fmin(wanted.direct[i], conversion_cost(costs, net, wanted.at[h], wanted.at[i]));
+                fmin(wanted.direct[i], conversion_cost(costs, edge, wanted.at[h], wanted.at[i]));
         if (total < best * (1 - 1e-12)) {
             best = total;
-            best_hub = wanted.at[h];
+            best_intermediate = wanted.at[h];
         }
     }
-    if (hub)
-        *hub = best_hub;
-    return (best + wanted.overflow) * net->weight;
+    if (intermediate)
+        *intermediate = best_intermediate;
+    return (best + wanted.overflow) * edge->weight;
 }
 
-double network_cost(Costs *costs, const Network *network) {
+double factor_graph_cost(Costs *costs, const FactorGraph *factor_graph) {
     double total = 0;
-    EACH (node, network->nodes)
-        total += node_cost(costs, *node, (*node)->strategy);
-    EACH (net, network->nets)
-        total += net_cost(costs, *net, NULL);
+    EACH (vertex, factor_graph->vertices)
+        total += vertex_cost(costs, *vertex, (*vertex)->strategy);
+    EACH (edge, factor_graph->edges)
+        total += edge_cost(costs, *edge, NULL);
     return total;
 }
 

@@ -2,7 +2,7 @@
 // then less memory, and a large one for a last resort.
 #pragma once
 
-#include "shard/network.h"
+#include "shard/factor_graph.h"
 #include "shard/route.h"
 
 typedef struct Costs {
@@ -17,20 +17,21 @@ Costs costs_new(Strategies *strategies);
 // The route that `conversion_cost` prices.
 const Route *costs_route(Costs *costs, sg_dtype dtype, const Layout *from, const Layout *to);
 
-// Without the net's weight.
-double conversion_cost(Costs *costs, const Net *net, const Layout *from, const Layout *to);
+// Without the hyperedge's weight.
+double conversion_cost(Costs *costs, const Hyperedge *edge, const Layout *from, const Layout *to);
 
 // The axes along which a conversion moves a tensor that should not move along them.
-AxisSet forbidden_axes(Costs *costs, const Net *net, const Layout *from, const Layout *to);
+AxisSet forbidden_axes(Costs *costs, const Hyperedge *edge, const Layout *from, const Layout *to);
 
-// The costs of nodes and nets include their weights.
-double node_cost(Costs *costs, const Vertex *node, const Strategy *strategy);
+// The costs of vertices and hyperedges include their weights.
+double vertex_cost(Costs *costs, const Vertex *vertex, const Strategy *strategy);
 
-// With the nodes' present strategies. Each distinct layout is made once, from the source or from
-// the hub: the one among them, if any, that serves others better. `hub` may be NULL.
-double net_cost(Costs *costs, const Net *net, const Layout **hub);
+// With the vertices' present strategies. Each distinct layout is made once, from the source or from
+// the intermediate: the one among them, if any, that serves others better. `intermediate` may be
+// NULL.
+double edge_cost(Costs *costs, const Hyperedge *edge, const Layout **intermediate);
 
-double network_cost(Costs *costs, const Network *network);
+double factor_graph_cost(Costs *costs, const FactorGraph *factor_graph);
 
 // A cost with its last resorts left out: the scale against which gains are small or large.
 double ordinary_part(double cost);

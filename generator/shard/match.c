@@ -77,14 +77,14 @@ static int factor_after(const Rule *rule, int factor) {
     return NO_FACTOR;
 }
 
-static void try_spill(Matcher *matcher, const Goal *goal, int factor) {
+static void try_sub_axis_split(Matcher *matcher, const Goal *goal, int factor) {
     int64_t size = matcher->split.factors[factor].extent.largest, ranks = axis_size(matcher, goal);
     if (size < 2 || size >= ranks || ranks % size)
         return;
     sg_placement cut = {.pieces = 1, .block = 1, .copies = ranks / size};
-    int spill = factor_after(matcher->split.rule, factor);
-    if (spill != NO_FACTOR)
-        try_choice(matcher, goal, (Choice){cut, factor, NO_LINEARITY, spill, 0});
+    int minor_factor = factor_after(matcher->split.rule, factor);
+    if (minor_factor != NO_FACTOR)
+        try_choice(matcher, goal, (Choice){cut, factor, NO_LINEARITY, minor_factor, 0});
 }
 
 // `cut` counts its pieces in what the earlier axes left of the factor.
@@ -149,7 +149,7 @@ void match_factor(Matcher *matcher, int axis, int factor, sg_placement cut, Choi
         try_joined(matcher, &goal, factor, cut);
     else if (described->kind != FACTOR_PART && (described->size > 1 || described->varies))
         try_cut(matcher, &goal, factor, cut);
-    try_spill(matcher, &goal, factor);
+    try_sub_axis_split(matcher, &goal, factor);
 }
 
 // The cut of the factor at `place` that would spread to the dimension's cut.
@@ -182,7 +182,7 @@ void match_placement(Matcher *matcher, int axis, int port, sg_placement placemen
         sg_placement cut = placement;
         if (narrow_cut(&matcher->split, dim, place, &cut))
             try_factor(matcher, &goal, dim->factors[place], cut);
-        try_spill(matcher, &goal, dim->factors[place]);
+        try_sub_axis_split(matcher, &goal, dim->factors[place]);
     }
 }
 

@@ -1,39 +1,39 @@
-// Unusual placements spread from where they arise: each is offered to the nodes on its net, and a
-// node that takes it offers what follows from that on its other nets.
+// Unusual placements spread from where they arise: each is offered to the vertices on its
+// hyperedge, and a vertex that takes it offers what follows from that on its other hyperedges.
 #include "shard/options.h"
 
 #include "base/numbers.h"
 #include "shard/match.h"
-#include "shard/node.h"
+#include "shard/vertex.h"
 
 #include <stdlib.h>
 
-// How many unusual cuts one node takes on from others. The search's work grows with their square.
+// How many unusual cuts one vertex takes on from others. The search's work grows with their square.
 enum { MOST_BORROWED = 3 };
 
-// A placement that some node would like a net's tensor to have.
+// A placement that some vertex would like a hyperedge's tensor to have.
 typedef struct Offer {
-    const Net *net;
+    const Hyperedge *edge;
     sg_placement placement;
 } Offer;
 
 typedef struct Attachment {
-    const Net *net;
+    const Hyperedge *edge;
     int port;
     bool is_source;
 } Attachment;
 
-typedef struct NodeState {
-    VEC(Attachment) nets;
+typedef struct VertexState {
+    VEC(Attachment) edges;
     int borrowed;
-} NodeState;
+} VertexState;
 
 typedef struct Spread {
     Strategies *strategies;
     Arena *arena;
     int axis;
-    Choices *options;  // by node
-    NodeState *states; // by node
+    Choices *options;    // by vertex
+    VertexState *states; // by vertex
     VEC(Offer) pending;
     Map offered;                               // the offers that have been followed
     Map matchers, matches, effects, suggested; // worked out once for each rule
@@ -70,20 +70,20 @@ static const sg_placement *effects_of(Spread *spread, const Rule *rule, const Ch
 // Every rule suggests plain splits by itself, so only other placements need to be passed on.
 static void offer(Spread *spread, Attachment attachment, sg_placement placement) {
     bool unusual = placement.pieces > 1 || placement.block > 1 || placement.copies > 1 ||
-                   (placement.pieces && attachment.net->tensor->shape->dims[placement.dim] < 2);
+                   (placement.pieces && attachment.edge->tensor->shape->dims[placement.dim] < 2);
     if (placement.reduction ? attachment.is_source : unusual)
-        PUSH(spread->arena, spread->pending, (Offer){attachment.net, placement});
+        PUSH(spread->arena, spread->pending, (Offer){attachment.edge, placement});
 }
 
-// A node that only holds a tensor has one layout, however many nets it touches.
-static int rule_port(const Vertex *node, int port) {
-    return node->op ? port : PORT_HELD;
+// A vertex that only holds a tensor has one layout, however many hyperedges it touches.
+static int rule_port(const Vertex *vertex, int port) {
+    return vertex->op ? port : PORT_HELD;
 }
 
-static void offer_effects(Spread *spread, const Vertex *node, const Choice *choice) {
-    const sg_placement *effects = effects_of(spread, node->rule, choice);
-    EACH (attachment, spread->states[node->index].nets)
-        offer(spread, *attachment, effects[rule_port(node, attachment->port)]);
+static void offer_effects(Spread *spread, const Vertex *vertex, const Choice *choice) {
+    const sg_placement *effects = effects_of(spread, vertex->rule, choice);
+    EACH (attachment, spread->states[vertex->index].edges)
+        offer(spread, *attachment, effects[rule_port(vertex, attachment->port)]);
 }
 
 static const Choices *matches_of(Spread *spread, const Rule *rule, int port,
@@ -101,17 +101,17 @@ static const Choices *matches_of(Spread *spread, const Rule *rule, int port,
     return *slot;
 }
 
-static void take_offer(Spread *spread, End end, sg_placement placement) {
-    const Vertex *node = end.node;
-    int *borrowed = &spread->states[node->index].borrowed;
+static void take_offer(Spread *spread, Endpoint endpoint, sg_placement placement) {
+    const Vertex *vertex = endpoint.vertex;
+    int *borrowed = &spread->states[vertex->index].borrowed;
     bool can_take =
-        placement.reduction ? node->op || node->may_be_partial : *borrowed < MOST_BORROWED;
-    if (!can_take || !has_bit(node->free, spread->axis))
+        placement.reduction ? vertex->op || vertex->may_be_partial : *borrowed < MOST_BORROWED;
+    if (!can_take || !has_bit(vertex->free, spread->axis))
         return;
-    EACH (choice, *matches_of(spread, node->rule, rule_port(node, end.port), placement))
-        if (choices_add(spread->arena, &spread->options[node->index], *choice)) {
+    EACH (choice, *matches_of(spread, vertex->rule, rule_port(vertex, endpoint.port), placement))
+        if (choices_add(spread->arena, &spread->options[vertex->index], *choice)) {
             *borrowed += !placement.reduction;
-            offer_effects(spread, node, *choice);
+            offer_effects(spread, vertex, *choice);
         }
 }
 
@@ -124,24 +124,24 @@ static void follow_offers(Spread *spread) {
             continue;
         *seen = spread;
         if (!next.placement.reduction)
-            take_offer(spread, next.net->source, next.placement);
-        EACH (sink, next.net->sinks)
+            take_offer(spread, next.edge->source, next.placement);
+        EACH (sink, next.edge->sinks)
             take_offer(spread, *sink, next.placement);
     }
 }
 
 // Partial values pass only where one can arrive, so linearities are left to the offers.
-static void suggest_cuts(Spread *spread, const Vertex *node) {
+static void suggest_cuts(Spread *spread, const Vertex *vertex) {
     Choices **slot =
-        (Choices **)map_slot(spread->arena, &spread->suggested, &node->rule, sizeof node->rule);
+        (Choices **)map_slot(spread->arena, &spread->suggested, &vertex->rule, sizeof vertex->rule);
     if (!*slot) {
         *slot = NEW(spread->arena, Choices);
-        **slot = choices_of_rule(spread->strategies, node->rule, spread->axis);
+        **slot = choices_of_rule(spread->strategies, vertex->rule, spread->axis);
     }
     EACH (choice, **slot)
         if ((*choice)->linearity == NO_LINEARITY) {
-            PUSH(spread->arena, spread->options[node->index], *choice);
-            offer_effects(spread, node, *choice);
+            PUSH(spread->arena, spread->options[vertex->index], *choice);
+            offer_effects(spread, vertex, *choice);
         }
 }
 
@@ -149,7 +149,7 @@ static void suggest_cuts(Spread *spread, const Vertex *node) {
 static int compare_offers(const void *left, const void *right) {
     const Offer *a = left, *b = right;
     int64_t order[][2] = {{a->placement.pieces, b->placement.pieces},
-                          {(int64_t)a->net->index, (int64_t)b->net->index},
+                          {(int64_t)a->edge->index, (int64_t)b->edge->index},
                           {a->placement.dim, b->placement.dim},
                           {a->placement.block, b->placement.block},
                           {a->placement.copies, b->placement.copies},
@@ -163,43 +163,43 @@ static int compare_offers(const void *left, const void *right) {
     return !a->placement.parts - !b->placement.parts;
 }
 
-static void attach_nets(Spread *spread, const Network *network) {
-    EACH (entry, network->nets) {
-        const Net *net = *entry;
-        PUSH(spread->arena, spread->states[net->source.node->index].nets,
-             (Attachment){net, net->source.port, true});
-        EACH (sink, net->sinks)
-            PUSH(spread->arena, spread->states[sink->node->index].nets,
-                 (Attachment){net, sink->port, false});
+static void attach_edges(Spread *spread, const FactorGraph *factor_graph) {
+    EACH (entry, factor_graph->edges) {
+        const Hyperedge *edge = *entry;
+        PUSH(spread->arena, spread->states[edge->source.vertex->index].edges,
+             (Attachment){edge, edge->source.port, true});
+        EACH (sink, edge->sinks)
+            PUSH(spread->arena, spread->states[sink->vertex->index].edges,
+                 (Attachment){edge, sink->port, false});
     }
 }
 
-static void offer_pin(Spread *spread, const Vertex *node) {
+static void offer_pin(Spread *spread, const Vertex *vertex) {
     Layouts *layouts = &spread->strategies->target->layouts;
-    EACH (attachment, spread->states[node->index].nets) {
-        const Layout *layout = node_layout(layouts, node, node->strategy, attachment->port);
+    EACH (attachment, spread->states[vertex->index].edges) {
+        const Layout *layout = vertex_layout(layouts, vertex, vertex->strategy, attachment->port);
         offer(spread, *attachment, placement_alone(layout, spread->axis));
         if (has_bit(layout->nesting, spread->axis))
             offer(spread, *attachment, layout->unnested[spread->axis]);
     }
 }
 
-Choices *options_along(Strategies *strategies, const Network *network, int axis) {
+Choices *options_along(Strategies *strategies, const FactorGraph *factor_graph, int axis) {
     Arena *arena = arena_new();
     Spread spread = {strategies, arena, axis,
-                     .options = NEW_ARRAY(strategies->arena, Choices, network->nodes.count),
-                     .states = NEW_ARRAY(arena, NodeState, network->nodes.count)};
-    attach_nets(&spread, network);
-    EACH (node, network->nodes)
-        if (has_bit((*node)->free, axis))
-            suggest_cuts(&spread, *node);
+                     .options = NEW_ARRAY(strategies->arena, Choices, factor_graph->vertices.count),
+                     .states = NEW_ARRAY(arena, VertexState, factor_graph->vertices.count)};
+    attach_edges(&spread, factor_graph);
+    EACH (vertex, factor_graph->vertices)
+        if (has_bit((*vertex)->free, axis))
+            suggest_cuts(&spread, *vertex);
     if (spread.pending.count)
         qsort(spread.pending.at, spread.pending.count, sizeof(Offer), compare_offers);
-    EACH (node, network->nodes)
-        if (!has_bit((*node)->free, axis))
-            offer_pin(&spread, *node);
+    EACH (vertex, factor_graph->vertices)
+        if (!has_bit((*vertex)->free, axis))
+            offer_pin(&spread, *vertex);
     follow_offers(&spread);
-    for (size_t i = 0; i < network->nodes.count; i++) {
+    for (size_t i = 0; i < factor_graph->vertices.count; i++) {
         Choices *options = &spread.options[i];
         options->capacity = options->count;
         options->at = arena_copy(strategies->arena, options->at, options->count * sizeof(Choice *));

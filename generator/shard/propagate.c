@@ -1,10 +1,10 @@
 #include "shard/propagate.h"
 
 #include "base/numbers.h"
-#include "layout/recut.h"
+#include "layout/intermediate.h"
 #include "shard/match.h"
-#include "shard/node.h"
-#include "shard/refusal.h"
+#include "shard/strict_error.h"
+#include "shard/vertex.h"
 
 #include <math.h>
 #include <string.h>
@@ -26,64 +26,64 @@ typedef struct Propagation {
 } Propagation;
 
 // A partial result is charged for completing it, or every product would be left partial.
-static double own_cost(Propagation *run, const Vertex *node, const Layout *const *inputs,
+static double own_cost(Propagation *run, const Vertex *vertex, const Layout *const *inputs,
                        const Strategy *strategy) {
-    double cost = node_cost(run->costs, node, strategy);
-    for (int port = 0; port < node->rule->input_count; port++)
-        cost +=
-            conversion_cost(run->costs, node->inputs[port], inputs[port], strategy->layouts[port]);
-    const Layout *result = strategy->layouts[node->rule->input_count];
-    Net outgoing = {.tensor = node->tensor, .movable = ALL_AXES};
+    double cost = vertex_cost(run->costs, vertex, strategy);
+    for (int port = 0; port < vertex->rule->input_count; port++)
+        cost += conversion_cost(run->costs, vertex->inputs[port], inputs[port],
+                                strategy->layouts[port]);
+    const Layout *result = strategy->layouts[vertex->rule->input_count];
+    Hyperedge outgoing = {.tensor = vertex->tensor, .movable = ALL_AXES};
     return cost +
            conversion_cost(run->costs, &outgoing, result,
                            layout_completed(&run->job->target->layouts, result, result->partial));
 }
 
-static Choices choices_near(Propagation *run, const Vertex *node, const Layout *const *inputs,
+static Choices choices_near(Propagation *run, const Vertex *vertex, const Layout *const *inputs,
                             int axis) {
-    Choices choices = choices_of_rule(run->strategies, node->rule, axis);
-    Matcher matcher = matcher_new(run->strategies, node->rule);
-    for (int port = 0; port < node->rule->input_count; port++)
+    Choices choices = choices_of_rule(run->strategies, vertex->rule, axis);
+    Matcher matcher = matcher_new(run->strategies, vertex->rule);
+    for (int port = 0; port < vertex->rule->input_count; port++)
         match_placement(&matcher, axis, port, placement_alone(inputs[port], axis), &choices);
     return choices;
 }
 
 // Leaves parameters and state where they must stay, and replicates everything else.
-static const Strategy *anchored_strategy(Propagation *run, const Vertex *node,
+static const Strategy *anchored_strategy(Propagation *run, const Vertex *vertex,
                                          const Layout *const *inputs) {
     Layouts *layouts = &run->job->target->layouts;
     const Layout **anchored =
-        NEW_ARRAY(run->strategies->arena, const Layout *, node->rule->input_count);
-    for (int port = 0; port < node->rule->input_count; port++) {
+        NEW_ARRAY(run->strategies->arena, const Layout *, vertex->rule->input_count);
+    for (int port = 0; port < vertex->rule->input_count; port++) {
         const Layout *replicated = layout_replicated(layouts, inputs[port]->shape);
         anchored[port] =
-            layout_borrowing(layouts, inputs[port], node->inputs[port]->movable, replicated);
+            layout_borrowing(layouts, inputs[port], vertex->inputs[port]->movable, replicated);
         anchored[port] = anchored[port] ? anchored[port] : replicated;
     }
     Obstacle obstacle;
-    return strategy_following(run->strategies, node->rule, anchored, &obstacle);
+    return strategy_following(run->strategies, vertex->rule, anchored, &obstacle);
 }
 
 // Improves on the anchored strategy one axis at a time, twice round.
-static const Strategy *cheapest_alone(Propagation *run, const Vertex *node,
+static const Strategy *cheapest_alone(Propagation *run, const Vertex *vertex,
                                       const Layout *const *inputs) {
     int axis_count = run->job->target->mesh.axis_count;
     const Choice *choices[SG_MAX_AXES];
     Choices near[SG_MAX_AXES];
     for (int axis = 0; axis < axis_count; axis++) {
         choices[axis] = choice_replicate(run->strategies);
-        near[axis] = choices_near(run, node, inputs, axis);
+        near[axis] = choices_near(run, vertex, inputs, axis);
     }
-    const Strategy *best = anchored_strategy(run, node, inputs);
-    best = best ? best : strategy_of(run->strategies, node->rule, choices);
+    const Strategy *best = anchored_strategy(run, vertex, inputs);
+    best = best ? best : strategy_of(run->strategies, vertex->rule, choices);
     memcpy(choices, best->choices, sizeof choices);
-    double least = own_cost(run, node, inputs, best);
+    double least = own_cost(run, vertex, inputs, best);
     for (int turn = 0; turn < 2 * axis_count - 1; turn++) {
         int axis = turn % axis_count;
         EACH (choice, near[axis]) {
             choices[axis] = *choice;
-            const Strategy *strategy = strategy_of(run->strategies, node->rule, choices);
-            double cost = strategy ? own_cost(run, node, inputs, strategy) : INFINITY;
+            const Strategy *strategy = strategy_of(run->strategies, vertex->rule, choices);
+            double cost = strategy ? own_cost(run, vertex, inputs, strategy) : INFINITY;
             best = cost < least ? strategy : best;
             least = fmin(cost, least);
         }
@@ -93,70 +93,73 @@ static const Strategy *cheapest_alone(Propagation *run, const Vertex *node,
 }
 
 // Ops with the same rule and the same inputs are decided once.
-static Decision **decision_for(Propagation *run, const Vertex *node, bool strict) {
+static Decision **decision_for(Propagation *run, const Vertex *vertex, bool strict) {
     Arena *arena = run->strategies->arena;
     run->inputs.count = run->key.count = 0;
-    PUSH(arena, run->key, (uintptr_t)node->rule);
+    PUSH(arena, run->key, (uintptr_t)vertex->rule);
     PUSH(arena, run->key, strict);
-    for (int port = 0; port < node->rule->input_count; port++) {
+    for (int port = 0; port < vertex->rule->input_count; port++) {
         PUSH(arena, run->inputs,
-             end_layout(&run->job->target->layouts, node->inputs[port]->source));
+             endpoint_layout(&run->job->target->layouts, vertex->inputs[port]->source));
         PUSH(arena, run->key, (uintptr_t)run->inputs.at[port]);
-        PUSH(arena, run->key, node->inputs[port]->movable | node->inputs[port]->stays_partial << 8);
+        PUSH(arena, run->key,
+             vertex->inputs[port]->movable | vertex->inputs[port]->stays_partial << 8);
     }
     return (Decision **)map_slot(arena, &run->decisions, run->key.at,
                                  run->key.count * sizeof *run->key.at);
 }
 
-static bool decide_op(Propagation *run, Vertex *node) {
-    bool forward = node->op->phase == PHASE_FORWARD,
+static bool decide_op(Propagation *run, Vertex *vertex) {
+    bool forward = vertex->op->phase == PHASE_FORWARD,
          strict = run->job->constraints.strict && forward;
-    Decision **slot = decision_for(run, node, strict);
+    Decision **slot = decision_for(run, vertex, strict);
     const Layout *const *inputs = run->inputs.at;
     if (!*slot) {
         Obstacle obstacle;
         const Strategy *strategy =
-            strategy_following(run->strategies, node->rule, inputs, &obstacle);
+            strategy_following(run->strategies, vertex->rule, inputs, &obstacle);
         if (!strategy && strict)
-            return refuse_op(run->strategies, run->diag, node, inputs, obstacle);
+            return fail_strict(run->strategies, run->diag, vertex, inputs, obstacle);
         *slot = NEW(run->strategies->arena, Decision);
         (*slot)->followed = strategy != NULL;
-        (*slot)->strategy = strategy ? strategy : cheapest_alone(run, node, inputs);
+        (*slot)->strategy = strategy ? strategy : cheapest_alone(run, vertex, inputs);
     }
-    node->strategy = (*slot)->strategy;
-    node->free = strict ? 0 : node->free;
+    vertex->strategy = (*slot)->strategy;
+    vertex->free = strict ? 0 : vertex->free;
     run->followed &= (*slot)->followed || !forward;
     return true;
 }
 
 // The pin, and along the free axes what the tensor comes with, if the two fit together.
-static const Layout *layout_on_arrival(Propagation *run, const Vertex *node, bool strict) {
+static const Layout *layout_on_arrival(Propagation *run, const Vertex *vertex, bool strict) {
     Layouts *layouts = &run->job->target->layouts;
-    const Layout *made = end_layout(layouts, node->inputs[PORT_HELD]->source);
-    const Layout *merged = layout_allowed(layouts, node, made);
+    const Layout *made = endpoint_layout(layouts, vertex->inputs[PORT_HELD]->source);
+    const Layout *merged = layout_allowed(layouts, vertex, made);
     if (!merged)
-        return node->pinned;
-    return strict || node->may_be_partial ? merged : layout_completed(layouts, merged, node->free);
+        return vertex->pinned;
+    return strict || vertex->may_be_partial ? merged
+                                            : layout_completed(layouts, merged, vertex->free);
 }
 
-static bool decide_holder(Propagation *run, Vertex *node) {
-    const Op *producer = node->tensor->producer;
+static bool decide_holder(Propagation *run, Vertex *vertex) {
+    const Op *producer = vertex->tensor->producer;
     bool strict = run->job->constraints.strict && !(producer && producer->phase == PHASE_BACKWARD);
-    const Layout *layout = producer ? layout_on_arrival(run, node, strict) : node->pinned;
-    node->strategy = strategy_holding(run->strategies, node->rule, layout);
-    node->free = strict ? 0 : node->free;
-    if (!node->follower || end_layout(&run->job->target->layouts, (End){node, PORT_FOLLOWER}))
+    const Layout *layout = producer ? layout_on_arrival(run, vertex, strict) : vertex->pinned;
+    vertex->strategy = strategy_holding(run->strategies, vertex->rule, layout);
+    vertex->free = strict ? 0 : vertex->free;
+    if (!vertex->follower ||
+        endpoint_layout(&run->job->target->layouts, (Endpoint){vertex, PORT_FOLLOWER}))
         return true;
-    const Pin *pin = node->follower->pin;
+    const Pin *pin = vertex->follower->pin;
     return fail(run->diag, pin->sources[__builtin_ctz(pin->fixed)], TAG_LAYOUT,
                 "the pin of `%s` does not fit with %s, the layout of `%s` along the other axes",
-                node->follower->name, layout_text(run->job->arena, layout), node->tensor->name);
+                vertex->follower->name, layout_text(run->job->arena, layout), vertex->tensor->name);
 }
 
-bool propagate(Costs *costs, Network *network, Diag *diag, bool *followed) {
+bool propagate(Costs *costs, FactorGraph *factor_graph, Diag *diag, bool *followed) {
     Propagation run = {costs, costs->strategies, costs->strategies->job, diag, .followed = true};
-    EACH (node, network->nodes)
-        if (!((*node)->op ? decide_op(&run, *node) : decide_holder(&run, *node)))
+    EACH (vertex, factor_graph->vertices)
+        if (!((*vertex)->op ? decide_op(&run, *vertex) : decide_holder(&run, *vertex)))
             return false;
     *followed = run.followed;
     return true;

@@ -3,7 +3,7 @@
 
 #include "shard/cost.h"
 
-// Gives every node a strategy. In strict mode the forward pass's are final, and an op that would
+// Gives every vertex a strategy. In strict mode the forward pass's are final, and an op that would
 // need communication is an error; otherwise such an op takes what is cheapest for itself alone, and
 // `*followed` is cleared.
-bool propagate(Costs *costs, Network *network, Diag *diag, bool *followed);
+bool propagate(Costs *costs, FactorGraph *factor_graph, Diag *diag, bool *followed);

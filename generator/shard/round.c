@@ -2,7 +2,7 @@
 
 #include "base/numbers.h"
 #include "shard/adopt.h"
-#include "shard/node.h"
+#include "shard/vertex.h"
 
 #include <math.h>
 #include <string.h>
@@ -18,17 +18,17 @@ static const double WORTH_BRANCHING = 2e-3, BRANCHING_WORK = 1e6;
 typedef struct Product {
     const Round *round;
     Arena *arena;
-    const Vertex *node;
+    const Vertex *vertex;
     const Choice *choices[SG_MAX_AXES];
     Candidates candidates;
 } Product;
 
 static void list_strategy(Product *listing) {
     Strategies *strategies = listing->round->costs->strategies;
-    const Vertex *node = listing->node;
+    const Vertex *vertex = listing->vertex;
     const Strategy *strategy =
-        node_strategy(strategies, node, listing->choices, listing->round->absent);
-    if (strategy && strategy != node->strategy)
+        vertex_strategy(strategies, vertex, listing->choices, listing->round->absent);
+    if (strategy && strategy != vertex->strategy)
         PUSH(listing->arena, listing->candidates, strategy);
 }
 
@@ -42,7 +42,7 @@ static void list_products(Product *listing, AxisSet axes) {
     AxisSet rest = axes & (AxisSet)(axes - 1);
     const Choice *present = listing->choices[axis];
     list_products(listing, rest);
-    EACH (option, listing->round->options[axis][listing->node->index]) {
+    EACH (option, listing->round->options[axis][listing->vertex->index]) {
         listing->choices[axis] = *option;
         if (*option != present)
             list_products(listing, rest);
@@ -50,18 +50,18 @@ static void list_products(Product *listing, AxisSet axes) {
     listing->choices[axis] = present;
 }
 
-Candidates round_candidates(const Round *round, Arena *arena, const Vertex *node) {
-    Product listing = {round, arena, node, {0}, {0}};
-    PUSH(arena, listing.candidates, node->strategy);
-    memcpy(listing.choices, node->strategy->choices, sizeof listing.choices);
-    if (round->axes & node->free)
-        list_products(&listing, round->axes & node->free);
+Candidates round_candidates(const Round *round, Arena *arena, const Vertex *vertex) {
+    Product listing = {round, arena, vertex, {0}, {0}};
+    PUSH(arena, listing.candidates, vertex->strategy);
+    memcpy(listing.choices, vertex->strategy->choices, sizeof listing.choices);
+    if (round->axes & vertex->free)
+        list_products(&listing, round->axes & vertex->free);
     return listing.candidates;
 }
 
 static void note_runners_up(const Round *round, Beliefs *beliefs, const Candidates *candidates) {
     int axis = __builtin_ctz(round->axes);
-    for (size_t i = 0; i < round->network->nodes.count; i++) {
+    for (size_t i = 0; i < round->factor_graph->vertices.count; i++) {
         double *costs = beliefs_of(beliefs, i);
         round->runners_up[i].count = 0;
         for (size_t listed = 0; listed <= RUNNERS_UP && listed < candidates[i].count; listed++) {
@@ -81,7 +81,7 @@ typedef struct Descent {
     Beliefs *beliefs;
     const Candidates *candidates;
     const Strategy **picks;
-    double cost; // of the nodes' present strategies
+    double cost; // of the vertices' present strategies
     double work_done;
 } Descent;
 
@@ -97,7 +97,7 @@ static double converge(Descent *descent) {
         if (last || sweep % SWEEPS_PER_PICK == 0) {
             beliefs_pick(descent->beliefs, descent->picks);
             descent->cost -= adopt_improvements(descent->arena, descent->round->costs,
-                                                descent->round->network, descent->picks);
+                                                descent->round->factor_graph, descent->picks);
         }
         if (last || descent->cost - bound < tolerance)
             return bound;
@@ -105,16 +105,16 @@ static double converge(Descent *descent) {
     }
 }
 
-// Where loops leave the bound short of the cost, a doubtful node is tried with its best candidate
+// Where loops leave the bound short of the cost, a doubtful vertex is tried with its best candidate
 // and then without.
 static void branch(Descent *descent, double bound, double work_limit) {
     double gap = descent->cost - bound;
-    size_t node, best;
+    size_t vertex, best;
     if (gap < WORTH_BRANCHING * ordinary_part(descent->cost) || descent->work_done >= work_limit ||
-        !beliefs_most_doubtful(descent->beliefs, gap / 16, &node, &best))
+        !beliefs_most_doubtful(descent->beliefs, gap / 16, &vertex, &best))
         return;
-    size_t count = descent->candidates[node].count;
-    double *own = beliefs_own_costs(descent->beliefs, node);
+    size_t count = descent->candidates[vertex].count;
+    double *own = beliefs_own_costs(descent->beliefs, vertex);
     const double *saved = arena_copy(descent->arena, own, count * sizeof *own);
     for (size_t k = 0; k < count; k++)
         own[k] = k == best ? saved[k] : INFINITY;
@@ -129,16 +129,16 @@ static void branch(Descent *descent, double bound, double work_limit) {
 
 bool round_run(const Round *round) {
     Arena *arena = arena_new();
-    const Network *network = round->network;
-    Candidates *candidates = NEW_ARRAY(arena, Candidates, network->nodes.count);
-    EACH (node, network->nodes)
-        candidates[(*node)->index] = round_candidates(round, arena, *node);
-    double before = network_cost(round->costs, network);
+    const FactorGraph *factor_graph = round->factor_graph;
+    Candidates *candidates = NEW_ARRAY(arena, Candidates, factor_graph->vertices.count);
+    EACH (vertex, factor_graph->vertices)
+        candidates[(*vertex)->index] = round_candidates(round, arena, *vertex);
+    double before = factor_graph_cost(round->costs, factor_graph);
     Descent descent = {round,
                        arena,
-                       beliefs_new(arena, round->costs, network, candidates),
+                       beliefs_new(arena, round->costs, factor_graph, candidates),
                        candidates,
-                       NEW_ARRAY(arena, const Strategy *, network->nodes.count),
+                       NEW_ARRAY(arena, const Strategy *, factor_graph->vertices.count),
                        .cost = before};
     double bound = converge(&descent);
     if (round->runners_up)
@@ -150,25 +150,25 @@ bool round_run(const Round *round) {
 }
 
 // At most: some combinations of choices are not allowed.
-static double candidates_of(const Round *round, const Vertex *node) {
+static double candidates_of(const Round *round, const Vertex *vertex) {
     double count = 1;
     for (int axis = 0; round->axes >> axis; axis++)
-        if (has_bit(round->axes & node->free, axis))
-            count *= (double)round->options[axis][node->index].count;
+        if (has_bit(round->axes & vertex->free, axis))
+            count *= (double)round->options[axis][vertex->index].count;
     return count;
 }
 
 double round_candidate_count(const Round *round) {
     double count = 0;
-    EACH (node, round->network->nodes)
-        count += candidates_of(round, *node);
+    EACH (vertex, round->factor_graph->vertices)
+        count += candidates_of(round, *vertex);
     return count;
 }
 
 double round_work(const Round *round) {
     double work = 0;
-    EACH (node, round->network->nodes) {
-        double count = candidates_of(round, *node);
+    EACH (vertex, round->factor_graph->vertices) {
+        double count = candidates_of(round, *vertex);
         work += count * count;
     }
     return work;

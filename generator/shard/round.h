@@ -1,23 +1,26 @@
-// One round of the search: every node may change its choices along some axes, and holds the others.
+// One round of the search: every vertex may change its choices along some axes, and holds the
+// others.
 #pragma once
 
-#include "shard/beliefs.h"
+#include "shard/trws.h"
 
 typedef struct Round {
     Costs *costs;
-    const Network *network;
-    Choices *const *options; // by axis, then by node index
+    const FactorGraph *factor_graph;
+    Choices *const *options; // by axis, then by vertex index
     AxisSet axes;            // that vary
-    AxisSet absent;          // left out for now: every node replicates along them, pinned or not
+    AxisSet absent;          // left out for now: every vertex replicates along them, pinned or not
 
-    // Optional, by node index: gets the choices, along the one axis, that came closest to winning.
+    // Optional, by vertex index: gets the choices, along the one axis, that came closest to
+    // winning.
     Choices *runners_up;
 } Round;
 
-// A node's present strategy, then the others that it may take.
-Candidates round_candidates(const Round *round, Arena *arena, const Vertex *node);
+// A vertex's present strategy, then the others that it may take.
+Candidates round_candidates(const Round *round, Arena *arena, const Vertex *vertex);
 
-// Changes the nodes' strategies, never for the worse. Returns whether it gained anything of note.
+// Changes the vertices' strategies, never for the worse. Returns whether it gained anything of
+// note.
 bool round_run(const Round *round);
 
 // How many candidates it would weigh, and how many pairs of them.

@@ -3,8 +3,8 @@
 #include "shard/route.h"
 
 #include "base/numbers.h"
+#include "layout/intermediate.h"
 #include "layout/overlap.h"
-#include "layout/recut.h"
 #include "shard/move.h"
 
 // How far an uneven exchange is counted rank by rank, before a bound is taken instead.

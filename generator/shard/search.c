@@ -1,14 +1,14 @@
-// A node's strategies multiply with the mesh's axes, so most rounds vary one axis and hold the
+// A vertex's strategies multiply with the mesh's axes, so most rounds vary one axis and hold the
 // others. That alone gets stuck where one axis has taken another's best place. So the search also
 // starts afresh with other axes going first, and then varies several axes together among the
-// choices that did well. A small network gets more of each, and a beam search at the end.
+// choices that did well. A small factor graph gets more of each, and a beam search at the end.
 #include "shard/search.h"
 
 #include "base/numbers.h"
 #include "shard/adopt.h"
 #include "shard/beam.h"
-#include "shard/node.h"
 #include "shard/options.h"
+#include "shard/vertex.h"
 
 #include <math.h>
 
@@ -21,32 +21,33 @@ static const double JOINT_WORK = 6e4;
 // The candidates that the beam search may weigh.
 static const double BEAM_WORK = 1e5;
 
-// A network with few nodes is small. One with many gets two fresh starts, not one for each axis.
-enum { FEW_NODES = 48, MANY_NODES = 1000 };
+// A factor graph with few vertices is small. One with many gets two fresh starts, not one for each
+// axis.
+enum { FEW_VERTICES = 48, MANY_VERTICES = 1000 };
 
 typedef struct Effort {
     const Search *search;
     Arena *arena;
     double work_left;
-    Choices *runners_up[SG_MAX_AXES], *shortlists[SG_MAX_AXES]; // by node index
+    Choices *runners_up[SG_MAX_AXES], *shortlists[SG_MAX_AXES]; // by vertex index
 } Effort;
 
-Search search_new(Costs *costs, const Network *network) {
-    Search search = {.costs = costs, .network = network};
-    EACH (node, network->nodes)
-        search.axes |= (*node)->free;
+Search search_new(Costs *costs, const FactorGraph *factor_graph) {
+    Search search = {.costs = costs, .factor_graph = factor_graph};
+    EACH (vertex, factor_graph->vertices)
+        search.axes |= (*vertex)->free;
     for (int axis = 0; search.axes >> axis; axis++)
         if (has_bit(search.axes, axis))
-            search.options[axis] = options_along(costs->strategies, network, axis);
+            search.options[axis] = options_along(costs->strategies, factor_graph, axis);
     return search;
 }
 
 static bool is_small(const Search *search) {
-    return search->network->nodes.count < FEW_NODES;
+    return search->factor_graph->vertices.count < FEW_VERTICES;
 }
 
 static Round round_over(const Search *search, AxisSet axes) {
-    return (Round){search->costs, search->network, search->options, .axes = axes};
+    return (Round){search->costs, search->factor_graph, search->options, .axes = axes};
 }
 
 // Goes round the axes until none of them gains, or for MOST_PASSES.
@@ -64,23 +65,23 @@ static void vary_each_axis(const Effort *effort) {
 }
 
 static void shortlist_present(const Effort *effort) {
-    EACH (node, effort->search->network->nodes)
-        for (int axis = 0; (*node)->free >> axis; axis++)
-            if (has_bit((*node)->free, axis))
-                choices_add(effort->arena, &effort->shortlists[axis][(*node)->index],
-                            (*node)->strategy->choices[axis]);
+    EACH (vertex, effort->search->factor_graph->vertices)
+        for (int axis = 0; (*vertex)->free >> axis; axis++)
+            if (has_bit((*vertex)->free, axis))
+                choices_add(effort->arena, &effort->shortlists[axis][(*vertex)->index],
+                            (*vertex)->strategy->choices[axis]);
 }
 
 // Replicates along the absent axes, and meets the pins along the others as `met` does.
-static void set_absent(const Search *search, Vertex *node, const Strategy *met, AxisSet absent) {
+static void set_absent(const Search *search, Vertex *vertex, const Strategy *met, AxisSet absent) {
     Strategies *strategies = search->costs->strategies;
     const Choice *choices[SG_MAX_AXES];
     for (int axis = 0; axis < strategies->target->mesh.axis_count; axis++) {
-        const Strategy *model = has_bit(node->free, axis) ? node->strategy : met;
+        const Strategy *model = has_bit(vertex->free, axis) ? vertex->strategy : met;
         choices[axis] = has_bit(absent, axis) ? choice_replicate(strategies) : model->choices[axis];
     }
-    const Strategy *strategy = node_strategy(strategies, node, choices, absent);
-    node->strategy = strategy ? strategy : met;
+    const Strategy *strategy = vertex_strategy(strategies, vertex, choices, absent);
+    vertex->strategy = strategy ? strategy : met;
 }
 
 // The largest of the preferred axes among `axes`, or else of them all.
@@ -97,15 +98,15 @@ static int next_axis(const sg_mesh *mesh, AxisSet axes, AxisSet preferred) {
 // of the result beat the plan before.
 static void start_afresh(const Effort *effort, AxisSet first) {
     const Search *search = effort->search;
-    const Strategy **before = network_strategies(effort->arena, search->network);
+    const Strategy **before = factor_graph_strategies(effort->arena, search->factor_graph);
     AxisSet absent = search->axes;
-    EACH (node, search->network->nodes)
-        set_absent(search, *node, before[(*node)->index], absent);
+    EACH (vertex, search->factor_graph->vertices)
+        set_absent(search, *vertex, before[(*vertex)->index], absent);
     while (absent) {
         int axis = next_axis(&search->costs->strategies->target->mesh, absent, first);
         absent &= (AxisSet)~axis_bit(axis);
-        EACH (node, search->network->nodes)
-            set_absent(search, *node, before[(*node)->index], absent);
+        EACH (vertex, search->factor_graph->vertices)
+            set_absent(search, *vertex, before[(*vertex)->index], absent);
         Round round = round_over(search, axis_bit(axis));
         round.absent = absent;
         round_run(&round);
@@ -113,24 +114,24 @@ static void start_afresh(const Effort *effort, AxisSet first) {
     if (is_small(search))
         vary_each_axis(effort);
     shortlist_present(effort);
-    const Strategy **proposed = network_strategies(effort->arena, search->network);
-    network_set_strategies(search->network, before);
-    adopt_improvements(effort->arena, search->costs, search->network, proposed);
+    const Strategy **proposed = factor_graph_strategies(effort->arena, search->factor_graph);
+    factor_graph_set_strategies(search->factor_graph, before);
+    adopt_improvements(effort->arena, search->costs, search->factor_graph, proposed);
 }
 
 // The axes along which some parameter or state must stay where its pin puts it.
 static AxisSet anchored_axes(const Search *search) {
     AxisSet anchored = 0;
-    EACH (net, search->network->nets)
-        if ((*net)->source.node->kind == NODE_LEAF)
-            anchored |= (*net)->source.node->pinned->split & (AxisSet) ~(*net)->movable;
+    EACH (edge, search->factor_graph->edges)
+        if ((*edge)->source.vertex->kind == VERTEX_LEAF)
+            anchored |= (*edge)->source.vertex->pinned->split & (AxisSet) ~(*edge)->movable;
     return anchored & search->axes;
 }
 
 static void start_several_times(const Effort *effort) {
     const Search *search = effort->search;
     AxisSet first = anchored_axes(search);
-    if (search->network->nodes.count < MANY_NODES) {
+    if (search->factor_graph->vertices.count < MANY_VERTICES) {
         for (int axis = 0; search->axes >> axis; axis++)
             if (has_bit(search->axes, axis))
                 start_afresh(effort, axis_bit(axis));
@@ -159,7 +160,8 @@ static bool vary_together(Effort *effort, AxisSet axes, bool *gained) {
 static void shortlist_runners_up(const Effort *effort) {
     const Search *search = effort->search;
     for (int axis = 0; search->axes >> axis; axis++)
-        for (size_t i = 0; has_bit(search->axes, axis) && i < search->network->nodes.count; i++)
+        for (size_t i = 0; has_bit(search->axes, axis) && i < search->factor_graph->vertices.count;
+             i++)
             EACH (choice, effort->runners_up[axis][i])
                 choices_add(effort->arena, &effort->shortlists[axis][i], *choice);
 }
@@ -191,8 +193,10 @@ static void improve_several_axes(const Search *search) {
                      .arena = arena_new(),
                      .work_left = JOINT_WORK * (__builtin_popcount(search->axes) - 1)};
     for (int axis = 0; search->axes >> axis; axis++) {
-        effort.runners_up[axis] = NEW_ARRAY(effort.arena, Choices, search->network->nodes.count);
-        effort.shortlists[axis] = NEW_ARRAY(effort.arena, Choices, search->network->nodes.count);
+        effort.runners_up[axis] =
+            NEW_ARRAY(effort.arena, Choices, search->factor_graph->vertices.count);
+        effort.shortlists[axis] =
+            NEW_ARRAY(effort.arena, Choices, search->factor_graph->vertices.count);
     }
     start_several_times(&effort);
     vary_each_axis(&effort);

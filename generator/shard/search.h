@@ -5,14 +5,14 @@
 
 typedef struct Search {
     Costs *costs;
-    const Network *network;
-    Choices *options[SG_MAX_AXES]; // by node index
-    AxisSet axes;                  // along which any node is free
+    const FactorGraph *factor_graph;
+    Choices *options[SG_MAX_AXES]; // by vertex index
+    AxisSet axes;                  // along which any vertex is free
 } Search;
 
-Search search_new(Costs *costs, const Network *network);
+Search search_new(Costs *costs, const FactorGraph *factor_graph);
 
-// Changes the nodes' strategies, never for the worse.
+// Changes the vertices' strategies, never for the worse.
 void search_improve(const Search *search);
 
 // The same with less effort, for strategies that were good at slightly different costs.

@@ -6,7 +6,7 @@ void split_start(Split *split, Layouts *layouts, const Rule *rule, FactorState *
     *split = (Split){.layouts = layouts,
                      .rule = rule,
                      .factors = factors,
-                     .choice = {.factor = NO_FACTOR, .spill = NO_FACTOR}};
+                     .choice = {.factor = NO_FACTOR, .minor_factor = NO_FACTOR}};
     for (size_t f = 0; f < rule->factors.count; f++) {
         factors[f].extent = extent_of(rule->factors.at[f].size, rule->factors.at[f].varies);
         factors[f].digits.count = 0;
@@ -65,11 +65,11 @@ static bool cut_parts(Split *split, int joined) {
 }
 
 // Each shard of the factor is one index, and its copies share out the next factor.
-static bool cut_spill(Split *split) {
+static bool cut_sub_axes(Split *split) {
     const Choice *choice = &split->choice;
     const FactorState *first = &split->factors[choice->factor];
-    FactorState *next = &split->factors[choice->spill];
-    FactorKind kind = split->rule->factors.at[choice->spill].kind;
+    FactorState *next = &split->factors[choice->minor_factor];
+    FactorKind kind = split->rule->factors.at[choice->minor_factor].kind;
     next->cut = (sg_placement){.pieces = 1, .block = 1, .copies = 1};
     return (kind == FACTOR_FREE || kind == FACTOR_REDUCED) && first->cut.pieces == 1 &&
            extent_is_steady(first->extent) && next->extent.grain % first->cut.copies == 0 &&
@@ -88,8 +88,8 @@ static bool cut_factor(Split *split) {
         placement_simplify(split->layouts, &state->cut, split->axis_size, state->extent) ||
         !state->cut.pieces)
         return false;
-    if (choice->spill != NO_FACTOR)
-        return kind != FACTOR_STAGED && cut_spill(split);
+    if (choice->minor_factor != NO_FACTOR)
+        return kind != FACTOR_STAGED && cut_sub_axes(split);
     // Copies of a reduced shard would be counted several times.
     if ((kind == FACTOR_REDUCED || kind == FACTOR_STAGED) && !cut_is_disjoint(&state->cut))
         return false;
@@ -101,8 +101,8 @@ bool split_choose(Split *split, const Choice *choice, int axis) {
     if (split->choice.factor != NO_FACTOR)
         for (int i = 0; i <= split->rule->factors.at[split->choice.factor].part_count; i++)
             split->factors[split->choice.factor + i].cut.pieces = 0;
-    if (split->choice.spill != NO_FACTOR)
-        split->factors[split->choice.spill].cut.pieces = 0;
+    if (split->choice.minor_factor != NO_FACTOR)
+        split->factors[split->choice.minor_factor].cut.pieces = 0;
     split->choice = *choice;
     if (choice->linearity != NO_LINEARITY &&
         has_bit(split->rule->linearities.at[choice->linearity].barred_axes, axis))
@@ -144,25 +144,25 @@ static bool spread_cut(const Split *split, const RuleDim *dim, int place, sg_pla
 
 // Finds the dimension that holds a factor which is cut. The placement stays `R` if there is none.
 static bool place_cut(const Split *split, const Port *port, sg_placement *placement,
-                      bool *has_spill) {
-    int spill = split->choice.spill;
+                      bool *has_minor) {
+    int minor_factor = split->choice.minor_factor;
     for (int d = 0; d < port->shape->dim_count; d++) {
         const RuleDim *dim = &port->dims[d];
         for (int i = 0; i < dim->count; i++) {
             int factor = dim->factors[i];
             if (!split->factors[factor].cut.pieces)
                 continue;
-            if (placement->pieces || factor == spill)
+            if (placement->pieces || factor == minor_factor)
                 return false;
             *placement = split->factors[factor].cut;
             placement->dim = d;
             if (!spread_cut(split, dim, i, placement))
                 return false;
-            *has_spill = i + 1 < dim->count && dim->factors[i + 1] == spill;
-            if (*has_spill && placement->parts)
+            *has_minor = i + 1 < dim->count && dim->factors[i + 1] == minor_factor;
+            if (*has_minor && placement->parts)
                 return false;
-            placement->copies = *has_spill ? 1 : placement->copies;
-            i += *has_spill;
+            placement->copies = *has_minor ? 1 : placement->copies;
+            i += *has_minor;
         }
     }
     return true;
@@ -196,17 +196,17 @@ static bool reduction_without(const Split *split, int port, int factor, sg_reduc
 bool split_placement(const Split *split, int port, sg_placement *placement) {
     const Choice *choice = &split->choice;
     *placement = (sg_placement){0};
-    bool has_spill = false;
+    bool has_minor = false;
     if (choice->factor != NO_FACTOR) {
-        if (!place_cut(split, &split->rule->ports.at[port], placement, &has_spill))
+        if (!place_cut(split, &split->rule->ports.at[port], placement, &has_minor))
             return false;
         if (!placement->pieces &&
             !reduction_without(split, port, choice->factor, &placement->reduction))
             return false;
     }
-    if (choice->spill != NO_FACTOR && !has_spill) {
+    if (choice->minor_factor != NO_FACTOR && !has_minor) {
         sg_reduction among_copies = SG_COMPLETE;
-        if (!reduction_without(split, port, choice->spill, &among_copies) ||
+        if (!reduction_without(split, port, choice->minor_factor, &among_copies) ||
             (!placement->pieces && among_copies != placement->reduction))
             return false;
         placement->reduction = among_copies;
@@ -222,7 +222,8 @@ void split_advance(Split *split) {
         FactorState *state = &split->factors[f];
         if (!state->cut.pieces)
             continue;
-        int ranks = f == split->choice.spill ? (int)split->choice.cut.copies : split->axis_size;
+        int ranks =
+            f == split->choice.minor_factor ? (int)split->choice.cut.copies : split->axis_size;
         state->extent = extent_after(state->extent, &state->cut, ranks);
         digits_add(&state->digits, state->cut.pieces, cut_ways(&state->cut, ranks));
     }

@@ -37,8 +37,8 @@ static void note_adjustments(Strategy *strategy, const Rule *rule, const Choice 
         strategy->adjustments |= rule->factors.at[choice->factor].adjustments;
         strategy->staged |= rule->factors.at[choice->factor].kind == FACTOR_STAGED;
     }
-    if (choice->spill != NO_FACTOR)
-        strategy->adjustments |= rule->factors.at[choice->spill].adjustments;
+    if (choice->minor_factor != NO_FACTOR)
+        strategy->adjustments |= rule->factors.at[choice->minor_factor].adjustments;
     if (choice->linearity != NO_LINEARITY && rule->linearities.at[choice->linearity].adds_scalar &&
         choice->cut.reduction == SG_SUM)
         strategy->adjustments |= SG_ADJUST_ONCE;

@@ -13,8 +13,8 @@ typedef struct Choice {
     // other axes choose; `reduction` is the kind that passes.
     sg_placement cut;
     int factor, linearity;
-    int spill;  // the next factor, where the copies of this one's shards split it between them
-    int unused; // a key has no padding
+    int minor_factor; // in a sub-axis split, the next factor: the copies of a shard share it out
+    int unused;       // a key has no padding
 } Choice;
 
 typedef VEC(const Choice *) Choices;

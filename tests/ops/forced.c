@@ -24,16 +24,16 @@ Verdict verify_forced(Strategies *strategies, const Op *op, const Strategy *stra
     Graph *graph = strategies->job->graph;
     Diag diag = {.arena = graph->arena};
     Costs costs = costs_new(strategies);
-    Network network = {0};
+    FactorGraph factor_graph = {0};
     bool followed;
     pin_inputs(graph, op, strategy);
-    if (!network_build(&network, strategies, &diag, true) ||
-        !propagate(&costs, &network, &diag, &followed))
+    if (!factor_graph_build(&factor_graph, strategies, &diag, true) ||
+        !propagate(&costs, &factor_graph, &diag, &followed))
         cr_assert_fail("%s", diag_text(&diag));
-    EACH (node, network.nodes)
-        if ((*node)->op == op)
-            (*node)->strategy = strategy;
-    Schedule schedule = schedule_network(graph->arena, &costs, &network);
+    EACH (vertex, factor_graph.vertices)
+        if ((*vertex)->op == op)
+            (*vertex)->strategy = strategy;
+    Schedule schedule = schedule_factor_graph(graph->arena, &costs, &factor_graph);
     size_t tensor_count = graph->tensors.count;
     EACH (tensor, schedule.statistics)
         PUSH(graph->arena, graph->tensors, *tensor);

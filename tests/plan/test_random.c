@@ -2,7 +2,7 @@
 // SHARDGEN_RANDOM_PLANS to their number and SHARDGEN_RANDOM_SEED to the first seed.
 #include "base/numbers.h"
 #include "plan/planned.h"
-#include "shard/node.h"
+#include "shard/vertex.h"
 #include "support/random_plan.h"
 #include "support/scratch.h"
 #include "verify/verify.h"

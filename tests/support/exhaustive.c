@@ -1,18 +1,18 @@
-// Dynamic programming over the nodes in order. A state is the layouts at the decided ends of the
-// nets that are still open, so every combination is covered and each net is priced as the schedule
-// would.
+// Dynamic programming over the vertices in order. A state is the layouts at the decided ends of the
+// hyperedges that are still open, so every combination is covered and each hyperedge is priced as
+// the schedule would.
 #include "support/exhaustive.h"
 
 #include "schedule/schedule.h"
-#include "shard/node.h"
 #include "shard/propagate.h"
 #include "shard/search.h"
+#include "shard/vertex.h"
 
-typedef VEC(End) Ends;
+typedef VEC(Endpoint) Endpoints;
 
 typedef struct State {
     double cost;
-    const Strategy *strategy; // of the latest node
+    const Strategy *strategy; // of the latest vertex
     const struct State *before;
 } State;
 
@@ -22,16 +22,16 @@ typedef struct Exhaustion {
     Arena *arena;
     Costs *costs;
     const Search *search;
-    const Network *network;
+    const FactorGraph *factor_graph;
     double work, bound;
 } Exhaustion;
 
-static Ends open_ends(const Exhaustion *run, size_t decided) {
-    Ends ends = {0};
-    EACH (net, run->network->nets)
-        for (size_t i = 0; net_last_node(*net) > decided && i <= (*net)->sinks.count; i++) {
-            End end = i ? (*net)->sinks.at[i - 1] : (*net)->source;
-            if (end.node->index <= decided)
+static Endpoints open_endpoints(const Exhaustion *run, size_t decided) {
+    Endpoints ends = {0};
+    EACH (edge, run->factor_graph->edges)
+        for (size_t i = 0; edge_last_vertex(*edge) > decided && i <= (*edge)->sinks.count; i++) {
+            Endpoint end = i ? (*edge)->sinks.at[i - 1] : (*edge)->source;
+            if (end.vertex->index <= decided)
                 PUSH(run->arena, ends, end);
         }
     return ends;
@@ -39,13 +39,13 @@ static Ends open_ends(const Exhaustion *run, size_t decided) {
 
 static void restore(const Exhaustion *run, const State *state, size_t decided_count) {
     for (; decided_count--; state = state->before)
-        run->network->nodes.at[decided_count]->strategy = state->strategy;
+        run->factor_graph->vertices.at[decided_count]->strategy = state->strategy;
 }
 
-static void keep_if_best(Exhaustion *run, State state, Ends ends, Map *seen, States *next) {
+static void keep_if_best(Exhaustion *run, State state, Endpoints ends, Map *seen, States *next) {
     const Layout *key[256] = {0};
     for (size_t i = 0; i < ends.count; i++)
-        key[i] = end_layout(&run->costs->strategies->target->layouts, ends.at[i]);
+        key[i] = endpoint_layout(&run->costs->strategies->target->layouts, ends.at[i]);
     State **known = (State **)map_slot(run->arena, seen, key, (ends.count + 1) * sizeof *key);
     if (!*known) {
         *known = arena_copy(run->arena, &state, sizeof state);
@@ -55,22 +55,22 @@ static void keep_if_best(Exhaustion *run, State state, Ends ends, Map *seen, Sta
     }
 }
 
-static States decide_node(Exhaustion *run, States states, Vertex *node, Candidates candidates) {
-    Ends ends = open_ends(run, node->index);
-    VEC(const Net *) closing = {0};
-    EACH (net, run->network->nets)
-        if (net_last_node(*net) == node->index)
-            PUSH(run->arena, closing, *net);
+static States decide_vertex(Exhaustion *run, States states, Vertex *vertex, Candidates candidates) {
+    Endpoints ends = open_endpoints(run, vertex->index);
+    VEC(const Hyperedge *) closing = {0};
+    EACH (edge, run->factor_graph->edges)
+        if (edge_last_vertex(*edge) == vertex->index)
+            PUSH(run->arena, closing, *edge);
     States next = {0};
     Map seen = {0};
     run->work -= (double)states.count * (double)candidates.count;
     for (size_t i = 0; i < states.count && run->work >= 0; i++) {
-        restore(run, states.at[i], node->index);
+        restore(run, states.at[i], vertex->index);
         EACH (candidate, candidates) {
-            node->strategy = *candidate;
-            double cost = states.at[i]->cost + node_cost(run->costs, node, *candidate);
-            EACH (net, closing)
-                cost += net_cost(run->costs, *net, NULL);
+            vertex->strategy = *candidate;
+            double cost = states.at[i]->cost + vertex_cost(run->costs, vertex, *candidate);
+            EACH (edge, closing)
+                cost += edge_cost(run->costs, *edge, NULL);
             if (cost <= run->bound)
                 keep_if_best(run, (State){cost, *candidate, states.at[i]}, ends, &seen, &next);
         }
@@ -79,15 +79,15 @@ static States decide_node(Exhaustion *run, States states, Vertex *node, Candidat
 }
 
 static bool exhaust(Exhaustion *run) {
-    size_t count = run->network->nodes.count;
-    Round all = {run->costs, run->network, run->search->options, .axes = run->search->axes};
+    size_t count = run->factor_graph->vertices.count;
+    Round all = {run->costs, run->factor_graph, run->search->options, .axes = run->search->axes};
     Candidates *candidates = NEW_ARRAY(run->arena, Candidates, count);
     for (size_t i = 0; i < count; i++)
-        candidates[i] = round_candidates(&all, run->arena, run->network->nodes.at[i]);
+        candidates[i] = round_candidates(&all, run->arena, run->factor_graph->vertices.at[i]);
     States states = {0};
     PUSH(run->arena, states, NEW(run->arena, State));
     for (size_t i = 0; i < count; i++)
-        states = decide_node(run, states, run->network->nodes.at[i], candidates[i]);
+        states = decide_vertex(run, states, run->factor_graph->vertices.at[i], candidates[i]);
     if (states.count)
         restore(run, states.at[0], count);
     return states.count;
@@ -98,20 +98,22 @@ bool compare_with_exhaustive(Job *job, double work, Comparison *comparison) {
     Strategies strategies = {job, job->target, .arena = arena};
     Costs costs = costs_new(&strategies);
     Diag diag = {.arena = arena};
-    Network network = {0};
+    FactorGraph factor_graph = {0};
     bool followed;
-    bool done = network_build(&network, &strategies, &diag, true) &&
-                propagate(&costs, &network, &diag, &followed);
+    bool done = factor_graph_build(&factor_graph, &strategies, &diag, true) &&
+                propagate(&costs, &factor_graph, &diag, &followed);
     if (done) {
-        Search search = search_new(&costs, &network);
+        Search search = search_new(&costs, &factor_graph);
         search_improve(&search);
         comparison->ops = job->graph->ops.count;
-        comparison->found = schedule_network(arena, &costs, &network).plan->totals.seconds;
-        double bound = network_cost(&costs, &network) * (1 + 1e-12);
-        done = exhaust(&(Exhaustion){arena, &costs, &search, &network, work, bound});
+        comparison->found =
+            schedule_factor_graph(arena, &costs, &factor_graph).plan->totals.seconds;
+        double bound = factor_graph_cost(&costs, &factor_graph) * (1 + 1e-12);
+        done = exhaust(&(Exhaustion){arena, &costs, &search, &factor_graph, work, bound});
     }
     if (done)
-        comparison->optimum = schedule_network(arena, &costs, &network).plan->totals.seconds;
+        comparison->optimum =
+            schedule_factor_graph(arena, &costs, &factor_graph).plan->totals.seconds;
     arena_free(arena);
     return done;
 }

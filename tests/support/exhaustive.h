@@ -8,6 +8,6 @@ typedef struct Comparison {
     size_t ops;
 } Comparison;
 
-// Runs the search, then finds the best of all combinations of every node's strategies, over all
+// Runs the search, then finds the best of all combinations of every vertex's strategies, over all
 // axes at once. False if that would take more than `work` steps.
 bool compare_with_exhaustive(Job *job, double work, Comparison *comparison);

@@ -1,4 +1,4 @@
-#include "layout/recut.h"
+#include "layout/intermediate.h"
 
 #include "base/numbers.h"
 #include "layout/extent.h"

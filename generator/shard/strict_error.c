@@ -1,7 +1,7 @@
-#include "shard/refusal.h"
+#include "shard/strict_error.h"
 
 #include "base/numbers.h"
-#include "shard/node.h"
+#include "shard/vertex.h"
 
 #include <string.h>
 
@@ -65,12 +65,12 @@ static const char *replicating_pin(Arena *arena, const sg_mesh *mesh, AxisSet ax
     return text_string(&pin);
 }
 
-static void suggest_pin(Diag *diag, const Net *net, const Layout *layout, AxisSet axes) {
-    const Tensor *tensor = net->tensor;
+static void suggest_pin(Diag *diag, const Hyperedge *edge, const Layout *layout, AxisSet axes) {
+    const Tensor *tensor = edge->tensor;
     const char *pin = replicating_pin(diag->arena, layout->mesh, axes);
     const char *verb = axes & layout->partial ? "reduce" : "gather";
-    if (net->stored && net->stored->role == SG_STATE)
-        diag_help(diag, "a state never moves, so pin `%s: {%s}`", net->stored->name, pin);
+    if (edge->stored && edge->stored->role == SG_STATE)
+        diag_help(diag, "a state never moves, so pin `%s: {%s}`", edge->stored->name, pin);
     else if (strchr(tensor->name, '~'))
         diag_help(diag,
                   "to %s it here, give it a statement of its own, `whole = ...`, and pin "
@@ -83,9 +83,9 @@ static void suggest_pin(Diag *diag, const Net *net, const Layout *layout, AxisSe
                   tensor->name, pin);
 }
 
-bool refuse_op(Strategies *strategies, Diag *diag, const Vertex *node, const Layout *const *inputs,
-               Obstacle obstacle) {
-    const Op *op = node->op;
+bool fail_strict(Strategies *strategies, Diag *diag, const Vertex *vertex,
+                 const Layout *const *inputs, Obstacle obstacle) {
+    const Op *op = vertex->op;
     const Tensor *tensor = op->operands[obstacle.input];
     const Layout *layout = inputs[obstacle.input];
     const char *what = describe(diag->arena, tensor, layout, obstacle.axis);
@@ -95,12 +95,12 @@ bool refuse_op(Strategies *strategies, Diag *diag, const Vertex *node, const Lay
                             describe(diag->arena, rival, inputs[obstacle.rival], obstacle.axis));
     fail(diag, op->source, TAG_NEEDS_COMMUNICATION, "%s cannot run with %s", op->call->op_name,
          what);
-    if (strchr(node->tensor->name, '.'))
-        diag_note(diag, "while computing %s", node->tensor->name);
+    if (strchr(vertex->tensor->name, '.'))
+        diag_note(diag, "while computing %s", vertex->tensor->name);
     note_layout(diag, tensor, layout, obstacle.axis);
     if (rival)
         note_layout(diag, rival, inputs[obstacle.rival], obstacle.axis);
-    suggest_pin(diag, node->inputs[obstacle.input], layout,
+    suggest_pin(diag, vertex->inputs[obstacle.input], layout,
                 mending_axes(strategies, op, inputs, obstacle));
     return false;
 }

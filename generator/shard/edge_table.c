@@ -1,4 +1,4 @@
-#include "shard/net_table.h"
+#include "shard/edge_table.h"
 
 #include <math.h>
 #include <string.h>
@@ -9,44 +9,44 @@ static inline double lesser(double a, double b) {
 }
 
 // By origin: the least that a sink pays, conversion included.
-static double *sink_row(const NetTable *table, int sink) {
+static double *sink_row(const EdgeTable *table, int sink) {
     return table->state + table->sources.count + (size_t)sink * table->origin_count;
 }
 
-// [hub][source]: the least that all sinks pay together.
-static double *sums_of(const NetTable *table) {
+// [intermediate][source]: the least that all sinks pay together.
+static double *sums_of(const EdgeTable *table) {
     return sink_row(table, (int)table->sink_count);
 }
 
-void net_table_fill(Arena *arena, Costs *costs, const Net *net, NetTable *table) {
+void edge_table_fill(Arena *arena, Costs *costs, const Hyperedge *edge, EdgeTable *table) {
     size_t source_count = table->sources.count;
-    table->sink_count = net->sinks.count;
-    table->hub_count = net->sinks.count > 1 ? table->targets.count : 0;
-    table->origin_count = source_count + table->hub_count;
+    table->sink_count = edge->sinks.count;
+    table->intermediate_count = edge->sinks.count > 1 ? table->targets.count : 0;
+    table->origin_count = source_count + table->intermediate_count;
     double *price = NEW_ARRAY(arena, double, table->targets.count * table->origin_count);
     table->prices = price;
     EACH (target, table->targets)
         for (size_t x = 0; x < table->origin_count; x++) {
             const Layout *origin =
                 x < source_count ? table->sources.at[x] : table->targets.at[x - source_count];
-            *price++ = conversion_cost(costs, net, origin, *target) * net->weight;
+            *price++ = conversion_cost(costs, edge, origin, *target) * edge->weight;
         }
     table->state_count =
-        source_count * (1 + table->hub_count) + table->sink_count * table->origin_count;
+        source_count * (1 + table->intermediate_count) + table->sink_count * table->origin_count;
     table->state = NEW_ARRAY(arena, double, table->state_count);
 }
 
-static void add_to_sums(const NetTable *table, const double *row, double sign) {
+static void add_to_sums(const EdgeTable *table, const double *row, double sign) {
     size_t source_count = table->sources.count;
     double *restrict sums = sums_of(table);
-    for (size_t h = 0; h < table->hub_count; h++, sums += source_count) {
-        double from_hub = row[source_count + h];
+    for (size_t h = 0; h < table->intermediate_count; h++, sums += source_count) {
+        double from_intermediate = row[source_count + h];
         for (size_t s = 0; s < source_count; s++)
-            sums[s] += sign * lesser(row[s], from_hub);
+            sums[s] += sign * lesser(row[s], from_intermediate);
     }
 }
 
-void net_table_set(NetTable *table, int end, const double *pays) {
+void edge_table_set(EdgeTable *table, int end, const double *pays) {
     if (end == SOURCE_END) {
         memcpy(table->state, pays, table->sources.count * sizeof *pays);
         return;
@@ -64,40 +64,41 @@ void net_table_set(NetTable *table, int end, const double *pays) {
     add_to_sums(table, row, 1);
 }
 
-static void least_for_source(const NetTable *table, double *restrict least) {
+static void least_for_source(const EdgeTable *table, double *restrict least) {
     size_t source_count = table->sources.count;
     const double *sums = sums_of(table), *only = sink_row(table, 0);
     for (size_t s = 0; s < source_count; s++)
-        least[s] = table->hub_count ? INFINITY : only[s];
-    for (size_t h = 0; h < table->hub_count; h++, sums += source_count) {
-        const double *to_hub = table->prices + h * table->origin_count;
+        least[s] = table->intermediate_count ? INFINITY : only[s];
+    for (size_t h = 0; h < table->intermediate_count; h++, sums += source_count) {
+        const double *to_intermediate = table->prices + h * table->origin_count;
         for (size_t s = 0; s < source_count; s++)
-            least[s] = lesser(least[s], to_hub[s] + sums[s]);
+            least[s] = lesser(least[s], to_intermediate[s] + sums[s]);
     }
 }
 
 // By origin: the least that everything but this sink costs, with that origin at hand.
-static const double *cost_of_origins(const NetTable *table, int sink, double *restrict origins) {
+static const double *cost_of_origins(const EdgeTable *table, int sink, double *restrict origins) {
     size_t source_count = table->sources.count;
     const double *pays = table->state, *row = sink_row(table, sink), *sums = sums_of(table);
-    if (!table->hub_count)
+    if (!table->intermediate_count)
         return pays;
     for (size_t s = 0; s < source_count; s++)
         origins[s] = INFINITY;
-    for (size_t h = 0; h < table->hub_count; h++, sums += source_count) {
-        const double *to_hub = table->prices + h * table->origin_count;
-        double from_hub = row[source_count + h], with_hub = INFINITY;
+    for (size_t h = 0; h < table->intermediate_count; h++, sums += source_count) {
+        const double *to_intermediate = table->prices + h * table->origin_count;
+        double from_intermediate = row[source_count + h], with_intermediate = INFINITY;
         for (size_t s = 0; s < source_count; s++) {
-            double rest = pays[s] + to_hub[s] + (sums[s] - lesser(row[s], from_hub));
+            double rest =
+                pays[s] + to_intermediate[s] + (sums[s] - lesser(row[s], from_intermediate));
             origins[s] = lesser(origins[s], rest);
-            with_hub = lesser(with_hub, rest);
+            with_intermediate = lesser(with_intermediate, rest);
         }
-        origins[source_count + h] = with_hub;
+        origins[source_count + h] = with_intermediate;
     }
     return origins;
 }
 
-void net_table_least(const NetTable *table, int end, double *least, double *scratch) {
+void edge_table_least(const EdgeTable *table, int end, double *least, double *scratch) {
     if (end == SOURCE_END) {
         least_for_source(table, least);
         return;

@@ -1,7 +1,7 @@
-#include "shard/node.h"
+#include "shard/vertex.h"
 
 #include "base/numbers.h"
-#include "layout/recut.h"
+#include "layout/intermediate.h"
 #include "shard/match.h"
 
 const Rule *identity_rule(Arena *arena, Map *known, const Tensor *tensor) {
@@ -46,39 +46,39 @@ const Layout *layout_pinned(Layouts *layouts, const Pin *pin, const Layout *othe
     return layout_of(layouts, others->shape, at, problem);
 }
 
-const Layout *node_layout(Layouts *layouts, const Vertex *node, const Strategy *strategy,
-                          int port) {
-    if (node->op || port == PORT_HELD)
+const Layout *vertex_layout(Layouts *layouts, const Vertex *vertex, const Strategy *strategy,
+                            int port) {
+    if (vertex->op || port == PORT_HELD)
         return strategy->layouts[port];
     const Layout *held = strategy->layouts[PORT_HELD];
-    if (node->tensor->role == SG_STATE)
+    if (vertex->tensor->role == SG_STATE)
         return held;
-    return layout_pinned(layouts, node->follower->pin,
+    return layout_pinned(layouts, vertex->follower->pin,
                          layout_completed(layouts, held, held->partial), NULL);
 }
 
 // The pin is taken as written: a block that does not matter alone may do once a free axis cuts too.
-const Layout *layout_allowed(Layouts *layouts, const Vertex *node, const Layout *wish) {
-    const Pin *pin = node->tensor->pin;
+const Layout *layout_allowed(Layouts *layouts, const Vertex *vertex, const Layout *wish) {
+    const Pin *pin = vertex->tensor->pin;
     sg_placement at[SG_MAX_AXES];
     for (int axis = 0; axis < layouts->mesh->axis_count; axis++)
-        if (has_bit(node->free, axis))
+        if (has_bit(vertex->free, axis))
             at[axis] = wish->at[axis];
         else
-            at[axis] = pin && has_bit(pin->fixed, axis) ? pin->at[axis] : node->pinned->at[axis];
+            at[axis] = pin && has_bit(pin->fixed, axis) ? pin->at[axis] : vertex->pinned->at[axis];
     return layout_of(layouts, wish->shape, at, NULL);
 }
 
-const Strategy *node_strategy(Strategies *strategies, const Vertex *node,
-                              const Choice *const *choices, AxisSet absent) {
-    const Strategy *strategy = strategy_of(strategies, node->rule, choices);
-    if (!strategy || node->op)
+const Strategy *vertex_strategy(Strategies *strategies, const Vertex *vertex,
+                                const Choice *const *choices, AxisSet absent) {
+    const Strategy *strategy = strategy_of(strategies, vertex->rule, choices);
+    if (!strategy || vertex->op)
         return strategy;
     Layouts *layouts = &strategies->target->layouts;
     const Layout *held = strategy->layouts[PORT_HELD];
-    if (held->partial & node->free && !node->may_be_partial)
+    if (held->partial & vertex->free && !vertex->may_be_partial)
         return NULL;
-    if (node->follower && !node_layout(layouts, node, strategy, PORT_FOLLOWER))
+    if (vertex->follower && !vertex_layout(layouts, vertex, strategy, PORT_FOLLOWER))
         return NULL;
-    return absent || layout_allowed(layouts, node, held) == held ? strategy : NULL;
+    return absent || layout_allowed(layouts, vertex, held) == held ? strategy : NULL;
 }

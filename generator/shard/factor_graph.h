@@ -1,0 +1,80 @@
+// The planning problem, as a factor graph. A vertex is a decision: an op's strategy, or the layout
+// that a tensor is held in. A hyperedge carries a tensor from one vertex to others, and costs what
+// its conversions cost.
+#pragma once
+
+#include "shard/strategy.h"
+
+typedef struct Vertex Vertex;
+typedef struct Hyperedge Hyperedge;
+
+typedef enum VertexKind {
+    VERTEX_OP,
+    VERTEX_LEAF,   // an input, parameter or state
+    VERTEX_PIN,    // a pinned result, from which its consumers start
+    VERTEX_OUTPUT, // any other output
+} VertexKind;
+
+// The ports of a vertex that is not an op. A leaf's follower is its gradient or its next value.
+enum { PORT_HELD, PORT_FOLLOWER };
+
+struct Vertex {
+    VertexKind kind;
+    size_t index;
+    const Rule *rule; // of a vertex that is not an op: the identity
+    const Op *op;
+    const Tensor *tensor; // that is held; of an op, its first result
+
+    const Layout *pinned;   // of a held tensor: `R` along the free axes
+    const Tensor *follower; // of a leaf
+    AxisSet free;           // the axes along which the search may choose
+    bool may_be_partial;    // along those
+    const Layout *avoided;  // with `avoided_port`, a layout to do without if possible
+    int avoided_port;
+
+    Hyperedge **inputs; // by port: the hyperedge that it reads
+    double *kept;       // by port: how many such shards stay in memory through the whole step
+    double weight;      // how many alike vertices it stands for
+    const Strategy *strategy;
+};
+
+// One port of one vertex.
+typedef struct Endpoint {
+    Vertex *vertex;
+    int port;
+} Endpoint;
+
+struct Hyperedge {
+    size_t index;
+    const Tensor *tensor;
+    const Tensor *stored; // the parameter or state that the tensor is, or is a view of
+    AxisSet movable;      // moving it along any other axis is a last resort
+    bool stays_partial;   // it is too narrow to be reduced
+    Endpoint source;
+    VEC(Endpoint) sinks;
+    double weight;
+};
+
+typedef struct FactorGraph {
+    VEC(Vertex *) vertices; // in execution order
+    VEC(Hyperedge *) edges; // in the order of their first sinks
+} FactorGraph;
+
+// With `keeps_copies`, the backward pass shares the forward pass's converted activations; without,
+// it converts them again. Returns false after an error in a pin.
+bool factor_graph_build(FactorGraph *factor_graph, Strategies *strategies, Diag *diag,
+                        bool keeps_copies);
+
+// The index of the last vertex that a hyperedge touches.
+size_t edge_last_vertex(const Hyperedge *edge);
+
+// The vertices' present strategies, by vertex index.
+const Strategy **factor_graph_strategies(Arena *arena, const FactorGraph *factor_graph);
+void factor_graph_set_strategies(const FactorGraph *factor_graph,
+                                 const Strategy *const *strategies);
+
+// One vertex for each set of alike vertices, weighted by their number, and likewise for hyperedges.
+// `*tied_of` gets, by vertex index, the vertex that stands for each. Alike vertices that now differ
+// in strategy stay apart if there are several of each kind or, with `by_strategy`, always.
+FactorGraph factor_graph_tie(Strategies *strategies, const FactorGraph *factor_graph,
+                             bool by_strategy, Vertex ***tied_of);
