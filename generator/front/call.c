@@ -1,28 +1,28 @@
 // Calling a module: its arguments, its repeats and its instances.
 #include "base/numbers.h"
-#include "front/frame.h"
-#include "front/settings.h"
+#include "front/instance.h"
+#include "front/overrides.h"
 
 typedef struct ModuleCall {
     Instance *caller;
-    const Line *step;
+    const Line *line;
     const Env *dims;
     Tensor **arguments, **results;
 } ModuleCall;
 
-static bool fail_argument_count(Diag *diag, const Line *step, Source source, const char *problem) {
+static bool fail_argument_count(Diag *diag, const Line *line, Source source, const char *problem) {
     Text inputs = {.arena = diag->arena};
-    EACH (input, *step->callee->inputs)
+    EACH (input, *line->callee->inputs)
         text_format(&inputs, "%s%s", inputs.count ? ", " : "", input->value->text);
     return fail(diag, source, TAG_SHAPE, "too %s arguments for %s(%s)", problem,
-                step->callee->name->text, text_string(&inputs));
+                line->callee->name->text, text_string(&inputs));
 }
 
 static bool eval_argument(ModuleCall *call, const Expr *argument, size_t position) {
     Diag *diag = call->caller->builder->diag;
-    const Module *callee = call->step->callee;
+    const Module *callee = call->line->callee;
     if (position >= callee->inputs->count || call->arguments[position])
-        return fail_argument_count(diag, call->step, argument->source, "many");
+        return fail_argument_count(diag, call->line, argument->source, "many");
     Value value;
     if (!eval(call->caller->builder, &call->caller->env, argument, &value))
         return false;
@@ -37,58 +37,59 @@ static bool eval_argument(ModuleCall *call, const Expr *argument, size_t positio
 }
 
 static bool eval_arguments(ModuleCall *call) {
-    const Expr *expr = call->step->statement->value;
+    const Expr *expr = call->line->statement->value;
     for (size_t i = 0; i < expr->operands.count; i++) {
         const Expr *argument = expr->operands.at[i];
         long position =
-            argument->keyword ? settings_input_named(call->step->callee, argument) : (long)i;
+            argument->keyword ? overrides_input_named(call->line->callee, argument) : (long)i;
         if (position >= 0 && !eval_argument(call, argument, (size_t)position))
             return false;
     }
-    for (size_t i = 0; i < call->step->callee->inputs->count; i++)
+    for (size_t i = 0; i < call->line->callee->inputs->count; i++)
         if (!call->arguments[i])
-            return fail_argument_count(call->caller->builder->diag, call->step, expr->source,
+            return fail_argument_count(call->caller->builder->diag, call->line, expr->source,
                                        "few");
     return true;
 }
 
 // An input is another name for its argument, unless a pin asks for a converted copy.
-static Tensor *bind_input(Instance *frame, const Node *input, Tensor *argument, Source source) {
-    const char *text = name_join(frame->builder->graph->arena, frame->prefix, input->text);
+static Tensor *bind_input(Instance *instance, const Node *input, Tensor *argument, Source source) {
+    const char *text = name_join(instance->builder->graph->arena, instance->prefix, input->text);
     Name name = {text, argument, input->source, .is_argument = true};
-    if (!frame->defines_op && pins_match_argument(frame->expansion->pins, text))
-        name.tensor = frame_copy(frame, argument, source);
-    return name.tensor && names_add(frame->names, name) ? name.tensor : NULL;
+    if (!instance->defines_op && pins_match_argument(instance->expansion->pins, text))
+        name.tensor = instance_copy(instance, argument, source);
+    return name.tensor && names_add(instance->names, name) ? name.tensor : NULL;
 }
 
 static bool run_instance(ModuleCall *call, const char *name) {
     Arena *arena = call->caller->builder->graph->arena;
-    const Module *callee = call->step->callee;
-    Source source = call->step->statement->value->source;
-    Instance frame = *call->caller;
-    frame.module = callee;
-    frame.dims = call->dims;
-    frame.prefix = name_join(arena, name, ".");
+    const Module *callee = call->line->callee;
+    Source source = call->line->statement->value->source;
+    Instance instance = *call->caller;
+    instance.module = callee;
+    instance.dims = call->dims;
+    instance.prefix = name_join(arena, name, ".");
     Tensors operands = {0};
     for (size_t i = 0; i < callee->inputs->count; i++) {
-        Tensor *input = bind_input(&frame, callee->inputs->at[i].value, call->arguments[i], source);
+        Tensor *input =
+            bind_input(&instance, callee->inputs->at[i].value, call->arguments[i], source);
         if (!input)
             return false;
         if (callee->rule)
             PUSH(arena, operands, input);
     }
     if (callee->rule)
-        return frame_declare(&frame, &operands) &&
-               call_custom_op(&frame, operands, source, call->results);
-    return frame_declare(&frame, NULL) && frame_run(&frame, call->results);
+        return instance_declare(&instance, &operands) &&
+               call_custom_op(&instance, operands, source, call->results);
+    return instance_declare(&instance, NULL) && instance_run(&instance, call->results);
 }
 
 static bool run_traced(ModuleCall *call, const char *name) {
     Diag *diag = call->caller->builder->diag;
     return run_instance(call, name) ||
            diag_note(diag, "in `%s`, an instance of `%s` made at %s", name,
-                     call->step->callee->name->text,
-                     source_text(diag->arena, call->step->statement->source));
+                     call->line->callee->name->text,
+                     source_text(diag->arena, call->line->statement->source));
 }
 
 // What an instance of a repeated module starts from.
@@ -101,7 +102,7 @@ static RepeatStart progress_of(const ModuleCall *call) {
     const Instance *caller = call->caller;
     RepeatStart progress = {.ops = (int64_t)caller->builder->graph->ops.count -
                                    caller->expansion->copies};
-    for (size_t i = 0; i < call->step->callee->outputs->count; i++) {
+    for (size_t i = 0; i < call->line->callee->outputs->count; i++) {
         const Tensor *argument = call->arguments[i];
         uint64_t key[] = {progress.types, (uintptr_t)argument->shape, argument->dtype};
         progress.types = hash_bytes(key, sizeof key);
@@ -115,48 +116,48 @@ static bool check_forecast(const ModuleCall *call, RepeatStart before, int64_t i
     RepeatStart now = progress_of(call);
     return now.types != before.types ||
            saturating_mul(now.ops - before.ops, instances_left) <= LARGEST_GRAPH - now.ops ||
-           fail_too_many_ops(call->caller->builder->diag, call->step->statement->value->source);
+           fail_too_many_ops(call->caller->builder->diag, call->line->statement->value->source);
 }
 
 // `layers.3` names the first result of that instance, as a statement's first name does.
 static bool run_repeated(ModuleCall *call, const char *name, int64_t repeat) {
     Instance *caller = call->caller;
-    const Module *callee = call->step->callee;
-    Source source = call->step->statement->source;
+    const Module *callee = call->line->callee;
+    Source source = call->line->statement->source;
     if (callee->outputs->count > callee->inputs->count)
         return fail(caller->builder->diag, source, TAG_SHAPE,
                     "`%s` cannot repeat: it has more outputs than inputs to pass them to",
                     callee->name->text);
     call->results = call->arguments;
     for (int64_t i = 0; i < repeat; i++) {
-        const char *instance = arena_format(caller->builder->graph->arena, "%s.%d", name, (int)i);
+        const char *numbered = arena_format(caller->builder->graph->arena, "%s.%d", name, (int)i);
         RepeatStart before = progress_of(call);
-        if (!run_traced(call, instance) || !check_forecast(call, before, repeat - i - 1) ||
-            !names_add(caller->names, (Name){instance, call->results[0], .source = source}))
+        if (!run_traced(call, numbered) || !check_forecast(call, before, repeat - i - 1) ||
+            !names_add(caller->names, (Name){numbered, call->results[0], .source = source}))
             return false;
     }
     return true;
 }
 
-bool call_module(Instance *caller, const Line *step, const char *name, Tensors *results) {
+bool call_module(Instance *caller, const Line *line, const char *name, Tensors *results) {
     Graph *graph = caller->builder->graph;
     Diag *diag = caller->builder->diag;
-    const Module *callee = step->callee;
-    ModuleCall call = {caller, step,
+    const Module *callee = line->callee;
+    ModuleCall call = {caller, line,
                        .arguments = NEW_ARRAY(graph->arena, Tensor *, callee->inputs->count),
                        .results = NEW_ARRAY(graph->arena, Tensor *, callee->outputs->count)};
-    Settings settings = {0};
+    Overrides overrides = {0};
     size_t first = graph->tensors.count;
     Constants constants = {caller->expansion->job, diag, &caller->env};
-    if (!settings_read(constants, caller->dims, step, &settings) || !eval_arguments(&call) ||
-        !names_add_intermediates(caller->names, name, first, step->statement->source))
+    if (!overrides_read(constants, caller->dims, line, &overrides) || !eval_arguments(&call) ||
+        !names_add_intermediates(caller->names, name, first, line->statement->source))
         return false;
     call.dims =
-        settings_intern(caller->expansion->job->arena, &caller->expansion->settings, &settings);
-    if (settings.repeats ? !run_repeated(&call, name, settings.repeat) : !run_traced(&call, name))
+        overrides_intern(caller->expansion->job->arena, &caller->expansion->overrides, &overrides);
+    if (overrides.repeats ? !run_repeated(&call, name, overrides.repeat) : !run_traced(&call, name))
         return false;
     *results = (Tensors){call.results, .count = callee->outputs->count};
     // A custom op's kernel may take numbers that nothing here reads.
-    bool may_ignore = !settings.repeat || (callee->rule && !callee->steps.count);
-    return !settings.list.count || may_ignore || settings_check_used(diag, call.dims, step);
+    bool may_ignore = !overrides.repeat || (callee->rule && !callee->lines.count);
+    return !overrides.list.count || may_ignore || overrides_check_used(diag, call.dims, line);
 }

@@ -1,7 +1,7 @@
 #include "front/count.h"
 
 #include "base/numbers.h"
-#include "front/settings.h"
+#include "front/overrides.h"
 
 #include <string.h>
 
@@ -12,28 +12,28 @@ typedef struct ExpansionSize {
     int64_t ops, names;
 } ExpansionSize;
 
-typedef struct Tally {
+typedef struct ModuleCount {
     bool active;
-    bool settled; // no `repeat` in it depends on dims, so `size` holds for every call
+    bool is_fixed; // no `repeat` in it depends on dims, so `size` holds for every call
     ExpansionSize size;
     int height;
-} Tally;
+} ModuleCount;
 
 typedef struct Counter {
     Job *job;
     Diag *diag;
     Diag ignored; // a keyword that is wrong ends the count; expansion then says where, and why
-    Map tallies;
+    Map counts;
     ExpansionSize total;
-    Settings settings[DEEPEST_NESTING + 1]; // by depth
+    Overrides overrides[DEEPEST_NESTING + 1]; // by depth
 } Counter;
 
 static bool count_module(Counter *counter, const Module *module, const Env *dims, int depth,
-                         Tally *tally);
+                         ModuleCount *count);
 
-static Tally *tally_of(Counter *counter, const Module *module) {
-    void **slot = map_slot(counter->job->arena, &counter->tallies, &module, sizeof module);
-    return *slot ? *slot : (*slot = NEW(counter->job->arena, Tally));
+static ModuleCount *count_of_module(Counter *counter, const Module *module) {
+    void **slot = map_slot(counter->job->arena, &counter->counts, &module, sizeof module);
+    return *slot ? *slot : (*slot = NEW(counter->job->arena, ModuleCount));
 }
 
 static bool add(Counter *counter, ExpansionSize size, int64_t times, Source source) {
@@ -55,58 +55,59 @@ static bool has_varying_repeat(const Expr *call) {
     return false;
 }
 
-static bool check_nesting(Counter *counter, const Expr *call, const Tally *callee, int depth) {
+static bool check_nesting(Counter *counter, const Expr *call, const ModuleCount *callee,
+                          int depth) {
     if (callee->active) {
         fail(counter->diag, call->source, TAG_NAME, "the module `%s` calls itself", call->name);
         return diag_help(counter->diag, "for the op that a module hides, write `torch.%s`",
                          call->name);
     }
-    return depth + 1 + (callee->settled ? callee->height : 0) <= DEEPEST_NESTING ||
+    return depth + 1 + (callee->is_fixed ? callee->height : 0) <= DEEPEST_NESTING ||
            fail(counter->diag, call->source, TAG_LIMIT,
                 "modules are nested deeper than the limit of %d", DEEPEST_NESTING);
 }
 
-static bool count_call(Counter *counter, const Line *step, const Env *dims, int depth,
-                       Tally *caller) {
-    const Expr *call = step->statement->value;
-    Tally *callee = tally_of(counter, step->callee);
-    Settings *settings = &counter->settings[depth];
+static bool count_call(Counter *counter, const Line *line, const Env *dims, int depth,
+                       ModuleCount *caller) {
+    const Expr *call = line->statement->value;
+    ModuleCount *callee = count_of_module(counter, line->callee);
+    Overrides *overrides = &counter->overrides[depth];
     if (!check_nesting(counter, call, callee, depth) ||
-        !settings_read((Constants){counter->job, &counter->ignored, dims}, dims, step, settings))
+        !overrides_read((Constants){counter->job, &counter->ignored, dims}, dims, line, overrides))
         return false;
-    caller->settled &= !has_varying_repeat(call);
-    if (!settings->repeat)
+    caller->is_fixed &= !has_varying_repeat(call);
+    if (!overrides->repeat)
         return true;
     ExpansionSize before = counter->total;
-    const Env *inner = settings->list.count ? &settings->env : dims;
-    if (!callee->settled && !count_module(counter, step->callee, inner, depth + 1, callee))
+    const Env *inner = overrides->list.count ? &overrides->env : dims;
+    if (!callee->is_fixed && !count_module(counter, line->callee, inner, depth + 1, callee))
         return false;
-    caller->settled &= callee->settled;
+    caller->is_fixed &= callee->is_fixed;
     caller->height = (int)max_of(caller->height, callee->height + 1);
     counter->total = before;
-    return add(counter, callee->size, settings->repeat, call->source);
+    return add(counter, callee->size, overrides->repeat, call->source);
 }
 
 static bool count_module(Counter *counter, const Module *module, const Env *dims, int depth,
-                         Tally *tally) {
+                         ModuleCount *count) {
     ExpansionSize before = counter->total;
-    *tally = (Tally){.active = true, .settled = true};
+    *count = (ModuleCount){.active = true, .is_fixed = true};
     counter->total.names += (int64_t)module->declarations.count;
     counter->total.names += module->inputs ? 1 + (int64_t)module->inputs->count : 0;
-    EACH (step, module->steps) {
-        ExpansionSize own = {step->op_count, (int64_t)step->statement->targets.count};
-        if (!add(counter, own, 1, step->statement->source) ||
-            (step->callee && !count_call(counter, step, dims, depth, tally)))
+    EACH (line, module->lines) {
+        ExpansionSize own = {line->op_count, (int64_t)line->statement->targets.count};
+        if (!add(counter, own, 1, line->statement->source) ||
+            (line->callee && !count_call(counter, line, dims, depth, count)))
             return false;
     }
-    tally->active = false;
-    tally->size = (ExpansionSize){module->rule ? 1 : counter->total.ops - before.ops,
+    count->active = false;
+    count->size = (ExpansionSize){module->rule ? 1 : counter->total.ops - before.ops,
                                   counter->total.names - before.names};
     return true;
 }
 
 bool count_expansion(Constants constants, const Modules *modules) {
     Counter counter = {constants.job, constants.diag, .ignored = {.arena = constants.diag->arena}};
-    return count_module(&counter, &modules->top, constants.env, 0, &(Tally){0}) ||
+    return count_module(&counter, &modules->top, constants.env, 0, &(ModuleCount){0}) ||
            counter.ignored.list.count;
 }

@@ -1,10 +1,10 @@
 // A module with a `rule`, as one op.
-#include "front/frame.h"
+#include "front/instance.h"
 
 #include <string.h>
 
 typedef struct CustomModule {
-    Env reading; // the dims, as its `ops` see them
+    Env env; // the dims, as its `ops` see them
     Expansion *expansion;
     const Module *module;
     const Env *dims;
@@ -38,23 +38,23 @@ static bool expand(void *context, Builder *builder, Tensor *const *operands, Ten
     const CustomModule *definition = context;
     Map private_names = {0};
     Names names = {builder->graph, builder->diag, .tensors = &private_names};
-    Instance frame = {.expansion = definition->expansion,
-                      .builder = builder,
-                      .names = &names,
-                      .module = definition->module,
-                      .dims = &definition->reading,
-                      .prefix = "",
-                      .defines_op = true};
-    frame_start(&frame);
+    Instance instance = {.expansion = definition->expansion,
+                         .builder = builder,
+                         .names = &names,
+                         .module = definition->module,
+                         .dims = &definition->env,
+                         .prefix = "",
+                         .defines_op = true};
+    instance_start(&instance);
     EACH (name, definition->op.operands)
-        if (!frame_name(&frame, *name, *operands++, definition->module->name->source))
+        if (!instance_name(&instance, *name, *operands++, definition->module->name->source))
             return false;
-    return frame_run(&frame, results);
+    return instance_run(&instance, results);
 }
 
-static const OpDef *define(const Instance *frame) {
-    Arena *arena = frame->expansion->job->arena;
-    const Module *module = frame->module;
+static const OpDef *define(const Instance *instance) {
+    Arena *arena = instance->expansion->job->arena;
+    const Module *module = instance->module;
     CustomModule *definition = NEW(arena, CustomModule);
     CustomOp op = {.name = module->name->text,
                    .rule = module->rule->text,
@@ -64,41 +64,41 @@ static const OpDef *define(const Instance *frame) {
                    .numbers = &definition->numbers,
                    .context = definition,
                    .find_dim = find_dim,
-                   .expand = module->steps.count ? expand : NULL};
+                   .expand = module->lines.count ? expand : NULL};
     EACH (input, *module->inputs)
         PUSH(arena, op.operands, input->value->text);
     EACH (declaration, module->declarations)
         PUSH(arena, op.operands, declaration->name->text);
-    *definition =
-        (CustomModule){{read_dim, offer_dims}, frame->expansion, module, frame->dims, .op = op};
+    *definition = (CustomModule){
+        {read_dim, offer_dims}, instance->expansion, module, instance->dims, .op = op};
     EACH (keyword, module->keywords)
         PUSH(arena, definition->numbers, *keyword);
-    return op_define(frame->builder, &definition->op);
+    return op_define(instance->builder, &definition->op);
 }
 
-static const OpDef *find_or_define(const Instance *frame) {
-    Expansion *expansion = frame->expansion;
-    const void *key[] = {frame->module, frame->dims, frame->builder->library};
+static const OpDef *find_or_define(const Instance *instance) {
+    Expansion *expansion = instance->expansion;
+    const void *key[] = {instance->module, instance->dims, instance->builder->library};
     const OpDef *def = map_find(&expansion->custom_ops, key, sizeof key);
-    if (!def && (def = define(frame)))
+    if (!def && (def = define(instance)))
         *map_slot(expansion->job->arena, &expansion->custom_ops, key, sizeof key) = (void *)def;
     return def;
 }
 
-bool call_custom_op(Instance *frame, Tensors operands, Source source, Tensor **results) {
-    Argument *args = NEW_ARRAY(frame->builder->graph->arena, Argument, operands.count);
+bool call_custom_op(Instance *instance, Tensors operands, Source source, Tensor **results) {
+    Argument *args = NEW_ARRAY(instance->builder->graph->arena, Argument, operands.count);
     for (size_t i = 0; i < operands.count; i++)
         args[i] =
             (Argument){.value = {.kind = VALUE_TENSOR, .tensor = operands.at[i]}, .source = source};
-    const OpDef *def = find_or_define(frame);
+    const OpDef *def = find_or_define(instance);
     Value value;
-    if (!def || !op_apply(frame->builder, def, args, operands.count, source, &value))
+    if (!def || !op_apply(instance->builder, def, args, operands.count, source, &value))
         return false;
     const Value *result = value.kind == VALUE_LIST ? value.list.at : &value;
-    EACH (output, *frame->module->outputs) {
+    EACH (output, *instance->module->outputs) {
         *results++ = result->tensor;
-        if (!check_tensor_name(frame->builder->diag, output->value) ||
-            !frame_name(frame, output->value->text, result++->tensor, output->value->source))
+        if (!check_tensor_name(instance->builder->diag, output->value) ||
+            !instance_name(instance, output->value->text, result++->tensor, output->value->source))
             return false;
     }
     return true;

@@ -54,11 +54,11 @@ bool declaration_read(Arena *arena, Diag *diag, const Entry *entry, Declaration 
            (!range || (declaration->range = parse_node(arena, diag, range)));
 }
 
-typedef struct Meaning {
+typedef struct ResolvedDeclaration {
     const Shape *shape;
     double range[2];
     WrittenLayout *layout;
-} Meaning;
+} ResolvedDeclaration;
 
 static bool eval_range(Constants constants, const Declaration *declaration, double range[2]) {
     const Expr *expr = declaration->range;
@@ -73,35 +73,37 @@ static bool eval_range(Constants constants, const Declaration *declaration, doub
                 "`range` must be finite and hold a value; its high end is left out");
 }
 
-static const Meaning *work_out(Constants constants, const Declaration *declaration) {
-    Meaning *meaning = NEW(constants.job->arena, Meaning);
-    meaning->shape =
+static const ResolvedDeclaration *resolve(Constants constants, const Declaration *declaration) {
+    ResolvedDeclaration *resolved = NEW(constants.job->arena, ResolvedDeclaration);
+    resolved->shape =
         constant_shape(constants, declaration->shape, declaration->dtype, declaration->name->text);
-    if (!meaning->shape ||
-        (declaration->range && !eval_range(constants, declaration, meaning->range)))
+    if (!resolved->shape ||
+        (declaration->range && !eval_range(constants, declaration, resolved->range)))
         return NULL;
     if (declaration->layout) {
-        if (!(meaning->layout = written_layout_read(constants, declaration->layout)))
+        if (!(resolved->layout = written_layout_read(constants, declaration->layout)))
             return NULL;
-        meaning->layout->precedence = PRECEDENCE_DECLARATION;
+        resolved->layout->precedence = PRECEDENCE_DECLARATION;
     }
-    return meaning;
+    return resolved;
 }
 
-Tensor *declaration_apply(Constants constants, const Declaration *declaration, Map *meanings,
+Tensor *declaration_apply(Constants constants, const Declaration *declaration, Map *cache,
                           Pins *pins) {
     Graph *graph = constants.job->graph;
     const void *key[] = {declaration, constants.env};
-    const Meaning **known = (const Meaning **)map_slot(graph->arena, meanings, key, sizeof key);
-    const Meaning *meaning = *known = *known ? *known : work_out(constants, declaration);
-    if (!meaning)
+    const ResolvedDeclaration **known =
+        (const ResolvedDeclaration **)map_slot(graph->arena, cache, key, sizeof key);
+    const ResolvedDeclaration *resolved = *known =
+        *known ? *known : resolve(constants, declaration);
+    if (!resolved)
         return NULL;
-    Tensor *tensor = graph_add_tensor(graph, declaration->role, declaration->dtype, meaning->shape,
+    Tensor *tensor = graph_add_tensor(graph, declaration->role, declaration->dtype, resolved->shape,
                                       declaration->name->source);
     tensor->frozen = declaration->frozen;
     tensor->has_range = declaration->range;
-    memcpy(tensor->range, meaning->range, sizeof tensor->range);
-    if (meaning->layout)
-        pins_claim(pins, tensor, meaning->layout);
+    memcpy(tensor->range, resolved->range, sizeof tensor->range);
+    if (resolved->layout)
+        pins_claim(pins, tensor, resolved->layout);
     return tensor;
 }

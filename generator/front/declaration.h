@@ -15,9 +15,9 @@ typedef struct Declaration {
 // Set its `role`, and its `dtype` to the default, first.
 bool declaration_read(Arena *arena, Diag *diag, const Entry *entry, Declaration *declaration);
 
-// Adds the tensor, still without a name, and claims its layout. `meanings` keeps what has been
+// Adds the tensor, still without a name, and claims its layout. `cache` keeps what has been
 // worked out for each set of dims. NULL after an error.
-Tensor *declaration_apply(Constants constants, const Declaration *declaration, Map *meanings,
+Tensor *declaration_apply(Constants constants, const Declaration *declaration, Map *cache,
                           Pins *pins);
 
 // Leaves `*dtype` as it is when `node` is NULL.

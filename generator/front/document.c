@@ -28,8 +28,7 @@ typedef struct DocumentReader {
     int depth;
 } DocumentReader;
 
-static bool read_file(DocumentReader *reading, const char *path, SourceFile *file,
-                      Source wanted_at);
+static bool read_file(DocumentReader *reader, const char *path, SourceFile *file, Source wanted_at);
 
 static Merging merging_of(const char *key) {
     static const struct {
@@ -45,12 +44,12 @@ static Merging merging_of(const char *key) {
     return REPLACES;
 }
 
-static Section *section_of(DocumentReader *reading, const char *key) {
-    EACH (section, reading->sections)
+static Section *section_of(DocumentReader *reader, const char *key) {
+    EACH (section, reader->sections)
         if (strcmp(section->latest.key->text, key) == 0)
             return section;
-    PUSH(reading->arena, reading->sections, (Section){0});
-    return &reading->sections.at[reading->sections.count - 1];
+    PUSH(reader->arena, reader->sections, (Section){0});
+    return &reader->sections.at[reader->sections.count - 1];
 }
 
 static void merge_entry(Arena *arena, Section *section, Entry entry) {
@@ -63,23 +62,23 @@ static void merge_entry(Arena *arena, Section *section, Entry entry) {
     PUSH(arena, section->entries, entry);
 }
 
-static bool merge_section(DocumentReader *reading, Entry entry) {
+static bool merge_section(DocumentReader *reader, Entry entry) {
     const char *key = entry.key->text;
-    if (entry.value->kind == NODE_NULL || (reading->depth > 0 && strcmp(key, "name") == 0))
+    if (entry.value->kind == NODE_NULL || (reader->depth > 0 && strcmp(key, "name") == 0))
         return true;
-    Section *section = section_of(reading, key);
+    Section *section = section_of(reader, key);
     section->latest = entry;
     Merging merging = merging_of(key);
     if (merging == REPLACES)
         return true;
-    if (!node_expect(reading->diag, entry.value, strcmp(key, "ops") ? NODE_MAPPING : NODE_LIST,
-                     arena_format(reading->arena, "`%s`", key)))
+    if (!node_expect(reader->diag, entry.value, strcmp(key, "ops") ? NODE_MAPPING : NODE_LIST,
+                     arena_format(reader->arena, "`%s`", key)))
         return false;
     EACH (item, *entry.value) {
         if (merging == MERGES)
-            merge_entry(reading->arena, section, *item);
+            merge_entry(reader->arena, section, *item);
         else
-            PUSH(reading->arena, section->entries, *item);
+            PUSH(reader->arena, section->entries, *item);
     }
     return true;
 }
@@ -107,29 +106,29 @@ static const char *beside(Arena *arena, const char *file, const char *path) {
     return arena_format(arena, "%.*s/%s", (int)(slash - file), file, path);
 }
 
-static bool read_includes(DocumentReader *reading, const char *path, const Node *include) {
-    const Node *paths = node_scalars(reading->arena, reading->diag, include, "`include`");
+static bool read_includes(DocumentReader *reader, const char *path, const Node *include) {
+    const Node *paths = node_scalars(reader->arena, reader->diag, include, "`include`");
     if (!paths)
         return false;
-    reading->depth++;
+    reader->depth++;
     EACH (item, *paths) {
-        if (reading->depth > DEEPEST_NESTING)
-            return fail(reading->diag, item->value->source, TAG_LIMIT,
+        if (reader->depth > DEEPEST_NESTING)
+            return fail(reader->diag, item->value->source, TAG_LIMIT,
                         "includes are nested deeper than the limit of %d", DEEPEST_NESTING);
-        const char *included = beside(reading->arena, path, item->value->text);
-        if (!read_file(reading, included, NULL, item->value->source))
+        const char *included = beside(reader->arena, path, item->value->text);
+        if (!read_file(reader, included, NULL, item->value->source))
             return false;
     }
-    reading->depth--;
+    reader->depth--;
     return true;
 }
 
-static SourceFile *read_export(DocumentReader *reading, const char *path, Source wanted_at) {
-    const Export *export = export_read(reading->arena, reading->diag, path, wanted_at);
+static SourceFile *read_export(DocumentReader *reader, const char *path, Source wanted_at) {
+    const Export *export = export_read(reader->arena, reader->diag, path, wanted_at);
     if (!export)
         return NULL;
-    PUSH(reading->arena, reading->document->exports, export);
-    return arena_copy(reading->arena, export->plan, sizeof *export->plan);
+    PUSH(reader->arena, reader->document->exports, export);
+    return arena_copy(reader->arena, export->plan, sizeof *export->plan);
 }
 
 bool path_is_export(const char *path) {
@@ -137,55 +136,55 @@ bool path_is_export(const char *path) {
     return extension && strcasecmp(extension, ".pt2") == 0;
 }
 
-static SourceFile *read_source(DocumentReader *reading, const char *path, Source wanted_at) {
+static SourceFile *read_source(DocumentReader *reader, const char *path, Source wanted_at) {
     if (path_is_export(path))
-        return read_export(reading, path, wanted_at);
-    SourceFile *file = file_read(reading->arena, reading->diag, path, LARGEST_PLAN_FILE, wanted_at);
+        return read_export(reader, path, wanted_at);
+    SourceFile *file = file_read(reader->arena, reader->diag, path, LARGEST_PLAN_FILE, wanted_at);
     if (!file && strchr(path, '\\'))
-        diag_help(reading->diag, "separate folders with `/`");
+        diag_help(reader->diag, "separate folders with `/`");
     return file;
 }
 
-static bool merge_file(DocumentReader *reading, const char *path, SourceFile *file) {
-    PUSH(reading->arena, reading->document->files, path);
-    const Node *root = yaml_read(reading->arena, reading->diag, file);
-    if (!root || !check_format(reading->diag, node_get(root, "format")) ||
-        !node_expect_keys(reading->diag, root, plan_keys, "a plan") ||
-        !read_includes(reading, path, node_section(root, "include")))
+static bool merge_file(DocumentReader *reader, const char *path, SourceFile *file) {
+    PUSH(reader->arena, reader->document->files, path);
+    const Node *root = yaml_read(reader->arena, reader->diag, file);
+    if (!root || !check_format(reader->diag, node_get(root, "format")) ||
+        !node_expect_keys(reader->diag, root, plan_keys, "a plan") ||
+        !read_includes(reader, path, node_section(root, "include")))
         return false;
     EACH (entry, *root)
-        if (!merge_section(reading, *entry))
+        if (!merge_section(reader, *entry))
             return false;
-    reading->document->root = root;
+    reader->document->root = root;
     return true;
 }
 
 // `file` is NULL unless its text is already at hand.
-static bool read_file(DocumentReader *reading, const char *path, SourceFile *file,
+static bool read_file(DocumentReader *reader, const char *path, SourceFile *file,
                       Source wanted_at) {
-    bool *finished = NEW(reading->arena, bool);
+    bool *finished = NEW(reader->arena, bool);
     struct stat status;
     if (stat(path, &status) == 0) {
         uint64_t identity[] = {status.st_dev, status.st_ino};
-        bool **seen = (bool **)map_slot(reading->arena, &reading->seen, identity, sizeof identity);
+        bool **seen = (bool **)map_slot(reader->arena, &reader->seen, identity, sizeof identity);
         if (*seen)
-            return **seen || fail(reading->diag, wanted_at, TAG_SYNTAX,
+            return **seen || fail(reader->diag, wanted_at, TAG_SYNTAX,
                                   "including %s here makes a cycle", path);
         *seen = finished;
     }
-    file = file ? file : read_source(reading, path, wanted_at);
-    *finished = file && merge_file(reading, path, file);
+    file = file ? file : read_source(reader, path, wanted_at);
+    *finished = file && merge_file(reader, path, file);
     return *finished;
 }
 
-static const Node *merged_root(DocumentReader *reading) {
-    Node *root = arena_copy(reading->arena, reading->document->root, sizeof *root);
-    Entry *entries = NEW_ARRAY(reading->arena, Entry, reading->sections.count);
+static const Node *merged_root(DocumentReader *reader) {
+    Node *root = arena_copy(reader->arena, reader->document->root, sizeof *root);
+    Entry *entries = NEW_ARRAY(reader->arena, Entry, reader->sections.count);
     root->kind = NODE_MAPPING;
     root->at = entries;
     root->count = 0;
-    EACH (section, reading->sections) {
-        Node *value = arena_copy(reading->arena, section->latest.value, sizeof *value);
+    EACH (section, reader->sections) {
+        Node *value = arena_copy(reader->arena, section->latest.value, sizeof *value);
         if (section->entries.count) {
             value->at = section->entries.at;
             value->count = section->entries.count;
@@ -208,13 +207,13 @@ static bool check_foreign_ops(Diag *diag, const Document *document) {
 bool document_read(Arena *arena, Diag *diag, const char *path, const char *text, size_t size,
                    Document *document) {
     *document = (Document){0};
-    DocumentReader reading = {.arena = arena, .diag = diag, .document = document};
+    DocumentReader reader = {.arena = arena, .diag = diag, .document = document};
     path = arena_string(arena, path, strlen(path));
     SourceFile *file = text ? NEW(arena, SourceFile) : NULL;
     if (file)
         *file = (SourceFile){path, arena_string(arena, text, size), size};
-    if (!read_file(&reading, path, file, NOWHERE))
+    if (!read_file(&reader, path, file, NOWHERE))
         return false;
-    document->root = merged_root(&reading);
+    document->root = merged_root(&reader);
     return check_foreign_ops(diag, document);
 }

@@ -1,54 +1,55 @@
 #include "front/expand.h"
 
-#include "front/frame.h"
+#include "front/instance.h"
 
-static bool fail_not_tensor(Instance *frame, const Statement *statement, Value value) {
-    Diag *diag = frame->builder->diag;
+static bool fail_not_tensor(Instance *instance, const Statement *statement, Value value) {
+    Diag *diag = instance->builder->diag;
     fail(diag, statement->value->source, TAG_SHAPE, "a statement must give tensors, not %s",
          value_text(diag->arena, value));
     return value_is_number(value) && diag_help(diag, "numbers are named in `dims`");
 }
 
-static bool check_result_count(Instance *frame, const Statement *statement, size_t count) {
+static bool check_result_count(Instance *instance, const Statement *statement, size_t count) {
     size_t names = statement->targets.count;
-    return count == names || fail(frame->builder->diag, statement->source, TAG_SHAPE,
+    return count == names || fail(instance->builder->diag, statement->source, TAG_SHAPE,
                                   "this statement has %zu name%s for %zu result%s", names,
                                   names == 1 ? "" : "s", count, count == 1 ? "" : "s");
 }
 
-static bool run_expression(Instance *frame, const Statement *statement) {
-    size_t first = frame->builder->graph->tensors.count;
+static bool run_expression(Instance *instance, const Statement *statement) {
+    size_t first = instance->builder->graph->tensors.count;
     Value value;
-    if (!eval(frame->builder, &frame->env, statement->value, &value))
+    if (!eval(instance->builder, &instance->env, statement->value, &value))
         return false;
     bool is_list = value.kind == VALUE_LIST;
-    if (!check_result_count(frame, statement, is_list ? value.list.count : 1))
+    if (!check_result_count(instance, statement, is_list ? value.list.count : 1))
         return false;
     const Value *result = is_list ? value.list.at : &value;
     EACH (target, statement->targets) {
         if (result->kind != VALUE_TENSOR)
-            return fail_not_tensor(frame, statement, *result);
-        if (!frame_name(frame, *target, result++->tensor, statement->source))
+            return fail_not_tensor(instance, statement, *result);
+        if (!instance_name(instance, *target, result++->tensor, statement->source))
             return false;
     }
-    const Name *stem = &frame->names->list.at[frame->names->list.count - statement->targets.count];
-    return names_add_intermediates(frame->names, stem->text, first, statement->source);
+    const Name *stem =
+        &instance->names->list.at[instance->names->list.count - statement->targets.count];
+    return names_add_intermediates(instance->names, stem->text, first, statement->source);
 }
 
-static bool run_call(Instance *frame, const Line *step) {
-    const Statement *statement = step->statement;
+static bool run_call(Instance *instance, const Line *line) {
+    const Statement *statement = line->statement;
     const char *name =
-        name_join(frame->builder->graph->arena, frame->prefix, statement->targets.at[0]);
+        name_join(instance->builder->graph->arena, instance->prefix, statement->targets.at[0]);
     // Checked before the call, whose own names would otherwise be the first to clash.
-    Tensor *taken = map_find_name(frame->names->tensors, name);
+    Tensor *taken = map_find_name(instance->names->tensors, name);
     if (taken)
-        return frame_name(frame, statement->targets.at[0], taken, statement->source);
+        return instance_name(instance, statement->targets.at[0], taken, statement->source);
     Tensors results = {0};
-    if (!check_result_count(frame, statement, step->callee->outputs->count) ||
-        !call_module(frame, step, name, &results))
+    if (!check_result_count(instance, statement, line->callee->outputs->count) ||
+        !call_module(instance, line, name, &results))
         return false;
     for (size_t i = 0; i < statement->targets.count; i++)
-        if (!frame_name(frame, statement->targets.at[i], results.at[i], statement->source))
+        if (!instance_name(instance, statement->targets.at[i], results.at[i], statement->source))
             return false;
     return true;
 }
@@ -69,19 +70,20 @@ static bool check_update(Diag *diag, const Entry *entry, const Tensor *state, co
                 shape_text(diag->arena, state->shape));
 }
 
-static bool apply_update(Instance *frame, const Entry *entry) {
-    Graph *graph = frame->builder->graph;
-    Diag *diag = frame->builder->diag;
-    Tensor *state = names_expect(frame->names, frame->prefix, entry->key);
+static bool apply_update(Instance *instance, const Entry *entry) {
+    Graph *graph = instance->builder->graph;
+    Diag *diag = instance->builder->diag;
+    Tensor *state = names_expect(instance->names, instance->prefix, entry->key);
     if (!state || !node_expect(diag, entry->value, NODE_SCALAR, "a state's next value"))
         return false;
-    Tensor *next = names_expect(frame->names, frame->prefix, entry->value);
+    Tensor *next = names_expect(instance->names, instance->prefix, entry->value);
     if (!next || !check_update(diag, entry, state, next))
         return false;
     // The next value lives in the state's buffer, so one that has a buffer already is copied.
-    void **has_buffer = map_slot(graph->arena, &frame->expansion->next_values, &next, sizeof next);
+    void **has_buffer =
+        map_slot(graph->arena, &instance->expansion->next_values, &next, sizeof next);
     if (next->role != SG_COMPUTED || *has_buffer) {
-        if (!(next = frame_copy(frame, next, entry->value->source)))
+        if (!(next = instance_copy(instance, next, entry->value->source)))
             return false;
         next->name = name_join(graph->arena, state->name, "~next");
         next->scope = state->scope;
@@ -93,16 +95,16 @@ static bool apply_update(Instance *frame, const Entry *entry) {
     return true;
 }
 
-bool frame_run(Instance *frame, Tensor **outputs) {
-    EACH (step, frame->module->steps)
-        if (step->callee ? !run_call(frame, step) : !run_expression(frame, step->statement))
+bool instance_run(Instance *instance, Tensor **outputs) {
+    EACH (line, instance->module->lines)
+        if (line->callee ? !run_call(instance, line) : !run_expression(instance, line->statement))
             return false;
-    EACH (entry, *frame->module->updates)
-        if (!apply_update(frame, entry))
+    EACH (entry, *instance->module->updates)
+        if (!apply_update(instance, entry))
             return false;
-    for (size_t i = 0; outputs && i < frame->module->outputs->count; i++)
-        if (!(outputs[i] =
-                  names_expect(frame->names, frame->prefix, frame->module->outputs->at[i].value)))
+    for (size_t i = 0; outputs && i < instance->module->outputs->count; i++)
+        if (!(outputs[i] = names_expect(instance->names, instance->prefix,
+                                        instance->module->outputs->at[i].value)))
             return false;
     return true;
 }
@@ -113,12 +115,12 @@ bool expand_plan(Constants dims, Builder *builder, const Modules *modules, Names
     Expansion *expansion = NEW(builder->graph->arena, Expansion);
     *expansion =
         (Expansion){dims.job, modules, pins, .full_name = {.arena = builder->graph->arena}};
-    Instance frame = {.expansion = expansion,
-                      .builder = builder,
-                      .names = names,
-                      .module = &modules->top,
-                      .dims = dims.env,
-                      .prefix = ""};
-    frame_start(&frame);
-    return frame_declare(&frame, NULL) && frame_run(&frame, NULL);
+    Instance instance = {.expansion = expansion,
+                         .builder = builder,
+                         .names = names,
+                         .module = &modules->top,
+                         .dims = dims.env,
+                         .prefix = ""};
+    instance_start(&instance);
+    return instance_declare(&instance, NULL) && instance_run(&instance, NULL);
 }

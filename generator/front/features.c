@@ -4,31 +4,31 @@
 
 enum { FARTHEST = 16 }; // ops between a weight and its use, or between that and its heads
 
-typedef struct WeightUse {
+typedef struct Use {
     const Op *op;
     int port;
-    const struct WeightUse *next;
-} WeightUse;
+    const struct Use *next;
+} Use;
 
 struct Readers {
-    const WeightUse **first; // by tensor
+    const Use **first; // by tensor
 };
 
 const Readers *readers_of(Graph *graph) {
     Readers *readers = NEW(graph->arena, Readers);
-    readers->first = NEW_ARRAY(graph->arena, const WeightUse *, graph->tensors.count);
+    readers->first = NEW_ARRAY(graph->arena, const Use *, graph->tensors.count);
     for (size_t i = graph->ops.count; i--;) {
         const Op *op = graph->ops.at[i];
         for (int port = 0; port < op->call->rule->input_count; port++) {
-            const WeightUse **first = &readers->first[op->operands[port]->index];
-            *first = arena_copy(graph->arena, &(WeightUse){op, port, *first}, sizeof(WeightUse));
+            const Use **first = &readers->first[op->operands[port]->index];
+            *first = arena_copy(graph->arena, &(Use){op, port, *first}, sizeof(Use));
         }
     }
     return readers;
 }
 
 const Op *first_reader(const Readers *readers, const Tensor *tensor) {
-    const WeightUse *use = readers->first[tensor->index];
+    const Use *use = readers->first[tensor->index];
     return use ? use->op : NULL;
 }
 
@@ -89,8 +89,7 @@ static int preference(const Op *op, const char *module) {
 static Features search(const Readers *readers, const Tensor *tensor, const char *module,
                        int depth) {
     Features best = {.dims = {-1, -1}};
-    for (const WeightUse *use = readers->first[tensor->index]; use && depth < FARTHEST;
-         use = use->next) {
+    for (const Use *use = readers->first[tensor->index]; use && depth < FARTHEST; use = use->next) {
         const Rule *rule = use->op->call->rule;
         Features found = {0};
         if (rule->is_view) {
@@ -126,7 +125,7 @@ static const Tensor *activation_of(const Op *op) {
 
 int64_t head_size(const Readers *readers, const Op *op, FeatureSide side) {
     int64_t width = 0;
-    for (int step = 0; op && step < FARTHEST; step++) {
+    for (int hops = 0; op && hops < FARTHEST; hops++) {
         const Tensor *tensor = side == SIDE_OUTPUT ? result_of(op) : activation_of(op);
         if (!tensor || !last_size(tensor))
             break;

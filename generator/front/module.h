@@ -18,8 +18,8 @@ struct Module {
     const Expr *flops;                             // of a custom op; may be NULL
     Strings keywords;                              // all that any call of a custom op passes
     VEC(Declaration) declarations;
-    VEC(Line) steps;
-    int64_t op_count; // of all its steps
+    VEC(Line) lines;
+    int64_t op_count; // of all its lines
 };
 
 typedef struct Modules {

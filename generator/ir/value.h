@@ -1,6 +1,7 @@
 // What an expression of the plan language gives.
 #pragma once
 
+#include "base/text.h"
 #include "layout/shape.h"
 
 typedef struct Tensor Tensor;
@@ -31,3 +32,6 @@ typedef struct Value {
         Tensor *tensor;
     };
 } Value;
+
+// Appends bytes that are the same just for equal values, and for tensors of one type and shape.
+void value_add_key(Text *key, const Value *value);

@@ -34,26 +34,6 @@ static bool bind(Application *application, const Argument *args, size_t arg_coun
     }
 }
 
-static void add_to_key(Text *key, const Value *value) {
-    text_char(key, (char)value->kind);
-    if (value->kind == VALUE_TENSOR) {
-        text_char(key, (char)value->tensor->dtype);
-        text_bytes(key, (const char *)&value->tensor->shape, sizeof value->tensor->shape);
-    } else if (value->kind == VALUE_LIST) {
-        text_bytes(key, (const char *)&value->list.count, sizeof value->list.count);
-        EACH (element, value->list)
-            add_to_key(key, element);
-    } else if (value->kind == VALUE_STRING) {
-        text_bytes(key, value->string, strlen(value->string) + 1);
-    } else if (value->kind == VALUE_REAL) {
-        text_bytes(key, (const char *)&value->real, sizeof value->real);
-    } else if (value->kind != VALUE_NONE) {
-        text_bytes(key, (const char *)&value->integer, sizeof value->integer);
-        if (value->kind == VALUE_INT && value->varies)
-            text_format(key, "@%d", value->varies->index);
-    }
-}
-
 // Valid until the next op is applied.
 static const Text *call_key(const Application *application) {
     Text *key = &application->builder->library->key;
@@ -61,7 +41,7 @@ static const Text *call_key(const Application *application) {
     text_bytes(key, (const char *)&application->def, sizeof application->def);
     text_char(key, (char)application->builder->default_dtype);
     for (size_t i = 0; i < application->signature->params.count; i++)
-        add_to_key(key, &application->values[i]);
+        value_add_key(key, &application->values[i]);
     return key;
 }
 

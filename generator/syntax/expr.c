@@ -257,11 +257,11 @@ Expr *parse_node(Arena *arena, Diag *diag, const Node *node) {
 }
 
 void expr_flatten(Arena *arena, const Expr *expr, Exprs *parts) {
-    for (const Expr *step = expr_chain_start(expr);; step = step->chained) {
-        for (size_t i = step->kind == EXPR_OPERATOR; i < step->operands.count; i++)
-            expr_flatten(arena, step->operands.at[i], parts);
-        PUSH(arena, *parts, step);
-        if (step == expr)
+    for (const Expr *link = expr_chain_start(expr);; link = link->chained) {
+        for (size_t i = link->kind == EXPR_OPERATOR; i < link->operands.count; i++)
+            expr_flatten(arena, link->operands.at[i], parts);
+        PUSH(arena, *parts, link);
+        if (link == expr)
             return;
     }
 }

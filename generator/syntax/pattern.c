@@ -102,7 +102,7 @@ static void file_range(Patterns *patterns, PatternBranch *parent, PatternBranch 
 }
 
 static PatternBranch *wildcard_branch(Patterns *patterns, PatternBranch *parent,
-                                      PatternBranch piece, NumberRange text) {
+                                      PatternBranch piece, Substring text) {
     Arena *arena = patterns->arena;
     piece.text = arena_string(arena, text.text, text.length);
     Text key = {.arena = arena};
@@ -138,7 +138,7 @@ bool patterns_add(Patterns *patterns, Diag *diag, const char *text, Source sourc
             return fail(diag, source, TAG_LIMIT, "a pattern may have at most %d wildcards",
                         MOST_WILDCARDS);
         } else {
-            branch = wildcard_branch(patterns, branch, piece, (NumberRange){at, length});
+            branch = wildcard_branch(patterns, branch, piece, (Substring){at, length});
         }
         at += length;
     }
@@ -149,7 +149,7 @@ bool patterns_add(Patterns *patterns, Diag *diag, const char *text, Source sourc
 typedef struct Matching {
     Patterns *patterns;
     const char *name, *end;
-    NumberRange stars[MOST_WILDCARDS];
+    Substring stars[MOST_WILDCARDS];
     size_t star_count;
 } Matching;
 
@@ -177,7 +177,7 @@ static void follow_star(Matching *walk, PatternBranch *branch, const char *start
     while (branch->tried.count <= position)
         PUSH(walk->patterns->arena, branch->tried, 0);
     branch->tried.at[position] = walk->patterns->names_matched;
-    walk->stars[walk->star_count++] = (NumberRange){start, (size_t)(end - start)};
+    walk->stars[walk->star_count++] = (Substring){start, (size_t)(end - start)};
     follow(walk, branch, end);
     walk->star_count--;
 }
@@ -228,7 +228,7 @@ static void record(Matching *walk, const PatternBranch *branch) {
         Match match = {.owner = *owner};
         if (patterns->keeps_stars) {
             match.stars =
-                arena_copy(patterns->arena, walk->stars, walk->star_count * sizeof(NumberRange));
+                arena_copy(patterns->arena, walk->stars, walk->star_count * sizeof(Substring));
             match.star_count = walk->star_count;
         }
         PUSH(patterns->arena, patterns->matches, match);
@@ -261,7 +261,7 @@ Matches patterns_match(Patterns *patterns, const char *name) {
 }
 
 // A `**` that stood for no segments must not leave its dot behind.
-static void add_without_empty_segments(Text *text, NumberRange span) {
+static void add_without_empty_segments(Text *text, Substring span) {
     for (size_t i = 0; i < span.length; i++)
         if (span.text[i] != '.' || (text->count && text->at[text->count - 1] != '.'))
             text_char(text, span.text[i]);
@@ -271,7 +271,7 @@ const char *pattern_fill(Arena *arena, const char *text, const Match *match) {
     Text filled = {.arena = arena};
     for (size_t star = 0; *text; text += strspn(text, "*")) {
         size_t length = strcspn(text, "*");
-        add_without_empty_segments(&filled, (NumberRange){text, length});
+        add_without_empty_segments(&filled, (Substring){text, length});
         text += length;
         if (*text && star == match->star_count)
             return NULL;

@@ -5,14 +5,14 @@
 #include "base/diag.h"
 #include "base/map.h"
 
-typedef struct NumberRange {
+typedef struct Substring {
     const char *text;
     size_t length;
-} NumberRange;
+} Substring;
 
 typedef struct Match {
     void *owner;
-    const NumberRange *stars; // what each `*` and `**` stood for, if the set `keeps_stars`
+    const Substring *stars; // what each `*` and `**` stood for, if the set `keeps_stars`
     size_t star_count;
 } Match;
 

@@ -22,7 +22,7 @@ typedef struct YamlReader {
     const SourceFile *file;
     yaml_parser_t parser;
     yaml_event_t event;
-    TextPosition cursor;
+    TextCursor cursor;
     Map anchors;
     VEC(Entry) open;    // the entries so far of every unfinished collection
     size_t size;        // so far, with aliases written out
@@ -174,7 +174,7 @@ static bool lacks_space_after_colon(YamlReader *reader) {
         !strchr((const char *)event->data.scalar.value, ':'))
         return false;
     cursor_seek(&reader->cursor, event->start_mark);
-    TextPosition ahead = reader->cursor;
+    TextCursor ahead = reader->cursor;
     const char *after = cursor_seek(&ahead, event->end_mark);
     after += strspn(after, " \t\r\n");
     return *after == ',' || *after == '}';

@@ -104,7 +104,7 @@ Source source_at_mark(const SourceFile *file, yaml_mark_t mark) {
     return (Source){file, (uint32_t)mark.line + 1, (uint32_t)mark.column + 1};
 }
 
-const char *cursor_seek(TextPosition *cursor, yaml_mark_t mark) {
+const char *cursor_seek(TextCursor *cursor, yaml_mark_t mark) {
     for (; cursor->index < mark.index && *cursor->at; cursor->index++)
         while ((*++cursor->at & 0xc0) == 0x80)
             ;
@@ -168,7 +168,7 @@ bool fail_in_yaml(Diag *diag, const SourceFile *file, const yaml_parser_t *parse
     // A key without its colon is noticed only on the next line.
     bool lacks_colon = strstr(parser->problem, "expected ':'");
     Source source = source_at_mark(file, lacks_colon ? parser->context_mark : parser->problem_mark);
-    const char *at = cursor_seek(&(TextPosition){.at = file->text}, parser->problem_mark);
+    const char *at = cursor_seek(&(TextCursor){.at = file->text}, parser->problem_mark);
     if (*at == '\t' || strstr(parser->problem, "a tab ")) {
         fail(diag, source, TAG_SYNTAX, "YAML does not allow a tab here");
         return diag_help(diag, "indent with spaces");

@@ -12,13 +12,13 @@ bool source_decode(Arena *arena, Diag *diag, SourceFile *file);
 Source source_at_mark(const SourceFile *file, yaml_mark_t mark);
 
 // libyaml counts characters; this finds their bytes. Start from `{file->text}`.
-typedef struct TextPosition {
+typedef struct TextCursor {
     const char *at;
     size_t index;
-} TextPosition;
+} TextCursor;
 
 // It only moves forward.
-const char *cursor_seek(TextPosition *cursor, yaml_mark_t mark);
+const char *cursor_seek(TextCursor *cursor, yaml_mark_t mark);
 
 // Reports why the parser stopped, and what usually mends it.
 bool fail_in_yaml(Diag *diag, const SourceFile *file, const yaml_parser_t *parser);

@@ -210,18 +210,6 @@ static void mark_narrow_terms(Graph *graph, Tensors wrt, Tensor *const *grads,
     }
 }
 
-static bool check_request(Diag *diag, const Tensor *loss, Tensors wrt, Source source) {
-    if (shape_numel(loss->shape) != 1 || !sg_dtype_is_float(loss->dtype))
-        return fail(diag, source, TAG_SHAPE,
-                    "the loss must be a floating-point scalar, but `%s` is %s %s", loss->name,
-                    sg_dtype_name(loss->dtype), shape_text(diag->arena, loss->shape));
-    EACH (tensor, wrt)
-        if (!sg_dtype_is_float((*tensor)->dtype))
-            return fail(diag, source, TAG_SHAPE, "`%s` is %s, so it has no gradient",
-                        (*tensor)->name, sg_dtype_name((*tensor)->dtype));
-    return true;
-}
-
 static bool append_gradients(Backward *backward, Tensor *loss, Tensors wrt, Source source) {
     Graph *graph = backward->graph;
     size_t forward_count = graph->ops.count;
@@ -252,8 +240,7 @@ bool add_backward(Builder *forward, Tensor *loss, Tensors wrt, const sg_dtype *d
     size_t op_count = graph->ops.count, tensor_count = graph->tensors.count;
     builder.phase = PHASE_BACKWARD;
     graph->loss = loss;
-    if (!check_request(builder.diag, loss, wrt, source) ||
-        !append_gradients(&backward, loss, wrt, source))
+    if (!append_gradients(&backward, loss, wrt, source))
         return false;
     Tensor **grads = NEW_ARRAY(graph->arena, Tensor *, tensor_count);
     drop_unused(graph, op_count, tensor_count, wrt);

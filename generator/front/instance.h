@@ -7,10 +7,10 @@ typedef struct Expansion {
     Job *job; // whose graph outlives any that a custom op is expanded into
     const Modules *modules;
     Pins *pins;
-    Map settings, meanings, custom_ops; // each keeps work that depends only on dims
-    Map next_values;                    // the tensors that update a state
-    int64_t copies;                     // made by frame_copy
-    Text full_name;                     // for looking names up
+    Map overrides, declarations, custom_ops; // each keeps work that depends only on dims
+    Map next_values;                         // the tensors that update a state
+    int64_t copies;                          // made by instance_copy
+    Text full_name;                          // for looking names up
 } Expansion;
 
 typedef struct Instance {
@@ -25,22 +25,22 @@ typedef struct Instance {
 } Instance;
 
 // Fills in the env.
-void frame_start(Instance *frame);
+void instance_start(Instance *instance);
 
 // Gives a tensor a name inside this instance.
-bool frame_name(Instance *frame, const char *name, Tensor *tensor, Source source);
+bool instance_name(Instance *instance, const char *name, Tensor *tensor, Source source);
 
 // Runs the module's statements, applies its updates and, if asked, finds its outputs.
-bool frame_run(Instance *frame, Tensor **outputs);
+bool instance_run(Instance *instance, Tensor **outputs);
 
 // Adds the module's declared tensors, and appends them to `declared` if that is given.
-bool frame_declare(Instance *frame, Tensors *declared);
+bool instance_declare(Instance *instance, Tensors *declared);
 
 // Appends `identity(tensor)`, without a name. NULL after an error.
-Tensor *frame_copy(Instance *frame, Tensor *tensor, Source source);
+Tensor *instance_copy(Instance *instance, Tensor *tensor, Source source);
 
-// Runs a step that calls a module. The instance is named `name`.
-bool call_module(Instance *caller, const Line *step, const char *name, Tensors *results);
+// Runs a line that calls a module. The instance is named `name`.
+bool call_module(Instance *caller, const Line *line, const char *name, Tensors *results);
 
 // Appends the one op of an instance whose module has a `rule`, and names its results.
-bool call_custom_op(Instance *frame, Tensors operands, Source source, Tensor **results);
+bool call_custom_op(Instance *instance, Tensors operands, Source source, Tensor **results);
