@@ -6,7 +6,7 @@ if(NOT JANSSON_LIBRARY OR NOT JANSSON_INCLUDE_DIR)
   return()
 endif()
 
-add_runtime_library(checkpoint header.c load.c match.c open.c)
+add_runtime_library(checkpoint header.c load.c match.c open.c scale.c)
 target_compile_definitions(shardgen_checkpoint PRIVATE _DEFAULT_SOURCE)
 target_include_directories(shardgen_checkpoint PRIVATE ${JANSSON_INCLUDE_DIR})
 target_link_libraries(shardgen_checkpoint PRIVATE ${JANSSON_LIBRARY})

@@ -3,6 +3,7 @@
 #include "store.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -15,6 +16,16 @@ static sg_dtype dtype_named(const char *name) {
     while (dtype < SG_DTYPE_COUNT && strcmp(names[dtype], name) != 0)
         dtype++;
     return (sg_dtype)dtype;
+}
+
+ShapeText sg_shape_text(int dim_count, const int64_t *dims) {
+    ShapeText shape = {"["};
+    size_t length = 1;
+    for (int dim = 0; dim < dim_count; dim++)
+        length += (size_t)snprintf(shape.text + length, sizeof shape.text - length, "%s%" PRId64,
+                                   dim ? ", " : "", dims[dim]);
+    shape.text[length] = ']';
+    return shape;
 }
 
 static bool read_shape(const json_t *shape, sg_stored *tensor) {

@@ -10,14 +10,19 @@
 typedef struct ShardCopy {
     const sg_operand *shard;
     const sg_stored *part;
+    sg_scale scale;
     int64_t row_length, start, width;
 } ShardCopy;
 
 static void copy_elements(const ShardCopy *copy, int64_t from, int64_t to, int64_t count) {
     sg_dtype to_type = copy->shard->dtype, from_type = copy->part->dtype;
-    sg_convert((char *)copy->shard->data + (size_t)to * sg_dtype_size(to_type), to_type,
-               (const char *)copy->part->data + (size_t)from * sg_dtype_size(from_type), from_type,
-               (size_t)count);
+    char *target = (char *)copy->shard->data + (size_t)to * sg_dtype_size(to_type);
+    if (copy->scale.stored)
+        sg_scale_convert(target, to_type, &copy->scale, from, count);
+    else
+        sg_convert(target, to_type,
+                   (const char *)copy->part->data + (size_t)from * sg_dtype_size(from_type),
+                   from_type, (size_t)count);
 }
 
 static bool copy_run(void *user, int64_t whole_offset, int64_t shard_offset, int64_t count) {
@@ -45,12 +50,17 @@ static void release_pages(const sg_checkpoint *checkpoint, const sg_stored *part
         madvise((char *)part->data - into_page, into_page + part->size, MADV_DONTNEED);
 }
 
-static void copy_shard(const sg_match *match, const sg_operand *shard) {
+// The match has been checked, so nothing here fails.
+static void copy_shard(sg_matcher *matcher, const sg_match *match, const sg_operand *shard) {
     ShardCopy copy = {.shard = shard, .row_length = 1};
     for (int dim = match->fused_dim; dim < shard->dim_count; dim++)
         copy.row_length *= shard->global_shape[dim];
     for (int part = 0; part < match->count; part++) {
         copy.part = sg_match_part(match, part);
+        copy.scale.stored = NULL;
+        if (copy.part->dtype != shard->dtype &&
+            sg_match_scale(matcher, copy.part, &copy.scale, NULL) && copy.scale.stored)
+            sg_scale_resolve(matcher->checkpoint, &copy.scale, NULL);
         copy.start += copy.width;
         copy.width = 1;
         for (int dim = match->fused_dim; dim < shard->dim_count; dim++)
@@ -60,29 +70,48 @@ static void copy_shard(const sg_match *match, const sg_operand *shard) {
     }
 }
 
-sg_status sg_load_tensor(const sg_checkpoint *checkpoint, const sg_view *view, int tensor,
-                         void *data, size_t bytes, const sg_load_options *options,
-                         sg_error *error) {
+// A stored tensor has the largest shape, in which elements lie elsewhere than in a smaller one.
+static sg_status check_largest(const sg_view *view, int tensor, sg_error *error) {
+    const sg_tensor *row = &view->plan->tensors[tensor];
+    for (int dim = 0; view->sizes && dim < row->shape->dim_count; dim++) {
+        const sg_size *size = row->shape->varies[dim];
+        if (size && view->sizes[size - view->plan->sizes] != size->max)
+            return sg_error_set(error, SG_ERROR_USAGE, "load `%s` while %s is at its maximum",
+                                row->name, size->name);
+    }
+    return SG_OK;
+}
+
+static sg_status load_tensor(sg_matcher *matcher, const sg_view *view, int tensor, void *data,
+                             size_t bytes, sg_error *error) {
     const sg_plan *plan = view->plan;
     if (tensor < 0 || tensor >= plan->tensor_count)
         return sg_error_set(error, SG_ERROR_USAGE, "the plan has no tensor number %d", tensor);
     sg_match match;
-    if (!sg_match_tensor(checkpoint, plan, tensor, options && options->convert, &match, error))
+    if (!sg_match_tensor(matcher, tensor, &match, error))
         return SG_ERROR_FILE;
-    // The stored shape was compared with the largest, so that is what is read.
-    sg_view largest = *view;
-    largest.sizes = NULL;
-    size_t needed = sg_local_bytes(&largest, tensor);
+    if (check_largest(view, tensor, error))
+        return SG_ERROR_USAGE;
+    size_t needed = sg_local_bytes(view, tensor);
     if (needed && (!data || bytes < needed))
         return sg_error_set(error, SG_ERROR_BUFFER, "`%s` needs a buffer of %zu bytes, not %zu",
                             plan->tensors[tensor].name, needed, data ? bytes : 0);
-    sg_operand shard = sg_shard(&largest, tensor);
+    sg_operand shard = sg_shard(view, tensor);
     shard.data = data;
     if (needed) {
-        copy_shard(&match, &shard);
+        copy_shard(matcher, &match, &shard);
         sg_make_partial(&shard);
     }
     return SG_OK;
+}
+
+sg_status sg_load_tensor(const sg_checkpoint *checkpoint, const sg_view *view, int tensor,
+                         void *data, size_t bytes, const sg_load_options *options,
+                         sg_error *error) {
+    sg_matcher matcher = sg_matcher_new(checkpoint, view->plan, options);
+    sg_status status = load_tensor(&matcher, view, tensor, data, bytes, error);
+    sg_matcher_free(&matcher);
+    return status;
 }
 
 static bool is_loaded(const sg_plan *plan, int tensor, const sg_load_options *options) {
@@ -92,14 +121,32 @@ static bool is_loaded(const sg_plan *plan, int tensor, const sg_load_options *op
     return loaded;
 }
 
+// A weight that stays quantised means nothing unless the plan has its scale too.
+static bool check_parameter(sg_matcher *matcher, int tensor, sg_error *error) {
+    sg_match match;
+    if (!sg_match_tensor(matcher, tensor, &match, error))
+        return false;
+    for (int part = 0; part < match.count; part++) {
+        sg_scale scale;
+        if (!sg_match_scale(matcher, sg_match_part(&match, part), &scale, error))
+            return false;
+        if (scale.stored && scale.weight->dtype == matcher->plan->tensors[tensor].dtype)
+            return FILE_ERROR(error,
+                              "%s: `%s` would lose its scale `%s`; add that to the plan, or give "
+                              "the weight a wider type and load with `convert`",
+                              scale.weight->path, scale.weight->name, scale.stored->name);
+    }
+    return true;
+}
+
 sg_status sg_load_check(const sg_checkpoint *checkpoint, const sg_plan *plan,
                         const sg_load_options *options, sg_error *error) {
-    sg_match match;
-    for (int tensor = 0; tensor < plan->tensor_count; tensor++)
-        if (is_loaded(plan, tensor, options) &&
-            !sg_match_tensor(checkpoint, plan, tensor, options && options->convert, &match, error))
-            return SG_ERROR_FILE;
-    return SG_OK;
+    sg_matcher matcher = sg_matcher_new(checkpoint, plan, options);
+    bool matches = true;
+    for (int tensor = 0; matches && tensor < plan->tensor_count; tensor++)
+        matches = !is_loaded(plan, tensor, options) || check_parameter(&matcher, tensor, error);
+    sg_matcher_free(&matcher);
+    return matches ? SG_OK : SG_ERROR_FILE;
 }
 
 static sg_status check_buffers(const sg_context *context, const sg_load_options *options,
@@ -108,11 +155,15 @@ static sg_status check_buffers(const sg_context *context, const sg_load_options 
     if (!sg_uses_host_memory(context))
         return sg_error_set(error, SG_ERROR_USAGE,
                             "sg_load() fills host memory: call sg_load_tensor() and upload");
-    for (int tensor = 0; tensor < view->plan->tensor_count; tensor++)
-        if (is_loaded(view->plan, tensor, options) && !sg_data(context, tensor) &&
-            sg_local_bytes(view, tensor))
+    for (int tensor = 0; tensor < view->plan->tensor_count; tensor++) {
+        if (!is_loaded(view->plan, tensor, options))
+            continue;
+        if (check_largest(view, tensor, error))
+            return SG_ERROR_USAGE;
+        if (!sg_data(context, tensor) && sg_local_bytes(view, tensor))
             return sg_error_set(error, SG_ERROR_BUFFER, "`%s` has no buffer: call sg_allocate()",
                                 view->plan->tensors[tensor].name);
+    }
     return SG_OK;
 }
 
@@ -121,9 +172,10 @@ sg_status sg_load(const sg_checkpoint *checkpoint, sg_context *context,
     const sg_view *view = sg_view_of(context);
     sg_status status = sg_load_check(checkpoint, view->plan, options, error);
     status = status ? status : check_buffers(context, options, error);
+    sg_matcher matcher = sg_matcher_new(checkpoint, view->plan, options);
     for (int tensor = 0; !status && tensor < view->plan->tensor_count; tensor++)
         if (is_loaded(view->plan, tensor, options))
-            status = sg_load_tensor(checkpoint, view, tensor, sg_data(context, tensor), SIZE_MAX,
-                                    options, error);
+            status = load_tensor(&matcher, view, tensor, sg_data(context, tensor), SIZE_MAX, error);
+    sg_matcher_free(&matcher);
     return status;
 }

@@ -3,22 +3,8 @@
 #include "store.h"
 
 #include <inttypes.h>
-#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
-
-typedef struct ShapeText {
-    char text[SG_MAX_DIMS * 22 + 3];
-} ShapeText;
-
-static ShapeText shape_text(int dim_count, const int64_t *dims) {
-    ShapeText shape = {"["};
-    size_t length = 1;
-    for (int dim = 0; dim < dim_count; dim++)
-        length += (size_t)snprintf(shape.text + length, sizeof shape.text - length, "%s%" PRId64,
-                                   dim ? ", " : "", dims[dim]);
-    shape.text[length] = ']';
-    return shape;
-}
 
 static bool ends_in_segments(const char *name, const char *tail) {
     size_t length = strlen(name), tail_length = strlen(tail);
@@ -54,14 +40,69 @@ static sg_match names_of(const sg_checkpoint *checkpoint, const sg_plan *plan, i
     return match;
 }
 
-static bool check_type(const sg_stored *stored, const sg_tensor *row, bool convert,
+sg_matcher sg_matcher_new(const sg_checkpoint *checkpoint, const sg_plan *plan,
+                          const sg_load_options *options) {
+    return (sg_matcher){checkpoint, plan, options && options->convert, NULL};
+}
+
+void sg_matcher_free(sg_matcher *matcher) {
+    free(matcher->is_wanted);
+}
+
+static void want(sg_matcher *matcher, const char *name) {
+    const sg_stored *stored =
+        strstr(name, "scale") ? sg_checkpoint_find(matcher->checkpoint, name) : NULL;
+    if (stored)
+        matcher->is_wanted[stored - matcher->checkpoint->tensors] = true;
+}
+
+static bool note_wanted(sg_matcher *matcher) {
+    const sg_plan *plan = matcher->plan;
+    matcher->is_wanted = calloc(matcher->checkpoint->count, sizeof(bool));
+    if (!matcher->is_wanted)
+        return false;
+    for (const sg_tensor *row = plan->tensors; row < plan->tensors + plan->tensor_count; row++)
+        for (int part = 0; part < (row->checkpoint ? row->checkpoint->count : 1); part++)
+            want(matcher, row->checkpoint ? row->checkpoint->names[part] : row->name);
+    for (int i = 0; i < plan->alias_count; i++)
+        want(matcher, plan->aliases[i].name);
+    return true;
+}
+
+bool sg_match_scale(sg_matcher *matcher, const sg_stored *part, sg_scale *scale, sg_error *error) {
+    *scale = sg_scale_find(matcher->checkpoint, part);
+    if (scale->stored && !matcher->is_wanted && !note_wanted(matcher))
+        return FILE_ERROR(error, "out of memory");
+    if (scale->stored && matcher->is_wanted[scale->stored - matcher->checkpoint->tensors])
+        scale->stored = NULL;
+    return true;
+}
+
+static bool check_type(sg_matcher *matcher, const sg_stored *stored, const sg_tensor *row,
                        sg_error *error) {
-    bool convertible = sg_dtype_is_float(stored->dtype) && sg_dtype_is_float(row->dtype);
-    if (stored->dtype == row->dtype || (convert && convertible))
+    sg_scale scale;
+    if (stored->dtype == row->dtype)
         return true;
-    return FILE_ERROR(error, "%s: `%s` is %s, but the plan's `%s` is %s%s", stored->path,
-                      stored->name, stored->dtype_name, row->name, sg_dtype_name(row->dtype),
-                      convertible ? "; change the plan's type, or load with `convert`" : "");
+    if (!sg_match_scale(matcher, stored, &scale, error))
+        return false;
+    // Scaled values would mostly be too small for eight bits.
+    bool convertible =
+        sg_dtype_is_float(row->dtype) &&
+        (scale.stored ? sg_dtype_size(row->dtype) > 1 : sg_dtype_is_float(stored->dtype));
+    if (!convertible || !matcher->convert)
+        return FILE_ERROR(error, "%s: `%s` is %s%s, but the plan's `%s` is %s%s", stored->path,
+                          stored->name, stored->dtype_name, scale.stored ? " with a scale" : "",
+                          row->name, sg_dtype_name(row->dtype),
+                          !convertible   ? ""
+                          : scale.stored ? "; load with `convert`"
+                                         : "; change the plan's type, or load with `convert`");
+    if (scale.stored)
+        return sg_scale_resolve(matcher->checkpoint, &scale, error);
+    bool lacks_scale = sg_dtype_size(stored->dtype) == 1 && matcher->checkpoint->has_scales &&
+                       !sg_scale_find(matcher->checkpoint, stored).stored;
+    return !lacks_scale ||
+           FILE_ERROR(error, "%s: `%s` is %s and has no scale, though other weights have",
+                      stored->path, stored->name, stored->dtype_name);
 }
 
 // `free_dim` may differ; it is -1 when none may.
@@ -73,9 +114,9 @@ static bool check_shape(const sg_stored *stored, const sg_tensor *row, int free_
         same = dim == free_dim ? stored->shape[dim] <= shape->dims[dim]
                                : stored->shape[dim] == shape->dims[dim];
     return same || FILE_ERROR(error, "%s: `%s` is %s, which %s the plan's `%s` of %s", stored->path,
-                              stored->name, shape_text(stored->dim_count, stored->shape).text,
+                              stored->name, sg_shape_text(stored->dim_count, stored->shape).text,
                               free_dim < 0 ? "is not" : "cannot be part of", row->name,
-                              shape_text(shape->dim_count, shape->dims).text);
+                              sg_shape_text(shape->dim_count, shape->dims).text);
 }
 
 // The dimension in which a part is smaller than the whole.
@@ -89,8 +130,9 @@ static int find_fused_dim(const sg_match *match, const sg_shape *whole) {
     return 0;
 }
 
-bool sg_match_tensor(const sg_checkpoint *checkpoint, const sg_plan *plan, int tensor, bool convert,
-                     sg_match *match, sg_error *error) {
+bool sg_match_tensor(sg_matcher *matcher, int tensor, sg_match *match, sg_error *error) {
+    const sg_checkpoint *checkpoint = matcher->checkpoint;
+    const sg_plan *plan = matcher->plan;
     const sg_tensor *row = &plan->tensors[tensor];
     *match = names_of(checkpoint, plan, tensor);
     match->fused_dim = find_fused_dim(match, row->shape);
@@ -100,7 +142,7 @@ bool sg_match_tensor(const sg_checkpoint *checkpoint, const sg_plan *plan, int t
         const sg_stored *stored = sg_match_part(match, part);
         if (!stored)
             return fail_missing(checkpoint, match->names[part], error);
-        if (!check_shape(stored, row, fused, error) || !check_type(stored, row, convert, error))
+        if (!check_shape(stored, row, fused, error) || !check_type(matcher, stored, row, error))
             return false;
         joined += (uint64_t)stored->shape[match->fused_dim];
     }

@@ -109,14 +109,33 @@ static bool open_index(sg_checkpoint *checkpoint, const char *path, sg_error *er
     return opened;
 }
 
+// The one file comes first, as in transformers, which leaves an old index when it saves one.
 static bool open_folder(sg_checkpoint *checkpoint, const char *folder, sg_error *error) {
-    char path[PATH_MAX];
-    if (!join_path(path, folder, strlen(folder), "model.safetensors.index.json", error))
+    char single[PATH_MAX], index[PATH_MAX];
+    if (!join_path(single, folder, strlen(folder), "model.safetensors", error) ||
+        !join_path(index, folder, strlen(folder), "model.safetensors.index.json", error))
         return false;
-    if (access(path, F_OK) == 0)
-        return open_index(checkpoint, path, error);
-    return join_path(path, folder, strlen(folder), "model.safetensors", error) &&
-           open_file(checkpoint, path, error);
+    return access(single, F_OK) != 0 && access(index, F_OK) == 0
+               ? open_index(checkpoint, index, error)
+               : open_file(checkpoint, single, error);
+}
+
+// Where transformers' own FP8 has it, or else compressed-tensors. Without it, sg_scale_resolve()
+// refuses the weights that it would have settled.
+static void read_block_size(sg_checkpoint *checkpoint, const char *beside) {
+    char path[PATH_MAX];
+    const char *slash = strrchr(beside, '/');
+    if (!join_path(path, beside, slash ? (size_t)(slash + 1 - beside) : 0, "config.json", NULL))
+        return;
+    json_t *config = json_load_file(path, 0, NULL);
+    json_t *scheme = json_object_get(config, "quantization_config");
+    json_t *size = json_object_get(scheme, "weight_block_size");
+    if (!size)
+        json_unpack(scheme, "{s:{s:{s:{s:o}}}}", "config_groups", "group_0", "weights",
+                    "block_structure", &size);
+    for (size_t i = 0; i < 2; i++)
+        checkpoint->block_size[i] = json_integer_value(json_array_get(size, i));
+    json_decref(config);
 }
 
 static bool open_any(sg_checkpoint *checkpoint, const char *path, sg_error *error) {
@@ -139,13 +158,19 @@ static sg_checkpoint *finish(sg_checkpoint *checkpoint, bool opened) {
     }
     if (checkpoint->count)
         qsort(checkpoint->tensors, checkpoint->count, sizeof(sg_stored), by_name);
+    for (size_t i = 0; i < checkpoint->count; i++)
+        checkpoint->has_scales |= strstr(checkpoint->tensors[i].name, "weight_scale") ||
+                                  strstr(checkpoint->tensors[i].name, "_scale_inv");
     return checkpoint;
 }
 
 sg_checkpoint *sg_checkpoint_open(const char *path, sg_error *error) {
     sg_checkpoint *checkpoint = calloc(1, sizeof *checkpoint);
-    return finish(checkpoint, checkpoint ? open_any(checkpoint, path, error)
-                                         : FILE_ERROR(error, "out of memory"));
+    checkpoint = finish(checkpoint, checkpoint ? open_any(checkpoint, path, error)
+                                               : FILE_ERROR(error, "out of memory"));
+    if (checkpoint && checkpoint->files)
+        read_block_size(checkpoint, checkpoint->files->path);
+    return checkpoint;
 }
 
 sg_checkpoint *sg_checkpoint_open_memory(const char *name, const void *bytes, size_t size,

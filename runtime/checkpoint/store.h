@@ -18,10 +18,18 @@ struct sg_checkpoint {
     sg_stored_file *files;
     sg_stored *tensors;
     size_t count;
+    bool has_scales;       // of weights, by the usual names
+    int64_t block_size[2]; // of block scales, by config.json; zeros if it does not say
 };
 
 // Records the error, and is false.
 #define FILE_ERROR(error, ...) (sg_error_set(error, SG_ERROR_FILE, __VA_ARGS__), false)
+
+typedef struct ShapeText {
+    char text[SG_MAX_DIMS * 22 + 3];
+} ShapeText;
+
+ShapeText sg_shape_text(int dim_count, const int64_t *dims);
 
 // Checks the header of `file` against its size, and appends its tensors.
 bool sg_read_header(sg_checkpoint *checkpoint, sg_stored_file *file, sg_error *error);

@@ -238,6 +238,20 @@ Test(load, leaves_skipped_parameters_alone) {
     cr_assert(loaded[BIAS][1] == 0 && loaded[HEAD][1] == 2);
 }
 
+Test(load, refuses_a_parameter_that_a_bound_size_has_shrunk) {
+    Job *job = load_plan(arena, "dims: {T: {max: 2}}\nparams: {w: [2, T]}\n"
+                                "ops: [y = exp(w)]\noutputs: [y]\n");
+    const sg_plan *plan = &lower_plan(arena, plan_job(job, &(Diag){.arena = arena}))->plan;
+    tensor_file_add(&file, "w", SG_F32, 2, (int64_t[]){2, 2}, (float[]){1, 2, 3, 4});
+    open_file();
+    sg_context *context = sg_create(plan, NULL, &error);
+    cr_assert(!sg_allocate(context) && !sg_bind(context, 0, 1));
+    cr_assert_eq(sg_load(checkpoint, context, NULL, &error), SG_ERROR_USAGE);
+    assert_contains(error.message, "while T is at its maximum");
+    cr_assert(!sg_bind(context, 0, 2) && !sg_load(checkpoint, context, NULL, &error));
+    sg_destroy(context);
+}
+
 Test(load, refuses_a_short_or_missing_buffer) {
     store("model.bias", SG_F32, 2);
     store("head.weight", SG_F32, 2);

@@ -68,6 +68,17 @@ Test(safetensors, takes_each_tensor_from_the_file_that_the_index_names) {
     sg_checkpoint_close(checkpoint);
 }
 
+Test(safetensors, prefers_the_one_file_to_an_index_that_was_left_behind) {
+    write_bytes(scratch_path(&scratch, "1.safetensors"), sample(1, true, false));
+    write_bytes(scratch_path(&scratch, "model.safetensors"), sample(2, true, false));
+    scratch_write(&scratch, "model.safetensors.index.json",
+                  "{\"weight_map\": {\"a\": \"1.safetensors\"}}");
+    sg_checkpoint *checkpoint = sg_checkpoint_open(scratch.path, &error);
+    cr_assert(checkpoint, "%s", error.message);
+    cr_assert_eq(first_value(checkpoint, "a"), 2);
+    sg_checkpoint_close(checkpoint);
+}
+
 Test(safetensors, refuses_an_index_that_its_files_do_not_match) {
     static const char *const cases[][2] = {
         {"{\"weight_map\": {\"b\": \"1.safetensors\"}}", "lacks `b`"},

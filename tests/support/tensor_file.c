@@ -12,8 +12,8 @@ TensorFile tensor_file_new(Arena *arena) {
 
 void tensor_file_add(TensorFile *file, const char *name, sg_dtype dtype, int dim_count,
                      const int64_t *shape, const float *values) {
-    static const char *const names[] = {
-        [SG_F32] = "F32", [SG_F16] = "F16", [SG_BF16] = "BF16", [SG_I32] = "I32"};
+    static const char *const names[] = {"F64", "F32", "F16", "BF16", "F8_E4M3", "F8_E5M2",
+                                        "I64", "I32", "I16", "I8",   "U8",      "BOOL"};
     size_t count = 1, start = file->data.count;
     for (int dim = 0; dim < dim_count; dim++)
         count *= (size_t)shape[dim];

@@ -10,7 +10,7 @@ typedef struct TensorFile {
 
 TensorFile tensor_file_new(Arena *arena);
 
-// Stores the values as `dtype`: F32, F16, BF16 or I32.
+// Stores the values as `dtype`.
 void tensor_file_add(TensorFile *file, const char *name, sg_dtype dtype, int dim_count,
                      const int64_t *shape, const float *values);
 

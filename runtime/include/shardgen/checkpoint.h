@@ -19,7 +19,9 @@ extern "C" {
 
 // Start from all zeros.
 typedef struct sg_load_options {
-    bool convert;    // between floating-point types; otherwise a type that differs is an error
+    // Between floating-point types, and from a quantised weight with its scale. Without it, a type
+    // that differs is an error.
+    bool convert;
     const int *skip; // parameters that model code fills itself, as it does RoPE's frequencies
     size_t skip_count;
 } sg_load_options;

@@ -27,7 +27,8 @@ typedef struct sg_stored {
 } sg_stored;
 
 // `path` is a safetensors file, a JSON index of several, or a folder with
-// `model.safetensors.index.json` or `model.safetensors`. NULL after an error. `error` may be NULL.
+// `model.safetensors` or else `model.safetensors.index.json`. NULL after an error. `error` may be
+// NULL.
 sg_checkpoint *sg_checkpoint_open(const char *path, sg_error *error);
 
 // One file's bytes, which must outlive the checkpoint. `name` is what messages call it.
