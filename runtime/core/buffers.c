@@ -2,6 +2,8 @@
 #include "context_state.h"
 #include "numbers.h"
 
+#include <string.h>
+
 static const Form *form_of(sg_context *context, const Shared *forms, int buffer) {
     const sg_tensor *tensor = &context->plan->tensors[sg_buffer_tensor(context->plan, buffer)];
     const sg_placement *layout = sg_buffer_layout(context->plan, buffer);
@@ -18,6 +20,22 @@ static const Form *form_of(sg_context *context, const Shared *forms, int buffer)
         context->varying_forms = form;
     }
     return form;
+}
+
+static bool is_resizable(const sg_context *context, int tensor) {
+    sg_role role = context->plan->tensors[tensor].role;
+    return (role == SG_STATE || role == SG_PARAM) && context->buffers[tensor].form->varies;
+}
+
+static bool list_resizable(sg_context *context) {
+    int count = 0;
+    for (int i = 0; i < context->plan->tensor_count; i++)
+        count += is_resizable(context, i);
+    context->resizable = TAKE(&context->pool, int, count);
+    for (int i = 0; context->resizable && i < context->plan->tensor_count; i++)
+        if (is_resizable(context, i))
+            context->resizable[context->resizable_count++] = i;
+    return context->resizable != NULL;
 }
 
 bool sg_prepare_buffers(sg_context *context, Pool *scratch) {
@@ -41,7 +59,7 @@ bool sg_prepare_buffers(sg_context *context, Pool *scratch) {
         context->buffers[plan->updates[i].buffer].memory = plan->updates[i].state;
     for (int i = 0; i < plan->output_count; i++)
         context->buffers[plan->outputs[i]].is_output = true;
-    return true;
+    return list_resizable(context);
 }
 
 static sg_status check_idle(sg_context *context, const char *function) {
@@ -93,6 +111,7 @@ sg_status sg_attach(sg_context *context, int tensor, void *data, size_t bytes) {
         return sg_context_fail(context, SG_ERROR_USAGE,
                                "`%s` is not an input, parameter, state or output", name);
     const sg_operand *shard = &buffer->form->shard;
+    buffer->is_exposed = true;
     return attach(context, buffer, name, data, bytes, shard_bytes(shard),
                   sg_dtype_size(shard->dtype));
 }
@@ -149,10 +168,11 @@ void *sg_data(const sg_context *context, int tensor) {
     if (!is_visible(context, tensor))
         return NULL;
     int memory = context->buffers[tensor].memory;
-    const Buffer *buffer = &context->buffers[memory];
+    Buffer *buffer = &context->buffers[memory];
     bool usable = buffer->is_attached || is_stored(context->plan, memory)
                       ? is_usable(buffer, shard_bytes(&buffer->form->shard))
                       : is_usable(&context->arena, context->arena_bytes);
+    buffer->is_exposed |= usable;
     return usable ? buffer_data(context, tensor) : NULL;
 }
 
@@ -170,28 +190,39 @@ static bool is_rearranged(const sg_plan *plan, const sg_tensor *tensor, const sg
     return false;
 }
 
-static sg_status check_states_keep(sg_context *context, int size, int64_t value) {
+// Contexts that share a buffer know nothing of each other, so only its bytes can tell. Zeros mean
+// the same at any size; a device's memory cannot be looked at.
+static bool is_filled(const sg_context *context, const Buffer *buffer) {
+    if (context->run_count)
+        return true;
+    size_t bytes = buffer->bytes < buffer->form->capacity ? buffer->bytes : buffer->form->capacity;
+    return buffer->is_exposed && bytes &&
+           (!sg_uses_host_memory(context) || buffer->data[0] ||
+            memcmp(buffer->data, buffer->data + 1, bytes - 1) != 0);
+}
+
+static sg_status check_contents_keep(sg_context *context, int size, int64_t value) {
     const sg_plan *plan = context->plan;
-    if (!context->run_count || size < 0 || size >= plan->size_count ||
-        context->sizes[size] == value)
+    if (size < 0 || size >= plan->size_count || context->sizes[size] == value)
         return SG_OK;
-    for (const sg_update *update = plan->updates;
-         update && update < plan->updates + plan->update_count; update++) {
-        const sg_tensor *state = &plan->tensors[update->state];
-        if (!is_rearranged(plan, state, &plan->sizes[size]))
+    for (int i = 0; i < context->resizable_count; i++) {
+        const sg_tensor *tensor = &plan->tensors[context->resizable[i]];
+        if (!is_rearranged(plan, tensor, &plan->sizes[size]) ||
+            !is_filled(context, &context->buffers[context->resizable[i]]))
             continue;
         context->refused_sizes[size] = true;
         return sg_context_fail(context, SG_ERROR_USAGE,
-                               "changing %s would change which elements of the state `%s` a rank's "
+                               "changing %s would change which elements of the %s `%s` a rank's "
                                "bytes stand for; call sg_bind_anew() if model code sees to that",
-                               plan->sizes[size].name, state->name);
+                               plan->sizes[size].name,
+                               tensor->role == SG_STATE ? "state" : "parameter", tensor->name);
     }
     return SG_OK;
 }
 
 sg_status sg_bind(sg_context *context, int size, int64_t value) {
     sg_status status = check_idle(context, "sg_bind");
-    status = status ? status : check_states_keep(context, size, value);
+    status = status ? status : check_contents_keep(context, size, value);
     return status ? status : sg_bind_anew(context, size, value);
 }
 

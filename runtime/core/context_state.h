@@ -9,6 +9,7 @@ typedef struct Buffer {
     int memory;    // the buffer whose memory it uses: itself, or a state that it overwrites
     size_t offset; // in the arena, unless it is attached
     bool is_attached, is_refused, is_output;
+    bool is_exposed; // model code has its address, so it or another context may have filled it
     char *data;
     size_t bytes;
 } Buffer;
@@ -78,6 +79,7 @@ struct sg_context {
 
     int64_t *sizes;
     bool *refused_sizes;
+    int *resizable, resizable_count; // the states and parameters that have a run-time size
     Form *varying_forms;
     MovePart *moves;
     Subgroup *splits;
@@ -118,7 +120,7 @@ __attribute__((format(printf, 3, 4)))
 sg_status
 sg_context_fail(sg_context *context, sg_status status, const char *format, ...);
 
-// After a call to the transport, with what it returned.
+// After a call to the transport, with what it returned. A problem stops the transport on all ranks.
 sg_status sg_check_transport(sg_context *context, const char *problem);
 
 // The stages of set-up. Each returns false when memory runs out.
@@ -136,6 +138,9 @@ sg_status sg_check_ready(sg_context *context);
 // sizes.
 typedef enum Occasion { AT_CREATE, AT_BEGIN, AT_END } Occasion;
 sg_status sg_handshake(sg_context *context, Occasion occasion, sg_status status);
+
+// Tells all ranks that this one will come to no more of the context's handshakes.
+void sg_leave(sg_context *context);
 
 // Errands start and finish in order. Errors go to the run.
 void sg_start_errands(sg_context *context, int count);

@@ -179,6 +179,7 @@ void sg_destroy(sg_context *context) {
         sg_context_fail(context, SG_ERROR_SKIPPED, "the context was destroyed during a run");
         sg_end(context);
     }
+    sg_leave(context);
     release_all(context);
     free(context);
 }

@@ -1,4 +1,8 @@
-// Errors, and how every rank comes to know of one.
+// Errors, and how every rank comes to know of one. There are three ways:
+//
+//   - A rank that can go on says so at the next handshake, before or after a run.
+//   - A rank that destroys its context leaves, which the others learn at their next handshake.
+//   - A rank whose transport failed revokes it, which ends whatever the others are waiting in.
 #include "context_state.h"
 #include "numbers.h"
 
@@ -27,11 +31,19 @@ void sg_fail(sg_context *context, const char *reason) {
     sg_context_fail(context, SG_ERROR_KERNEL, "%s", reason);
 }
 
+static void revoke(sg_context *context, bool may_wait) {
+    const sg_transport *transport = &context->site.transport;
+    context->is_broken = true;
+    if (transport->revoke)
+        transport->revoke(transport->self, may_wait);
+}
+
 sg_status sg_check_transport(sg_context *context, const char *problem) {
     if (!problem)
         return SG_OK;
-    context->is_broken = true;
-    return sg_context_fail(context, SG_ERROR_TRANSPORT, "%s", problem);
+    sg_status status = sg_context_fail(context, SG_ERROR_TRANSPORT, "%s", problem);
+    revoke(context, context->run.state == RUN_GOING);
+    return status;
 }
 
 static sg_status report_mismatch(sg_context *context, Occasion occasion) {
@@ -72,6 +84,13 @@ static const char *status_phrase(uint64_t status) {
     }
 }
 
+static int global_rank(const sg_context *context, uint64_t address) {
+    for (int i = 0; context->site.addresses && i < context->site.transport.size; i++)
+        if (context->site.addresses[i] == (int)address)
+            return context->plan->mesh.ranks[i];
+    return (int)address;
+}
+
 sg_status sg_handshake(sg_context *context, Occasion occasion, sg_status status) {
     const sg_transport *transport = &context->site.transport;
     if (context->is_broken && !status)
@@ -87,11 +106,32 @@ sg_status sg_handshake(sg_context *context, Occasion occasion, sg_status status)
     uint64_t failure = status ? (uint64_t)context->view.rank << 8 | status : 0;
     uint64_t values[SG_AGREE_COUNT] = {failure, digest, ~digest};
     const char *problem = transport->agree(transport->self, values);
-    context->is_broken = problem != NULL;
-    if (status || problem)
-        return status ? status : sg_check_transport(context, problem);
+    if (problem) {
+        status = status ? status : sg_context_fail(context, SG_ERROR_TRANSPORT, "%s", problem);
+        // Other ranks may have got through: into a run, or else back to model code.
+        revoke(context, occasion == AT_BEGIN);
+    }
+    if (status)
+        return status;
+    if (values[0] >= SG_LEFT)
+        return sg_context_fail(context, SG_ERROR_PEER, "rank %d has destroyed its context",
+                               global_rank(context, values[0] - SG_LEFT));
     if (values[0])
         return sg_context_fail(context, SG_ERROR_PEER, "rank %d %s", (int)(values[0] >> 8),
                                status_phrase(values[0] & 0xff));
     return values[1] == ~values[2] ? SG_OK : report_mismatch(context, occasion);
+}
+
+void sg_leave(sg_context *context) {
+    const sg_transport *transport = &context->site.transport;
+    if (context->is_broken || !transport->agree || context->options.no_handshake)
+        return;
+    const char *problem = transport->leave ? transport->leave(transport->self) : NULL;
+    // A rank that is in a handshake gives a digest and its complement, which are not both 0.
+    for (bool all_left = transport->leave; !all_left && !problem;) {
+        uint64_t values[SG_AGREE_COUNT] = {SG_LEFT + (uint64_t)transport->rank};
+        problem = transport->agree(transport->self, values);
+        all_left = !values[1] && !values[2];
+    }
+    sg_check_transport(context, problem);
 }

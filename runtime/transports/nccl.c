@@ -1,15 +1,36 @@
+// NCCL's calls only queue work, and a stream that waits for a lost peer never ends. So every wait
+// here is a loop that also watches all the communicators, and the clock. The transport talks on
+// communicators of its own, since the one way to free such a stream is to abort them.
+#define _GNU_SOURCE // NOLINT(bugprone-reserved-identifier): for pthread_timedjoin_np
 #include "shardgen/nccl.h"
 
 #include "cuda_kernels.h"
 
+#include <pthread.h>
 #include <stdlib.h>
+#include <time.h>
+
+enum {
+    DEFAULT_TIMEOUT = 600, // seconds, as in PyTorch
+    CLOSING_SECONDS = 3,
+};
+
+typedef struct Group {
+    ncclComm_t comm; // NULL once closed
+    pthread_t closer;
+    bool is_closing;
+    struct Group *next;
+} Group;
 
 typedef struct Nccl {
     sg_transport transport;
-    ncclComm_t comm;
+    ncclComm_t parent;     // the caller's
+    Group *groups, *world; // all that are open; and of those, the one of all ranks
     cudaStream_t stream;
     uint64_t *values;    // on the device, for `agree`
     const char *problem; // the first; it stays
+    double timeout;
+    bool is_moving; // a transfer has started since the stream was last seen idle
 
     // A transfer that is not waited for at once forks onto this stream, and joins at its wait.
     cudaStream_t aside;
@@ -18,29 +39,135 @@ typedef struct Nccl {
     unsigned started, finished;
 } Nccl;
 
+static bool fail(Nccl *nccl, const char *problem) {
+    nccl->problem = nccl->problem ? nccl->problem : problem;
+    return false;
+}
+
 static bool cuda_ok(Nccl *nccl, cudaError_t error) {
-    if (error && !nccl->problem)
-        nccl->problem = cudaGetErrorString(error);
+    return error ? fail(nccl, cudaGetErrorString(error)) : !nccl->problem;
+}
+
+// A non-blocking communicator goes on with a call after it returns: see await_calls().
+static bool nccl_ok(Nccl *nccl, ncclResult_t result) {
+    return result && result != ncclInProgress ? fail(nccl, ncclGetErrorString(result))
+                                              : !nccl->problem;
+}
+
+static double now(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
+}
+
+// NCCL tells no peer over NVLink that a rank has failed. Between runs, a peer may just be busy.
+static bool has_time(Nccl *nccl, double since) {
+    return !nccl->is_moving || now() - since < nccl->timeout ||
+           fail(nccl, "timed out waiting for another rank");
+}
+
+static bool is_in_progress(Nccl *nccl, ncclComm_t comm) {
+    ncclResult_t state = ncclSuccess;
+    return comm && nccl_ok(nccl, ncclCommGetAsyncError(comm, &state)) && nccl_ok(nccl, state) &&
+           state == ncclInProgress;
+}
+
+// Looks for an error on each communicator too.
+static bool any_in_progress(Nccl *nccl) {
+    bool any = false;
+    for (const Group *group = nccl->groups; group; group = group->next)
+        any |= is_in_progress(nccl, group->comm);
+    return any;
+}
+
+// Until then, their work may not be on its stream yet.
+static bool await_calls(Nccl *nccl) {
+    for (double since = now(); any_in_progress(nccl) && !nccl->problem && has_time(nccl, since);)
+        ;
     return !nccl->problem;
 }
 
-static bool nccl_ok(Nccl *nccl, ncclResult_t result) {
-    if (result && !nccl->problem)
-        nccl->problem = ncclGetErrorString(result);
-    return !nccl->problem;
+static bool await_stream(Nccl *nccl) {
+    cudaError_t state;
+    double since = now();
+    do
+        state = cudaStreamQuery(nccl->stream);
+    while (await_calls(nccl) && state == cudaErrorNotReady && has_time(nccl, since));
+    nccl->is_moving = false;
+    return cuda_ok(nccl, state);
+}
+
+// A group that fails to open stays listed, for close_groups().
+static Group *open_group(Nccl *nccl, ncclComm_t parent, int color, int key) {
+    Group *group = nccl->problem ? NULL : malloc(sizeof *group);
+    if (!group)
+        return fail(nccl, "out of memory"), NULL;
+    *group = (Group){.next = nccl->groups};
+    nccl->groups = group;
+    nccl_ok(nccl, ncclCommSplit(parent, color, key, &group->comm, NULL));
+    // NCCL's own thread writes it, if the parent is non-blocking.
+    while ((is_in_progress(nccl, parent) || !__atomic_load_n(&group->comm, __ATOMIC_ACQUIRE)) &&
+           !nccl->problem)
+        ;
+    return await_calls(nccl) ? group : NULL;
+}
+
+static void *destroy_comm(void *comm) {
+    ncclCommDestroy(comm);
+    return NULL;
+}
+
+static void *abort_comm(void *comm) {
+    ncclCommAbort(comm);
+    return NULL;
+}
+
+// Closes `only`, or all if that is NULL. NCCL's calls for this do not return while a graph that
+// captured the communicator lives, or while another's kernel is stuck. So each gets a thread, which
+// is left to finish alone if it takes long.
+static void close_groups(Nccl *nccl, const Group *only) {
+    void *(*close_comm)(void *) = nccl->problem ? abort_comm : destroy_comm;
+    for (Group *group = nccl->groups; group; group = group->next) {
+        if (!group->comm || (only && group != only))
+            continue;
+        group->is_closing = !pthread_create(&group->closer, NULL, close_comm, group->comm);
+        if (!group->is_closing)
+            close_comm(group->comm);
+        group->comm = NULL;
+    }
+    struct timespec deadline;
+    clock_gettime(CLOCK_REALTIME, &deadline);
+    deadline.tv_sec += CLOSING_SECONDS;
+    for (Group *group = nccl->groups; group; group = group->next) {
+        if (group->is_closing && pthread_timedjoin_np(group->closer, NULL, &deadline))
+            pthread_detach(group->closer);
+        group->is_closing = false;
+    }
 }
 
 static void *device_allocate(void *self, size_t bytes) {
     Nccl *nccl = self;
     void *data;
-    if (cudaMalloc(&data, bytes))
+    if (cudaMalloc(&data, bytes)) {
+        cudaGetLastError(); // or the next kernel's launch would seem to fail
         return NULL;
-    cuda_ok(nccl, cudaMemsetAsync(data, 0, bytes, nccl->stream));
-    cuda_ok(nccl, cudaStreamSynchronize(nccl->stream));
+    }
+    if (cuda_ok(nccl, cudaMemsetAsync(data, 0, bytes, nccl->stream)))
+        await_stream(nccl);
     return data;
 }
 
+static void nccl_revoke(void *self, bool may_wait) {
+    (void)may_wait; // it waits for no other rank
+    fail(self, "the transport was revoked");
+    close_groups(self, NULL);
+}
+
+// cudaFree() waits for the device, for ever if a kernel is stuck. Without handshakes, this may be
+// the first look at the stream since a peer was lost.
 static void device_release(void *self, void *data) {
+    if (!await_stream(self))
+        nccl_revoke(self, false);
     cuda_ok(self, cudaFree(data));
 }
 
@@ -59,28 +186,23 @@ static void device_fill(void *self, void *target, int64_t count, size_t size, ui
 static const sg_device device = {device_allocate, device_release, device_copy, device_fold,
                                  device_fill};
 
-// A stream that waits for a lost peer never ends, so this watches the communicator too.
-static bool await_stream(Nccl *nccl) {
-    cudaError_t state;
-    ncclResult_t result;
-    while ((state = cudaStreamQuery(nccl->stream)) == cudaErrorNotReady)
-        if (!nccl_ok(nccl, ncclCommGetAsyncError(nccl->comm, &result)) || !nccl_ok(nccl, result))
-            return false;
-    return cuda_ok(nccl, state);
-}
-
 // Nothing runs while a graph is captured, so there is nothing to learn from the other ranks.
 static const char *nccl_agree(void *self, uint64_t values[SG_AGREE_COUNT]) {
     Nccl *nccl = self;
     size_t bytes = SG_AGREE_COUNT * sizeof *values;
     enum cudaStreamCaptureStatus capture;
-    if (!cuda_ok(nccl, cudaStreamIsCapturing(nccl->stream, &capture)) || capture)
+    if (!cuda_ok(nccl, cudaStreamIsCapturing(nccl->stream, &capture)) || capture) {
+        nccl->is_moving = false;
+        return nccl->problem;
+    }
+    // Not in sg_nccl_create(), which ranks need not call together.
+    if (!nccl->world && !(nccl->world = open_group(nccl, nccl->parent, 0, nccl->transport.rank)))
         return nccl->problem;
     if (cuda_ok(nccl,
                 cudaMemcpyAsync(nccl->values, values, bytes, cudaMemcpyDefault, nccl->stream)) &&
         nccl_ok(nccl, ncclAllReduce(nccl->values, nccl->values, SG_AGREE_COUNT, ncclUint64, ncclMax,
-                                    nccl->comm, nccl->stream)) &&
-        await_stream(nccl) &&
+                                    nccl->world->comm, nccl->stream)) &&
+        await_calls(nccl) && await_stream(nccl) &&
         cuda_ok(nccl,
                 cudaMemcpyAsync(values, nccl->values, bytes, cudaMemcpyDefault, nccl->stream)))
         await_stream(nccl);
@@ -127,14 +249,15 @@ static ncclResult_t queue_collective(ncclComm_t comm, const sg_transfer *transfe
 }
 
 static void queue_exchange(Nccl *nccl, const sg_transfer *transfer, cudaStream_t stream) {
+    ncclComm_t comm = nccl->world->comm;
     if (!nccl_ok(nccl, ncclGroupStart()))
         return;
     for (const sg_parcel *out = transfer->sends; out < transfer->sends + transfer->send_count;
          out++)
-        nccl_ok(nccl, ncclSend(out->data, out->bytes, ncclUint8, out->peer, nccl->comm, stream));
+        nccl_ok(nccl, ncclSend(out->data, out->bytes, ncclUint8, out->peer, comm, stream));
     for (const sg_parcel *in = transfer->receives;
          in < transfer->receives + transfer->receive_count; in++)
-        nccl_ok(nccl, ncclRecv(in->data, in->bytes, ncclUint8, in->peer, nccl->comm, stream));
+        nccl_ok(nccl, ncclRecv(in->data, in->bytes, ncclUint8, in->peer, comm, stream));
     nccl_ok(nccl, ncclGroupEnd());
 }
 
@@ -147,12 +270,13 @@ static const char *nccl_start(void *self, const sg_transfer *transfer) {
         cuda_ok(nccl, cudaStreamWaitEvent(stream, nccl->forked, 0));
     if (nccl->problem)
         return nccl->problem;
+    nccl->is_moving = true;
+    const Group *group = transfer->group ? transfer->group : nccl->world;
     if (transfer->kind == SG_EXCHANGE)
         queue_exchange(nccl, transfer, stream);
     else
-        nccl_ok(nccl,
-                queue_collective(transfer->group ? transfer->group : nccl->comm, transfer, stream));
-    if (is_aside)
+        nccl_ok(nccl, queue_collective(group->comm, transfer, stream));
+    if (await_calls(nccl) && is_aside)
         cuda_ok(nccl, cudaEventRecord(nccl->done[place], stream));
     return nccl->problem;
 }
@@ -167,21 +291,25 @@ static const char *nccl_wait(void *self) {
 
 static const char *nccl_split(void *self, int color, int key, void **group) {
     Nccl *nccl = self;
-    ncclComm_t comm;
-    if (nccl_ok(nccl, ncclCommSplit(nccl->comm, color, key, &comm, NULL)))
-        *group = comm;
+    *group = open_group(nccl, nccl->world->comm, color, key);
     return nccl->problem;
 }
 
-// After an error, its kernels may never end.
 static void nccl_release(void *self, void *group) {
     Nccl *nccl = self;
-    nccl_ok(nccl, nccl->problem ? ncclCommAbort(group) : ncclCommDestroy(group));
+    close_groups(nccl, await_stream(nccl) ? group : NULL);
+    Group **link = &nccl->groups;
+    while (*link != group)
+        link = &(*link)->next;
+    *link = (*link)->next;
+    free(group);
 }
 
 static void open_resources(Nccl *nccl) {
-    nccl_ok(nccl, ncclCommUserRank(nccl->comm, &nccl->transport.rank));
-    nccl_ok(nccl, ncclCommCount(nccl->comm, &nccl->transport.size));
+    while (is_in_progress(nccl, nccl->parent))
+        ;
+    nccl_ok(nccl, ncclCommUserRank(nccl->parent, &nccl->transport.rank));
+    nccl_ok(nccl, ncclCommCount(nccl->parent, &nccl->transport.size));
     cuda_ok(nccl, cudaMalloc((void **)&nccl->values, SG_AGREE_COUNT * sizeof(uint64_t)));
     cuda_ok(nccl, cudaStreamCreateWithFlags(&nccl->aside, cudaStreamNonBlocking));
     cuda_ok(nccl, cudaEventCreateWithFlags(&nccl->forked, cudaEventDisableTiming));
@@ -196,8 +324,9 @@ sg_transport *sg_nccl_create(ncclComm_t comm, cudaStream_t stream, sg_error *err
         return NULL;
     }
     *nccl = (Nccl){.transport = {nccl, 0, 0, &device, nccl_agree, nccl_start, nccl_wait,
-                                 nccl_offers, nccl_split, nccl_release},
-                   .comm = comm,
+                                 nccl_offers, nccl_split, nccl_release, .revoke = nccl_revoke},
+                   .parent = comm,
+                   .timeout = DEFAULT_TIMEOUT,
                    .stream = stream};
     open_resources(nccl);
     if (!nccl->problem)
@@ -207,10 +336,21 @@ sg_transport *sg_nccl_create(ncclComm_t comm, cudaStream_t stream, sg_error *err
     return NULL;
 }
 
+void sg_nccl_set_timeout(sg_transport *transport, double seconds) {
+    ((Nccl *)transport->self)->timeout = seconds;
+}
+
 void sg_nccl_destroy(sg_transport *transport) {
     if (!transport)
         return;
     Nccl *nccl = transport->self;
+    if (nccl->is_moving)
+        await_stream(nccl);
+    close_groups(nccl, NULL);
+    for (Group *group = nccl->groups, *next; group; group = next) {
+        next = group->next;
+        free(group);
+    }
     for (int i = 0; i < SG_MAX_IN_FLIGHT && nccl->done[i]; i++)
         cudaEventDestroy(nccl->done[i]);
     if (nccl->forked)

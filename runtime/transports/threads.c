@@ -20,6 +20,7 @@ typedef struct Rank {
     _Alignas(CACHE_LINE) Counter started, copied; // transfers: published, and read from its peers
     const sg_transfer *transfers[SG_MAX_IN_FLIGHT];
     atomic_bool is_gone; // it reads no peer's buffers again
+    uint64_t leave_count;
 
     _Alignas(CACHE_LINE) _Atomic(const Counter *) awaited; // while it sleeps
     pthread_mutex_t mutex;
@@ -38,10 +39,13 @@ typedef struct World {
     atomic_int result;
     atomic_bool lost_a_rank;
 
-    pthread_mutex_t mutex; // guards the next three, and holds ranks back until all exist
+    pthread_mutex_t mutex; // guards the rest, and holds ranks back until all exist
     int arrived;
     uint64_t offered[SG_AGREE_COUNT], agreed[SG_AGREE_COUNT];
-    Counter agreements;
+    Counter rounds;       // of agreement that are over: reached, or called off as a rank left
+    uint64_t reached;     // `rounds`, after the last that was reached
+    uint64_t leave_count; // the most of any rank
+    atomic_int leaver;    // the first that left so often
 } World;
 
 static const char rank_is_gone[] = "another rank has stopped";
@@ -88,15 +92,26 @@ static bool await_readers(Rank *self, uint64_t number) {
     return all_read;
 }
 
+static void wake_all(World *world, const Counter *counter) {
+    for (int i = 0; i < world->size; i++)
+        wake(&world->ranks[i], counter);
+}
+
 // Its buffers may be freed next, so it waits for those that can still read them.
-static const char *leave(Rank *self, uint64_t oldest) {
-    self->is_gone = true;
+static const char *stop(Rank *self, uint64_t oldest) {
+    if (atomic_exchange(&self->is_gone, true))
+        return rank_is_gone;
     self->world->lost_a_rank = true;
-    for (int i = 0; i < self->world->size; i++)
-        wake(&self->world->ranks[i], NULL);
+    wake_all(self->world, NULL);
     for (; oldest < self->started; oldest++)
         await_readers(self, oldest);
     return rank_is_gone;
+}
+
+static void threads_revoke(void *rank, bool may_wait) {
+    (void)may_wait; // it waits only while a transfer is under way
+    Rank *self = rank;
+    stop(self, self->copied);
 }
 
 static const char *threads_start(void *rank, const sg_transfer *transfer) {
@@ -125,39 +140,60 @@ static const char *threads_wait(void *rank) {
     for (int i = 0; i < transfer->receive_count; i++) {
         Rank *peer = &self->world->ranks[transfer->receives[i].peer];
         if (!await(self, &peer->started, number, &peer->is_gone))
-            return leave(self, number);
+            return stop(self, number);
         if (!receive(&transfer->receives[i], peer->transfers[number % SG_MAX_IN_FLIGHT],
                      self->transport.rank)) {
-            leave(self, number);
+            stop(self, number);
             return "ranks disagree on the size of a transfer";
         }
     }
     advance(self, &self->copied, transfer->receives, transfer->receive_count);
-    return await_readers(self, number) ? NULL : leave(self, number + 1);
+    return await_readers(self, number) ? NULL : stop(self, number + 1);
 }
 
 static const char *threads_agree(void *rank, uint64_t values[SG_AGREE_COUNT]) {
     Rank *self = rank;
     World *world = self->world;
-    if (world->lost_a_rank)
-        return rank_is_gone;
     pthread_mutex_lock(&world->mutex);
-    uint64_t round = world->agreements;
-    for (int i = 0; i < SG_AGREE_COUNT; i++)
+    uint64_t round = world->rounds;
+    bool is_behind = self->leave_count < world->leave_count;
+    bool joins = !is_behind && !world->lost_a_rank;
+    for (int i = 0; joins && i < SG_AGREE_COUNT; i++)
         if (!world->arrived || values[i] > world->offered[i])
             world->offered[i] = values[i];
-    bool is_last = ++world->arrived == world->size;
+    bool is_last = joins && ++world->arrived == world->size;
     if (is_last) {
         memcpy(world->agreed, world->offered, sizeof world->agreed);
         world->arrived = 0;
-        world->agreements++;
+        world->reached = round + 1;
+        world->rounds++;
     }
     pthread_mutex_unlock(&world->mutex);
-    for (int i = 0; is_last && i < world->size; i++)
-        wake(&world->ranks[i], &world->agreements);
-    if (!await(self, &world->agreements, round, &world->lost_a_rank))
+    if (is_last)
+        wake_all(world, &world->rounds);
+    if (!is_behind && !(joins && await(self, &world->rounds, round, &world->lost_a_rank)))
         return rank_is_gone;
-    memcpy(values, world->agreed, sizeof world->agreed);
+    if (!is_behind && world->reached == round + 1)
+        memcpy(values, world->agreed, sizeof world->agreed);
+    else
+        values[0] = SG_LEFT + (uint64_t)world->leaver;
+    return NULL;
+}
+
+static const char *threads_leave(void *rank) {
+    Rank *self = rank;
+    World *world = self->world;
+    pthread_mutex_lock(&world->mutex);
+    bool is_first = ++self->leave_count > world->leave_count;
+    if (is_first) {
+        world->leave_count++;
+        world->leaver = self->transport.rank;
+        world->arrived = 0;
+        world->rounds++;
+    }
+    pthread_mutex_unlock(&world->mutex);
+    if (is_first)
+        wake_all(world, &world->rounds);
     return NULL;
 }
 
@@ -170,7 +206,7 @@ static void *run_rank(void *rank) {
     if (rank_main) {
         int result = rank_main(&self->transport, world->user);
         atomic_compare_exchange_strong(&world->result, &(int){0}, result);
-        leave(self, self->is_gone ? self->started : self->copied);
+        stop(self, self->copied);
     }
     return NULL;
 }
@@ -212,7 +248,9 @@ int sg_threads_run(int size, sg_rank_fn *rank_main, void *user) {
                                         .size = size,
                                         .agree = threads_agree,
                                         .start = threads_start,
-                                        .wait = threads_wait}};
+                                        .wait = threads_wait,
+                                        .leave = threads_leave,
+                                        .revoke = threads_revoke}};
     int made = make_threads(&world, rank_main);
     for (int i = 0; i < made; i++)
         pthread_join(ranks[i].thread, NULL);

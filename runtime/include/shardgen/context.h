@@ -7,7 +7,8 @@
 //     const float *y = sg_data(context, MLP_Y);
 //
 // Every rank must call sg_create(), sg_run(), sg_begin() and sg_end() together. An error on one
-// rank is then an error on all, and none is left waiting. Nothing allocates after sg_allocate().
+// rank is then an error on all, and none is left waiting. A rank may give up at any point by
+// calling sg_destroy(). Nothing allocates after sg_allocate().
 #ifndef SHARDGEN_CONTEXT_H
 #define SHARDGEN_CONTEXT_H
 
@@ -48,6 +49,9 @@ typedef struct sg_options {
 
 // NULL after an error. The plan and the transport must outlive the context.
 sg_context *sg_create(const sg_plan *plan, const sg_options *options, sg_error *error);
+
+// Until the other ranks have destroyed a context too, all that they create or run on this transport
+// fails with SG_ERROR_PEER.
 void sg_destroy(sg_context *context);
 
 // Why the last call failed.
@@ -60,7 +64,7 @@ const sg_view *sg_view_of(const sg_context *context);
 bool sg_uses_host_memory(const sg_context *context);
 
 // Gives the buffer of an input, parameter, state or output, in the transport's kind of memory.
-// It can be replaced between runs.
+// What it holds must be laid out for the sizes now bound. It can be replaced between runs.
 sg_status sg_attach(sg_context *context, int tensor, void *data, size_t bytes);
 
 // The arena holds all that steps compute.
@@ -75,8 +79,8 @@ sg_status sg_allocate(sg_context *context);
 void *sg_data(const sg_context *context, int tensor);
 
 // Sets a run-time size, by its index in `sg_plan.sizes`, for the runs to come. It starts at `max`.
-// After a run, it refuses a change that would scramble a state: one that has the size as a split
-// dimension, or as any but its first.
+// It refuses a change that would scramble a state or parameter that is filled, by whatever means:
+// one that has the size as a split dimension, or as any but its first.
 sg_status sg_bind(sg_context *context, int size, int64_t value);
 
 // The same without that check, for model code that refills its states, or that treats a rank's rows

@@ -15,6 +15,8 @@ enum {
     SG_AGREE_COUNT = 3,
 };
 
+#define SG_LEFT ((uint64_t)1 << 63) // see `leave`
+
 typedef struct sg_parcel {
     int peer; // never this rank
     void *data;
@@ -65,6 +67,16 @@ typedef struct sg_transport {
     // The transport owns the group; `key` is this rank's index in it.
     const char *(*split)(void *self, int color, int key, void **group);
     void (*release)(void *self, void *group);
+
+    // This rank has destroyed a context. It does not wait; on a rank that has left fewer times than
+    // another, `agree` gives SG_LEFT plus the other's rank as its first value. Without `leave`,
+    // sg_destroy() stays in `agree` until all ranks are in sg_destroy().
+    const char *(*leave)(void *self);
+
+    // Follows any error, perhaps more than once. It makes the calls of all ranks fail, and ends
+    // this rank's transfers, whose buffers may be freed next. With `may_wait` the others have a run
+    // to finish, so each will come here too; without, no transfer is under way or yet to come.
+    void (*revoke)(void *self, bool may_wait);
 } sg_transport;
 
 #ifdef __cplusplus

@@ -53,7 +53,7 @@ static int run_rank(Rendezvous *rendezvous, int rank, int size, int sample_count
     sg_transport *transport = sg_nccl_create(comm, stream, &error);
     if (!transport)
         return CHECK(false, "%s", error.message);
-    Harness harness = {transport, copy_through_cuda};
+    Harness harness = {transport, .copy = copy_through_cuda};
     int failures = rank ? 0 : check_kernels(&harness);
     failures += check_graph(&harness, stream);
     failures += check_large(&harness);

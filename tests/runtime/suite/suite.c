@@ -35,5 +35,6 @@ int check_all(const Harness *harness, uint64_t first_seed, int sample_count) {
     int failures = check_random_samples(harness, first_seed, sample_count);
     failures += check_replicas(harness);
     failures += check_overlap(harness);
+    failures += check_leaving(harness);
     return failures + check_faults(harness);
 }

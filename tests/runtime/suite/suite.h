@@ -10,6 +10,11 @@ typedef struct Harness {
 
     // Between the host and the transport's memory, in either direction; NULL: memcpy.
     void (*copy)(void *target, const void *source, size_t bytes);
+
+    // Whether any rank says yes. It is a barrier that does not use the transport, as model code may
+    // have. NULL: there is none, or sg_destroy() waits for the other ranks.
+    bool (*any)(const struct Harness *harness, bool yes);
+    void *user;
 } Harness;
 
 // Each returns how many checks failed on this rank, after printing them.
@@ -23,6 +28,15 @@ int check_replicas(const Harness *harness);
 
 // A fault on one rank is an error on all, and the next run works.
 int check_faults(const Harness *harness);
+
+// A rank that destroys its contexts early is an error on the others, and the transport still works.
+int check_leaving(const Harness *harness);
+
+// One rank's transport fails once it has counted `*countdown` down past 0, which is an error on
+// all. That ends the transport, so call this with new ones, from a countdown of 0 until it is 0
+// again. It needs `any`. `variant` goes from 0 to below BREAKING_VARIANTS.
+enum { BREAKING_VARIANTS = 3 };
+int check_breaking(const Harness *harness, int variant, int *countdown);
 
 // Many moves under way at once, started and waited for at different times on different ranks.
 int check_overlap(const Harness *harness);
