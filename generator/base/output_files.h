@@ -16,8 +16,10 @@ Freshness file_freshness(const OutputFile *file);
 // False unless both exist.
 bool same_file(const char *a, const char *b);
 
-// Whether the file holds C that shardgen did not write.
-bool file_is_handwritten(const char *path);
+typedef enum Author { BY_NOBODY, BY_SHARDGEN, BY_OTHERS } Author;
+
+// A file is shardgen's if its first line has `banner`, and nobody's if there is nothing to lose.
+Author file_author(const char *path, const char *banner);
 
 // Makes `folder` and the files' own folders if need be, and replaces each file that is not current.
 // None is replaced until all are written, and runs on one `folder` take turns.

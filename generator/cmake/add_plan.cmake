@@ -60,29 +60,43 @@ function(shardgen_add_plan target plan)
   endif()
 
   # The generator leaves unchanged files alone, so that nothing recompiles needlessly. The lock is
-  # touched to record that it ran.
+  # touched to record that it ran. No path goes into a list, which a `[` would run together, and the
+  # depfile has none of the build folder's.
   _shardgen_generator(generator)
-  set(folder "${CMAKE_CURRENT_BINARY_DIR}/shardgen_plans/${target}")
+  set(folder "shardgen_plans/${target}")
   set(stem "${folder}/${arg_NAME}")
-  set(generate "${generator}" generate "${plan}" -o "${folder}" --name "${arg_NAME}" ${options})
+  list(PREPEND options -o "${folder}" --name "${arg_NAME}")
   set(byproducts "${stem}.h" "${stem}.c")
   if(NOT CMAKE_GENERATOR MATCHES Ninja)
-    # Only Ninja brings back a byproduct that was deleted.
+    # Only Ninja brings back a byproduct that was deleted. Through these rules Make also looks at the
+    # lock after CMake has read the depfile, which it forgets whenever it configures.
     foreach(file IN LISTS byproducts)
-      add_custom_command(OUTPUT "${file}" COMMAND ${generate} COMMENT "" VERBATIM)
+      add_custom_command(
+        OUTPUT "${file}"
+        COMMAND test -e "${file}" || "${generator}" generate "${plan}" ${options}
+        DEPENDS "${stem}.lock"
+        COMMENT ""
+        VERBATIM)
     endforeach()
     set(byproducts "")
+  endif()
+  # CMake's Makefiles cannot name every file, but the depfile can.
+  set(source "${plan}")
+  if(plan MATCHES "[:[]" AND EXISTS "${plan}" AND NOT CMAKE_GENERATOR MATCHES Ninja)
+    set(source "")
   endif()
   add_custom_command(
     OUTPUT "${stem}.lock"
     BYPRODUCTS ${byproducts}
-    COMMAND ${generate} --depfile "${stem}.d"
+    COMMAND "${generator}" generate "${plan}" ${options} --depfile "${stem}.d"
     COMMAND "${CMAKE_COMMAND}" -E touch "${stem}.lock"
-    DEPENDS "${plan}" "${generator}"
+    DEPENDS "${generator}" "${source}"
     DEPFILE "${stem}.d"
     COMMENT "Planning ${target}"
     VERBATIM)
 
+  cmake_path(ABSOLUTE_PATH folder BASE_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
+  cmake_path(ABSOLUTE_PATH stem BASE_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
   add_library(${target} STATIC "${stem}.c" "${stem}.h" "${stem}.lock")
   if(NOT CMAKE_C_COMPILER_LOADED)
     set_source_files_properties("${stem}.c" PROPERTIES LANGUAGE CXX)

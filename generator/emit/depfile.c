@@ -1,52 +1,115 @@
+// Make, Ninja and CMake each read depfiles in a way of their own, and no spelling of `=`, `:`, `#`,
+// `$` or `[` suits all three. So a source with such a name is listed as a link to it, which they
+// all follow:
+//
+//     out/net.h: net.yaml out/net.d.1        out/net.d.1 -> ../lr=0.1/model.yaml
 #include "emit/depfile.h"
 
+#include <errno.h>
+#include <libgen.h>
+#include <limits.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
-// Backslashes before a quoted character are doubled; others stand for themselves.
-static void add_path(Text *out, const char *path, const char *quoted) {
+static bool needs_link(const char *path) {
+    for (const unsigned char *c = (const unsigned char *)path; *c; c++)
+        if (*c < ' ' || strchr("!\"#$%&'()*:;<=>?[\\]^`|~\x7f", *c))
+            return true;
+    return false;
+}
+
+static const char *link_path(Arena *arena, const char *path, size_t number) {
+    return arena_format(arena, "%s.%zu", path, number);
+}
+
+// As Make reads it. Backslashes before a quoted character are doubled; others stand for themselves.
+static bool add_path(Text *out, Diag *diag, const char *path, bool is_target) {
+    if (strpbrk(path, "\n\r\t;|"))
+        return fail(diag, NOWHERE, TAG_IO,
+                    "a depfile cannot name %s: Make has no way to quote `;`, `|`, a tab or a line "
+                    "break",
+                    path);
     for (size_t backslashes = 0; *path; path++) {
-        if (strchr(quoted, *path))
+        if (strchr(is_target ? " #:%" : " #:", *path))
             for (size_t i = 0; i <= backslashes; i++)
                 text_char(out, '\\');
-        if (*path == '$')
-            text_char(out, '$');
-        text_char(out, *path);
+        if (*path == '$' || *path == '=')
+            text_add(out, *path == '$' ? "$$" : "$(strip =)");
+        else
+            text_char(out, *path);
         backslashes = *path == '\\' ? backslashes + 1 : 0;
     }
-}
-
-static void add_target(Text *out, const char *path) {
-    add_path(out, path, " #:%");
-}
-
-static bool can_spell(Diag *diag, Strings paths) {
-    EACH (path, paths)
-        if (strpbrk(*path, "\n\r\t;=|"))
-            return fail(diag, NOWHERE, TAG_IO,
-                        "a depfile cannot name %s: Make has no way to quote `;`, `=`, `|`, a tab "
-                        "or a line break",
-                        *path);
     return true;
 }
 
-bool depfile_write(Text *out, Diag *diag, Strings targets, Strings sources) {
-    if (!can_spell(diag, targets) || !can_spell(diag, sources))
-        return false;
+bool depfile_write(Text *out, Diag *diag, const char *path, Strings targets, Strings sources) {
+    Strings names = {0};
+    size_t links = 0;
+    EACH (source, sources)
+        PUSH(diag->arena, names,
+             needs_link(*source) ? link_path(diag->arena, path, ++links) : *source);
     EACH (target, targets) {
         text_add(out, target == targets.at ? "" : " ");
-        add_target(out, *target);
+        if (!add_path(out, diag, *target, true))
+            return false;
     }
     text_char(out, ':');
-    EACH (source, sources) {
+    EACH (name, names) {
         text_add(out, " \\\n  ");
-        add_path(out, *source, " #:");
+        if (!add_path(out, diag, *name, false))
+            return false;
     }
     text_char(out, '\n');
-    // An empty rule for each include, so that Make goes on when one is deleted.
-    for (size_t i = 1; i < sources.count; i++) {
+    // An empty rule for each, so that Make goes on when one is deleted. Without the space, CMake
+    // 3.22 takes the colon for part of the name.
+    EACH (name, names) {
         text_char(out, '\n');
-        add_target(out, sources.at[i]);
-        text_add(out, ":\n");
+        add_path(out, diag, *name, true);
+        text_add(out, ": \n");
     }
+    return true;
+}
+
+// The way from the folder of `path` to the current one, so that a project can be moved with its
+// links. NULL after an error.
+static const char *way_back(Arena *arena, const char *path) {
+    char folder[PATH_MAX], current[PATH_MAX];
+    if (!realpath(dirname(arena_string(arena, path, strlen(path))), folder) ||
+        !realpath(".", current))
+        return NULL;
+    const char *from = arena_format(arena, "%s/", folder[1] ? folder : "");
+    const char *to = arena_format(arena, "%s/", current[1] ? current : "");
+    size_t shared = 0;
+    for (size_t i = 0; from[i] && from[i] == to[i]; i++)
+        shared = from[i] == '/' ? i + 1 : shared;
+    Text way = {.arena = arena};
+    for (const char *c = from + shared; *c; c++)
+        text_add(&way, *c == '/' ? "../" : "");
+    text_add(&way, to + shared);
+    return text_string(&way);
+}
+
+static bool remove_link(const char *path) {
+    struct stat status;
+    return lstat(path, &status) == 0 && S_ISLNK(status.st_mode) && unlink(path) == 0;
+}
+
+bool depfile_link(Diag *diag, const char *path, Strings sources) {
+    Arena *arena = diag->arena;
+    size_t links = 0;
+    EACH (source, sources) {
+        if (!needs_link(*source))
+            continue;
+        const char *link = link_path(arena, path, ++links);
+        const char *way = **source == '/' ? "" : way_back(arena, path);
+        remove_link(link);
+        if (!way || symlink(arena_format(arena, "%s%s", way, *source), link) != 0)
+            return fail(diag, NOWHERE, TAG_IO, "cannot link %s to %s: %s", link, *source,
+                        strerror(errno));
+    }
+    while (links && remove_link(link_path(arena, path, links + 1)))
+        links++;
     return true;
 }

@@ -11,6 +11,7 @@ endfunction()
 
 if(TARGET shardgen::mpi)
   set(with_mpi -DMORE_COMPONENTS=mpi)
+  add_install_test(other_mpi other_mpi)
 endif()
 add_install_test(find_package_ninja find_package -GNinja ${with_mpi})
 add_install_test(find_package_make find_package "-GUnix Makefiles")

@@ -69,7 +69,16 @@ find_package)
         rm out/shardgen_plans/tables/$file
         expect "7 2"
     done
-    tick && sed -i '/^include/d' plan.yaml && cat model.yaml >>plan.yaml && rm model.yaml
+    tick && touch CMakeLists.txt && sed -i 's/\[21\]/[24]/' model.yaml
+    expect "8 2"
+    odd='lr=1: [a] #2 $x.yaml'
+    tick && mv model.yaml "$odd" && sed -i "s/model.yaml/'$odd'/" plan.yaml
+    expect "8 2"
+    tick && sed -i 's/\[24\]/[21]/' "$odd"
+    expect "7 2"
+    expect "7 2"
+    ! grep Planning log || fail "an odd name makes every build plan again"
+    tick && sed -i '/^include/d' plan.yaml && cat "$odd" >>plan.yaml && rm "$odd"
     expect "7 2"
     ;;
 fetch_content)
@@ -93,6 +102,17 @@ makefile)
     make_it() { make; }
     program=./main
     follows_the_plan
+    ;;
+other_mpi)
+    install_shardgen
+    printf '#define MPICH_VERSION "4"\ntypedef int MPI_Comm;\n' >mpi.h
+    grep -q MPICH_VERSION <(mpicc -E -dM -xc - <<<'#include <mpi.h>') && sed -i s/MPICH_VERSION/OPEN_MPI/ mpi.h
+    printf '#include <shardgen/mpi.h>\nint main(void) { return !sg_mpi_create(0, 0); }\n' >main.c
+    PKG_CONFIG_PATH=$(dirname "$(find "$scratch/prefix" -name shardgen.pc)")
+    read -ra flags < <(PKG_CONFIG_PATH=$PKG_CONFIG_PATH pkg-config --cflags --libs shardgen-mpi)
+    mpicc main.c "${flags[@]}"
+    ! mpicc -I. main.c "${flags[@]}" 2>log || fail "code for another MPI was linked"
+    grep -q sg_mpi_create_built_for_ log || fail "the error does not name the cause"
     ;;
 packages)
     cpack --config "$build/CPackConfig.cmake" -B ../packages
