@@ -31,7 +31,7 @@ string(REGEX REPLACE "cli/cmd_([a-z]+)\\.c;?" "COMMAND(\\1)\n" commands "${comma
 file(CONFIGURE OUTPUT commands.inc CONTENT "${commands}")
 
 add_library(shardgen_stages STATIC ${stage_sources})
-target_include_directories(shardgen_stages PUBLIC . ${CMAKE_CURRENT_BINARY_DIR})
+target_include_directories(shardgen_stages PUBLIC . ../runtime ${CMAKE_CURRENT_BINARY_DIR})
 target_compile_definitions(shardgen_stages PUBLIC _XOPEN_SOURCE=700 SHARDGEN_VERSION="${PROJECT_VERSION}")
 target_link_libraries(shardgen_stages PUBLIC
   shardgen::runtime shardgen::threads shardgen::checkpoint PkgConfig::SHARDGEN_LIBS m)

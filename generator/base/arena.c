@@ -32,11 +32,14 @@ struct Arena {
     size_t left, block_size;
 };
 
+_Noreturn void out_of_memory(void) {
+    fputs("shardgen: error: out of memory [limit]\n", stderr);
+    exit(2);
+}
+
 static void *or_exit(void *memory) {
-    if (!memory) {
-        fputs("shardgen: error: out of memory [limit]\n", stderr);
-        exit(2);
-    }
+    if (!memory)
+        out_of_memory();
     return memory;
 }
 

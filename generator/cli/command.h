@@ -2,8 +2,8 @@
 // the build lists them; parsing, help, diagnostics and printing are done for it.
 #pragma once
 
+#include "driver/plan.h"
 #include "front/load.h"
-#include "schedule/plan.h"
 
 // As in diff and grep.
 typedef enum Status { STATUS_YES, STATUS_NO, STATUS_ERROR } Status;

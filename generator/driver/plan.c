@@ -1,14 +1,19 @@
 // The planner's passes: propagate, tie, search, schedule; and again at a price per byte, if the
 // result does not fit in memory.
-#include "schedule/plan.h"
+#include "driver/plan.h"
 
+#include "driver/passes.h"
+#include "driver/too_large.h"
 #include "driver/warnings.h"
-#include "schedule/memory.h"
+#include "estimate/simulate.h"
+#include "ir/check.h"
+#include "schedule/steps.h"
 #include "shard/move.h"
 #include "shard/propagate.h"
 #include "shard/search.h"
 #include "shard/vertex.h"
 
+#include <assert.h>
 #include <math.h>
 
 // The price starts where the whole peak is worth this share of the step's time.
@@ -93,8 +98,7 @@ static bool is_better(Totals totals, Totals best, int64_t limit) {
 static bool try_price(Planner *planner, double byte_price) {
     search_at(planner, byte_price);
     Arena *scratch = arena_new();
-    Totals totals =
-        schedule_factor_graph(scratch, &planner->costs, &planner->factor_graph).plan->totals;
+    Totals totals = schedule_plan(scratch, &planner->costs, &planner->factor_graph, NULL)->totals;
     arena_free(scratch);
     planner->latest = totals;
     int64_t limit = planner->strategies.job->constraints.memory;
@@ -117,12 +121,12 @@ static double first_price(const Hardware *hardware, Totals unpriced) {
 // Makes the tensors that are in memory at the present plan's peak dearer to hold.
 static void weigh_peak(Planner *planner) {
     Arena *scratch = arena_new();
-    Schedule schedule = schedule_factor_graph(scratch, &planner->costs, &planner->factor_graph);
-    size_t tensor_count = schedule.plan->graph->tensors.count + schedule.statistics.count;
-    bool *is_live = NEW_ARRAY(scratch, bool, tensor_count);
-    Copies live = copies_at_peak(scratch, schedule.plan);
-    EACH (copy, live)
-        is_live[(*copy)->tensor->index] = true;
+    const Plan *plan = schedule_plan(scratch, &planner->costs, &planner->factor_graph, NULL);
+    bool *is_live = NEW_ARRAY(scratch, bool, plan->tensors.count);
+    const Step *step;
+    TensorValues live = values_at_peak(scratch, plan, &step);
+    EACH (value, live)
+        is_live[(*value)->tensor->index] = true;
     EACH (vertex, planner->factor_graph.vertices)
         for (int port = 0; port < vertex_port_count(*vertex); port++)
             if (is_live[vertex_tensor(*vertex, port)->index])
@@ -191,21 +195,19 @@ static bool fits(const Plan *plan) {
 }
 
 static Plan *finish(Planner *planner, Diag *diag) {
-    Graph *graph = planner->strategies.job->graph;
-    Schedule schedule =
-        schedule_factor_graph(graph->arena, &planner->costs, &planner->factor_graph);
-    if (!check_state_stays(diag, &schedule) ||
-        !(fits(schedule.plan) || fail_memory(diag, schedule.plan)))
+    const Job *job = planner->strategies.job;
+    Plan *plan = schedule_plan(job->arena, &planner->costs, &planner->factor_graph, job->dump);
+    name_steps(plan);
+    if (!check_state_stays(diag, plan) || !(fits(plan) || fail_memory(diag, plan)))
         return NULL;
-    EACH (tensor, schedule.statistics) {
-        PUSH(graph->arena, graph->tensors, *tensor);
-        *map_name_slot(graph->arena, &graph->names, (*tensor)->name) = *tensor;
-    }
-    warn_of_pins(diag, &schedule, &planner->tied);
-    return schedule.plan;
+    warn_of_pins(diag, plan, &planner->tied);
+    return plan;
 }
 
 Plan *plan_job(const Job *job, Diag *diag) {
+    assert(!graph_check(job->graph));
+    if (job->dump)
+        graph_dump(job->dump, job->graph);
     Planner planner;
     planner_start(&planner, job);
     Plan *plan = decide(&planner, diag) ? finish(&planner, diag) : NULL;
@@ -221,8 +223,7 @@ bool plan_next_best(const Plan *plan, const Tensor *tensor, Alternative *alterna
     Diag diag = {.arena = planner.strategies.arena};
     bool found = false;
     if (decide(&planner, &diag)) {
-        const Plan *other =
-            schedule_factor_graph(diag.arena, &planner.costs, &planner.factor_graph).plan;
+        const Plan *other = schedule_plan(diag.arena, &planner.costs, &planner.factor_graph, NULL);
         const TensorValue *home = other->homes[tensor->index];
         found = home && home->layout != planner.avoided && fits(other);
         if (found)

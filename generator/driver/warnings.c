@@ -51,23 +51,21 @@ static void suggest(Warner *warner, const Tensor *tensor, int axis, const char *
 }
 
 static const char *reader_name(const Violation *violation) {
-    return violation->reader->op ? violation->reader->op->call->op_name : "its pin";
+    return violation->reader ? violation->reader->call->op_name : "its pin";
 }
 
-bool check_state_stays(Diag *diag, const Schedule *schedule) {
-    EACH (violation, schedule->violations) {
-        const Tensor *state = violation->edge->stored;
+bool check_state_stays(Diag *diag, const Plan *plan) {
+    EACH (violation, plan->violations) {
+        const Tensor *state = violation->stored;
         if (state->role != SG_STATE)
             continue;
         int axis = __builtin_ctz(violation->axes);
         const char *axis_name = violation->from->mesh->names[axis];
-        bool is_update = violation->reader->kind == VERTEX_LEAF;
-        fail(diag,
-             violation->reader->op ? violation->reader->op->source
-                                   : violation->edge->tensor->source,
+        bool is_update = violation->is_update;
+        fail(diag, violation->reader ? violation->reader->source : violation->tensor->source,
              TAG_NEEDS_COMMUNICATION, "the state `%s` would have to move along %s", state->name,
              axis_name);
-        diag_note(diag, "%s is %s, but %s needs %s", violation->edge->tensor->name,
+        diag_note(diag, "%s is %s, but %s needs %s", violation->tensor->name,
                   layout_text(diag->arena, violation->from),
                   is_update ? "the state" : reader_name(violation),
                   layout_text(diag->arena, violation->to));
@@ -81,16 +79,16 @@ bool check_state_stays(Diag *diag, const Schedule *schedule) {
 }
 
 static void warn_of_violation(Warner *warner, const Violation *violation) {
-    const Tensor *param = violation->edge->stored;
+    const Tensor *param = violation->stored;
     int axis = __builtin_ctz(violation->axes);
     if (!is_first_warning(warner, pin_source(param, axis)))
         return;
     Arena *arena = warner->diag->arena;
     warn(warner->diag, pin_source(param, axis), TAG_LAYOUT,
          "the parameter `%s` moves along %s at every step, since %s needs %s as %s", param->name,
-         warner->job->target->mesh.names[axis], reader_name(violation),
-         violation->edge->tensor->name, layout_text(arena, violation->to));
-    bool same_dims = violation->edge->tensor == param;
+         warner->job->target->mesh.names[axis], reader_name(violation), violation->tensor->name,
+         layout_text(arena, violation->to));
+    bool same_dims = violation->tensor == param;
     suggest(warner, param, axis,
             same_dims ? placement_text(arena, &violation->to->at[axis]) : "auto");
 }
@@ -235,6 +233,25 @@ static void warn_of_regrouping(Warner *warner, const Op *op, bool fused) {
         }
 }
 
+static void warn_of_copied_state(Warner *warner, const Tensor *state) {
+    const Op *op = state->update->producer;
+    const Rule *rule = op->call->rule;
+    const sg_arg *operand = NULL;
+    for (int i = rule->input_count - 1; rule->is_custom && !rule->in_place && i >= 0; i--) {
+        if (rule->ports.at[i].written_by)
+            return;
+        operand = op->inputs.at[i] == state ? &op->call->args[i] : operand;
+    }
+    if (!operand || !is_first_warning(warner, op->source))
+        return;
+    warn(warner->diag, op->source, TAG_LAYOUT,
+         "the state `%s` is copied at every run, so that %s finds its old value in its result",
+         state->name, op->call->op_name);
+    diag_help(warner->diag,
+              "if the kernel can write into its operand, add `; in_place %s` to its rule",
+              operand->name);
+}
+
 static void warn_of_idle_axes(Warner *warner) {
     const Job *job = warner->job;
     AxisSet used = 0;
@@ -258,17 +275,19 @@ static void warn_of_idle_axes(Warner *warner) {
     }
 }
 
-void warn_of_pins(Diag *diag, const Schedule *schedule, const FactorGraph *tied) {
-    Warner warner = {diag, schedule->plan, schedule->plan->job, {0}};
+void warn_of_pins(Diag *diag, const Plan *plan, const FactorGraph *tied) {
+    Warner warner = {diag, plan, plan->job, {0}};
     EACH (vertex, tied->vertices)
         if ((*vertex)->kind == VERTEX_LEAF)
             warn_of_nesting(&warner, (*vertex)->tensor);
-    EACH (violation, schedule->violations)
+    EACH (violation, plan->violations)
         warn_of_violation(&warner, violation);
     // Fused pieces first, since the reshape that sets them apart looks like one into heads.
     for (int fused = 1; fused >= 0; fused--)
         EACH (vertex, tied->vertices)
             if ((*vertex)->op)
                 warn_of_regrouping(&warner, (*vertex)->op, fused);
+    EACH (update, plan->updates)
+        warn_of_copied_state(&warner, update->tensor);
     warn_of_idle_axes(&warner);
 }

@@ -98,6 +98,8 @@ static void write_step(Text *out, SourceWriter *printer, int row) {
         add_field(out, ", NULL, &", shared_move(&printer->shared, step->move));
     text_add(out, step->op ? ", NULL, " : ", ");
     c_string(out, step->seed_name);
+    text_add(out, ", ");
+    text_int(out, step->lag);
     text_char(out, '}');
 }
 
@@ -118,6 +120,13 @@ static void write_update(Text *out, SourceWriter *printer, int row) {
     const sg_update *update = &printer->plan->updates[row];
     text_format(out, "{%s, %s}", printer->buffers.at[update->state],
                 printer->buffers.at[update->buffer]);
+}
+
+static void write_overlay(Text *out, SourceWriter *printer, int row) {
+    const sg_overlay *overlay = &printer->plan->overlays[row];
+    add_field(out, "{", printer->buffers.at[overlay->owner]);
+    add_field(out, ", ", printer->buffers.at[overlay->buffer]);
+    text_char(out, '}');
 }
 
 static void write_alias(Text *out, SourceWriter *printer, int row) {
@@ -202,7 +211,7 @@ static void write_plan(Text *out, const sg_plan *plan, const CTable *tables, siz
     for (const CTable *table = tables; table < tables + count; table++)
         if (table->write_row != write_operands)
             text_format(out, table->count ? "    SG_ROWS(%s),\n" : "    0, // %s\n", table->name);
-    text_add(out, "};\n");
+    text_format(out, "    %d, // intermediates\n};\n", plan->intermediate_count);
 }
 
 // Room that is never touched costs nothing, whereas each move of a growing text costs page faults.
@@ -229,6 +238,7 @@ Text source_compose(Arena *arena, const Symbols *symbols, const char *stamp) {
         {"int", "operands", plan->step_count, write_operands},
         {"int", "outputs", plan->output_count, write_output},
         {"sg_update", "updates", plan->update_count, write_update},
+        {"sg_overlay", "overlays", plan->overlay_count, write_overlay},
         {"sg_alias", "aliases", plan->alias_count, write_alias},
         {"sg_size", "sizes", plan->size_count, write_size},
     };

@@ -83,7 +83,7 @@ Symbols *symbols_assign(Arena *arena, const Plan *plan) {
     name_repeats(&identifiers, &tables->named, symbols);
     name_families(&identifiers, &tables->named, true);
     name_families(&identifiers, &tables->intermediates, true);
-    symbols->tensors = NEW_ARRAY(arena, const char *, plan->graph->tensors.count);
+    symbols->tensors = NEW_ARRAY(arena, const char *, plan->tensors.count);
     EACH (member, tables->named.by_id)
         if (!is_intermediate((*member)->name))
             symbols->tensors[(*member)->item] = (*member)->family->identifier;

@@ -128,6 +128,7 @@ static bool build(Job *job, Diag *diag, const Node *root, const LoadOptions *opt
         node_bool(diag, node_get(root, "regather"), "`regather`", &job->constraints.regather) &&
         build_tensors(constants, root) && read_fsdp(job, diag, node_get(root, "fsdp"));
     job->constraints.strict |= options->strict;
+    job->dump = options->dump;
     job->name = options->name ? options->name : job->name;
     return ok;
 }

@@ -6,6 +6,7 @@
 typedef struct LoadOptions {
     Strings defines; // each `NAME=VALUE`
     bool strict;
+    Text *dump;       // as in a Job
     const char *name; // in place of the plan's own, if given
 } LoadOptions;
 

@@ -12,6 +12,11 @@ typedef struct Hardware {
     Link links[SG_MAX_AXES];
 } Hardware;
 
+// A copy within one device reads each byte and writes it.
+static inline double copy_seconds(const Hardware *hardware, int64_t bytes) {
+    return 2 * (double)bytes / hardware->memory_bandwidth;
+}
+
 typedef struct Target {
     sg_mesh mesh;
     Source axis_sources[SG_MAX_AXES];
@@ -36,6 +41,7 @@ typedef struct Job {
     Graph *graph;
     Target *target;
     Constraints constraints;
+    Text *dump; // if given, it gets the state of the plan after each pass
 } Job;
 
 // An empty graph on one device, with the default settings.

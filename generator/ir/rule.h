@@ -35,7 +35,7 @@ typedef struct Port {
     sg_dtype dtype;
     RuleDim dims[SG_MAX_DIMS];
     bool addend;            // an input that is added to a reduced sum, as a bias is
-    bool overwritten;       // an input that the kernel needs to find in its first result's buffer
+    int written_by;         // of an input: 1 + the result that must be written over it; 0: none
     const char *name;       // of a statistic: "max" makes the tensor `y~max`
     sg_reduction reduction; // of a statistic
 } Port;
@@ -64,5 +64,6 @@ typedef struct Rule {
 
     bool is_view;  // it only rearranges or casts its one input: of a parameter, it is a parameter
     bool in_place; // its first result may be written over its first input
+    bool keeps_bytes; // its result is its input, byte for byte, on every rank
     bool is_custom;
 } Rule;

@@ -33,7 +33,7 @@ static const char *call_fields(Arena *arena, const Plan *plan, const Step *step)
 }
 
 Making *makings_of(Arena *arena, const Plan *plan) {
-    Making *makings = NEW_ARRAY(arena, Making, plan->graph->tensors.count);
+    Making *makings = NEW_ARRAY(arena, Making, plan->tensors.count);
     const char *previous = "";
     EACH (entry, plan->steps) {
         const Step *step = *entry;

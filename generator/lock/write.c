@@ -135,7 +135,7 @@ static void write_tensor(Writer *writer, const Fold *fold) {
 }
 
 static size_t write_tensors(Writer *writer) {
-    const Tensors *tensors = &writer->plan->graph->tensors;
+    const Tensors *tensors = &writer->plan->tensors;
     Folder folder = folder_new(writer->arena);
     EACH (entry, *tensors) {
         const Tensor *tensor = *entry;

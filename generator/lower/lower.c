@@ -7,29 +7,33 @@ typedef struct Lowering {
     Map shapes, layouts, ops, moves;
 } Lowering;
 
-static void add_names(Tables *tables, const Tensor *tensor) {
-    bool is_named = !is_intermediate(tensor->name);
+static bool is_named(const Tensor *tensor) {
     EACH (alias, tensor->aliases)
-        is_named |= !is_intermediate(*alias);
-    Families *families = is_named ? &tables->named : &tables->intermediates;
+        if (!is_intermediate(*alias))
+            return true;
+    return !tensor->is_intermediate;
+}
+
+static void add_names(Tables *tables, const Tensor *tensor) {
+    Families *families = is_named(tensor) ? &tables->named : &tables->intermediates;
     const Member *own = families_add(families, tensor->name, tensor->index);
     EACH (alias, tensor->aliases)
         if (!is_intermediate(*alias))
             families_add(families, *alias, tensor->index)->same_as = own;
 }
 
-static void number_tensors(const Lowering *lowering) {
-    Tables *tables = lowering->to;
-    Tensors tensors = lowering->from->graph->tensors;
+static void number_tensors(Arena *arena, Tables *tables, Tensors tensors) {
+    tables->named.arena = tables->intermediates.arena = arena;
     EACH (tensor, tensors)
         add_names(tables, *tensor);
     families_number(&tables->named);
     families_number(&tables->intermediates);
-    tables->origins = NEW_ARRAY(lowering->arena, const Tensor *, tensors.count);
+    const Tensor **next = tables->origins = NEW_ARRAY(arena, const Tensor *, tensors.count);
     EACH (member, tables->named.by_id)
-        tables->origins[tables->plan.tensor_count++] = tensors.at[(*member)->item];
+        *next++ = tensors.at[(*member)->item];
     EACH (member, tables->intermediates.by_id)
-        tables->origins[tables->plan.tensor_count++] = tensors.at[(*member)->item];
+        *next++ = tensors.at[(*member)->item];
+    tables->plan.intermediate_count = (int)tables->intermediates.by_id.count;
 }
 
 static void lower_sizes(const Lowering *lowering) {
@@ -70,10 +74,6 @@ static const sg_checkpoint_names *lower_checkpoint(Arena *arena, const Tensor *t
 }
 
 static void lower_tensors(Lowering *lowering) {
-    static const sg_role roles[] = {[SG_INPUT] = SG_INPUT,
-                                    [SG_PARAM] = SG_PARAM,
-                                    [SG_STATE] = SG_STATE,
-                                    [SG_COMPUTED] = SG_COMPUTED};
     Tables *tables = lowering->to;
     VEC(sg_alias) aliases = {0};
     tables->tensors = NEW_ARRAY(lowering->arena, sg_tensor, tables->plan.tensor_count);
@@ -82,7 +82,7 @@ static void lower_tensors(Lowering *lowering) {
         const TensorValue *home = lowering->from->homes[tensor->index];
         tables->buffer_ids[home->index] = id;
         tables->tensors[id] = (sg_tensor){tensor->name,
-                                          roles[tensor->role],
+                                          tensor->role,
                                           tensor->dtype,
                                           lower_shape(lowering, tensor->shape),
                                           lower_layout(lowering, home->layout),
@@ -102,28 +102,45 @@ static int tensor_id(const Lowering *lowering, const Tensor *tensor) {
 static void lower_copies(Lowering *lowering) {
     Tables *tables = lowering->to;
     VEC(sg_copy) copies = {0};
-    VEC(sg_update) updates = {0};
-    EACH (entry, lowering->from->copies) {
-        const TensorValue *copy = *entry;
-        if (copy != lowering->from->homes[copy->tensor->index]) {
-            tables->buffer_ids[copy->index] = tables->plan.tensor_count + (int)copies.count;
-            sg_copy row = {tensor_id(lowering, copy->tensor), lower_layout(lowering, copy->layout)};
-            PUSH(lowering->arena, copies, row);
-        }
-        if (copy->overwrites)
-            PUSH(lowering->arena, updates,
-                 (sg_update){tensor_id(lowering, copy->overwrites->tensor),
-                             tables->buffer_ids[copy->index]});
+    EACH (entry, lowering->from->values) {
+        const TensorValue *value = *entry;
+        if (value == lowering->from->homes[value->tensor->index])
+            continue;
+        tables->buffer_ids[value->index] = tables->plan.tensor_count + (int)copies.count;
+        sg_copy row = {tensor_id(lowering, value->tensor), lower_layout(lowering, value->layout)};
+        PUSH(lowering->arena, copies, row);
     }
     tables->plan.copies = copies.at;
     tables->plan.copy_count = (int)copies.count;
-    tables->plan.updates = updates.at;
-    tables->plan.update_count = (int)updates.count;
+}
+
+static void lower_overlays(const Lowering *lowering) {
+    const Plan *plan = lowering->from;
+    const int *ids = lowering->to->buffer_ids;
+    VEC(sg_update) updates = {0};
+    VEC(sg_overlay) overlays = {0};
+    bool *is_update = NEW_ARRAY(lowering->arena, bool, plan->values.count);
+    EACH (update, plan->updates) {
+        is_update[update->next->index] = true;
+        PUSH(lowering->arena, updates,
+             (sg_update){tensor_id(lowering, update->tensor), ids[update->next->index]});
+    }
+    EACH (value, plan->values) {
+        size_t index = (*value)->index, owner = (*value)->buffer->owner->index;
+        if (owner != index && !is_update[index])
+            PUSH(lowering->arena, overlays, (sg_overlay){ids[owner], ids[index]});
+    }
+    sg_plan *lowered = &lowering->to->plan;
+    lowered->updates = updates.at;
+    lowered->update_count = (int)updates.count;
+    lowered->overlays = overlays.at;
+    lowered->overlay_count = (int)overlays.count;
 }
 
 static const sg_op *lower_op(Lowering *lowering, const Step *step) {
     const Call *call = step->op->call;
     sg_op op = {.name = call->op_name,
+                .is_view = step_is_view(step),
                 .args = call->arg_count ? call->args : NULL,
                 .arg_count = call->arg_count,
                 .input_count = step->input_count,
@@ -131,22 +148,19 @@ static const sg_op *lower_op(Lowering *lowering, const Step *step) {
                 .stage = step->stage,
                 .stage_count = step->stage_count,
                 .adjustments = step->adjustments};
-    return map_intern(lowering->arena, &lowering->ops, &op, sizeof op);
+    uintptr_t key[] = {(uintptr_t)call, op.adjustments, (uintptr_t)op.stage};
+    void **slot = map_slot(lowering->arena, &lowering->ops, key, sizeof key);
+    return *slot ? *slot : (*slot = arena_copy(lowering->arena, &op, sizeof op));
 }
 
 static const sg_collective *lower_move(Lowering *lowering, const Move *move) {
-    static const sg_move_kind kinds[] = {
-        [SG_SLICE] = SG_SLICE,           [SG_FILL] = SG_FILL,
-        [SG_ALL_GATHER] = SG_ALL_GATHER, [SG_REDUCE_SCATTER] = SG_REDUCE_SCATTER,
-        [SG_ALL_REDUCE] = SG_ALL_REDUCE, [SG_ALL_TO_ALL] = SG_ALL_TO_ALL,
-        [SG_EXCHANGE] = SG_EXCHANGE};
-    sg_collective lowered = {kinds[move->kind], move->group};
+    sg_collective lowered = {move->kind, move->group};
     return map_intern(lowering->arena, &lowering->moves, &lowered, sizeof lowered);
 }
 
 static sg_step lower_step(Lowering *lowering, const Step *step) {
     if (!step->op)
-        return (sg_step){step->id, .move = lower_move(lowering, step->move)};
+        return (sg_step){step->id, .move = lower_move(lowering, step->move), .lag = step->lag};
     bool redraws = step->op->forward && step->adjustments & SG_ADJUST_SEED;
     return (sg_step){step->id, lower_op(lowering, step),
                      .seed_name = redraws ? op_seed_name(step->op) : NULL};
@@ -176,17 +190,30 @@ static void lower_outputs(const Lowering *lowering) {
     lowering->to->plan.output_count = (int)outputs.count;
 }
 
-Tables *lower_plan(Arena *arena, const Plan *plan) {
-    Tables *tables = NEW(arena, Tables);
-    tables->plan = (sg_plan){SG_FORMAT, plan->job->name, .mesh = plan->target->mesh};
-    tables->named.arena = tables->intermediates.arena = arena;
-    tables->buffer_ids = NEW_ARRAY(arena, int, plan->copies.count);
+static Tables *lower_rows(Arena *arena, const Plan *plan, Tables *tables) {
+    tables->plan.format = SG_FORMAT;
+    tables->plan.name = plan->job->name;
+    tables->plan.mesh = plan->target->mesh;
+    tables->plan.tensor_count = (int)plan->tensors.count;
+    tables->buffer_ids = NEW_ARRAY(arena, int, plan->values.count);
     Lowering lowering = {.arena = arena, .from = plan, .to = tables};
-    number_tensors(&lowering);
     lower_sizes(&lowering);
     lower_tensors(&lowering);
     lower_copies(&lowering);
+    lower_overlays(&lowering);
     lower_steps(&lowering);
     lower_outputs(&lowering);
     return tables;
+}
+
+Tables *lower_plan(Arena *arena, const Plan *plan) {
+    Tables *tables = NEW(arena, Tables);
+    number_tensors(arena, tables, plan->tensors);
+    return lower_rows(arena, plan, tables);
+}
+
+Tables *lower_unnumbered(Arena *arena, const Plan *plan) {
+    Tables *tables = NEW(arena, Tables);
+    tables->origins = (const Tensor **)plan->tensors.at;
+    return lower_rows(arena, plan, tables);
 }

@@ -14,10 +14,13 @@ typedef struct Tables {
     sg_tensor *tensors; // those of `plan`
     Families named, intermediates;
     const Tensor **origins; // by tensor id
-    int *buffer_ids;        // by Copy.index
+    int *buffer_ids;        // by TensorValue.index
 } Tables;
 
 Tables *lower_plan(Arena *arena, const Plan *plan);
+
+// The same with the tensors in the plan's order, which is quicker and all that a simulation needs.
+Tables *lower_unnumbered(Arena *arena, const Plan *plan);
 
 static inline bool is_intermediate(const char *name) {
     return strchr(name, '~') != NULL;

@@ -238,7 +238,7 @@ static bool mark_overwritten(Inference *in, const Linearity *named) {
     Port *ports = in->rule->ports.at, *result = &ports[in->rule->input_count];
     size_t count = named->inputs.count;
     for (const Port *port = ports; port < result; port++)
-        count += port->overwritten;
+        count += port->written_by > 0;
     if (count != 1)
         return refuse_as(in, TAG_SYNTAX, "has a rule that must name one operand as `in_place`");
     Port *input = &ports[named->inputs.at[0]];
@@ -246,7 +246,7 @@ static bool mark_overwritten(Inference *in, const Linearity *named) {
         memcmp(input->dims, result->dims, sizeof input->dims) != 0)
         return refuse(in, "writes `%s` in place, so its first result needs that operand's factors",
                       name_of_input(in->bound, named->inputs.at[0]));
-    input->overwritten = true;
+    input->written_by = 1;
     result->dtype = input->dtype;
     return true;
 }

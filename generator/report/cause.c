@@ -56,7 +56,7 @@ static bool only_passes_by(const TensorValue *copy, int axis) {
 }
 
 Chain chain_of_cause(Arena *arena, const Plan *plan, const TensorValue *last, int axis) {
-    const TensorValue **next = NEW_ARRAY(arena, const TensorValue *, plan->copies.count);
+    const TensorValue **next = NEW_ARRAY(arena, const TensorValue *, plan->values.count);
     Chain chain = {0};
     const TensorValue *start = find_start(arena, plan, last, axis, next);
     for (const TensorValue *copy = start; copy; copy = next[copy->index])

@@ -2,6 +2,7 @@
 
 #include "base/numbers.h"
 #include "base/units.h"
+#include "driver/plan.h"
 #include "layout/shards.h"
 #include "report/cause.h"
 #include "report/route_text.h"

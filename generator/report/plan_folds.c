@@ -14,7 +14,7 @@ void folder_start_tensor(Folder *folder, const TensorValue *home) {
 
 Folds fold_tensors(Arena *arena, const Plan *plan) {
     Folder folder = folder_new(arena);
-    EACH (tensor, plan->graph->tensors) {
+    EACH (tensor, plan->tensors) {
         folder_start_tensor(&folder, plan->homes[(*tensor)->index]);
         folder_end(&folder);
     }

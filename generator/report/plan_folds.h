@@ -30,7 +30,3 @@ typedef VEC(Traffic) Traffics;
 
 // The most bytes first.
 Traffics traffic_by_axes(Arena *arena, const Plan *plan);
-
-static inline bool step_is_collective(const Step *step) {
-    return step->move && !move_is_local(step->move->kind);
-}

@@ -38,7 +38,7 @@ static int64_t layout_index(Data *data, const Layout *layout) {
 static void write_tensors(Data *data) {
     Text *out = data->out;
     json_list_member(out, "tensors");
-    EACH (tensor, data->plan->graph->tensors) {
+    EACH (tensor, data->plan->tensors) {
         start_row(out);
         json_string_item(out, (*tensor)->name);
         json_string_item(out, role_name((*tensor)->role));
@@ -50,7 +50,7 @@ static void write_tensors(Data *data) {
     }
     text_char(out, ']');
     json_list_member(out, "copies");
-    EACH (copy, data->plan->copies) {
+    EACH (copy, data->plan->values) {
         json_next(out);
         int64_t row[] = {(int64_t)(*copy)->tensor->index, layout_index(data, (*copy)->layout)};
         text_int_list(out, row, COUNT_OF(row));

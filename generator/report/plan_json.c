@@ -190,7 +190,7 @@ void plan_json(Text *out, const Plan *plan, const Diag *diag) {
     text_add(out, "{\"format\": 1");
     job_members(out, plan->job);
     text_add(out, ",\n \"tensors\": {");
-    EACH (tensor, graph->tensors)
+    EACH (tensor, plan->tensors)
         write_tensor(out, &speller, plan->homes[(*tensor)->index]);
     text_char(out, '}');
     write_names(out, graph);

@@ -1,23 +1,30 @@
-// A finished plan: the layout of every tensor, and the steps in the order that they run.
+// A plan: the layout of every tensor, and the steps in the order that they run.
+//
+// Steps read and write values. A value is one tensor in one layout, and is written once; a tensor
+// has several where it is converted, or gathered again for the backward pass. Values lie in
+// buffers, and share one where a step only renames its input or updates it in place.
 #pragma once
 
 #include "shard/route.h"
 
-// One tensor in one layout: a buffer, written once. A tensor may have several alike, as when a
-// parameter is gathered again for the backward pass.
+typedef struct Step Step;
+typedef struct Buffer Buffer;
+
 typedef struct TensorValue {
     const Tensor *tensor;
     const Layout *layout;
-    size_t index;               // in Plan.copies
-    const struct Step *made_by; // NULL for an input, parameter or state
+    size_t index;  // in Plan.values
+    Step *made_by; // NULL for an input, parameter or state
+    Buffer *buffer;
     bool is_output;
-
-    // The state whose buffer this is written into. No step reads the old value afterwards, though
-    // the step that writes it may.
-    const struct TensorValue *overwrites;
 } TensorValue;
 
-typedef struct Step {
+struct Buffer {
+    const TensorValue *owner;   // the value that model code can reach, or else the first
+    size_t first_use, last_use; // in steps, once it is simulated
+};
+
+struct Step {
     // Unique, and made from a tensor's name: `y`, `y:all_reduce`, then `y:all_reduce.2`.
     const char *id;
     size_t index; // in Plan.steps
@@ -34,35 +41,55 @@ typedef struct Step {
 
     const Move *move;   // NULL for an op
     const char *reason; // of a move; it quotes no file or line, so that it diffs well
-} Step;
+    int lag;            // the steps after a move that may run before it ends
+};
 
+typedef VEC(Step *) Steps;
+
+typedef struct Update {
+    const Tensor *tensor;
+    TensorValue *next; // in the state's layout and, in the end, its buffer
+} Update;
+
+// A conversion that moves a parameter or state along axes where it should stay in place.
+typedef struct Violation {
+    const Tensor *tensor, *stored; // it is the stored one, or a view of it
+    const Op *reader;              // NULL: a pin, or the state itself
+    bool is_update;
+    const Layout *from, *to;
+    AxisSet axes;
+} Violation;
+
+// Of the busiest device.
 typedef struct Totals {
     int64_t comm_bytes, matmul_flops, param_bytes, peak_bytes;
     double seconds;
 } Totals;
 
 typedef struct Plan {
+    Arena *arena;
     const Job *job;
-    Graph *graph; // planning adds the statistics of staged ops to its tensors
+    const Graph *graph;
     Target *target;
-    VEC(TensorValue *) copies;
-    VEC(Step *) steps;
-    TensorValue **homes; // by tensor index: the copy in which each is stored or delivered
+
+    Tensors tensors; // the graph's, then the statistics of staged ops
+    VEC(TensorValue *) values;
+    TensorValue **homes; // by tensor index: the value in which each is stored or delivered
+    Steps steps;
+    VEC(Update) updates;
+    VEC(Violation) violations;
     Totals totals;
 } Plan;
 
-// NULL after an error. Warnings go to `diag` too.
-Plan *plan_job(const Job *job, Diag *diag);
+static inline int64_t value_bytes(const TensorValue *value) {
+    return value->layout->local_numel * (int64_t)sg_dtype_size(value->tensor->dtype);
+}
 
-// The best plan in which a tensor has another layout.
-typedef struct Alternative {
-    const Layout *layout;
-    Totals totals;
-} Alternative;
+// Its result is its input's bytes under another shape, so it needs no kernel.
+static inline bool step_is_view(const Step *step) {
+    return step->op && step->op->call->rule->keeps_bytes;
+}
 
-// False when the pins leave no other choice.
-bool plan_next_best(const Plan *plan, const Tensor *tensor, Alternative *alternative);
-
-static inline int64_t value_bytes(const TensorValue *copy) {
-    return copy->layout->local_numel * (int64_t)sg_dtype_size(copy->tensor->dtype);
+static inline bool step_is_collective(const Step *step) {
+    return step->move && !move_is_local(step->move->kind);
 }

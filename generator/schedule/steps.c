@@ -1,56 +1,67 @@
 #include "schedule/steps.h"
 
-#include "base/numbers.h"
-
-TensorValue *add_value(StepWriter *writer, const Tensor *tensor, const Layout *layout) {
-    TensorValue *copy = NEW(writer->arena, TensorValue);
-    *copy = (TensorValue){.tensor = tensor, .layout = layout, .index = writer->plan->copies.count};
-    PUSH(writer->arena, writer->plan->copies, copy);
-    return copy;
+TensorValue *add_value(Plan *plan, const Tensor *tensor, const Layout *layout) {
+    TensorValue *value = NEW(plan->arena, TensorValue);
+    *value = (TensorValue){.tensor = tensor, .layout = layout, .index = plan->values.count};
+    PUSH(plan->arena, plan->values, value);
+    return value;
 }
 
-Step *add_step(StepWriter *writer, const Step *step) {
-    Plan *plan = writer->plan;
-    Step *added = arena_copy(writer->arena, step, sizeof *step);
-    added->index = plan->steps.count;
+Step *append_step(Plan *plan, Step *step) {
+    step->index = plan->steps.count;
     for (int i = 0; i < step->output_count; i++)
-        step->outputs[i]->made_by = added;
-    PUSH(writer->arena, plan->steps, added);
-    Totals *totals = &plan->totals;
-    totals->seconds += step->seconds;
-    totals->matmul_flops = saturating_add(totals->matmul_flops, step->matmul_flops);
-    totals->comm_bytes = saturating_add(totals->comm_bytes, step->move ? step->move->bytes : 0);
-    return added;
+        step->outputs[i]->made_by = step;
+    PUSH(plan->arena, plan->steps, step);
+    return step;
 }
 
-static const char *move_id(StepWriter *writer, const Tensor *tensor, sg_move_kind kind) {
-    size_t key[] = {tensor->index, kind};
-    int64_t **count = (int64_t **)map_slot(writer->arena, &writer->move_counts, key, sizeof key);
-    *count = *count ? *count : NEW(writer->arena, int64_t);
-    Text id = {.arena = writer->arena};
-    text_add(&id, tensor->name);
-    text_char(&id, ':');
-    text_add(&id, sg_move_kind_name(kind));
-    if (++**count > 1) {
-        text_char(&id, '.');
-        text_int(&id, **count);
-    }
-    return text_string(&id);
-}
-
-TensorValue *add_move(StepWriter *writer, TensorValue *from, const Move *move, Phase phase,
+TensorValue *add_move(Plan *plan, TensorValue *from, const Move *move, Phase phase,
                       const char *reason) {
-    TensorValue **copies = NEW_ARRAY(writer->arena, TensorValue *, 2);
-    copies[0] = from;
-    copies[1] = add_value(writer, from->tensor, move->to);
-    add_step(writer, &(Step){.id = move_id(writer, from->tensor, move->kind),
-                             .phase = phase,
-                             .inputs = copies,
-                             .outputs = copies + 1,
-                             .input_count = 1,
-                             .output_count = 1,
-                             .seconds = move->seconds,
-                             .move = move,
-                             .reason = reason});
-    return copies[1];
+    TensorValue **operands = NEW_ARRAY(plan->arena, TensorValue *, 2);
+    operands[0] = from;
+    operands[1] = add_value(plan, from->tensor, move->to);
+    Step *step = NEW(plan->arena, Step);
+    *step = (Step){.phase = phase,
+                   .inputs = operands,
+                   .outputs = operands + 1,
+                   .input_count = 1,
+                   .output_count = 1,
+                   .seconds = move->seconds,
+                   .move = move,
+                   .reason = reason};
+    return append_step(plan, step)->outputs[0];
+}
+
+TensorValue *add_copy(Plan *plan, TensorValue *from, Phase phase, const char *reason) {
+    Move *copy = NEW(plan->arena, Move);
+    *copy = (Move){SG_SLICE, from->layout, from->layout,
+                   .seconds = copy_seconds(&plan->target->hardware, value_bytes(from))};
+    return add_move(plan, from, copy, phase, reason);
+}
+
+Steps take_steps(Plan *plan) {
+    Steps taken = plan->steps;
+    plan->steps = (Steps){NEW_ARRAY(plan->arena, Step *, taken.count), .capacity = taken.count};
+    return taken;
+}
+
+void name_steps(Plan *plan) {
+    Arena *scratch = arena_new();
+    int64_t(*counts)[SG_EXCHANGE + 1] = arena_alloc(scratch, plan->tensors.count, sizeof *counts);
+    EACH (entry, plan->steps) {
+        Step *step = *entry;
+        if (!step->move)
+            continue;
+        const Tensor *tensor = step->inputs[0]->tensor;
+        Text id = {.arena = plan->arena};
+        text_add(&id, tensor->name);
+        text_char(&id, ':');
+        text_add(&id, sg_move_kind_name(step->move->kind));
+        if (++counts[tensor->index][step->move->kind] > 1) {
+            text_char(&id, '.');
+            text_int(&id, counts[tensor->index][step->move->kind]);
+        }
+        step->id = text_string(&id);
+    }
+    arena_free(scratch);
 }

@@ -1,19 +1,20 @@
-// Appending copies and steps to a plan.
+// Appending values and steps to a plan.
 #pragma once
 
 #include "schedule/plan.h"
 
-typedef struct StepWriter {
-    Arena *arena;
-    Plan *plan;
-    Map move_counts; // by tensor and kind
-} StepWriter;
+TensorValue *add_value(Plan *plan, const Tensor *tensor, const Layout *layout);
 
-TensorValue *add_value(StepWriter *writer, const Tensor *tensor, const Layout *layout);
+// Makes it the plan's last step, and the maker of its outputs.
+Step *append_step(Plan *plan, Step *step);
 
-// Its inputs and outputs are set already.
-Step *add_step(StepWriter *writer, const Step *step);
-
-// Returns the copy that the move makes.
-TensorValue *add_move(StepWriter *writer, TensorValue *from, const Move *move, Phase phase,
+// Each returns the value that it makes. A copy keeps the layout.
+TensorValue *add_move(Plan *plan, TensorValue *from, const Move *move, Phase phase,
                       const char *reason);
+TensorValue *add_copy(Plan *plan, TensorValue *from, Phase phase, const char *reason);
+
+// For a pass that writes the steps anew, in another order or with more between them.
+Steps take_steps(Plan *plan);
+
+// Gives the moves their ids, once the order is final.
+void name_steps(Plan *plan);

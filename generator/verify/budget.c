@@ -65,11 +65,11 @@ static int64_t overhead_of_rank(Arena *arena, const Plan *plan) {
 static int64_t memory_needed(Arena *arena, const Plan *plan) {
     int64_t ranks = sg_mesh_size(&plan->target->mesh);
     int64_t bytes = saturating_mul(overhead_of_rank(arena, plan), ranks);
-    EACH (tensor, plan->graph->tensors) {
+    EACH (tensor, plan->tensors) {
         int64_t size = (int64_t)sg_dtype_size(widened((*tensor)->dtype));
         bytes = saturating_add(bytes, saturating_mul(2 * size, shape_numel((*tensor)->shape)));
     }
-    EACH (copy, plan->copies)
+    EACH (copy, plan->values)
         bytes = saturating_add(
             bytes, saturating_mul(copy_room(*copy), (*copy)->made_by ? 2 * ranks : ranks));
     return bytes;

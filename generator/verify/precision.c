@@ -59,8 +59,8 @@ static int64_t ways_of(const Step *reducer) {
 
 // By Copy.index.
 static const History *trace_histories(Arena *arena, const Plan *plan) {
-    History *histories = NEW_ARRAY(arena, History, plan->copies.count);
-    EACH (copy, plan->copies)
+    History *histories = NEW_ARRAY(arena, History, plan->values.count);
+    EACH (copy, plan->values)
         histories[(*copy)->index] = (History){(*copy)->tensor->dtype, .made_up = !(*copy)->made_by};
     EACH (entry, plan->steps) {
         const Step *step = *entry;
@@ -224,8 +224,8 @@ bool precision_holds(const Trial *trial, const Records *records, Text *report) {
     const Tensor **gradients = find_gradients(arena, plan->graph);
     const Whole *own_types = NULL; // a whole run, which few plans need
     bool holds = true;
-    for (size_t index = 0; holds && index < plan->copies.count; index++) {
-        const TensorValue *copy = plan->copies.at[index];
+    for (size_t index = 0; holds && index < plan->values.count; index++) {
+        const TensorValue *copy = plan->values.at[index];
         const Tensor *tensor = copy->tensor, *gradient = gradients[tensor->index];
         const History *history = &histories[copy->index];
         const Whole *whole = trial_whole(trial, tensor);

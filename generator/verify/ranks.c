@@ -93,12 +93,12 @@ static void deal_inputs(const VerifiedRank *rank) {
 
 // What counts of an output or a state is what model code finds there after the run.
 static void record_deliveries(const VerifiedRank *rank) {
-    EACH (copy, rank->world->trial->plan->copies) {
-        if ((*copy)->overwrites)
-            record(rank, *copy, data_of(rank, (*copy)->overwrites));
-        else if ((*copy)->is_output && (*copy)->made_by)
-            record(rank, *copy, data_of(rank, *copy));
-    }
+    const Plan *plan = rank->world->trial->plan;
+    EACH (value, plan->values)
+        if ((*value)->is_output && (*value)->made_by)
+            record(rank, *value, data_of(rank, *value));
+    EACH (update, plan->updates)
+        record(rank, update->next, data_of(rank, plan->homes[update->tensor->index]));
 }
 
 static void run_trial(const VerifiedRank *rank) {
@@ -157,9 +157,9 @@ static Records records_new(Arena *arena, const Plan *plan) {
     const sg_mesh *mesh = &plan->target->mesh;
     Records records = {.count = (size_t)sg_mesh_size(mesh)};
     records.at = NEW_ARRAY(arena, Record, records.count);
-    records.offsets = NEW_ARRAY(arena, size_t, plan->copies.count);
+    records.offsets = NEW_ARRAY(arena, size_t, plan->values.count);
     size_t size = 0;
-    EACH (copy, plan->copies) {
+    EACH (copy, plan->values) {
         records.offsets[(*copy)->index] = size;
         size += (*copy)->made_by ? (size_t)copy_room(*copy) : 0;
     }

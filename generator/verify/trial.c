@@ -6,7 +6,7 @@
 #include <string.h>
 
 void trial_resize(Trial *trial) {
-    EACH (tensor, trial->plan->graph->tensors) {
+    EACH (tensor, trial->plan->tensors) {
         const Shape *shape = (*tensor)->shape;
         sg_operand *value = &trial_whole(trial, *tensor)->value;
         value->dtype = widened((*tensor)->dtype);

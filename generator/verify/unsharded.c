@@ -106,7 +106,7 @@ const Whole *unsharded_rounded(Arena *arena, const Trial *trial, sg_dtype dtype)
     const Graph *graph = trial->plan->graph;
     Trial again = *trial;
     again.arena = arena;
-    again.wholes = arena_copy(arena, trial->wholes, graph->tensors.count * sizeof(Whole));
+    again.wholes = arena_copy(arena, trial->wholes, trial->plan->tensors.count * sizeof(Whole));
     EACH (tensor, graph->tensors) {
         sg_operand *value = &trial_whole(&again, *tensor)->value;
         if (value->data)

@@ -121,27 +121,17 @@ static bool next_trial(void *user, const Records *records) {
     return false;
 }
 
-// A staged op's statistic is no result of its producer.
-static bool is_statistic(const Tensor *tensor) {
-    const Op *op = tensor->producer;
-    for (int i = 0; op && i < op->call->rule->result_count; i++)
-        if (op->results.at[i] == tensor)
-            return false;
-    return tensor->role == SG_COMPUTED;
-}
-
 // The wholes get room for the largest sizes.
 static void prepare(Verifier *verifier) {
     Trial *trial = &verifier->trial;
     const Graph *graph = trial->plan->graph;
-    trial->wholes = NEW_ARRAY(trial->arena, Whole, graph->tensors.count);
+    trial->wholes = NEW_ARRAY(trial->arena, Whole, trial->plan->tensors.count);
     trial->sizes = NEW_ARRAY(trial->arena, int64_t, graph->run_sizes.count);
     bind_sizes(trial, ROUND_LARGEST);
     EACH (entry, graph->tensors) {
         const Tensor *tensor = *entry;
         sg_operand *value = &trial_whole(trial, tensor)->value;
-        if (!is_statistic(tensor))
-            value->data = arena_alloc(trial->arena, operand_bytes(value), 1);
+        value->data = arena_alloc(trial->arena, operand_bytes(value), 1);
         verifier->has_state |= tensor->update != NULL;
     }
     verifier->domains = domains_find(trial->arena, graph);

@@ -40,23 +40,21 @@ static bool list_resizable(sg_context *context) {
 
 bool sg_prepare_buffers(sg_context *context, Pool *scratch) {
     const sg_plan *plan = context->plan;
-    int count = plan->tensor_count + plan->copy_count;
+    int count = buffer_count(plan);
     Shared forms;
     context->view.sizes = context->sizes = TAKE(&context->pool, int64_t, plan->size_count);
     context->refused_sizes = TAKE(&context->pool, bool, plan->size_count);
-    context->buffers = TAKE(&context->pool, Buffer, count);
+    context->buffers = TAKE(&context->pool, LocalBuffer, count);
     if (!context->sizes || !context->refused_sizes || !context->buffers ||
         !sg_shared_init(&forms, scratch, (size_t)count))
         return false;
     for (int i = 0; i < plan->size_count; i++)
         context->sizes[i] = plan->sizes[i].max;
     for (int i = 0; i < count; i++) {
-        context->buffers[i] = (Buffer){.form = form_of(context, &forms, i), .memory = i};
+        context->buffers[i] = (LocalBuffer){.form = form_of(context, &forms, i)};
         if (!context->buffers[i].form)
             return false;
     }
-    for (int i = 0; i < plan->update_count; i++)
-        context->buffers[plan->updates[i].buffer].memory = plan->updates[i].state;
     for (int i = 0; i < plan->output_count; i++)
         context->buffers[plan->outputs[i]].is_output = true;
     return list_resizable(context);
@@ -77,7 +75,7 @@ static sg_status check_length(sg_context *context, const char *name, size_t byte
 }
 
 // A buffer that is refused stays so, lest a caller that ignores the error run on zeros.
-static sg_status attach(sg_context *context, Buffer *buffer, const char *name, void *data,
+static sg_status attach(sg_context *context, LocalBuffer *buffer, const char *name, void *data,
                         size_t bytes, size_t needed, size_t alignment) {
     buffer->is_attached = true;
     buffer->is_refused = (uintptr_t)data % alignment != 0;
@@ -102,9 +100,9 @@ sg_status sg_attach(sg_context *context, int tensor, void *data, size_t bytes) {
         return status;
     if (!is_tensor(plan, tensor))
         return sg_context_fail(context, SG_ERROR_USAGE, NO_SUCH_TENSOR, plan->name, tensor);
-    Buffer *buffer = &context->buffers[tensor];
+    LocalBuffer *buffer = &context->buffers[tensor];
     const char *name = plan->tensors[tensor].name;
-    if (buffer->memory != tensor)
+    if (buffer->memory != tensor && is_visible(context, tensor))
         return sg_context_fail(context, SG_ERROR_USAGE, "`%s` is written into the state `%s`", name,
                                plan->tensors[buffer->memory].name);
     if (!is_visible(context, tensor))
@@ -132,7 +130,7 @@ sg_status sg_attach_arena(sg_context *context, void *data, size_t bytes) {
 static size_t hand_out(sg_context *context, char *base) {
     size_t used = 0;
     for (int i = 0; i < context->plan->tensor_count; i++) {
-        Buffer *buffer = &context->buffers[i];
+        LocalBuffer *buffer = &context->buffers[i];
         if (buffer->is_attached || !is_stored(context->plan, i))
             continue;
         if (base)
@@ -160,7 +158,7 @@ sg_status sg_allocate(sg_context *context) {
     return SG_OK;
 }
 
-static bool is_usable(const Buffer *buffer, size_t needed) {
+static bool is_usable(const LocalBuffer *buffer, size_t needed) {
     return buffer->is_attached && !buffer->is_refused && buffer->bytes >= needed;
 }
 
@@ -168,7 +166,7 @@ void *sg_data(const sg_context *context, int tensor) {
     if (!is_visible(context, tensor))
         return NULL;
     int memory = context->buffers[tensor].memory;
-    Buffer *buffer = &context->buffers[memory];
+    LocalBuffer *buffer = &context->buffers[memory];
     bool usable = buffer->is_attached || is_stored(context->plan, memory)
                       ? is_usable(buffer, shard_bytes(&buffer->form->shard))
                       : is_usable(&context->arena, context->arena_bytes);
@@ -192,7 +190,7 @@ static bool is_rearranged(const sg_plan *plan, const sg_tensor *tensor, const sg
 
 // Contexts that share a buffer know nothing of each other, so only its bytes can tell. Zeros mean
 // the same at any size; a device's memory cannot be looked at.
-static bool is_filled(const sg_context *context, const Buffer *buffer) {
+static bool is_filled(const sg_context *context, const LocalBuffer *buffer) {
     if (context->run_count)
         return true;
     size_t bytes = buffer->bytes < buffer->form->capacity ? buffer->bytes : buffer->form->capacity;
@@ -252,7 +250,7 @@ sg_status sg_bind_anew(sg_context *context, int size, int64_t value) {
     return SG_OK;
 }
 
-static sg_status check_buffer(sg_context *context, const Buffer *buffer, const char *name,
+static sg_status check_buffer(sg_context *context, const LocalBuffer *buffer, const char *name,
                               size_t needed) {
     if (!buffer->is_attached)
         return sg_context_fail(context, SG_ERROR_BUFFER,
@@ -264,7 +262,7 @@ static sg_status check_buffer(sg_context *context, const Buffer *buffer, const c
 
 // The last run's output is a tempting input for the next, but steps would write over it.
 static sg_status check_tensor(sg_context *context, int tensor) {
-    const Buffer *buffer = &context->buffers[tensor];
+    const LocalBuffer *buffer = &context->buffers[tensor];
     const char *name = context->plan->tensors[tensor].name;
     size_t bytes = shard_bytes(&buffer->form->shard);
     uintptr_t start = (uintptr_t)buffer->data, arena = (uintptr_t)context->arena.data;

@@ -1,45 +1,36 @@
 // What a context is made of.
 #pragma once
 
+#include "memory_map.h"
 #include "move.h"
 #include "shardgen/context.h"
 
-typedef struct Buffer {
+typedef struct LocalBuffer {
     const Form *form;
-    int memory;    // the buffer whose memory it uses: itself, or a state that it overwrites
+    int memory;    // the buffer whose memory it uses: itself, unless it overlays another
     size_t offset; // in the arena, unless it is attached
     bool is_attached, is_refused, is_output;
     bool is_exposed; // model code has its address, so it or another context may have filled it
     char *data;
     size_t bytes;
-} Buffer;
+} LocalBuffer;
 
-// An op. Time is counted in ops: moment g is after g of them, and before ops[g].
-typedef struct Task {
-    int step;
+// What this rank does for a step. One more stands for the end of the run.
+typedef struct Action {
     const int *operands;
+    int next_kernel; // the first step from this one on that model code runs
+    int next_named;  // and the first op that makes a tensor with a name
     sg_kernel_fn *kernel;
     uint64_t seed;
-    int errands_before; // how many must have started
-} Task;
-
-// A step that the runtime carries out itself: a move, or the op `identity`.
-typedef struct Errand {
-    int step, tensor;
-    const int *operands;
     MovePart *move;
-    int earliest, due, latest; // it may start, must have started, must have finished
-    int after;                 // the errand that writes what it reads; -1 if none does
-    int next_of_tensor;        // -1 after the last
-    bool touches_state;
-    bool is_implicit; // model code need not ask for it
-    size_t scratch;   // in the arena
-} Errand;
+    size_t scratch; // in the arena
+} Action;
 
-typedef struct TensorSteps {
-    int maker;        // the task that computes it; -1 if none does
-    int first_errand; // -1 if it never moves
-} TensorSteps;
+typedef struct TensorState {
+    int maker;             // the step that computes it
+    bool is_near_view;     // a view reads or makes it
+    uint64_t asked_in_run; // the last in which model code asked for its moves
+} TensorState;
 
 typedef struct Subgroup {
     sg_group group;
@@ -56,12 +47,12 @@ typedef enum RunState {
 typedef struct Run {
     RunState state;
     sg_status failure;
-    int now;       // tasks done
-    int started;   // errands
-    bool is_open;  // tasks[now] was handed out
+    int now;       // steps done, or at least started
+    bool is_open;  // step `now` was handed out
     int statement; // the tensor that sg_next() is working toward; -1 between statements
+    bool asked_for_all;
 
-    // A ring of the errands under way.
+    // A ring of the moves under way, and their steps.
     Flight flights[SG_MAX_IN_FLIGHT];
     int flying[SG_MAX_IN_FLIGHT];
     unsigned oldest, flight_count;
@@ -84,13 +75,11 @@ struct sg_context {
     MovePart *moves;
     Subgroup *splits;
 
-    Buffer *buffers;
-    TensorSteps *tensors;
-    Task *tasks;
-    Errand *errands; // in the order that they start, which is the same on every rank
-    int task_count, errand_count;
+    LocalBuffer *buffers;
+    TensorState *tensors;
+    Action *actions;
 
-    Buffer arena; // `bytes` is what it was given
+    LocalBuffer arena; // `bytes` is what it was given
     size_t arena_bytes;
     void *allocation;
 
@@ -100,17 +89,18 @@ struct sg_context {
 };
 
 static inline char *buffer_data(const sg_context *context, int buffer) {
-    const Buffer *memory = &context->buffers[context->buffers[buffer].memory];
+    const LocalBuffer *memory = &context->buffers[context->buffers[buffer].memory];
     return memory->is_attached ? memory->data : context->arena.data + memory->offset;
 }
 
-static inline const char *buffer_name(const sg_plan *plan, int buffer) {
-    return plan->tensors[sg_buffer_tensor(plan, buffer)].name;
+static inline sg_operand buffer_operand(const sg_context *context, int buffer) {
+    sg_operand operand = context->buffers[buffer].form->shard;
+    operand.data = buffer_data(context, buffer);
+    return operand;
 }
 
-// An input, parameter or state.
-static inline bool is_stored(const sg_plan *plan, int buffer) {
-    return buffer < plan->tensor_count && plan->tensors[buffer].role != SG_COMPUTED;
+static inline bool is_intermediate_tensor(const sg_plan *plan, int tensor) {
+    return tensor >= plan->tensor_count - plan->intermediate_count;
 }
 
 // Records an error, which fails the run if there is one. In a run, only the first is kept.
@@ -125,7 +115,7 @@ sg_status sg_check_transport(sg_context *context, const char *problem);
 
 // The stages of set-up. Each returns false when memory runs out.
 bool sg_prepare_buffers(sg_context *context, Pool *scratch);
-bool sg_prepare_schedule(sg_context *context, Pool *scratch);
+bool sg_prepare_actions(sg_context *context, Pool *scratch);
 bool sg_prepare_arena(sg_context *context, Pool *scratch);
 sg_status sg_prepare_kernels(sg_context *context);
 uint64_t sg_fingerprint(const sg_context *context);
@@ -142,12 +132,11 @@ sg_status sg_handshake(sg_context *context, Occasion occasion, sg_status status)
 // Tells all ranks that this one will come to no more of the context's handshakes.
 void sg_leave(sg_context *context);
 
-// Errands start and finish in order. Errors go to the run.
-void sg_start_errands(sg_context *context, int count);
-void sg_finish_errands(sg_context *context, int count);
+// Carries out a view, or starts a move; it skips a kernel. Errors go to the run.
+void sg_start_step(sg_context *context, int step);
 
-// Finishes those that must be over before the next task.
-void sg_finish_overdue(sg_context *context);
+// Finishes the moves that must be over before a step.
+void sg_finish_moves(sg_context *context, int step);
 
 void sg_observe(sg_context *context, const sg_call *call);
 sg_status sg_check_adjustments(sg_context *context, const sg_step *step, unsigned honoured);

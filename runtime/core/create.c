@@ -80,16 +80,17 @@ static Subgroup *split_for(const sg_context *context, const sg_group *group) {
     return split;
 }
 
-static const sg_group *group_to_split(const sg_context *context, const Errand *errand) {
-    const MovePart *move = errand->move;
+static const sg_group *group_to_split(const sg_context *context, int step) {
+    const MovePart *move = context->actions[step].move;
+    if (!move || !move->may_be_collective)
+        return NULL;
     bool is_everyone = move->peer_count == context->site.transport.size && !context->site.addresses;
-    return move->may_be_collective && !is_everyone ? &context->plan->steps[errand->step].move->group
-                                                   : NULL;
+    return is_everyone ? NULL : &context->plan->steps[step].move->group;
 }
 
 static bool list_splits(sg_context *context) {
-    for (int i = 0; i < context->errand_count; i++) {
-        const sg_group *group = group_to_split(context, &context->errands[i]);
+    for (int i = 0; i < context->plan->step_count; i++) {
+        const sg_group *group = group_to_split(context, i);
         if (!group || split_for(context, group))
             continue;
         Subgroup *split = TAKE(&context->pool, Subgroup, 1);
@@ -108,7 +109,7 @@ static sg_status prepare(sg_context *context) {
         return status;
     Pool scratch = {0};
     bool done = find_place(context, &scratch) && sg_prepare_buffers(context, &scratch) &&
-                sg_prepare_schedule(context, &scratch) && sg_prepare_arena(context, &scratch) &&
+                sg_prepare_actions(context, &scratch) && sg_prepare_arena(context, &scratch) &&
                 prepare_calls(context) && list_splits(context);
     sg_pool_free(&scratch);
     if (!done)
@@ -128,10 +129,10 @@ static sg_status open_splits(sg_context *context) {
         if (problem)
             return sg_check_transport(context, problem);
     }
-    for (int i = 0; i < context->errand_count; i++) {
-        const sg_group *group = group_to_split(context, &context->errands[i]);
+    for (int i = 0; i < context->plan->step_count; i++) {
+        const sg_group *group = group_to_split(context, i);
         if (group)
-            context->errands[i].move->group = split_for(context, group)->handle;
+            context->actions[i].move->group = split_for(context, group)->handle;
     }
     return SG_OK;
 }
@@ -154,7 +155,6 @@ static void take_options(sg_context *context, const sg_plan *plan, const sg_opti
         context->site.transport = *context->options.transport;
     if (!context->site.transport.device)
         context->site.transport.device = &sg_host_device;
-    context->site.blocking = !context->options.overlap;
     context->view.rank = context->site.transport.rank;
 }
 

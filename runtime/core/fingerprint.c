@@ -54,16 +54,14 @@ uint64_t sg_fingerprint(const sg_context *context) {
     hash = hash_word(hash, context->options.no_handshake);
     hash = hash_ints(hash, plan->mesh.sizes, plan->mesh.axis_count);
     hash = hash_ints(hash, plan->mesh.ranks, sg_mesh_size(&plan->mesh));
-    for (int i = 0; i < plan->tensor_count + plan->copy_count; i++)
+    for (int i = 0; i < buffer_count(plan); i++)
         hash =
             hash_word(hash, context->buffers[i].form->hash ^ (uint64_t)context->buffers[i].memory);
-    const int *operands = plan->operands;
     for (int i = 0; i < plan->step_count; i++) {
-        int count = sg_step_operand_count(&plan->steps[i]);
-        hash = hash_ints(hash_step(hash, &plan->steps[i]), operands, count);
-        operands += count;
+        const sg_step *step = &plan->steps[i];
+        const Action *action = &context->actions[i];
+        hash = hash_ints(hash_step(hash, step), action->operands, sg_step_operand_count(step));
+        hash = hash_word(hash, action->seed + (uint64_t)step->lag);
     }
-    for (int i = 0; i < context->task_count; i++)
-        hash = hash_word(hash, context->tasks[i].seed);
     return hash;
 }

@@ -123,7 +123,7 @@ static const char *start_all_reduce(Flight *flight, const Site *site) {
         return problem;
     apply_fold(site, &fold);
 
-    begin_exchange(flight, site->blocking);
+    begin_exchange(flight, flight->move->blocking);
     for (int i = 0; i < flight->move->peer_count; i++)
         add_parcel(flight, PACK, i, fold.target, fold.count);
     add_chunks(flight, UNPACK, flight->target);
@@ -145,7 +145,7 @@ static void run_alone(const Flight *flight, const Site *site) {
 
 static const char *start_exchange(Flight *flight, const Site *site) {
     const MovePart *move = flight->move;
-    begin_exchange(flight, site->blocking);
+    begin_exchange(flight, flight->move->blocking);
     add_sends(flight, site);
     if (move->reduction) {
         sg_fold fold = scatter_fold(flight);

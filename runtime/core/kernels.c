@@ -27,8 +27,10 @@ static const sg_kernel *find_kernel(const sg_options *options, const char *op) {
 }
 
 sg_status sg_prepare_kernels(sg_context *context) {
-    for (int i = 0; context->options.kernel_count && i < context->task_count; i++) {
-        const sg_step *step = &context->plan->steps[context->tasks[i].step];
+    for (int i = 0; context->options.kernel_count && i < context->plan->step_count; i++) {
+        const sg_step *step = &context->plan->steps[i];
+        if (context->actions[i].next_kernel != i)
+            continue;
         const sg_kernel *kernel = find_kernel(&context->options, step->op->name);
         if (!kernel || !kernel->run)
             return sg_context_fail(context, SG_ERROR_KERNEL,
@@ -36,7 +38,7 @@ sg_status sg_prepare_kernels(sg_context *context) {
                                    step->op->name, step->name);
         if (sg_check_adjustments(context, step, kernel->adjustments))
             return SG_ERROR_KERNEL;
-        context->tasks[i].kernel = kernel->run;
+        context->actions[i].kernel = kernel->run;
     }
     return SG_OK;
 }

@@ -11,7 +11,6 @@
 typedef struct Site {
     sg_transport transport; // its `device` is never NULL
     const int *addresses;   // the transport's rank at each mesh position; NULL: the same
-    bool blocking;          // every move is waited for as soon as it starts
 } Site;
 
 typedef struct Peer {
@@ -38,7 +37,8 @@ typedef struct MovePart {
     sg_group spread; // replicas that each send a slice of what a peer lacks
     Filling filling; // the sieves and the scale of any kind of move
     sg_reduction reduction;
-    void *group; // the transport's
+    void *group;   // the transport's
+    bool blocking; // it is waited for as soon as it starts
     bool may_be_collective;
     size_t scratch_capacity; // whatever sizes are bound
 
@@ -51,7 +51,12 @@ typedef struct MovePart {
 
 // NULL when memory runs out.
 MovePart *sg_move_new(Pool *pool, const Site *site, const sg_collective *row, const Form *from,
-                      const Form *to);
+                      const Form *to, bool blocking);
+
+// Room for the scratch memory of such a move on any rank and any transport, given room for its
+// shards.
+size_t sg_move_scratch(const sg_mesh *mesh, const sg_collective *row, const sg_placement *from,
+                       const sg_placement *to, size_t from_bytes, size_t to_bytes);
 
 // Works out what goes where, at the sizes of its forms. Returns the scratch memory that it takes.
 size_t sg_move_bind(MovePart *move, const Site *site);

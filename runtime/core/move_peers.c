@@ -149,13 +149,14 @@ static sg_group prepare(MovePart *move, const sg_collective *row) {
 }
 
 MovePart *sg_move_new(Pool *pool, const Site *site, const sg_collective *row, const Form *from,
-                      const Form *to) {
+                      const Form *to, bool blocking) {
     MovePart *move = TAKE(pool, MovePart, 1);
     if (!move)
         return NULL;
     *move = (MovePart){.kind = row->kind,
                        .from = from,
                        .to = to,
+                       .blocking = blocking,
                        .element_size = sg_dtype_size(from->shard.dtype)};
     sg_group group = prepare(move, row);
     if (move->filling.divisor % move->filling.multiplier == 0) {
@@ -174,4 +175,20 @@ MovePart *sg_move_new(Pool *pool, const Site *site, const sg_collective *row, co
     size_t scratch = sg_move_bind(move, site);
     move->scratch_capacity = from->varies ? scratch_bound(move, &group) : scratch;
     return move;
+}
+
+size_t sg_move_scratch(const sg_mesh *mesh, const sg_collective *row, const sg_placement *from,
+                       const sg_placement *to, size_t from_bytes, size_t to_bytes) {
+    size_t peers = (size_t)sg_group_size(&row->group), sent = from_bytes;
+    if (row->kind == SG_SLICE || row->kind == SG_FILL)
+        return 0;
+    if (row->kind == SG_ALL_GATHER)
+        return to_bytes;
+    if (row->kind == SG_ALL_REDUCE)
+        return size_sum(from_bytes, peers * sizeof(double));
+    for (int axis = 0; axis < mesh->axis_count; axis++)
+        if (!sg_sharers(&from[axis], mesh->sizes[axis]) ||
+            !sg_sharers(&to[axis], mesh->sizes[axis]))
+            sent = size_product(sent, (size_t)mesh->sizes[axis]);
+    return size_sum(sent, size_product(to_bytes, row->kind == SG_REDUCE_SCATTER ? peers - 1 : 1));
 }

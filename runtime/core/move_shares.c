@@ -72,7 +72,7 @@ static void choose_collective(MovePart *move, const Site *site) {
     move->collective.kind = SG_EXCHANGE;
     const Form *shard = move->kind == SG_ALL_GATHER ? move->from : move->to;
     sg_transfer transfer = {.kind = move->kind,
-                            .blocking = site->blocking,
+                            .blocking = move->blocking,
                             .group_size = move->peer_count,
                             .count = shard->shard.numel,
                             .dtype = shard->shard.dtype,

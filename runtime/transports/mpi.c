@@ -18,7 +18,7 @@ enum { TAG_DATA, TAG_AGREE, TAG_LEAVE, TAG_STOP };
 // MPI counts in int, so a larger parcel goes as a number of these, and then its remaining bytes.
 enum { BULK_BYTES = 1 << 20 };
 
-typedef enum Direction { RECEIVE, SEND } Direction;
+typedef enum MessageKind { RECEIVE, SEND } MessageKind;
 
 // A ring of the requests under way, oldest first.
 typedef struct Queue {
@@ -66,11 +66,11 @@ static bool check(Mpi *mpi, int code) {
     return code == MPI_SUCCESS;
 }
 
-static MPI_Request *request_at(const Mpi *mpi, Direction direction, size_t place) {
+static MPI_Request *request_at(const Mpi *mpi, MessageKind direction, size_t place) {
     return &mpi->queues[direction].ring[place & (mpi->capacity - 1)];
 }
 
-static bool post(Mpi *mpi, Direction direction, int tag, sg_parcel parcel) {
+static bool post(Mpi *mpi, MessageKind direction, int tag, sg_parcel parcel) {
     size_t bulks = parcel.bytes > INT_MAX ? parcel.bytes / BULK_BYTES : 0;
     int counts[] = {(int)bulks, (int)(parcel.bytes - bulks * BULK_BYTES)};
     for (int rest = !bulks; rest < 2; rest++) {

@@ -208,9 +208,9 @@ Test(diff, layouts_that_agree_only_at_the_largest_size_differ) {
 
 Test(diff, an_adjustment_that_kernels_must_honour_is_interface) {
     const char *start = "mesh: {a: 2}\ninputs: {x: [4, 4]}\noutputs: [y]\nops: [y = tril(x)]\n";
-    assert_contains(report_on(start, "layouts: {y: R}", "layouts: {x: S(0), y: S(0)}",
-                              "[\"memory\",\"interface\"]"),
-                    "adjusting POSITION");
+    assert_contains(
+        report_on(start, "layouts: {y: R}", "layouts: {x: S(0), y: S(0)}", "[\"interface\"]"),
+        "adjusting POSITION");
 }
 
 Test(diff, the_order_of_ranks_matters_where_shards_differ) {

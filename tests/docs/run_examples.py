@@ -2,9 +2,11 @@
 
 Each page gets a scratch folder. A `yaml` or `c` block whose first line is a comment that holds only a
 file name is saved there. In a `console` block, each `$ command` is run there and must print the lines
-that follow it, where `...` stands for any number of lines.
+that follow it, where `...` stands for any number of lines. With UPDATE=1 in the environment, a
+page gets what was printed instead; read the change before you keep it.
 """
 
+import difflib
 import os
 import re
 import subprocess
@@ -25,7 +27,15 @@ def matches(expected: str, printed: str) -> bool:
     return re.fullmatch(pattern, tidy) is not None
 
 
-def run_console(block: str, folder: Path, env: dict[str, str]) -> Iterator[str | None]:
+def updated(expected: str, printed: str) -> str:
+    """Where lines are left out, each that is shown becomes the printed one that is most like it."""
+    shown, lines = expected.splitlines(), [line.rstrip() for line in printed.splitlines()]
+    if any(line.strip() == "..." for line in shown):
+        lines = [(difflib.get_close_matches(line, lines, 1) or [line])[0] for line in shown]
+    return "".join(line + "\n" for line in lines)
+
+
+def run_console(page: Path, block: str, folder: Path, env: dict[str, str]) -> Iterator[str | None]:
     for entry in re.split(r"^\$ ", block, flags=re.MULTILINE)[1:]:
         command, expected = re.split(r"(?<!\\)\n", entry, maxsplit=1)
         printed = subprocess.run(
@@ -37,6 +47,9 @@ def run_console(block: str, folder: Path, env: dict[str, str]) -> Iterator[str |
             stderr=subprocess.STDOUT,
             encoding="utf-8",
         ).stdout
+        if "UPDATE" in env and not matches(expected, printed):
+            expected = updated(expected, printed)
+            page.write_text(page.read_text(encoding="utf-8").replace(entry, f"{command}\n{expected}"), "utf-8")
         yield None if matches(expected, printed) else f"`{command}` printed:\n{printed}"
 
 
@@ -48,7 +61,7 @@ def check_page(page: Path, env: dict[str, str]) -> Iterator[str | None]:
     with tempfile.TemporaryDirectory() as scratch:
         for language, block in BLOCK.findall(text):
             if language == "console":
-                yield from run_console(block, Path(scratch), env)
+                yield from run_console(page, block, Path(scratch), env)
             elif named := FILE_NAME.match(block):
                 path = Path(scratch, named[1])
                 path.parent.mkdir(parents=True, exist_ok=True)

@@ -2,6 +2,7 @@
 // edits, so that later ones work on what earlier ones added. For a long run, set
 // SHARDGEN_RANDOM_PLANS and SHARDGEN_RANDOM_SEED.
 #include "diff/report.h"
+#include "driver/plan.h"
 #include "emit/generated.h"
 #include "support/random_edit.h"
 #include "support/random_plan.h"

@@ -6,8 +6,8 @@
 #include <criterion/criterion.h>
 
 static void check_tensors(Arena *arena, const Plan *plan, const Lock *lock) {
-    cr_assert_eq(lock->tensors.count, plan->graph->tensors.count);
-    EACH (tensor, plan->graph->tensors) {
+    cr_assert_eq(lock->tensors.count, plan->tensors.count);
+    EACH (tensor, plan->tensors) {
         const LockEntry *entry = lock_find_tensor(arena, lock, (*tensor)->name);
         cr_assert_not_null(entry);
         const Op *op = (*tensor)->producer;

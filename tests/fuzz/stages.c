@@ -1,6 +1,7 @@
 #include "fuzz/stages.h"
 
 #include "diff/report.h"
+#include "driver/plan.h"
 #include "emit/header.h"
 #include "emit/identifiers.h"
 #include "emit/source.h"

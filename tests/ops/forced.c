@@ -1,6 +1,7 @@
 #include "forced.h"
 
-#include "schedule/schedule.h"
+#include "driver/passes.h"
+#include "schedule/steps.h"
 #include "shard/propagate.h"
 #include "support/load.h"
 
@@ -33,12 +34,9 @@ Verdict verify_forced(Strategies *strategies, const Op *op, const Strategy *stra
     EACH (vertex, factor_graph.vertices)
         if ((*vertex)->op == op)
             (*vertex)->strategy = strategy;
-    Schedule schedule = schedule_factor_graph(graph->arena, &costs, &factor_graph);
-    size_t tensor_count = graph->tensors.count;
-    EACH (tensor, schedule.statistics)
-        PUSH(graph->arena, graph->tensors, *tensor);
-    Verdict verdict = verify_plan(schedule.plan, &(VerifyOptions){.seed = 1}, &diag, report);
-    graph->tensors.count = tensor_count;
+    Plan *plan = schedule_plan(graph->arena, &costs, &factor_graph, NULL);
+    name_steps(plan);
+    Verdict verdict = verify_plan(plan, &(VerifyOptions){.seed = 1}, &diag, report);
     text_add(report, diag_text(&diag));
     return verdict;
 }

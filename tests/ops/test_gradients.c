@@ -14,6 +14,7 @@ static Trial first_run(Builder *builder, const char *call) {
     Graph *graph = builder->graph;
     Plan *plan = NEW(graph->arena, Plan);
     plan->graph = graph;
+    plan->tensors = graph->tensors;
     Trial trial = {graph->arena, plan,
                    .wholes = NEW_ARRAY(graph->arena, Whole, graph->tensors.count)};
     trial_resize(&trial);

@@ -1,8 +1,12 @@
 // What every plan of a random graph, mesh and pins must satisfy. For a long run, set
 // SHARDGEN_RANDOM_PLANS to their number and SHARDGEN_RANDOM_SEED to the first seed.
 #include "base/numbers.h"
+#include "ir/check.h"
+#include "lower/lower.h"
 #include "plan/planned.h"
+#include "schedule/check.h"
 #include "shard/vertex.h"
+#include "shardgen/context.h"
 #include "support/random_plan.h"
 #include "support/scratch.h"
 #include "verify/verify.h"
@@ -50,12 +54,35 @@ static void expect_pins_met(const Plan *plan, const char *text) {
     }
 }
 
+static const char *agree_alone(void *self, uint64_t *values) {
+    return (void)self, (void)values, NULL;
+}
+
+static void expect_peak_holds(Planned planned, const char *text) {
+    const sg_plan *plan = &lower_plan(planned.arena, planned.plan)->plan;
+    sg_transport transport = {.size = sg_mesh_size(&plan->mesh), .agree = agree_alone};
+    for (; transport.rank < transport.size; transport.rank++) {
+        sg_options options = {.transport = &transport, .no_handshake = true};
+        sg_context *context = sg_create(plan, &options, NULL);
+        size_t needed = sg_arena_bytes(context);
+        for (int i = 0; i < plan->tensor_count; i++)
+            if (plan->tensors[i].role != SG_COMPUTED)
+                needed += sg_local_bytes(sg_view_of(context), i);
+        cr_expect_leq((int64_t)needed, planned.plan->totals.peak_bytes, "%s", text);
+        sg_destroy(context);
+    }
+}
+
 static void expect_right(Planned planned, const char *text) {
     Diag diag = {.arena = planned.arena};
     Text report = {.arena = planned.arena};
     Verdict verdict = verify_plan(planned.plan, &(VerifyOptions){0}, &diag, &report);
     cr_expect_eq(verdict, VERIFY_AGREES, "%s%s", text, text_string(&report));
     expect_pins_met(planned.plan, text);
+    expect_peak_holds(planned, text);
+    const char *fault = graph_check(planned.plan->graph);
+    fault = fault ? fault : plan_check(planned.plan);
+    cr_expect_null(fault, "%s in\n%s", fault, text);
 }
 
 static void check_plan(const Scratch *scratch, long seed) {

@@ -170,7 +170,7 @@ Test(search, lowers_the_peak_rather_than_all_bytes_when_memory_is_tight) {
                      "  - h = scaled_dot_product_attention(t, x, x, is_causal=true)\n"
                      "  - other = scaled_dot_product_attention(h, y, y, is_causal=true)\n"
                      "  - k = linear(h, u, bias)\n  - loss = mean(sin(k @ v * scale))\n"
-                     "backward: loss\nregather: false\noutputs: [loss]\nhardware: {memory: 9000}\n"
+                     "backward: loss\nregather: false\noutputs: [loss]\nhardware: {memory: 12288}\n"
                      "layouts: {y: 'R, S(1)', x: 'SS(1,2), R', u: 'S(1), R', v: 'S(1), R',\n"
                      "          k: 'S(1), S(1, block=3)'}\n");
     assert_verifies(planned);

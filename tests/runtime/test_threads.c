@@ -49,7 +49,8 @@ static int leave_early(const sg_transport *transport, void *user) {
     (void)user;
     Tower tower;
     tower_init(&tower, transport->size, 3, SG_F32);
-    sg_options options = {.transport = transport, .overlap = 2, .no_handshake = true};
+    tower_prefetch(&tower, 2);
+    sg_options options = {.transport = transport, .no_handshake = true};
     sg_context *context = sg_create(&tower.plan, &options, NULL);
     sg_status status = sg_allocate(context);
     if (transport->rank && !sg_begin(context)) {

@@ -3,7 +3,7 @@
 // the schedule would.
 #include "support/exhaustive.h"
 
-#include "schedule/schedule.h"
+#include "driver/passes.h"
 #include "shard/propagate.h"
 #include "shard/search.h"
 #include "shard/vertex.h"
@@ -106,14 +106,12 @@ bool compare_with_exhaustive(Job *job, double work, Comparison *comparison) {
         Search search = search_new(&costs, &factor_graph);
         search_improve(&search);
         comparison->ops = job->graph->ops.count;
-        comparison->found =
-            schedule_factor_graph(arena, &costs, &factor_graph).plan->totals.seconds;
+        comparison->found = schedule_plan(arena, &costs, &factor_graph, NULL)->totals.seconds;
         double bound = factor_graph_cost(&costs, &factor_graph) * (1 + 1e-12);
         done = exhaust(&(Exhaustion){arena, &costs, &search, &factor_graph, work, bound});
     }
     if (done)
-        comparison->optimum =
-            schedule_factor_graph(arena, &costs, &factor_graph).plan->totals.seconds;
+        comparison->optimum = schedule_plan(arena, &costs, &factor_graph, NULL)->totals.seconds;
     arena_free(arena);
     return done;
 }

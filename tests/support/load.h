@@ -1,6 +1,7 @@
 // Loading plans from strings.
 #pragma once
 
+#include "driver/plan.h"
 #include "front/load.h"
 
 // Fails the test, with the diagnostics, if the plan does not load. Its path is `plan.yaml`.

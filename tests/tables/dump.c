@@ -52,6 +52,7 @@ static void dump_steps(Text *out, const sg_plan *plan) {
         const sg_step *step = &plan->steps[i];
         row(out, "step", step->name);
         word(out, step->seed_name);
+        NUMBERS(out, step->lag, step->op && step->op->is_view);
         if (step->op)
             dump_op(out, step->op);
         for (int axis = 0; step->move && axis < plan->mesh.axis_count; axis++)
@@ -84,6 +85,9 @@ const char *plan_dump(Arena *arena, const sg_plan *plan) {
         text_format(out, "\noutput %d", plan->outputs[i]);
     for (int i = 0; i < plan->update_count; i++)
         text_format(out, "\nupdate %d %d", plan->updates[i].state, plan->updates[i].buffer);
+    for (int i = 0; i < plan->overlay_count; i++)
+        text_format(out, "\noverlay %d %d", plan->overlays[i].owner, plan->overlays[i].buffer);
+    text_format(out, "\nintermediates %d", plan->intermediate_count);
     for (int i = 0; i < plan->alias_count; i++)
         text_format(out, "\nalias %s %d", plan->aliases[i].name, plan->aliases[i].tensor);
     return text.at;

@@ -30,16 +30,16 @@ typedef struct sg_kernel {
 // Start from all zeros.
 typedef struct sg_options {
     const sg_transport *transport; // NULL for a mesh of one rank
-    const sg_kernel *kernels;      // for sg_run(); the runtime has its own for `identity`
+    const sg_kernel *kernels;      // for sg_run(); views, such as `reshape`, need none
     size_t kernel_count;
     void *user; // becomes `sg_call.user`
     uint64_t seed;
 
-    // Sees each step once its results are written. For a move, `op` is its kind. With `overlap`,
-    // a move is seen when it is waited for.
+    // Sees each step once its results are written. For a move, `op` is its kind.
     sg_kernel_fn *observe;
 
-    // A move may start this many ops early and end this many late, at a cost in memory.
+    // The most moves that are under way at once. 0: as many as the plan has; 1: none runs behind
+    // ops.
     int overlap;
 
     // Ranks do not compare sizes and errors before and after each run, which on a GPU waits for the
@@ -111,9 +111,7 @@ enum { SG_EVERY = -1 }; // in place of a tensor
 // names each statement's operands before it and its results after it suits any pins.
 sg_status sg_move(sg_context *context, int tensor);
 
-// Only starts them, with any later ones that `overlap` lets start already. sg_move() waits for
-// them, and so does the first op that needs them or their memory. With no `overlap`, this is
-// sg_move().
+// The same, but it does not wait for an output to arrive.
 sg_status sg_move_start(sg_context *context, int tensor);
 
 // The next op of the statement that computes `tensor`, for you to run; NULL once it is computed,

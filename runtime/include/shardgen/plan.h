@@ -8,7 +8,7 @@
 #include "shardgen/kernel.h"
 
 // Changes whenever these tables do. Generated headers check it at compile time.
-#define SG_FORMAT 1
+#define SG_FORMAT 2
 
 #ifdef __cplusplus
 extern "C" {
@@ -60,6 +60,11 @@ typedef struct sg_update {
     int state, buffer;
 } sg_update;
 
+// A buffer that lies in the memory of another: a view of it, or a result that is written over it.
+typedef struct sg_overlay {
+    int owner, buffer;
+} sg_overlay;
+
 // The part of an `sg_call` that is the same on every rank.
 typedef struct sg_op {
     const char *name;
@@ -67,6 +72,7 @@ typedef struct sg_op {
     int arg_count, input_count, output_count;
     int stage, stage_count;
     unsigned adjustments;
+    bool is_view; // its result has its input's bytes, so it needs no kernel
 } sg_op;
 
 typedef enum sg_move_kind {
@@ -91,6 +97,7 @@ typedef struct sg_step {
     const sg_op *op;
     const sg_collective *move;
     const char *seed_name; // of the step whose random draws it repeats; NULL: it has its own
+    int lag;               // the steps after a move that may run before it ends
 } sg_step;
 
 // An empty table is NULL.
@@ -104,9 +111,12 @@ typedef struct sg_plan {
     const int *operands;  // for each step in turn, the buffers it reads and then those it writes
     const int *outputs;   // tensors
     const sg_update *updates;
+    const sg_overlay *overlays;
     const sg_alias *aliases;
     const sg_size *sizes;
-    int tensor_count, copy_count, step_count, output_count, update_count, alias_count, size_count;
+    int tensor_count, copy_count, step_count, output_count, update_count, overlay_count;
+    int alias_count, size_count;
+    int intermediate_count; // the last tensors, for which model code has no name
 } sg_plan;
 
 static inline int sg_buffer_tensor(const sg_plan *plan, int buffer) {

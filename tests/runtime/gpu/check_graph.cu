@@ -57,7 +57,7 @@ template <class T> int check_tower(const Harness *harness, cudaStream_t stream, 
     tower_init(&tower, harness->transport->size, LAYERS, sizeof(T) == 4 ? SG_I32 : SG_I16);
     sg_kernel kernel = {"layer", layer<T>, 0};
     sg_options options = {harness->transport, &kernel, 1, stream};
-    options.overlap = overlap;
+    tower_prefetch(&tower, overlap);
     sg_context *context = sg_create(&tower.plan, &options, nullptr);
     int failures = context && !sg_allocate(context) ? check_replays<T>(harness, context, stream)
                                                     : CHECK(false, "cannot set up");

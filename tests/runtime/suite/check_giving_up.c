@@ -115,7 +115,8 @@ int check_breaking(const Harness *harness, int variant, int *countdown) {
     sg_error error = {0};
     large_sample(&sample, flaky.size);
     tower_init(&tower, flaky.size, 3, SG_F32);
-    sg_options options = {.transport = &flaky, .overlap = variant};
+    tower_prefetch(&tower, variant);
+    sg_options options = {.transport = &flaky};
     sg_context *context = sg_create(variant ? &tower.plan : &sample.plan, &options, &error);
     sg_status status = context ? sg_allocate(context) : error.status;
     status = status ? status : run_moves(context);

@@ -53,7 +53,8 @@ static sg_operand operand_of(const Rig *rig, int tensor) {
 static bool rig_open(Rig *rig, const Harness *harness, sg_dtype dtype, int overlap) {
     *rig = (Rig){.harness = harness};
     tower_init(&rig->tower, harness->transport->size, LAYERS, dtype);
-    sg_options options = {harness->transport, kernels, 1, rig, .overlap = overlap};
+    tower_prefetch(&rig->tower, overlap);
+    sg_options options = {harness->transport, kernels, 1, rig, .overlap = overlap % 3};
     rig->context = sg_create(&rig->tower.plan, &options, NULL);
     if (!rig->context || sg_allocate(rig->context))
         return false;
@@ -97,11 +98,11 @@ static sg_status own_loop(Rig *rig, int ahead, int skipped) {
     for (int i = 0; i < LAYERS; i++) {
         if (ahead && i + ahead < LAYERS)
             sg_move_start(context, tower_w(i + ahead));
-        if (tower_w(i) != skipped)
-            sg_move(context, tower_w(i));
+        sg_move(context, tower_w(i));
         for (const sg_call *call; (call = sg_next(context, tower_h(i + 1), 0));)
             layer(call);
-        (ahead ? sg_move_start : sg_move)(context, tower_h(i + 1));
+        if (tower_h(i + 1) != skipped)
+            (ahead ? sg_move_start : sg_move)(context, tower_h(i + 1));
     }
     return sg_end(context);
 }
@@ -143,8 +144,8 @@ static int check_run_faults(const Harness *harness, sg_dtype dtype, int overlap)
     rig.failing_step = culprit ? "h.2" : NULL;
     int failures = check_error(&rig, sg_run(context), SG_ERROR_KERNEL, "returned 7 at step `h.2`");
     rig.failing_step = NULL;
-    failures += check_error(&rig, own_loop(&rig, 0, culprit ? tower_w(0) : -1), SG_ERROR_SKIPPED,
-                            "`w.0:all_gather` was skipped");
+    failures += check_error(&rig, own_loop(&rig, 0, culprit ? tower_h(LAYERS) : -1),
+                            SG_ERROR_SKIPPED, ":all_reduce` was skipped");
 
     sg_bind(context, 0, culprit ? 2 : 3);
     failures += check_error(&rig, sg_run(context), SG_ERROR_MISMATCH, "different sizes");

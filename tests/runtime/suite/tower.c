@@ -4,13 +4,14 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 static const sg_size rows = {"B", TOWER_ROWS, 1};
 static const sg_shape h_shape = {2, {TOWER_ROWS, TOWER_WIDTH}, {&rows}};
 static const sg_shape w_shape = {2, {TOWER_ROWS, TOWER_WIDTH}, {0}};
 static const sg_placement whole[1], summed[1] = {{.reduction = SG_SUM}};
 static const sg_placement by_column[1] = {{.pieces = 1, .block = 1, .copies = 1, .dim = 1}};
-static const sg_op layer_op = {"layer", NULL, 0, 2, 1, 0, 1, 0};
+static const sg_op layer_op = {"layer", .input_count = 2, .output_count = 1, .stage_count = 1};
 
 static const char *named(char name[32], const char *format, int layer) {
     snprintf(name, 32, format, layer);
@@ -60,6 +61,30 @@ void tower_init(Tower *tower, int rank_count, int layer_count, sg_dtype dtype) {
     tower->tensors[0] = (sg_tensor){"x", SG_INPUT, dtype, &h_shape, whole, NULL};
     for (int layer = 0; layer < layer_count; layer++)
         add_layer(tower, layer, dtype);
+}
+
+void tower_prefetch(Tower *tower, int ahead) {
+    int layers = tower->plan.step_count / 3;
+    sg_step *steps = must_allocate(layers, 3 * sizeof(sg_step)), *step = steps;
+    int *operands = must_allocate(layers, 7 * sizeof(int)), *operand = operands;
+    for (int layer = 0, gathered = 0; layer < layers; layer++) {
+        for (; gathered < layers && gathered <= layer + ahead; gathered++, operand += 2) {
+            *step++ = tower->steps[(size_t)gathered * 3];
+            memcpy(operand, &tower->operands[(size_t)gathered * 7], 2 * sizeof(int));
+        }
+        for (sg_step *gather = steps; gather < step; gather++)
+            if (gather->name == tower->steps[(size_t)layer * 3].name)
+                gather->lag = (int)(step - gather) - 1;
+        *step++ = tower->steps[(size_t)layer * 3 + 1];
+        *step = tower->steps[(size_t)layer * 3 + 2];
+        step++->lag = ahead && gathered < layers;
+        memcpy(operand, &tower->operands[(size_t)layer * 7 + 2], 5 * sizeof(int));
+        operand += 5;
+    }
+    free(tower->steps);
+    free(tower->operands);
+    tower->plan.steps = tower->steps = steps;
+    tower->plan.operands = tower->operands = operands;
 }
 
 void tower_free(Tower *tower) {

@@ -26,4 +26,8 @@ static inline int tower_w(int layer) {
 }
 
 void tower_init(Tower *tower, int rank_count, int layer_count, sg_dtype dtype);
+
+// Starts each gather that many layers early, beside the all-reduce of the layer before.
+void tower_prefetch(Tower *tower, int ahead);
+
 void tower_free(Tower *tower);

@@ -1,0 +1,91 @@
+// Works out at set-up what this rank does for each step, and where its buffers lie.
+#include "context_state.h"
+#include "numbers.h"
+
+static MovePart *move_of(sg_context *context, const Shared *moves, const sg_step *step,
+                         const int *operands) {
+    const Form *from = context->buffers[operands[0]].form, *to = context->buffers[operands[1]].form;
+    bool blocking = !step->lag || context->options.overlap == 1;
+    void **shared = sg_shared_at(&moves[blocking], step->move, from, to);
+    if (*shared)
+        return *shared;
+    MovePart *move = *shared =
+        sg_move_new(&context->pool, &context->site, step->move, from, to, blocking);
+    if (move) {
+        move->next = context->moves;
+        context->moves = move;
+    }
+    return move;
+}
+
+// Pins can add a view, so model code need not ask for the moves around one.
+static void note_op(sg_context *context, int index) {
+    const sg_plan *plan = context->plan;
+    const sg_step *step = &plan->steps[index];
+    Action *action = &context->actions[index];
+    action->seed = hash_text(context->options.seed, step->seed_name ? step->seed_name : step->name);
+    if (!step->op->is_view)
+        action->next_kernel = index;
+    for (int i = 0; i < sg_step_operand_count(step); i++) {
+        int tensor = sg_buffer_tensor(plan, action->operands[i]);
+        context->tensors[tensor].is_near_view |= step->op->is_view;
+        if (i < step->op->input_count)
+            continue;
+        context->tensors[tensor].maker = index;
+        if (!is_intermediate_tensor(plan, tensor))
+            action->next_named = index;
+    }
+}
+
+bool sg_prepare_actions(sg_context *context, Pool *scratch) {
+    const sg_plan *plan = context->plan;
+    int count = plan->step_count;
+    Shared moves[2]; // by whether they block
+    context->tensors = TAKE(&context->pool, TensorState, plan->tensor_count);
+    context->actions = TAKE(&context->pool, Action, count + 1);
+    if (!context->tensors || !context->actions ||
+        !sg_shared_init(&moves[0], scratch, (size_t)count) ||
+        !sg_shared_init(&moves[1], scratch, (size_t)count))
+        return false;
+    const int *operands = plan->operands;
+    for (int i = 0; i < count; operands += sg_step_operand_count(&plan->steps[i++]))
+        context->actions[i].operands = operands;
+    context->actions[count].next_kernel = context->actions[count].next_named = count;
+    for (int i = count - 1; i >= 0; i--) {
+        Action *action = &context->actions[i];
+        action->next_kernel = action[1].next_kernel;
+        action->next_named = action[1].next_named;
+        if (plan->steps[i].op)
+            note_op(context, i);
+        else if (!(action->move = move_of(context, moves, &plan->steps[i], action->operands)))
+            return false;
+    }
+    return true;
+}
+
+// This rank's own sizes nearly always pack tighter than the largest do. But it is the latter that
+// the plan's peak counts, so they are taken if not.
+bool sg_prepare_arena(sg_context *context, Pool *scratch) {
+    const sg_plan *plan = context->plan;
+    int buffers = buffer_count(plan);
+    size_t *sizes = sg_largest_sizes(plan, scratch);
+    MemoryMap largest, own;
+    if (!sizes || !sg_map_memory(&largest, plan, sizes, scratch))
+        return false;
+    for (int i = 0; i < buffers; i++)
+        sizes[i] = context->buffers[i].form->capacity;
+    for (int i = 0; i < plan->step_count; i++)
+        if (context->actions[i].move)
+            sizes[buffers + i] = context->actions[i].move->scratch_capacity;
+    if (!sg_map_memory(&own, plan, sizes, scratch))
+        return false;
+    const MemoryMap *map = own.arena_bytes <= largest.arena_bytes ? &own : &largest;
+    context->arena_bytes = map->arena_bytes;
+    for (int i = 0; i < buffers; i++) {
+        context->buffers[i].memory = map->owners[i];
+        context->buffers[i].offset = map->lives[i] ? map->lives[i]->offset : 0;
+    }
+    for (int i = 0; i < plan->step_count; i++)
+        context->actions[i].scratch = map->lives[buffers + i] ? map->lives[buffers + i]->offset : 0;
+    return true;
+}

@@ -1,0 +1,83 @@
+#include "memory_map.h"
+
+#include "move.h"
+#include "numbers.h"
+
+static size_t largest_shard(const sg_plan *plan, const sg_tensor *tensor,
+                            const sg_placement *layout) {
+    size_t bytes = sg_dtype_size(tensor->dtype);
+    for (int dim = 0; dim < tensor->shape->dim_count; dim++)
+        bytes = size_product(bytes, (size_t)sg_dim_capacity(&plan->mesh, layout, dim,
+                                                            tensor->shape->dims[dim],
+                                                            tensor->shape->varies[dim]));
+    return bytes;
+}
+
+size_t *sg_largest_sizes(const sg_plan *plan, Pool *pool) {
+    size_t *sizes = TAKE(pool, size_t, buffer_count(plan) + plan->step_count);
+    Shared known;
+    if (!sizes || !sg_shared_init(&known, pool, (size_t)buffer_count(plan)))
+        return NULL;
+    for (int i = 0; i < buffer_count(plan); i++) {
+        const sg_tensor *tensor = &plan->tensors[sg_buffer_tensor(plan, i)];
+        const sg_placement *layout = sg_buffer_layout(plan, i);
+        size_t **alike =
+            (size_t **)sg_shared_at(&known, tensor->shape, layout, sg_dtype_name(tensor->dtype));
+        sizes[i] = *alike ? **alike : largest_shard(plan, tensor, layout);
+        *alike = &sizes[i];
+    }
+    const int *operands = plan->operands;
+    for (int i = 0; i < plan->step_count; operands += sg_step_operand_count(&plan->steps[i++]))
+        if (plan->steps[i].move)
+            sizes[buffer_count(plan) + i] = sg_move_scratch(
+                &plan->mesh, plan->steps[i].move, sg_buffer_layout(plan, operands[0]),
+                sg_buffer_layout(plan, operands[1]), sizes[operands[0]], sizes[operands[1]]);
+    return sizes;
+}
+
+// Lifetimes are listed as the steps first touch them, so that the packing does not depend on how
+// the buffers are numbered.
+typedef struct Tracer {
+    MemoryMap *map;
+    const sg_plan *plan;
+    const size_t *sizes;
+    Lifetime *lives;
+    int count;
+} Tracer;
+
+static void touch(Tracer *tracer, int entry, int first, int last) {
+    int owner = tracer->map->owners[entry];
+    Lifetime **life = &tracer->map->lives[owner];
+    if (!tracer->sizes[owner] || is_stored(tracer->plan, owner))
+        return;
+    if (!*life) {
+        *life = &tracer->lives[tracer->count++];
+        **life = (Lifetime){.bytes = tracer->sizes[owner], .first = first};
+    }
+    (*life)->last = last > (*life)->last ? last : (*life)->last;
+}
+
+bool sg_map_memory(MemoryMap *map, const sg_plan *plan, const size_t *sizes, Pool *pool) {
+    int count = buffer_count(plan) + plan->step_count;
+    *map = (MemoryMap){TAKE(pool, int, count), TAKE(pool, Lifetime *, count), 0};
+    Tracer tracer = {map, plan, sizes, TAKE(pool, Lifetime, count), 0};
+    if (!map->owners || !map->lives || !tracer.lives)
+        return false;
+    for (int i = 0; i < count; i++)
+        map->owners[i] = i;
+    for (int i = 0; i < plan->overlay_count; i++)
+        map->owners[plan->overlays[i].buffer] = plan->overlays[i].owner;
+    for (int i = 0; i < plan->update_count; i++)
+        map->owners[plan->updates[i].buffer] = plan->updates[i].state;
+
+    const int *operand = plan->operands;
+    for (int i = 0; i < plan->step_count; i++) {
+        int last = i + plan->steps[i].lag;
+        for (int k = 0; k < sg_step_operand_count(&plan->steps[i]); k++)
+            touch(&tracer, *operand++, i, last);
+        touch(&tracer, buffer_count(plan) + i, i, last);
+    }
+    for (int i = 0; i < plan->output_count; i++)
+        touch(&tracer, plan->outputs[i], plan->step_count, plan->step_count);
+    return sg_arena_pack(tracer.lives, tracer.count, plan->step_count + 1, pool, &map->arena_bytes);
+}
