@@ -215,7 +215,7 @@ static bool delegate(const Application *application, Bound *bound, Value *result
 static bool apply_anew(const Application *application, Value *result) {
     Bound *bound = new_bound(application);
     *result = (Value){0};
-    if (application->def->as && !delegate(application, bound, result))
+    if (application->def->as.count && !delegate(application, bound, result))
         return false;
     if (result->kind != VALUE_NONE)
         return true;

@@ -1,4 +1,4 @@
-// An op as data. docs/ops.md describes the little languages that its fields are written in.
+// An op as data: an entry of a file in lib/, as tablegen.c compiles it. docs/ops.md has the format.
 #pragma once
 
 #include "ops/ops.h"
@@ -7,18 +7,39 @@
 typedef struct Inference Inference;
 typedef struct Work Work;
 
-struct OpDef {
-    // Entries that follow one another under one name are overloads, tried in order.
-    const char *name;
-    const char *aliases; // other names, with spaces between
-    const char *signature;
-    const char
-        *examples;    // argument lists with `|` between: the docs print them and the tests run them
-    const char *note; // for the docs, where PyTorch's do not tell
+// `if not mode is reflect`, inside `outer`.
+typedef struct Guard {
+    const struct Guard *outer;
+    bool negated;
+    const char *name, *word; // an empty word: it tests whether the value is given and not zero
+} Guard;
 
-    // Statements that make `result` from other ops. A single op on the same inputs lends this one
-    // its rule, meaning and gradient. Where they leave `result` unset, the fields below apply.
-    const char *as;
+typedef struct ScriptLine {
+    const char *text; // a statement of the plan language
+    int line;
+    const Guard *guard;
+} ScriptLine;
+
+typedef struct Script {
+    const ScriptLine *at;
+    size_t count;
+} Script;
+
+struct OpDef {
+    const char *name;
+    const char *file; // NULL for a custom op
+    int line;
+    bool has_overload; // the next entry is tried if the arguments do not fit this one
+    const char *signature;
+    struct {
+        const char *const *at;
+        size_t count;
+    } aliases, examples; // an example is a list of arguments: the docs print it, the tests run it
+    const char *note;    // for the docs, where PyTorch's do not tell
+
+    // Makes `result` from other ops. A single op on the same inputs lends this one its rule, kernel
+    // and gradient. Where it leaves `result` unset, the fields below apply.
+    Script as;
 
     // Shapes and sharding. `rule` is a whole rule or, beside `infer`, only clauses to add.
     bool (*infer)(Inference *in);
@@ -27,36 +48,32 @@ struct OpDef {
     Domain domain; // of its first input
 
     // What it computes, as one of these.
-    const char *meaning; // statements that make `result` from one rank's shards
+    Script decomposition; // makes `result` from one rank's shards
     double (*unary)(double x);
     double (*formula)(const double *x); // of its arguments in order, element by element
     void (*kernel)(Work *work);
 
-    // Statements that make `d_NAME` from `grad`, for each argument that has a gradient. With
-    // neither these nor `differentiate`, the backward pass differentiates `meaning`.
-    const char *gradient;
+    // Its gradient, as one of these. With none, the backward pass differentiates `decomposition`.
+    Script gradient; // makes `d_NAME` from `grad`, for each argument that has a gradient
     bool (*differentiate)(Builder *builder, const Op *op, Tensor *grad, int input, Value *result);
+    bool no_gradient;
 };
 
-#define NO_GRADIENT ""
-// A `count` that follows a run-time size is no number that a plan can hold, but it can be computed.
-#define COUNT_IF_VARYING "if count_varies: count = sum(ones_like(input, dtype='i64'), dims, true);"
-#define POSITIVE                                                                                   \
-    { .bounded = true, .low = 0.25, .high = 2 }
-#define WITHIN(from, to)                                                                           \
-    { .bounded = true, .low = (from), .high = (to) }
-
-// The ops of one file under lib/.
+// The ops of one file.
 typedef struct OpFamily {
     const char *title;
     const OpDef *at;
     size_t count;
 } OpFamily;
 
-#define FAMILY(name, heading, table) const OpFamily name##_ops = {heading, table, COUNT_OF(table)}
+typedef struct OpName {
+    const char *name;
+    const OpDef *def;
+} OpName;
 
-// Ends with NULL.
-extern const OpFamily *const op_families[];
+extern const OpFamily *const op_families[]; // ends with NULL
+extern const OpName op_names[];             // with the aliases, sorted
+extern const size_t op_name_count;
 
 // An argument, or a value that `infer` derived from them. A tensor here only stands for its type.
 typedef struct Named {

@@ -177,7 +177,7 @@ static const char *call_text(Arena *arena, const Example *example) {
     return text_string(&text);
 }
 
-static const char *op_names(Arena *arena, const Graph *graph) {
+static const char *distinct_ops(Arena *arena, const Graph *graph) {
     Text text = {.arena = arena};
     Map seen = {0};
     EACH (op, graph->ops) {
@@ -200,7 +200,7 @@ const Shown *show_examples(Arena *arena, const OpDef *def) {
             break;
         bool is_composite = builder.graph->ops.count > 1;
         shown[i] = (Shown){call_text(arena, &example),
-                           is_composite ? op_names(arena, builder.graph)
+                           is_composite ? distinct_ops(arena, builder.graph)
                                         : rule_text(arena, builder.graph->ops.at[0]->call),
                            is_composite};
     }
@@ -213,13 +213,12 @@ const char *remarks_text(Arena *arena, const OpDef *def) {
                         ? "Unsupported in this form: the size of its result depends on the data."
                     : def->note ? def->note
                                 : "");
-    Strings aliases = def->aliases ? split_text(arena, def->aliases, ' ') : (Strings){0};
-    EACH (alias, aliases)
+    EACH (alias, def->aliases)
         text_format(&text, "%s`%s`",
-                    alias != aliases.at ? ", "
-                    : text.count        ? " Also "
-                                        : "Also ",
+                    alias != def->aliases.at ? ", "
+                    : text.count             ? " Also "
+                                             : "Also ",
                     *alias);
-    text_add(&text, aliases.count ? "." : "");
+    text_add(&text, def->aliases.count ? "." : "");
     return text_string(&text);
 }

@@ -34,9 +34,9 @@ static bool make_input(const Env *env, const char *name, Value *value) {
 }
 
 Strings example_calls(Arena *arena, const OpDef *def) {
-    Strings calls = def->examples ? split_text(arena, def->examples, '|') : (Strings){0};
-    EACH (call, calls)
-        *call = arena_format(arena, "%s(%s)", def->name, *call);
+    Strings calls = {0};
+    EACH (arguments, def->examples)
+        PUSH(arena, calls, arena_format(arena, "%s(%s)", def->name, *arguments));
     return calls;
 }
 

@@ -8,13 +8,12 @@
 #include <string.h>
 
 bool op_has_gradient(const Op *op) {
-    const char *gradient = bound_of(op->call)->call.def->gradient;
-    return !gradient || *gradient;
+    return !bound_of(op->call)->call.def->no_gradient;
 }
 
 bool op_states_gradient(const Op *op) {
     const OpDef *def = bound_of(op->call)->call.def;
-    return def->gradient || def->differentiate;
+    return def->gradient.count || def->differentiate;
 }
 
 // The op's arguments; `count`, which follows a run-time size if one of its factors does; and
@@ -120,7 +119,7 @@ static bool append_gradients(Builder *builder, const Op *op, Tensor *const *resu
     const OpDef *def = bound_of(op->call)->call.def;
     int input_count = op->call->rule->input_count;
     Value *grads = NEW_ARRAY(builder->graph->arena, Value, input_count);
-    if (def->gradient && !run_gradient(builder, op, result_grads, wanted, grads))
+    if (def->gradient.count && !run_gradient(builder, op, result_grads, wanted, grads))
         return false;
     for (int i = 0; i < input_count; i++) {
         if (!wanted[i])
@@ -180,14 +179,14 @@ Tensor **op_unfold(Builder *builder, const Op *op) {
     const Bound *bound = bound_of(op->call);
     if (bound->body)
         return body_replay(builder, bound->body, op->operands, op->source);
-    if (!bound->call.def->meaning) {
+    if (!bound->call.def->decomposition.count) {
         fail(builder->diag, op->source, TAG_UNSUPPORTED, "%s has no gradient", op->call->op_name);
         if (!reference_exists(op->call))
             diag_help(builder->diag, "give the custom op `ops` that say what it computes");
         return NULL;
     }
     Locals names = names_of_op(builder, op);
-    if (!script_run(&names, bound->call.def->meaning, (const char *[]){"result"}, 1))
+    if (!script_run(&names, bound->call.def->decomposition, (const char *[]){"result"}, 1))
         return NULL;
     size_t count;
     const Value *values = elements_of(names_get(&names, "result"), &count);

@@ -1,6 +1,7 @@
 // Checking the arguments of a call, and finishing its rule.
 #include "ops/infer.h"
 
+#include "ops/library.h"
 #include "ops/notation.h"
 
 #include <inttypes.h>
@@ -253,10 +254,13 @@ bool infer_call(Builder *builder, Bound *bound, Tensors inputs, Source source, V
     in.rule->input_count = (int)inputs.count;
     EACH (input, inputs)
         PUSH(arena, in.rule->ports, (Port){.shape = (*input)->shape, .dtype = (*input)->dtype});
-    if (!(def->infer ? def->infer(&in) : apply_rule(&in, def->rule)))
-        return false;
+    bool ok = def->infer ? def->infer(&in) : apply_rule(&in, def->rule);
     *answer = in.answer;
-    if (answer->kind != VALUE_NONE)
-        return true;
-    return (!def->infer || !def->rule || apply_clauses(&in, def->rule)) && finish_rule(&in);
+    if (ok && answer->kind == VALUE_NONE)
+        ok = (!def->infer || !def->rule || apply_clauses(&in, def->rule)) && finish_rule(&in);
+    if (ok || !def->file)
+        return ok;
+    // The arguments have been bound, so a slip of spelling can only be the rule's.
+    Tag tag = builder->diag->list.at[builder->diag->list.count - 1].tag;
+    return (tag == TAG_NAME || tag == TAG_SYNTAX) && note_definition(builder->diag, def, def->line);
 }

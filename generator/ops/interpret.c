@@ -115,7 +115,7 @@ static const Body *trace_meaning(Work *work) {
                   tensor_value(body->inputs.at[rule->input_count + stage]));
     const char *wanted =
         work->stage < work->stage_count - 1 ? statistics[work->stage].name : "result";
-    bool ok = script_run(&names, work->bound->call.def->meaning, &wanted, 1);
+    bool ok = script_run(&names, work->bound->call.def->decomposition, &wanted, 1);
     body_end(work->builder, body);
     if (!ok)
         return NULL;
@@ -204,7 +204,7 @@ void interpret(Work *work) {
         run_unary(work);
     else if (def->formula)
         run_formula(work);
-    else if (def->meaning)
+    else if (def->decomposition.count)
         run_meaning(work);
     else if (work->bound->body)
         run_custom(work);

@@ -2,21 +2,8 @@
 
 #include "base/words.h"
 
+#include <stdlib.h>
 #include <string.h>
-
-extern const OpFamily arithmetic_ops, logic_ops, function_ops, activation_ops, reduction_ops,
-    reshape_ops, view_ops, join_ops, slice_ops, product_ops, attention_ops, norm_ops, loss_ops,
-    indexing_ops, ordering_ops, creation_ops, random_ops, convolution_ops, pooling_ops, fused_ops;
-
-const OpFamily *const op_families[] = {
-    &arithmetic_ops, &logic_ops,     &function_ops,
-    &activation_ops, &reduction_ops, &reshape_ops,
-    &view_ops,       &join_ops,      &slice_ops,
-    &product_ops,    &attention_ops, &norm_ops,
-    &loss_ops,       &indexing_ops,  &ordering_ops,
-    &creation_ops,   &random_ops,    &convolution_ops,
-    &pooling_ops,    &fused_ops,     NULL,
-};
 
 Library *library_new(Arena *arena) {
     Library *library = NEW(arena, Library);
@@ -25,13 +12,8 @@ Library *library_new(Arena *arena) {
     return library;
 }
 
-static const OpDef *search_tables(const char *name) {
-    for (const OpFamily *const *family = op_families; *family; family++)
-        EACH (def, **family)
-            if ((def->name[0] == name[0] && !strcmp(def->name, name)) ||
-                has_word(def->aliases, ' ', name))
-                return def;
-    return NULL;
+static int compare_names(const void *name, const void *entry) {
+    return strcmp(name, ((const OpName *)entry)->name);
 }
 
 const OpDef *op_find(Library *library, const char *name) {
@@ -42,7 +24,8 @@ const OpDef *op_find(Library *library, const char *name) {
     for (size_t i = 0; i < COUNT_OF(prefixes); i++)
         if (after_prefix(name, prefixes[i]))
             name = after_prefix(name, prefixes[i]);
-    *known = (void *)search_tables(name);
+    const OpName *found = bsearch(name, op_names, op_name_count, sizeof *op_names, compare_names);
+    *known = found ? (void *)found->def : NULL;
     return *known;
 }
 
@@ -52,12 +35,14 @@ void op_offer_names(Nearest *nearest) {
             nearest_offer(nearest, def->name);
 }
 
-const OpDef *next_overload(const OpDef *def) {
-    for (const OpFamily *const *family = op_families; *family; family++)
-        EACH (other, **family)
-            if (other != (*family)->at && other - 1 == def)
-                return strcmp(other->name, def->name) ? NULL : other;
-    return NULL;
+// A definition that calls itself is noted once.
+bool note_definition(Diag *diag, const OpDef *def, int line) {
+    const Strings *remarks = &diag->list.at[diag->list.count - 1].remarks;
+    const char *place = arena_format(diag->arena, "%s:%d", def->file, line);
+    EACH (remark, *remarks)
+        if (strstr(*remark, arena_format(diag->arena, "%s,", place)))
+            return false;
+    return diag_note(diag, "at %s, in the definition of %s", place, def->name);
 }
 
 const Signature *library_signature(Builder *builder, const OpDef *def) {
@@ -67,8 +52,10 @@ const Signature *library_signature(Builder *builder, const OpDef *def) {
         return signature;
     signature = NEW(library->arena, Signature);
     signature->fallback = next_overload(def);
-    if (!signature_parse(builder, def->signature, signature))
+    if (!signature_parse(builder, def->signature, signature)) {
+        note_definition(builder->diag, def, def->line);
         return NULL;
+    }
     *map_slot(library->arena, &library->signatures, &def, sizeof def) = signature;
     return signature;
 }

@@ -18,7 +18,12 @@ struct Library {
 const Signature *library_signature(Builder *builder, const OpDef *def);
 
 // NULL after the last.
-const OpDef *next_overload(const OpDef *def);
+static inline const OpDef *next_overload(const OpDef *def) {
+    return def->has_overload ? def + 1 : NULL;
+}
+
+// Adds a line of a built-in op's file to the latest error. Returns false.
+bool note_definition(Diag *diag, const OpDef *def, int line);
 
 // Fails unless that many more ops are within the limit.
 bool check_room(Builder *builder, size_t ops, Source source);

@@ -119,7 +119,7 @@ bool reference_exists(const Call *call) {
     const Bound *bound = bound_of(call);
     const OpDef *def = bound->call.def;
     if (!bound->body)
-        return def->kernel || def->unary || def->formula || def->meaning;
+        return def->kernel || def->unary || def->formula || def->decomposition.count;
     EACH (op, bound->body->ops)
         if (!reference_exists((*op)->call))
             return false;

@@ -25,6 +25,10 @@ typedef struct Domain {
     bool ascending; // along the last dimension
 } Domain;
 
+static inline Domain within(double low, double high) {
+    return (Domain){.bounded = true, .low = low, .high = high};
+}
+
 Domain reference_domain(const Call *call, int input);
 
 // True when the op's results hold only elements of this input, so that their domain is its too.

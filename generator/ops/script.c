@@ -1,6 +1,5 @@
 #include "ops/script.h"
 
-#include "base/words.h"
 #include "ops/library.h"
 #include "ops/values.h"
 
@@ -8,18 +7,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-typedef struct Guard {
-    const char *name, *word; // no word: it tests whether the value is given and not zero
-    bool negated;
-} Guard;
-
-typedef struct ScriptLine {
-    VEC(Guard) guards;
+typedef struct ParsedLine {
     const Statement *statement;
-    uint64_t feeders; // the earlier lines that assign a name which it reads, one bit each
-} ScriptLine;
-
-typedef VEC(ScriptLine) Script;
+    VEC(size_t) feeders; // the earlier lines that assign a name which it reads
+} ParsedLine;
 
 static const Local *find_variable(const Locals *names, const char *name, size_t length) {
     for (size_t i = names->variables.count; i--;) {
@@ -65,61 +56,41 @@ void names_fix(Locals *names, const char *name, Value value) {
 }
 
 Locals names_of_call(Builder *builder, const Bound *bound, Tensor *const *inputs) {
-    Locals names = {.env = {.find = find_name}, .builder = builder};
+    Locals names = {.env = {.find = find_name}, .builder = builder, .def = bound->call.def};
     EACH (named, bound->values)
         names_set(&names, named->name, with_inputs(builder->graph->arena, named, inputs));
     return names;
 }
 
-static bool assigns(const ScriptLine *line, const char *name, size_t length) {
+// `x.shape` counts as `x`.
+static bool assigns(const ParsedLine *line, const char *name) {
+    size_t length = strcspn(name, ".");
     EACH (target, line->statement->targets)
         if (!strncmp(*target, name, length) && !(*target)[length])
             return true;
     return false;
 }
 
-static uint64_t lines_assigning(const Script *script, const char *name) {
-    uint64_t lines = 0;
-    for (size_t i = 0; i < script->count; i++)
-        lines |= (uint64_t)assigns(&script->at[i], name, strcspn(name, ".")) << i;
-    return lines;
-}
-
-static uint64_t feeders_of(const Script *earlier, const Expr *expr) {
-    uint64_t lines = expr->kind == EXPR_NAME ? lines_assigning(earlier, expr->name) : 0;
+static void find_feeders(Arena *arena, ParsedLine *lines, size_t reader, const Expr *expr) {
+    for (size_t i = 0; expr->kind == EXPR_NAME && i < reader; i++)
+        if (assigns(&lines[i], expr->name))
+            PUSH(arena, lines[reader].feeders, i);
     EACH (operand, expr->operands)
-        lines |= feeders_of(earlier, *operand);
-    return lines;
+        find_feeders(arena, lines, reader, *operand);
 }
 
-static Guard parse_guard(Arena *arena, const char *text) {
-    Strings words = split_text(arena, text, ' ');
-    bool negated = !strcmp(words.at[1], "not");
-    size_t name = 1 + negated;
-    return (Guard){words.at[name], words.count > name + 2 ? words.at[name + 2] : NULL, negated};
-}
-
-static const Script *parse_script(Builder *builder, const char *text) {
-    Library *library = builder->library;
-    Arena *arena = library->arena;
-    Script *script = map_find(&library->scripts, &text, sizeof text);
-    if (script)
-        return script;
-    script = NEW(arena, Script);
-    Strings lines = *text ? split_text(arena, text, ';') : (Strings){0};
-    EACH (source, lines) {
-        Strings parts = split_text(arena, *source, ':');
-        ScriptLine line = {
-            .statement = parse_statement(arena, builder->diag, parts.at[--parts.count], NOWHERE)};
-        if (!line.statement)
-            return NULL;
-        EACH (guard, parts)
-            PUSH(arena, line.guards, parse_guard(arena, *guard));
-        line.feeders = feeders_of(script, line.statement->value);
-        PUSH(arena, *script, line);
+// The build has checked its syntax.
+static const ParsedLine *parse_script(Builder *builder, Script script) {
+    Arena *arena = builder->library->arena;
+    void **known = map_slot(arena, &builder->library->scripts, &script, sizeof script);
+    if (*known)
+        return *known;
+    ParsedLine *lines = *known = NEW_ARRAY(arena, ParsedLine, script.count);
+    for (size_t i = 0; i < script.count; i++) {
+        lines[i].statement = parse_statement(arena, builder->diag, script.at[i].text, NOWHERE);
+        find_feeders(arena, lines, i, lines[i].statement->value);
     }
-    *map_slot(arena, &library->scripts, &text, sizeof text) = script;
-    return script;
+    return lines;
 }
 
 static bool guard_holds(const Locals *names, const Guard *guard) {
@@ -127,8 +98,8 @@ static bool guard_holds(const Locals *names, const Guard *guard) {
     const Value *value = &found;
     bool holds;
     if (!find_name(&names->env, guard->name, &found) || value->kind == VALUE_NONE)
-        holds = guard->word && !strcmp(guard->word, "None");
-    else if (!guard->word)
+        holds = !strcmp(guard->word, "None");
+    else if (!*guard->word)
         holds = !value_is_number(*value) || number_of(value) != 0;
     else if (value_is_number(*value))
         holds =
@@ -138,39 +109,40 @@ static bool guard_holds(const Locals *names, const Guard *guard) {
     return holds != guard->negated;
 }
 
-static bool applies(const Locals *names, const ScriptLine *line) {
-    EACH (guard, line->guards)
+static bool applies(const Locals *names, const Guard *guard, const Statement *statement) {
+    for (; guard; guard = guard->outer)
         if (!guard_holds(names, guard))
             return false;
-    const char *target = line->statement->targets.at[0];
+    const char *target = statement->targets.at[0];
     const Local *known = find_variable(names, target, strlen(target));
     return !known || !known->is_final;
 }
 
-static bool run_line(Locals *names, const ScriptLine *line) {
+static bool run_statement(Locals *names, const Statement *statement) {
     Value value;
-    if (!eval(names->builder, &names->env, line->statement->value, &value))
+    if (!eval(names->builder, &names->env, statement->value, &value))
         return false;
-    const Strings *targets = &line->statement->targets;
-    for (size_t i = 0; i < targets->count; i++)
-        names_set(names, targets->at[i], targets->count > 1 ? value.list.at[i] : value);
+    size_t count = statement->targets.count;
+    if (count > 1 && (value.kind != VALUE_LIST || value.list.count != count))
+        return fail(names->builder->diag, NOWHERE, TAG_SHAPE, "%zu names need as many values",
+                    count);
+    for (size_t i = 0; i < count; i++)
+        names_set(names, statement->targets.at[i], count > 1 ? value.list.at[i] : value);
     return true;
 }
 
-bool script_run(Locals *names, const char *text, const char *const *wanted, size_t wanted_count) {
-    const Script *script = parse_script(names->builder, text);
-    if (!script)
-        return false;
-    uint64_t needed = 0, running = 0;
-    for (size_t i = 0; i < wanted_count; i++)
-        needed |= lines_assigning(script, wanted[i]);
-    for (size_t i = script->count; i--;)
-        if (needed >> i & 1 && applies(names, &script->at[i])) {
-            running |= (uint64_t)1 << i;
-            needed |= script->at[i].feeders;
-        }
-    for (size_t i = 0; i < script->count; i++)
-        if (running >> i & 1 && !run_line(names, &script->at[i]))
-            return false;
+bool script_run(Locals *names, Script script, const char *const *wanted, size_t wanted_count) {
+    const ParsedLine *lines = parse_script(names->builder, script);
+    bool *needed = NEW_ARRAY(names->builder->graph->arena, bool, script.count);
+    for (size_t i = script.count; i--;) {
+        for (size_t w = 0; w < wanted_count; w++)
+            needed[i] |= assigns(&lines[i], wanted[w]);
+        needed[i] = needed[i] && applies(names, script.at[i].guard, lines[i].statement);
+        EACH (feeder, lines[i].feeders)
+            needed[*feeder] |= needed[i];
+    }
+    for (size_t i = 0; i < script.count; i++)
+        if (needed[i] && !run_statement(names, lines[i].statement))
+            return note_definition(names->builder->diag, names->def, script.at[i].line);
     return true;
 }

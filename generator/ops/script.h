@@ -1,8 +1,7 @@
-// Runs the statements that ops are defined in: `as`, `meaning` and `gradient`.
+// Runs the scripts that ops are defined in: `as`, `decomposition` and `gradient`.
 //
-// They are statements of the plan language with `;` between. A name may be assigned again, and a
-// statement may start with guards: `if bias:`, `if not bias:`, `if mode is reflect:`. A tensor `x`
-// also gives `x.shape`, `x.ndim` and `x.dtype`.
+// They are statements of the plan language, but a name may be assigned again, and a tensor `x` also
+// gives `x.shape`, `x.ndim` and `x.dtype`. Guards are decided before any statement runs.
 #pragma once
 
 #include "ops/def.h"
@@ -17,6 +16,7 @@ typedef struct Local {
 typedef struct Locals {
     Env env;
     Builder *builder;
+    const OpDef *def;
     VEC(Local) variables;
 } Locals;
 
@@ -30,4 +30,4 @@ void names_fix(Locals *names, const char *name, Value value);
 const Value *names_get(const Locals *names, const char *name);
 
 // Runs only the statements that the wanted names depend on.
-bool script_run(Locals *names, const char *text, const char *const *wanted, size_t wanted_count);
+bool script_run(Locals *names, Script script, const char *const *wanted, size_t wanted_count);

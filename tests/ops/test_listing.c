@@ -1,6 +1,5 @@
 // The table of ops, the `ops` command, and the docs that it fills.
 #include "base/file.h"
-#include "base/words.h"
 #include "ops/infer.h"
 #include "ops/library.h"
 #include "support/fixture.h"
@@ -15,13 +14,12 @@ Test(listing, every_op_has_examples_and_names_of_its_own) {
     for (const OpFamily *const *family = op_families; *family; family++)
         EACH (def, **family) {
             const OpDef *found = op_find(library, def->name);
-            Strings aliases = split_text(arena, def->aliases ? def->aliases : def->name, ' ');
-            EACH (alias, aliases)
+            EACH (alias, def->aliases)
                 cr_expect_eq(op_find(library, *alias), found, "%s", *alias);
             while (found && found != def)
                 found = next_overload(found);
             cr_expect(found, "%s is hidden by another op", def->name);
-            cr_expect(def->examples || def->infer == refuse_data_dependent ||
+            cr_expect(def->examples.count || def->infer == refuse_data_dependent ||
                           !strcmp(def->name, "size"),
                       "%s has no example, so nothing tests it", def->name);
         }

@@ -41,7 +41,7 @@ static bool infer_sum_of_two(Inference *in) {
 static bool infer_quotient(Inference *in) {
     int divisor = port_of(in->bound, "other");
     if (divisor >= 0)
-        in->bound->domains[divisor] = (Domain)WITHIN(1, 4);
+        in->bound->domains[divisor] = within(1, 4);
     else if (in->variant != FLOATING && !flag_argument(in->bound, "other") &&
              !sg_dtype_is_float(promoted_dtype(in, 0)))
         return refuse(in, "cannot divide integers by zero");
@@ -56,7 +56,7 @@ static bool infer_power(Inference *in) {
         return refuse(in, "cannot raise integers to a negative power");
     if (exponent->kind == VALUE_TENSOR || power < 0 || power != floor(power))
         for (int port = 0; port < in->rule->input_count; port++)
-            in->bound->domains[port] = (Domain)WITHIN(1, 3);
+            in->bound->domains[port] = within(1, 3);
     return infer_elementwise(in);
 }
 
@@ -129,128 +129,4 @@ static double sign(double x) {
     return (x > 0) - (x < 0);
 }
 
-#define SUM_OF_TWO(op, type, ...)                                                                  \
-    {                                                                                              \
-        .name = (op), .signature = "input: operand, other: operand, *, alpha: number = 1",         \
-        .examples = "f5x6, f6 | f5x6, 1.5 | f5x1, f1x6, alpha=2 | i5x6, f6",                       \
-        .infer = infer_sum_of_two, .variant = (type), .rule = "linear input+other", __VA_ARGS__    \
-    }
-
-#define QUOTIENT(op, ...)                                                                          \
-    {                                                                                              \
-        .name = (op), .signature = "input: operand, other: operand",                               \
-        .examples = "f5x6, f6 | i5x6, 3 | f5x6, -0.75", .infer = infer_quotient, __VA_ARGS__       \
-    }
-
-// Equal operands share the gradient.
-#define SHARED_GRADIENT(wins)                                                                      \
-    "share = where(eq(input, other), grad / 2, grad);"                                             \
-    "d_input = masked_fill(share, " wins "(other, input), 0);"                                     \
-    "d_other = masked_fill(share, " wins "(input, other), 0)"
-
-#define WITHOUT_NAN(extreme)                                                                       \
-    "result = where(isnan(other), input, where(isnan(input), other, " extreme "(input, other)))"
-
-// A bound that is a tensor shares the gradient of a tie, and one that is a number takes it all.
-#define BOUND(bound, extreme, beyond)                                                              \
-    "if " bound ".dtype: result = " extreme "(result, " bound ");"                                 \
-    "if not " bound ".dtype: if not " bound " is None:"                                            \
-    "    result = where(" beyond "(result, " bound "), " bound ", result)"
-
-static const OpDef ops[] = {
-    SUM_OF_TWO("add", PROMOTED, .formula = add,
-               .gradient = "d_input = grad; d_other = grad;"
-                           "if not alpha is 1: d_other = grad * alpha"),
-    SUM_OF_TWO("sub", NUMERIC, .aliases = "subtract", .formula = subtract,
-               .gradient = "d_input = grad; d_other = grad * -alpha"),
-    SUM_OF_TWO("rsub", NUMERIC, .meaning = "result = sub(other, input, alpha=alpha)"),
-    BINARY("mul", PROMOTED, .aliases = "multiply", .rule = "linear input; linear other",
-           .formula = multiply, .gradient = "d_input = grad * other; d_other = grad * input"),
-    {.name = "div",
-     .aliases = "divide true_divide",
-     .signature = "input: operand, other: operand, *, rounding_mode: trunc|floor = None",
-     .examples = "f5x6, f6 | i5x6, 2 | 2, f5x6 | i5x6, 3, rounding_mode='floor' |"
-                 "i5x6, 3, rounding_mode='trunc'",
-     .as = "if rounding_mode is floor: result = floor_divide(input, other);"
-           "if rounding_mode is trunc: result = trunc_divide(input, other)",
-     .infer = infer_quotient,
-     .variant = FLOATING,
-     .rule = "linear input",
-     .formula = divide,
-     .gradient = "d_input = grad / other; d_other = -d_input * result"},
-    QUOTIENT("floor_divide", .formula = floor_divide, .gradient = NO_GRADIENT),
-    QUOTIENT("trunc_divide", .note = "`div` with `rounding_mode=\"trunc\"`.",
-             .formula = trunc_divide, .gradient = NO_GRADIENT),
-    QUOTIENT("remainder", .variant = NUMERIC, .formula = floored_rest,
-             .gradient = "d_input = grad; d_other = -grad * floor_divide(input, other)"),
-    QUOTIENT("fmod", .variant = NUMERIC, .formula = truncated_rest,
-             .gradient = "d_input = grad; d_other = -grad * trunc_divide(input, other)"),
-    {.name = "pow",
-     .signature = "input: operand, exponent: operand",
-     .examples = "f5x6, 2 | f5x6, -0.5 | f5x6, f6 | 2, f5x6 | i5x6, 2",
-     .infer = infer_power,
-     .formula = power,
-     .gradient = "if not exponent is 0: d_input = grad * (exponent * input ** (exponent - 1));"
-                 "d_exponent = grad * xlogy(result, input)"},
-    UNARY("neg", NUMERIC, .aliases = "negative", .rule = "linear input", .unary = negate,
-          .gradient = "d_input = -grad"),
-    UNARY("abs", NUMERIC, .aliases = "absolute", .unary = fabs,
-          .gradient = "d_input = grad * sign(input)"),
-    UNARY("sign", PROMOTED, .aliases = "sgn", .unary = sign, .gradient = NO_GRADIENT),
-    UNARY("square", NUMERIC, .meaning = "result = input * input",
-          .gradient = "d_input = grad * (2 * input)"),
-    UNARY("reciprocal", FLOATING, .domain = POSITIVE, .meaning = "result = 1 / input",
-          .gradient = "d_input = -grad * square(result)"),
-    UNARY("floor", NUMERIC, .unary = floor, .gradient = NO_GRADIENT),
-    UNARY("ceil", NUMERIC, .unary = ceil, .gradient = NO_GRADIENT),
-    UNARY("trunc", NUMERIC, .aliases = "fix", .unary = trunc, .gradient = NO_GRADIENT),
-    ELEMENTWISE("round", "input, *, decimals: int = 0", NUMERIC,
-                .examples = "f5x6 | f5x6, decimals=1",
-                .as = "if decimals: result = round(input * 10.0 ** decimals) / 10.0 ** decimals",
-                .unary = nearbyint, .gradient = NO_GRADIENT),
-    ELEMENTWISE("frac", "input: float", PROMOTED, .examples = "f5x6",
-                .meaning = "result = input - trunc(input)"),
-    OF_TENSORS("maximum", PROMOTED,
-               .rule = "monotone input; monotone other; passes max input+other", .formula = larger,
-               .gradient = SHARED_GRADIENT("gt")),
-    OF_TENSORS("minimum", PROMOTED,
-               .rule = "monotone input; monotone other; passes min input+other", .formula = smaller,
-               .gradient = SHARED_GRADIENT("lt")),
-    OF_TENSORS("fmax", PROMOTED, .meaning = WITHOUT_NAN("maximum")),
-    OF_TENSORS("fmin", PROMOTED, .meaning = WITHOUT_NAN("minimum")),
-    {.name = "clamp",
-     .aliases = "clip",
-     .signature = "input, min: operand = None, max: operand = None",
-     .examples = "f5x6, -0.5, 0.5 | i5x6, max=2 | f5x6, f6, f5x1",
-     .infer = infer_clamp,
-     .rule = "monotone input",
-     .meaning = "result = input;" BOUND("min", "maximum", "le") ";" BOUND("max", "minimum", "ge")},
-    {.name = "clamp_min",
-     .signature = "input, min: operand",
-     .examples = "f5x6, 0.25",
-     .as = "result = clamp(input, min)"},
-    {.name = "clamp_max",
-     .signature = "input, max: operand",
-     .examples = "f5x6, 0.25",
-     .as = "result = clamp(input, None, max)"},
-    ELEMENTWISE("lerp", "input: float, end: float, weight: operand", PROMOTED,
-                .examples = "f5x6, f6, 0.25 | f5x6, f5x6, f5x1", .rule = "linear input+end",
-                .meaning = "result = input + weight * (end - input)"),
-    ELEMENTWISE("addcmul", "input, tensor1, tensor2, *, value: number = 1", PROMOTED,
-                .examples = "f5x6, f6, f5x1, value=0.5",
-                .rule = "linear input+tensor1; linear input+tensor2",
-                .meaning = "result = input + tensor1 * tensor2 * value"),
-    ELEMENTWISE("addcdiv", "input, tensor1, tensor2: float, *, value: number = 1", PROMOTED,
-                .examples = "f5x6, f6, f5x1, value=0.5", .rule = "linear input+tensor1",
-                .meaning = "result = input + tensor1 / tensor2 * value"),
-    OF_TENSORS(
-        "atan2", FLOATING, .aliases = "arctan2", .formula = angle,
-        .gradient =
-            "span = input * input + other * other; scaled = where(eq(span, 0), 0, grad / span);"
-            "d_input = scaled * other; d_other = scaled * -input"),
-    ELEMENTWISE("hypot", "input: float, other: float", PROMOTED, .examples = "f5x6, f6",
-                .formula = hypotenuse,
-                .gradient = "d_input = grad * input / result; d_other = grad * other / result"),
-};
-
-FAMILY(arithmetic, "Arithmetic", ops);
+#include "ops/lib/arithmetic.inc"

@@ -15,18 +15,3 @@ enum {
 };
 
 bool infer_elementwise(Inference *in);
-
-#define ELEMENTWISE(op, params, type, ...)                                                         \
-    {                                                                                              \
-        .name = (op), .signature = (params), .infer = infer_elementwise, .variant = (type),        \
-        __VA_ARGS__                                                                                \
-    }
-
-#define UNARY(op, type, ...) ELEMENTWISE(op, "input", type, .examples = "f5x6", __VA_ARGS__)
-
-#define OF_TENSORS(op, type, ...)                                                                  \
-    ELEMENTWISE(op, "input, other", type, .examples = "f5x6, f6 | f5x1, f1x6", __VA_ARGS__)
-
-#define BINARY(op, type, ...)                                                                      \
-    ELEMENTWISE(op, "input: operand, other: operand", type,                                        \
-                .examples = "f5x6, f6 | f5x1, f1x6 | f5x6, 0.75", __VA_ARGS__)

@@ -257,42 +257,4 @@ static bool infer_for_each(Inference *in) {
     return true;
 }
 
-// The examples come first among the rest.
-#define RESHAPE(op, params, how, ...)                                                              \
-    {                                                                                              \
-        .name = (op), .signature = (params), .infer = (how), .kernel = kernel_copy,                \
-        .gradient = "d_input = reshape(grad, input.shape)", .examples = __VA_ARGS__                \
-    }
-
-#define AT_LEAST(op, rank, example)                                                                \
-    RESHAPE(op, "input", infer_at_least, example, .variant = (rank)), {                            \
-        .name = (op), .signature = "tensors: tensors", .examples = "f, f5",                        \
-        .infer = infer_for_each                                                                    \
-    }
-
-static const OpDef ops[] = {
-    RESHAPE("reshape", "input, shape|size: sizes", infer_reshape,
-            "f6x4, [2, 3, 4] | f5x3x2, [-1] | f12x4, [8, 6] | f3x1x4, [3, 1, 2, 2] | f0x3, [3, 0] |"
-            "f6x4x5, [4, 30]",
-            .note = "The rule is the common refinement of the two shapes."),
-    {.name = "view",
-     .signature = "input, size|shape: sizes",
-     .examples = "f5x6, 5, 2, 3",
-     .as = "result = reshape(input, size)"},
-    {.name = "reshape_as",
-     .aliases = "view_as",
-     .signature = "input, other: like",
-     .examples = "f5x6, f30",
-     .as = "result = reshape(input, other.shape)"},
-    RESHAPE("flatten", "input, start_dim: int = 0, end_dim: int = -1", infer_flatten,
-            "f3x5x4, 0, 1 | f5x3 | f", .aliases = "ravel"),
-    RESHAPE("unflatten", "input, dim: int, sizes: sizes", infer_unflatten, "f5x6, 1, [-1, 2]"),
-    RESHAPE("unsqueeze", "input, dim: int", infer_unsqueeze, "f5x6, 1 | f5, -1"),
-    RESHAPE("squeeze", "input, dim: ints = None", infer_squeeze,
-            "f5x1x3, 1 | f1x2x1 | f2x1, 0 | f1x5, []"),
-    AT_LEAST("atleast_1d", 1, "f | f5"),
-    AT_LEAST("atleast_2d", 2, "f5 | f | f5x3"),
-    AT_LEAST("atleast_3d", 3, "f5x3 | f5 | f"),
-};
-
-FAMILY(reshape, "Reshapes", ops);
+#include "ops/lib/reshapes.inc"

@@ -1,0 +1,53 @@
+title: Joins and splits
+
+shared:
+  - &widened_cat {signature: "tensors: tensors", infer: infer_widened_cat}
+  - &cut {kernel: cut, gradient: "d_input = cat(grad, dim)"}
+
+ops:
+  cat:
+    aliases: [concat, concatenate]
+    signature: "tensors: tensors, dim: int = 0"
+    examples: ["[f5x3, f5x3], 1", "[f5x4, f5x2, f5x3], -1", "[f3x5]", "[f0x3, f5x3, i5x3]"]
+    infer: infer_cat
+    kernel: join
+    gradient: d_tensors = split(grad, lengths, dim)
+  stack:
+    signature: "tensors: tensors, dim: int = 0"
+    examples: ["[f5x3, f5x3], 1", "[f, f, f]"]
+    infer: infer_stack
+    kernel: join
+    gradient: d_tensors = unbind(grad, dim)
+  vstack: {<<: *widened_cat, examples: ["[f2x5, f3x5]", "[f5, f5]"], variant: 2}
+  hstack: {<<: *widened_cat, examples: ["[f5x2, f5x3]", "[f5, f3]"], variant: 1}
+  dstack: {<<: *widened_cat, examples: ["[f5x3x2, f5x3x2]", "[f5x3, f5x3]"], variant: 3}
+  split:
+    - <<: *cut
+      aliases: split_with_sizes
+      signature: "input|tensor, split_size_or_sections|split_size|split_sizes: int, dim: int = 0"
+      examples: ["f5x6, 3, 1", "f7x3, 3"]
+      infer: infer_split_evenly
+    - <<: *cut
+      signature: "input|tensor, split_size_or_sections|split_size|split_sizes: sizes, dim: int = 0"
+      examples: ["f5x8, [4, 2, 2], 1", "f5x3, [5, 0]"]
+      infer: infer_split
+  chunk:
+    <<: *cut
+    signature: "input|tensor, chunks: int, dim: int = 0"
+    examples: ["f5x6, 2, 1", "f5x3, 4"]
+    infer: infer_chunk
+  tensor_split:
+    - <<: *cut
+      signature: "input|tensor, indices_or_sections|sections: int, dim: int = 0"
+      examples: ["f5x7, 3, 1"]
+      infer: infer_tensor_split
+    - <<: *cut
+      signature: "input|tensor, indices_or_sections|indices: ints, dim: int = 0"
+      examples: ["f5x7, [2, -1], 1"]
+      infer: infer_tensor_split
+  unbind:
+    signature: "input, dim: int = 0"
+    examples: ["f5x3, 1"]
+    infer: infer_unbind
+    kernel: cut
+    gradient: d_input = stack(grad, dim)

@@ -1,0 +1,110 @@
+title: Sorting, scans and searches
+
+shared:
+  - &sort
+    signature: "input, dim: int = -1, descending: bool = false, stable: bool = false"
+    infer: infer_sort
+    kernel: sort
+  - &scan {signature: "input, dim: int", examples: ["f5x6, 1"], infer: infer_scan, kernel: scan}
+  - &from_indices d_input = gather_backward(grad, input.shape, dim, indices)
+
+ops:
+  sort: {<<: *sort, examples: ["f5x6", "f5x6, 0, true", "i5x6, stable=true"], gradient: *from_indices}
+  argsort: {<<: *sort, examples: ["f5x6", "f5x6, 0, true"], variant: INDICES_ONLY}
+  topk:
+    <<: *sort
+    signature: "input, k: int, dim: int = -1, largest: bool = true, sorted: bool = true"
+    examples: ["f5x6, 2", "f5x6, 3, 0, false"]
+    gradient: *from_indices
+  kthvalue:
+    signature: "input, k: int, dim: int = -1, keepdim: bool = false"
+    examples: ["f5x6, 2", "f5x6, 1, 0, true"]
+    as:
+      - values, indices = topk(input, k, dim, false)
+      - if keepdim: result = [narrow(values, dim, -1, 1), narrow(indices, dim, -1, 1)]
+        else: result = [select(values, dim, -1), select(indices, dim, -1)]
+  median:
+    signature: "input, dim: int = None, keepdim: bool = false"
+    examples: ["f5x6, 1", "f5x3"]
+    as:
+      if dim is None: result, indices = median(flatten(input), 0)
+      else:
+        - values, indices = kthvalue(input, (size(input, dim) + 1) // 2, dim, keepdim)
+        - top, place = max(input, dim, keepdim)
+        - lost = isnan(top)
+        - result = [where(lost, top, values), where(lost, place, indices)]
+  cumsum:
+    <<: *scan
+    signature: "input, dim: int, dtype: dtype = None"
+    examples: ["f5x6, 1", "b5x6, 0", "i5x6, 1, dtype='i32'"]
+    variant: SG_SUM
+    rule: linear input
+    gradient: d_input = flip(cumsum(flip(grad, dim), dim), dim)
+  cumprod:
+    <<: *scan
+    signature: "input, dim: int, dtype: dtype = None"
+    variant: SG_PROD
+    rule: passes prod input
+    gradient:  # it divides by the factors, so the first zero of a lane is taken apart
+      - zero = eq(input, 0)
+      - first = logical_and(zero, eq(cumsum(zero, dim), 1))
+      - around = flip(cumsum(flip(grad * cumprod(where(first, 1, input), dim), dim), dim), dim)
+      - plain = flip(cumsum(flip(grad * result, dim), dim), dim) / where(zero, 1, input)
+      - d_input = where(first, around, plain)
+  cummax: {<<: *scan, variant: SG_MAX, gradient: *from_indices}
+  cummin: {<<: *scan, examples: ["f5x6, 0"], variant: SG_MIN, gradient: *from_indices}
+  logcumsumexp:
+    <<: *scan
+    signature: "input: float, dim: int"
+    variant: SG_SUM
+    kernel: scan_logarithms
+    gradient:  # logarithms have no sign, so the positive and the negative terms are added up apart
+      - terms = log(abs(grad)) - result
+      - d_input =
+          exp(input + flip(logcumsumexp(flip(where(gt(grad, 0), terms, -inf), dim), dim), dim)) -
+          exp(input + flip(logcumsumexp(flip(where(lt(grad, 0), terms, -inf), dim), dim), dim))
+  diff:
+    signature: "input, n: int = 1, dim: int = -1, prepend = None, append = None"
+    examples: ["f5x6", "f5x6, 2, 0, f1x6, f2x6", "b5x6"]
+    as:
+      - x = input
+      - if prepend: x = cat([prepend, x], dim)
+        if append: x = cat([x, append], dim)
+      - later = slice(x, dim, 1)
+      - earlier = slice(x, dim, 0, -1)
+      - if not input.dtype is bool: step = later - earlier
+        else: step = logical_xor(later, earlier)
+      - if n is 0: result = identity(input)
+        else:
+          if n is 1: result = step
+          else: result = diff(step, n - 1, dim)
+  isin:
+    - signature: "element: number, test_elements, *, assume_unique: bool = false, invert: bool = false"
+      examples: ["2, i5"]
+      as: result = isin(tensor(element), test_elements, invert=invert)
+    - signature: "elements, test_element: number, *, assume_unique: bool = false, invert: bool = false"
+      examples: ["i5x6, 2", "i5, 1, invert=true"]
+      as:
+        if invert: result = ne(elements, test_element)
+        else: result = eq(elements, test_element)
+    - signature: "elements, test_elements, *, assume_unique: bool = false, invert: bool = false"
+      examples: ["i5x6, i3", "i5, i2x2, invert=true"]
+      infer: infer_lookup
+      variant: SG_BOOL
+      kernel: look_up
+  bucketize:
+    signature: "input, boundaries, *, out_int32: bool = false, right: bool = false"
+    examples: ["f5x6, f4", "i5x6, i4, right=true"]
+    infer: infer_bucketize
+    kernel: look_up
+  searchsorted:
+    signature: "sorted_sequence, input, *, out_int32: bool = false, right: bool = false"
+    examples: ["f4, f5x6"]
+    note: The sequence has one dimension.
+    as: result = bucketize(input, sorted_sequence, out_int32=out_int32, right=right)
+  histc:
+    signature: "input, bins: int = 100, min: number = 0, max: number = 0"
+    examples: ["f5x6, 4, -1, 1", "f5x6, 3"]
+    infer: infer_histc
+    kernel: histogram
+    no_gradient: true

@@ -1,0 +1,55 @@
+title: Random ops
+
+shared:
+  - &random
+    signature: "size: sizes, *, generator: none = None, dtype: dtype = None"
+    examples: ["[5, 6]"]
+    infer: infer_random
+    kernel: draw_all
+  - &like {signature: "input: like, *, generator: none = None, dtype: dtype = None", examples: ["f5x6"]}
+  - &own_dtype {if not dtype: dtype = input.dtype}
+
+ops:
+  dropout:
+    signature: "input, p: number = 0.5, training|train: bool = true, inplace: bool = false"
+    examples: ["f5x6, 0.25", "f5x6, 0.25, false"]
+    infer: infer_dropout
+    decomposition:
+      if drops: result = input * ge(noise(input), p) * gain
+      else: result = input
+    gradient:
+      if drops: d_input = dropout(grad, p)
+      else: d_input = grad
+  multinomial:
+    signature: "input: float, num_samples: int, replacement: bool = false, generator: none = None"
+    examples: ["f5x6, 3", "f6, 8, true"]
+    infer: infer_multinomial
+    domain: [0.25, 2]
+    kernel: multinomial
+  bernoulli:
+    signature: "input: float, *, generator: none = None"
+    examples: ["f5x6"]
+    infer: infer_drawn
+    domain: [0, 1]
+    decomposition: result = lt(noise(input), input)
+    no_gradient: true
+  rand: {<<: *random, variant: UNIFORM}
+  randn: {<<: *random, variant: NORMAL}
+  randint:
+    - <<: *random
+      signature: "low: int, high: int, size: sizes, *, generator: none = None, dtype: dtype = None"
+      examples: ["2, 9, [5, 6]"]
+      variant: INTEGER
+    - <<: *random
+      signature: "high: int, size: sizes, *, generator: none = None, dtype: dtype = None"
+      examples: ["9, [5, 6]"]
+      variant: INTEGER
+  rand_like: {<<: *like, as: [*own_dtype, "result = rand(input.shape, dtype=dtype)"]}
+  randn_like: {<<: *like, as: [*own_dtype, "result = randn(input.shape, dtype=dtype)"]}
+  noise:
+    signature: "input, last: size = None"
+    examples: ["f5x6", "f5x6, 3"]
+    note: Uniform numbers, laid out like `input`. `last` gives the last dimension another size.
+    infer: infer_drawn
+    kernel: noise
+    no_gradient: true
