@@ -100,7 +100,7 @@ static void write_step(Text *out, SourceWriter *printer, int row) {
     c_string(out, step->seed_name);
     text_add(out, ", ");
     text_int(out, step->lag);
-    text_char(out, '}');
+    text_add(out, step->joins ? ", true}" : ", false}");
 }
 
 static void write_operands(Text *out, SourceWriter *printer, int row) {

@@ -160,7 +160,8 @@ static const sg_collective *lower_move(Lowering *lowering, const Move *move) {
 
 static sg_step lower_step(Lowering *lowering, const Step *step) {
     if (!step->op)
-        return (sg_step){step->id, .move = lower_move(lowering, step->move), .lag = step->lag};
+        return (sg_step){step->id, .move = lower_move(lowering, step->move), .lag = step->lag,
+                         .joins = step->joins};
     bool redraws = step->op->forward && step->adjustments & SG_ADJUST_SEED;
     return (sg_step){step->id, lower_op(lowering, step),
                      .seed_name = redraws ? op_seed_name(step->op) : NULL};

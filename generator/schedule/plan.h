@@ -42,6 +42,7 @@ struct Step {
     const Move *move;   // NULL for an op
     const char *reason; // of a move; it quotes no file or line, so that it diffs well
     int lag;            // the steps after a move that may run before it ends
+    bool joins;         // it goes as one collective with the move in the step before
 };
 
 typedef VEC(Step *) Steps;

@@ -52,7 +52,7 @@ static void dump_steps(Text *out, const sg_plan *plan) {
         const sg_step *step = &plan->steps[i];
         row(out, "step", step->name);
         word(out, step->seed_name);
-        NUMBERS(out, step->lag, step->op && step->op->is_view);
+        NUMBERS(out, step->lag, step->joins, step->op && step->op->is_view);
         if (step->op)
             dump_op(out, step->op);
         for (int axis = 0; step->move && axis < plan->mesh.axis_count; axis++)

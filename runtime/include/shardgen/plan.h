@@ -98,6 +98,10 @@ typedef struct sg_step {
     const sg_collective *move;
     const char *seed_name; // of the step whose random draws it repeats; NULL: it has its own
     int lag;               // the steps after a move that may run before it ends
+
+    // This move goes as one collective with the move in the step before. The moves of such a bucket
+    // have one kind and group, end at the same step, and touch none of each other's results.
+    bool joins;
 } sg_step;
 
 // An empty table is NULL.
