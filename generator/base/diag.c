@@ -61,12 +61,17 @@ const char *tag_name(Tag tag) {
     return names[tag];
 }
 
+Source source_located(Source source) {
+    const SourceFile *file = source.file;
+    return file && file->locate && source.line ? file->locate(file->context, source) : source;
+}
+
 const char *source_text(Arena *arena, Source source) {
     if (!source.file)
         return "the command line";
     if (!source.line)
         return source.file->path;
-    return arena_format(arena, "%s:%u", source.file->path, source.line);
+    return arena_format(arena, "%s:%u", source.file->path, source_located(source).line);
 }
 
 static bool ends_line(char c) {
@@ -109,7 +114,7 @@ static void quote_source(Source source, FILE *out) {
 }
 
 static void print_one(const Diagnostic *diagnostic, bool colour, bool quotes, FILE *out) {
-    Source source = diagnostic->source;
+    Source source = source_located(diagnostic->source);
     print_line(source.file ? source.file->path : "shardgen", out);
     if (source.line)
         fprintf(out, ":%u:%u", source.line, source.column);

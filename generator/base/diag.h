@@ -8,18 +8,25 @@
 #include <stdint.h>
 #include <stdio.h>
 
+typedef struct Source Source;
+
 typedef struct SourceFile {
     const char *path;
     const char *text; // UTF-8, for the quoted line; NULL when there is none to quote
     size_t size;
+
+    // Set where the text is not worked out until a message needs it, as an import's is. The `line`
+    // of a source then means something only to this, which gives the true place.
+    Source (*locate)(void *context, Source source);
+    void *context;
 } SourceFile;
 
 // Lines and columns (in characters) count from 1. Line 0 is the file as a whole; no file is the
 // command line.
-typedef struct Source {
+struct Source {
     const SourceFile *file;
     uint32_t line, column;
-} Source;
+};
 
 #define NOWHERE ((Source){0})
 
@@ -58,6 +65,9 @@ bool diag_note(Diag *diag, const char *format, ...) PRINTF_LIKE(2, 3);
 bool diag_help(Diag *diag, const char *format, ...) PRINTF_LIKE(2, 3);
 
 const char *tag_name(Tag tag);
+
+// The same place, with a line and column that can be shown.
+Source source_located(Source source);
 
 // `mlp.yaml:15`
 const char *source_text(Arena *arena, Source source);

@@ -38,7 +38,8 @@ static Lock *lock_of_plan(Invocation *call, const Plan *plan, const char *path) 
     Text text = {.arena = call->arena};
     lock_write(&text, plan, symbols_assign(call->arena, plan));
     SourceFile *file = NEW(call->arena, SourceFile);
-    *file = (SourceFile){arena_format(call->arena, "the lock of %s", path), text.at, text.count};
+    *file = (SourceFile){arena_format(call->arena, "the lock of %s", path), text.at,
+                         .size = text.count};
     Lock *lock = lock_read(call->arena, call->diag, file);
     if (lock)
         lock->naming = plan->job->name_is_default ? NAMED_BY_PATH : NAMED_BY_KEY;

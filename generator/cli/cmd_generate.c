@@ -72,7 +72,7 @@ static void describe_changes(const Invocation *call, const OutputFile *lock) {
     Diag ignored = {.arena = call->arena};
     SourceFile *saved = file_read(call->arena, &ignored, lock->path, LARGEST_PLAN_FILE, NOWHERE);
     SourceFile *fresh = NEW(call->arena, SourceFile);
-    *fresh = (SourceFile){lock->path, lock->content.at, lock->content.count};
+    *fresh = (SourceFile){lock->path, lock->content.at, .size = lock->content.count};
     const Lock *old = saved ? lock_read(call->arena, &ignored, saved) : NULL;
     const Lock *new = old ? lock_read(call->arena, &ignored, fresh) : NULL;
     const Diff *diff = new ? diff_locks(call->arena, old, new) : NULL;

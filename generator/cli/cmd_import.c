@@ -1,14 +1,13 @@
 #include "cli/command.h"
-#include "import/pt2/export.h"
+#include "import/import.h"
 
 static Status run(Invocation *call) {
-    const Export *export = export_read(call->arena, call->diag, call->operands[0], NOWHERE);
-    if (!export)
+    Import *import = import_read(call->arena, call->diag, call->operands[0], NOWHERE);
+    if (!import)
         return STATUS_ERROR;
-    EACH (op, export->foreign_ops)
-        export_fail_undeclared(call->diag, export, *op);
-    text_bytes(call->out, export->plan->text, export->plan->size);
-    return export->foreign_ops.count ? STATUS_ERROR : STATUS_YES;
+    const SourceFile *plan = import_text(import);
+    text_bytes(call->out, plan->text, plan->size);
+    return import_check_declared(call->diag, import, NULL) ? STATUS_YES : STATUS_ERROR;
 }
 
 const Command command_import = {

@@ -6,7 +6,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 #include <sys/stat.h>
 
 enum { NEWEST_FORMAT = 1 };
@@ -123,32 +122,24 @@ static bool read_includes(DocumentReader *reader, const char *path, const Node *
     return true;
 }
 
-static SourceFile *read_export(DocumentReader *reader, const char *path, Source wanted_at) {
-    const Export *export = export_read(reader->arena, reader->diag, path, wanted_at);
-    if (!export)
-        return NULL;
-    PUSH(reader->arena, reader->document->exports, export);
-    return arena_copy(reader->arena, export->plan, sizeof *export->plan);
-}
-
-bool path_is_export(const char *path) {
-    const char *extension = strrchr(path, '.');
-    return extension && strcasecmp(extension, ".pt2") == 0;
-}
-
-static SourceFile *read_source(DocumentReader *reader, const char *path, Source wanted_at) {
-    if (path_is_export(path))
-        return read_export(reader, path, wanted_at);
-    SourceFile *file = file_read(reader->arena, reader->diag, path, LARGEST_PLAN_FILE, wanted_at);
+// `file` is NULL unless its text is already at hand.
+static const Node *read_tree(DocumentReader *reader, const char *path, SourceFile *file,
+                             Source wanted_at) {
+    if (!file && path_is_export(path)) {
+        const Import *import = import_read(reader->arena, reader->diag, path, wanted_at);
+        if (import)
+            PUSH(reader->arena, reader->document->imports, import);
+        return import ? import_root(import) : NULL;
+    }
+    file = file ? file : file_read(reader->arena, reader->diag, path, LARGEST_PLAN_FILE, wanted_at);
     if (!file && strchr(path, '\\'))
         diag_help(reader->diag, "separate folders with `/`");
-    return file;
+    return file ? yaml_read(reader->arena, reader->diag, file) : NULL;
 }
 
-static bool merge_file(DocumentReader *reader, const char *path, SourceFile *file) {
+static bool merge_file(DocumentReader *reader, const char *path, const Node *root) {
     PUSH(reader->arena, reader->document->files, path);
-    const Node *root = yaml_read(reader->arena, reader->diag, file);
-    if (!root || !check_format(reader->diag, node_get(root, "format")) ||
+    if (!check_format(reader->diag, node_get(root, "format")) ||
         !node_expect_keys(reader->diag, root, plan_keys, "a plan") ||
         !read_includes(reader, path, node_section(root, "include")))
         return false;
@@ -159,7 +150,6 @@ static bool merge_file(DocumentReader *reader, const char *path, SourceFile *fil
     return true;
 }
 
-// `file` is NULL unless its text is already at hand.
 static bool read_file(DocumentReader *reader, const char *path, SourceFile *file,
                       Source wanted_at) {
     bool *finished = NEW(reader->arena, bool);
@@ -172,8 +162,8 @@ static bool read_file(DocumentReader *reader, const char *path, SourceFile *file
                                   "including %s here makes a cycle", path);
         *seen = finished;
     }
-    file = file ? file : read_source(reader, path, wanted_at);
-    *finished = file && merge_file(reader, path, file);
+    const Node *root = read_tree(reader, path, file, wanted_at);
+    *finished = root && merge_file(reader, path, root);
     return *finished;
 }
 
@@ -194,16 +184,6 @@ static const Node *merged_root(DocumentReader *reader) {
     return root;
 }
 
-static bool check_foreign_ops(Diag *diag, const Document *document) {
-    const Node *modules = node_section(document->root, "modules");
-    size_t errors = diag->list.count;
-    EACH (export, document->exports)
-        EACH (op, (*export)->foreign_ops)
-            if (!node_get(modules, (*op)->name))
-                export_fail_undeclared(diag, *export, *op);
-    return diag->list.count == errors;
-}
-
 bool document_read(Arena *arena, Diag *diag, const char *path, const char *text, size_t size,
                    Document *document) {
     *document = (Document){0};
@@ -211,9 +191,12 @@ bool document_read(Arena *arena, Diag *diag, const char *path, const char *text,
     path = arena_string(arena, path, strlen(path));
     SourceFile *file = text ? NEW(arena, SourceFile) : NULL;
     if (file)
-        *file = (SourceFile){path, arena_string(arena, text, size), size};
+        *file = (SourceFile){path, arena_string(arena, text, size), .size = size};
     if (!read_file(&reader, path, file, NOWHERE))
         return false;
     document->root = merged_root(&reader);
-    return check_foreign_ops(diag, document);
+    bool declared = true;
+    EACH (import, document->imports)
+        declared &= import_check_declared(diag, *import, node_section(document->root, "modules"));
+    return declared;
 }

@@ -1,20 +1,16 @@
 // A plan file and everything that it includes, merged into one tree.
 #pragma once
 
-#include "import/pt2/export.h"
-#include "syntax/yaml.h"
+#include "import/import.h"
 
 typedef struct Document {
     // A mapping with known keys. The sections that append (`layouts`, `styles`, `checkpoint`) may
     // now hold a key twice.
     const Node *root;
     Strings files; // the plan first
-    VEC(const Export *) exports;
+    VEC(const Import *) imports;
 } Document;
 
 // `text`, unless it is NULL, stands for the contents of the file at `path`.
 bool document_read(Arena *arena, Diag *diag, const char *path, const char *text, size_t size,
                    Document *document);
-
-// Whether the file is read as a PyTorch export, and not as text.
-bool path_is_export(const char *path);

@@ -141,8 +141,8 @@ Job *job_load_text(Arena *arena, Diag *diag, const char *path, const char *text,
     Job *job = job_new(arena);
     job->files = document.files;
     bool built = build(job, diag, document.root, options);
-    EACH (export, document.exports)
-        built = built && export_check(diag, *export, job->graph);
+    EACH (import, document.imports)
+        built = built && import_check(diag, *import, job->graph);
     return built ? job : NULL;
 }
 

@@ -8,7 +8,7 @@
 
 static const Node *scalar_argument(Arena *arena, const char *label, const char *text) {
     SourceFile *file = NEW(arena, SourceFile);
-    *file = (SourceFile){label, arena_string(arena, text, strlen(text)), strlen(text)};
+    *file = (SourceFile){label, arena_string(arena, text, strlen(text)), .size = strlen(text)};
     Node node = {NODE_SCALAR, .source = {file, 1, 1}, .text = file->text, .code = file->text};
     return arena_copy(arena, &node, sizeof node);
 }

@@ -76,7 +76,9 @@ static bool survey_line(ModuleReader *reader, Line *line) {
 
 static bool read_line(ModuleReader *reader, Module *module, const Node *node,
                       Strings earlier_targets) {
-    Statement *statement = parse_statement(reader->arena, reader->diag, node->code, node->source);
+    Statement *statement =
+        node->statement ? node->statement
+                        : parse_statement(reader->arena, reader->diag, node->code, node->source);
     if (!statement)
         return false;
     if (earlier_targets.count) {

@@ -208,6 +208,7 @@ static bool parse_targets(Parser *parser, Statement *statement) {
             return fail_at_token(parser->diag, &parser->token, "a name for the result");
         PUSH(parser->arena, statement->targets, take_text(parser));
         comma = take_if(parser, ',');
+        statement->unpacks |= comma;
     } while (comma && parser->token.kind != closer);
     if ((closer == '=' || take_if(parser, closer)) && take_if(parser, '='))
         return true;

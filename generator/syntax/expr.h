@@ -35,6 +35,7 @@ typedef struct Statement {
     Source source;
     Strings targets;
     Expr *value;
+    bool unpacks; // a comma follows the first target, as in `a, = chunk(x, 1)`
 } Statement;
 
 // `source` is where the text starts. These return NULL after an error. Commas outside any brackets

@@ -355,6 +355,6 @@ const Node *yaml_read(Arena *arena, Diag *diag, SourceFile *file) {
 
 const Node *yaml_read_argument(Arena *arena, Diag *diag, const char *label, const char *text) {
     SourceFile *file = NEW(arena, SourceFile);
-    *file = (SourceFile){label, arena_string(arena, text, strlen(text)), strlen(text)};
+    *file = (SourceFile){label, arena_string(arena, text, strlen(text)), .size = strlen(text)};
     return yaml_read(arena, diag, file);
 }

@@ -23,6 +23,7 @@ struct Node {
     const char *code; // the same with its line breaks and indents, so that positions can be counted
     const Entry *at;
     size_t count;
+    struct Statement *statement; // in place of the text of an item of `ops`, if it comes parsed
 };
 
 // NULL after an error. An empty file gives a null node. `file->text` is made UTF-8.

@@ -34,7 +34,7 @@ Test(nearest, counts_a_swap_as_one_edit) {
 }
 
 Test(diag, quotes_the_line_with_a_caret_under_the_character) {
-    SourceFile file = {"p.yaml", "a\r\né: \033b\r\n", 11};
+    SourceFile file = {"p.yaml", "a\r\né: \033b\r\n", .size = 11};
     Diag diag = {.arena = arena_new()};
     fail(&diag, (Source){&file, 2, 5}, TAG_NAME, "no `%s`", "b");
     diag_help(&diag, "add it");

@@ -249,9 +249,8 @@ Test(diff, fail_on_chooses_what_fails) {
 
 Test(diff, takes_exports) {
     const char *archives = SOURCE_DIR "/tests/pt2/archives";
-    diff_of(arena_format(folder.arena,
-                         "'%s/decoder.pt2' '%s/decoder-weightless.pt2' --fail-on checkpoint,memory",
-                         archives, archives),
+    diff_of(arena_format(folder.arena, "'%s/decoder.pt2' '%s/decoder-weightless.pt2'", archives,
+                         archives),
             0);
 }
 

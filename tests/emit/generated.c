@@ -14,7 +14,7 @@ Generated generated_from(Arena *arena, const Plan *plan) {
     lock_write(&text, plan, symbols);
     Diag diag = {.arena = arena};
     SourceFile *file = NEW(arena, SourceFile);
-    *file = (SourceFile){"random.lock", text.at, text.count};
+    *file = (SourceFile){"random.lock", text.at, .size = text.count};
     Lock *lock = lock_read(arena, &diag, file);
     cr_assert_not_null(lock, "%s%s", diag_text(&diag), text.at);
     return (Generated){header.at, source.at, lock};

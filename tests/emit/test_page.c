@@ -75,7 +75,7 @@ static void check_yaml(const char *string) {
     yaml_scalar(&out, string);
     text_add(&out, "}\n");
     Diag diag = {.arena = arena};
-    const Node *root = yaml_read(arena, &diag, &(SourceFile){"a.lock", out.at, out.count});
+    const Node *root = yaml_read(arena, &diag, &(SourceFile){"a.lock", out.at, .size = out.count});
     cr_assert_not_null(root, "%s", out.at);
     cr_assert_str_eq(root->at[0].key->text, string);
     cr_assert_str_eq(node_get(root->at[0].value, "of")->text, string);

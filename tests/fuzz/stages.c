@@ -49,7 +49,7 @@ static void generate(const Attempt *attempt, const Plan *plan) {
     source_compose(arena, symbols, header_write(&header, symbols));
     lock_write(&text, plan, symbols);
     SourceFile *file = NEW(arena, SourceFile);
-    *file = (SourceFile){"plan.lock", text.at, text.count};
+    *file = (SourceFile){"plan.lock", text.at, .size = text.count};
     const Lock *lock = lock_read(arena, attempt->diag, file);
     if (!lock)
         diag_print(attempt->diag, stderr);

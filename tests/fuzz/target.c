@@ -18,7 +18,7 @@ SourceFile *attempt_next_part(const Attempt *attempt, const char *path) {
     SourceFile *input = attempt->input, *part = NEW(attempt->arena, SourceFile);
     const char *end = memchr(input->text, '\f', input->size);
     size_t size = end ? (size_t)(end - input->text) : input->size;
-    *part = (SourceFile){path, arena_string(attempt->arena, input->text, size), size};
+    *part = (SourceFile){path, arena_string(attempt->arena, input->text, size), .size = size};
     input->text += size + (end != NULL);
     input->size -= size + (end != NULL);
     return part;
@@ -39,7 +39,7 @@ void save_file(const SourceFile *file) {
 bool attempt_run(const uint8_t *bytes, size_t size) {
     Arena *arena = arena_new();
     Diag diag = {.arena = arena};
-    SourceFile input = {"input", arena_string(arena, (const char *)bytes, size), size};
+    SourceFile input = {"input", arena_string(arena, (const char *)bytes, size), .size = size};
     bool accepted = fuzz(&(Attempt){arena, &diag, &input}), has_error = false;
     EACH (diagnostic, diag.list)
         has_error |= diagnostic->is_error;

@@ -38,6 +38,50 @@ Test(models, plan_the_same_when_printed) {
     }
 }
 
+static void assert_same_place(Source imported, Source printed, const char *name) {
+    imported = source_located(imported);
+    cr_assert(imported.line == printed.line && imported.column == printed.column,
+              "%s: %u:%u, but %u:%u as printed", name, imported.line, imported.column, printed.line,
+              printed.column);
+    cr_assert_str_eq(imported.file->text, printed.file->text);
+}
+
+Test(models, have_the_graph_and_the_places_of_their_printed_text) {
+    static const char *const names[] = {"decoder",   "convnet", "writes",  "cache",
+                                        "spellings", "dynamic", "guarded", "arguments"};
+    for (size_t n = 0; n < COUNT_OF(names); n++) {
+        const Graph *ours = load_plan(scratch.arena, including(names[n], ""))->graph;
+        const Graph *printed = load_plan(scratch.arena, imported(names[n]))->graph;
+        cr_assert_eq(ours->tensors.count, printed->tensors.count);
+        EACH (tensor, ours->tensors) {
+            const Tensor *twin = printed->tensors.at[(*tensor)->index];
+            cr_assert_str_eq((*tensor)->name, twin->name);
+            cr_assert_eq((*tensor)->dtype, twin->dtype);
+            cr_assert_str_eq(shape_text(scratch.arena, (*tensor)->shape),
+                             shape_text(scratch.arena, twin->shape));
+            assert_same_place((*tensor)->source, twin->source, twin->name);
+        }
+    }
+}
+
+Test(models, give_the_messages_of_their_printed_text) {
+    static const char *const plans[][2] = {
+        {"convnet", "params: {0.weight: [3]}"}, // in a statement that has quotes
+        {"decoder", "inputs: {ids: [4, 6]}"},   // at an argument
+        {"decoder", "ops: [head = relu(ids)]"}, // in a note
+        {"dynamic", "dims: {x_dim0: -1}"},      // in a shape
+    };
+    for (size_t i = 0; i < COUNT_OF(plans); i++) {
+        const char *path = scratch_path(&scratch, "printed.yaml");
+        scratch_write(&scratch, "printed.yaml", imported(plans[i][0]));
+        const char *printed = load_error(
+            scratch.arena, arena_format(scratch.arena, "include: %s\n%s", path, plans[i][1]));
+        assert_contains(
+            load_error(scratch.arena, including(plans[i][0], plans[i][1])),
+            replaced(printed, path, arena_format(scratch.arena, ARCHIVES "%s.pt2", plans[i][0])));
+    }
+}
+
 Test(models, serve_as_plans_by_themselves) {
     scratch_succeed(&scratch, "shardgen diff '%s' '%s' --fail-on checkpoint",
                     ARCHIVES "decoder.pt2", ARCHIVES "decoder-decomposed.pt2");
@@ -89,6 +133,7 @@ Test(models, tie_weights_with_or_without_their_values) {
         cr_assert_eq(tensor_named(job, "unused.weight")->aliases.count, 0);
         cr_assert_str_eq(tensor_named(job, "unused.bias")->name, "unused.bias");
     }
+    cr_assert_str_eq(imported("decoder"), imported("decoder-weightless"));
 }
 
 Test(models, train_as_pytorch_does_with_no_gradient_for_buffers) {

@@ -1,6 +1,6 @@
 // Exports that no plan can hold as they are, and archives that are damaged.
 #include "base/file.h"
-#include "import/pt2/export.h"
+#include "import/import.h"
 #include "pt2/archives.h"
 #include "support/random.h"
 #include "support/tensor_file.h"
@@ -13,7 +13,7 @@ TestSuite(refusals, .init = set_up, .fini = tear_down);
 // The diagnostics for an archive that must not be read.
 static const char *refusal_of(const char *path) {
     Diag diag = {.arena = scratch.arena};
-    cr_assert_null(export_read(scratch.arena, &diag, path, NOWHERE));
+    cr_assert_null(import_read(scratch.arena, &diag, path, NOWHERE));
     return diag_text(&diag);
 }
 

@@ -21,7 +21,7 @@ static void write_node(Text *text, const Node *node) {
 // The tree on one line, or the diagnostics.
 static const char *read_bytes(const char *bytes, size_t size) {
     Diag diag = {.arena = arena};
-    SourceFile file = {"file", bytes, size};
+    SourceFile file = {"file", bytes, .size = size};
     const Node *root = yaml_read(arena, &diag, &file);
     if (!root)
         return diag_text(&diag);

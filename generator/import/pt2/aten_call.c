@@ -1,135 +1,110 @@
-// Writes a node as a call, as its row says.
+// Writes a node as a call, as its row says. A template is parsed once, with each hole as a name in
+// backticks, and then copied with the node's arguments in the holes:
+//
+//     aten.slice(self=x, dim=1, end=4)
+//     "slice({self}, {dim=0}, {start=None}, {end=None}, {step=1})"
+//     slice(x, 1, None, 4, 1)
 #include "import/pt2/aten.h"
 
 #include <string.h>
 
-static void add_text(Arena *arena, FxNode *node, const char *text) {
-    PUSH(arena, node->call, text_term(text));
-}
-
-static void add_term(Arena *arena, FxNode *node, Term term) {
-    if (term.kind != TERM_LIST) {
-        PUSH(arena, node->call, term);
-        return;
-    }
-    add_text(arena, node, "[");
-    EACH (item, term.list) {
-        if (item != term.list.at)
-            add_text(arena, node, ", ");
-        PUSH(arena, node->call, *item);
-    }
-    add_text(arena, node, "]");
+static Term string_term(const char *string) {
+    return literal_term((Value){VALUE_STRING, .string = string});
 }
 
 // ATen has numbers where users write words.
 static Term arg_term(const Arg *arg) {
-    static const struct {
-        const char *arg, *number, *word;
-    } words[] = {{"reduction", "0", "\"none\""},
-                 {"reduction", "1", "\"mean\""},
-                 {"reduction", "2", "\"sum\""},
-                 {"padding_idx", "-1", "None"}};
-    for (size_t i = 0; i < COUNT_OF(words); i++)
-        if (term_is(&arg->term, words[i].number) && strcmp(arg->name, words[i].arg) == 0)
-            return text_term(words[i].word);
-    return arg->term;
+    static const char *const reductions[] = {"none", "mean", "sum"};
+    int64_t number = term_is(&arg->term, VALUE_INT) ? arg->term.literal.integer : INT64_MAX;
+    if (number >= 0 && number < 3 && strcmp(arg->name, "reduction") == 0)
+        return string_term(reductions[number]);
+    return number == -1 && strcmp(arg->name, "padding_idx") == 0 ? literal_term((Value){0})
+                                                                 : arg->term;
 }
 
-static void add_result_dtype(Arena *arena, FxNode *node) {
-    add_text(arena, node, "\"");
-    add_text(arena, node, sg_dtype_name(node->results.at[0]->type->dtype));
-    add_text(arena, node, "\"");
-}
-
-static void add_result_shape(Arena *arena, FxNode *node) {
-    const Type *type = node->results.at[0]->type;
-    Term sizes[SG_MAX_DIMS];
-    for (int dim = 0; dim < type->dim_count; dim++)
-        sizes[dim] = (Term){.kind = TERM_SIZE, .size = type->sizes[dim]};
-    add_term(arena, node, (Term){.kind = TERM_LIST, .list = {sizes, (size_t)type->dim_count}});
-}
-
-// `hole` is the text after a `{`.
-static const Arg *arg_of_hole(const FxNode *node, const char *hole) {
-    bool is_self = strncmp(hole, "self}", 5) == 0 && node->args.count;
-    return is_self ? node->args.at : fx_node_arg(node, hole, strcspn(hole, "=}"));
-}
-
-static bool fill_hole(Arena *arena, FxNode *node, const char *hole) {
-    size_t length = strcspn(hole, "=}");
-    const Arg *arg = arg_of_hole(node, hole);
-    const char *fallback = hole + length + 1;
-    if (strncmp(hole, "$dtype", length) == 0)
-        add_result_dtype(arena, node);
-    else if (strncmp(hole, "$shape", length) == 0)
-        add_result_shape(arena, node);
-    else if (arg)
-        add_term(arena, node, arg_term(arg));
-    else if (hole[length] == '=')
-        add_text(arena, node, arena_string(arena, fallback, strcspn(fallback, "}")));
-    else
-        return false;
-    return true;
-}
-
-static bool fill_template(Arena *arena, FxNode *node, const char *template) {
-    while (*template) {
-        size_t length = strcspn(template, "{");
-        if (length)
-            add_text(arena, node, arena_string(arena, template, length));
-        template += length;
-        if (*template && !fill_hole(arena, node, template + 1))
-            return false;
-        template = *template ? strchr(template, '}') + 1 : template;
+static const Expr *parse_template(Decoder *decoder, const char *template) {
+    void **slot = map_slot(decoder->arena, &decoder->templates, &template, sizeof template);
+    if (!*slot) {
+        char *text = arena_string(decoder->arena, template, strlen(template));
+        for (char *brace = text; (brace = strpbrk(brace, "{}"));)
+            *brace = '`';
+        *slot = parse_expression(decoder->arena, decoder->model->diag, text, NOWHERE);
     }
-    return true;
+    return *slot;
 }
 
-// The name of the first argument that the template would lose.
-static const char *find_unplaced(const FxNode *node, const char *template) {
-    EACH (arg, node->args) {
-        const char *hole = strchr(template, '{');
-        while (hole && arg_of_hole(node, hole + 1) != arg)
-            hole = strchr(hole + 1, '{');
-        if (!hole && !aten_can_drop(node->op, arg->name))
-            return arg->name;
+typedef struct Filling {
+    Decoder *decoder;
+    ImportStatement *node;
+    bool *placed; // by argument
+    bool lacks_argument;
+} Filling;
+
+// What a hole stands for. False for an argument that the node lacks.
+static bool find_hole(Filling *filling, const char *hole, Term sizes[SG_MAX_DIMS], Term *term) {
+    const ImportStatement *node = filling->node;
+    const TensorType *type = node->results.at[0]->type;
+    if (*hole == '$') {
+        for (int dim = 0; dim < type->dim_count; dim++)
+            sizes[dim] = (Term){TERM_SIZE, .size = type->sizes[dim]};
+        *term = strcmp(hole, "$dtype") == 0
+                    ? string_term(sg_dtype_name(type->dtype))
+                    : (Term){TERM_LIST, .items = {sizes, (size_t)type->dim_count}};
+        return true;
     }
-    return NULL;
-}
-
-// A keyword that is None says what its absence does.
-static bool is_left_out(const FxNode *node, const Arg *arg) {
-    return arg->is_keyword && (term_is(&arg->term, "None") || aten_can_drop(node->op, arg->name));
-}
-
-static void pass_arguments(Arena *arena, const AtenRow *row, FxNode *node) {
-    add_text(arena, node, row->call ? row->call : node->op);
-    add_text(arena, node, "(");
-    const char *separator = "";
+    size_t length = strcspn(hole, "=");
     EACH (arg, node->args) {
-        if (is_left_out(node, arg))
-            continue;
-        add_text(arena, node, separator);
-        if (arg->is_keyword) {
-            add_text(arena, node, arg->name);
-            add_text(arena, node, "=");
+        if (!strcmp(hole, "self") || (!strncmp(arg->name, hole, length) && !arg->name[length])) {
+            *term = arg_term(arg);
+            return filling->placed[arg - node->args.at] = true;
         }
-        add_term(arena, node, arg_term(arg));
-        separator = ", ";
     }
-    if (row->flags & ATEN_TYPED) {
-        add_text(arena, node, ", dtype=");
-        add_result_dtype(arena, node);
-    }
-    add_text(arena, node, ")");
+    return false;
 }
 
-void aten_spell(Arena *arena, const AtenRow *row, FxNode *node) {
-    if (!row->call || !strchr(row->call, '{')) {
-        pass_arguments(arena, row, node);
-        return;
+static Expr *fill(Filling *filling, const Expr *template, Expr *parent) {
+    ImportModel *model = filling->decoder->model;
+    Term term = literal_term(template->literal), sizes[SG_MAX_DIMS];
+    if (template->kind == EXPR_CALL) {
+        Expr *call = expr_add(model, parent, EXPR_CALL, template->name);
+        EACH (operand, template->operands)
+            fill(filling, *operand, call)->keyword = (*operand)->keyword;
+        return call;
     }
-    node->unplaced = find_unplaced(node, row->call);
-    if (node->unplaced || !fill_template(arena, node, row->call))
-        node->call.count = 0;
+    if (template->kind == EXPR_OPERATOR) // the sign of an integer
+        term.literal = (Value){VALUE_INT, .integer = -template->operands.at[0]->literal.integer};
+    if (template->kind == EXPR_NAME && !find_hole(filling, template->name, sizes, &term)) {
+        const char *equals = strchr(template->name, '=');
+        if (equals)
+            return fill(filling, parse_template(filling->decoder, equals + 1), parent);
+        filling->lacks_argument = true;
+    }
+    return term_add(model, filling->node, parent, term);
+}
+
+static Expr *pass_arguments(ImportModel *model, const AtenRow *row, ImportStatement *node) {
+    Expr *call = expr_add(model, NULL, EXPR_CALL, row->call ? row->call : node->op);
+    // A keyword that is None says what its absence does.
+    EACH (arg, node->args)
+        if (!arg->is_keyword ||
+            !(term_is(&arg->term, VALUE_NONE) || aten_can_drop(node->op, arg->name)))
+            term_add(model, node, call, arg_term(arg))->keyword =
+                arg->is_keyword ? arg->name : NULL;
+    const char *dtype = sg_dtype_name(node->results.at[0]->type->dtype);
+    if (row->flags & ATEN_TYPED)
+        term_add(model, node, call, string_term(dtype))->keyword = "dtype";
+    return call;
+}
+
+Expr *aten_call(Decoder *decoder, const AtenRow *row, ImportStatement *node) {
+    if (!row->call || !strchr(row->call, '{'))
+        return pass_arguments(decoder->model, row, node);
+    Filling filling = {decoder, node, .placed = NEW_ARRAY(decoder->arena, bool, node->args.count)};
+    Expr *call = fill(&filling, parse_template(decoder, row->call), NULL);
+    EACH (arg, node->args)
+        if (!node->refusal && !filling.placed[arg - node->args.at] &&
+            !aten_can_drop(node->op, arg->name))
+            node->refusal =
+                arena_format(decoder->arena, "it has no place for the argument `%s`", arg->name);
+    return node->refusal || filling.lacks_argument ? NULL : call;
 }

@@ -218,28 +218,32 @@ static const struct {
     {"requires_grad", "requires_grad"},
     // It only marks a broadcast that the model did not ask for by name.
     {"expand", "implicit"},
-    // It matters only to writes in place, which `effects.c` follows.
+    // It matters only to writes in place, which `functionalize.c` follows.
     {"to", "copy"},
 };
 
 bool aten_can_drop(const char *op, const char *arg) {
     for (size_t i = 0; i < COUNT_OF(harmless); i++)
-        if (has_word(harmless[i].args, ' ', arg) &&
+        if ((op || !harmless[i].ops) && has_word(harmless[i].args, ' ', arg) &&
             (!harmless[i].ops || has_word(harmless[i].ops, ' ', op)))
             return true;
     return false;
 }
 
-const AtenRow *aten_row(Arena *arena, Map *rows, const FxNode *node) {
+const AtenRow *aten_row(Decoder *decoder, const ImportStatement *node) {
     static const AtenRow plain = {0};
+    Map *rows = &decoder->rows;
     for (size_t i = rows->count; i < COUNT_OF(table); i++)
-        *map_name_slot(arena, rows, table[i].op) = (void *)&table[i];
-    if (strcmp(node->space, "aten") != 0)
-        return map_find_name(rows, arena_format(arena, "%s.%s", node->space, node->op));
-    const AtenRow *row =
-        map_find_name(rows, arena_format(arena, "%s.%s", node->op, node->overload));
+        *map_name_slot(decoder->arena, rows, table[i].op) = (void *)&table[i];
+    bool is_aten = strcmp(node->domain, "aten") == 0;
+    Text *key = &decoder->key;
+    key->count = 0;
+    text_add(key, is_aten ? node->op : node->domain);
+    text_char(key, '.');
+    text_add(key, is_aten ? node->overload : node->op);
+    const AtenRow *row = map_find(rows, key->at, key->count);
+    if (!is_aten)
+        return row;
     row = row ? row : map_find_name(rows, node->op);
-    const Arg *veto =
-        row && row->unless ? fx_node_arg(node, row->unless, strlen(row->unless)) : NULL;
-    return row && !(veto && term_is(&veto->term, "true")) ? row : &plain;
+    return row && !(row->unless && arg_is(node_arg(node, row->unless), true)) ? row : &plain;
 }

@@ -1,43 +1,55 @@
-// The nodes of an exported graph, and of the graphs nested in it.
-#include "import/pt2/passes.h"
-#include "syntax/expr.h"
+// The nodes of an exported graph. A `no_grad` or autocast region is a graph nested in one node, and
+// is inlined.
+#include "base/words.h"
+#include "import/pt2/aten.h"
 
 #include <string.h>
 
-typedef struct Decoder {
-    Program *program;
-    Map frames_by_stack, frames_by_key;
-    int depth;
-    bool autocast;
-} Decoder;
+ImportStatement *node_new(Decoder *decoder, const ImportStatement *cause, const char *op, Var *self,
+                          const TensorType *type) {
+    ImportStatement *node = NEW(decoder->arena, ImportStatement);
+    *node = (ImportStatement){
+        "aten", op, "", .frame = cause->frame, .problem = cause->problem, .fix = cause->fix};
+    PUSH(decoder->arena, node->args, (Arg){"self", .term = var_term(self)});
+    PUSH(decoder->arena, node->results, var_new(decoder->model, type, SG_COMPUTED));
+    return node;
+}
 
-static bool decode_graph(Decoder *decoder, Namespace *space);
+const Arg *node_arg(const ImportStatement *node, const char *name) {
+    EACH (arg, node->args)
+        if (strcmp(arg->name, name) == 0)
+            return arg;
+    return NULL;
+}
+
+bool arg_is(const Arg *arg, bool truth) {
+    return arg && term_is(&arg->term, VALUE_BOOL) && arg->term.literal.integer == truth;
+}
 
 // `entry` is `key,path,class`. The key tells the calls of one module apart.
 static ModuleFrame *enter_frame(Decoder *decoder, ModuleFrame *parent, const char *entry,
                                 size_t length) {
-    Program *program = decoder->program;
     const char *path = memchr(entry, ',', length), *end = entry + length;
     while (path && *--end != ',') {
     }
     bool is_module = path && end > path + 1 && strncmp(entry, "_empty_nn_module", 16) != 0;
     if (!is_module || parent->depth == DEEPEST_NESTING)
         return parent;
-    void **slot = map_slot(program->arena, &decoder->frames_by_key, entry, (size_t)(end - entry));
+    void **slot = map_slot(decoder->arena, &decoder->frames_by_key, entry, (size_t)(end - entry));
     if (!*slot) {
         ModuleFrame frame = {.parent = parent, .depth = parent->depth + 1};
-        frame.path = clean_name(program->arena, path + 1, (size_t)(end - path - 1));
-        *slot = arena_copy(program->arena, &frame, sizeof frame);
-        PUSH(program->arena, program->frames, *slot);
+        frame.path = clean_name(decoder->arena, path + 1, (size_t)(end - path - 1));
+        *slot = arena_copy(decoder->arena, &frame, sizeof frame);
+        PUSH(decoder->arena, decoder->model->frames, *slot);
     }
     return *slot;
 }
 
 static ModuleFrame *frame_of(Decoder *decoder, const char *stack) {
-    void **slot = map_name_slot(decoder->program->arena, &decoder->frames_by_stack, stack);
+    void **slot = map_name_slot(decoder->arena, &decoder->frames_by_stack, stack);
     if (*slot)
         return *slot;
-    ModuleFrame *frame = decoder->program->frames.at[0];
+    ModuleFrame *frame = decoder->model->frames.at[0];
     while (*stack) {
         size_t length = strcspn(stack, ";");
         frame = enter_frame(decoder, frame, stack, length);
@@ -54,18 +66,17 @@ static const char *next_segment(Arena *arena, const char **text) {
 }
 
 // `torch.ops.aten.add.Tensor`
-static void decode_target(Arena *arena, const char *target, FxNode *node) {
-    static const char prefix[] = "torch.ops.";
-    if (strncmp(target, prefix, strlen(prefix)) == 0)
-        target += strlen(prefix);
-    node->space = next_segment(arena, &target);
+static void decode_target(Arena *arena, const char *target, ImportStatement *node) {
+    if (after_prefix(target, "torch.ops."))
+        target = after_prefix(target, "torch.ops.");
+    node->domain = next_segment(arena, &target);
     node->op = next_segment(arena, &target);
     node->overload = strcmp(target, "default") == 0 ? "" : next_segment(arena, &target);
 }
 
-static bool decode_args(Namespace *space, const json_t *inputs, FxNode *node) {
+static bool decode_args(Namespace *space, const json_t *inputs, ImportStatement *node) {
     enum { KEYWORD = 2 };
-    Arena *arena = space->program->arena;
+    Arena *arena = space->decoder->arena;
     for (size_t i = 0; i < json_array_size(inputs); i++) {
         const json_t *input = json_array_get(inputs, i);
         const char *name = json_text(input, "name");
@@ -73,19 +84,20 @@ static bool decode_args(Namespace *space, const json_t *inputs, FxNode *node) {
                    .is_keyword = json_integer_value(json_object_get(input, "kind")) == KEYWORD};
         if (!decode_term(space, json_object_get(input, "arg"), &arg.term))
             return false;
+        arg.is_ignorable = arg.term.kind != TERM_VAR && aten_can_drop(NULL, arg.name);
         PUSH(arena, node->args, arg);
     }
     return true;
 }
 
-static bool add_result(Namespace *space, const json_t *tensor, FxNode *node) {
+static bool add_result(Namespace *space, const json_t *tensor, ImportStatement *node) {
     Var *var = define_var(space, tensor, SG_COMPUTED);
     if (var)
-        PUSH(space->program->arena, node->results, var);
+        PUSH(space->decoder->arena, node->results, var);
     return var;
 }
 
-static bool decode_results(Namespace *space, const json_t *outputs, FxNode *node) {
+static bool decode_results(Namespace *space, const json_t *outputs, ImportStatement *node) {
     for (size_t i = 0; i < json_array_size(outputs); i++) {
         const json_t *one = json_object_get(json_array_get(outputs, i), "as_tensor");
         const json_t *list = json_object_get(json_array_get(outputs, i), "as_tensors");
@@ -101,18 +113,18 @@ static bool decode_results(Namespace *space, const json_t *outputs, FxNode *node
 
 // Binds the names in `targets` to the outputs of a nested graph, by position.
 static bool bind_outputs(Namespace *outer, const json_t *targets, Namespace *inner,
-                         const FxNode *region) {
-    Program *program = outer->program;
-    bool no_grad = term_is(&region->args.at->term, "false");
+                         const ImportStatement *region) {
+    Decoder *decoder = outer->decoder;
+    bool no_grad = arg_is(region->args.at, false);
     const json_t *sources = json_object_get(inner->graph, "outputs");
     for (size_t i = 0; i < json_array_size(targets); i++) {
         Term term;
         if (!decode_term(inner, json_array_get(sources, i), &term))
             return false;
         if (no_grad && term.kind == TERM_VAR) {
-            FxNode *detach = fx_node_new(program, region, "detach", term.var, term.var->type);
-            PUSH(program->arena, program->nodes, detach);
+            ImportStatement *detach = node_new(decoder, region, "detach", term.var, term.var->type);
             term.var = detach->results.at[0];
+            functionalize(decoder, detach);
         }
         bind_term(outer, json_array_get(targets, i), term);
     }
@@ -120,43 +132,48 @@ static bool bind_outputs(Namespace *outer, const json_t *targets, Namespace *inn
 }
 
 // The arguments of a region are its settings, then its graph at `graph_at`, then its operands.
-static bool inline_region(Decoder *decoder, Namespace *outer, const json_t *json,
-                          const FxNode *node, size_t graph_at, bool autocast) {
+static bool inline_region(Namespace *outer, const json_t *json, const ImportStatement *node,
+                          size_t graph_at, bool autocast) {
+    Decoder *decoder = outer->decoder;
     const json_t *input = json_array_get(json_object_get(json, "inputs"), graph_at);
     const json_t *nested = json_object_get(json_object_get(input, "arg"), "as_graph");
-    Namespace inner = {.program = outer->program, .graph = json_object_get(nested, "graph")};
+    Namespace inner = {decoder, .graph = json_object_get(nested, "graph")};
     const json_t *params = json_object_get(inner.graph, "inputs");
     if (!inner.graph || graph_at + 1 + json_array_size(params) != node->args.count)
-        return fail_damaged(outer->program, "a nested graph does not match its operands");
+        return fail_damaged(decoder->model, "a nested graph does not match its operands");
     if (decoder->depth == DEEPEST_NESTING)
-        return fail(outer->program->diag, outer->program->source, TAG_LIMIT,
+        return fail(decoder->model->diag, decoder->model->source, TAG_LIMIT,
                     "graphs are nested past the limit of %d", DEEPEST_NESTING);
     for (size_t i = 0; i < json_array_size(params); i++)
         bind_term(&inner, json_array_get(params, i), node->args.at[graph_at + 1 + i].term);
     bool was_autocast = decoder->autocast;
     decoder->autocast = autocast;
     decoder->depth++;
-    bool decoded = decode_graph(decoder, &inner);
+    bool decoded = decode_nodes(&inner);
     decoder->depth--;
     decoder->autocast = was_autocast;
     return decoded && bind_outputs(outer, json_object_get(json, "outputs"), &inner, node);
 }
 
 // Turns the vector for one dimension of a grid to lie along that dimension.
-static Var *add_grid_axis(Program *program, const FxNode *node, size_t number, Var *vector) {
-    const Arg *indexing = fx_node_arg(node, "indexing", strlen("indexing"));
-    Type type = *node->results.at[number]->type;
-    bool swaps = indexing && term_is(&indexing->term, "\"xy\"") && type.dim_count > 1 && number < 2;
+static Var *add_grid_axis(Decoder *decoder, const ImportStatement *node, size_t number,
+                          Var *vector) {
+    const Arg *indexing = node_arg(node, "indexing");
+    TensorType type = *node->results.at[number]->type;
+    bool swaps = indexing && term_is(&indexing->term, VALUE_STRING) &&
+                 strcmp(indexing->term.literal.string, "xy") == 0 && type.dim_count > 1 &&
+                 number < 2;
     for (int dim = 0; dim < type.dim_count; dim++)
         if ((size_t)dim != (swaps ? 1 - number : number))
-            type.sizes[dim] = size_of_number(&program->sizes, 1);
-    FxNode *reshape = fx_node_new(program, node, "reshape", vector, type_intern(program, &type));
-    PUSH(program->arena, program->nodes, reshape);
+            type.sizes[dim] = size_of_number(decoder->model, 1);
+    ImportStatement *reshape =
+        node_new(decoder, node, "reshape", vector, type_intern(decoder->model, &type));
+    functionalize(decoder, reshape);
     return reshape->results.at[0];
 }
 
 // `broadcast_tensors` and `meshgrid` are one `expand` for each of their tensors.
-static bool add_as_expansions(Program *program, const FxNode *node) {
+static bool add_as_expansions(Decoder *decoder, const ImportStatement *node) {
     Terms operands = node->args.count ? term_items(&node->args.at->term) : (Terms){0};
     bool is_grid = strcmp(node->op, "meshgrid") == 0;
     if (!(is_grid || strcmp(node->op, "broadcast_tensors") == 0) ||
@@ -167,51 +184,43 @@ static bool add_as_expansions(Program *program, const FxNode *node) {
             return false;
     for (size_t i = 0; i < operands.count; i++) {
         Var *operand =
-            is_grid ? add_grid_axis(program, node, i, operands.at[i].var) : operands.at[i].var;
-        FxNode *expand = fx_node_new(program, node, "expand", operand, NULL);
+            is_grid ? add_grid_axis(decoder, node, i, operands.at[i].var) : operands.at[i].var;
+        ImportStatement *expand = node_new(decoder, node, "expand", operand, NULL);
         expand->results.at[0] = node->results.at[i];
-        PUSH(program->arena, program->nodes, expand);
+        functionalize(decoder, expand);
     }
     return true;
 }
 
-static bool decode_node(Decoder *decoder, Namespace *space, const json_t *json) {
+static bool decode_node(Namespace *space, const json_t *json) {
     enum { GRAD_GRAPH = 1, AUTOCAST_ENABLED = 2, AUTOCAST_GRAPH = 4 };
-    Program *program = decoder->program;
-    FxNode *node = NEW(program->arena, FxNode);
+    Decoder *decoder = space->decoder;
+    ImportStatement *node = NEW(decoder->arena, ImportStatement);
     node->frame =
         frame_of(decoder, json_text(json_object_get(json, "metadata"), "nn_module_stack"));
-    node->autocast = decoder->autocast;
-    decode_target(program->arena, json_text(json, "target"), node);
-    if (!*node->space || !*node->op)
-        return fail_damaged(program, "a node has no op");
+    decode_target(decoder->arena, json_text(json, "target"), node);
+    if (!*node->domain || !*node->op)
+        return fail_damaged(decoder->model, "a node has no op");
     if (!decode_args(space, json_object_get(json, "inputs"), node))
         return false;
     if (strcmp(node->op, "wrap_with_set_grad_enabled") == 0)
-        return inline_region(decoder, space, json, node, GRAD_GRAPH, decoder->autocast);
+        return inline_region(space, json, node, GRAD_GRAPH, decoder->autocast);
     if (strcmp(node->op, "wrap_with_autocast") == 0 && node->args.count > AUTOCAST_GRAPH)
-        return inline_region(decoder, space, json, node, AUTOCAST_GRAPH,
-                             term_is(&node->args.at[AUTOCAST_ENABLED].term, "true"));
-    if (!decode_results(space, json_object_get(json, "outputs"), node))
-        return false;
-    if (!add_as_expansions(program, node))
-        PUSH(program->arena, program->nodes, node);
-    return true;
+        return inline_region(space, json, node, AUTOCAST_GRAPH,
+                             arg_is(&node->args.at[AUTOCAST_ENABLED], true));
+    if (strcmp(node->op, "_assert_scalar") == 0 && node->args.count &&
+        node->args.at->term.kind == TERM_SIZE)
+        PUSH(decoder->arena, decoder->assertions, node->args.at->term.size);
+    return decode_results(space, json_object_get(json, "outputs"), node) &&
+           (add_as_expansions(decoder, node) || functionalize(decoder, node));
 }
 
-static bool decode_graph(Decoder *decoder, Namespace *space) {
+bool decode_nodes(Namespace *space) {
     const json_t *nodes = json_object_get(space->graph, "nodes");
     if (!json_is_array(nodes))
-        return fail_damaged(space->program, "it has no list of nodes");
+        return fail_damaged(space->decoder->model, "it has no list of nodes");
     for (size_t i = 0; i < json_array_size(nodes); i++)
-        if (!decode_node(decoder, space, json_array_get(nodes, i)))
+        if (!decode_node(space, json_array_get(nodes, i)))
             return false;
     return true;
-}
-
-bool decode_nodes(Namespace *top) {
-    Program *program = top->program;
-    ModuleFrame root = {.path = "", .name = ""};
-    PUSH(program->arena, program->frames, arena_copy(program->arena, &root, sizeof root));
-    return decode_graph(&(Decoder){.program = program}, top);
 }

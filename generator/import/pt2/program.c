@@ -1,71 +1,208 @@
-#include "import/pt2/program.h"
+// The exported program as a whole: its signature, which lists its inputs and outputs, and where the
+// archive has its weights.
+#include "import/pt2/archive.h"
+#include "import/pt2/decoder.h"
+#include "import/pt2/pt2.h"
+#include "syntax/number.h"
 
+#include <stdlib.h>
 #include <string.h>
 
-Terms term_items(Term *term) {
-    return term->kind == TERM_LIST ? (Terms){term->list.at, term->list.count} : (Terms){term, 1};
+#define WEIGHTS_FOLDER "data/weights/"
+#define WEIGHTS_MEMBER WEIGHTS_FOLDER "model_weights_config.json"
+
+enum { SCHEMA_MAJOR = 8 };
+
+// The first input that has a multiple of a symbol as a dimension gives that symbol its hint. With
+// `any`, the symbols of other dimensions are added too, without one.
+static void find_symbols(ImportModel *model, const Var *input, bool any) {
+    for (int dim = 0; dim < input->type->dim_count; dim++) {
+        const SymbolicSize *size = input->type->sizes[dim];
+        bool is_multiple = size->symbols.count == 1 && size->is_product && size->factor > 0;
+        EACH (symbol, size->symbols) {
+            if ((*symbol)->input || !(is_multiple || any))
+                continue;
+            (*symbol)->hint = is_multiple ? size->hint / size->factor : 0;
+            (*symbol)->input = input;
+            (*symbol)->dim = dim;
+            (*symbol)->size.index = (int)model->symbols.count;
+            PUSH(model->arena, model->symbols, *symbol);
+        }
+    }
 }
 
-bool term_is(const Term *term, const char *text) {
-    return term->kind == TERM_TEXT && strcmp(term->text, text) == 0;
+// An argument that is no tensor: a constant, or a number that the export left symbolic.
+static bool decode_number(Namespace *top, json_t *argument) {
+    ImportModel *model = top->decoder->model;
+    json_t *value;
+    Arg arg = {.name = "", .term = literal_term((Value){0})};
+    if (strncmp(json_variant(argument, &value), "as_sym_", 7) == 0) {
+        const char *name = json_text(value, "as_name");
+        arg.name = clean_name(model->arena, name, strlen(name));
+        if (!decode_term(top, argument, &arg.term))
+            return false;
+    }
+    PUSH(model->arena, top->decoder->arguments, arg);
+    return true;
 }
 
-const Type *type_intern(Program *program, const Type *type) {
-    return map_intern(program->arena, &program->types, type, sizeof *type);
+static bool decode_input(Namespace *top, json_t *spec, Map *by_name) {
+    ImportModel *model = top->decoder->model;
+    json_t *fields, *tensor;
+    const char *kind = json_variant(spec, &fields);
+    bool is_user = strcmp(kind, "user_input") == 0;
+    tensor = json_object_get(fields, "arg");
+    if (is_user)
+        tensor = json_object_get(tensor, "as_tensor");
+    const char *name = is_user ? json_text(tensor, "name")
+                               : json_text(fields, arena_format(model->arena, "%s_name", kind));
+    if ((is_user && !tensor) || strcmp(kind, "constant_input") == 0)
+        return decode_number(top, json_object_get(fields, "arg"));
+    if (!*name || strcmp(kind, "custom_obj") == 0)
+        return true; // not a tensor
+    Var *var = define_var(top, tensor, is_user ? SG_INPUT : SG_PARAM);
+    if (!var)
+        return false;
+    var->name = clean_name(model->arena, name, strlen(name));
+    var->frozen = !is_user && strcmp(kind, "parameter") != 0;
+    var->differentiable = !var->frozen && sg_dtype_is_float(var->type->dtype);
+    *map_name_slot(model->arena, &by_name[is_user], name) = var;
+    PUSH(model->arena, model->inputs, var);
+    if (is_user)
+        PUSH(model->arena, top->decoder->arguments,
+             (Arg){.name = var->name, .term = var_term(var)});
+    find_symbols(model, var, false);
+    return true;
 }
 
-const Type *type_with_dtype(Program *program, const Type *type, sg_dtype dtype) {
-    Type changed = *type;
-    changed.dtype = dtype;
-    return type_intern(program, &changed);
+// A graph without writes in place returns each buffer or input that it changes.
+static bool decode_update(ImportModel *model, const json_t *fields, Term value,
+                          const Map *by_name) {
+    Var *target = map_find_name(&by_name[true], json_text(fields, "user_input_name"));
+    if (!target)
+        target = map_find_name(&by_name[false], json_text(fields, "buffer_name"));
+    if (!target)
+        target = map_find_name(&by_name[false], json_text(fields, "parameter_name"));
+    if (!target || value.kind != TERM_VAR)
+        return fail_damaged(model, "an output changes no known tensor");
+    target->update = value.var;
+    return true;
 }
 
-Var *var_new(Program *program, const Type *type, sg_role role) {
-    Var *var = NEW(program->arena, Var);
-    *var = (Var){.type = type, .role = role, .same = var, .value = var, .storage = var};
-    return var;
+static bool decode_outputs(Namespace *top, const json_t *specs, const Map *by_name) {
+    ImportModel *model = top->decoder->model;
+    const json_t *outputs = json_object_get(top->graph, "outputs");
+    size_t number = 0;
+    for (size_t i = 0; i < json_array_size(specs); i++) {
+        json_t *fields;
+        const char *kind = json_variant(json_array_get(specs, i), &fields);
+        Term term;
+        if (strcmp(kind, "token") == 0)
+            continue;
+        if (!decode_term(top, json_array_get(outputs, i), &term))
+            return false;
+        if (strstr(kind, "_mutation")) {
+            if (!decode_update(model, fields, term, by_name))
+                return false;
+            continue;
+        }
+        const char *name = arena_format(model->arena, "output.%zu", number++);
+        if (term.kind == TERM_VAR)
+            PUSH(model->arena, model->outputs, (ImportOutput){name, term.var});
+    }
+    return model->outputs.count ||
+           fail(model->diag, model->source, TAG_UNSUPPORTED, "the model returns no tensor");
 }
 
-FxNode *fx_node_new(Program *program, const FxNode *cause, const char *op, Var *self,
-                    const Type *type) {
-    FxNode *node = NEW(program->arena, FxNode);
-    *node = (FxNode){.space = "aten", .op = op, .overload = "", .frame = cause->frame};
-    node->reads_stale = cause->reads_stale;
-    PUSH(program->arena, node->args, (Arg){.name = "self", .term = var_term(self)});
-    PUSH(program->arena, node->results, var_new(program, type, SG_COMPUTED));
-    return node;
+static bool check_version(const ImportModel *model, const json_t *program) {
+    const json_t *major = json_object_get(json_object_get(program, "schema_version"), "major");
+    if (!json_is_integer(major))
+        return fail_damaged(model, "it has no schema version");
+    if (json_integer_value(major) == SCHEMA_MAJOR)
+        return true;
+    fail(model->diag, model->source, TAG_UNSUPPORTED,
+         "the export has schema version %lld, and shardgen reads version %d",
+         (long long)json_integer_value(major), SCHEMA_MAJOR);
+    return diag_help(model->diag, json_integer_value(major) > SCHEMA_MAJOR
+                                      ? "upgrade shardgen"
+                                      : "export it again with a newer PyTorch");
 }
 
-const Arg *fx_node_arg(const FxNode *node, const char *name, size_t length) {
-    EACH (arg, node->args)
-        if (strncmp(arg->name, name, length) == 0 && !arg->name[length])
-            return arg;
-    return NULL;
+// A plan's inputs are tensors, so a number that the caller passes stays as it was, unless it is
+// also the size of one. Its symbol gets its hint, for the guards.
+static void fix_numbers(const Decoder *decoder) {
+    const ImportModel *model = decoder->model;
+    EACH (arg, decoder->arguments) {
+        const SymbolicSize *size = arg->term.kind == TERM_SIZE ? arg->term.size : NULL;
+        Symbol *symbol = size && size->symbols.count == 1 ? size->symbols.at[0] : NULL;
+        if (!symbol || symbol->input)
+            continue;
+        symbol->hint = size->is_product && size->factor == 1 ? size->hint : 0;
+        Value value;
+        size_value(size, &value);
+        warn(model->diag, model->source, TAG_UNSUPPORTED,
+             "the number `%s` cannot vary at run time, so it stays %s as in the example inputs",
+             arg->name, value_text(model->arena, value));
+        diag_help(model->diag, "to let it vary, pass it as a tensor, or take it from one's size");
+    }
 }
 
-Var *fx_node_self(const FxNode *node) {
-    return node->args.count && node->args.at->term.kind == TERM_VAR ? node->args.at->term.var
-                                                                    : NULL;
+static bool decode_program(Decoder *decoder, const json_t *program) {
+    ImportModel *model = decoder->model;
+    if (!check_version(model, program))
+        return false;
+    const json_t *module = json_object_get(program, "graph_module");
+    const json_t *signature = json_object_get(module, "signature");
+    const json_t *inputs = json_object_get(signature, "input_specs");
+    const json_t *outputs = json_object_get(signature, "output_specs");
+    if (!json_is_array(inputs) || !json_is_array(outputs))
+        return fail_damaged(model, "it has no signature");
+    Namespace top = {decoder, .graph = json_object_get(module, "graph")};
+    Map by_name[2] = {0}; // what the model holds, and what its caller passes
+    for (size_t i = 0; i < json_array_size(inputs); i++)
+        if (!decode_input(&top, json_array_get(inputs, i), by_name))
+            return false;
+    EACH (input, model->inputs)
+        find_symbols(model, *input, true);
+    if (!decode_nodes(&top) || !decode_outputs(&top, outputs, by_name) ||
+        !functionalize_outputs(decoder))
+        return false;
+    fix_numbers(decoder);
+    decode_guards(decoder, program);
+    return true;
 }
 
-const char *fx_node_text(Arena *arena, const FxNode *node) {
-    const char *target = arena_format(arena, "`%s.%s%s%s`", node->space, node->op,
-                                      *node->overload ? "." : "", node->overload);
-    return node->frame->parent ? arena_format(arena, "%s in module `%s`", target, node->frame->path)
-                               : arena_format(arena, "%s in the root module", target);
+// A parameter's storage is its member of the archive, and its offset, shape and strides in that.
+static bool decode_storage(ImportModel *model, const Archive *archive) {
+    if (!model_may_have_ties(model) || !archive_member_size(archive, WEIGHTS_MEMBER))
+        return true;
+    json_t *weights = archive_read_json(archive, WEIGHTS_MEMBER);
+    if (!weights)
+        return false;
+    EACH (input, model->inputs) {
+        const json_t *entry = json_object_get(json_object_get(weights, "config"), (*input)->name);
+        const char *member = json_text(entry, "path_name");
+        if ((*input)->role != SG_PARAM || !*member ||
+            !archive_member_size(archive, arena_format(model->arena, WEIGHTS_FOLDER "%s", member)))
+            continue;
+        char *meta =
+            json_dumps(json_object_get(entry, "tensor_meta"), JSON_COMPACT | JSON_SORT_KEYS);
+        (*input)->storage = meta ? arena_format(model->arena, "%s %s", member, meta) : NULL;
+        free(meta);
+    }
+    json_decref(weights);
+    return true;
 }
 
-bool fail_damaged(const Program *program, const char *format, ...) {
-    va_list args;
-    va_start(args, format);
-    const char *detail = arena_vformat(program->arena, format, args);
-    va_end(args);
-    return fail(program->diag, program->source, TAG_SYNTAX, "the exported graph is damaged: %s",
-                detail);
-}
-
-bool fail_aliased(const Program *program, const char *subject) {
-    fail(program->diag, program->source, TAG_UNSUPPORTED,
-         "%s a tensor that was written in place through another view", subject);
-    return diag_help(program->diag, HOW_TO_DECOMPOSE);
+bool pt2_decode(ImportModel *model, Source wanted_at) {
+    model->default_domain = "aten";
+    Decoder decoder = {model, model->arena, .key.arena = model->arena};
+    Archive archive = {.arena = model->arena, .diag = model->diag, .source = model->source};
+    json_t *program =
+        archive_open(&archive, wanted_at) ? archive_read_json(&archive, GRAPH_MEMBER) : NULL;
+    bool ok = program && decode_program(&decoder, program);
+    json_decref(program);
+    ok = ok && decode_storage(model, &archive);
+    archive_close(&archive);
+    return ok;
 }

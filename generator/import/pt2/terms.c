@@ -1,10 +1,9 @@
-#include "import/pt2/terms.h"
+// The arguments, sizes and tensor types of one exported graph.
+#include "base/words.h"
+#include "import/pt2/decoder.h"
 
-#include <inttypes.h>
-#include <stdlib.h>
+#include <math.h>
 #include <string.h>
-
-enum { LONGEST_NAME = 900 }; // YAML allows a key 1,024 characters
 
 const char *json_text(const json_t *object, const char *key) {
     const char *text = json_string_value(json_object_get(object, key));
@@ -17,16 +16,6 @@ const char *json_variant(json_t *object, json_t **value) {
     return first ? json_object_iter_key(first) : "";
 }
 
-const char *clean_name(Arena *arena, const char *text, size_t length) {
-    while (length > LONGEST_NAME || (text[length] & 0xc0) == 0x80)
-        length--;
-    char *name = arena_string(arena, text, length);
-    for (char *at = name; *at; at++)
-        if ((unsigned char)*at < ' ' || strchr("`~\"\x7f", *at))
-            *at = '_';
-    return name;
-}
-
 // SG_DTYPE_COUNT for a type that plans lack. The numbers are those of the export's schema.
 static sg_dtype dtype_numbered(const json_t *number) {
     static const unsigned char numbers[SG_DTYPE_COUNT] = {8, 7, 6, 13, 29, 30, 5, 4, 3, 2, 1, 12};
@@ -36,95 +25,113 @@ static sg_dtype dtype_numbered(const json_t *number) {
     return (sg_dtype)dtype;
 }
 
-// The shortest text that gives the same number and is not taken for an integer.
-static const char *real_text(Arena *arena, double real) {
-    const char *text = NULL;
-    for (int digits = 15; !text || strtod(text, NULL) != real; digits++)
-        text = arena_format(arena, "%.*g", digits, real);
-    return strpbrk(text, ".e") ? text : arena_format(arena, "%s.0", text);
-}
-
-static const char *float_text(Arena *arena, const json_t *value) {
+// JSON has no infinities, so they are words.
+static double decode_float(const json_t *value) {
     const char *word = json_string_value(value);
     if (!word)
-        return real_text(arena, json_number_value(value));
-    return strcmp(word, "Infinity") == 0 ? "inf" : strcmp(word, "-Infinity") == 0 ? "-inf" : "nan";
+        return json_number_value(value);
+    return !strcmp(word, "Infinity") ? INFINITY : !strcmp(word, "-Infinity") ? -INFINITY : NAN;
 }
 
-static const char *integer_text(Arena *arena, int64_t integer) {
-    // A minus sign is an operator, and this number has no opposite.
-    return integer == INT64_MIN ? "-9223372036854775807 - 1"
-                                : arena_format(arena, "%" PRId64, integer);
+// `kind` may be in the plural.
+static Term decode_literal(Arena *arena, const char *kind, const json_t *json) {
+    Value value = {0};
+    if (after_prefix(kind, "as_int") && json_is_integer(json))
+        value = (Value){VALUE_INT, .integer = json_integer_value(json)};
+    else if (after_prefix(kind, "as_float") && (json_is_number(json) || json_is_string(json)))
+        value = (Value){VALUE_REAL, .real = decode_float(json)};
+    else if (after_prefix(kind, "as_bool") && json_is_boolean(json))
+        value = (Value){VALUE_BOOL, .integer = json_is_true(json)};
+    else if (after_prefix(kind, "as_string") && json_is_string(json))
+        value = (Value){VALUE_STRING, .string = clean_name(arena, json_string_value(json),
+                                                           json_string_length(json))};
+    else if (after_prefix(kind, "as_scalar_type") && dtype_numbered(json) != SG_DTYPE_COUNT)
+        value = (Value){VALUE_STRING, .string = sg_dtype_name(dtype_numbered(json))};
+    else if (!has_word("as_none as_device as_layout as_memory_format", ' ', kind))
+        return (Term){.kind = TERM_OPAQUE};
+    return literal_term(value);
 }
 
-static bool starts(const char *text, const char *prefix) {
-    return strncmp(text, prefix, strlen(prefix)) == 0;
+static bool calls(const Expr *expr, const char *function) {
+    return expr->kind == EXPR_CALL && strcmp(expr->name, function) == 0;
 }
 
-// `kind` may be in the plural. What no plan can say is spelled so that it does not parse.
-static const char *literal_text(Arena *arena, const char *kind, const json_t *value) {
-    if (starts(kind, "as_int") && json_is_integer(value))
-        return integer_text(arena, json_integer_value(value));
-    if (starts(kind, "as_float") && (json_is_number(value) || json_is_string(value)))
-        return float_text(arena, value);
-    if (starts(kind, "as_bool") && json_is_boolean(value))
-        return json_is_true(value) ? "true" : "false";
-    if (starts(kind, "as_string") && json_is_string(value))
-        return arena_format(arena, "\"%s\"",
-                            clean_name(arena, json_string_value(value), json_string_length(value)));
-    if (starts(kind, "as_scalar_type") && dtype_numbered(value) != SG_DTYPE_COUNT)
-        return arena_format(arena, "\"%s\"", sg_dtype_name(dtype_numbered(value)));
-    bool ignored = starts(kind, "as_none") || starts(kind, "as_device") ||
-                   starts(kind, "as_layout") || starts(kind, "as_memory_format");
-    return ignored ? "None" : "?";
+// An `srepr` has calls only, so this goes no deeper than brackets may nest.
+static void collect_symbols(Decoder *decoder, const Expr *expr, SymbolicSize *size) {
+    const Value *first = expr->operands.count ? &expr->operands.at[0]->literal : NULL;
+    if (calls(expr, "Symbol") && first && first->kind == VALUE_STRING) {
+        void **symbol = map_name_slot(decoder->arena, &decoder->symbols, first->string);
+        if (!*symbol)
+            *symbol = arena_copy(decoder->arena, &(Symbol){.id = first->string}, sizeof(Symbol));
+        PUSH(decoder->arena, size->symbols, *symbol);
+    } else if (calls(expr, "Integer")) {
+        size->factor = first && first->kind == VALUE_INT ? first->integer : 0;
+    } else {
+        size->is_product &= calls(expr, "Mul");
+        for (size_t i = 0; expr->kind == EXPR_CALL && i < expr->operands.count; i++)
+            collect_symbols(decoder, expr->operands.at[i], size);
+    }
 }
 
-// NULL when it is malformed.
-static const SymbolicSize *decode_size(Program *program, json_t *json) {
+// A symbolic one is sympy's `srepr`, such as `Mul(Integer(6), Symbol('s77'))`. That is Python, and
+// within the plan language's part of it. NULL when it is malformed.
+static const SymbolicSize *decode_size(Decoder *decoder, json_t *json) {
+    Arena *arena = decoder->arena;
     json_t *value, *hint;
-    const char *kind = json_variant(json, &value);
-    if (strcmp(kind, "as_int") == 0 && json_is_integer(value))
-        return size_of_number(&program->sizes, json_integer_value(value));
-    kind = json_variant(json_object_get(value, "hint"), &hint);
-    SymbolicSize hints = {.hint = json_integer_value(hint), .from_data = !hint};
-    if (hint && strcmp(kind, "as_int") != 0)
-        hints.real_hint = literal_text(program->arena, kind, hint);
-    return size_of_expression(&program->sizes, json_text(value, "expr_str"), hints);
+    if (strcmp(json_variant(json, &value), "as_int") == 0 && json_is_integer(value))
+        return size_of_number(decoder->model, json_integer_value(value));
+    const char *text = json_text(value, "expr_str");
+    void **slot = map_name_slot(arena, &decoder->sizes, text);
+    const Expr *expr =
+        *slot ? NULL : parse_expression(arena, &(Diag){.arena = arena}, text, NOWHERE);
+    if (!expr)
+        return *slot;
+    const char *kind = json_variant(json_object_get(value, "hint"), &hint);
+    SymbolicSize size = {arena_string(arena, text, strlen(text)), json_integer_value(hint),
+                         .from_data = !hint, .factor = 1};
+    Term real = decode_literal(arena, kind, hint);
+    if (term_is(&real, VALUE_REAL) || term_is(&real, VALUE_BOOL))
+        size.real_hint = real.literal;
+    else if (hint && !term_is(&real, VALUE_INT))
+        return NULL;
+    size.is_product = !size.real_hint.kind;
+    collect_symbols(decoder, expr, &size);
+    return *slot = arena_copy(arena, &size, sizeof size);
 }
 
-static const Type *decode_type(Program *program, const json_t *meta) {
+static const TensorType *decode_type(Decoder *decoder, const json_t *meta) {
     const json_t *sizes = json_object_get(meta, "sizes");
-    Type type = {.dtype = dtype_numbered(json_object_get(meta, "dtype"))};
+    TensorType type = {.dtype = dtype_numbered(json_object_get(meta, "dtype"))};
     if (!json_is_array(sizes))
         return NULL;
     if (type.dtype == SG_DTYPE_COUNT)
-        type = (Type){.problem = "has an element type that plans lack"};
+        type = (TensorType){.problem = "has an element type that plans lack"};
     if (json_array_size(sizes) > SG_MAX_DIMS)
         type.problem = "has more than the limit of 8 dimensions";
     else
         type.dim_count = (int)json_array_size(sizes);
     for (int dim = 0; dim < type.dim_count; dim++) {
-        const SymbolicSize *size = decode_size(program, json_array_get(sizes, (size_t)dim));
-        if (!size || size->real_hint || size->hint < 0)
+        const SymbolicSize *size = decode_size(decoder, json_array_get(sizes, (size_t)dim));
+        if (!size || size->real_hint.kind || size->hint < 0)
             return NULL;
         if (size->from_data)
             type.problem = "has a size that depends on data";
         type.sizes[dim] = size;
     }
-    return type_intern(program, &type);
+    return type_intern(decoder->model, &type);
 }
 
-static uint64_t hash_strides(Program *program, const json_t *strides) {
+static uint64_t hash_strides(Decoder *decoder, const json_t *strides) {
     int64_t hints[SG_MAX_DIMS] = {0};
     for (size_t dim = 0; dim < SG_MAX_DIMS && dim < json_array_size(strides); dim++) {
-        const SymbolicSize *stride = decode_size(program, json_array_get(strides, dim));
+        const SymbolicSize *stride = decode_size(decoder, json_array_get(strides, dim));
         hints[dim] = stride ? stride->hint : 0;
     }
     return hash_bytes(hints, sizeof hints);
 }
 
 static void bind_name(Namespace *space, const char *name, Term term) {
-    Arena *arena = space->program->arena;
+    Arena *arena = space->decoder->arena;
     *map_name_slot(arena, &space->terms, name) = arena_copy(arena, &term, sizeof term);
 }
 
@@ -137,13 +144,14 @@ void bind_term(Namespace *space, json_t *argument, Term term) {
 Var *define_var(Namespace *space, const json_t *tensor, sg_role role) {
     const char *name = json_text(tensor, "name");
     const json_t *meta = json_object_get(json_object_get(space->graph, "tensor_values"), name);
-    const Type *type = decode_type(space->program, meta);
+    const TensorType *type = decode_type(space->decoder, meta);
     if (!type) {
-        fail_damaged(space->program, "`%.100s` has no valid shape", name);
+        fail_damaged(space->decoder->model, "`%.100s` has no valid shape", name);
         return NULL;
     }
-    Var *var = var_new(space->program, type, role);
-    var->strides = hash_strides(space->program, json_object_get(meta, "strides"));
+    Var *var = var_new(space->decoder->model, type, role);
+    set_strides(space->decoder, var,
+                hash_strides(space->decoder, json_object_get(meta, "strides")));
     bind_name(space, name, var_term(var));
     return var;
 }
@@ -156,26 +164,26 @@ static bool decode_symbolic(Namespace *space, const char *name, Term *term) {
         entry = json_object_get(json_object_get(space->graph, tables[i]), name);
     const char *kind = json_variant(entry, &value);
     if (value && strcmp(kind, "as_expr") != 0) {
-        *term = text_term(literal_text(space->program->arena, kind, value));
+        *term = decode_literal(space->decoder->arena, kind, value);
         return true;
     }
-    *term = (Term){.kind = TERM_SIZE, .size = decode_size(space->program, entry)};
-    return term->size || fail_damaged(space->program, "`%.100s` has no valid value", name);
+    *term = (Term){.kind = TERM_SIZE, .size = decode_size(space->decoder, entry)};
+    return term->size || fail_damaged(space->decoder->model, "`%.100s` has no valid value", name);
 }
 
 static bool decode_item(Namespace *space, const char *kind, json_t *value, Term *term) {
-    if (starts(kind, "as_optional_tensor") || starts(kind, "as_sym_"))
+    if (after_prefix(kind, "as_optional_tensor") || after_prefix(kind, "as_sym_"))
         kind = json_variant(value, &value);
-    if (starts(kind, "as_name") && json_is_string(value))
+    if (after_prefix(kind, "as_name") && json_is_string(value))
         return decode_symbolic(space, json_string_value(value), term);
-    if (!starts(kind, "as_tensor")) {
-        *term = text_term(literal_text(space->program->arena, kind, value));
+    if (!after_prefix(kind, "as_tensor")) {
+        *term = decode_literal(space->decoder->arena, kind, value);
         return true;
     }
     const char *name = json_text(value, "name");
     const Term *bound = map_find_name(&space->terms, name);
     if (!bound || bound->kind != TERM_VAR)
-        return fail_damaged(space->program, "`%.100s` is read before it is computed", name);
+        return fail_damaged(space->decoder->model, "`%.100s` is read before it is computed", name);
     *term = *bound;
     return true;
 }
@@ -187,9 +195,9 @@ bool decode_term(Namespace *space, json_t *argument, Term *term) {
         return decode_item(space, kind, value, term);
     size_t count = json_array_size(value);
     *term =
-        (Term){.kind = TERM_LIST, .list = {NEW_ARRAY(space->program->arena, Term, count), count}};
+        (Term){.kind = TERM_LIST, .items = {NEW_ARRAY(space->decoder->arena, Term, count), count}};
     for (size_t i = 0; i < count; i++)
-        if (!decode_item(space, kind, json_array_get(value, i), &term->list.at[i]))
+        if (!decode_item(space, kind, json_array_get(value, i), &term->items.at[i]))
             return false;
     return true;
 }

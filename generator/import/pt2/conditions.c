@@ -1,10 +1,16 @@
-// Precedence climbing over the two notations in which an export states conditions.
-#include "import/pt2/condition.h"
-#include "syntax/lexer.h"
-
+// An export's guards: its symbols' bounds, its `guards_code` and its assertions. They come in two
+// notations, which one precedence-climbing parser reads into postfix code:
+//
+//     L['x'].size()[0] % 2 == 0                                   Python
+//     Equality(Mod(Symbol('s77'), Integer(2)), Integer(0))        sympy's `srepr`
+//     PUSH_SYMBOL, PUSH_NUMBER 2, DO_MODULO, PUSH_NUMBER 0, DO_EQUAL
 #include "base/words.h"
+#include "import/pt2/decoder.h"
+#include "syntax/lexer.h"
+#include "syntax/number.h"
 
 #include <ctype.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -42,8 +48,8 @@ static const struct {
 
 typedef struct ConditionParser {
     Arena *arena;
-    const Program *program;
-    const Map *arguments;
+    const Decoder *decoder;
+    const Map *arguments; // the decoder's, by name
     Lexer lexer;
     Token token;
     const char *word; // the token's text
@@ -57,7 +63,7 @@ static void advance(ConditionParser *parser) {
     text_add(&parser->shown, parser->word);
     parser->token = lexer_next(&parser->lexer);
     text_add(&parser->shown, parser->token.kind && parser->token.text > end ? " " : "");
-    parser->word = arena_string(parser->program->arena, parser->token.text, parser->token.length);
+    parser->word = arena_string(parser->arena, parser->token.text, parser->token.length);
 }
 
 static bool accept(ConditionParser *parser, const char *word) {
@@ -79,12 +85,12 @@ static bool emit_size(ConditionParser *parser, const SymbolicSize *size, size_t 
     parser->shown.count = start;
     if (symbol && symbol->input && size->is_product && size->factor > 0) {
         if (size->factor == 1)
-            text_add(&parser->shown, symbol->name);
+            text_add(&parser->shown, SYMBOL_MARK);
         else
-            text_format(&parser->shown, "(%lld * %s)", (long long)size->factor, symbol->name);
-        emit(parser, (Instruction){PUSH_SYMBOL, (double)size->factor, symbol->index});
+            text_format(&parser->shown, "(%" PRId64 " * " SYMBOL_MARK ")", size->factor);
+        emit(parser, (Instruction){PUSH_SYMBOL, (double)size->factor, (size_t)symbol->size.index});
     } else {
-        double hint = size->real_hint ? strtod(size->real_hint, NULL) : (double)size->hint;
+        double hint = size->real_hint.kind ? value_real(size->real_hint) : (double)size->hint;
         text_format(&parser->shown, "%.15g", hint);
         emit(parser, (Instruction){PUSH_NUMBER, .number = hint});
     }
@@ -95,9 +101,9 @@ static bool emit_size(ConditionParser *parser, const SymbolicSize *size, size_t 
 // `Symbol('s77', positive=True)`, from its first argument on.
 static bool parse_symbol(ConditionParser *parser, size_t start) {
     const Token *id = &parser->token;
-    Symbol *symbol = id->kind == TOKEN_STRING ? map_find(&parser->program->sizes.symbols_by_id,
-                                                         id->text + 1, id->length - 2)
-                                              : NULL;
+    Symbol *symbol = id->kind == TOKEN_STRING
+                         ? map_find(&parser->decoder->symbols, id->text + 1, id->length - 2)
+                         : NULL;
     while (parser->token.kind && !accept(parser, ")"))
         advance(parser);
     return symbol && symbol->hint > 0 &&
@@ -115,7 +121,7 @@ static const Arg *find_argument(const ConditionParser *parser, const char *path,
                                 size_t first_length) {
     if (strncmp(path, "flat_args_", first_length + 1) == 0) {
         size_t index = strtoul(path + first_length + 1, NULL, 10);
-        return index < parser->program->arguments.count ? &parser->program->arguments.at[index]
+        return index < parser->decoder->arguments.count ? &parser->decoder->arguments.at[index]
                                                         : NULL;
     }
     const Arg *arg = map_find_name(parser->arguments, path);
@@ -125,7 +131,7 @@ static const Arg *find_argument(const ConditionParser *parser, const char *path,
 
 // `L['batch'].ids[0].size()[1]` or `L['n']`, after the `L`.
 static bool parse_argument(ConditionParser *parser, size_t start) {
-    Text path = {.arena = parser->program->arena};
+    Text path = {.arena = parser->arena};
     size_t first_length = 0;
     for (bool is_key; (is_key = accept(parser, "[")) || accept(parser, ".");) {
         size_t quotes = parser->token.kind == TOKEN_STRING;
@@ -152,7 +158,7 @@ static bool parse_argument(ConditionParser *parser, size_t start) {
     if (!accept(parser, ")") || !accept(parser, "[") || parser->token.kind != TOKEN_INTEGER)
         return false;
     long dim = strtol(parser->word, NULL, 10);
-    const Type *type = arg->term.var->type;
+    const TensorType *type = arg->term.var->type;
     advance(parser);
     return accept(parser, "]") && dim < type->dim_count &&
            emit_size(parser, type->sizes[dim], start);
@@ -218,18 +224,55 @@ static bool parse_above(ConditionParser *parser, int precedence) {
     return true;
 }
 
-bool condition_parse(Arena *arena, const Program *program, const Map *arguments, const char *text,
-                     Condition *condition) {
-    *condition = (Condition){0};
+static void add_guard(Decoder *decoder, const Map *arguments, const char *text) {
+    Arena *arena = decoder->arena;
+    Condition guard = {.original = clean_name(arena, text, strlen(text))};
     ConditionParser parser = {arena,
-                              program,
+                              decoder,
                               arguments,
                               {text, NOWHERE},
                               .word = "",
                               .shown.arena = arena,
-                              .condition = condition};
+                              .condition = &guard};
     advance(&parser);
-    bool parsed = parse_above(&parser, 0) && parser.token.kind == TOKEN_END;
-    condition->text = text_string(&parser.shown);
-    return parsed;
+    if (!parse_above(&parser, 0) || parser.token.kind != TOKEN_END)
+        guard.code.count = 0;
+    guard.text = text_string(&parser.shown);
+    PUSH(arena, decoder->model->guards, guard);
+}
+
+static bool is_about_data(const SymbolicSize *size) {
+    EACH (symbol, size->symbols)
+        if (!(*symbol)->input && !(*symbol)->hint)
+            return true;
+    return false;
+}
+
+void decode_guards(Decoder *decoder, const json_t *program) {
+    Arena *arena = decoder->arena;
+    Map arguments = {0};
+    EACH (arg, decoder->arguments)
+        *map_name_slot(arena, &arguments, arg->name) = arg;
+    EACH (each, decoder->model->symbols) {
+        Symbol *symbol = *each;
+        const json_t *range =
+            json_object_get(json_object_get(program, "range_constraints"), symbol->id);
+        int64_t lower = json_integer_value(json_object_get(range, "min_val"));
+        symbol->upper = json_integer_value(json_object_get(range, "max_val"));
+        // PyTorch traces every size as if it were at least 2, yet runs the export on smaller ones.
+        if (symbol->hint > 0 && lower > 2)
+            add_guard(decoder, &arguments,
+                      arena_format(arena, "Symbol('%s') >= %" PRId64, symbol->id, lower));
+        if (symbol->hint > 0 && symbol->upper > 0)
+            add_guard(decoder, &arguments,
+                      arena_format(arena, "Symbol('%s') <= %" PRId64, symbol->id, symbol->upper));
+    }
+    const json_t *codes = json_object_get(program, "guards_code");
+    for (size_t i = 0; i < json_array_size(codes); i++) {
+        const char *code = json_string_value(json_array_get(codes, i));
+        add_guard(decoder, &arguments, code ? code : "");
+    }
+    EACH (assertion, decoder->assertions)
+        if ((*assertion)->text && !is_about_data(*assertion))
+            add_guard(decoder, &arguments, (*assertion)->text);
 }

@@ -1,7 +1,9 @@
 // A condition on an export's sizes, and whether it holds for every value that they may take.
 #pragma once
 
-#include "import/pt2/program.h"
+#include "base/vec.h"
+
+#include <stdint.h>
 
 // Of brackets and operators. Each level leaves at most one value waiting.
 enum { DEEPEST_CONDITION = 128 };
@@ -41,18 +43,17 @@ typedef enum Operation {
 typedef struct Instruction {
     Operation operation;
     double number; // or the factor of the symbol
-    size_t symbol; // by Symbol.index
+    size_t symbol; // in ImportModel.symbols
 } Instruction;
 
-typedef struct Condition {
-    const char *text;      // with the plan's names for sizes
-    VEC(Instruction) code; // in postfix order
-} Condition;
+// In a condition's text, where the symbol of the next PUSH_SYMBOL goes once it has a name.
+#define SYMBOL_MARK "$"
 
-// `text` is Python, as in `L['x'].size()[0] % 2 == 0`, or sympy's `srepr`. `arguments` has the
-// program's Args by name. False when it has something that is not understood.
-bool condition_parse(Arena *arena, const Program *program, const Map *arguments, const char *text,
-                     Condition *condition);
+typedef struct Condition {
+    const char *original;  // as the file has it
+    const char *text;      // for users
+    VEC(Instruction) code; // in postfix order; empty if the decoder did not understand it
+} Condition;
 
 // A symbol is `step` times any number from `first` to `last`: the same number as its `leader`,
 // whose bounds count, and which is itself unless both follow one run-time size.
@@ -63,6 +64,6 @@ typedef struct SizeChoices {
 
 typedef enum Truth { ALWAYS, NOT_ALWAYS, UNDECIDED } Truth;
 
-// `symbols` is by Symbol.index. After NOT_ALWAYS, each one's `first` gives a case that fails. The
-// work is taken from `budget`, and the answer is UNDECIDED once that is spent.
+// `symbols` has one for each symbol. After NOT_ALWAYS, each one's `first` gives a case that fails.
+// The work is taken from `budget`, and the answer is UNDECIDED once that is spent.
 Truth condition_holds(const Condition *condition, SizeChoices *symbols, int64_t *budget);

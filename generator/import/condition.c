@@ -1,8 +1,9 @@
-// ValueBounds arithmetic, with bisection where that cannot tell. `n >= 4` on 4..64 is [1, 1] at
-// once; `n != 5` is [0, 1] there, so the range is halved until 5 stands alone.
-#include "import/pt2/condition.h"
+// Interval arithmetic, with bisection where that cannot tell. A truth value is 0 or 1. On 4..64,
+// `n >= 4` is [1, 1] at once; `n != 5` is [0, 1], so the range is halved until 5 stands alone.
+#include "import/condition.h"
 
 #include <math.h>
+#include <stdbool.h>
 
 typedef struct ValueBounds {
     double low, high;
@@ -60,7 +61,7 @@ static double apply(Operation operation, double a, double b) {
 }
 
 // Most operations are monotone in each operand, and so have their extremes at the corners.
-static ValueBounds apply_to_spans(Operation operation, ValueBounds a, ValueBounds b) {
+static ValueBounds apply_to_bounds(Operation operation, ValueBounds a, ValueBounds b) {
     const ValueBounds any = {-INFINITY, INFINITY};
     bool divides = operation == DO_DIVIDE || operation == DO_FLOOR_DIVIDE;
     if (a.low != a.high || b.low != b.high) {
@@ -71,14 +72,14 @@ static ValueBounds apply_to_spans(Operation operation, ValueBounds a, ValueBound
             b.low <= a.high)
             return (ValueBounds){0, 1};
     }
-    ValueBounds span = {INFINITY, -INFINITY};
+    ValueBounds result = {INFINITY, -INFINITY};
     for (int corner = 0; corner < 4; corner++) {
         double x = apply(operation, corner & 1 ? a.high : a.low, corner & 2 ? b.high : b.low);
         if (isnan(x))
             return any;
-        span = (ValueBounds){fmin(span.low, x), fmax(span.high, x)};
+        result = (ValueBounds){fmin(result.low, x), fmax(result.high, x)};
     }
-    return span;
+    return result;
 }
 
 static Truth decide(const Condition *condition, SizeChoices *symbols, ValueBounds *stack,
@@ -101,7 +102,7 @@ static Truth decide(const Condition *condition, SizeChoices *symbols, ValueBound
         } else {
             ValueBounds b = stack[depth - 1];
             depth -= operation < DO_NOTHING;
-            stack[depth - 1] = apply_to_spans(operation, stack[depth - 1], b);
+            stack[depth - 1] = apply_to_bounds(operation, stack[depth - 1], b);
         }
     }
     if (stack->low > 0)

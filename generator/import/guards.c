@@ -1,0 +1,162 @@
+// The sizes for which an export holds. It has only the branches that the example inputs took, and
+// says where those are right in its guards.
+//
+// A run-time size takes every multiple of its `multiple_of` up to its `max`, so the guards must
+// hold on all of those. With a hint of 8 and the guards `n >= 3` and `n <= 16`, steps of 1 and of 2
+// take in a size that fails, and the default is {max: 16, multiple_of: 4}. The plan may redefine
+// that, so the guards are decided again on the sizes that its graph ends up with.
+#include "base/numbers.h"
+#include "import/passes.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+enum { LARGEST_STEP = 4096 }; // that is tried, beside the hint itself
+
+// `*failed` is the first guard that does not always hold.
+static Truth all_hold(const ImportModel *model, SizeChoices *choices, int64_t *budget,
+                      const Condition **failed) {
+    EACH (guard, model->guards) {
+        Truth truth = condition_holds(*failed = guard, choices, budget);
+        if (truth != ALWAYS)
+            return truth;
+    }
+    return ALWAYS;
+}
+
+// The symbols as they are marked now.
+static void choose_as_marked(const ImportModel *model, SizeChoices *choices) {
+    for (size_t i = 0; i < model->symbols.count; i++) {
+        const Symbol *symbol = model->symbols.at[i];
+        int64_t step = symbol->varies ? symbol->size.multiple_of : symbol->hint;
+        choices[i] = (SizeChoices){step, 1, symbol->varies ? symbol->size.max / step : 1, i};
+    }
+}
+
+static const char *with_names(const ImportModel *model, const Condition *guard) {
+    Text text = {.arena = model->arena};
+    const char *rest = guard->text;
+    EACH (instruction, guard->code) {
+        if (instruction->operation != PUSH_SYMBOL)
+            continue;
+        size_t length = strcspn(rest, SYMBOL_MARK);
+        text_bytes(&text, rest, length);
+        text_add(&text, model->symbols.at[instruction->symbol]->size.name);
+        rest += length + 1;
+    }
+    text_add(&text, rest);
+    return text.at;
+}
+
+const char *guards_prepare(ImportModel *model, int64_t *budget) {
+    SizeChoices *hints = NEW_ARRAY(model->arena, SizeChoices, model->symbols.count);
+    choose_as_marked(model, hints);
+    const char *unread = NULL;
+    Map seen = {0};
+    size_t kept = 0;
+    EACH (guard, model->guards) {
+        // One that the example inputs fail has been misread.
+        if (!guard->code.count || condition_holds(guard, hints, budget) != ALWAYS) {
+            unread = guard->original;
+            continue;
+        }
+        guard->text = with_names(model, guard);
+        void **slot = map_name_slot(model->arena, &seen, guard->text);
+        if (!*slot)
+            model->guards.at[kept++] = *guard;
+        *slot = model;
+    }
+    model->guards.count = kept;
+    return unread;
+}
+
+void guards_limit(const ImportModel *model, Symbol *symbol, int64_t *budget) {
+    SizeChoices *choices = NEW_ARRAY(model->arena, SizeChoices, model->symbols.count);
+    RunSize *size = &symbol->size;
+    const Condition *failed;
+    const int64_t hint = symbol->hint, maxima[] = {max_of(symbol->upper, hint), hint};
+    for (size_t i = 0; i < COUNT_OF(maxima); i++) {
+        for (int64_t step = 1; step <= min_of(hint, LARGEST_STEP); step++) {
+            if (hint % step)
+                continue;
+            size->multiple_of = step;
+            size->max = maxima[i] / step * step;
+            choose_as_marked(model, choices);
+            if (size->max > step && all_hold(model, choices, budget, &failed) == ALWAYS)
+                return;
+        }
+    }
+    size->max = size->multiple_of = hint;
+    symbol->is_stuck = hint > 1;
+}
+
+static const Tensor *input_of(const Graph *graph, const Symbol *symbol) {
+    const Tensor *input = map_find_name(&graph->names, symbol->input->name);
+    return input && symbol->hint > 0 && symbol->dim < input->shape->dim_count ? input : NULL;
+}
+
+// From the inputs' shapes, which show every way of changing a size.
+static SizeChoices *choose_as_planned(const ImportModel *model, const Graph *graph) {
+    SizeChoices *choices = NEW_ARRAY(graph->arena, SizeChoices, model->symbols.count);
+    SizeChoices **leaders = NEW_ARRAY(graph->arena, SizeChoices *, graph->run_sizes.count);
+    for (size_t i = 0; i < model->symbols.count; i++) {
+        const Symbol *symbol = model->symbols.at[i];
+        const Tensor *input = input_of(graph, symbol);
+        const RunSize *size = input ? input->shape->varies[symbol->dim] : NULL;
+        int64_t factor = symbol->input->type->sizes[symbol->dim]->factor;
+        int64_t largest = input ? input->shape->dims[symbol->dim] / factor : symbol->hint;
+        int64_t count = size ? size->max / size->multiple_of : 1;
+        if (size && !leaders[size->index])
+            leaders[size->index] = &choices[i];
+        choices[i] = (SizeChoices){largest / count, 1, count,
+                                   size ? (size_t)(leaders[size->index] - choices) : i};
+    }
+    return choices;
+}
+
+static bool fail_guard(const ImportModel *model, const Graph *graph, Diag *diag,
+                       const Condition *failed, const SizeChoices *choices, Truth truth) {
+    Text values = {.arena = diag->arena};
+    bool *shown = NEW_ARRAY(diag->arena, bool, model->symbols.count);
+    Source source = NOWHERE;
+    EACH (instruction, failed->code) {
+        size_t i = instruction->symbol;
+        if (instruction->operation != PUSH_SYMBOL || shown[i])
+            continue;
+        const Tensor *input = input_of(graph, model->symbols.at[i]);
+        source = input ? input->source : source;
+        shown[i] = true;
+        text_format(&values, "%s`%s` is %" PRId64, values.count ? " and " : "",
+                    model->symbols.at[i]->size.name,
+                    choices[i].step * choices[choices[i].leader].first);
+    }
+    if (truth == UNDECIDED)
+        fail(diag, source, TAG_LIMIT,
+             "the run-time sizes have too many values to check the export on");
+    else
+        fail(diag, source, TAG_SHAPE, "the export does not hold where %s", text_string(&values));
+    diag_note(diag, "it holds only where %s", failed->text);
+    return diag_help(diag,
+                     "change the size, or its `max` and `multiple_of`, or export the model again");
+}
+
+bool guards_check(const ImportModel *model, const Graph *graph, Diag *diag) {
+    SizeChoices *choices = choose_as_planned(model, graph);
+    const Condition *failed;
+    Truth truth = all_hold(model, choices, &(int64_t){GUARD_BUDGET}, &failed);
+    if (truth != ALWAYS)
+        return fail_guard(model, graph, diag, failed, choices, truth);
+    EACH (each, model->symbols) {
+        const Symbol *symbol = *each;
+        const Tensor *input = symbol->is_stuck ? input_of(graph, symbol) : NULL;
+        const RunSize *size = input ? input->shape->varies[symbol->dim] : NULL;
+        if (!size || size->max != symbol->hint || size->multiple_of != size->max)
+            continue;
+        warn(diag, input->source, TAG_UNSUPPORTED,
+             "the export's guards leave `%s` no value but %" PRId64 ", as in the example inputs",
+             symbol->size.name, symbol->hint);
+        diag_help(diag, "give it a number, or a `max` and a `multiple_of` that meet them; "
+                        "`shardgen import` lists them");
+    }
+    return true;
+}

@@ -1,0 +1,46 @@
+// The importer. A decoder turns one format into an ImportModel; all that follows knows no format.
+// For `Sequential(Linear(8, 4), Dropout(), ReLU()).eval()`, with `%n` for a tensor without a name:
+//
+//     decode        %0 = linear(input, 0.weight, 0.bias); %1 = relu(%0)
+//     tie, prune    drop second names of weights, and statements that no output needs
+//     name          %0 is `0` and %1 is `2`, after the modules that hand them out
+//     check         compare the library's types with the file's; find the run-time sizes
+//     build a tree  {inputs: ..., params: ..., ops: [`0` = linear(...), ...], outputs: ...}
+//
+// The front end merges that tree as it does an included file's. It becomes text only for
+// `shardgen import`, or when a message needs a line of it.
+#include "import/passes.h"
+#include "import/pt2/pt2.h"
+
+#include <string.h>
+#include <strings.h>
+
+bool path_is_export(const char *path) {
+    const char *extension = strrchr(path, '.');
+    return extension && strcasecmp(extension, ".pt2") == 0;
+}
+
+Import *import_read(Arena *arena, Diag *diag, const char *path, Source wanted_at) {
+    Import *import = NEW(arena, Import);
+    import->file.path = arena_string(arena, path, strlen(path));
+    ImportModel *model = &import->model;
+    *model = (ImportModel){arena, diag, .source.file = &import->file};
+    PUSH(arena, model->frames, NEW(arena, ModuleFrame));
+    *model->frames.at[0] = (ModuleFrame){.path = "", .name = ""};
+
+    if (!pt2_decode(model, wanted_at))
+        return NULL;
+    tie_weights(model);
+    if (!prune(model))
+        return NULL;
+    name_tensors(model);
+    return check_types(model) && build_tree(import) ? import : NULL;
+}
+
+const Node *import_root(const Import *import) {
+    return import->root;
+}
+
+bool import_check(Diag *diag, const Import *import, const Graph *graph) {
+    return guards_check(&import->model, graph, diag) && foreign_check(&import->model, graph, diag);
+}

@@ -1,0 +1,74 @@
+// What the files of the decoder share. A node of PyTorch's graph is decoded into an ImportStatement
+// that has no call yet, and handed to `functionalize`.
+#pragma once
+
+#include "import/model.h"
+
+#include <jansson.h>
+
+typedef struct Decoder {
+    ImportModel *model;
+    Arena *arena;
+    Map sizes, symbols; // by sympy's text
+    Map frames_by_stack, frames_by_key;
+    Map rows, templates;            // of the ATen table
+    Text key;                       // for looking a row up
+    VEC(struct FxTensor *) tensors; // by Var.index
+    VEC(Arg) arguments; // what the caller passes, flattened: tensors, sizes and constants
+    VEC(const SymbolicSize *) assertions;
+    int depth;     // of the nested graph that is being read
+    bool autocast; // it is in an autocast region
+} Decoder;
+
+// A nested graph has names of its own.
+typedef struct Namespace {
+    Decoder *decoder;
+    const json_t *graph;
+    Map terms; // by the export's names
+} Namespace;
+
+// terms.c
+
+// "" unless the object has a string under that key.
+const char *json_text(const json_t *object, const char *key);
+
+// A union is an object with one key. Gives that key, or "", and its value.
+const char *json_variant(json_t *object, json_t **value);
+
+bool decode_term(Namespace *space, json_t *argument, Term *term);
+
+// Makes the tensor that `{"name": ...}` names. NULL after an error.
+Var *define_var(Namespace *space, const json_t *tensor, sg_role role);
+
+// Makes the name in `argument` stand for `term`.
+void bind_term(Namespace *space, json_t *argument, Term term);
+
+// nodes.c
+
+bool decode_nodes(Namespace *space);
+
+// An ATen op of one tensor, which the export does not have, on behalf of `cause`.
+ImportStatement *node_new(Decoder *decoder, const ImportStatement *cause, const char *op, Var *self,
+                          const TensorType *type);
+
+// NULL when the export leaves it out.
+const Arg *node_arg(const ImportStatement *node, const char *name);
+
+// Whether the argument is there, and is that bool.
+bool arg_is(const Arg *arg, bool truth);
+
+// functionalize.c
+
+// `strides` is a hash of them.
+void set_strides(Decoder *decoder, Var *var, uint64_t strides);
+
+// Adds the pure statements, if any, that stand for the node, which it takes over.
+bool functionalize(Decoder *decoder, ImportStatement *node);
+
+// After the last node, gives outputs and updates their final values.
+bool functionalize_outputs(Decoder *decoder);
+
+// conditions.c
+
+// Gives the model its guards, once every symbol has its hint.
+void decode_guards(Decoder *decoder, const json_t *program);

@@ -1,0 +1,256 @@
+// Functionalization: nodes that write in place become pure statements. Each tensor of the export
+// has a present value, which is what later nodes read. A write gives its target a new value, and is
+// carried back through the slices that the target is a view of:
+//
+//     s = slice(y, 1, 0, 2)      s = slice(y, 1, 0, 2)
+//     t = transpose(y, 0, 1)     t = transpose(y, 0, 1)
+//     add_(s, 1)                 s1 = add(s, 1); y1 = slice_scatter(y, s1, 1, 0, 2)
+//     exp(y)                     exp(y1)
+//     exp(t)                     an error: `t` is stale
+//
+// To find such stale tensors, the owner of the memory counts its writes, and each view knows how
+// many of them its value reflects. On the way, the casts that autocast and writes imply become
+// statements, and nodes that change nothing are dropped.
+#include "import/pt2/aten.h"
+
+#include <string.h>
+
+#define STALE "a tensor that was written in place through another view"
+#define HOW_TO_DECOMPOSE                                                                           \
+    "save torch.export.export(...).run_decompositions({}), which writes nothing in place"
+
+// The result of a write in place shares its target's.
+typedef struct FxTensor {
+    Var *value;
+    struct FxTensor *owner; // of its memory; perhaps itself
+    struct FxTensor *base;  // that it is a view of, by the node `view`; NULL for an owner
+    const ImportStatement *view;
+    uint64_t strides;
+    size_t writes; // to its memory, if it is the owner
+    size_t seen;   // how many of its owner's `value` reflects
+} FxTensor;
+
+static FxTensor *tensor_of(Decoder *decoder, Var *var) {
+    while (decoder->tensors.count <= var->index)
+        PUSH(decoder->arena, decoder->tensors, NULL);
+    FxTensor **tensor = &decoder->tensors.at[var->index];
+    if (!*tensor) {
+        *tensor = NEW(decoder->arena, FxTensor);
+        **tensor = (FxTensor){var, .owner = *tensor};
+    }
+    return *tensor;
+}
+
+void set_strides(Decoder *decoder, Var *var, uint64_t strides) {
+    tensor_of(decoder, var)->strides = strides;
+}
+
+static bool is_stale(const FxTensor *tensor) {
+    return tensor->seen != tensor->owner->writes;
+}
+
+static bool is_aten(const ImportStatement *node) {
+    return strcmp(node->domain, "aten") == 0;
+}
+
+static bool is_op(const ImportStatement *node, const char *op) {
+    return strcmp(node->op, op) == 0 && is_aten(node);
+}
+
+// Its first argument, if that is a tensor.
+static Var *self_of(const ImportStatement *node) {
+    return node->args.count && node->args.at->term.kind == TERM_VAR ? node->args.at->term.var
+                                                                    : NULL;
+}
+
+// The node's arguments are values already. Returns the value of its first result.
+static Var *add_pure(Decoder *decoder, ImportStatement *node) {
+    const AtenRow *row = aten_row(decoder, node);
+    Expr *call = row ? aten_call(decoder, row, node) : NULL;
+    Var *self = self_of(node), *first = node->results.at[0];
+    bool detaches = is_op(node, "detach");
+    if (call && !node->problem && node->results.count == 1 && self && self->type == first->type &&
+        (row->flags & ATEN_IDLE || call->kind != EXPR_CALL || (detaches && !self->differentiable)))
+        return self;
+    node->result_count = row && row->flags & ATEN_FIRST_ONLY ? 1 : node->results.count;
+    node->call = call && call->kind == EXPR_CALL ? call : NULL;
+    node->placeholders.count = node->call ? node->placeholders.count : 0;
+    bool passes = !node->call;
+    EACH (operand, node->placeholders)
+        passes |= operand->term.kind == TERM_VAR && operand->term.var->differentiable && !detaches;
+    EACH (result, node->results)
+        (*result)->differentiable = passes && sg_dtype_is_float((*result)->type->dtype);
+    model_add_statement(decoder->model, node);
+    return first;
+}
+
+static Var *cast(Decoder *decoder, const ImportStatement *cause, Var *value, sg_dtype dtype) {
+    TensorType type = *value->type;
+    type.dtype = dtype;
+    return add_pure(decoder,
+                    node_new(decoder, cause, "to", value, type_intern(decoder->model, &type)));
+}
+
+// Under autocast, and in place, an op computes in the type of its result.
+static void cast_operands(Decoder *decoder, ImportStatement *node) {
+    sg_dtype dtype = node->results.at[0]->type->dtype;
+    if (!sg_dtype_is_float(dtype) || is_op(node, "to") || is_op(node, "type_as"))
+        return;
+    EACH (arg, node->args) {
+        Terms items = term_items(&arg->term);
+        EACH (item, items)
+            if (item->kind == TERM_VAR && sg_dtype_is_float(item->var->type->dtype))
+                item->var = cast(decoder, node, item->var, dtype);
+    }
+}
+
+// `copy(self, src)` is `src`, in the type and shape of `self`.
+static Var *add_copy_or_pure(Decoder *decoder, ImportStatement *node) {
+    if (!(is_op(node, "copy") || is_op(node, "fill")) || node->args.count < 2 ||
+        node->args.at[1].term.kind != TERM_VAR)
+        return add_pure(decoder, node);
+    const TensorType *type = node->results.at[0]->type;
+    Var *source = cast(decoder, node, node->args.at[1].term.var, type->dtype);
+    return add_pure(decoder, node_new(decoder, node, "expand", source, type));
+}
+
+// The value of `whole` once its `view` holds `part`. NULL when that cannot be told.
+static Var *scatter(Decoder *decoder, const ImportStatement *cause, const ImportStatement *view,
+                    Var *whole, Var *part) {
+    bool is_slice = is_op(view, "slice");
+    if (is_op(view, "alias") || is_op(view, "detach") || (is_slice && part->type == whole->type))
+        return part;
+    if (!is_slice && !is_op(view, "select"))
+        return NULL;
+    const char *op = is_slice ? "slice_scatter" : "select_scatter";
+    ImportStatement *node = node_new(decoder, cause, op, whole, whole->type);
+    PUSH(decoder->arena, node->args, (Arg){"src", .term = var_term(part)});
+    for (size_t i = 1; i < view->args.count; i++)
+        PUSH(decoder->arena, node->args, view->args.at[i]);
+    return add_pure(decoder, node);
+}
+
+static void write_to(Decoder *decoder, const ImportStatement *cause, FxTensor *target, Var *value) {
+    size_t before = target->owner->writes++;
+    for (int depth = 0; value && depth < DEEPEST_NESTING; depth++) {
+        target->value = value;
+        target->seen = before + 1;
+        FxTensor *base = target->base;
+        value = base && base->seen == before
+                    ? scatter(decoder, cause, target->view, base->value, value)
+                    : NULL;
+        target = base;
+    }
+}
+
+// `add_` is `add`, and `__iand__` is `__and__`. NULL for an op that does not work in place.
+static const char *pure_op(Arena *arena, const char *op) {
+    size_t length = strlen(op);
+    if (strcmp(op, "__iand__") == 0 || strcmp(op, "__ior__") == 0 || strcmp(op, "__ixor__") == 0)
+        return arena_format(arena, "__%s", op + 3);
+    bool in_place = length > 1 && op[length - 1] == '_' && op[length - 2] != '_';
+    return in_place ? arena_string(arena, op, length - 1) : NULL;
+}
+
+// Puts each tensor's present value in its place, and takes out an `out=`, which it returns.
+static FxTensor *read_values(Decoder *decoder, ImportStatement *node) {
+    FxTensor *out = NULL;
+    size_t kept = 0;
+    EACH (arg, node->args) {
+        bool is_out = arg->is_keyword && arg->term.kind == TERM_VAR && !strcmp(arg->name, "out");
+        Terms items = term_items(&arg->term);
+        EACH (item, items) {
+            if (item->kind != TERM_VAR)
+                continue;
+            model_note_read(decoder->model, node->frame, item->var);
+            FxTensor *tensor = tensor_of(decoder, item->var);
+            if (is_out) {
+                out = tensor;
+            } else if (is_stale(tensor)) {
+                node->problem = "reads " STALE;
+                node->fix = HOW_TO_DECOMPOSE;
+            }
+            item->var = tensor->value;
+            item->var->is_positive |= strcmp(arg->name, "running_var") == 0;
+        }
+        if (!is_out)
+            node->args.at[kept++] = *arg;
+    }
+    node->args.count = kept;
+    return out;
+}
+
+// A cast, or `contiguous`, returns its operand unless it has something to change.
+static bool surely_copies(const ImportStatement *node, const FxTensor *self,
+                          const FxTensor *result) {
+    if (arg_is(node_arg(node, "copy"), true))
+        return true;
+    if (is_op(node, "contiguous"))
+        return self->strides != result->strides;
+    return !is_op(node, "view") && self->value->type->dtype != result->value->type->dtype;
+}
+
+// A node without tensor results checks something, computes a size, or writes in place.
+static bool check_no_effect(const ImportModel *model, const ImportStatement *node, bool writes) {
+    EACH (arg, node->args) {
+        Terms items = term_items(&arg->term);
+        writes |= !is_aten(node) && items.count && items.at->kind == TERM_VAR;
+    }
+    if (!writes)
+        return true;
+    fail(model->diag, model->source, TAG_UNSUPPORTED, "%s returns no tensor, so it writes in place",
+         statement_text(model->arena, node));
+    return diag_help(model->diag, HOW_TO_DECOMPOSE);
+}
+
+bool functionalize(Decoder *decoder, ImportStatement *node) {
+    const char *pure = is_aten(node) ? pure_op(decoder->arena, node->op) : NULL;
+    FxTensor *self = self_of(node) ? tensor_of(decoder, self_of(node)) : NULL;
+    if (!node->results.count && !check_no_effect(decoder->model, node, pure))
+        return false;
+    FxTensor *out = read_values(decoder, node), *target = out ? out : pure ? self : NULL;
+    if (!node->results.count)
+        return true;
+    node->op = pure ? pure : node->op;
+    FxTensor *first = tensor_of(decoder, node->results.at[0]);
+    const AtenRow *row = aten_row(decoder, node);
+    bool is_view = row && row->flags & ATEN_VIEW && self && !surely_copies(node, self, first);
+    if (!is_view && (decoder->autocast || target))
+        cast_operands(decoder, node);
+    first->value = add_copy_or_pure(decoder, node);
+    if (is_view) {
+        EACH (result, node->results) {
+            FxTensor *view = tensor_of(decoder, *result);
+            *view =
+                (FxTensor){view->value, self->owner, self, node, view->strides, .seen = self->seen};
+        }
+    } else if (target) {
+        decoder->tensors.at[node->results.at[0]->index] = target;
+        write_to(decoder, node, target, first->value);
+    }
+    return true;
+}
+
+static bool take_final_value(Decoder *decoder, Var **var, const char *name) {
+    const ImportModel *model = decoder->model;
+    const FxTensor *tensor = tensor_of(decoder, *var);
+    *var = tensor->value;
+    if (!is_stale(tensor))
+        return true;
+    fail(model->diag, model->source, TAG_UNSUPPORTED, "`%s` is " STALE, name);
+    return diag_help(model->diag, HOW_TO_DECOMPOSE);
+}
+
+bool functionalize_outputs(Decoder *decoder) {
+    EACH (output, decoder->model->outputs)
+        if (!take_final_value(decoder, &output->var, output->name))
+            return false;
+    EACH (input, decoder->model->inputs) {
+        Var *var = *input;
+        var->update = tensor_of(decoder, var)->writes ? var : var->update;
+        if (var->update && !take_final_value(decoder, &var->update, var->name))
+            return false;
+        var->update = var->update == var ? NULL : var->update;
+    }
+    return true;
+}

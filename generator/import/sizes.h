@@ -1,0 +1,38 @@
+// The sizes of an export, which may be symbolic. A plan has a symbol either as a run-time size or
+// at the value that it had in the example inputs, its hint.
+#pragma once
+
+#include "base/vec.h"
+#include "ir/value.h"
+
+typedef struct Symbol {
+    const char *id;          // the file's name for it: "s77"
+    int64_t hint;            // 0: unknown
+    int64_t upper;           // the export's bound; 0: none
+    const struct Var *input; // the first that has a multiple of it as a dimension, if any
+    int dim;
+    RunSize size;  // a decoder sets only its `index`, in ImportModel.symbols
+    bool varies;   // it is that run-time size
+    bool is_stuck; // it varies, but the guards leave it no value but its hint
+} Symbol;
+
+// Equal ones are the same pointer.
+typedef struct SymbolicSize {
+    const char *text; // as the file has it; NULL for a number
+    int64_t hint;
+    Value real_hint; // unless it is None, in place of `hint`: a float or a bool
+    bool from_data;  // it has no hint
+    VEC(Symbol *) symbols;
+    bool is_product; // of `factor` and its symbols
+    int64_t factor;
+} SymbolicSize;
+
+// Gives the size as `factor` times `*symbol`, which varies or is NULL. False when it is no such
+// product.
+bool size_resolve(const SymbolicSize *size, int64_t *factor, const Symbol **symbol);
+
+// What it is in the plan, where a run-time size is at its maximum. False, as above.
+bool size_value(const SymbolicSize *size, Value *value);
+
+// `2 * batch`, for a dimension that resolves.
+const char *size_text(Arena *arena, const SymbolicSize *size);
