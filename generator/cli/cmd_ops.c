@@ -5,12 +5,13 @@
 
 static const char table_head[] = "| Op | Example and rule |\n|---|---|\n";
 
-static void print_op(Text *out, const OpDef *def, bool every_example) {
+static void print_op(Invocation *call, const OpDef *def, bool every_example) {
+    Text *out = call->out;
     const char *remarks = remarks_text(out->arena, def);
     text_format(out, "%s\n", signature_text(out->arena, def));
     if (*remarks)
         text_format(out, "    %s\n", remarks);
-    for (const Shown *shown = show_examples(out->arena, def); shown->call; shown++) {
+    for (const Shown *shown = show_examples(out->arena, call->diag, def); shown->call; shown++) {
         text_format(out, "    %s\n        %s%s\n", shown->call,
                     shown->is_composite ? "becomes " : "", shown->rule);
         if (!every_example)
@@ -18,8 +19,9 @@ static void print_op(Text *out, const OpDef *def, bool every_example) {
     }
 }
 
-static void print_row(Text *out, const OpDef *def) {
-    const Shown *shown = show_examples(out->arena, def);
+static void print_row(Invocation *call, const OpDef *def) {
+    Text *out = call->out;
+    const Shown *shown = show_examples(out->arena, call->diag, def);
     text_format(out, "| `%s` | ", signature_text(out->arena, def));
     if (shown->call)
         text_format(out, shown->is_composite ? "`%s` becomes %s" : "`%s`<br>`%s`", shown->call,
@@ -28,14 +30,15 @@ static void print_row(Text *out, const OpDef *def) {
     text_format(out, "%s%s |\n", shown->call && *remarks ? "<br>" : "", remarks);
 }
 
-static void print_family(Text *out, const OpFamily *family, bool markdown) {
-    text_format(out, "%s %s\n\n%s", markdown ? "###" : "#", family->title,
+static void print_family(Invocation *call, const OpFamily *family) {
+    bool markdown = call->format == FORMAT_MARKDOWN;
+    text_format(call->out, "%s %s\n\n%s", markdown ? "###" : "#", family->title,
                 markdown ? table_head : "");
     EACH (def, *family)
         if (markdown)
-            print_row(out, def);
+            print_row(call, def);
         else
-            print_op(out, def, false);
+            print_op(call, def, false);
 }
 
 static Status print_one(Invocation *call, const char *name) {
@@ -50,10 +53,10 @@ static Status print_one(Invocation *call, const char *name) {
     text_add(call->out, call->format == FORMAT_MARKDOWN ? table_head : "");
     for (; def; def = next_overload(def))
         if (call->format == FORMAT_MARKDOWN)
-            print_row(call->out, def);
+            print_row(call, def);
         else
-            print_op(call->out, def, true);
-    return STATUS_YES;
+            print_op(call, def, true);
+    return call->diag->list.count ? STATUS_ERROR : STATUS_YES;
 }
 
 static Status run(Invocation *call) {
@@ -61,9 +64,9 @@ static Status run(Invocation *call) {
         return print_one(call, call->operands[0]);
     for (const OpFamily *const *family = op_families; *family; family++) {
         text_add(call->out, family == op_families ? "" : "\n");
-        print_family(call->out, *family, call->format == FORMAT_MARKDOWN);
+        print_family(call, *family);
     }
-    return STATUS_YES;
+    return call->diag->list.count ? STATUS_ERROR : STATUS_YES;
 }
 
 const Command command_ops = {

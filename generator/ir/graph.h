@@ -9,7 +9,6 @@
 #include "shardgen/plan.h"
 
 typedef struct Op Op;
-typedef struct OpDef OpDef;
 typedef VEC(Tensor *) Tensors;
 
 typedef enum Phase { PHASE_FORWARD, PHASE_BACKWARD } Phase;
@@ -48,9 +47,9 @@ struct Tensor {
 
 // An op with its arguments and the types of its operands. Alike ops share one.
 typedef struct Call {
-    const OpDef *def;
     const char *op_name;
     const Rule *rule;
+    const struct BoundCall *bound; // what only the op library needs
 
     // As kernels get them. An integer that follows a run-time size is at its maximum.
     const struct sg_arg *args;

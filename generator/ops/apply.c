@@ -1,4 +1,11 @@
-// Applying an op: each distinct call is worked out once, and then only looked up.
+// Applying an op. Its arguments are bound to a signature, and with each tensor taken as its type
+// and shape they are the key of a Call. A known call only appends an op. A new one runs the op's
+// `as`, and if that gives no result, its `infer`. With `x` of f32 [4, 6]:
+//
+//     relu(x)        no `as`: a rule is inferred, and the call is remembered
+//     view(x, 24)    `as` gives one op on the same input, `reshape(x, [24])`. It keeps the name and
+//                    arguments of `view` and shares the rest, and that call is remembered too
+//     nansum(x)      `as` gives three ops, and runs again for each use; their own calls are known
 #include "ops/infer.h"
 #include "ops/library.h"
 #include "ops/script.h"
@@ -82,22 +89,22 @@ static sg_arg kernel_argument(Arena *arena, const char *name, Value value) {
 }
 
 void publish(Inference *in, const char *name) {
-    Call *call = &in->bound->call;
+    Call *call = in->call;
     sg_arg *args = NEW_ARRAY(in->arena, sg_arg, call->arg_count + 1);
     memcpy(args, call->args, (size_t)call->arg_count * sizeof *args);
     args[call->arg_count++] = kernel_argument(in->arena, name, *argument(in->bound, name));
     call->args = args;
 }
 
-static Bound *new_bound(const Application *application) {
+// Fills in the arguments of `call`, and returns what it is bound to.
+static BoundCall *start_call(const Application *application, Call *call) {
     Arena *arena = application->builder->graph->arena;
     size_t count = application->signature->params.count;
     sg_arg *args = NEW_ARRAY(arena, sg_arg, count);
-    Bound *bound = NEW(arena, Bound);
-    bound->call = (Call){.def = application->def,
-                         .op_name = application->def->name,
-                         .args = args,
-                         .arg_count = (int)count};
+    BoundCall *bound = NEW(arena, BoundCall);
+    bound->def = application->def;
+    *call =
+        (Call){.op_name = bound->def->name, .bound = bound, .args = args, .arg_count = (int)count};
     Tensors inputs = {0};
     for (size_t i = 0; i < count; i++) {
         const Param *param = &application->signature->params.at[i];
@@ -107,8 +114,8 @@ static Bound *new_bound(const Application *application) {
         args[i] = tensors ? (sg_arg){param->name, SG_ARG_TENSORS, tensors, .integer = first}
                           : kernel_argument(arena, param->name, *value);
         PUSH(arena, bound->values,
-             (Named){param->name, *value, tensors ? first : -1,
-                     param->type == PARAM_OPERAND && value_is_number(*value)});
+             (NamedValue){param->name, *value, tensors ? first : -1,
+                          param->type == PARAM_OPERAND && value_is_number(*value)});
     }
     return bound;
 }
@@ -126,45 +133,43 @@ Op *append_op(Builder *builder, const Call *call, Tensor *const *inputs, Source 
     op->index = graph->ops.count;
     op->phase = builder->phase;
     op->source = source;
-    for (int i = 0; i < rule->input_count; i++)
-        op->operands[i] = inputs[i];
-    for (int i = rule->input_count; i < rule->input_count + rule->result_count; i++) {
-        const Port *port = &rule->ports.at[i];
-        op->operands[i] = graph_add_tensor(graph, SG_COMPUTED, port->dtype, port->shape, source);
-        op->operands[i]->producer = op;
+    for (size_t i = 0; i < op->inputs.count; i++)
+        op->inputs.at[i] = inputs[i];
+    const Port *port = &rule->ports.at[rule->input_count];
+    EACH (result, op->results) {
+        *result = graph_add_tensor(graph, SG_COMPUTED, port->dtype, port->shape, source);
+        (*result)->producer = op;
+        port++;
     }
     PUSH(graph->arena, graph->ops, op);
     return op;
 }
 
-static bool append_call(const Application *application, const Bound *bound, Value *result) {
+static bool append_call(const Application *application, const Call *call, Value *result) {
     Builder *builder = application->builder;
     if (!check_room(builder, 1, application->source))
         return false;
-    const Rule *rule = bound->call.rule;
-    const Op *op = append_op(builder, &bound->call, application->inputs.at, application->source);
-    Tensor **results = op->results.at;
-    *result = bound->returns_list
-                  ? tensors_value(builder->graph->arena, results, rule->result_count)
-                  : tensor_value(results[0]);
+    const Op *op = append_op(builder, call, application->inputs.at, application->source);
+    *result = call->bound->returns_list
+                  ? tensors_value(builder->graph->arena, op->results.at, (int)op->results.count)
+                  : tensor_value(op->results.at[0]);
     return true;
 }
 
-static void remember(const Application *application, Bound *bound) {
+static void remember(const Application *application, Call *call) {
     Library *library = application->builder->library;
     const Text *key = call_key(application);
-    *map_slot(library->arena, &library->calls, key->at, key->count) = bound;
+    *map_slot(library->arena, &library->calls, key->at, key->count) = call;
 }
 
 // A definition's own text has no place in the user's files: point at the call instead.
-static void locate(const Application *application, size_t first_op, size_t first_error) {
+static void point_at_call(const Application *application, size_t first_op, size_t first_error) {
     Builder *builder = application->builder;
     for (size_t i = first_op; i < builder->graph->ops.count; i++) {
         Op *op = builder->graph->ops.at[i];
-        const Rule *rule = op->call->rule;
         op->source = application->source;
-        for (int r = 0; r < rule->result_count; r++)
-            op->results.at[r]->source = application->source;
+        EACH (result, op->results)
+            (*result)->source = application->source;
     }
     for (size_t i = first_error; i < builder->diag->list.count; i++) {
         Diagnostic *error = &builder->diag->list.at[i];
@@ -176,57 +181,61 @@ static void locate(const Application *application, size_t first_op, size_t first
     }
 }
 
-static bool reads_exactly(const Op *op, const Tensors *inputs) {
-    if ((size_t)op->call->rule->input_count != inputs->count)
-        return false;
-    for (size_t i = 0; i < inputs->count; i++)
-        if (op->operands[i] != inputs->at[i])
-            return false;
-    return true;
+// True when the op takes just these inputs and gives just this result.
+static bool is_whole_call(const Op *op, const Tensors *inputs, const Value *result) {
+    size_t count;
+    const Value *elements = elements_of(result, &count);
+    bool same = op->inputs.count == inputs->count && op->results.count == count &&
+                op->call->bound->returns_list == (result->kind == VALUE_LIST);
+    for (size_t i = 0; same && i < inputs->count; i++)
+        same = op->inputs.at[i] == inputs->at[i];
+    for (size_t i = 0; same && i < count; i++)
+        same = elements[i].kind == VALUE_TENSOR && elements[i].tensor == op->results.at[i];
+    return same;
 }
 
 // Runs the op's `as`, which may leave `*result` None.
-static bool delegate(const Application *application, Bound *bound, Value *result) {
+static bool expand_composite(const Application *application, Call *call, Value *result) {
     Builder *builder = application->builder;
     Graph *graph = builder->graph;
     size_t first_op = graph->ops.count, first_error = builder->diag->list.count;
     if (builder->library->depth == DEEPEST_DEFINITION)
         return fail(builder->diag, application->source, TAG_LIMIT,
                     "definitions nest more than %d deep", DEEPEST_DEFINITION);
-    Locals names = names_of_call(builder, bound, application->inputs.at);
+    Locals locals = locals_of_call(builder, call->bound, application->inputs.at);
     builder->library->depth++;
-    bool ok = script_run(&names, application->def->as, (const char *[]){"result"}, 1);
+    bool ok = script_run(&locals, application->def->as, (const char *[]){"result"}, 1);
     builder->library->depth--;
-    locate(application, first_op, first_error);
-    if (!ok || !names_get(&names, "result"))
+    point_at_call(application, first_op, first_error);
+    if (!ok || !locals_get(&locals, "result"))
         return ok;
-    *result = *names_get(&names, "result");
+    *result = *locals_get(&locals, "result");
     Op *only = graph->ops.count == first_op + 1 ? graph->ops.at[first_op] : NULL;
-    if (only && reads_exactly(only, &application->inputs)) {
-        bound->same_as = bound_of(only->call);
-        bound->call.rule = only->call->rule;
-        bound->returns_list = result->kind == VALUE_LIST;
-        only->call = &bound->call;
-        remember(application, bound);
+    if (only && is_whole_call(only, &application->inputs, result)) {
+        call->bound = only->call->bound;
+        call->rule = only->call->rule;
+        only->call = call;
+        remember(application, call);
     }
     return true;
 }
 
 static bool apply_anew(const Application *application, Value *result) {
-    Bound *bound = new_bound(application);
+    Builder *builder = application->builder;
+    Call *call = NEW(builder->graph->arena, Call);
+    BoundCall *bound = start_call(application, call);
     *result = (Value){0};
-    if (application->def->as.count && !delegate(application, bound, result))
+    if (application->def->as.count && !expand_composite(application, call, result))
         return false;
     if (result->kind != VALUE_NONE)
         return true;
-    Builder *builder = application->builder;
     size_t first_op = builder->graph->ops.count, first_error = builder->diag->list.count;
-    bool ok = infer_call(builder, bound, application->inputs, application->source, result);
-    locate(application, first_op, first_error);
+    bool ok = infer_call(builder, call, bound, application->inputs, application->source, result);
+    point_at_call(application, first_op, first_error);
     if (!ok || result->kind != VALUE_NONE)
         return ok;
-    remember(application, bound);
-    return append_call(application, bound, result);
+    remember(application, call);
+    return append_call(application, call, result);
 }
 
 bool op_apply(Builder *builder, const OpDef *def, const Argument *args, size_t arg_count,
@@ -238,7 +247,7 @@ bool op_apply(Builder *builder, const OpDef *def, const Argument *args, size_t a
         if (param_is_input(&application.signature->params.at[i]))
             push_tensors(builder->graph->arena, &application.inputs, &application.values[i]);
     const Text *key = call_key(&application);
-    const Bound *known = map_find(&builder->library->calls, key->at, key->count);
+    const Call *known = map_find(&builder->library->calls, key->at, key->count);
     return known ? append_call(&application, known, result) : apply_anew(&application, result);
 }
 

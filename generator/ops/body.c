@@ -32,13 +32,12 @@ Tensor **body_replay(Builder *builder, const Body *body, Tensor *const *inputs, 
     for (size_t i = 0; i < body->inputs.count; i++)
         copies[i] = inputs[i];
     EACH (op, body->ops) {
-        const Rule *rule = (*op)->call->rule;
-        Tensor **read = NEW_ARRAY(arena, Tensor *, rule->input_count);
-        for (int i = 0; i < rule->input_count; i++)
-            read[i] = copies[body_slot(body, (*op)->operands[i])];
+        Tensor **read = NEW_ARRAY(arena, Tensor *, (*op)->inputs.count);
+        for (size_t i = 0; i < (*op)->inputs.count; i++)
+            read[i] = copies[body_slot(body, (*op)->inputs.at[i])];
         const Op *copy = append_op(builder, (*op)->call, read, source);
-        for (int i = rule->input_count; i < rule->input_count + rule->result_count; i++)
-            copies[body_slot(body, (*op)->operands[i])] = copy->operands[i];
+        for (size_t i = 0; i < copy->results.count; i++)
+            copies[body_slot(body, (*op)->results.at[i])] = copy->results.at[i];
     }
     Tensor **results = NEW_ARRAY(arena, Tensor *, body->results.count);
     for (size_t i = 0; i < body->results.count; i++)

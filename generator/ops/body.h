@@ -1,4 +1,4 @@
-// A few ops that stand apart from the graph: what one call means, in terms of other ops.
+// A few ops that stand apart from the graph: a call's decomposition or gradient.
 #pragma once
 
 #include "ops/def.h"

@@ -1,4 +1,6 @@
-// Custom ops: modules with a rule.
+// Custom ops: modules with a rule. One becomes an OpDef like any other, whose `infer` fits the rule
+// to the operands. Its `ops`, if it has any, are traced on stand-ins for those operands. That gives
+// the results' types and sizes, the work, and the body that `verify` and the backward pass use.
 #include "ops/body.h"
 #include "ops/eval.h"
 #include "ops/infer.h"
@@ -25,36 +27,16 @@ static Body *trace(Inference *in, const CustomOp *custom) {
     return ok ? body : NULL;
 }
 
-// An operand is valid for the op where it is for the ops that read it, through any views.
-static void inherit_domains(Inference *in, const Body *body) {
-    Domain *domains = NEW_ARRAY(in->arena, Domain, body->tensor_count);
-    for (size_t i = body->ops.count; i--;) {
-        const Op *op = body->ops.at[i];
-        const Rule *rule = op->call->rule;
-        for (int input = 0; input < rule->input_count; input++) {
-            Domain domain = reference_domain(op->call, input);
-            if (!domain.bounded && reference_carries(op->call, input)) {
-                domain = domains[body_slot(body, op->results.at[0])];
-                domain.dim = -1;
-            }
-            if (domain.bounded)
-                domains[body_slot(body, op->operands[input])] = domain;
-        }
-    }
-    for (size_t i = 0; i < body->inputs.count; i++)
-        in->bound->domains[i] = domains[i];
-}
-
 // True when the first result is the first input, changed in place by one op that alone reads it.
 static bool updates_in_place(const Body *body) {
     const Op *last = body->results.at[0]->producer;
     if (!last || !last->call->rule->in_place || !body->inputs.count ||
-        last->operands[0] != body->inputs.at[0] || last->call->rule->result_count > 1)
+        last->inputs.at[0] != body->inputs.at[0] || last->results.count > 1)
         return false;
     int reads = 0;
     EACH (op, body->ops)
-        for (int input = 0; input < (*op)->call->rule->input_count; input++)
-            reads += (*op)->operands[input] == body->inputs.at[0];
+        EACH (input, (*op)->inputs)
+            reads += *input == body->inputs.at[0];
     return reads == 1;
 }
 
@@ -171,12 +153,14 @@ static bool infer_from_ops(Inference *in, const CustomDef *def) {
     }
     in->rule->in_place = updates_in_place(body);
     in->bound->body = body;
-    inherit_domains(in, body);
+    in->bound->domains = NEW_ARRAY(in->arena, Domain, body->tensor_count); // the inputs come first
+    for (size_t i = body->ops.count; i--;)
+        domains_narrow(in->bound->domains, body->first_tensor, body->ops.at[i]);
     return true;
 }
 
 static bool infer_custom(Inference *in) {
-    const CustomDef *def = (const CustomDef *)in->bound->call.def;
+    const CustomDef *def = (const CustomDef *)in->bound->def;
     const CustomOp *custom = &def->custom;
     in->rule->is_custom = true;
     if (!(custom->expand ? infer_from_ops(in, def) : apply_notation(in, def->notation, NULL)))

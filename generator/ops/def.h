@@ -1,11 +1,11 @@
 // An op as data: an entry of a file in lib/, as tablegen.c compiles it. docs/ops.md has the format.
 #pragma once
 
+#include "ops/domain.h"
 #include "ops/ops.h"
-#include "ops/reference.h"
 
 typedef struct Inference Inference;
-typedef struct Work Work;
+typedef struct KernelContext KernelContext;
 
 // `if not mode is reflect`, inside `outer`.
 typedef struct Guard {
@@ -51,7 +51,7 @@ struct OpDef {
     Script decomposition; // makes `result` from one rank's shards
     double (*unary)(double x);
     double (*formula)(const double *x); // of its arguments in order, element by element
-    void (*kernel)(Work *work);
+    void (*kernel)(KernelContext *ctx);
 
     // Its gradient, as one of these. With none, the backward pass differentiates `decomposition`.
     Script gradient; // makes `d_NAME` from `grad`, for each argument that has a gradient
@@ -76,27 +76,22 @@ extern const OpName op_names[];             // with the aliases, sorted
 extern const size_t op_name_count;
 
 // An argument, or a value that `infer` derived from them. A tensor here only stands for its type.
-typedef struct Named {
+typedef struct NamedValue {
     const char *name;
     Value value;
     int first_input; // the port of its first tensor; -1 when it gives the op no input
     bool is_operand; // a number that stands where a tensor could
-} Named;
+} NamedValue;
 
-// A Call, with what only the op library needs.
-typedef struct Bound {
-    Call call;
-    VEC(Named) values;
+// An op with its arguments bound and its rule inferred. Calls of two names share one where the `as`
+// of the first comes to the second, as `view` does to `reshape`.
+typedef struct BoundCall {
+    const OpDef *def;
+    const Rule *rule;
+    VEC(NamedValue) values; // by parameter, then those that `infer` defined
     bool returns_list;
-    const struct Bound *same_as; // the call that its `as` came to
-    Domain *domains;             // by input
-    unsigned carried;            // the leading inputs whose elements alone make up the results
-    const void *detail;          // whatever `infer` leaves for the kernel
-    const struct Body *body;     // of a custom op
-} Bound;
-
-// The call that does the work of `call`.
-static inline const Bound *bound_of(const Call *call) {
-    const Bound *bound = (const Bound *)call;
-    return bound->same_as ? bound->same_as : bound;
-}
+    Domain *domains;         // by input
+    unsigned carried;        // the leading inputs whose elements alone make up the results
+    const void *detail;      // whatever `infer` leaves for the kernel
+    const struct Body *body; // of a custom op
+} BoundCall;

@@ -3,6 +3,7 @@
 #include "base/words.h"
 #include "ops/example.h"
 #include "ops/infer.h"
+#include "ops/library.h"
 
 #include <string.h>
 
@@ -77,7 +78,8 @@ static void print_input(RulePrinter *printer, int port) {
         }
 }
 
-static void print_passage(RulePrinter *printer, const Linearity *linearity, const char *word) {
+static void print_inputs_clause(RulePrinter *printer, const Linearity *linearity,
+                                const char *word) {
     text_format(&printer->text, "; %s ", word);
     EACH (input, linearity->inputs) {
         text_add(&printer->text, input == linearity->inputs.at ? "" : "+");
@@ -85,24 +87,24 @@ static void print_passage(RulePrinter *printer, const Linearity *linearity, cons
     }
 }
 
-static void print_passages(RulePrinter *printer, const Linearity *linearity) {
+static void print_linearities(RulePrinter *printer, const Linearity *linearity) {
     const unsigned order = 1 << SG_MAX | 1 << SG_MIN;
     unsigned left = linearity->reductions;
     if ((left & order) == order && left & 1 << SG_SUM && left & 1 << SG_PROD) {
-        print_passage(printer, linearity, "moves");
+        print_inputs_clause(printer, linearity, "moves");
         return;
     }
     if (left & 1 << SG_SUM) {
-        print_passage(printer, linearity, "linear");
+        print_inputs_clause(printer, linearity, "linear");
         left &= ~(unsigned)LINEAR;
     }
     if ((left & order) == order) {
-        print_passage(printer, linearity, "monotone");
+        print_inputs_clause(printer, linearity, "monotone");
         left &= ~(unsigned)MONOTONE;
     }
     for (sg_reduction reduction = SG_SUM; reduction < SG_REDUCTION_COUNT; reduction++)
         if (has_bit(left, (int)reduction))
-            print_passage(
+            print_inputs_clause(
                 printer, linearity,
                 arena_format(printer->text.arena, "passes %s", sg_reduction_name(reduction)));
 }
@@ -117,7 +119,7 @@ static void print_clauses(RulePrinter *printer) {
     print_factor_clause(printer, "position", (Factor){.adjustments = SG_ADJUST_POSITION});
     print_factor_clause(printer, "count", (Factor){.adjustments = SG_ADJUST_COUNT});
     EACH (linearity, rule->linearities)
-        print_passages(printer, linearity);
+        print_linearities(printer, linearity);
     for (int port = 0; port < rule->input_count; port++)
         if (rule->ports.at[port].addend) {
             text_add(&printer->text, "; addend ");
@@ -189,15 +191,16 @@ static const char *distinct_ops(Arena *arena, const Graph *graph) {
     return text_string(&text);
 }
 
-const Shown *show_examples(Arena *arena, const OpDef *def) {
+const Shown *show_examples(Arena *arena, Diag *diag, const OpDef *def) {
     Strings calls = example_calls(arena, def);
     Shown *shown = NEW_ARRAY(arena, Shown, calls.count + 1);
     for (size_t i = 0; i < calls.count; i++) {
-        Diag diag = {.arena = arena};
-        Builder builder = {graph_new(arena), &diag, library_new(arena), SG_F32, PHASE_FORWARD};
+        Builder builder = {graph_new(arena), diag, library_new(arena), SG_F32, PHASE_FORWARD};
         Example example;
-        if (!example_apply(&builder, calls.at[i], &example))
+        if (!example_apply(&builder, calls.at[i], &example)) {
+            note_definition(diag, def, def->line);
             break;
+        }
         bool is_composite = builder.graph->ops.count > 1;
         shown[i] = (Shown){call_text(arena, &example),
                            is_composite ? distinct_ops(arena, builder.graph)

@@ -16,8 +16,8 @@ typedef struct Shown {
     bool is_composite;
 } Shown;
 
-// Ends with a zeroed element.
-const Shown *show_examples(Arena *arena, const OpDef *def);
+// Ends with a zeroed element, early after an error.
+const Shown *show_examples(Arena *arena, Diag *diag, const OpDef *def);
 
 // What is said of the op besides its signature and examples; perhaps "".
 const char *remarks_text(Arena *arena, const OpDef *def);

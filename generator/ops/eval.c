@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-// Locals that PyTorch code and YAML use as values, when the plan gives them no other meaning.
+// Names that PyTorch code and YAML use as values, when the plan gives them no other meaning.
 static bool find_constant(const char *name, Value *value) {
     static const struct {
         const char *name;

@@ -207,9 +207,7 @@ void mark_view(Inference *in) {
 }
 
 bool bound_index(Inference *in, int port, Size size) {
-    int64_t least =
-        size.varies ? size.value / size.varies->max * size.varies->multiple_of : size.value;
-    in->bound->domains[port] = (Domain){.bounded = true, .high = (double)least};
+    in->bound->domains[port] = within(0, (double)least_size(size));
     return size.value || !shape_numel(shape_of(in, port)) || in->builder->library->on_shards ||
            refuse(in, "cannot index a dimension that is empty");
 }

@@ -1,36 +1,43 @@
+// An op's gradient is traced once for each call and each choice of wanted inputs, on stand-ins for
+// its operands, and that body is then copied for every such op: 80 alike layers run the script
+// once.
+//
+// A script need not undo broadcasting or promotion. For `mul` of f32 [5, 6] and bf16 [6], the line
+// `d_other = grad * input` gives f32 [5, 6]; `fit` adds a `sum_to_size` and a cast.
 #include "ops/gradient.h"
 
 #include "ops/body.h"
 #include "ops/library.h"
+#include "ops/reference.h"
 #include "ops/script.h"
 #include "ops/values.h"
 
 #include <string.h>
 
 bool op_has_gradient(const Op *op) {
-    return !bound_of(op->call)->call.def->no_gradient;
+    return !op->call->bound->def->no_gradient;
 }
 
 bool op_states_gradient(const Op *op) {
-    const OpDef *def = bound_of(op->call)->call.def;
+    const OpDef *def = op->call->bound->def;
     return def->gradient.count || def->differentiate;
 }
 
 // The op's arguments; `count`, which follows a run-time size if one of its factors does; and
-// `unsharded`, for a meaning that can then do without it.
-static Locals names_of_op(Builder *builder, const Op *op) {
+// `unsharded`, for a decomposition that can then do without it.
+static Locals locals_of_op(Builder *builder, const Op *op) {
     const Rule *rule = op->call->rule;
-    Locals names = names_of_call(builder, bound_of(op->call), op->operands);
+    Locals locals = locals_of_call(builder, op->call->bound, op->inputs.at);
     Value count = int_value(1);
     EACH (factor, rule->factors)
         if (factor->adjustments & SG_ADJUST_COUNT) {
             count.integer *= factor->size;
             count.varies = factor->varies ? factor->varies : count.varies;
         }
-    names_set(&names, "count", count);
-    names_set(&names, "count_varies", bool_value(count.varies != NULL));
-    names_set(&names, "unsharded", bool_value(true));
-    return names;
+    locals_set(&locals, "count", count);
+    locals_set(&locals, "count_varies", bool_value(count.varies != NULL));
+    locals_set(&locals, "unsharded", bool_value(true));
+    return locals;
 }
 
 // Sums over what was broadcast, and undoes type promotion.
@@ -48,31 +55,31 @@ static bool fit(Builder *builder, Value grad, const Tensor *input, Tensor **fitt
 
 // `grad` and `result` are lists for an op that cuts a tensor up. One that also gives integers, as
 // `topk` does, has them in `indices`.
-static bool name_results(Locals *names, const Op *op, Tensor *const *grads) {
-    Arena *arena = names->builder->graph->arena;
-    const Rule *rule = op->call->rule;
+static bool name_results(Locals *locals, const Op *op, Tensor *const *grads) {
+    Arena *arena = locals->builder->graph->arena;
     Tensor **results = op->results.at;
-    Tensor *last = results[rule->result_count - 1];
-    if (!bound_of(op->call)->returns_list || !sg_dtype_is_float(last->dtype)) {
-        names_set(names, "grad", tensor_value(grads[0]));
-        names_set(names, "result", tensor_value(results[0]));
-        if (rule->result_count > 1)
-            names_set(names, "indices", tensor_value(last));
+    int count = (int)op->results.count;
+    Tensor *last = results[count - 1];
+    if (!op->call->bound->returns_list || !sg_dtype_is_float(last->dtype)) {
+        locals_set(locals, "grad", tensor_value(grads[0]));
+        locals_set(locals, "result", tensor_value(results[0]));
+        if (count > 1)
+            locals_set(locals, "indices", tensor_value(last));
         return true;
     }
-    Tensor **filled = NEW_ARRAY(arena, Tensor *, rule->result_count);
-    for (int i = 0; i < rule->result_count; i++) {
+    Tensor **filled = NEW_ARRAY(arena, Tensor *, count);
+    for (int i = 0; i < count; i++) {
         Value grad = tensor_value(grads[i]);
-        if (!grads[i] && !APPLY(names->builder, &grad, "zeros_like", tensor_value(results[i])))
+        if (!grads[i] && !APPLY(locals->builder, &grad, "zeros_like", tensor_value(results[i])))
             return false;
         filled[i] = grad.tensor;
     }
-    names_set(names, "grad", tensors_value(arena, filled, rule->result_count));
-    names_set(names, "result", tensors_value(arena, results, rule->result_count));
+    locals_set(locals, "grad", tensors_value(arena, filled, count));
+    locals_set(locals, "result", tensors_value(arena, results, count));
     return true;
 }
 
-static bool wants_any(const Named *named, const bool *wanted) {
+static bool wants_any(const NamedValue *named, const bool *wanted) {
     size_t count;
     const Value *elements = elements_of(&named->value, &count);
     for (size_t i = 0, port = (size_t)named->first_input; named->first_input >= 0 && i < count; i++)
@@ -81,33 +88,26 @@ static bool wants_any(const Named *named, const bool *wanted) {
     return false;
 }
 
-static const char *prefixed(Arena *arena, const char *prefix, const char *name) {
-    Text text = {.arena = arena};
-    text_add(&text, prefix);
-    text_add(&text, name);
-    return text_string(&text);
-}
-
 // The statements see `d_NAME` as true, before they assign it, where that gradient is wanted.
 static bool run_gradient(Builder *builder, const Op *op, Tensor *const *result_grads,
                          const bool *wanted, Value *grads) {
     Arena *arena = builder->graph->arena;
-    const Bound *bound = bound_of(op->call);
-    Locals names = names_of_op(builder, op);
+    const BoundCall *bound = op->call->bound;
+    Locals locals = locals_of_op(builder, op);
     Strings targets = {0};
     VEC(int) ports = {0};
     EACH (named, bound->values)
         if (wants_any(named, wanted)) {
-            PUSH(arena, targets, prefixed(arena, "d_", named->name));
+            PUSH(arena, targets, arena_format(arena, "d_%s", named->name));
             PUSH(arena, ports, named->first_input);
-            names_set(&names, targets.at[targets.count - 1], bool_value(true));
+            locals_set(&locals, targets.at[targets.count - 1], bool_value(true));
         }
-    if (!name_results(&names, op, result_grads) ||
-        !script_run(&names, bound->call.def->gradient, targets.at, targets.count))
+    if (!name_results(&locals, op, result_grads) ||
+        !script_run(&locals, bound->def->gradient, targets.at, targets.count))
         return false;
     for (size_t t = 0; t < targets.count; t++) {
         size_t count;
-        const Value *elements = elements_of(names_get(&names, targets.at[t]), &count);
+        const Value *elements = elements_of(locals_get(&locals, targets.at[t]), &count);
         for (size_t i = 0; i < count; i++)
             grads[(size_t)ports.at[t] + i] = elements[i];
     }
@@ -116,8 +116,8 @@ static bool run_gradient(Builder *builder, const Op *op, Tensor *const *result_g
 
 static bool append_gradients(Builder *builder, const Op *op, Tensor *const *result_grads,
                              const bool *wanted, Tensor **input_grads) {
-    const OpDef *def = bound_of(op->call)->call.def;
-    int input_count = op->call->rule->input_count;
+    const OpDef *def = op->call->bound->def;
+    int input_count = (int)op->inputs.count;
     Value *grads = NEW_ARRAY(builder->graph->arena, Value, input_count);
     if (def->gradient.count && !run_gradient(builder, op, result_grads, wanted, grads))
         return false;
@@ -127,7 +127,7 @@ static bool append_gradients(Builder *builder, const Op *op, Tensor *const *resu
         if (def->differentiate && !def->differentiate(builder, op, result_grads[0], i, &grads[i]))
             return false;
         if (grads[i].kind == VALUE_TENSOR &&
-            !fit(builder, grads[i], op->operands[i], &input_grads[i]))
+            !fit(builder, grads[i], op->inputs.at[i], &input_grads[i]))
             return false;
     }
     return true;
@@ -137,33 +137,32 @@ static bool append_gradients(Builder *builder, const Op *op, Tensor *const *resu
 static Body *trace_gradients(Builder *builder, const Op *op, Tensor *const *result_grads,
                              const bool *wanted) {
     Arena *arena = builder->graph->arena;
-    const Rule *rule = op->call->rule;
     Body *body = body_begin(builder);
-    for (int port = 0; port < rule->input_count + rule->result_count; port++)
-        body_add_input(builder, body, rule->ports.at[port].dtype, rule->ports.at[port].shape);
-    Tensor **grads = NEW_ARRAY(arena, Tensor *, rule->result_count);
-    for (int r = 0; r < rule->result_count; r++) {
-        const Port *port = &rule->ports.at[rule->input_count + r];
-        Tensor *grad = body_add_input(builder, body, port->dtype, port->shape);
+    EACH (input, op->inputs)
+        body_add_input(builder, body, (*input)->dtype, (*input)->shape);
+    EACH (result, op->results)
+        body_add_input(builder, body, (*result)->dtype, (*result)->shape);
+    Tensor **grads = NEW_ARRAY(arena, Tensor *, op->results.count);
+    for (size_t r = 0; r < op->results.count; r++) {
+        const Tensor *result = op->results.at[r];
+        Tensor *grad = body_add_input(builder, body, result->dtype, result->shape);
         grads[r] = result_grads[r] ? grad : NULL;
     }
-    body->results.at = NEW_ARRAY(arena, Tensor *, rule->input_count);
-    body->results.count = (size_t)rule->input_count;
+    body->results.count = op->inputs.count;
+    body->results.at = NEW_ARRAY(arena, Tensor *, body->results.count);
     Op stand_in = op_of(op->call, body->inputs.at);
     bool ok = append_gradients(builder, &stand_in, grads, wanted, body->results.at);
     body_end(builder, body);
     return ok ? body : NULL;
 }
 
-// Alike ops have alike gradients, so these are worked out once and then copied.
 Tensor **op_differentiate(Builder *builder, const Op *op, Tensor *const *result_grads,
                           const bool *wanted) {
     Library *library = builder->library;
-    const Rule *rule = op->call->rule;
-    size_t results = (size_t)rule->result_count, operands = (size_t)rule->input_count + results;
+    size_t results = op->results.count, operands = op->inputs.count + results;
     Text key = {.arena = library->arena};
     text_bytes(&key, (const char *)&op->call, sizeof op->call);
-    text_bytes(&key, (const char *)wanted, (size_t)rule->input_count * sizeof *wanted);
+    text_bytes(&key, (const char *)wanted, op->inputs.count * sizeof *wanted);
     for (size_t r = 0; r < results; r++)
         text_char(&key, (char)(result_grads[r] != NULL));
     void **body = map_slot(library->arena, &library->gradients, key.at, key.count);
@@ -175,23 +174,16 @@ Tensor **op_differentiate(Builder *builder, const Op *op, Tensor *const *result_
     return *body ? body_replay(builder, *body, inputs, op->source) : NULL;
 }
 
-Tensor **op_unfold(Builder *builder, const Op *op) {
-    const Bound *bound = bound_of(op->call);
+Tensor **op_decompose(Builder *builder, const Op *op) {
+    const BoundCall *bound = op->call->bound;
     if (bound->body)
-        return body_replay(builder, bound->body, op->operands, op->source);
-    if (!bound->call.def->decomposition.count) {
+        return body_replay(builder, bound->body, op->inputs.at, op->source);
+    if (!bound->def->decomposition.count) {
         fail(builder->diag, op->source, TAG_UNSUPPORTED, "%s has no gradient", op->call->op_name);
         if (!reference_exists(op->call))
             diag_help(builder->diag, "give the custom op `ops` that say what it computes");
         return NULL;
     }
-    Locals names = names_of_op(builder, op);
-    if (!script_run(&names, bound->call.def->decomposition, (const char *[]){"result"}, 1))
-        return NULL;
-    size_t count;
-    const Value *values = elements_of(names_get(&names, "result"), &count);
-    Tensor **results = NEW_ARRAY(builder->graph->arena, Tensor *, count);
-    for (size_t i = 0; i < count; i++)
-        results[i] = values[i].tensor;
-    return results;
+    Locals locals = locals_of_op(builder, op);
+    return decomposition_run(&locals, "result", op->results.count);
 }

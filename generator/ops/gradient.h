@@ -6,7 +6,7 @@
 // False for an op such as `floor` or `detach`, whose results the backward pass takes as constants.
 bool op_has_gradient(const Op *op);
 
-// True when the op states its gradient. Otherwise differentiate the ops of `op_unfold`.
+// True when the op states its gradient. Otherwise differentiate the ops of `op_decompose`.
 bool op_states_gradient(const Op *op);
 
 // Appends ops that make, from the results' gradients (NULL where there is none), those of the
@@ -15,6 +15,6 @@ bool op_states_gradient(const Op *op);
 Tensor **op_differentiate(Builder *builder, const Op *op, Tensor *const *result_grads,
                           const bool *wanted);
 
-// Appends the ops that `op` means, on its own inputs, and returns their results. NULL after an
+// Appends the op's decomposition, on its own inputs, and returns its results. NULL after an
 // error.
-Tensor **op_unfold(Builder *builder, const Op *op);
+Tensor **op_decompose(Builder *builder, const Op *op);

@@ -8,7 +8,7 @@
 
 static bool refuse_with(Inference *in, Tag tag, const char *format, va_list args) {
     Diag *diag = in->builder->diag;
-    fail(diag, in->source, tag, "%s %s", in->bound->call.op_name,
+    fail(diag, in->source, tag, "%s %s", in->bound->def->name,
          arena_vformat(in->arena, format, args));
     EACH (named, in->bound->values) {
         size_t count;
@@ -47,7 +47,7 @@ bool refuse_data_dependent(Inference *in) {
 }
 
 void define(Inference *in, const char *name, Value value) {
-    PUSH(in->arena, in->bound->values, (Named){name, value, -1, false});
+    PUSH(in->arena, in->bound->values, (NamedValue){name, value, -1, false});
 }
 
 bool wrap_dim(Inference *in, const char *name, int64_t given, int dim_count, int *dim) {
@@ -143,7 +143,7 @@ bool need_fixed(Inference *in, Size size) {
         return true;
     fail_run_size(in->builder->diag, in->source, size.varies);
     return diag_note(in->builder->diag, "%s would need its value when the plan is made",
-                     in->bound->call.op_name);
+                     in->bound->def->name);
 }
 
 bool need_same_size(Inference *in, Size a, Size b, const char *what) {
@@ -239,16 +239,18 @@ static bool finish_rule(Inference *in) {
     return true;
 }
 
-bool infer_call(Builder *builder, Bound *bound, Tensors inputs, Source source, Value *answer) {
+bool infer_call(Builder *builder, Call *call, BoundCall *bound, Tensors inputs, Source source,
+                Value *answer) {
     Arena *arena = builder->graph->arena;
-    const OpDef *def = bound->call.def;
+    const OpDef *def = bound->def;
     Inference in = {.builder = builder,
                     .arena = arena,
+                    .call = call,
                     .bound = bound,
                     .rule = NEW(arena, Rule),
                     .source = source,
                     .variant = def->variant};
-    bound->call.rule = in.rule;
+    call->rule = bound->rule = in.rule;
     bound->domains = NEW_ARRAY(arena, Domain, inputs.count + 1);
     bound->domains[0] = def->domain;
     in.rule->input_count = (int)inputs.count;

@@ -1,6 +1,11 @@
 // What an op's `infer` uses to check its arguments and to build its rule. Ports and factors go by
 // their numbers in the rule. The results' shapes follow from their factors, and an input's
-// dimension that gets no factor stays whole.
+// dimension that gets no factor stays whole. This builds `a b -> a; sum b; linear input`:
+//
+//     Frame frame = frame_input(in, 0);                               // factors a and b
+//     frame_mark(in, &frame, 1 << 1, FACTOR_REDUCED, SG_SUM, 0);      // sum b
+//     add_result(in, dtype_of(in, 0), &(Frame){1, {frame.factors[0]}});
+//     pass(in, LINEAR, 0, 1);
 #pragma once
 
 #include "base/numbers.h"
@@ -23,7 +28,8 @@ typedef struct Size {
 struct Inference {
     Builder *builder;
     Arena *arena;
-    Bound *bound;
+    Call *call;
+    BoundCall *bound;
     Rule *rule;
     Source source;
     int variant;
@@ -32,8 +38,9 @@ struct Inference {
     Value answer;      // in place of a rule: a number, or the result of other ops that it applied
 };
 
-// Gives `bound` its rule, or else `*answer` a value.
-bool infer_call(Builder *builder, Bound *bound, Tensors inputs, Source source, Value *answer);
+// Gives the call its rule, or else `*answer` a value.
+bool infer_call(Builder *builder, Call *call, BoundCall *bound, Tensors inputs, Source source,
+                Value *answer);
 
 // These record an error whose text follows the op's name, and return false.
 bool refuse(Inference *in, const char *format, ...) PRINTF_LIKE(2, 3);
@@ -88,6 +95,11 @@ static inline Size size_in(const Shape *shape, int dim) {
 
 static inline Size size_of(const Inference *in, int port, int dim) {
     return size_in(shape_of(in, port), dim);
+}
+
+// The smallest that a run-time size can make it.
+static inline int64_t least_size(Size size) {
+    return size.varies ? size.value / size.varies->max * size.varies->multiple_of : size.value;
 }
 
 static inline Value size_value(Size size) {

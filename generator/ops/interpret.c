@@ -1,142 +1,190 @@
+// The reference interpreter. A primitive runs its C kernel. Any other op is traced: its
+// decomposition is applied to tensors with the shapes of this rank's shards, and the ops that this
+// gives are interpreted in turn. Ranks and layers mostly have the same shapes, so each trace is
+// made once.
+//
+// A staged op is traced for each stage, as far as that stage's statistic. For softmax,
+//
+//     max = amax(input, dim, true)    stage 0 runs this line
+//     x = input - max                 stage 1 gets the reduced `max` as an input, and runs this
+//     sum = sum(exp(x), dim, true)    and this
+//     result = exp(x) / sum           stage 2 gets both, and runs the second line and this
+//
+// A custom op's `ops` name global sizes, so they run at those, with NaN in the gaps: the elements
+// that the rank does not hold. With the second half of [1, 2, 3, 4], `sum(2 * x)` sees
+// [NaN, NaN, 3, 4] and gives 14. A rule that splits too much thus gives gaps or wrong numbers.
 #include "ops/interpret.h"
 
 #include "ops/body.h"
+#include "ops/library.h"
 #include "ops/script.h"
 
+#include <pthread.h>
 #include <string.h>
 
-enum { MOST_ARGUMENTS = 8 };
+struct Interpreter {
+    pthread_mutex_t lock; // a finished trace never changes, so it is run without this
+    Diag diag;
+    Builder builder;
+    Map traces;
+};
 
-static void run_unary(Work *work) {
-    double (*unary)(double) = work->bound->call.def->unary;
-    for (int64_t i = 0; i < work->out->numel; i++)
-        work->out->at[i] = is_gap(work, work->in->at[i]) ? NAN : unary(work->in->at[i]);
+Interpreter *interpreter_new(Arena *arena) {
+    Interpreter *interpreter = NEW(arena, Interpreter);
+    *interpreter = (Interpreter){PTHREAD_MUTEX_INITIALIZER,
+                                 {.arena = arena},
+                                 .builder = {graph_new(arena), &interpreter->diag,
+                                             library_new(arena), SG_F64, PHASE_FORWARD}};
+    interpreter->builder.library->on_shards = true;
+    return interpreter;
 }
 
-static void run_formula(Work *work) {
-    const Bound *bound = work->bound;
-    int count = (int)min_of(bound->call.arg_count, MOST_ARGUMENTS);
-    double x[MOST_ARGUMENTS];
+static void run_unary(KernelContext *ctx) {
+    double (*unary)(double) = ctx->bound->def->unary;
+    for (int64_t i = 0; i < ctx->out->numel; i++)
+        ctx->out->at[i] = is_gap(ctx, ctx->in->at[i]) ? NAN : unary(ctx->in->at[i]);
+}
+
+static void run_formula(KernelContext *ctx) {
+    const BoundCall *bound = ctx->bound;
+    int count = (int)bound->values.count;
+    double *x = NEW_ARRAY(ctx->arena, double, count);
     for (int i = 0; i < count; i++)
         x[i] = number_of(&bound->values.at[i].value);
-    EACH_ELEMENT(at, work->out) {
+    EACH_ELEMENT(at, ctx->out) {
         bool gap = false;
         for (int i = 0; i < count; i++) {
             int port = bound->values.at[i].first_input;
             if (port < 0)
                 continue;
-            const Array *input = &work->in[port];
-            x[i] = input->numel == work->out->numel
+            const Array *input = &ctx->in[port];
+            x[i] = input->numel == ctx->out->numel
                        ? input->at[at.flat]
-                       : *broadcast_at(input, at.index, work->out->dim_count);
-            gap |= is_gap(work, x[i]);
+                       : *broadcast_at(input, at.index, ctx->out->dim_count);
+            gap |= is_gap(ctx, x[i]);
         }
-        work->out->at[at.flat] = gap ? NAN : bound->call.def->formula(x);
+        ctx->out->at[at.flat] = gap ? NAN : bound->def->formula(x);
     }
 }
 
 // As the inputs of a custom op show it.
-static int64_t bound_size(const Work *work, const RunSize *size) {
-    const Rule *rule = work->bound->call.rule;
+static int64_t bound_size(const KernelContext *ctx, const RunSize *size) {
+    const Rule *rule = ctx->bound->rule;
     for (int port = 0; port < rule->input_count; port++) {
         const Shape *shape = rule->ports.at[port].shape;
         for (int d = 0; d < shape->dim_count; d++)
             if (shape->varies[d] == size && shape->dims[d])
-                return work->in[port].global_dims[d] / (shape->dims[d] / size->max);
+                return ctx->in[port].global_dims[d] / (shape->dims[d] / size->max);
     }
     return size->max;
 }
 
 // A whole tensor of the body, at the sizes that are bound.
-static Array array_for(const Work *work, sg_dtype dtype, const Shape *shape) {
+static Array array_for(const KernelContext *ctx, sg_dtype dtype, const Shape *shape) {
     int64_t dims[SG_MAX_DIMS];
     for (int d = 0; d < shape->dim_count; d++) {
         const RunSize *size = shape->varies[d];
-        dims[d] = size ? shape->dims[d] / size->max * bound_size(work, size) : shape->dims[d];
+        dims[d] = size ? shape->dims[d] / size->max * bound_size(ctx, size) : shape->dims[d];
     }
-    return array_new(work->arena, dtype, shape->dim_count, dims);
+    return array_new(ctx->arena, dtype, shape->dim_count, dims);
 }
 
-static void run_op(Work *work, const Body *body, const Op *op, Array *arrays) {
-    const Rule *rule = op->call->rule;
-    Array *operands = NEW_ARRAY(work->arena, Array, rule->input_count + rule->result_count);
-    for (int i = 0; i < rule->input_count + rule->result_count; i++) {
-        const Tensor *tensor = op->operands[i];
-        Array *array = &arrays[body_slot(body, tensor)];
-        if (i >= rule->input_count)
-            *array = array_for(work, sg_dtype_is_float(tensor->dtype) ? SG_F64 : tensor->dtype,
-                               tensor->shape);
-        operands[i] = *array;
+static void run_op(KernelContext *ctx, const Body *body, const Op *op, Array *arrays) {
+    Array *in = NEW_ARRAY(ctx->arena, Array, op->inputs.count);
+    Array *out = NEW_ARRAY(ctx->arena, Array, op->results.count);
+    for (size_t i = 0; i < op->inputs.count; i++)
+        in[i] = arrays[body_slot(body, op->inputs.at[i])];
+    for (size_t i = 0; i < op->results.count; i++) {
+        const Tensor *result = op->results.at[i];
+        out[i] = arrays[body_slot(body, result)] = array_for(
+            ctx, sg_dtype_is_float(result->dtype) ? SG_F64 : result->dtype, result->shape);
     }
-    Work inner = {.arena = work->arena,
-                  .builder = work->builder,
-                  .bound = bound_of(op->call),
-                  .in = operands,
-                  .out = operands + rule->input_count,
-                  .input_count = rule->input_count,
-                  .stage_count = 1,
-                  .seed = work->seed,
-                  .has_gaps = work->has_gaps,
-                  .has_no_terms = work->has_no_terms};
+    KernelContext inner = {.arena = ctx->arena,
+                           .interpreter = ctx->interpreter,
+                           .bound = op->call->bound,
+                           .in = in,
+                           .out = out,
+                           .input_count = (int)op->inputs.count,
+                           .stage_count = 1,
+                           .seed = ctx->seed,
+                           .has_gaps = ctx->has_gaps,
+                           .has_no_terms = ctx->has_no_terms};
     interpret(&inner);
-    work->problem = inner.problem;
+    ctx->error = inner.error;
 }
 
 // Returns the body's arrays, by slot.
-static const Array *run_body(Work *work, const Body *body, const Array *inputs) {
-    Array *arrays = NEW_ARRAY(work->arena, Array, body->tensor_count);
+static const Array *run_body(KernelContext *ctx, const Body *body, const Array *inputs) {
+    Array *arrays = NEW_ARRAY(ctx->arena, Array, body->tensor_count);
     for (size_t i = 0; i < body->inputs.count; i++)
         arrays[i] = inputs[i];
-    for (size_t i = 0; i < body->ops.count && !work->problem; i++)
-        run_op(work, body, body->ops.at[i], arrays);
+    for (size_t i = 0; i < body->ops.count && !ctx->error; i++)
+        run_op(ctx, body, body->ops.at[i], arrays);
     return arrays;
 }
 
-static Shape shape_of_array(const Array *array) {
-    Shape shape = {.dim_count = array->dim_count};
-    memcpy(shape.dims, array->dims, sizeof shape.dims);
-    return shape;
+// NULL after an error.
+static const Body *trace_decomposition(const KernelContext *ctx, double count) {
+    Builder *builder = &ctx->interpreter->builder;
+    const Rule *rule = ctx->bound->rule;
+    const Port *statistics = rule->ports.at + rule->input_count + rule->result_count;
+    Body *body = body_begin(builder);
+    for (const Array *input = ctx->in; input < ctx->in + ctx->input_count; input++) {
+        Shape shape = {.dim_count = input->dim_count};
+        memcpy(shape.dims, input->dims, sizeof shape.dims);
+        body_add_input(builder, body, input->dtype, &shape);
+    }
+    Locals locals = locals_of_call(builder, ctx->bound, body->inputs.at);
+    locals_set(&locals, "count", real_value(count));
+    for (int stage = 0; stage < ctx->stage; stage++)
+        locals_fix(&locals, statistics[stage].name,
+                   tensor_value(body->inputs.at[rule->input_count + stage]));
+    bool is_last = ctx->stage == ctx->stage_count - 1;
+    body->results.count = is_last ? (size_t)rule->result_count : 1;
+    body->results.at = decomposition_run(&locals, is_last ? "result" : statistics[ctx->stage].name,
+                                         body->results.count);
+    body_end(builder, body);
+    return body->results.at ? body : NULL;
 }
 
-// The op's meaning at the shapes of its shards, up to the statistic that this stage makes. Those of
-// earlier stages are known, and are not worked out again.
-static const Body *trace_meaning(Work *work) {
-    const Rule *rule = work->bound->call.rule;
-    const Port *statistics = rule->ports.at + rule->input_count + rule->result_count;
-    Body *body = body_begin(work->builder);
-    for (int i = 0; i < work->input_count; i++) {
-        Shape shape = shape_of_array(&work->in[i]);
-        body_add_input(work->builder, body, work->in[i].dtype, &shape);
+// A bound call may be a copy with other numbers, so its rule and those numbers stand for it.
+static const Body *find_trace(KernelContext *ctx) {
+    Interpreter *interpreter = ctx->interpreter;
+    double count = counted_elements(ctx);
+    Text key = {.arena = ctx->arena};
+    text_bytes(&key, (const char *)&ctx->bound->rule, sizeof ctx->bound->rule);
+    text_bytes(&key, (const char *)(double[]){count, ctx->stage, ctx->stage_count},
+               sizeof(double[3]));
+    EACH (named, ctx->bound->values)
+        if (named->is_operand)
+            value_add_key(&key, &named->value);
+    for (const Array *input = ctx->in; input < ctx->in + ctx->input_count; input++)
+        text_bytes(&key, (const char *)input->dims, sizeof input->dims);
+
+    pthread_mutex_lock(&interpreter->lock);
+    Diag *diag = &interpreter->diag;
+    const Body **known =
+        (const Body **)map_slot(diag->arena, &interpreter->traces, key.at, key.count);
+    const Body *body = *known ? *known : (*known = trace_decomposition(ctx, count));
+    if (!body) {
+        const Diagnostic *error = &diag->list.at[--diag->list.count];
+        ctx->error = arena_format(diag->arena, "its shards do not fit together: %s (%s)",
+                                  error->message, error->remarks.at[error->remarks.count - 1]);
     }
-    Locals names = names_of_call(work->builder, work->bound, body->inputs.at);
-    names_set(&names, "count", real_value(counted_elements(work)));
-    for (int stage = 0; stage < work->stage; stage++)
-        names_fix(&names, statistics[stage].name,
-                  tensor_value(body->inputs.at[rule->input_count + stage]));
-    const char *wanted =
-        work->stage < work->stage_count - 1 ? statistics[work->stage].name : "result";
-    bool ok = script_run(&names, work->bound->call.def->decomposition, &wanted, 1);
-    body_end(work->builder, body);
-    if (!ok)
-        return NULL;
-    size_t count;
-    const Value *results = elements_of(names_get(&names, wanted), &count);
-    for (size_t i = 0; i < count; i++)
-        PUSH(work->arena, body->results, results[i].tensor);
+    pthread_mutex_unlock(&interpreter->lock);
     return body;
 }
 
-static void run_meaning(Work *work) {
-    const Body *body = trace_meaning(work);
-    if (!body) {
-        work->problem = "its shards do not fit together";
+static void run_decomposition(KernelContext *ctx) {
+    const Body *body = find_trace(ctx);
+    if (!body)
         return;
-    }
-    const Array *arrays = run_body(work, body, work->in);
-    for (size_t i = 0; i < body->results.count && !work->problem; i++) {
-        Work copy = {.in = &arrays[body_slot(body, body->results.at[i])], .out = &work->out[i]};
+    const Array *arrays = run_body(ctx, body, ctx->in);
+    for (size_t i = 0; i < body->results.count && !ctx->error; i++) {
+        KernelContext copy = {.in = &arrays[body_slot(body, body->results.at[i])],
+                              .out = &ctx->out[i]};
         kernel_copy(&copy);
-        work->problem = copy.problem;
+        ctx->error = copy.error;
     }
 }
 
@@ -165,51 +213,50 @@ static bool lacks_terms(const Rule *rule, int port, const Array *shard) {
     return false;
 }
 
-// A custom op's `ops` name global sizes, so they run at those, with gaps around the shards.
-static void run_custom(Work *work) {
-    const Body *body = work->bound->body;
-    Array *inputs = NEW_ARRAY(work->arena, Array, body->inputs.count);
-    Work inner = *work;
+static void run_custom(KernelContext *ctx) {
+    const Body *body = ctx->bound->body;
+    Array *inputs = NEW_ARRAY(ctx->arena, Array, body->inputs.count);
+    KernelContext inner = *ctx;
     for (size_t i = 0; i < body->inputs.count; i++) {
-        const Array *shard = &work->in[i];
-        inputs[i] = array_for(work, shard->dtype, body->inputs.at[i]->shape);
-        inner.has_no_terms |= lacks_terms(work->bound->call.rule, (int)i, shard);
+        const Array *shard = &ctx->in[i];
+        inputs[i] = array_for(ctx, shard->dtype, body->inputs.at[i]->shape);
+        inner.has_no_terms |= lacks_terms(ctx->bound->rule, (int)i, shard);
         array_fill(&inputs[i], NAN);
         inner.has_gaps |= shard->numel < inputs[i].numel;
         EACH_ELEMENT(at, shard)
         *element_of_whole(&inputs[i], shard, &at) = shard->at[at.flat];
     }
     const Array *arrays = run_body(&inner, body, inputs);
-    double filler = work->has_gaps ? NAN : value_of_gaps(work->bound->call.rule);
-    work->problem = inner.problem;
-    for (size_t i = 0; i < body->results.count && !work->problem; i++)
-        EACH_ELEMENT(at, &work->out[i]) {
+    double filler = ctx->has_gaps ? NAN : value_of_gaps(ctx->bound->rule);
+    ctx->error = inner.error;
+    for (size_t i = 0; i < body->results.count && !ctx->error; i++)
+        EACH_ELEMENT(at, &ctx->out[i]) {
             const Array *whole = &arrays[body_slot(body, body->results.at[i])];
-            double x = *element_of_whole(whole, &work->out[i], &at);
-            work->out[i].at[at.flat] = is_gap(&inner, x) ? filler : x;
+            double x = *element_of_whole(whole, &ctx->out[i], &at);
+            ctx->out[i].at[at.flat] = is_gap(&inner, x) ? filler : x;
         }
 }
 
-void interpret(Work *work) {
-    const OpDef *def = work->bound->call.def;
-    int count = work->stage == work->stage_count - 1 ? work->bound->call.rule->result_count : 1;
+void interpret(KernelContext *ctx) {
+    const OpDef *def = ctx->bound->def;
+    int count = ctx->stage == ctx->stage_count - 1 ? ctx->bound->rule->result_count : 1;
     bool empty = true;
     for (int i = 0; i < count; i++)
-        empty &= work->out[i].numel == 0;
+        empty &= ctx->out[i].numel == 0;
     if (empty)
         return;
     if (def->kernel)
-        def->kernel(work);
+        def->kernel(ctx);
     else if (def->unary)
-        run_unary(work);
+        run_unary(ctx);
     else if (def->formula)
-        run_formula(work);
+        run_formula(ctx);
     else if (def->decomposition.count)
-        run_meaning(work);
-    else if (work->bound->body)
-        run_custom(work);
+        run_decomposition(ctx);
+    else if (ctx->bound->body)
+        run_custom(ctx);
     else
-        work->problem = "a custom op has no `ops`";
+        ctx->error = "a custom op has no `ops`";
     for (int i = 0; i < count; i++)
-        array_narrow(&work->out[i]);
+        array_narrow(&ctx->out[i]);
 }

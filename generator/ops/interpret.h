@@ -2,5 +2,6 @@
 #pragma once
 
 #include "ops/kernel.h"
+#include "ops/reference.h"
 
-void interpret(Work *work);
+void interpret(KernelContext *ctx);

@@ -17,8 +17,8 @@ void array_fill(Array *array, double value) {
         array->at[i] = value;
 }
 
-void start_sums(const Work *work, Array *sums) {
-    array_fill(sums, work->has_gaps && !work->has_no_terms ? NAN : 0);
+void start_sums(const KernelContext *ctx, Array *sums) {
+    array_fill(sums, ctx->has_gaps && !ctx->has_no_terms ? NAN : 0);
 }
 
 double reduction_identity(sg_reduction reduction) {
@@ -92,21 +92,19 @@ Lanes lanes_of(const Array *array, int dim) {
     return lanes;
 }
 
-const Array *input_named(const Work *work, const char *name) {
-    int port = port_of(work->bound, name);
-    return port < 0 ? NULL : &work->in[port];
+const Array *input_named(const KernelContext *ctx, const char *name) {
+    int port = port_of(ctx->bound, name);
+    return port < 0 ? NULL : &ctx->in[port];
 }
 
-double counted_elements(const Work *work) {
-    const Rule *rule = work->bound->call.rule;
-    bool *counted = NEW_ARRAY(work->arena, bool, rule->factors.count);
-    int results = work->stage == work->stage_count - 1 ? rule->result_count : 0;
+double counted_elements(const KernelContext *ctx) {
+    const Rule *rule = ctx->bound->rule;
+    bool *counted = NEW_ARRAY(ctx->arena, bool, rule->factors.count);
+    int results = ctx->stage == ctx->stage_count - 1 ? rule->result_count : 0;
     double count = 1;
     for (int p = 0; p < rule->input_count + results; p++) {
-        const Array *array =
-            p < rule->input_count ? &work->in[p] : &work->out[p - rule->input_count];
-        const int64_t *dims =
-            work->adjustments & SG_ADJUST_COUNT ? array->global_dims : array->dims;
+        const Array *array = p < rule->input_count ? &ctx->in[p] : &ctx->out[p - rule->input_count];
+        const int64_t *dims = ctx->adjustments & SG_ADJUST_COUNT ? array->global_dims : array->dims;
         for (int d = 0; d < array->dim_count; d++) {
             const RuleDim *dim = &rule->ports.at[p].dims[d];
             if (dim->count != 1 || counted[dim->factors[0]] ||
@@ -119,14 +117,14 @@ double counted_elements(const Work *work) {
     return count;
 }
 
-void kernel_copy(Work *work) {
-    if (work->in->numel != work->out->numel)
-        work->problem = "its shards differ in size";
+void kernel_copy(KernelContext *ctx) {
+    if (ctx->in->numel != ctx->out->numel)
+        ctx->error = "its shards differ in size";
     else
-        memcpy(work->out->at, work->in->at, (size_t)work->in->numel * sizeof(double));
+        memcpy(ctx->out->at, ctx->in->at, (size_t)ctx->in->numel * sizeof(double));
 }
 
-void kernel_broadcast(Work *work) {
-    EACH_ELEMENT(at, work->out)
-    work->out->at[at.flat] = *broadcast_at(work->in, at.index, work->out->dim_count);
+void kernel_broadcast(KernelContext *ctx) {
+    EACH_ELEMENT(at, ctx->out)
+    ctx->out->at[at.flat] = *broadcast_at(ctx->in, at.index, ctx->out->dim_count);
 }

@@ -19,10 +19,10 @@ typedef struct Array {
     const int64_t *positions[SG_MAX_DIMS]; // in increasing order; NULL: the whole dimension
 } Array;
 
-struct Work {
+struct KernelContext {
     Arena *arena;
-    Builder *builder; // of a scratch graph, for the ops that meanings are made of
-    const Bound *bound;
+    struct Interpreter *interpreter;
+    const BoundCall *bound;
     const Array *in;
     Array *out; // zeroed
     int input_count;
@@ -35,7 +35,7 @@ struct Work {
     bool has_gaps;
     bool has_no_terms; // the rank holds nothing of a reduced dimension: such a sum is 0, and no gap
 
-    const char *problem;
+    const char *error;
 };
 
 typedef struct Cursor {
@@ -85,17 +85,17 @@ static inline int64_t lane_start(Lanes lanes, int64_t lane) {
     return lane / lanes.stride * lanes.length * lanes.stride + lane % lanes.stride;
 }
 
-static inline bool is_gap(const Work *work, double x) {
-    return work->has_gaps && isnan(x);
+static inline bool is_gap(const KernelContext *ctx, double x) {
+    return ctx->has_gaps && isnan(x);
 }
 
 // Adds a term to a sum. Among gaps, start the sums with `start_sums`: one with no term is a gap.
-static inline void accumulate(const Work *work, double *sum, double term) {
-    if (!is_gap(work, term))
-        *sum = is_gap(work, *sum) ? term : *sum + term;
+static inline void accumulate(const KernelContext *ctx, double *sum, double term) {
+    if (!is_gap(ctx, term))
+        *sum = is_gap(ctx, *sum) ? term : *sum + term;
 }
 
-void start_sums(const Work *work, Array *sums);
+void start_sums(const KernelContext *ctx, Array *sums);
 
 Array array_new(Arena *arena, sg_dtype dtype, int dim_count, const int64_t *dims);
 void array_fill(Array *array, double value);
@@ -109,11 +109,11 @@ void array_narrow(Array *array);
 int64_t whole_number(double x);
 
 // NULL unless the argument is an input.
-const Array *input_named(const Work *work, const char *name);
+const Array *input_named(const KernelContext *ctx, const char *name);
 
 // The number of elements that a mean of this op divides by: over the factors that ask for a count.
-double counted_elements(const Work *work);
+double counted_elements(const KernelContext *ctx);
 
 // Kernels that several families share.
-void kernel_copy(Work *work);
-void kernel_broadcast(Work *work);
+void kernel_copy(KernelContext *ctx);
+void kernel_broadcast(KernelContext *ctx);

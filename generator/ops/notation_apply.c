@@ -1,4 +1,7 @@
-// Fitting a rule's patterns to the shapes of one call.
+// Fitting a rule's patterns to the shapes of one call. A dimension with just one factor of unknown
+// size gives that size, and this repeats until nothing changes; then every dimension is checked.
+// For `... (h d), d -> ... h` on [2, 12] and [4], the second operand gives d = 4, and the next
+// round h = 3. What each `...` stands for is broadcast, and gets free factors of its own.
 #include "base/words.h"
 #include "ops/infer.h"
 #include "ops/notation.h"
@@ -130,7 +133,7 @@ static void add_pattern(Inference *in, const Pattern *pattern, sg_dtype dtype, c
 static RuleOperands list_operands(Inference *in, const Notation *notation, const Tensors *results) {
     RuleOperands operands = {0};
     for (size_t i = 0; i < notation->inputs.count && i < in->bound->values.count; i++) {
-        const Named *named = &in->bound->values.at[i];
+        const NamedValue *named = &in->bound->values.at[i];
         if (named->first_input >= 0)
             PUSH(in->arena, operands,
                  (RuleOperand){named->name, &notation->inputs.at[i],
@@ -205,7 +208,7 @@ bool apply_rule(Inference *in, const char *text) {
 }
 
 static bool add_member(Inference *in, const char *name, Linearity *linearity) {
-    const Named *named = find_named(in->bound, name);
+    const NamedValue *named = find_named(in->bound, name);
     if (!named) {
         Nearest nearest = {.typed = name};
         EACH (other, in->bound->values)

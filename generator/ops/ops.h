@@ -5,6 +5,7 @@
 #include "ir/graph.h"
 
 typedef struct Library Library;
+typedef struct OpDef OpDef;
 
 // Where new ops go.
 typedef struct Builder {

@@ -4,6 +4,10 @@
 #include "ir/graph.h"
 #include "shardgen/kernel.h"
 
+// Remembers the decompositions that it has traced. Nothing else may use its arena while it runs.
+typedef struct Interpreter Interpreter;
+Interpreter *interpreter_new(Arena *arena);
+
 // False for a custom op that has no `ops`.
 bool reference_exists(const Call *call);
 
@@ -13,23 +17,6 @@ bool reference_exists(const Call *call);
 //
 // A backward op must get the seed of its `Op.forward`, so that it draws the same numbers.
 //
-// Returns NULL, or a constant text that says what is wrong: "an index is out of range".
-const char *reference_run(const Call *call, const sg_call *step);
-
-// The values of an input for which an op is defined. All zeros: any.
-typedef struct Domain {
-    bool bounded;
-    double low, high; // half-open
-    bool distinct;    // no value comes twice along dimension `dim` (-1: in the whole tensor)
-    int dim;
-    bool ascending; // along the last dimension
-} Domain;
-
-static inline Domain within(double low, double high) {
-    return (Domain){.bounded = true, .low = low, .high = high};
-}
-
-Domain reference_domain(const Call *call, int input);
-
-// True when the op's results hold only elements of this input, so that their domain is its too.
-bool reference_carries(const Call *call, int input);
+// Returns NULL, or what is wrong ("an index is out of range"), in a text that lasts as long as the
+// interpreter.
+const char *reference_run(Interpreter *interpreter, const Call *call, const sg_call *step);

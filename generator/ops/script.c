@@ -1,3 +1,10 @@
+// A script is sliced before it runs: going backward from the wanted names, a line is needed if its
+// guards hold and it assigns a name that is wanted, or that a needed line reads. So one script
+// serves every gradient or stage of an op, and adds no op that the one asked for does not use:
+//
+//     share = where(eq(input, other), grad / 2, grad)     needed: the last line reads `share`
+//     d_input = masked_fill(share, gt(other, input), 0)   skipped
+//     d_other = masked_fill(share, gt(input, other), 0)   wanted
 #include "ops/script.h"
 
 #include "ops/library.h"
@@ -12,24 +19,24 @@ typedef struct ParsedLine {
     VEC(size_t) feeders; // the earlier lines that assign a name which it reads
 } ParsedLine;
 
-static const Local *find_variable(const Locals *names, const char *name, size_t length) {
-    for (size_t i = names->variables.count; i--;) {
-        const Local *variable = &names->variables.at[i];
+static const Local *find_variable(const Locals *locals, const char *name, size_t length) {
+    for (size_t i = locals->variables.count; i--;) {
+        const Local *variable = &locals->variables.at[i];
         if (!strncmp(variable->name, name, length) && !variable->name[length])
             return variable;
     }
     return NULL;
 }
 
-const Value *names_get(const Locals *names, const char *name) {
-    const Local *variable = find_variable(names, name, strlen(name));
+const Value *locals_get(const Locals *locals, const char *name) {
+    const Local *variable = find_variable(locals, name, strlen(name));
     return variable ? &variable->value : NULL;
 }
 
 static bool find_name(const Env *env, const char *name, Value *value) {
-    const Locals *names = (const Locals *)env;
+    const Locals *locals = (const Locals *)env;
     size_t length = strcspn(name, ".");
-    const Local *variable = find_variable(names, name, length);
+    const Local *variable = find_variable(locals, name, length);
     if (!variable)
         return false;
     *value = variable->value;
@@ -39,7 +46,7 @@ static bool find_name(const Env *env, const char *name, Value *value) {
         return false;
     const Tensor *tensor = value->tensor;
     if (!strcmp(name + length, ".shape"))
-        *value = shape_value(names->builder->graph->arena, tensor->shape);
+        *value = shape_value(locals->builder->graph->arena, tensor->shape);
     else if (!strcmp(name + length, ".ndim"))
         *value = int_value(tensor->shape->dim_count);
     else
@@ -47,19 +54,19 @@ static bool find_name(const Env *env, const char *name, Value *value) {
     return true;
 }
 
-void names_set(Locals *names, const char *name, Value value) {
-    PUSH(names->builder->graph->arena, names->variables, (Local){name, value, false});
+void locals_set(Locals *locals, const char *name, Value value) {
+    PUSH(locals->builder->graph->arena, locals->variables, (Local){name, value, false});
 }
 
-void names_fix(Locals *names, const char *name, Value value) {
-    PUSH(names->builder->graph->arena, names->variables, (Local){name, value, true});
+void locals_fix(Locals *locals, const char *name, Value value) {
+    PUSH(locals->builder->graph->arena, locals->variables, (Local){name, value, true});
 }
 
-Locals names_of_call(Builder *builder, const Bound *bound, Tensor *const *inputs) {
-    Locals names = {.env = {.find = find_name}, .builder = builder, .def = bound->call.def};
+Locals locals_of_call(Builder *builder, const BoundCall *bound, Tensor *const *inputs) {
+    Locals locals = {.env = {.find = find_name}, .builder = builder, .def = bound->def};
     EACH (named, bound->values)
-        names_set(&names, named->name, with_inputs(builder->graph->arena, named, inputs));
-    return names;
+        locals_set(&locals, named->name, with_inputs(builder->graph->arena, named, inputs));
+    return locals;
 }
 
 // `x.shape` counts as `x`.
@@ -93,11 +100,11 @@ static const ParsedLine *parse_script(Builder *builder, Script script) {
     return lines;
 }
 
-static bool guard_holds(const Locals *names, const Guard *guard) {
+static bool guard_holds(const Locals *locals, const Guard *guard) {
     Value found = {0};
     const Value *value = &found;
     bool holds;
-    if (!find_name(&names->env, guard->name, &found) || value->kind == VALUE_NONE)
+    if (!find_name(&locals->env, guard->name, &found) || value->kind == VALUE_NONE)
         holds = !strcmp(guard->word, "None");
     else if (!*guard->word)
         holds = !value_is_number(*value) || number_of(value) != 0;
@@ -109,40 +116,57 @@ static bool guard_holds(const Locals *names, const Guard *guard) {
     return holds != guard->negated;
 }
 
-static bool applies(const Locals *names, const Guard *guard, const Statement *statement) {
+static bool applies(const Locals *locals, const Guard *guard, const Statement *statement) {
     for (; guard; guard = guard->outer)
-        if (!guard_holds(names, guard))
+        if (!guard_holds(locals, guard))
             return false;
     const char *target = statement->targets.at[0];
-    const Local *known = find_variable(names, target, strlen(target));
+    const Local *known = find_variable(locals, target, strlen(target));
     return !known || !known->is_final;
 }
 
-static bool run_statement(Locals *names, const Statement *statement) {
+static bool run_statement(Locals *locals, const Statement *statement) {
     Value value;
-    if (!eval(names->builder, &names->env, statement->value, &value))
+    if (!eval(locals->builder, &locals->env, statement->value, &value))
         return false;
     size_t count = statement->targets.count;
     if (count > 1 && (value.kind != VALUE_LIST || value.list.count != count))
-        return fail(names->builder->diag, NOWHERE, TAG_SHAPE, "%zu names need as many values",
+        return fail(locals->builder->diag, NOWHERE, TAG_SHAPE, "%zu names need as many values",
                     count);
     for (size_t i = 0; i < count; i++)
-        names_set(names, statement->targets.at[i], count > 1 ? value.list.at[i] : value);
+        locals_set(locals, statement->targets.at[i], count > 1 ? value.list.at[i] : value);
     return true;
 }
 
-bool script_run(Locals *names, Script script, const char *const *wanted, size_t wanted_count) {
-    const ParsedLine *lines = parse_script(names->builder, script);
-    bool *needed = NEW_ARRAY(names->builder->graph->arena, bool, script.count);
+bool script_run(Locals *locals, Script script, const char *const *wanted, size_t wanted_count) {
+    const ParsedLine *lines = parse_script(locals->builder, script);
+    bool *needed = NEW_ARRAY(locals->builder->graph->arena, bool, script.count);
     for (size_t i = script.count; i--;) {
         for (size_t w = 0; w < wanted_count; w++)
             needed[i] |= assigns(&lines[i], wanted[w]);
-        needed[i] = needed[i] && applies(names, script.at[i].guard, lines[i].statement);
+        needed[i] = needed[i] && applies(locals, script.at[i].guard, lines[i].statement);
         EACH (feeder, lines[i].feeders)
             needed[*feeder] |= needed[i];
     }
     for (size_t i = 0; i < script.count; i++)
-        if (needed[i] && !run_statement(names, lines[i].statement))
-            return note_definition(names->builder->diag, names->def, script.at[i].line);
+        if (needed[i] && !run_statement(locals, lines[i].statement))
+            return note_definition(locals->builder->diag, locals->def, script.at[i].line);
     return true;
+}
+
+Tensor **decomposition_run(Locals *locals, const char *wanted, size_t count) {
+    if (!script_run(locals, locals->def->decomposition, &wanted, 1))
+        return NULL;
+    const Value *value = locals_get(locals, wanted);
+    size_t given = 0, found = 0;
+    const Value *elements = value ? elements_of(value, &given) : NULL;
+    Tensor **tensors = NEW_ARRAY(locals->builder->graph->arena, Tensor *, count);
+    for (; given == count && found < count && elements[found].kind == VALUE_TENSOR; found++)
+        tensors[found] = elements[found].tensor;
+    if (found == count)
+        return tensors;
+    fail(locals->builder->diag, NOWHERE, TAG_SHAPE, "`%s` must be %zu tensor%s", wanted, count,
+         count == 1 ? "" : "s");
+    note_definition(locals->builder->diag, locals->def, locals->def->line);
+    return NULL;
 }

@@ -21,13 +21,16 @@ typedef struct Locals {
 } Locals;
 
 // The arguments of `bound`, on these inputs.
-Locals names_of_call(Builder *builder, const Bound *bound, Tensor *const *inputs);
+Locals locals_of_call(Builder *builder, const BoundCall *bound, Tensor *const *inputs);
 
-void names_set(Locals *names, const char *name, Value value);
-void names_fix(Locals *names, const char *name, Value value);
+void locals_set(Locals *locals, const char *name, Value value);
+void locals_fix(Locals *locals, const char *name, Value value);
 
 // The latest value; NULL for a name that has none.
-const Value *names_get(const Locals *names, const char *name);
+const Value *locals_get(const Locals *locals, const char *name);
 
 // Runs only the statements that the wanted names depend on.
-bool script_run(Locals *names, Script script, const char *const *wanted, size_t wanted_count);
+bool script_run(Locals *locals, Script script, const char *const *wanted, size_t wanted_count);
+
+// The `count` tensors that the op's decomposition gives to a name. NULL after an error.
+Tensor **decomposition_run(Locals *locals, const char *wanted, size_t count);

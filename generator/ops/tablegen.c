@@ -5,10 +5,9 @@
 // Each NAME.yaml becomes NAME.inc, an array of OpDef that NAME.c includes at its end, so an entry
 // can name that file's static functions. `op_index.c` lists the families, and all names in order.
 //
-//     relu6:                                   {.name = "relu6", .line = 1,
-//       signature: "input: float"               .signature = "input: float",
-//       as: result = hardtanh(input, 0, 6)      .as = {(const ScriptLine[]){{"result = ...", 3}},
-//       1}}
+//     relu6:                                {.name = "relu6", .line = 1,
+//       signature: "input: float"            .signature = "input: float",
+//       as: result = hardtanh(input, 0, 6)   .as = {(ScriptLine[]){{"result = ...", 3}}, 1}}
 //
 // Statements are checked here but stay text, which is smaller, and are parsed when first used.
 // Fields that are C follow a `#line`, so the compiler's errors point into the YAML too.

@@ -61,62 +61,62 @@ const Value *elements_of(const Value *value, size_t *count) {
 }
 
 // From the end, so that a derived value hides the argument of its name.
-const Named *find_named(const Bound *bound, const char *name) {
+const NamedValue *find_named(const BoundCall *bound, const char *name) {
     for (size_t i = bound->values.count; i--;)
         if (!strcmp(bound->values.at[i].name, name))
             return &bound->values.at[i];
     return NULL;
 }
 
-const Value *argument(const Bound *bound, const char *name) {
+const Value *argument(const BoundCall *bound, const char *name) {
     static const Value none = {0};
-    const Named *named = find_named(bound, name);
+    const NamedValue *named = find_named(bound, name);
     return named ? &named->value : &none;
 }
 
-bool is_given(const Bound *bound, const char *name) {
+bool is_given(const BoundCall *bound, const char *name) {
     return argument(bound, name)->kind != VALUE_NONE;
 }
 
-int64_t int_argument(const Bound *bound, const char *name) {
+int64_t int_argument(const BoundCall *bound, const char *name) {
     return is_given(bound, name) ? argument(bound, name)->integer : 0;
 }
 
-double number_argument(const Bound *bound, const char *name) {
+double number_argument(const BoundCall *bound, const char *name) {
     return number_of(argument(bound, name));
 }
 
-double scale_argument(const Bound *bound, const char *name) {
+double scale_argument(const BoundCall *bound, const char *name) {
     return is_given(bound, name) ? number_argument(bound, name) : 1;
 }
 
-bool flag_argument(const Bound *bound, const char *name) {
+bool flag_argument(const BoundCall *bound, const char *name) {
     return number_argument(bound, name) != 0;
 }
 
-bool argument_is(const Bound *bound, const char *name, const char *word) {
+bool argument_is(const BoundCall *bound, const char *name, const char *word) {
     const Value *value = argument(bound, name);
     return value->kind == VALUE_STRING && !strcmp(value->string, word);
 }
 
-int64_t int_at(const Bound *bound, const char *name, int index) {
+int64_t int_at(const BoundCall *bound, const char *name, int index) {
     const Value *list = argument(bound, name);
     return list->list.at[list->list.count == 1 ? 0 : index].integer;
 }
 
-unsigned dims_argument(const Bound *bound, const char *name) {
+unsigned dims_argument(const BoundCall *bound, const char *name) {
     unsigned dims = 0;
     EACH (dim, argument(bound, name)->list)
         dims |= 1u << dim->integer;
     return dims;
 }
 
-int port_of(const Bound *bound, const char *name) {
-    const Named *named = find_named(bound, name);
+int port_of(const BoundCall *bound, const char *name) {
+    const NamedValue *named = find_named(bound, name);
     return named ? named->first_input : -1;
 }
 
-const char *name_of_input(const Bound *bound, int port) {
+const char *name_of_input(const BoundCall *bound, int port) {
     const char *name = NULL;
     EACH (named, bound->values)
         if (named->first_input >= 0 && named->first_input <= port)
@@ -124,7 +124,7 @@ const char *name_of_input(const Bound *bound, int port) {
     return name;
 }
 
-Value with_inputs(Arena *arena, const Named *named, Tensor *const *inputs) {
+Value with_inputs(Arena *arena, const NamedValue *named, Tensor *const *inputs) {
     if (named->first_input < 0)
         return named->value;
     inputs += named->first_input;

@@ -20,26 +20,26 @@ double number_of(const Value *value);
 const Value *elements_of(const Value *value, size_t *count);
 
 // NULL when the op has no such argument. The readers below then act as for None.
-const Named *find_named(const Bound *bound, const char *name);
+const NamedValue *find_named(const BoundCall *bound, const char *name);
 
-const Value *argument(const Bound *bound, const char *name);
-bool is_given(const Bound *bound, const char *name);
-int64_t int_argument(const Bound *bound, const char *name);
-double number_argument(const Bound *bound, const char *name);
-double scale_argument(const Bound *bound, const char *name); // 1 for None
-bool flag_argument(const Bound *bound, const char *name);
-bool argument_is(const Bound *bound, const char *name, const char *word);
+const Value *argument(const BoundCall *bound, const char *name);
+bool is_given(const BoundCall *bound, const char *name);
+int64_t int_argument(const BoundCall *bound, const char *name);
+double number_argument(const BoundCall *bound, const char *name);
+double scale_argument(const BoundCall *bound, const char *name); // 1 for None
+bool flag_argument(const BoundCall *bound, const char *name);
+bool argument_is(const BoundCall *bound, const char *name, const char *word);
 
 // Element `index` of a list of integers. A list of one stands for any number of them.
-int64_t int_at(const Bound *bound, const char *name, int index);
+int64_t int_at(const BoundCall *bound, const char *name, int index);
 
 // A list of dimensions, one bit each.
-unsigned dims_argument(const Bound *bound, const char *name);
+unsigned dims_argument(const BoundCall *bound, const char *name);
 
 // -1 unless the argument is an input.
-int port_of(const Bound *bound, const char *name);
+int port_of(const BoundCall *bound, const char *name);
 
-const char *name_of_input(const Bound *bound, int port);
+const char *name_of_input(const BoundCall *bound, int port);
 
 // The argument with the tensors of one op in place of its own.
-Value with_inputs(Arena *arena, const Named *named, Tensor *const *inputs);
+Value with_inputs(Arena *arena, const NamedValue *named, Tensor *const *inputs);

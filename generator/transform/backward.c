@@ -53,10 +53,10 @@ static bool contribute(Backward *backward, const Tensor *tensor, Tensor *grad) {
 
 static bool differentiate(Backward *backward, const Op *op);
 
-// Computes the op again from the ops that it means, and differentiates those.
-static bool differentiate_meaning(Backward *backward, const Op *op, Tensor *const *grads) {
+// Computes the op again from its decomposition, and differentiates that.
+static bool differentiate_decomposition(Backward *backward, const Op *op, Tensor *const *grads) {
     size_t first = backward->graph->ops.count;
-    Tensor **results = op_unfold(backward->builder, op);
+    Tensor **results = op_decompose(backward->builder, op);
     if (!results)
         return false;
     size_t end = backward->graph->ops.count;
@@ -91,7 +91,7 @@ static bool differentiate(Backward *backward, const Op *op) {
     if (!reached || !any_wanted || !op_has_gradient(op))
         return true;
     if (!op_states_gradient(op))
-        return differentiate_meaning(backward, op, result_grads);
+        return differentiate_decomposition(backward, op, result_grads);
     Tensor **grads = op_differentiate(backward->builder, op, result_grads, wanted);
     if (!grads)
         return false;
@@ -144,7 +144,7 @@ static bool deliver(Backward *backward, Tensors wrt) {
     return true;
 }
 
-// Unfolding an op computes more than its gradient needs.
+// Decomposing an op computes more than its gradient needs.
 static void drop_unused(Graph *graph, size_t first_op, size_t first_tensor, Tensors wrt) {
     bool *used = NEW_ARRAY(graph->arena, bool, graph->tensors.count);
     EACH (tensor, wrt)

@@ -3,6 +3,7 @@
 #include "base/numbers.h"
 #include "base/units.h"
 #include "ops/def.h"
+#include "ops/reference.h"
 #include "verify/element.h"
 #include "verify/ranks.h"
 
@@ -34,9 +35,9 @@ static int64_t room_for_kernel(const Step *step) {
     for (int i = 0; i < step->input_count + step->output_count; i++) {
         const TensorValue *copy =
             i < step->input_count ? step->inputs[i] : step->outputs[i - step->input_count];
-        elements = saturating_add(elements, bound_of(step->op->call)->body
-                                                ? shape_numel(copy->tensor->shape)
-                                                : copy->layout->local_numel);
+        elements =
+            saturating_add(elements, step->op->call->bound->body ? shape_numel(copy->tensor->shape)
+                                                                 : copy->layout->local_numel);
     }
     return saturating_mul(elements, COPIES * sizeof(double));
 }

@@ -10,36 +10,10 @@ typedef struct Interval {
     double low, high;
 } Interval;
 
-static void narrow(Domain *domain, const Domain *by) {
-    if (by->bounded) {
-        domain->low = domain->bounded ? fmax(domain->low, by->low) : by->low;
-        domain->high = domain->bounded ? fmin(domain->high, by->high) : by->high;
-        domain->bounded = true;
-    }
-    if (by->distinct) {
-        domain->dim = domain->distinct && domain->dim != by->dim ? -1 : by->dim;
-        domain->distinct = true;
-    }
-    domain->ascending |= by->ascending;
-}
-
 const Domain *domains_find(Arena *arena, const Graph *graph) {
     Domain *domains = NEW_ARRAY(arena, Domain, graph->tensors.count);
-    for (size_t index = graph->ops.count; index--;) {
-        const Op *op = graph->ops.at[index];
-        const Rule *rule = op->call->rule;
-        for (int i = 0; i < rule->input_count; i++) {
-            const Tensor *input = op->operands[i];
-            Domain own = reference_domain(op->call, i);
-            narrow(&domains[input->index], &own);
-            for (int j = 0; j < rule->result_count && reference_carries(op->call, i); j++) {
-                const Tensor *result = op->results.at[j];
-                Domain inherited = domains[result->index];
-                inherited.dim = result->shape == input->shape ? inherited.dim : -1;
-                narrow(&domains[input->index], &inherited);
-            }
-        }
-    }
+    for (size_t i = graph->ops.count; i--;)
+        domains_narrow(domains, 0, graph->ops.at[i]);
     return domains;
 }
 

@@ -1,7 +1,7 @@
 // Makes up inputs, parameters and state that are valid for the ops that read them.
 #pragma once
 
-#include "ops/reference.h"
+#include "ops/domain.h"
 #include "verify/trial.h"
 
 // Values of mixed sign test the most. The later styles are for graphs that are not defined on them,

@@ -57,7 +57,7 @@ static int run_kernel(const sg_call *call) {
     rank->record->seeds[op->index] = call->seed;
     sg_call seeded = *call; // the unsharded run came first, with seeds of its own
     seeded.seed = trial_seed(trial, op);
-    rank->record->refusal = reference_run(op->call, &seeded);
+    rank->record->refusal = reference_run(trial->interpreter, op->call, &seeded);
     return rank->record->refusal != NULL;
 }
 

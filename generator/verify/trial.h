@@ -1,6 +1,7 @@
 // One run of a plan, sharded and unsharded, on one set of values.
 #pragma once
 
+#include "ops/reference.h"
 #include "schedule/plan.h"
 #include "shardgen/kernel.h"
 #include "verify/progress.h"
@@ -17,6 +18,7 @@ typedef struct Trial {
     Arena *arena;
     const Plan *plan;
     Progress progress;
+    Interpreter *interpreter;
     Whole *wholes;    // by Tensor.index
     int64_t *sizes;   // the value of each run-time size
     uint64_t seed;    // differs between trials

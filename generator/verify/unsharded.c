@@ -34,7 +34,7 @@ static const char *run_op(const Trial *trial, const Op *op) {
                     .adjustments = rule->adjustments,
                     .first_summand = true,
                     .seed = trial_seed(trial, op)};
-    return reference_run(op->call, &call);
+    return reference_run(trial->interpreter, op->call, &call);
 }
 
 static void inspect_output(const Trial *trial, const Tensor *tensor, Attempt *attempt) {

@@ -148,11 +148,15 @@ static bool open_data(Verifier *verifier) {
 Verdict verify_plan(const Plan *plan, const VerifyOptions *options, Diag *diag, Text *report) {
     if (!verify_can_run(plan, diag))
         return VERIFY_FAILED;
-    Verifier verifier = {
-        .trial = {arena_new(), plan, {.out = options->progress}, .seed = options->seed},
-        .data_path = options->data_path,
-        .diag = diag,
-        .report = report};
+    Arena *traces = arena_new();
+    Verifier verifier = {.trial = {arena_new(),
+                                   plan,
+                                   {.out = options->progress},
+                                   interpreter_new(traces),
+                                   .seed = options->seed},
+                         .data_path = options->data_path,
+                         .diag = diag,
+                         .report = report};
     prepare(&verifier);
     bool ran = (!verifier.data_path || open_data(&verifier)) &&
                ranks_run(&verifier.trial, diag, next_trial, &verifier);
@@ -160,5 +164,6 @@ Verdict verify_plan(const Plan *plan, const VerifyOptions *options, Diag *diag, 
     if (verifier.data)
         sg_checkpoint_close(verifier.data);
     arena_free(verifier.trial.arena);
+    arena_free(traces);
     return ran ? verifier.verdict : VERIFY_FAILED;
 }

@@ -1,5 +1,6 @@
 // Custom ops: their rules' text, and what `verify` makes of right and wrong rules.
 #include "ops/describe.h"
+#include "ops/reference.h"
 #include "support/fixture.h"
 #include "support/load.h"
 #include "verify/verify.h"
@@ -175,9 +176,9 @@ static int64_t flops_on_a_rank(const char *rule, const char *flops, const char *
 
 Test(custom, each_rank_counts_the_work_of_its_own_sizes) {
     const char *rule = "... t k, n k -> ... t n; sum k";
-    cr_assert_eq(flops_on_a_rank(rule, "C * t * t + n", "x: [S(1)]"), 5 * (3 * 2 * 2 + 12));
-    cr_assert_eq(flops_on_a_rank(rule, "C * t * t + n", "x: [S(0)]"), 2 * (3 * 8 * 8 + 12));
-    cr_assert_eq(flops_on_a_rank(rule, "null", "w: [S(0)]"), 2 * 5 * 8 * 16 * 3);
+    cr_assert_eq(flops_on_a_rank(rule, "C * t * t + n", "x: [S(1)]"), 5L * (3 * 2 * 2 + 12));
+    cr_assert_eq(flops_on_a_rank(rule, "C * t * t + n", "x: [S(0)]"), 2L * (3 * 8 * 8 + 12));
+    cr_assert_eq(flops_on_a_rank(rule, "null", "w: [S(0)]"), 2L * 5 * 8 * 16 * 3);
     cr_assert_eq(flops_on_a_rank("... t k, n j -> ... t k", "null", "x: [S(1)]"), 0);
 }
 

@@ -1,5 +1,7 @@
 // The library's files: what the build refuses in them, and how their scripts run and fail.
 #include "calls.h"
+#include "ops/gradient.h"
+#include "ops/reference.h"
 #include "support/fixture.h"
 #include "support/load.h"
 #include "support/scratch.h"
@@ -52,6 +54,34 @@ Test(definitions, a_script_may_be_of_any_length) {
     Value result;
     cr_assert(apply_to_vector(&builder, (OpDef){.as = {lines, LENGTH}}, &result));
     cr_assert_eq(builder.graph->ops.count, LENGTH / 2);
+}
+
+Test(definitions, a_composite_may_keep_one_of_several_results) {
+    static const ScriptLine second[] = {{"values, result = sort(x)", 4, NULL}};
+    static const OpDef def = {.name = "order", .signature = "x", .as = {second, 1}};
+    Builder builder = new_builder(arena);
+    Argument x = {.value = {VALUE_TENSOR, .tensor = applied(&builder, "f5").results.at[0]}};
+    for (int use = 0; use < 2; use++) {
+        Value result;
+        cr_assert(op_apply(&builder, &def, &x, 1, NOWHERE, &result));
+        cr_assert(result.kind == VALUE_TENSOR && result.tensor->dtype == SG_I64);
+    }
+}
+
+Test(definitions, a_decomposition_without_a_result_gives_the_line) {
+    static const ScriptLine typo[] = {{"resutl = -x", 4, NULL}};
+    Builder builder = new_builder(arena);
+    Value result;
+    cr_assert(
+        apply_to_vector(&builder, (OpDef){.rule = "a -> a", .decomposition = {typo, 1}}, &result));
+    const Op *op = result.tensor->producer;
+    cr_assert_null(op_decompose(&builder, op));
+    assert_contains(diag_text(builder.diag), "note: at mine.yaml:3,");
+
+    sg_operand x = {.data = (double[5]){0}, .dtype = SG_F64, .dim_count = 1, .shape = {5}};
+    sg_call step = {.inputs = &x, .outputs = &x, .input_count = 1, .output_count = 1};
+    assert_contains(reference_run(interpreter_new(arena), op->call, &step),
+                    "`result` must be 1 tensor (note: at mine.yaml:3,");
 }
 
 Test(definitions, an_error_in_use_gives_the_line) {

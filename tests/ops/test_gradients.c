@@ -15,7 +15,7 @@ static Trial first_run(Builder *builder, const char *call) {
     Plan *plan = NEW(graph->arena, Plan);
     plan->graph = graph;
     plan->tensors = graph->tensors;
-    Trial trial = {graph->arena, plan,
+    Trial trial = {graph->arena, plan, .interpreter = interpreter_new(graph->arena),
                    .wholes = NEW_ARRAY(graph->arena, Whole, graph->tensors.count)};
     trial_resize(&trial);
     EACH (tensor, graph->tensors) {

@@ -1,3 +1,10 @@
+// Every gather and scatter relates two frames: the table's, and that of the picked elements. They
+// share the dimensions that are not indexed. In the place of the indexed ones, the picked elements
+// have the dimensions of the indices. For a table `v d` and indices `n` into `v`, they are `n d`:
+//
+//     a read    `v d, n -> n d; sum v; mask v`        a rank gives zeros for rows that it lacks
+//     an add    `v d, n, n d -> v d; sum n; mask v`   the table is an addend
+//     a write   `v d, n!, n! d -> v d; mask v`        the last write wins, so `n` stays whole
 #include "ops/lib/addressing.h"
 
 #include "ops/kernel.h"
@@ -24,7 +31,7 @@ typedef struct Frames {
 } Frames;
 
 static bool read_indices(Inference *in, Addressing *addressing, const char *name, int rank) {
-    const Named *named = find_named(in->bound, name);
+    const NamedValue *named = find_named(in->bound, name);
     if (addressing->style != ADVANCED) {
         int dim = 0;
         if (is_given(in->bound, "dim") && !read_dim(in, "dim", rank, &dim))
@@ -151,7 +158,7 @@ static void add_access(Inference *in, const Addressing *addressing, const Frames
     in->rule->in_place = addressing->table == 0;
 }
 
-static const char *source_name(const Bound *bound) {
+static const char *source_name(const BoundCall *bound) {
     static const char *const names[] = {"src", "source", "values", "value"};
     for (size_t i = 0; i < COUNT_OF(names); i++)
         if (find_named(bound, names[i]))
@@ -192,7 +199,8 @@ bool infer_addressed(Inference *in, const char *table_name, const char *index_na
 }
 
 // The shape of the picked elements on this rank. It has no data.
-static Array picked_shard(const Work *work, const Addressing *addressing, const Array *table) {
+static Array picked_shard(const KernelContext *ctx, const Addressing *addressing,
+                          const Array *table) {
     Array picked = {.dim_count = addressing->picked_rank, .numel = 1};
     for (int d = 0; d < picked.dim_count; d++)
         picked.dims[d] = 1;
@@ -200,10 +208,10 @@ static Array picked_shard(const Work *work, const Addressing *addressing, const 
         int port = addressing->index_ports[d];
         if (port == NOT_INDEXED && addressing->style != ALONG)
             picked.dims[addressing->picked_dims[d]] = table->dims[d];
-        for (int i = 0; port >= 0 && i < work->in[port].dim_count; i++)
-            if (work->in[port].dims[i] != 1)
-                picked.dims[addressing->index_end - work->in[port].dim_count + i] =
-                    work->in[port].dims[i];
+        for (int i = 0; port >= 0 && i < ctx->in[port].dim_count; i++)
+            if (ctx->in[port].dims[i] != 1)
+                picked.dims[addressing->index_end - ctx->in[port].dim_count + i] =
+                    ctx->in[port].dims[i];
     }
     for (int d = 0; d < picked.dim_count; d++)
         picked.numel *= picked.dims[d];
@@ -211,8 +219,8 @@ static Array picked_shard(const Work *work, const Addressing *addressing, const 
 }
 
 // NULL where the rank does not hold the element, or the index is a gap or out of range.
-static double *find_element(Work *work, const Array *table, const Cursor *at) {
-    const Addressing *addressing = work->bound->detail;
+static double *find_element(KernelContext *ctx, const Array *table, const Cursor *at) {
+    const Addressing *addressing = ctx->bound->detail;
     int64_t index[SG_MAX_DIMS];
     for (int d = 0; d < table->dim_count; d++) {
         int port = addressing->index_ports[d];
@@ -221,12 +229,12 @@ static double *find_element(Work *work, const Array *table, const Cursor *at) {
             continue;
         }
         double given = port == BY_NUMBER
-                           ? number_argument(work->bound, "index")
-                           : *broadcast_at(&work->in[port], at->index, addressing->index_end);
+                           ? number_argument(ctx->bound, "index")
+                           : *broadcast_at(&ctx->in[port], at->index, addressing->index_end);
         double size = (double)table->global_dims[d];
         given += addressing->wraps && given < 0 ? size : 0;
         if (!(given >= 0 && given < size)) {
-            work->problem = is_gap(work, given) ? work->problem : "an index is out of range";
+            ctx->error = is_gap(ctx, given) ? ctx->error : "an index is out of range";
             return NULL;
         }
         index[d] = local_position(table, d, (int64_t)given);
@@ -236,35 +244,35 @@ static double *find_element(Work *work, const Array *table, const Cursor *at) {
     return element_at(table, index);
 }
 
-static void write_table(Work *work, const Addressing *addressing) {
-    const Array *source = addressing->source < 0 ? NULL : &work->in[addressing->source];
-    double alpha = scale_argument(work->bound, "alpha");
-    double number = number_argument(work->bound, addressing->source_name);
-    sg_reduction reduction = argument_is(work->bound, "reduce", "amax")   ? SG_MAX
-                             : argument_is(work->bound, "reduce", "amin") ? SG_MIN
-                             : argument_is(work->bound, "reduce", "prod") ? SG_PROD
-                                                                          : SG_COMPLETE;
-    Array picked = picked_shard(work, addressing, work->out);
+static void write_table(KernelContext *ctx, const Addressing *addressing) {
+    const Array *source = addressing->source < 0 ? NULL : &ctx->in[addressing->source];
+    double alpha = scale_argument(ctx->bound, "alpha");
+    double number = number_argument(ctx->bound, addressing->source_name);
+    sg_reduction reduction = argument_is(ctx->bound, "reduce", "amax")   ? SG_MAX
+                             : argument_is(ctx->bound, "reduce", "amin") ? SG_MIN
+                             : argument_is(ctx->bound, "reduce", "prod") ? SG_PROD
+                                                                         : SG_COMPLETE;
+    Array picked = picked_shard(ctx, addressing, ctx->out);
     EACH_ELEMENT(at, &picked) {
-        double *element = find_element(work, work->out, &at);
+        double *element = find_element(ctx, ctx->out, &at);
         double x = source ? *broadcast_at(source, at.index, picked.dim_count) : number;
         if (element && addressing->access != WRITE)
-            accumulate(work, element, alpha * x);
+            accumulate(ctx, element, alpha * x);
         else if (element)
             *element = reduction ? combine(reduction, *element, x) : x;
     }
 }
 
-void access_table(Work *work) {
-    const Addressing *addressing = work->bound->detail;
+void access_table(KernelContext *ctx) {
+    const Addressing *addressing = ctx->bound->detail;
     if (addressing->access == READ) {
-        EACH_ELEMENT(at, work->out) {
-            const double *element = find_element(work, &work->in[addressing->table], &at);
-            work->out->at[at.flat] = element ? *element : work->has_gaps ? NAN : 0;
+        EACH_ELEMENT(at, ctx->out) {
+            const double *element = find_element(ctx, &ctx->in[addressing->table], &at);
+            ctx->out->at[at.flat] = element ? *element : ctx->has_gaps ? NAN : 0;
         }
         return;
     }
     if (addressing->table >= 0)
-        kernel_copy(work);
-    write_table(work, addressing);
+        kernel_copy(ctx);
+    write_table(ctx, addressing);
 }

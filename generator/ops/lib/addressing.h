@@ -24,4 +24,4 @@ enum {
 // `src`, `source`, `values` or `value`, whichever the op has, and that of a SPREAD is `grad`.
 bool infer_addressed(Inference *in, const char *table_name, const char *index_name);
 
-void access_table(Work *work);
+void access_table(KernelContext *ctx);

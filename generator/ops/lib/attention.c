@@ -1,4 +1,10 @@
-// Scaled dot-product attention, and its fused gradient.
+// Scaled dot-product attention, and its fused gradient. With grouped heads, the rule is
+//
+//     query `... (h g) q e!`, key `... h t! e!`, value `... h t! v!` -> `... (h g) q v!`
+//
+// so the batch, the key heads `h`, the query heads `g` of each, and the queries may be split. The
+// gradient has the same factors, and sums those that a result lacks: `g` and `q`, for key and
+// value.
 #include "ops/infer.h"
 
 #include <inttypes.h>

@@ -1,4 +1,7 @@
-// From an equation to its rule.
+// From an equation to its rule. Each label becomes a factor: free if the result has it, else
+// summed. A dimension of size 1 that is broadcast loses its label, and so is never split.
+// `bij,bjk->bik` on [3, 5, 4] and [1, 4, 2] gives `b i j, 1 j k -> b i k; sum j`, linear in each
+// operand.
 #include "ops/lib/contraction.h"
 
 #include "base/words.h"
@@ -129,7 +132,7 @@ static double count_flops(const Contraction *contraction, const Size *sizes) {
     return flops;
 }
 
-static void add_passages(Inference *in, const Contraction *contraction, bool sums) {
+static void add_linearities(Inference *in, const Contraction *contraction, bool sums) {
     if (contraction->operands.count == 1 && !sums) {
         mark_view(in);
         return;
@@ -171,7 +174,7 @@ bool infer_contraction(Inference *in, const char *equation, int addend, bool bro
     for (int d = 0; d < frame.count; d++)
         frame.factors[d] = factors[contraction->result.at[d]];
     add_result(in, dtype_of(in, 0), &frame);
-    add_passages(in, contraction, made != kept);
+    add_linearities(in, contraction, made != kept);
     in->rule->matmul_flops = count_flops(contraction, sizes);
     in->bound->detail = contraction;
     if (addend < 0)

@@ -33,7 +33,7 @@ static inline uint64_t label_set(const Labels *labels) {
 bool infer_contraction(Inference *in, const char *equation, int addend, bool broadcasts);
 
 // Scales the product by the argument `alpha` and the addend by `beta`, where the op has them.
-void contract(Work *work);
+void contract(KernelContext *ctx);
 
 bool differentiate_contraction(Builder *builder, const Op *op, Tensor *grad, int input,
                                Value *result);

@@ -1,4 +1,9 @@
-// The gradient of a contraction is another one.
+// The gradient of a contraction is another one: the result's gradient takes the operand's place,
+// and the operand's labels become the result. For the first operand:
+//
+//     ij,jk->ik    einsum('ik,jk->ij', grad, other)
+//     ij->i        einsum('i->i', grad), expanded: no other operand has `j`
+//     ii->i        einsum('i,ij->ij', grad, eye(n)): a diagonal is put back by an identity matrix
 #include "ops/lib/contraction.h"
 #include "ops/library.h"
 
@@ -60,16 +65,16 @@ static bool spell_gradient(Builder *builder, Subscripts *speller, const Labels *
     return true;
 }
 
-static bool scale_gradient(Builder *builder, const Bound *bound, const char *name, Value *grad) {
+static bool scale_gradient(Builder *builder, const BoundCall *bound, const char *name,
+                           Value *grad) {
     return scale_argument(bound, name) == 1 ||
            APPLY(builder, grad, "mul", *grad, *argument(bound, name));
 }
 
-// One more einsum: of the gradient and the other operands.
 bool differentiate_contraction(Builder *builder, const Op *op, Tensor *grad, int input,
                                Value *result) {
     Arena *arena = builder->graph->arena;
-    const Bound *bound = bound_of(op->call);
+    const BoundCall *bound = op->call->bound;
     const Contraction *contraction = bound->detail;
     *result = tensor_value(grad);
     if (input == contraction->addend)
@@ -83,9 +88,9 @@ bool differentiate_contraction(Builder *builder, const Op *op, Tensor *grad, int
         if (operand->port != input) {
             text_char(&speller.text, ',');
             spell(&speller, operand);
-            PUSH(arena, args, tensor_value(op->operands[operand->port]));
+            PUSH(arena, args, tensor_value(op->inputs.at[operand->port]));
         }
-    const Tensor *own = op->operands[input];
+    const Tensor *own = op->inputs.at[input];
     Shape kept;
     if (!spell_gradient(builder, &speller,
                         &contraction->operands.at[input - (contraction->addend == 0)], own, &args,

@@ -12,7 +12,7 @@ typedef struct Convolution {
     Part made;
     int ports[PART_COUNT];
     Shape shapes[PART_COUNT];
-    Slide slides[MOST_SPATIAL];
+    Window windows[MOST_SPATIAL];
 } Convolution;
 
 static bool read_geometry(Inference *in, Convolution *conv, Part given) {
@@ -31,7 +31,7 @@ static bool read_geometry(Inference *in, Convolution *conv, Part given) {
     return need_rank(in, name_of_input(in->bound, conv->ports[given]), conv->spatial + 1,
                      conv->spatial + 2) &&
            need_same_dtypes(in, 0, in->rule->input_count) &&
-           read_slides(in, conv->spatial, filters->dims + 2, NULL, conv->slides);
+           read_windows(in, conv->spatial, filters->dims + 2, NULL, conv->windows);
 }
 
 static bool check_shapes(Inference *in, const Convolution *conv, const int64_t channels[2]) {
@@ -68,8 +68,9 @@ static bool build_rule(Inference *in, Convolution *conv) {
     }
     double products = (double)shape_numel(&conv->shapes[MAP]) * (double)widths[IMAGE];
     for (int s = 0, d = conv->batched + 1; s < conv->spatial; s++, d++) {
-        SlideFactors factors = slide_factors(in, &conv->slides[s], size_in(&conv->shapes[IMAGE], d),
-                                             size_in(&conv->shapes[MAP], d));
+        WindowFactors factors =
+            window_factors(in, &conv->windows[s], size_in(&conv->shapes[IMAGE], d),
+                           size_in(&conv->shapes[MAP], d));
         attach(in, conv->ports[MAP], d, factors.places);
         attach(in, conv->ports[IMAGE], d, factors.outer);
         attach(in, conv->ports[IMAGE], d, factors.inner);
@@ -82,16 +83,16 @@ static bool build_rule(Inference *in, Convolution *conv) {
 }
 
 static bool size_image(Inference *in, const Convolution *conv, int s, Size places, Size *extent) {
-    const Slide *slide = &conv->slides[s];
+    const Window *window = &conv->windows[s];
     int64_t extra = int_at(in->bound, "output_padding", s);
-    if (extra >= max_of(slide->stride, slide->dilation))
+    if (extra >= max_of(window->stride, window->dilation))
         return refuse(in, "needs `output_padding` below `stride` or `dilation`");
-    int64_t added = slide->dilation * (slide->size - 1) + 1 + extra - 2 * slide->before;
-    *extent = (Size){saturating_add(saturating_mul(places.value - 1, slide->stride), added),
+    int64_t added = window->dilation * (window->size - 1) + 1 + extra - 2 * window->before;
+    *extent = (Size){saturating_add(saturating_mul(places.value - 1, window->stride), added),
                      places.varies};
     if (extent->value < 1)
         return refuse(in, "would have a result of size %" PRId64, extent->value);
-    return added == slide->stride || need_fixed(in, places);
+    return added == window->stride || need_fixed(in, places);
 }
 
 static bool attach_bias(Inference *in, const Convolution *conv) {
@@ -130,7 +131,7 @@ static bool infer_convolution(Inference *in) {
     for (int s = 0, d = conv->batched + 1; s < conv->spatial; s++, d++) {
         Size size = size_of(in, 0, d);
         if (!(transposed ? size_image(in, conv, s, size, &size)
-                         : count_places(in, &conv->slides[s], size, false, &size)))
+                         : count_places(in, &conv->windows[s], size, false, &size)))
             return false;
         made->dims[d] = size.value, made->varies[d] = size.varies;
     }
@@ -158,16 +159,16 @@ static double *under_tap(const Convolution *conv, const Array *image, const Curs
     int64_t index[SG_MAX_DIMS] = {place->index[0]};
     index[conv->batched] = first_channel + tap->index[1];
     for (int s = 0, d = conv->batched + 1; s < conv->spatial; s++, d++) {
-        const Slide *slide = &conv->slides[s];
-        index[d] =
-            place->index[d] * slide->stride - slide->before + tap->index[2 + s] * slide->dilation;
+        const Window *window = &conv->windows[s];
+        index[d] = place->index[d] * window->stride - window->before +
+                   tap->index[2 + s] * window->dilation;
         if (index[d] < 0 || index[d] >= image->dims[d])
             return NULL;
     }
     return element_at(image, index);
 }
 
-static void slide_filters(Work *work, const Convolution *conv, const Array *const *parts) {
+static void slide_filters(KernelContext *ctx, const Convolution *conv, const Array *const *parts) {
     Array filter = *parts[FILTERS]; // that of one channel of the map
     if (!filter.numel || !parts[IMAGE]->numel)
         return;
@@ -181,22 +182,22 @@ static void slide_filters(Work *work, const Convolution *conv, const Array *cons
                 under_tap(conv, parts[IMAGE], &place, &tap, channel / per_group * filter.dims[1]),
                 &parts[MAP]->at[place.flat], &filter.at[channel * filter.numel + tap.flat]};
             if (at[IMAGE])
-                accumulate(work, at[conv->made],
+                accumulate(ctx, at[conv->made],
                            *at[(conv->made + 1) % PART_COUNT] * *at[(conv->made + 2) % PART_COUNT]);
         }
     }
 }
 
-static void convolve(Work *work) {
-    const Convolution *conv = work->bound->detail;
-    const Array *parts[PART_COUNT], *bias = input_named(work, "bias");
+static void convolve(KernelContext *ctx) {
+    const Convolution *conv = ctx->bound->detail;
+    const Array *parts[PART_COUNT], *bias = input_named(ctx, "bias");
     for (Part part = IMAGE; part < PART_COUNT; part++)
-        parts[part] = part == conv->made ? work->out : &work->in[conv->ports[part]];
-    start_sums(work, work->out);
-    slide_filters(work, conv, parts);
+        parts[part] = part == conv->made ? ctx->out : &ctx->in[conv->ports[part]];
+    start_sums(ctx, ctx->out);
+    slide_filters(ctx, conv, parts);
     if (bias)
-        EACH_ELEMENT(at, work->out)
-    work->out->at[at.flat] += bias->at[at.index[conv->batched]];
+        EACH_ELEMENT(at, ctx->out)
+    ctx->out->at[at.flat] += bias->at[at.index[conv->batched]];
 }
 
 #include "ops/lib/convolution.inc"

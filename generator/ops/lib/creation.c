@@ -18,8 +18,8 @@ static bool infer_full(Inference *in) {
     return true;
 }
 
-static void fill(Work *work) {
-    array_fill(work->out, number_argument(work->bound, "fill_value"));
+static void fill(KernelContext *ctx) {
+    array_fill(ctx->out, number_argument(ctx->bound, "fill_value"));
 }
 
 // A result whose elements depend on where they are.
@@ -56,11 +56,10 @@ static bool infer_linspace(Inference *in) {
     return add_placed(in, floating_dtype(in, SG_I64), &(Shape){.dim_count = 1, .dims = {steps}});
 }
 
-static void count_up(Work *work) {
-    double start = number_argument(work->bound, "start"),
-           step = number_argument(work->bound, "step");
-    for (int64_t i = 0; i < work->out->numel; i++)
-        work->out->at[i] = start + step * (double)global_position(work->out, 0, i);
+static void count_up(KernelContext *ctx) {
+    double start = number_argument(ctx->bound, "start"), step = number_argument(ctx->bound, "step");
+    for (int64_t i = 0; i < ctx->out->numel; i++)
+        ctx->out->at[i] = start + step * (double)global_position(ctx->out, 0, i);
 }
 
 static bool infer_eye(Inference *in) {
@@ -73,10 +72,10 @@ static bool infer_eye(Inference *in) {
         &(Shape){2, {rows->integer, columns->integer}, {rows->varies, columns->varies}});
 }
 
-static void eye(Work *work) {
-    EACH_ELEMENT(at, work->out)
-    work->out->at[at.flat] =
-        global_position(work->out, 0, at.index[0]) == global_position(work->out, 1, at.index[1]);
+static void eye(KernelContext *ctx) {
+    EACH_ELEMENT(at, ctx->out)
+    ctx->out->at[at.flat] =
+        global_position(ctx->out, 0, at.index[0]) == global_position(ctx->out, 1, at.index[1]);
 }
 
 static bool infer_size(Inference *in) {
@@ -105,14 +104,14 @@ static bool infer_positions(Inference *in) {
     return true;
 }
 
-static void positions(Work *work) {
-    unsigned dims = dims_argument(work->bound, "dims");
-    EACH_ELEMENT(at, work->out) {
+static void positions(KernelContext *ctx) {
+    unsigned dims = dims_argument(ctx->bound, "dims");
+    EACH_ELEMENT(at, ctx->out) {
         int64_t flat = 0;
-        for (int d = 0; d < work->in->dim_count; d++)
+        for (int d = 0; d < ctx->in->dim_count; d++)
             if (has_bit(dims, d))
-                flat = flat * work->in->global_dims[d] + global_position(work->in, d, at.index[d]);
-        work->out->at[at.flat] = (double)flat;
+                flat = flat * ctx->in->global_dims[d] + global_position(ctx->in, d, at.index[d]);
+        ctx->out->at[at.flat] = (double)flat;
     }
 }
 

@@ -73,11 +73,9 @@ static bool infer_rotary(Inference *in) {
     if (!apply_rule(in, "... d!, ... d, ... d -> ... d; linear x; linear cos+sin"))
         return false;
     Size last = size_of(in, 0, shape_of(in, 0)->dim_count - 1);
-    int64_t step =
-        last.varies ? last.value / last.varies->max * last.varies->multiple_of : last.value;
-    return step % 2 == 0 || refuse_as(in, last.varies ? TAG_UNSUPPORTED : TAG_SHAPE,
-                                      "needs an even last dimension%s",
-                                      last.varies ? ", at every run-time size" : "");
+    return least_size(last) % 2 == 0 || refuse_as(in, last.varies ? TAG_UNSUPPORTED : TAG_SHAPE,
+                                                  "needs an even last dimension%s",
+                                                  last.varies ? ", at every run-time size" : "");
 }
 
 static bool infer_sinkhorn(Inference *in) {

@@ -80,12 +80,12 @@ static bool infer_one_hot(Inference *in) {
     return bound_index(in, 0, fixed_size(classes->integer));
 }
 
-static void one_hot(Work *work) {
-    int last = work->out->dim_count - 1;
-    EACH_ELEMENT(at, work->out) {
-        double index = *element_at(work->in, at.index);
-        double hit = index == (double)global_position(work->out, last, at.index[last]);
-        work->out->at[at.flat] = is_gap(work, index) ? NAN : hit;
+static void one_hot(KernelContext *ctx) {
+    int last = ctx->out->dim_count - 1;
+    EACH_ELEMENT(at, ctx->out) {
+        double index = *element_at(ctx->in, at.index);
+        double hit = index == (double)global_position(ctx->out, last, at.index[last]);
+        ctx->out->at[at.flat] = is_gap(ctx, index) ? NAN : hit;
     }
 }
 

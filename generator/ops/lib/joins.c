@@ -113,15 +113,15 @@ static bool infer_stack(Inference *in) {
 }
 
 // The whole is rows that start at `dim`, and each piece gives a run of every row.
-static void move_pieces(Work *work, const Array *whole, const Array *pieces, int count,
+static void move_pieces(KernelContext *ctx, const Array *whole, const Array *pieces, int count,
                         bool joins) {
     int64_t rows = 1, total = 0;
-    for (int64_t d = int_argument(work->bound, "dim"); d--;)
+    for (int64_t d = int_argument(ctx->bound, "dim"); d--;)
         rows *= whole->dims[d];
     for (int i = 0; i < count; i++)
         total += pieces[i].numel;
     if (total != whole->numel) {
-        work->problem = "its shards differ in size";
+        ctx->error = "its shards differ in size";
         return;
     }
     double *next = whole->at;
@@ -131,12 +131,12 @@ static void move_pieces(Work *work, const Array *whole, const Array *pieces, int
                 *(joins ? next : &piece->at[i]) = joins ? piece->at[i] : *next;
 }
 
-static void join(Work *work) {
-    move_pieces(work, work->out, work->in, work->input_count, true);
+static void join(KernelContext *ctx) {
+    move_pieces(ctx, ctx->out, ctx->in, ctx->input_count, true);
 }
 
-static void cut(Work *work) {
-    move_pieces(work, work->in, work->out, work->bound->call.rule->result_count, false);
+static void cut(KernelContext *ctx) {
+    move_pieces(ctx, ctx->in, ctx->out, ctx->bound->rule->result_count, false);
 }
 
 static bool need_few_pieces(Inference *in, int64_t count) {

@@ -60,21 +60,20 @@ static int descending(const void *left, const void *right) {
     return order ? order : ascending(left, right);
 }
 
-static void sort(Work *work) {
-    int dim = (int)int_argument(work->bound, "dim");
-    const Array *indices = &work->out[work->bound->call.rule->result_count - 1];
-    Lanes from = lanes_of(work->in, dim), to = lanes_of(indices, dim);
-    bool descends =
-        flag_argument(work->bound, "descending") || flag_argument(work->bound, "largest");
-    Ranked *ranked = NEW_ARRAY(work->arena, Ranked, from.length);
+static void sort(KernelContext *ctx) {
+    int dim = (int)int_argument(ctx->bound, "dim");
+    const Array *indices = &ctx->out[ctx->bound->rule->result_count - 1];
+    Lanes from = lanes_of(ctx->in, dim), to = lanes_of(indices, dim);
+    bool descends = flag_argument(ctx->bound, "descending") || flag_argument(ctx->bound, "largest");
+    Ranked *ranked = NEW_ARRAY(ctx->arena, Ranked, from.length);
     for (int64_t lane = 0; lane < from.count; lane++) {
-        const double *values = work->in->at + lane_start(from, lane);
+        const double *values = ctx->in->at + lane_start(from, lane);
         for (int64_t i = 0; i < from.length; i++)
             ranked[i] = (Ranked){values[i * from.stride], i};
         qsort(ranked, (size_t)from.length, sizeof *ranked, descends ? descending : ascending);
-        bool has_gap = is_gap(work, ranked[descends ? 0 : from.length - 1].key);
+        bool has_gap = is_gap(ctx, ranked[descends ? 0 : from.length - 1].key);
         for (int64_t i = 0, place = lane_start(to, lane); i < to.length; i++, place += to.stride) {
-            work->out->at[place] = has_gap ? NAN : ranked[i].key;
+            ctx->out->at[place] = has_gap ? NAN : ranked[i].key;
             indices->at[place] = has_gap ? NAN : (double)ranked[i].index;
         }
     }
@@ -94,32 +93,32 @@ static bool infer_scan(Inference *in) {
     return true;
 }
 
-static void scan(Work *work) {
-    sg_reduction reduction = (sg_reduction)work->bound->call.def->variant;
-    Lanes lanes = lanes_of(work->in, (int)int_argument(work->bound, "dim"));
-    bool truncates = !sg_dtype_is_float(work->out->dtype);
+static void scan(KernelContext *ctx) {
+    sg_reduction reduction = (sg_reduction)ctx->bound->def->variant;
+    Lanes lanes = lanes_of(ctx->in, (int)int_argument(ctx->bound, "dim"));
+    bool truncates = !sg_dtype_is_float(ctx->out->dtype);
     for (int64_t lane = 0; lane < lanes.count; lane++) {
         double so_far = reduction_identity(reduction), index = 0;
         for (int64_t i = 0, at = lane_start(lanes, lane); i < lanes.length;
              i++, at += lanes.stride) {
-            double x = truncates ? trunc(work->in->at[at]) : work->in->at[at];
-            work->out->at[at] = so_far = combine(reduction, so_far, x);
+            double x = truncates ? trunc(ctx->in->at[at]) : ctx->in->at[at];
+            ctx->out->at[at] = so_far = combine(reduction, so_far, x);
             index = so_far == x || isnan(x) ? (double)i : index;
-            if (work->bound->call.rule->result_count > 1)
-                work->out[1].at[at] = is_gap(work, so_far) ? NAN : index;
+            if (ctx->bound->rule->result_count > 1)
+                ctx->out[1].at[at] = is_gap(ctx, so_far) ? NAN : index;
         }
     }
 }
 
 // Each sum is kept as its logarithm: no one shift would suit all the prefixes of a lane.
-static void scan_logarithms(Work *work) {
-    Lanes lanes = lanes_of(work->in, (int)int_argument(work->bound, "dim"));
+static void scan_logarithms(KernelContext *ctx) {
+    Lanes lanes = lanes_of(ctx->in, (int)int_argument(ctx->bound, "dim"));
     for (int64_t lane = 0; lane < lanes.count; lane++) {
         double so_far = -INFINITY;
         for (int64_t i = 0, at = lane_start(lanes, lane); i < lanes.length;
              i++, at += lanes.stride) {
-            double x = work->in->at[at], top = combine(SG_MAX, so_far, x);
-            work->out->at[at] = so_far = isinf(top) ? top : top + log1p(exp(-fabs(so_far - x)));
+            double x = ctx->in->at[at], top = combine(SG_MAX, so_far, x);
+            ctx->out->at[at] = so_far = isinf(top) ? top : top + log1p(exp(-fabs(so_far - x)));
         }
     }
 }
@@ -138,18 +137,18 @@ static bool infer_bucketize(Inference *in) {
 }
 
 // The variant is SG_BOOL for `isin`, and otherwise it counts the elements that come before.
-static void look_up(Work *work) {
-    const Array *known = &work->in[1];
-    bool finds = work->bound->call.def->variant == SG_BOOL;
-    bool after_equal = flag_argument(work->bound, "right"),
-         invert = flag_argument(work->bound, "invert");
-    Ranked *sorted = NEW_ARRAY(work->arena, Ranked, known->numel + 1);
+static void look_up(KernelContext *ctx) {
+    const Array *known = &ctx->in[1];
+    bool finds = ctx->bound->def->variant == SG_BOOL;
+    bool after_equal = flag_argument(ctx->bound, "right"),
+         invert = flag_argument(ctx->bound, "invert");
+    Ranked *sorted = NEW_ARRAY(ctx->arena, Ranked, known->numel + 1);
     for (int64_t i = 0; i < known->numel; i++)
         sorted[i] = (Ranked){known->at[i], i};
     qsort(sorted, (size_t)known->numel, sizeof *sorted, ascending);
-    bool has_gap = known->numel && is_gap(work, sorted[known->numel - 1].key);
-    for (int64_t i = 0; i < work->in->numel; i++) {
-        Ranked wanted = {work->in->at[i], after_equal ? INT64_MAX : -1};
+    bool has_gap = known->numel && is_gap(ctx, sorted[known->numel - 1].key);
+    for (int64_t i = 0; i < ctx->in->numel; i++) {
+        Ranked wanted = {ctx->in->at[i], after_equal ? INT64_MAX : -1};
         int64_t low = 0, high = known->numel;
         while (low < high) {
             int64_t middle = (low + high) / 2;
@@ -159,9 +158,9 @@ static void look_up(Work *work) {
                 high = middle;
         }
         bool found = low < known->numel && sorted[low].key == wanted.key;
-        work->out->at[i] = has_gap || is_gap(work, wanted.key) ? NAN
-                           : finds                             ? found != invert
-                                                               : (double)low;
+        ctx->out->at[i] = has_gap || is_gap(ctx, wanted.key) ? NAN
+                          : finds                            ? found != invert
+                                                             : (double)low;
     }
 }
 
@@ -180,9 +179,9 @@ static bool infer_histc(Inference *in) {
     return true;
 }
 
-static void histogram(Work *work) {
-    double low = number_argument(work->bound, "min"), high = number_argument(work->bound, "max");
-    const Array *input = work->in;
+static void histogram(KernelContext *ctx) {
+    double low = number_argument(ctx->bound, "min"), high = number_argument(ctx->bound, "max");
+    const Array *input = ctx->in;
     if (low == high && input->numel) {
         low = INFINITY, high = -INFINITY;
         for (int64_t i = 0; i < input->numel; i++)
@@ -190,11 +189,11 @@ static void histogram(Work *work) {
     }
     if (low == high)
         low--, high++;
-    int64_t bins = work->out->numel;
+    int64_t bins = ctx->out->numel;
     for (int64_t i = 0; i < input->numel; i++)
         if (input->at[i] >= low && input->at[i] <= high)
-            work->out->at[min_of(whole_number((input->at[i] - low) * (double)bins / (high - low)),
-                                 bins - 1)]++;
+            ctx->out->at[min_of(whole_number((input->at[i] - low) * (double)bins / (high - low)),
+                                bins - 1)]++;
 }
 
 #include "ops/lib/ordering.inc"

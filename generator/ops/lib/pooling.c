@@ -44,11 +44,11 @@ static bool finish(Inference *in, const Resampled *op) {
     Frame places = {.count = op->input.dim_count};
     for (int d = 0; d < places.count; d++) {
         Size extent = size_in(&op->input, d);
-        SlideFactors factors = {.inner = NO_FACTOR};
+        WindowFactors factors = {.inner = NO_FACTOR};
         if (d < first)
             factors.places = factors.outer = free_factor(in, extent);
         else
-            factors = slide_factors(in, &how->slides[d - first], extent, op->sizes[d - first]);
+            factors = window_factors(in, &how->windows[d - first], extent, op->sizes[d - first]);
         if (d >= first && with_indices)
             factor_at(in, factors.places)->kind = FACTOR_WHOLE;
         places.factors[d] = factors.places;
@@ -71,16 +71,16 @@ static bool infer_pool(Inference *in) {
     int64_t sizes[MOST_SPATIAL];
     if (!start(in, "kernel_size", SAMPLE_WINDOW, &op) ||
         !read_spatial(in, "kernel_size", op.how->spatial, 1, NULL, sizes) ||
-        !read_slides(in, op.how->spatial, sizes, sizes, op.how->slides))
+        !read_windows(in, op.how->spatial, sizes, sizes, op.how->windows))
         return false;
     op.how->counts_padding = flag_argument(in->bound, "count_include_pad");
     op.how->divisor = number_argument(in->bound, "divisor_override");
     if (is_given(in->bound, "divisor_override") && op.how->divisor == 0)
         return refuse(in, "cannot take a `divisor_override` of 0");
     for (int s = 0; s < op.how->spatial; s++) {
-        if (op.how->slides[s].before > sizes[s] / 2)
+        if (op.how->windows[s].before > sizes[s] / 2)
             return refuse(in, "needs `padding` of at most half of `kernel_size`");
-        if (!count_places(in, &op.how->slides[s], extent_of(&op, s),
+        if (!count_places(in, &op.how->windows[s], extent_of(&op, s),
                           flag_argument(in->bound, "ceil_mode"), &op.sizes[s]))
             return false;
     }

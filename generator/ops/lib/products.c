@@ -70,13 +70,13 @@ static bool infer_grouped(Inference *in) {
     return true;
 }
 
-static void multiply_groups(Work *work) {
-    bool backward = work->bound->call.def->variant;
-    const Array *input = input_named(work, "input"), *offs = input_named(work, "offs");
-    const Array *weights = backward ? work->out : &work->in[1];
-    const Array *products = backward ? work->in : work->out;
+static void multiply_groups(KernelContext *ctx) {
+    bool backward = ctx->bound->def->variant;
+    const Array *input = input_named(ctx, "input"), *offs = input_named(ctx, "offs");
+    const Array *weights = backward ? ctx->out : &ctx->in[1];
+    const Array *products = backward ? ctx->in : ctx->out;
     int64_t depth = input->dims[1], width = products->dims[1];
-    start_sums(work, work->out);
+    start_sums(ctx, ctx->out);
     for (int64_t row = 0, group = 0; row < input->dims[0]; row++) {
         while (group < offs->numel && offs->at[group] <= (double)global_position(input, 0, row))
             group++;
@@ -85,7 +85,7 @@ static void multiply_groups(Work *work) {
             for (int64_t n = 0; n < width; n++) {
                 double *weight = &weights->at[(held * depth + k) * width + n];
                 double *product = &products->at[row * width + n];
-                accumulate(work, backward ? weight : product,
+                accumulate(ctx, backward ? weight : product,
                            input->at[row * depth + k] * (backward ? *product : *weight));
             }
     }

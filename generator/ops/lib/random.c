@@ -15,8 +15,9 @@ static uint64_t mix(uint64_t state, int64_t number) {
 }
 
 // The state for the first `dim_count` indices of an element.
-static uint64_t state_at(const Work *work, const Array *array, const Cursor *at, int dim_count) {
-    uint64_t state = mix(work->seed, 0);
+static uint64_t state_at(const KernelContext *ctx, const Array *array, const Cursor *at,
+                         int dim_count) {
+    uint64_t state = mix(ctx->seed, 0);
     for (int d = 0; d < dim_count; d++)
         state = mix(state, global_position(array, d, at->index[d]));
     return state;
@@ -44,15 +45,15 @@ static bool infer_random(Inference *in) {
     return true;
 }
 
-static void draw_all(Work *work) {
-    int kind = work->bound->call.def->variant;
-    double low = number_argument(work->bound, "low"), high = number_argument(work->bound, "high");
-    EACH_ELEMENT(at, work->out) {
-        uint64_t state = state_at(work, work->out, &at, work->out->dim_count);
+static void draw_all(KernelContext *ctx) {
+    int kind = ctx->bound->def->variant;
+    double low = number_argument(ctx->bound, "low"), high = number_argument(ctx->bound, "high");
+    EACH_ELEMENT(at, ctx->out) {
+        uint64_t state = state_at(ctx, ctx->out, &at, ctx->out->dim_count);
         double x = draw(state, 0);
         if (kind == NORMAL)
             x = sqrt(-2 * log(x)) * cos(2 * M_PI * draw(state, 1));
-        work->out->at[at.flat] = kind == INTEGER ? floor(low + x * (high - low)) : x;
+        ctx->out->at[at.flat] = kind == INTEGER ? floor(low + x * (high - low)) : x;
     }
 }
 
@@ -69,9 +70,9 @@ static bool infer_drawn(Inference *in) {
     return true;
 }
 
-static void noise(Work *work) {
-    EACH_ELEMENT(at, work->out)
-    work->out->at[at.flat] = draw(state_at(work, work->in, &at, work->in->dim_count), 0);
+static void noise(KernelContext *ctx) {
+    EACH_ELEMENT(at, ctx->out)
+    ctx->out->at[at.flat] = draw(state_at(ctx, ctx->in, &at, ctx->in->dim_count), 0);
 }
 
 static bool infer_dropout(Inference *in) {
@@ -119,20 +120,19 @@ static int64_t pick_category(const double *weights, int64_t count, double drawn)
     return picked;
 }
 
-static void multinomial(Work *work) {
-    int last = work->in->dim_count - 1;
-    int64_t categories = work->in->dims[last], samples = work->out->dims[last];
-    bool replaces = flag_argument(work->bound, "replacement");
-    for (int64_t row = 0; row * samples < work->out->numel; row++) {
-        double *weights = arena_copy(work->arena, work->in->at + row * categories,
+static void multinomial(KernelContext *ctx) {
+    int last = ctx->in->dim_count - 1;
+    int64_t categories = ctx->in->dims[last], samples = ctx->out->dims[last];
+    bool replaces = flag_argument(ctx->bound, "replacement");
+    for (int64_t row = 0; row * samples < ctx->out->numel; row++) {
+        double *weights = arena_copy(ctx->arena, ctx->in->at + row * categories,
                                      (size_t)categories * sizeof *weights);
-        uint64_t state = state_at(work, work->in, &(Cursor){.index = {row}}, last);
+        uint64_t state = state_at(ctx, ctx->in, &(Cursor){.index = {row}}, last);
         for (int64_t sample = 0; sample < samples; sample++) {
             int64_t picked = pick_category(weights, categories, draw(state, sample));
-            work->out->at[row * samples + sample] = picked < 0 ? NAN : (double)picked;
-            if (picked < 0 && !work->has_gaps)
-                work->problem =
-                    "the probabilities are negative, not finite, or too few are positive";
+            ctx->out->at[row * samples + sample] = picked < 0 ? NAN : (double)picked;
+            if (picked < 0 && !ctx->has_gaps)
+                ctx->error = "the probabilities are negative, not finite, or too few are positive";
             if (picked >= 0 && !replaces)
                 weights[picked] = 0;
         }

@@ -78,28 +78,28 @@ static int64_t reduced_offset(const Array *full, unsigned dims, const Cursor *at
     return offset;
 }
 
-static void reduce(Work *work) {
-    Array *out = work->out;
-    int variant = work->bound->call.def->variant;
+static void reduce(KernelContext *ctx) {
+    Array *out = ctx->out;
+    int variant = ctx->bound->def->variant;
     sg_reduction reduction = reduction_for(variant, out->dtype);
-    unsigned dims = dims_argument(work->bound, "dims");
-    double *terms = NEW_ARRAY(work->arena, double, out->numel);
+    unsigned dims = dims_argument(ctx->bound, "dims");
+    double *terms = NEW_ARRAY(ctx->arena, double, out->numel);
     bool truncates = !sg_dtype_is_float(out->dtype) && out->dtype != SG_BOOL;
     array_fill(out, reduction_identity(reduction));
-    EACH_ELEMENT(at, work->in) {
-        int64_t offset = reduced_offset(work->in, dims, &at);
-        double x = work->in->at[at.flat];
-        if (is_gap(work, x))
+    EACH_ELEMENT(at, ctx->in) {
+        int64_t offset = reduced_offset(ctx->in, dims, &at);
+        double x = ctx->in->at[at.flat];
+        if (is_gap(ctx, x))
             continue;
         out->at[offset] = combine(reduction, out->at[offset], truncates ? trunc(x) : x);
         terms[offset]++;
     }
-    double count = counted_elements(work);
+    double count = counted_elements(ctx);
     for (int64_t i = 0; i < out->numel; i++)
-        if (work->has_gaps && !work->has_no_terms && terms[i] == 0)
+        if (ctx->has_gaps && !ctx->has_no_terms && terms[i] == 0)
             out->at[i] = NAN;
         else if (variant == SG_AVG)
-            out->at[i] /= work->has_gaps ? terms[i] : count;
+            out->at[i] /= ctx->has_gaps ? terms[i] : count;
 }
 
 // The gradient of a sum, or (variant SG_AVG) of a mean.
@@ -127,11 +127,11 @@ static bool infer_spread(Inference *in) {
     return true;
 }
 
-static void spread(Work *work) {
-    unsigned dims = dims_argument(work->bound, "dims");
-    double count = counted_elements(work);
-    EACH_ELEMENT(at, work->out)
-    work->out->at[at.flat] = work->in->at[reduced_offset(work->out, dims, &at)] / count;
+static void spread(KernelContext *ctx) {
+    unsigned dims = dims_argument(ctx->bound, "dims");
+    double count = counted_elements(ctx);
+    EACH_ELEMENT(at, ctx->out)
+    ctx->out->at[at.flat] = ctx->in->at[reduced_offset(ctx->out, dims, &at)] / count;
 }
 
 static bool infer_sum_to_size(Inference *in) {

@@ -1,3 +1,7 @@
+// The taps are separable: each spatial dimension lists those of its own places, and an element of
+// the result takes every combination, with the product of the weights. Linear interpolation from 2
+// to 4 elements gives place 1 the centre 0.25, so its taps are 0.75 of element 0 and 0.25 of
+// element 1. The gradient goes through the same taps in the other direction.
 #include "ops/lib/resampling.h"
 
 #include "ops/kernel.h"
@@ -9,7 +13,7 @@ typedef struct Tap {
 
 typedef VEC(Tap) Taps;
 
-// One dimension of the work.
+// One spatial dimension.
 typedef struct Axis {
     Arena *arena;
     const Resampling *how;
@@ -57,17 +61,17 @@ static Taps interpolating_taps(const Axis *axis, double place) {
 }
 
 static Taps taps_at(const Axis *axis, int64_t place) {
-    const Slide *slide = &axis->how->slides[axis->number];
+    const Window *window = &axis->how->windows[axis->number];
     if (axis->how->sampling == SAMPLE_SHARE)
         return even_taps(axis, place * axis->from / axis->to,
                          ceil_div((place + 1) * axis->from, axis->to), 1);
     if (axis->how->sampling != SAMPLE_WINDOW)
         return interpolating_taps(axis, (double)place);
-    int64_t start = place * slide->stride - slide->before;
+    int64_t start = place * window->stride - window->before;
     return even_taps(
         axis, start,
-        min_of(start + (slide->size - 1) * slide->dilation + 1, axis->from + slide->after),
-        slide->dilation);
+        min_of(start + (window->size - 1) * window->dilation + 1, axis->from + window->after),
+        window->dilation);
 }
 
 // The taps of one element of the result, as offsets in the input. `axes` has the taps of every
@@ -100,30 +104,30 @@ static void keep_largest(const Array *input, Taps *taps) {
         tap->weight = 1;
 }
 
-void resample(Work *work) {
-    const Resampling *how = work->bound->detail;
-    const Array *input = how->backward ? work->out : work->in;
-    const Array *result = how->backward ? work->in : work->out;
+void resample(KernelContext *ctx) {
+    const Resampling *how = ctx->bound->detail;
+    const Array *input = how->backward ? ctx->out : ctx->in;
+    const Array *result = how->backward ? ctx->in : ctx->out;
     Taps *axes[MOST_SPATIAL] = {0}, taps = {0};
     int64_t plane = 1;
     for (int s = 0, d = input->dim_count - how->spatial; s < how->spatial; s++, d++) {
-        Axis axis = {work->arena, how, s, input->dims[d], result->dims[d]};
-        axes[s] = NEW_ARRAY(work->arena, Taps, axis.to);
+        Axis axis = {ctx->arena, how, s, input->dims[d], result->dims[d]};
+        axes[s] = NEW_ARRAY(ctx->arena, Taps, axis.to);
         for (int64_t place = 0; place < axis.to; place++)
             axes[s][place] = taps_at(&axis, place);
         plane *= axis.from;
     }
     EACH_ELEMENT(at, result) {
-        combine_taps(work->arena, how, axes, input, &at, &taps);
+        combine_taps(ctx->arena, how, axes, input, &at, &taps);
         if (how->takes_max)
-            keep_largest(&work->in[how->backward], &taps);
+            keep_largest(&ctx->in[how->backward], &taps);
         EACH (tap, taps) {
             if (how->backward)
                 input->at[tap->index] += tap->weight * result->at[at.flat];
             else
                 result->at[at.flat] += tap->weight * input->at[tap->index];
-            if (work->bound->call.rule->result_count > 1)
-                work->out[1].at[at.flat] = (double)(tap->index % plane);
+            if (ctx->bound->rule->result_count > 1)
+                ctx->out[1].at[at.flat] = (double)(tap->index % plane);
         }
     }
 }

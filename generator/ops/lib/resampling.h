@@ -19,10 +19,10 @@ typedef struct Resampling {
     bool takes_max, backward;
     bool counts_padding, aligns_corners;
     double divisor; // of a window's sum, in place of its size; 0: none
-    Slide slides[MOST_SPATIAL];
+    Window windows[MOST_SPATIAL];
     double scales[MOST_SPATIAL]; // input elements for each of the result; 0: as the sizes say
 } Resampling;
 
 // The call's `detail` is a Resampling. Going backward, the inputs are the gradient and, for a
 // maximum, the forward input.
-void resample(Work *work);
+void resample(KernelContext *ctx);

@@ -1,4 +1,10 @@
 // Ops that keep the elements in their order and change only the shape.
+//
+// The rule is the common refinement of the two shapes. From the front, the two current dimensions
+// share their greatest common divisor as a factor. Where that is 1, the shortest runs of dimensions
+// with equally many elements share what they can from their inner ends, and the rest stays whole.
+// From [12, 8] to [16, 6], the fronts share 4. Then 3 and 4 share nothing, so the runs are [3, 8]
+// and [4, 6], whose ends share 2. The rule is `(4 3!) (4! 2) -> (4 4!) (3! 2)`.
 #include "ops/infer.h"
 #include "ops/kernel.h"
 #include "ops/library.h"
@@ -251,7 +257,7 @@ static bool infer_for_each(Inference *in) {
     const Value *given = argument(in->bound, "tensors");
     Value *results = NEW_ARRAY(in->arena, Value, given->list.count);
     for (size_t i = 0; i < given->list.count; i++)
-        if (!APPLY(in->builder, &results[i], in->bound->call.op_name, given->list.at[i]))
+        if (!APPLY(in->builder, &results[i], in->bound->def->name, given->list.at[i]))
             return false;
     in->answer = (Value){.kind = VALUE_LIST, .list = {results, given->list.count}};
     return true;

@@ -70,9 +70,9 @@ static bool infer_slice_scatter(Inference *in) {
     return true;
 }
 
-static void move_slice(Work *work, const Array *whole, const Array *part, bool reads) {
-    int64_t dim = int_argument(work->bound, "dim"), step = int_argument(work->bound, "step");
-    int64_t first = clamped_index(int_argument(work->bound, "first"), whole->dims[dim]);
+static void move_slice(KernelContext *ctx, const Array *whole, const Array *part, bool reads) {
+    int64_t dim = int_argument(ctx->bound, "dim"), step = int_argument(ctx->bound, "step");
+    int64_t first = clamped_index(int_argument(ctx->bound, "first"), whole->dims[dim]);
     EACH_ELEMENT(at, part) {
         Cursor place = at;
         place.index[dim] = first + at.index[dim] * step;
@@ -81,13 +81,13 @@ static void move_slice(Work *work, const Array *whole, const Array *part, bool r
     }
 }
 
-static void slice(Work *work) {
-    move_slice(work, work->in, work->out, true);
+static void slice(KernelContext *ctx) {
+    move_slice(ctx, ctx->in, ctx->out, true);
 }
 
-static void slice_scatter(Work *work) {
-    kernel_copy(work);
-    move_slice(work, work->out, &work->in[1], false);
+static void slice_scatter(KernelContext *ctx) {
+    kernel_copy(ctx);
+    move_slice(ctx, ctx->out, &ctx->in[1], false);
 }
 
 static const int64_t LARGEST_AMOUNT = (int64_t)1 << 60; // so that sizes cannot overflow
@@ -191,15 +191,15 @@ static int64_t padded_source(const Padding *padding, int dim, int64_t i, int64_t
     }
 }
 
-static void pad(Work *work) {
-    bool backward = work->bound->call.def->variant;
-    const Array *padded = backward ? work->in : work->out, *plain = backward ? work->out : work->in;
-    double value = number_argument(work->bound, "value");
+static void pad(KernelContext *ctx) {
+    bool backward = ctx->bound->def->variant;
+    const Array *padded = backward ? ctx->in : ctx->out, *plain = backward ? ctx->out : ctx->in;
+    double value = number_argument(ctx->bound, "value");
     EACH_ELEMENT(at, padded) {
         int64_t index[SG_MAX_DIMS];
         bool inside = true;
         for (int d = 0; d < padded->dim_count; d++) {
-            index[d] = padded_source(work->bound->detail, d, at.index[d], plain->dims[d]);
+            index[d] = padded_source(ctx->bound->detail, d, at.index[d], plain->dims[d]);
             inside &= index[d] >= 0;
         }
         if (!backward)

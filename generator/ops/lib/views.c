@@ -74,13 +74,13 @@ static bool infer_movedim(Inference *in) {
     return permute_by(in, order);
 }
 
-static void permute(Work *work) {
-    const Value *order = argument(work->bound, "order")->list.at;
-    EACH_ELEMENT(at, work->out) {
+static void permute(KernelContext *ctx) {
+    const Value *order = argument(ctx->bound, "order")->list.at;
+    EACH_ELEMENT(at, ctx->out) {
         int64_t index[SG_MAX_DIMS];
-        for (int d = 0; d < work->out->dim_count; d++)
+        for (int d = 0; d < ctx->out->dim_count; d++)
             index[order[d].integer] = at.index[d];
-        work->out->at[at.flat] = *element_at(work->in, index);
+        ctx->out->at[at.flat] = *element_at(ctx->in, index);
     }
 }
 
@@ -126,20 +126,20 @@ static bool infer_repeat(Inference *in) {
     return true;
 }
 
-static void repeat(Work *work) {
-    int extra = work->out->dim_count - work->in->dim_count;
-    EACH_ELEMENT(at, work->out) {
+static void repeat(KernelContext *ctx) {
+    int extra = ctx->out->dim_count - ctx->in->dim_count;
+    EACH_ELEMENT(at, ctx->out) {
         int64_t index[SG_MAX_DIMS];
-        for (int d = 0; d < work->in->dim_count; d++)
-            index[d] = at.index[extra + d] % work->in->dims[d];
-        work->out->at[at.flat] = *element_at(work->in, index);
+        for (int d = 0; d < ctx->in->dim_count; d++)
+            index[d] = at.index[extra + d] % ctx->in->dims[d];
+        ctx->out->at[at.flat] = *element_at(ctx->in, index);
     }
 }
 
 // Sums the copies, one dimension at a time. Those of a new dimension are summed as if broadcast.
 static bool differentiate_repeat(Builder *builder, const Op *op, Tensor *grad, int input,
                                  Value *result) {
-    const Shape *own = op->operands[input]->shape, *all = grad->shape;
+    const Shape *own = op->inputs.at[input]->shape, *all = grad->shape;
     *result = tensor_value(grad);
     for (int d = 0, dim = all->dim_count - own->dim_count; d < own->dim_count; d++, dim++) {
         if (own->dims[d] <= 1 || own->dims[d] == all->dims[dim])
@@ -168,12 +168,12 @@ static bool infer_repeat_interleave(Inference *in) {
     return true;
 }
 
-static void repeat_interleave(Work *work) {
-    int64_t dim = int_argument(work->bound, "dim"), repeats = int_argument(work->bound, "repeats");
-    EACH_ELEMENT(at, work->out) {
+static void repeat_interleave(KernelContext *ctx) {
+    int64_t dim = int_argument(ctx->bound, "dim"), repeats = int_argument(ctx->bound, "repeats");
+    EACH_ELEMENT(at, ctx->out) {
         Cursor from = at;
         from.index[dim] /= repeats;
-        work->out->at[at.flat] = *element_at(work->in, from.index);
+        ctx->out->at[at.flat] = *element_at(ctx->in, from.index);
     }
 }
 
@@ -190,14 +190,14 @@ static bool infer_flip(Inference *in) {
     return true;
 }
 
-static void flip(Work *work) {
-    unsigned dims = dims_argument(work->bound, "dims");
-    EACH_ELEMENT(at, work->out) {
+static void flip(KernelContext *ctx) {
+    unsigned dims = dims_argument(ctx->bound, "dims");
+    EACH_ELEMENT(at, ctx->out) {
         Cursor from = at;
-        for (int d = 0; d < work->in->dim_count; d++)
+        for (int d = 0; d < ctx->in->dim_count; d++)
             if (has_bit(dims, d))
-                from.index[d] = work->in->dims[d] - 1 - at.index[d];
-        work->out->at[at.flat] = *element_at(work->in, from.index);
+                from.index[d] = ctx->in->dims[d] - 1 - at.index[d];
+        ctx->out->at[at.flat] = *element_at(ctx->in, from.index);
     }
 }
 
@@ -226,15 +226,15 @@ static bool infer_roll(Inference *in) {
     return true;
 }
 
-static void roll(Work *work) {
-    const Value *turns = argument(work->bound, "turns")->list.at;
-    EACH_ELEMENT(at, work->out) {
+static void roll(KernelContext *ctx) {
+    const Value *turns = argument(ctx->bound, "turns")->list.at;
+    EACH_ELEMENT(at, ctx->out) {
         int64_t index[SG_MAX_DIMS];
-        for (int d = 0; d < work->in->dim_count; d++) {
-            int64_t size = work->in->dims[d];
+        for (int d = 0; d < ctx->in->dim_count; d++) {
+            int64_t size = ctx->in->dims[d];
             index[d] = ((at.index[d] - turns[d].integer) % size + size) % size;
         }
-        work->out->at[at.flat] = *element_at(work->in, index);
+        ctx->out->at[at.flat] = *element_at(ctx->in, index);
     }
 }
 

@@ -19,8 +19,8 @@ bool read_spatial(Inference *in, const char *name, int count, int64_t least,
     return true;
 }
 
-bool read_slides(Inference *in, int count, const int64_t *sizes, const int64_t *default_strides,
-                 Slide *slides) {
+bool read_windows(Inference *in, int count, const int64_t *sizes, const int64_t *default_strides,
+                  Window *windows) {
     static const int64_t zeros[MOST_SPATIAL] = {0}, ones[MOST_SPATIAL] = {1, 1, 1};
     int64_t strides[MOST_SPATIAL], padding[MOST_SPATIAL], dilations[MOST_SPATIAL];
     bool same = argument_is(in->bound, "padding", "same");
@@ -35,34 +35,34 @@ bool read_slides(Inference *in, int count, const int64_t *sizes, const int64_t *
             return refuse(in, "needs a `stride` of 1 for the padding \"same\"");
         int64_t total = same ? dilations[d] * (sizes[d] - 1) : 2 * padding[d];
         padding[d] = total / 2;
-        slides[d] = (Slide){sizes[d], strides[d], dilations[d], padding[d], total - padding[d]};
+        windows[d] = (Window){sizes[d], strides[d], dilations[d], padding[d], total - padding[d]};
     }
     define(in, "padding", ints_value(in->arena, padding, count));
     return true;
 }
 
-bool count_places(Inference *in, const Slide *slide, Size extent, bool rounds_up, Size *places) {
-    int64_t span = slide->dilation * (slide->size - 1) + 1;
-    int64_t room = extent.value + slide->before + slide->after - span;
-    room += rounds_up ? slide->stride - 1 : 0;
+bool count_places(Inference *in, const Window *window, Size extent, bool rounds_up, Size *places) {
+    int64_t span = window->dilation * (window->size - 1) + 1;
+    int64_t room = extent.value + window->before + window->after - span;
+    room += rounds_up ? window->stride - 1 : 0;
     if (room < 0 || !extent.value)
         return refuse(in, "has a window of %" PRId64 " that does not fit in %" PRId64 " elements",
                       span, extent.value);
-    *places = (Size){room / slide->stride + 1, extent.varies};
+    *places = (Size){room / window->stride + 1, extent.varies};
     // The last window must start before the padding at the end.
-    if (rounds_up && (places->value - 1) * slide->stride >= extent.value + slide->before)
+    if (rounds_up && (places->value - 1) * window->stride >= extent.value + window->before)
         places->value--;
     bool follows = extent.varies && places->value % extent.varies->max == 0 &&
-                   places->value * slide->stride == extent.value;
+                   places->value * window->stride == extent.value;
     return follows || need_fixed(in, extent);
 }
 
-SlideFactors slide_factors(Inference *in, const Slide *slide, Size extent, Size places) {
-    bool tiles = slide->size == slide->stride && (slide->dilation == 1 || slide->size == 1) &&
-                 !slide->before && saturating_mul(places.value, slide->size) == extent.value;
+WindowFactors window_factors(Inference *in, const Window *window, Size extent, Size places) {
+    bool tiles = window->size == window->stride && (window->dilation == 1 || window->size == 1) &&
+                 !window->before && saturating_mul(places.value, window->size) == extent.value;
     if (!tiles)
-        return (SlideFactors){whole_factor(in, places), whole_factor(in, extent), NO_FACTOR};
+        return (WindowFactors){whole_factor(in, places), whole_factor(in, extent), NO_FACTOR};
     int shared = free_factor(in, places);
-    return (SlideFactors){shared, shared,
-                          slide->size == 1 ? NO_FACTOR : whole_factor(in, fixed_size(slide->size))};
+    return (WindowFactors){
+        shared, shared, window->size == 1 ? NO_FACTOR : whole_factor(in, fixed_size(window->size))};
 }

@@ -7,9 +7,9 @@ enum { MOST_SPATIAL = 3 };
 
 // Place `i` of the window covers the indices `i * stride - before + k * dilation`, for `k` below
 // `size`.
-typedef struct Slide {
+typedef struct Window {
     int64_t size, stride, dilation, before, after;
-} Slide;
+} Window;
 
 // Checks a list with one number, or one for each of `count` dimensions, and defines it in full. An
 // empty or missing list is `otherwise`.
@@ -17,16 +17,16 @@ bool read_spatial(Inference *in, const char *name, int count, int64_t least,
                   const int64_t *otherwise, int64_t *numbers);
 
 // Reads `stride`, `padding` and `dilation` for windows of these sizes.
-bool read_slides(Inference *in, int count, const int64_t *sizes, const int64_t *default_strides,
-                 Slide *slides);
+bool read_windows(Inference *in, int count, const int64_t *sizes, const int64_t *default_strides,
+                  Window *windows);
 
 // The number of places of the window along a dimension.
-bool count_places(Inference *in, const Slide *slide, Size extent, bool rounds_up, Size *places);
+bool count_places(Inference *in, const Window *window, Size extent, bool rounds_up, Size *places);
 
 // The factors of a dimension that the window slides over, and of its places.
-typedef struct SlideFactors {
+typedef struct WindowFactors {
     int places, outer, inner;
-} SlideFactors;
+} WindowFactors;
 
 // The places may be split where the windows tile the dimension exactly.
-SlideFactors slide_factors(Inference *in, const Slide *slide, Size extent, Size places);
+WindowFactors window_factors(Inference *in, const Window *window, Size extent, Size places);
