@@ -53,14 +53,14 @@ static bool check_ellipsis(Inference *in, const Pattern *pattern, int port, cons
 }
 
 // What the names in `flops` stand for: the rule's factors, then the dims.
-typedef struct FactorSizes {
+typedef struct FlopsNames {
     Env env;
     const CustomDef *def;
     const int64_t *sizes;
-} FactorSizes;
+} FlopsNames;
 
 static bool find_factor_size(const Env *env, const char *name, Value *value) {
-    const FactorSizes *known = (const FactorSizes *)env;
+    const FlopsNames *known = (const FlopsNames *)env;
     const CustomDef *def = known->def;
     EACH (factor, def->notation->factors)
         if (!strcmp(factor->name, name)) {
@@ -73,7 +73,7 @@ static bool find_factor_size(const Env *env, const char *name, Value *value) {
 // The expression counts the work for one index of `...`, whose factors follow the named ones.
 static bool count_flops(Diag *diag, const Rule *rule, const int64_t *sizes, double *flops) {
     const CustomDef *def = rule->flops_context;
-    FactorSizes known = {{.find = find_factor_size}, def, sizes};
+    FlopsNames known = {{.find = find_factor_size}, def, sizes};
     Builder numbers = {.graph = &(Graph){.arena = diag->arena}, .diag = diag};
     Value value;
     if (!eval(&numbers, &known.env, def->custom.flops, &value))
