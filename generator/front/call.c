@@ -1,4 +1,12 @@
-// Calling a module: its arguments, its repeats and its instances.
+// Calling a module. The call's first target names the instance. Tensors bind to the module's
+// inputs, and other keywords override dims inside it (overrides.c). With `repeat`, the outputs of
+// each instance become the first inputs of the next, and the other inputs stay:
+//
+//     layers = block(x, mask, repeat=2)
+//
+//     layers.0 = block(x, mask)
+//     layers.1 = block(layers.0, mask)
+//     layers   = layers.1
 #include "base/numbers.h"
 #include "front/instance.h"
 #include "front/overrides.h"
@@ -84,7 +92,8 @@ static bool run_instance(ModuleCall *call, const char *name) {
     return instance_declare(&instance, NULL) && instance_run(&instance, call->results);
 }
 
-static bool run_traced(ModuleCall *call, const char *name) {
+// An error gets a note for each instance that it is in.
+static bool run_with_backtrace(ModuleCall *call, const char *name) {
     Diag *diag = call->caller->builder->diag;
     return run_instance(call, name) ||
            diag_note(diag, "in `%s`, an instance of `%s` made at %s", name,
@@ -98,22 +107,22 @@ typedef struct RepeatStart {
     uint64_t types; // a hash of the arguments' types and shapes
 } RepeatStart;
 
-static RepeatStart progress_of(const ModuleCall *call) {
+static RepeatStart repeat_start(const ModuleCall *call) {
     const Instance *caller = call->caller;
-    RepeatStart progress = {.ops = (int64_t)caller->builder->graph->ops.count -
-                                   caller->expansion->copies};
+    RepeatStart start = {.ops = (int64_t)caller->builder->graph->ops.count -
+                                caller->expansion->copies};
     for (size_t i = 0; i < call->line->callee->outputs->count; i++) {
         const Tensor *argument = call->arguments[i];
-        uint64_t key[] = {progress.types, (uintptr_t)argument->shape, argument->dtype};
-        progress.types = hash_bytes(key, sizeof key);
+        uint64_t key[] = {start.types, (uintptr_t)argument->shape, argument->dtype};
+        start.types = hash_bytes(key, sizeof key);
     }
-    return progress;
+    return start;
 }
 
-// Some calls become several ops, which no count beforehand can know. But once an instance gives
-// what it took, each of the rest will add as many ops as it did.
+// Some calls become several ops, which no count beforehand can know. But once an instance's outputs
+// have the types of its inputs, each later one will add as many ops as it did.
 static bool check_forecast(const ModuleCall *call, RepeatStart before, int64_t instances_left) {
-    RepeatStart now = progress_of(call);
+    RepeatStart now = repeat_start(call);
     return now.types != before.types ||
            saturating_mul(now.ops - before.ops, instances_left) <= LARGEST_GRAPH - now.ops ||
            fail_too_many_ops(call->caller->builder->diag, call->line->statement->value->source);
@@ -131,8 +140,8 @@ static bool run_repeated(ModuleCall *call, const char *name, int64_t repeat) {
     call->results = call->arguments;
     for (int64_t i = 0; i < repeat; i++) {
         const char *numbered = arena_format(caller->builder->graph->arena, "%s.%d", name, (int)i);
-        RepeatStart before = progress_of(call);
-        if (!run_traced(call, numbered) || !check_forecast(call, before, repeat - i - 1) ||
+        RepeatStart before = repeat_start(call);
+        if (!run_with_backtrace(call, numbered) || !check_forecast(call, before, repeat - i - 1) ||
             !names_add(caller->names, (Name){numbered, call->results[0], .source = source}))
             return false;
     }
@@ -154,7 +163,8 @@ bool call_module(Instance *caller, const Line *line, const char *name, Tensors *
         return false;
     call.dims =
         overrides_intern(caller->expansion->job->arena, &caller->expansion->overrides, &overrides);
-    if (overrides.repeats ? !run_repeated(&call, name, overrides.repeat) : !run_traced(&call, name))
+    if (overrides.repeats ? !run_repeated(&call, name, overrides.repeat)
+                          : !run_with_backtrace(&call, name))
         return false;
     *results = (Tensors){call.results, .count = callee->outputs->count};
     // A custom op's kernel may take numbers that nothing here reads.

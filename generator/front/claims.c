@@ -1,4 +1,12 @@
-// Merges the layouts that are pinned on one tensor, and fits them to its shape.
+// Merges the layouts that are pinned on one tensor, and fits them to its shape. Each layout claims
+// the axes that it sets, and on each axis the highest precedence wins: a later pin, then an earlier
+// one, then the declaration, then a style. For a tensor `w` of two dimensions:
+//
+//     param **: [S(0), R]      claims dp and tp
+//     w: {tp: S(-1)}           claims tp
+//
+// gives [S(0), S(1)]. Only now is the shape known, so only now can negative dimensions, tensor maps
+// and `inner` be spelled out.
 #include "base/numbers.h"
 #include "front/written_layout.h"
 #include "layout/nest.h"

@@ -1,3 +1,12 @@
+// Walks the calls of modules, multiplying by each `repeat`, without making any tensor. A module is
+// walked once and its count reused, unless a `repeat` inside it depends on dims. So for
+//
+//     top:   y = stage(x, repeat=1000)
+//     stage: y = block(x, repeat=1000)
+//     block: y = relu(x) * 2 + 1
+//
+// three lines are visited, and 3 million ops are refused before the first is made. A call that the
+// library turns into several ops counts as one here; call.c looks out for those.
 #include "front/count.h"
 
 #include "base/numbers.h"
@@ -31,7 +40,7 @@ typedef struct Counter {
 static bool count_module(Counter *counter, const Module *module, const Env *dims, int depth,
                          ModuleCount *count);
 
-static ModuleCount *count_of_module(Counter *counter, const Module *module) {
+static ModuleCount *known_count(Counter *counter, const Module *module) {
     void **slot = map_slot(counter->job->arena, &counter->counts, &module, sizeof module);
     return *slot ? *slot : (*slot = NEW(counter->job->arena, ModuleCount));
 }
@@ -70,7 +79,7 @@ static bool check_nesting(Counter *counter, const Expr *call, const ModuleCount 
 static bool count_call(Counter *counter, const Line *line, const Env *dims, int depth,
                        ModuleCount *caller) {
     const Expr *call = line->statement->value;
-    ModuleCount *callee = count_of_module(counter, line->callee);
+    ModuleCount *callee = known_count(counter, line->callee);
     Overrides *overrides = &counter->overrides[depth];
     if (!check_nesting(counter, call, callee, depth) ||
         !overrides_read((Constants){counter->job, &counter->ignored, dims}, dims, line, overrides))

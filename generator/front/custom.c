@@ -1,4 +1,11 @@
-// A module with a `rule`, as one op.
+// A module with a `rule`, as one op. It is defined once for each set of dims, and its instance is a
+// single application of that definition:
+//
+//     gate: {inputs: [x], params: {w: [N, K]}, rule: "t k, n k -> t n", outputs: [y]}
+//     h = gate(x)        h.y = gate(x, h.w)
+//
+// Its `ops`, if it has any, do not enter the graph. The op library calls `expand` for them, on a
+// graph of its choosing, when it needs the op's types, values or gradient.
 #include "front/instance.h"
 
 #include <string.h>

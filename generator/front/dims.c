@@ -1,3 +1,11 @@
+// Dims and axes share one namespace, and may use each other in any order. A depth-first search
+// evaluates each after those that it names; meeting one that is still waiting is a cycle. For
+//
+//     mesh: {tp: H // 8}
+//     dims: {D: H * 64, H: 32}
+//
+// the order is H, tp, D. A `-D` replaces a definition before any is parsed, so what depends on it
+// follows.
 #include "front/dims.h"
 
 #include "front/mesh.h"

@@ -3,6 +3,6 @@
 
 #include "front/constant.h"
 
-// `section` is `dims`. Also sets the graph's mesh and run-time sizes. Each define is `NAME=VALUE`.
+// `section` is `dims`. Also sets the job's mesh and run-time sizes. Each define is `NAME=VALUE`.
 // NULL after an error.
 const Env *dims_read(Job *job, Diag *diag, const Node *mesh, const Node *section, Strings defines);

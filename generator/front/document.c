@@ -1,3 +1,11 @@
+// Reads includes depth first, each file once and before the file that names it, and merges their
+// sections in that order. A section merges by key, appends, or replaces the earlier one:
+//
+//     base.yaml    dims: {B: 8, D: 16}    ops: [h = relu(x)]               outputs: [h]
+//     plan.yaml    dims: {B: 4}           ops: [y = h * 2]                 outputs: [y]
+//     merged       dims: {B: 4, D: 16}    ops: [h = relu(x), y = h * 2]    outputs: [y]
+//
+// Nodes are shared, not copied, so each still knows the file and line where it was written.
 #include "front/document.h"
 
 #include "base/file.h"

@@ -1,3 +1,12 @@
+// Elaboration: runs a module's lines in order, on tensors that have only a type and a shape. An
+// expression appends its ops to the graph, and a call of a module runs that module as a new
+// instance (call.c), so the graph comes out flat, with the nesting left in its names. In the
+// instance `mlp`:
+//
+//     h = gelu(linear(x, up))    mlp.h~1 = linear(mlp.x, mlp.up); mlp.h = gelu(mlp.h~1)
+//     y = h                      no op: `mlp.y` is an alias of `mlp.h`
+//
+// Updates come after the last line, so every line reads a state's old value.
 #include "front/expand.h"
 
 #include "front/instance.h"

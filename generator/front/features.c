@@ -1,3 +1,12 @@
+// Follows a weight forward through views to an op that sums over one of its factors. That factor is
+// its input features, and one that only the weight brings to the result is its output features:
+//
+//     linear(x, w)       t k, n k -> t n    inputs are dimension 1 of `w`, outputs 0
+//     matmul(x, w)       t k, k n -> t n    inputs are 0, outputs 1
+//     matmul(x, t(w))                       carried back through the view: 1 and 0 again
+//
+// Heads are found by following activations, not weights, to the view that splits or joins their
+// last dimension: [T, 4096] viewed as [T, 32, 128] has heads of 128.
 #include "front/features.h"
 
 #include <string.h>

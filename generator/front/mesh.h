@@ -1,4 +1,4 @@
-// Building a graph's mesh, and finding its axes by name.
+// Building a job's mesh, and finding its axes by name.
 #pragma once
 
 #include "front/constant.h"

@@ -1,3 +1,7 @@
+// Parses each module's declarations and statements, and resolves calls of modules by name. Nothing
+// is evaluated yet, as dims may differ from one instance to the next. Each line gets a count of its
+// ops, for count.c: in `y = relu(x) * (2 * D)`, `relu` and the first `*` have a tensor below them,
+// while `2 * D` is only arithmetic.
 #include "front/module.h"
 
 #include "syntax/keys.h"
@@ -47,7 +51,7 @@ static bool read_declarations(ModuleReader *reader, Module *module, const Node *
 }
 
 // Counts the calls and operators that will act on tensors, and refuses a module among them.
-static bool survey_line(ModuleReader *reader, Line *line) {
+static bool count_line_ops(ModuleReader *reader, Line *line) {
     const Expr *value = line->statement->value;
     reader->parts.count = reader->is_tensor.count = 0;
     expr_flatten(reader->arena, value, &reader->parts);
@@ -87,7 +91,7 @@ static bool read_line(ModuleReader *reader, Module *module, const Node *node,
         statement->targets = earlier_targets;
     }
     Line line = {.statement = statement};
-    if (!survey_line(reader, &line))
+    if (!count_line_ops(reader, &line))
         return false;
     EACH (target, statement->targets)
         note_tensor(reader, *target);

@@ -1,3 +1,9 @@
+// A call's overrides are an Env in front of its caller's, so a name is looked up from the innermost
+// call outward, and last among the plan's dims. In `a = block(x, F=64)`, `F` is 64 in `block` and
+// in every module that it calls.
+//
+// These Envs are interned. Two calls with `F=64` from the same Env get the same pointer, which then
+// is the key under which their shapes, pins and custom ops are worked out only once.
 #include "front/overrides.h"
 
 #include <string.h>

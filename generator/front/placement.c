@@ -1,3 +1,6 @@
+// A placement is parsed as a call. Its name, in any case and after any Python module, gives a form,
+// and its arguments are matched to that form's parameters before any is evaluated, since some are
+// words. `SS(0, 2)` and `_StridedShard(dim=0, sf=2)` are the same, as are `P(sum)` and `Partial()`.
 #include "front/placement.h"
 
 #include "front/style_table.h"

@@ -1,3 +1,10 @@
+// Turns each entry into pins. Its key becomes the pattern `**.KEY.**`, so that it matches the
+// module and all below it. For each name and axis, the entry for the nearest module wins. With
+//
+//     tp: {mlp: colwise, mlp.down: rowwise}
+//
+// both match `layers.0.mlp.down.weight`, and `rowwise` does so with less of the name left over. A
+// style speaks of input and output features; features.c finds which dimensions those are.
 #include "front/styles.h"
 
 #include "front/features.h"

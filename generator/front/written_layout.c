@@ -1,3 +1,12 @@
+// On the mesh {dp: 2, tp: 4}, these are one layout of a matrix:
+//
+//     {dp: S(0), tp: S(1)}    a mapping, by axis; it alone may leave axes out
+//     [S(0), S(1)]            a list, with a placement for each axis
+//     (dp, tp)                a tensor map, with the axes that split each dimension
+//
+// The last two parse to the same kind of expression, so `is_tensor_map` tells them by their items.
+// A tensor map may put a later axis before an earlier one, as `((tp, dp), None)` does. That is kept
+// in `after`, and becomes a strided shard in claims.c.
 #include "front/written_layout.h"
 
 #include "base/numbers.h"

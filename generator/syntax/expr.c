@@ -1,4 +1,14 @@
-// A recursive-descent parser, with Python's precedences.
+// A recursive-descent parser, with Python's precedences:
+//
+//     statement = names "=" items
+//     sum       = product {("+" | "-") product}
+//     product   = sign {("*" | "/" | "//" | "@") sign}
+//     sign      = ("+" | "-") sign | atom ["**" sign]
+//     atom      = literal | name | name "(" items ")" | "(" items ")" | "[" items "]"
+//     items     = [[name "="] sum {"," [name "="] sum} [","]]
+//
+// So `-a ** 2 * b` is mul(neg(pow(a, 2)), b). Only a call takes keywords. Brackets and signs nest
+// to a fixed depth, and chains such as `a + b + c` are loops, so no input can overflow the stack.
 #include "syntax/expr.h"
 
 #include "syntax/literal.h"

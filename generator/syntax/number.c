@@ -1,3 +1,7 @@
+// Integers stay integers wherever the result is whole, and overflow is an error: `12 / 4` is 3, and
+// `10 / 4` is 2.5. A run-time size is carried as its maximum, with a note of what it varies with.
+// For `B: {max: 64}`, `B * 6 / 2` is 192 and varies with B, as 3 * B; `B + 1` and `B / 2` are no
+// whole multiples of B, and are refused.
 #include "syntax/number.h"
 
 #include <inttypes.h>

@@ -1,3 +1,10 @@
+// The patterns of a set share a trie, whose edges are characters and wildcards. `layers.*.wq` and
+// `layers.{0..3}.w?` share `layers.`, and part there. A name is walked down every edge that fits,
+// backtracking at each star, and collects the owners of the nodes at which it ends.
+//
+// Backtracking alone would be exponential: `*a*a*a*b` can divide `aaaaaaaa` in many ways. But what
+// happens after a star depends only on where it ended, so each star remembers the positions that it
+// has gone on from, for this name, and goes on from each only once.
 #include "syntax/pattern.h"
 
 #include "base/numbers.h"
@@ -33,10 +40,10 @@ typedef struct PatternBranch {
 
 // A range of up to 2^level numbers is filed under the one or two aligned blocks of that size which
 // it touches, so that a number is tried against few of thousands.
-typedef struct Filed {
+typedef struct RangeEntry {
     PatternBranch *range;
-    const struct Filed *next;
-} Filed;
+    const struct RangeEntry *next;
+} RangeEntry;
 
 static size_t scan_range(const char *text, PatternBranch *branch) {
     char *end;
@@ -89,7 +96,7 @@ static PatternBranch *grow_branch(Arena *arena, PatternBranch **siblings, Patter
     return *siblings = arena_copy(arena, &piece, sizeof piece);
 }
 
-static void file_range(Patterns *patterns, PatternBranch *parent, PatternBranch *range) {
+static void index_range(Patterns *patterns, PatternBranch *parent, PatternBranch *range) {
     int level = 0;
     while ((range->high - range->low) >> level)
         level++;
@@ -97,7 +104,7 @@ static void file_range(Patterns *patterns, PatternBranch *parent, PatternBranch 
     for (long long i = 0; i <= (range->high >> level) - (range->low >> level); i++) {
         long long key[] = {(intptr_t)parent, level, (range->low >> level) + i};
         void **first = map_slot(patterns->arena, &patterns->ranges, key, sizeof key);
-        *first = arena_copy(patterns->arena, &(Filed){range, *first}, sizeof(Filed));
+        *first = arena_copy(patterns->arena, &(RangeEntry){range, *first}, sizeof(RangeEntry));
     }
 }
 
@@ -114,7 +121,7 @@ static PatternBranch *wildcard_branch(Patterns *patterns, PatternBranch *parent,
         return *slot;
     if (piece.kind != BRANCH_RANGE)
         return *slot = grow_branch(arena, &parent->wildcards, piece);
-    file_range(patterns, parent, *slot = arena_copy(arena, &piece, sizeof piece));
+    index_range(patterns, parent, *slot = arena_copy(arena, &piece, sizeof piece));
     return *slot;
 }
 
@@ -146,16 +153,16 @@ bool patterns_add(Patterns *patterns, Diag *diag, const char *text, Source sourc
     return true;
 }
 
-typedef struct Matching {
+typedef struct PatternWalk {
     Patterns *patterns;
     const char *name, *end;
     Substring stars[MOST_WILDCARDS];
     size_t star_count;
-} Matching;
+} PatternWalk;
 
-static void follow(Matching *walk, const PatternBranch *branch, const char *at);
+static void follow(PatternWalk *walk, const PatternBranch *branch, const char *at);
 
-static bool was_tried(const Matching *walk, const PatternBranch *branch, const char *at) {
+static bool was_tried(const PatternWalk *walk, const PatternBranch *branch, const char *at) {
     size_t position = (size_t)(at - walk->name);
     return position < branch->tried.count &&
            branch->tried.at[position] == walk->patterns->names_matched;
@@ -163,14 +170,15 @@ static bool was_tried(const Matching *walk, const PatternBranch *branch, const c
 
 // How far a star can usefully reach. Longer matches are tried first, so all those past one that was
 // tried have been too.
-static const char *reach_of(const Matching *walk, const PatternBranch *branch, const char *at,
+static const char *reach_of(const PatternWalk *walk, const PatternBranch *branch, const char *at,
                             char stop) {
     while (*at && *at != stop && !was_tried(walk, branch, at))
         at++;
     return at;
 }
 
-static void follow_star(Matching *walk, PatternBranch *branch, const char *start, const char *end) {
+static void follow_star(PatternWalk *walk, PatternBranch *branch, const char *start,
+                        const char *end) {
     if (was_tried(walk, branch, end))
         return;
     size_t position = (size_t)(end - walk->name);
@@ -182,17 +190,17 @@ static void follow_star(Matching *walk, PatternBranch *branch, const char *start
     walk->star_count--;
 }
 
-static void follow_ranges(Matching *walk, const PatternBranch *parent, const char *at) {
+static void follow_ranges(PatternWalk *walk, const PatternBranch *parent, const char *at) {
     char *end;
     long long number = strtoll(at, &end, 10);
     for (int level = 0; level < 64; level++) {
         if (!has_bit(parent->range_levels, level))
             continue;
         long long key[] = {(intptr_t)parent, level, number >> level};
-        const Filed *filed = map_find(&walk->patterns->ranges, key, sizeof key);
-        for (; filed; filed = filed->next)
-            if (number >= filed->range->low && number <= filed->range->high)
-                follow(walk, filed->range, end);
+        const RangeEntry *entry = map_find(&walk->patterns->ranges, key, sizeof key);
+        for (; entry; entry = entry->next)
+            if (number >= entry->range->low && number <= entry->range->high)
+                follow(walk, entry->range, end);
     }
 }
 
@@ -206,7 +214,7 @@ static const char *character_end(const PatternBranch *branch, const char *at) {
     return at;
 }
 
-static void follow_wildcard(Matching *walk, PatternBranch *branch, const char *at) {
+static void follow_wildcard(PatternWalk *walk, PatternBranch *branch, const char *at) {
     if (branch->kind == BRANCH_STAR) {
         for (size_t left = (size_t)(reach_of(walk, branch, at, '.') - at) + 1; left--;)
             follow_star(walk, branch, at, at + left);
@@ -222,7 +230,7 @@ static void follow_wildcard(Matching *walk, PatternBranch *branch, const char *a
     }
 }
 
-static void record(Matching *walk, const PatternBranch *branch) {
+static void record(PatternWalk *walk, const PatternBranch *branch) {
     Patterns *patterns = walk->patterns;
     EACH (owner, branch->owners) {
         Match match = {.owner = *owner};
@@ -235,7 +243,7 @@ static void record(Matching *walk, const PatternBranch *branch) {
     }
 }
 
-static void follow(Matching *walk, const PatternBranch *branch, const char *at) {
+static void follow(PatternWalk *walk, const PatternBranch *branch, const char *at) {
     for (; branch; branch = character_branch(branch, *at++)) {
         for (PatternBranch *wildcard = branch->wildcards; wildcard; wildcard = wildcard->sibling)
             follow_wildcard(walk, wildcard, at);
@@ -249,7 +257,7 @@ static void follow(Matching *walk, const PatternBranch *branch, const char *at) 
 }
 
 Matches patterns_match(Patterns *patterns, const char *name) {
-    Matching walk;
+    PatternWalk walk;
     walk.patterns = patterns;
     walk.name = name;
     walk.end = name + strlen(name);

@@ -1,4 +1,12 @@
-// Builds the tree from libyaml's events.
+// Builds the tree from libyaml's events, by recursive descent. Two things that people write mean
+// something else to YAML, and are put right here from the file's own text:
+//
+//     {tp: SS(0,2)}    YAML cuts it at the comma, into `tp: SS(0` and a key `2)`. While a `(` is
+//                      open, `rejoin` takes further events, and then the text that they span.
+//     {tp:4}           To YAML, a key without a value. `split_at_colon` makes it a pair.
+//
+// An alias shares its anchor's node, but is counted as a copy, so that a small file cannot stand
+// for a huge tree.
 #include "syntax/yaml.h"
 
 #include "base/file.h"
