@@ -13,7 +13,7 @@ bool size_resolve(const SymbolicSize *size, int64_t *factor, const Symbol **symb
         *symbol = *part;
         *factor /= (*part)->hint;
     }
-    return true;
+    return !*symbol || (*factor >= 0 && saturating_mul(*factor, (*symbol)->size.max) < INT64_MAX);
 }
 
 bool size_value(const SymbolicSize *size, Value *value) {
@@ -25,7 +25,7 @@ bool size_value(const SymbolicSize *size, Value *value) {
     if (size->real_hint.kind) {
         *value = size->real_hint;
     } else if (symbol && factor) {
-        value->integer = saturating_mul(factor, symbol->size.max);
+        value->integer = factor * symbol->size.max;
         value->varies = &symbol->size;
     }
     return true;

@@ -28,7 +28,7 @@ typedef struct SymbolicSize {
 } SymbolicSize;
 
 // Gives the size as `factor` times `*symbol`, which varies or is NULL. False when it is no such
-// product.
+// product, or one that a plan cannot write: negative, or past 64 bits.
 bool size_resolve(const SymbolicSize *size, int64_t *factor, const Symbol **symbol);
 
 // What it is in the plan, where a run-time size is at its maximum. False, as above.

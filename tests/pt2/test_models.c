@@ -187,3 +187,21 @@ Test(models, let_a_size_vary_where_it_can_and_say_where_not) {
                   including("dynamic", DATA_PARALLEL "dims: {x_dim0: {max: 10, multiple_of: dp}}"));
     scratch_succeed(&scratch, "shardgen verify plan.yaml");
 }
+
+// `ones([x_dim0, 1, 1])` becomes `full(..., -x_dim0)`.
+Test(models, keep_a_size_fixed_whose_negative_is_used) {
+    const char *graph = graph_text("dynamic"), *symbol = strstr(graph, "Symbol('");
+    const char *rows = arena_string(scratch.arena, symbol, strcspn(symbol, "\""));
+    graph = replaced(graph, "\"sym_int_values\": {",
+                     arena_format(scratch.arena,
+                                  "\"sym_int_values\": {\"minus\": {\"as_expr\": {\"expr_str\": "
+                                  "\"Mul(Integer(-1), %s)\", "
+                                  "\"hint\": {\"as_int\": -4}}}, ",
+                                  rows));
+    graph = replaced(graph, "aten.ones.default\", \"inputs\": [",
+                     "aten.full.default\", \"inputs\": [{\"name\": \"fill_value\", "
+                     "\"arg\": {\"as_sym_int\": {\"as_name\": \"minus\"}}}, ");
+    Outcome outcome = scratch_run(&scratch, "shardgen import '%s'", archive_of(graph));
+    assert_contains(outcome.out, "full([4, 1, 1], -4,");
+    assert_contains(outcome.err, "`full` takes a number that is not a multiple");
+}

@@ -194,6 +194,9 @@ bool decode_term(Namespace *space, json_t *argument, Term *term) {
     if (!json_is_array(value))
         return decode_item(space, kind, value, term);
     size_t count = json_array_size(value);
+    if (count > LARGEST_GRAPH)
+        return fail(space->decoder->model->diag, space->decoder->model->source, TAG_LIMIT,
+                    "an argument is over the limit of 2 million values");
     *term =
         (Term){.kind = TERM_LIST, .items = {NEW_ARRAY(space->decoder->arena, Term, count), count}};
     for (size_t i = 0; i < count; i++)
