@@ -90,6 +90,8 @@ static bool take_option(Invocation *call, const Option *option, const char *valu
         PUSH(call->arena, call->load.defines, value);
     } else if (option == &option_strict) {
         call->load.strict = true;
+    } else if (option == &option_exact) {
+        call->exact = true;
     } else if (option == &option_werror) {
         call->werror = true;
     } else {

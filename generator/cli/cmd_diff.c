@@ -71,8 +71,9 @@ static Status run(Invocation *call) {
     const Lock *new = old ? read_side(call, call->operands[1], &planned) : NULL;
     if (!new)
         return STATUS_ERROR;
-    if (!planned && (call->load.defines.count || call->load.strict)) {
-        fail(call->diag, NOWHERE, TAG_USAGE, "-D and --strict need a plan file: a lock is final");
+    if (!planned && (call->load.defines.count || call->load.strict || call->exact)) {
+        fail(call->diag, NOWHERE, TAG_USAGE,
+             "-D, --strict and --exact need a plan file: a lock is final");
         return STATUS_ERROR;
     }
     const Diff *diff = diff_locks(call->arena, old, new);

@@ -7,6 +7,7 @@ enum { OPTION_DUMP };
 
 static Status run(Invocation *call) {
     call->load.dump = call->values[OPTION_DUMP] ? call->out : NULL;
+    call->wants_bound = true;
     const Plan *plan = invocation_plan(call, call->operands[0]);
     if (!plan)
         return STATUS_ERROR;

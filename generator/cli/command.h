@@ -29,7 +29,7 @@ typedef struct Command {
     const char *details;                 // optional: whole lines for --help, up to 80 columns
     Option options[MOST_OWN_OPTIONS];
     bool formats[FORMAT_COUNT]; // besides text; any of them adds --format
-    bool reads_plan;            // adds -D, --strict and --werror
+    bool reads_plan;            // adds -D, --strict, --exact and --werror
 
     // Returns STATUS_ERROR after recording an error in `diag`.
     Status (*run)(Invocation *call);
@@ -47,6 +47,7 @@ struct Invocation {
     const char *values[MOST_OWN_OPTIONS];
     Format format;
     LoadOptions load;
+    bool exact, wants_bound; // as in a Job
     bool werror;
 };
 

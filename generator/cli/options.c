@@ -4,6 +4,7 @@ const Option option_format = {"format", .value = "FORMAT", .help = "Print as"};
 const Option option_define = {"define", .letter = 'D', .value = "NAME=VALUE",
                               .help = "Override a dim, or the size of a mesh axis"};
 const Option option_strict = {"strict", .help = "Forbid communication that no pin asks for"};
+const Option option_exact = {"exact", .help = "Solve all mesh axes together; it may take seconds"};
 const Option option_werror = {"werror", .help = "Treat warnings as errors"};
 const Option option_help = {"help", .letter = 'h', .help = "Print this help"};
 const Option option_version = {"version", .help = "Print the version"};
@@ -24,6 +25,7 @@ Options command_options(Arena *arena, const Command *command) {
     if (command->reads_plan) {
         PUSH(arena, options, &option_define);
         PUSH(arena, options, &option_strict);
+        PUSH(arena, options, &option_exact);
         PUSH(arena, options, &option_werror);
     }
     PUSH(arena, options, &option_help);

@@ -1,6 +1,10 @@
 #include "cli/command.h"
 
 static Plan *plan_loaded(Invocation *call, Job *job) {
+    if (job) {
+        job->exact = call->exact;
+        job->wants_bound = call->wants_bound;
+    }
     Plan *plan = job ? plan_job(job, call->diag) : NULL;
     if (!call->werror || !call->diag->list.count)
         return plan;

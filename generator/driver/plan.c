@@ -26,10 +26,10 @@ static const double PEAK_WEIGHT = 2;
 typedef struct Planner {
     Strategies strategies;
     Costs costs;
-    FactorGraph factor_graph, tied;
-    Vertex **tied_of;
+    FactorGraph factor_graph;
     Search search;
     bool searched;
+    Cost bound;                   // without a limit on memory; 0 if unknown
     const Tensor *avoided_tensor; // with `avoided`, for the next best plan
     const Layout *avoided;
 
@@ -70,22 +70,20 @@ static bool prepare(Planner *planner, Diag *diag, bool keeps_copies) {
         return false;
     if (planner->avoided)
         avoid_layout(planner);
-    // Where propagation alone gives a plan, the search starts from exactly that one.
-    planner->tied =
-        factor_graph_tie(&planner->strategies, &planner->factor_graph, followed, &planner->tied_of);
-    planner->search = search_new(&planner->costs, &planner->tied);
-    return true;
+    planner->search = search_new(&planner->costs, &planner->factor_graph, followed);
+    return !planner->strategies.job->exact || search_can_be_exact(&planner->search, diag);
 }
 
 static void search_at(Planner *planner, double byte_price) {
     planner->costs.byte_price = byte_price;
-    if (planner->searched)
-        search_adjust(&planner->search);
-    else
-        search_improve(&planner->search);
+    search_layers(&planner->search, !planner->searched);
+    if (byte_price == 0)
+        search_ends(&planner->search);
+    if (planner->strategies.job->wants_bound && !planner->best_strategies) {
+        search_find_bound(&planner->search);
+        planner->bound = planner->search.bound;
+    }
     planner->searched = true;
-    EACH (vertex, planner->factor_graph.vertices)
-        (*vertex)->strategy = planner->tied_of[(*vertex)->index]->strategy;
 }
 
 static bool is_better(Totals totals, Totals best, int64_t limit) {
@@ -130,7 +128,7 @@ static void weigh_peak(Planner *planner) {
     EACH (vertex, planner->factor_graph.vertices)
         for (int port = 0; port < vertex_port_count(*vertex); port++)
             if (is_live[vertex_tensor(*vertex, port)->index])
-                planner->tied_of[(*vertex)->index]->kept[port] += PEAK_WEIGHT;
+                planner->search.layers.ties.tied_of[(*vertex)->index]->kept[port] += PEAK_WEIGHT;
     arena_free(scratch);
 }
 
@@ -172,6 +170,8 @@ static bool decide(Planner *planner, Diag *diag) {
     const Job *job = planner->strategies.job;
     if (!prepare(planner, diag, true))
         return false;
+    if (job->dump)
+        search_dump(&planner->search, job->dump);
     if (!job->constraints.memory) {
         search_at(planner, 0);
         return true;
@@ -185,7 +185,7 @@ static bool decide(Planner *planner, Diag *diag) {
 }
 
 static void planner_start(Planner *planner, const Job *job) {
-    *planner = (Planner){.strategies = {job, job->target, arena_new()}};
+    *planner = (Planner){.strategies = {job, job->target, .arena = arena_new()}};
     planner->costs = costs_new(&planner->strategies);
 }
 
@@ -194,13 +194,21 @@ static bool fits(const Plan *plan) {
     return !limit || plan->totals.peak_bytes <= limit;
 }
 
+static double gap_to(Planner *planner, Cost bound) {
+    Cost cost = factor_graph_cost(&planner->costs, &planner->factor_graph);
+    bool holds = !cost_less((Cost){0, bound.violations}, (Cost){0, cost.violations});
+    return holds && bound.value > 0 ? fmax(cost.value / bound.value - 1, 0) : -1;
+}
+
 static Plan *finish(Planner *planner, Diag *diag) {
     const Job *job = planner->strategies.job;
     Plan *plan = schedule_plan(job->arena, &planner->costs, &planner->factor_graph, job->dump);
     name_steps(plan);
+    planner->costs.byte_price = 0;
+    plan->gap = job->wants_bound ? gap_to(planner, planner->bound) : -1;
     if (!check_state_stays(diag, plan) || !(fits(plan) || fail_memory(diag, plan)))
         return NULL;
-    warn_of_pins(diag, plan, &planner->tied);
+    warn_of_pins(diag, plan, &planner->search.ends.ties.tied);
     return plan;
 }
 

@@ -41,7 +41,9 @@ typedef struct Job {
     Graph *graph;
     Target *target;
     Constraints constraints;
-    Text *dump; // if given, it gets the state of the plan after each pass
+    bool exact;       // solve all mesh axes together
+    bool wants_bound; // spend a little more on learning how far from optimal the plan can be
+    Text *dump;       // if given, it gets the state of the plan after each pass
 } Job;
 
 // An empty graph on one device, with the default settings.

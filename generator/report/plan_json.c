@@ -201,5 +201,7 @@ void plan_json(Text *out, const Plan *plan, const Diag *diag) {
         write_step(out, &speller, *step);
     text_add(out, "],\n \"totals\": ");
     totals_json(out, &plan->totals);
+    if (plan->gap >= 0)
+        json_real_member(out, "optimality_gap", plan->gap);
     text_add(out, "}\n");
 }

@@ -9,8 +9,15 @@
 #include "report/totals.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 enum { COSTLIEST_LISTED = 8 };
+
+static void describe_gap(Page *page, const Plan *plan) {
+    if (plan->gap >= 0)
+        page_line(page, "within %.2f%% of optimal, by the search's lower bound",
+                  fmax(ceil(plan->gap * 1e4), 1) / 100);
+}
 
 static void describe_costliest(Page *page, const Plan *plan) {
     Arena *arena = page->out->arena;
@@ -95,6 +102,7 @@ void plan_describe(Page *page, const Plan *plan) {
     Speller speller = {.arena = page->out->arena};
     page_heading(page, "%s on %s", plan->job->name, mesh_text(speller.arena, &plan->target->mesh));
     totals_describe(page, &plan->totals);
+    describe_gap(page, plan);
     describe_costliest(page, plan);
     describe_traffic(page, plan);
     describe_tensors(page, &speller, plan);

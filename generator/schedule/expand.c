@@ -1,7 +1,7 @@
 // Goes through the factor graph's vertices in order, and appends each op with the conversions that
 // its strategy needs. A conversion runs just before its first reader, so that gathered values live
 // briefly; but at once if it makes the tensor smaller. Each layout of a hyperedge is made once,
-// from the source or from the hub that the hyperedge was priced with.
+// from the source or from the intermediate that the hyperedge was priced with.
 #include "schedule/expand.h"
 
 #include "layout/intermediate.h"
@@ -11,7 +11,7 @@
 
 typedef struct EdgeState {
     VEC(TensorValue *) values; // the source's, then those made from it
-    const Layout *hub;
+    const Layout *intermediate;
     const Hyperedge *sibling; // the next edge from the same vertex
 } EdgeState;
 
@@ -67,18 +67,19 @@ static TensorValue *convert(Expander *expander, const Hyperedge *edge, TensorVal
     return value;
 }
 
-static bool comes_from_hub(Expander *expander, const Hyperedge *edge, const Layout *layout) {
+static bool comes_from_intermediate(Expander *expander, const Hyperedge *edge,
+                                    const Layout *layout) {
     const EdgeState *state = &expander->edges[edge->index];
-    return state->hub && layout != state->hub &&
-           conversion_cost(expander->costs, edge, state->hub, layout) <
-               conversion_cost(expander->costs, edge, state->values.at[0]->layout, layout);
+    return state->intermediate && layout != state->intermediate &&
+           cost_less(conversion_cost(expander->costs, edge, state->intermediate, layout),
+                     conversion_cost(expander->costs, edge, state->values.at[0]->layout, layout));
 }
 
 static TensorValue *fetch(Expander *expander, const Hyperedge *edge, const Layout *layout) {
     EdgeState *state = &expander->edges[edge->index];
     TensorValue *origin = state->values.at[0];
-    if (!find_value(state, layout) && comes_from_hub(expander, edge, layout))
-        origin = fetch(expander, edge, state->hub);
+    if (!find_value(state, layout) && comes_from_intermediate(expander, edge, layout))
+        origin = fetch(expander, edge, state->intermediate);
     TensorValue *found = find_value(state, layout);
     return found ? found : convert(expander, edge, origin, layout);
 }
@@ -110,7 +111,7 @@ static void publish(Expander *expander, const Vertex *vertex, TensorValue *const
         EdgeState *state = &expander->edges[edge->index];
         PUSH(expander->scratch, state->values, values[edge->source.port]);
         if (edge->sinks.count > 1)
-            edge_cost(expander->costs, edge, &state->hub);
+            edge_cost(expander->costs, edge, &state->intermediate);
         deliver_early(expander, edge, values[edge->source.port]);
     }
 }

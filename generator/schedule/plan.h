@@ -80,6 +80,7 @@ typedef struct Plan {
     VEC(Update) updates;
     VEC(Violation) violations;
     Totals totals;
+    double gap; // the most by which it can be slower than the best plan, as a share; -1 if unknown
 } Plan;
 
 static inline int64_t value_bytes(const TensorValue *value) {

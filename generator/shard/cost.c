@@ -9,9 +9,8 @@
 // What a move and a byte of memory cost, in seconds, so that ties are broken.
 static const double MOVE_TIE = 1e-10, BYTE_TIE = 1e-20;
 
-// Penalties that outweigh any real time. Each is a multiple of the least, so that `ordinary_part`
-// can take them off again.
-static const double AVOIDED_LAYOUT = 5e3, PARAM_MOVES = 1e4, STATE_MOVES = 16e4;
+// The last resorts, as numbers of violations.
+enum { AVOIDED_LAYOUT = 1, PARAM_MOVES = 2, STATE_MOVES = 32 };
 
 // Intermediates are tried among this many of a hyperedge's layouts.
 enum { MOST_INTERMEDIATES = 16 };
@@ -95,15 +94,15 @@ AxisSet forbidden_axes(Costs *costs, const Hyperedge *edge, const Layout *from, 
     return price_of(costs, edge->tensor->dtype, from, to)->crossed & (AxisSet)~edge->movable;
 }
 
-double conversion_cost(Costs *costs, const Hyperedge *edge, const Layout *from, const Layout *to) {
+Cost conversion_cost(Costs *costs, const Hyperedge *edge, const Layout *from, const Layout *to) {
     if (from == to)
-        return 0;
+        return (Cost){0};
     const Price *price = price_of(costs, edge->tensor->dtype, from, to);
     if (edge->stays_partial && price->reduces)
-        return price->seconds + STATE_MOVES;
+        return (Cost){price->seconds, STATE_MOVES};
     if (!(price->crossed & ~edge->movable))
-        return price->seconds;
-    return price->seconds + (edge->stored->role == SG_STATE ? STATE_MOVES : PARAM_MOVES);
+        return (Cost){price->seconds, 0};
+    return (Cost){price->seconds, edge->stored->role == SG_STATE ? STATE_MOVES : PARAM_MOVES};
 }
 
 static double stage_cost(Costs *costs, const Rule *rule, const Strategy *strategy) {
@@ -118,28 +117,28 @@ static double stage_cost(Costs *costs, const Rule *rule, const Strategy *strateg
 }
 
 // Alike vertices run one after another, so what each needs only while it runs is counted once.
-double vertex_cost(Costs *costs, const Vertex *vertex, const Strategy *strategy) {
-    double seconds = vertex->op ? strategy->seconds : 0, bytes = 0;
+Cost vertex_cost(Costs *costs, const Vertex *vertex, const Strategy *strategy) {
+    double seconds = vertex->op ? strategy->seconds : 0, bytes = 0, violations = 0;
     if (strategy->staged)
         seconds += stage_cost(costs, vertex->rule, strategy);
     for (int port = 0, count = vertex_port_count(vertex); port < count; port++) {
         const Layout *layout =
             vertex_layout(&costs->strategies->target->layouts, vertex, strategy, port);
-        double shards = vertex->kept[port] + (vertex->op ? 1 : 0);
+        double shards = vertex->kept[port] + (vertex->op ? vertex->share : 0);
         bytes += shards * (double)layout->local_numel *
                  (double)sg_dtype_size(vertex_tensor(vertex, port)->dtype);
         if (layout == vertex->avoided && port == vertex->avoided_port)
-            seconds += AVOIDED_LAYOUT;
+            violations += AVOIDED_LAYOUT;
     }
-    return seconds * vertex->weight + bytes * (costs->byte_price + BYTE_TIE);
+    return (Cost){seconds * vertex->weight + bytes * (costs->byte_price + BYTE_TIE), violations};
 }
 
 // The distinct layouts that a hyperedge's sinks want, and what each costs from the source.
 typedef struct Wanted {
     const Layout *at[MOST_INTERMEDIATES];
-    double direct[MOST_INTERMEDIATES];
+    Cost direct[MOST_INTERMEDIATES];
     size_t count;
-    double overflow; // for the layouts that did not fit
+    Cost overflow; // for the layouts that did not fit
 } Wanted;
 
 static void want(Costs *costs, const Hyperedge *edge, const Layout *source, const Layout *layout,
@@ -147,50 +146,47 @@ static void want(Costs *costs, const Hyperedge *edge, const Layout *source, cons
     for (size_t i = 0; i < wanted->count; i++)
         if (wanted->at[i] == layout)
             return;
-    double direct = conversion_cost(costs, edge, source, layout);
+    Cost direct = conversion_cost(costs, edge, source, layout);
     if (wanted->count == MOST_INTERMEDIATES) {
-        wanted->overflow += direct;
+        wanted->overflow = cost_add(wanted->overflow, direct);
     } else if (layout != source) {
         wanted->at[wanted->count] = layout;
         wanted->direct[wanted->count++] = direct;
     }
 }
 
-double edge_cost(Costs *costs, const Hyperedge *edge, const Layout **intermediate) {
+Cost edge_cost(Costs *costs, const Hyperedge *edge, const Layout **intermediate) {
     Layouts *layouts = &costs->strategies->target->layouts;
     const Layout *source = endpoint_layout(layouts, edge->source), *best_intermediate = NULL;
     Wanted wanted;
     wanted.count = 0;
-    wanted.overflow = 0;
+    wanted.overflow = (Cost){0};
     EACH (sink, edge->sinks)
         want(costs, edge, source, endpoint_layout(layouts, *sink), &wanted);
-    double best = 0;
+    Cost best = {0};
     for (size_t i = 0; i < wanted.count; i++)
-        best += wanted.direct[i];
+        best = cost_add(best, wanted.direct[i]);
     for (size_t h = 0; wanted.count > 1 && h < wanted.count; h++) {
-        double total = wanted.direct[h];
+        Cost total = wanted.direct[h];
         for (size_t i = 0; i < wanted.count; i++)
-            total +=
-                fmin(wanted.direct[i], conversion_cost(costs, edge, wanted.at[h], wanted.at[i]));
-        if (total < best * (1 - 1e-12)) {
+            total = cost_add(total,
+                             cost_least(wanted.direct[i],
+                                        conversion_cost(costs, edge, wanted.at[h], wanted.at[i])));
+        if (cost_less(total, best)) {
             best = total;
             best_intermediate = wanted.at[h];
         }
     }
     if (intermediate)
         *intermediate = best_intermediate;
-    return (best + wanted.overflow) * edge->weight;
+    return cost_times(cost_add(best, wanted.overflow), edge->weight);
 }
 
-double factor_graph_cost(Costs *costs, const FactorGraph *factor_graph) {
-    double total = 0;
+Cost factor_graph_cost(Costs *costs, const FactorGraph *factor_graph) {
+    Cost total = {0};
     EACH (vertex, factor_graph->vertices)
-        total += vertex_cost(costs, *vertex, (*vertex)->strategy);
+        total = cost_add(total, vertex_cost(costs, *vertex, (*vertex)->strategy));
     EACH (edge, factor_graph->edges)
-        total += edge_cost(costs, *edge, NULL);
+        total = cost_add(total, edge_cost(costs, *edge, NULL));
     return total;
-}
-
-double ordinary_part(double cost) {
-    return fmod(cost, AVOIDED_LAYOUT);
 }

@@ -4,6 +4,7 @@
 
 #include "shard/factor_graph.h"
 #include "shard/route.h"
+#include "solve/problem.h"
 
 typedef struct Costs {
     Strategies *strategies;
@@ -18,20 +19,17 @@ Costs costs_new(Strategies *strategies);
 const Route *costs_route(Costs *costs, sg_dtype dtype, const Layout *from, const Layout *to);
 
 // Without the hyperedge's weight.
-double conversion_cost(Costs *costs, const Hyperedge *edge, const Layout *from, const Layout *to);
+Cost conversion_cost(Costs *costs, const Hyperedge *edge, const Layout *from, const Layout *to);
 
 // The axes along which a conversion moves a tensor that should not move along them.
 AxisSet forbidden_axes(Costs *costs, const Hyperedge *edge, const Layout *from, const Layout *to);
 
 // The costs of vertices and hyperedges include their weights.
-double vertex_cost(Costs *costs, const Vertex *vertex, const Strategy *strategy);
+Cost vertex_cost(Costs *costs, const Vertex *vertex, const Strategy *strategy);
 
 // With the vertices' present strategies. Each distinct layout is made once, from the source or from
 // the intermediate: the one among them, if any, that serves others better. `intermediate` may be
 // NULL.
-double edge_cost(Costs *costs, const Hyperedge *edge, const Layout **intermediate);
+Cost edge_cost(Costs *costs, const Hyperedge *edge, const Layout **intermediate);
 
-double factor_graph_cost(Costs *costs, const FactorGraph *factor_graph);
-
-// A cost with its last resorts left out: the scale against which gains are small or large.
-double ordinary_part(double cost);
+Cost factor_graph_cost(Costs *costs, const FactorGraph *factor_graph);

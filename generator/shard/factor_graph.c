@@ -44,7 +44,7 @@ typedef struct FactorGraphBuilder {
 static Vertex *add_vertex(FactorGraphBuilder *builder, Vertex vertex) {
     Vertex *added = arena_copy(builder->arena, &vertex, sizeof vertex);
     added->index = builder->factor_graph->vertices.count;
-    added->weight = 1;
+    added->weight = added->share = 1;
     added->inputs = NEW_ARRAY(builder->arena, Hyperedge *, vertex_port_count(added));
     added->kept = NEW_ARRAY(builder->arena, double, vertex_port_count(added));
     PUSH(builder->arena, builder->factor_graph->vertices, added);

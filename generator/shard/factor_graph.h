@@ -35,6 +35,7 @@ struct Vertex {
     Hyperedge **inputs; // by port: the hyperedge that it reads
     double *kept;       // by port: how many such shards stay in memory through the whole step
     double weight;      // how many alike vertices it stands for
+    double share;       // its part of its class of alike vertices; 1 until they are tied
     const Strategy *strategy;
 };
 
@@ -72,9 +73,3 @@ size_t edge_last_vertex(const Hyperedge *edge);
 const Strategy **factor_graph_strategies(Arena *arena, const FactorGraph *factor_graph);
 void factor_graph_set_strategies(const FactorGraph *factor_graph,
                                  const Strategy *const *strategies);
-
-// One vertex for each set of alike vertices, weighted by their number, and likewise for hyperedges.
-// `*tied_of` gets, by vertex index, the vertex that stands for each. Alike vertices that now differ
-// in strategy stay apart if there are several of each kind or, with `by_strategy`, always.
-FactorGraph factor_graph_tie(Strategies *strategies, const FactorGraph *factor_graph,
-                             bool by_strategy, Vertex ***tied_of);

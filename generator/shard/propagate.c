@@ -6,7 +6,6 @@
 #include "shard/strict_error.h"
 #include "shard/vertex.h"
 
-#include <math.h>
 #include <string.h>
 
 typedef struct Decision {
@@ -26,17 +25,17 @@ typedef struct Propagation {
 } Propagation;
 
 // A partial result is charged for completing it, or every product would be left partial.
-static double own_cost(Propagation *run, const Vertex *vertex, const Layout *const *inputs,
-                       const Strategy *strategy) {
-    double cost = vertex_cost(run->costs, vertex, strategy);
+static Cost own_cost(Propagation *run, const Vertex *vertex, const Layout *const *inputs,
+                     const Strategy *strategy) {
+    Cost cost = vertex_cost(run->costs, vertex, strategy);
     for (int port = 0; port < vertex->rule->input_count; port++)
-        cost += conversion_cost(run->costs, vertex->inputs[port], inputs[port],
-                                strategy->layouts[port]);
+        cost = cost_add(cost, conversion_cost(run->costs, vertex->inputs[port], inputs[port],
+                                              strategy->layouts[port]));
     const Layout *result = strategy->layouts[vertex->rule->input_count];
     Hyperedge outgoing = {.tensor = vertex->tensor, .movable = ALL_AXES};
-    return cost +
-           conversion_cost(run->costs, &outgoing, result,
-                           layout_completed(&run->job->target->layouts, result, result->partial));
+    return cost_add(cost, conversion_cost(run->costs, &outgoing, result,
+                                          layout_completed(&run->job->target->layouts, result,
+                                                           result->partial)));
 }
 
 static Choices choices_near(Propagation *run, const Vertex *vertex, const Layout *const *inputs,
@@ -77,15 +76,15 @@ static const Strategy *cheapest_alone(Propagation *run, const Vertex *vertex,
     const Strategy *best = anchored_strategy(run, vertex, inputs);
     best = best ? best : strategy_of(run->strategies, vertex->rule, choices);
     memcpy(choices, best->choices, sizeof choices);
-    double least = own_cost(run, vertex, inputs, best);
+    Cost least = own_cost(run, vertex, inputs, best);
     for (int turn = 0; turn < 2 * axis_count - 1; turn++) {
         int axis = turn % axis_count;
         EACH (choice, near[axis]) {
             choices[axis] = *choice;
             const Strategy *strategy = strategy_of(run->strategies, vertex->rule, choices);
-            double cost = strategy ? own_cost(run, vertex, inputs, strategy) : INFINITY;
-            best = cost < least ? strategy : best;
-            least = fmin(cost, least);
+            Cost cost = strategy ? own_cost(run, vertex, inputs, strategy) : least;
+            best = cost_less(cost, least) ? strategy : best;
+            least = cost_least(least, cost);
         }
         choices[axis] = best->choices[axis];
     }
@@ -103,7 +102,7 @@ static Decision **decision_for(Propagation *run, const Vertex *vertex, bool stri
              endpoint_layout(&run->job->target->layouts, vertex->inputs[port]->source));
         PUSH(arena, run->key, (uintptr_t)run->inputs.at[port]);
         PUSH(arena, run->key,
-             vertex->inputs[port]->movable | vertex->inputs[port]->stays_partial << 8);
+             vertex->inputs[port]->movable + (vertex->inputs[port]->stays_partial ? 0x100U : 0));
     }
     return (Decision **)map_slot(arena, &run->decisions, run->key.at,
                                  run->key.count * sizeof *run->key.at);

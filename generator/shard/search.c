@@ -1,216 +1,251 @@
-// A vertex's strategies multiply with the mesh's axes, so most rounds vary one axis and hold the
-// others. That alone gets stuck where one axis has taken another's best place. So the search also
-// starts afresh with other axes going first, and then varies several axes together among the
-// choices that did well. A small factor graph gets more of each, and a beam search at the end.
+// The solver picks a strategy for every vertex at once, from lists of candidates. A vertex has
+// about 6 options along each mesh axis, so 6^n strategies on n axes, and a hyperedge has the square
+// of that in conversions to price. When that is little work, the problem is solved whole. Otherwise
+// the solver gets one neighbourhood of the present plan after another:
+//
+// 1. Starts. Plan as if the mesh had one axis, then bring in the others, the largest first. The
+// axis
+//    that goes first takes the best dimensions, so each axis gets a turn to.
+// 2. Fusion. Each vertex may combine any of the choices that it made in some start. This can take
+//    the attention from one start and the experts from another.
+// 3. Descent. Each axis in turn may change all its choices, until none gains.
+//
+// In the last two, a vertex may also hand a choice from one axis to another. With x split by batch
+// along dp and by sequence along tp, neither axis alone can move without passing through a plan
+// that gathers; [S(1), S(0)], [S(0), S(0)] and [S(1), S(1)] are one step away.
 #include "shard/search.h"
 
 #include "base/numbers.h"
-#include "shard/adopt.h"
-#include "shard/beam.h"
 #include "shard/options.h"
 #include "shard/vertex.h"
+#include "solve/solve.h"
 
 #include <math.h>
 
-enum { MOST_PASSES = 3 };
+// How many pairs of strategies a problem may have to be solved whole: as a matter of course; for a
+// small factor graph, or only for its bound; and on request. A million take about 0.1 s.
+static const double FEW_PAIRS = 2e4, MANY_PAIRS = 1e6, MOST_PAIRS = 3e7;
 
-// The pairs of candidates that rounds over several axes may weigh, for each axis after the first.
-// No one round with every option may take more.
-static const double JOINT_WORK = 6e4;
+// For a start, a neighbourhood, a whole problem, and one that the job wants solved exactly.
+static const Effort ROUGH = {1e-2, 24, 0}, USUAL = {1e-8, 24, 0}, WHOLE = {1e-8, 24, 10000000},
+                    EXACT = {1e-8, 100, 2000000000};
 
-// The candidates that the beam search may weigh.
-static const double BEAM_WORK = 1e5;
+// A descent ends after this many turns of each axis, or when no turn gains this share.
+enum { MOST_TURNS = 3 };
+static const double NOTABLE_GAIN = 1e-3;
 
-// A factor graph with few vertices is small. One with many gets two fresh starts, not one for each
-// axis.
-enum { FEW_VERTICES = 48, MANY_VERTICES = 1000 };
+// The share of the whole cost that it must save for alike layers to differ.
+static const double WORTH_DIFFERING = 0.005;
 
-typedef struct Effort {
-    const Search *search;
-    Arena *arena;
-    double work_left;
-    Choices *runners_up[SG_MAX_AXES], *shortlists[SG_MAX_AXES]; // by vertex index
-} Effort;
-
-Search search_new(Costs *costs, const FactorGraph *factor_graph) {
-    Search search = {.costs = costs, .factor_graph = factor_graph};
-    EACH (vertex, factor_graph->vertices)
+Search search_new(Costs *costs, const FactorGraph *factor_graph, bool followed) {
+    Strategies *strategies = costs->strategies;
+    Arena *arena = strategies->arena;
+    Search search = {costs, factor_graph,
+                     .layers.ties = tie_layers(arena, strategies->job, factor_graph, followed)};
+    SearchSpace *layers = &search.layers, *ends = &search.ends;
+    ends->ties = tie_all_but_ends(arena, factor_graph, &layers->ties);
+    EACH (vertex, layers->ties.tied.vertices)
         search.axes |= (*vertex)->free;
-    for (int axis = 0; search.axes >> axis; axis++)
-        if (has_bit(search.axes, axis))
-            search.options[axis] = options_along(costs->strategies, factor_graph, axis);
+    for (int axis = 0; search.axes >> axis; axis++) {
+        if (!has_bit(search.axes, axis))
+            continue;
+        layers->options[axis] = options_along(strategies, &layers->ties.tied, axis);
+        ends->options[axis] = NEW_ARRAY(arena, Choices, ends->ties.tied.vertices.count);
+        for (size_t i = 0; i < factor_graph->vertices.count; i++)
+            ends->options[axis][ends->ties.tied_of[i]->index] =
+                layers->options[axis][layers->ties.tied_of[i]->index];
+    }
     return search;
 }
 
-static bool is_small(const Search *search) {
-    return search->factor_graph->vertices.count < FEW_VERTICES;
+static Neighbourhood along(const SearchSpace *space, AxisSet axes) {
+    return (Neighbourhood){&space->ties.tied, space->options, .axes = axes};
 }
 
-static Round round_over(const Search *search, AxisSet axes) {
-    return (Round){search->costs, search->factor_graph, search->options, .axes = axes};
+typedef struct Outcome {
+    Cost before, after;
+    double bound;
+} Outcome;
+
+static bool saves(Outcome outcome, double share) {
+    outcome.before.value *= 1 - share;
+    return cost_less(outcome.after, outcome.before);
 }
 
-// Goes round the axes until none of them gains, or for MOST_PASSES.
-static void vary_each_axis(const Effort *effort) {
-    AxisSet axes = effort->search->axes;
-    int axis_count = __builtin_popcount(axes), settled = 0, rounds = 0;
-    for (int axis = 0; settled < axis_count && rounds < MOST_PASSES * axis_count;
-         axis = (axis + 1) % SG_MAX_AXES)
-        if (has_bit(axes, axis)) {
-            Round round = round_over(effort->search, axis_bit(axis));
-            round.runners_up = effort->runners_up[axis];
-            settled = round_run(&round) ? 1 : settled + 1;
-            rounds++;
-        }
+// Gives the vertices the best of their candidates, if that saves over `least_share` of the cost.
+static Outcome improve(const Search *search, Neighbourhood near, Effort effort,
+                       double least_share) {
+    Arena *arena = arena_new();
+    const Candidates *candidates = candidates_in(arena, search->costs->strategies, near);
+    Problem problem = subproblem_of(arena, search->costs, near.factor_graph, candidates);
+    Solution solution = solve(arena, &problem, NULL, effort);
+    Outcome outcome = {problem_cost(&problem, NEW_ARRAY(arena, int, problem.variables.count)),
+                       solution.cost, solution.bound};
+    for (size_t v = 0; saves(outcome, least_share) && v < problem.variables.count; v++)
+        near.factor_graph->vertices.at[v]->strategy = candidates[v].at[solution.labels[v]];
+    arena_free(arena);
+    return outcome;
 }
 
-static void shortlist_present(const Effort *effort) {
-    EACH (vertex, effort->search->factor_graph->vertices)
-        for (int axis = 0; (*vertex)->free >> axis; axis++)
-            if (has_bit((*vertex)->free, axis))
-                choices_add(effort->arena, &effort->shortlists[axis][(*vertex)->index],
-                            (*vertex)->strategy->choices[axis]);
+static void descend(const Search *search) {
+    int axis_count = __builtin_popcount(search->axes), settled = 0, turns = 0;
+    for (int axis = 0; settled < axis_count && turns < MOST_TURNS * axis_count;
+         axis = (axis + 1) % SG_MAX_AXES) {
+        if (!has_bit(search->axes, axis))
+            continue;
+        Neighbourhood near = along(&search->layers, axis_bit(axis));
+        near.trades = search->layers.options;
+        settled = saves(improve(search, near, USUAL, 0), NOTABLE_GAIN) ? 1 : settled + 1;
+        turns++;
+    }
 }
 
 // Replicates along the absent axes, and meets the pins along the others as `met` does.
-static void set_absent(const Search *search, Vertex *vertex, const Strategy *met, AxisSet absent) {
+static void set_absent(const Search *search, const Strategy *const *met, AxisSet absent) {
     Strategies *strategies = search->costs->strategies;
-    const Choice *choices[SG_MAX_AXES];
-    for (int axis = 0; axis < strategies->target->mesh.axis_count; axis++) {
-        const Strategy *model = has_bit(vertex->free, axis) ? vertex->strategy : met;
-        choices[axis] = has_bit(absent, axis) ? choice_replicate(strategies) : model->choices[axis];
+    const Choice *choices[SG_MAX_AXES], *replicate = choice_replicate(strategies);
+    EACH (entry, search->layers.ties.tied.vertices) {
+        Vertex *vertex = *entry;
+        const Strategy *pinned = met[vertex->index];
+        for (int axis = 0; axis < strategies->target->mesh.axis_count; axis++) {
+            const Strategy *model = has_bit(vertex->free, axis) ? vertex->strategy : pinned;
+            choices[axis] = has_bit(absent, axis) ? replicate : model->choices[axis];
+        }
+        const Strategy *strategy = vertex_strategy(strategies, vertex, choices, absent);
+        vertex->strategy = strategy ? strategy : pinned;
     }
-    const Strategy *strategy = vertex_strategy(strategies, vertex, choices, absent);
-    vertex->strategy = strategy ? strategy : met;
 }
 
-// The largest of the preferred axes among `axes`, or else of them all.
-static int next_axis(const sg_mesh *mesh, AxisSet axes, AxisSet preferred) {
-    axes = axes & preferred ? axes & preferred : axes;
-    int largest = __builtin_ctz(axes);
-    for (int axis = largest; axes >> axis; axis++)
-        if (has_bit(axes, axis) && mesh->sizes[axis] > mesh->sizes[largest])
-            largest = axis;
-    return largest;
-}
-
-// Plans as if the mesh had only one axis, adds the others one by one, and keeps whichever parts
-// of the result beat the plan before.
-static void start_afresh(const Effort *effort, AxisSet first) {
-    const Search *search = effort->search;
-    const Strategy **before = factor_graph_strategies(effort->arena, search->factor_graph);
-    AxisSet absent = search->axes;
-    EACH (vertex, search->factor_graph->vertices)
-        set_absent(search, *vertex, before[(*vertex)->index], absent);
-    while (absent) {
-        int axis = next_axis(&search->costs->strategies->target->mesh, absent, first);
-        absent &= (AxisSet)~axis_bit(axis);
-        EACH (vertex, search->factor_graph->vertices)
-            set_absent(search, *vertex, before[(*vertex)->index], absent);
-        Round round = round_over(search, axis_bit(axis));
-        round.absent = absent;
-        round_run(&round);
+static void start_with(const Search *search, const Strategy *const *met, int axis) {
+    const int *sizes = search->costs->strategies->target->mesh.sizes;
+    set_absent(search, met, search->axes);
+    for (AxisSet absent = search->axes; absent;) {
+        Neighbourhood near = along(&search->layers, axis_bit(axis));
+        near.absent = absent &= (AxisSet)~axis_bit(axis);
+        set_absent(search, met, absent);
+        improve(search, near, ROUGH, 0);
+        for (int other = 0; absent >> other; other++)
+            if (has_bit(absent, other) && (!has_bit(absent, axis) || sizes[other] > sizes[axis]))
+                axis = other;
     }
-    if (is_small(search))
-        vary_each_axis(effort);
-    shortlist_present(effort);
-    const Strategy **proposed = factor_graph_strategies(effort->arena, search->factor_graph);
-    factor_graph_set_strategies(search->factor_graph, before);
-    adopt_improvements(effort->arena, search->costs, search->factor_graph, proposed);
 }
 
-// The axes along which some parameter or state must stay where its pin puts it.
-static AxisSet anchored_axes(const Search *search) {
-    AxisSet anchored = 0;
-    EACH (edge, search->factor_graph->edges)
-        if ((*edge)->source.vertex->kind == VERTEX_LEAF)
-            anchored |= (*edge)->source.vertex->pinned->split & (AxisSet) ~(*edge)->movable;
-    return anchored & search->axes;
-}
-
-static void start_several_times(const Effort *effort) {
-    const Search *search = effort->search;
-    AxisSet first = anchored_axes(search);
-    if (search->factor_graph->vertices.count < MANY_VERTICES) {
-        for (int axis = 0; search->axes >> axis; axis++)
-            if (has_bit(search->axes, axis))
-                start_afresh(effort, axis_bit(axis));
-        if (__builtin_popcount(first) > 1 && first != search->axes)
-            start_afresh(effort, first);
-        return;
-    }
-    if (!first || first == search->axes)
-        first = axis_bit(next_axis(&search->costs->strategies->target->mesh, search->axes, 0));
-    start_afresh(effort, first);
-    start_afresh(effort, search->axes & (AxisSet)~first);
-}
-
-// With every option if that is little work, else with the shortlists. False if both are too much.
-static bool vary_together(Effort *effort, AxisSet axes, bool *gained) {
-    Round round = round_over(effort->search, axes);
-    if (round_work(&round) > fmin(effort->work_left, JOINT_WORK))
-        round.options = effort->shortlists;
-    if (round_work(&round) > effort->work_left)
-        return false;
-    effort->work_left -= round_work(&round);
-    *gained |= round_run(&round);
-    return true;
-}
-
-static void shortlist_runners_up(const Effort *effort) {
-    const Search *search = effort->search;
+static void fuse_starts(const Search *search) {
+    Arena *arena = arena_new();
+    const FactorGraph *tied = &search->layers.ties.tied;
+    const Strategy **met = factor_graph_strategies(arena, tied), **best = met;
+    Cost least = {0};
+    Choices *made[SG_MAX_AXES];
     for (int axis = 0; search->axes >> axis; axis++)
-        for (size_t i = 0; has_bit(search->axes, axis) && i < search->factor_graph->vertices.count;
-             i++)
-            EACH (choice, effort->runners_up[axis][i])
-                choices_add(effort->arena, &effort->shortlists[axis][i], *choice);
-}
-
-static void vary_pairs(Effort *effort, bool *gained) {
-    AxisSet axes = effort->search->axes;
-    for (unsigned pair = axes - 1U; pair; pair--)
-        if (__builtin_popcount(pair) == 2 && (pair & axes) == pair)
-            vary_together(effort, (AxisSet)pair, gained);
-}
-
-// Returns whether it gained.
-static bool vary_several_axes(Effort *effort) {
-    const Search *search = effort->search;
-    shortlist_present(effort);
-    shortlist_runners_up(effort);
-    bool gained = false;
-    if (!vary_together(effort, search->axes, &gained) || is_small(search))
-        vary_pairs(effort, &gained);
-    return gained;
-}
-
-void search_adjust(const Search *search) {
-    vary_each_axis(&(Effort){.search = search});
-}
-
-static void improve_several_axes(const Search *search) {
-    Effort effort = {.search = search,
-                     .arena = arena_new(),
-                     .work_left = JOINT_WORK * (__builtin_popcount(search->axes) - 1)};
-    for (int axis = 0; search->axes >> axis; axis++) {
-        effort.runners_up[axis] =
-            NEW_ARRAY(effort.arena, Choices, search->factor_graph->vertices.count);
-        effort.shortlists[axis] =
-            NEW_ARRAY(effort.arena, Choices, search->factor_graph->vertices.count);
+        made[axis] = NEW_ARRAY(arena, Choices, tied->vertices.count);
+    // The present plan takes part too.
+    for (int first = -1; first < SG_MAX_AXES; first++) {
+        if (first >= 0 && !has_bit(search->axes, first))
+            continue;
+        if (first >= 0)
+            start_with(search, met, first);
+        EACH (vertex, tied->vertices)
+            for (int axis = 0; (*vertex)->free >> axis; axis++)
+                choices_add(arena, &made[axis][(*vertex)->index],
+                            (*vertex)->strategy->choices[axis]);
+        Cost cost = factor_graph_cost(search->costs, tied);
+        if (first < 0 || cost_less(cost, least)) {
+            least = cost;
+            best = factor_graph_strategies(arena, tied);
+        }
     }
-    start_several_times(&effort);
-    vary_each_axis(&effort);
-    if (vary_several_axes(&effort))
-        vary_each_axis(&effort);
-    arena_free(effort.arena);
+    factor_graph_set_strategies(tied, best);
+    improve(search, (Neighbourhood){tied, made, search->axes, .trades = search->layers.options},
+            USUAL, 0);
+    arena_free(arena);
 }
 
-void search_improve(const Search *search) {
-    if (__builtin_popcount(search->axes) > 1)
-        improve_several_axes(search);
-    else
-        search_adjust(search);
-    Round round = round_over(search, search->axes);
-    if (search->axes && is_small(search) && beam_run(&round, BEAM_WORK))
-        search_adjust(search);
+static double pairs_in(const Search *search, const SearchSpace *space) {
+    return neighbourhood_pairs(along(space, search->axes));
+}
+
+static bool is_exact(const Search *search) {
+    return search->costs->strategies->job->exact;
+}
+
+static bool is_solved_whole(const Search *search, const SearchSpace *space) {
+    bool is_small = search->factor_graph->vertices.count < FEW_VERTICES;
+    return __builtin_popcount(search->axes) < 2 ||
+           pairs_in(search, space) <= (is_small ? MANY_PAIRS : FEW_PAIRS);
+}
+
+static Outcome solve_whole(const Search *search, const SearchSpace *space, double least_share) {
+    return improve(search, along(space, search->axes), is_exact(search) ? EXACT : WHOLE,
+                   least_share);
+}
+
+static void note_bound(Search *search, Outcome outcome) {
+    search->has_bound = true;
+    search->bound = (Cost){outcome.bound, outcome.after.violations};
+}
+
+static bool has_ends(const Search *search) {
+    return search->ends.ties.tied.vertices.count > search->layers.ties.tied.vertices.count;
+}
+
+void search_layers(Search *search, bool afresh) {
+    bool is_whole = is_solved_whole(search, &search->layers);
+    if (afresh && !is_whole)
+        fuse_starts(search);
+    if (!is_whole)
+        descend(search);
+    if (is_whole || is_exact(search)) {
+        Outcome outcome = solve_whole(search, &search->layers, 0);
+        if (!has_ends(search))
+            note_bound(search, outcome);
+    }
+    ties_spread(&search->layers.ties, search->factor_graph);
+}
+
+void search_ends(Search *search) {
+    if (!has_ends(search))
+        return;
+    const SearchSpace *ends = &search->ends;
+    ties_gather(&ends->ties, search->factor_graph);
+    if (is_exact(search) || is_solved_whole(search, ends)) {
+        note_bound(search, solve_whole(search, ends, WORTH_DIFFERING));
+    } else {
+        for (int axis = 0; search->axes >> axis; axis++) {
+            Neighbourhood near = along(ends, axis_bit(axis));
+            near.holds_majorities = true;
+            if (has_bit(search->axes, axis))
+                improve(search, near, ROUGH, WORTH_DIFFERING);
+        }
+    }
+    ties_spread(&ends->ties, search->factor_graph);
+}
+
+bool search_can_be_exact(const Search *search, Diag *diag) {
+    double pairs = pairs_in(search, &search->ends);
+    if (pairs <= MOST_PAIRS)
+        return true;
+    fail(diag, NOWHERE, TAG_LIMIT,
+         "--exact would weigh %.0f million pairs of strategies on %d mesh axes; the limit is %.0f "
+         "million",
+         ceil(pairs / 1e6), __builtin_popcount(search->axes), MOST_PAIRS / 1e6);
+    return diag_help(diag, "plan without --exact, or on fewer axes: each multiplies the pairs by "
+                           "about 40");
+}
+
+void search_find_bound(Search *search) {
+    if (search->has_bound || pairs_in(search, &search->ends) > MANY_PAIRS)
+        return;
+    ties_gather(&search->ends.ties, search->factor_graph);
+    note_bound(search, solve_whole(search, &search->ends, 0));
+}
+
+void search_dump(const Search *search, Text *out) {
+    AxisSet axes = search->axes;
+    while (axes & (axes - 1) && neighbourhood_pairs(along(&search->layers, axes)) > FEW_PAIRS)
+        axes &= (AxisSet)(axes - 1);
+    text_format(out, "\n# the search's problem%s\n",
+                axes == search->axes ? "" : ", along the last axes");
+    Arena *scratch = arena_new();
+    subproblem_dump(out, scratch, search->costs, along(&search->layers, axes));
+    arena_free(scratch);
 }

@@ -28,7 +28,7 @@ typedef struct Strategy {
     double seconds; // without the all-reduces between stages
 } Strategy;
 
-// Start from `Strategies strategies = {job, job->target, arena}`.
+// Start from `Strategies strategies = {job, job->target, .arena = arena}`.
 typedef struct Strategies {
     const Job *job;
     Target *target;

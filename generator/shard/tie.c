@@ -1,34 +1,34 @@
-// Ties alike vertices, so that the search's work depends on the distinct layers and not on their
-// number.
+// Each vertex gets a colour, which is a hash, and those of one colour are tied.
+//
+// `tie_layers` colours a vertex by its place: its scope with the numbers left out, its position
+// among that scope's vertices, its rule and its pins. The colour also covers the forward ops and
+// the parameters of each numbered scope that the vertex is in, so a layer that is pinned
+// differently anywhere is apart from the others throughout.
+//
+// `tie_all_but_ends` goes on by colour refinement: each round mixes the colours of a vertex's
+// neighbours into its own. Take an embedding e, six layers of one op a, and a head h:
+//
+//     by place      e  a  a  a  a  a  a  h
+//     round 1       e  a1 a2 a2 a2 a2 a3 h      a1 reads e, and a3 feeds h
+//     round 2       e  a1 a4 a5 a5 a6 a3 h
+//
+// Hyperedges are tied when their endpoints are. In the first row that leaves three: e to a and a to
+// h of weight 1, and a to itself of weight 5. So tied strategies cost exactly what they do untied.
+#include "shard/tie.h"
+
 #include "shard/vertex.h"
 
 #include <stdlib.h>
 
-// Vertices this close to something unlike, as at the ends of a stack of layers, decide for
-// themselves.
-enum { NEIGHBOURHOOD = 2 };
+// How far an end reaches, in hyperedges.
+enum { REFINEMENTS = 2 };
 
-// Tying a graph this small would save nothing.
-enum { FEWEST_TIED = 48 };
-
-// This many alike vertices that were propagated differently from the rest decide for themselves
-// too.
+// This many alike vertices that were propagated differently from the rest decide for themselves.
 enum { FEWEST_APART = 3 };
 
 static uint64_t mix(uint64_t a, uint64_t b) {
     uint64_t mixed = (a ^ (b + 0x9e3779b97f4a7c15U)) * 0xbf58476d1ce4e5b9U;
     return (mixed ^ mixed >> 31) + a * 0x94d049bb133111ebU;
-}
-
-// Numbers are erased, except the one that tells the intermediates of a statement apart.
-static uint64_t hash_erased(const char *name) {
-    uint64_t hash = 0;
-    for (; *name && *name != '~'; name++)
-        if (*name > '9' || *name < '0')
-            hash = hash * 33 + (unsigned char)*name;
-    for (; *name; name++)
-        hash = hash * 33 + (unsigned char)*name;
-    return hash;
 }
 
 // What a holder's pins ask for.
@@ -45,53 +45,47 @@ static uint64_t pin_colour(Layouts *layouts, const Vertex *vertex) {
     return mix(colour, vertex->follower->pin ? vertex->follower->pin->fixed : 0);
 }
 
-static uint64_t own_colour(Layouts *layouts, const Vertex *vertex, bool by_strategy) {
-    uint64_t traits[] = {(uintptr_t)vertex->rule,
-                         vertex->op ? 0 : pin_colour(layouts, vertex),
-                         by_strategy || !vertex->free ? (uintptr_t)vertex->strategy : 0,
-                         vertex->avoided ? vertex->index + 1 : 0,
-                         vertex->kind | (unsigned)vertex->free << 8,
-                         hash_erased(vertex->tensor->name)};
-    return hash_bytes(traits, sizeof traits);
-}
+typedef struct ScopeColour {
+    uint64_t contents;                        // of all that is in it or below it
+    uint64_t around;                          // the contents of the numbered scopes at or above it
+    uint32_t forward_ops, other_ops, holders; // how many so far
+} ScopeColour;
 
-static uint64_t endpoint_colour(const uint64_t *colours, Endpoint endpoint) {
-    return mix(colours[endpoint.vertex->index], (uint64_t)endpoint.port);
-}
-
-static uint64_t edge_colour(const uint64_t *colours, const Hyperedge *edge) {
-    uint64_t sinks = 0;
-    EACH (sink, edge->sinks)
-        sinks += endpoint_colour(colours, *sink);
-    return mix(mix(endpoint_colour(colours, edge->source), sinks),
-               edge->movable | edge->stays_partial << 8);
-}
-
-static uint64_t *refine(Arena *arena, const FactorGraph *factor_graph, const uint64_t *colours) {
-    uint64_t *refined = arena_copy(arena, colours, factor_graph->vertices.count * sizeof *colours);
-    EACH (entry, factor_graph->edges) {
-        const Hyperedge *edge = *entry;
-        uint64_t colour = edge_colour(colours, edge);
-        refined[edge->source.vertex->index] += mix(colour, ~(uint64_t)edge->source.port);
-        EACH (sink, edge->sinks)
-            refined[sink->vertex->index] += mix(colour, (uint64_t)sink->port);
-    }
-    return refined;
-}
-
-// Alike vertices get the same colour.
-static uint64_t *colour_vertices(Strategies *strategies, const FactorGraph *factor_graph,
+static uint64_t *colour_by_place(Arena *arena, const Job *job, const FactorGraph *factor_graph,
                                  bool by_strategy) {
-    uint64_t *colours = NEW_ARRAY(strategies->arena, uint64_t, factor_graph->vertices.count);
-    bool small = factor_graph->vertices.count < FEWEST_TIED;
-    for (size_t i = 0; i < factor_graph->vertices.count; i++)
-        colours[i] = small ? i
-                           : own_colour(&strategies->target->layouts, factor_graph->vertices.at[i],
-                                        by_strategy);
-    if (small)
-        return colours;
-    for (int i = 0; i < NEIGHBOURHOOD; i++)
-        colours = refine(strategies->arena, factor_graph, colours);
+    const Scopes *scopes = &job->graph->scopes;
+    uint64_t *colours = NEW_ARRAY(arena, uint64_t, factor_graph->vertices.count);
+    ScopeColour *of_scope = NEW_ARRAY(arena, ScopeColour, scopes->list.count);
+    EACH (entry, factor_graph->vertices) {
+        const Vertex *vertex = *entry;
+        const Scope *scope = vertex->tensor->scope;
+        ScopeColour *place = &of_scope[scope->index];
+        bool is_forward = vertex->op && vertex->op->phase == PHASE_FORWARD;
+        uint32_t *count = is_forward   ? &place->forward_ops
+                          : vertex->op ? &place->other_ops
+                                       : &place->holders;
+        uint64_t colour = mix((uintptr_t)scope->first, (*count)++);
+        colour =
+            mix(mix(colour, (uintptr_t)vertex->rule), vertex->kind | (unsigned)vertex->free << 8);
+        colour =
+            mix(colour, vertex->op ? vertex->op->phase : pin_colour(&job->target->layouts, vertex));
+        if (is_forward || vertex->kind == VERTEX_LEAF)
+            place->contents += colour;
+        colour = mix(colour, by_strategy || !vertex->free ? (uintptr_t)vertex->strategy : 0);
+        colours[vertex->index] = mix(colour, vertex->avoided ? vertex->index + 1 : 0);
+    }
+    for (size_t i = scopes->list.count; i-- > 0;)
+        if (scopes->list.at[i]->parent)
+            of_scope[scopes->list.at[i]->parent->index].contents += of_scope[i].contents;
+    EACH (entry, scopes->list) {
+        const Scope *scope = *entry;
+        ScopeColour *place = &of_scope[scope->index];
+        place->around = scope->parent ? of_scope[scope->parent->index].around : 0;
+        place->around = scope->number < 0 ? place->around : mix(place->around, place->contents);
+    }
+    EACH (vertex, factor_graph->vertices)
+        colours[(*vertex)->index] =
+            mix(colours[(*vertex)->index], of_scope[(*vertex)->tensor->scope->index].around);
     return colours;
 }
 
@@ -99,14 +93,11 @@ static uint64_t *colour_vertices(Strategies *strategies, const FactorGraph *fact
 typedef struct Subclass {
     size_t count;
     bool is_apart;
-    Vertex *tied; // shared by all the subclasses of a colour that are not apart
 } Subclass;
 
-// Two long chains may look alike throughout and yet carry different layouts. So of the large
-// subclasses of a colour, all but the first get a colour of their own. Returns them by vertex
-// index.
-static Subclass **find_subclasses(Arena *arena, const FactorGraph *factor_graph,
-                                  uint64_t *colours) {
+// Two long runs of layers may look alike throughout and yet carry different layouts. So of the
+// large subclasses of a colour, all but the first get a colour of their own.
+static void split_by_strategy(Arena *arena, const FactorGraph *factor_graph, uint64_t *colours) {
     Subclass **subclass_of = NEW_ARRAY(arena, Subclass *, factor_graph->vertices.count);
     Map subclasses = {0}, has_large = {0};
     for (size_t i = 0; i < factor_graph->vertices.count; i++) {
@@ -122,7 +113,28 @@ static Subclass **find_subclasses(Arena *arena, const FactorGraph *factor_graph,
     for (size_t i = 0; i < factor_graph->vertices.count; i++)
         if (subclass_of[i]->is_apart)
             colours[i] = mix(colours[i], (uintptr_t)factor_graph->vertices.at[i]->strategy);
-    return subclass_of;
+}
+
+static uint64_t edge_colour(const uint64_t *colours, const Hyperedge *edge) {
+    uint64_t sinks = 0;
+    EACH (sink, edge->sinks)
+        sinks += mix(colours[sink->vertex->index], (uint64_t)sink->port);
+    uint64_t source = mix(colours[edge->source.vertex->index], (uint64_t)edge->source.port);
+    uint64_t limits = edge->movable + (edge->stays_partial ? 0x100U : 0) +
+                      (edge->stored && edge->stored->role == SG_STATE ? 0x200U : 0);
+    return mix(mix(source, sinks), limits);
+}
+
+static uint64_t *refine(Arena *arena, const FactorGraph *factor_graph, const uint64_t *colours) {
+    uint64_t *refined = arena_copy(arena, colours, factor_graph->vertices.count * sizeof *colours);
+    EACH (entry, factor_graph->edges) {
+        const Hyperedge *edge = *entry;
+        uint64_t colour = edge_colour(colours, edge);
+        refined[edge->source.vertex->index] += mix(colour, ~(uint64_t)edge->source.port);
+        EACH (sink, edge->sinks)
+            refined[sink->vertex->index] += mix(colour, (uint64_t)sink->port);
+    }
+    return refined;
 }
 
 // One that stands for no vertex yet.
@@ -131,29 +143,9 @@ static Vertex *add_tied_vertex(Arena *arena, FactorGraph *tied, const Vertex *fi
     like->index = tied->vertices.count;
     like->inputs = NULL;
     like->kept = NEW_ARRAY(arena, double, vertex_port_count(first));
-    like->weight = 0;
+    like->weight = like->share = 0;
     PUSH(arena, tied->vertices, like);
     return like;
-}
-
-static Vertex **tie_vertices(Arena *arena, const FactorGraph *factor_graph, uint64_t *colours,
-                             FactorGraph *tied) {
-    Subclass **subclass_of = find_subclasses(arena, factor_graph, colours);
-    Vertex **tied_of = NEW_ARRAY(arena, Vertex *, factor_graph->vertices.count);
-    Map by_colour = {0};
-    for (size_t i = 0; i < factor_graph->vertices.count; i++) {
-        const Vertex *vertex = factor_graph->vertices.at[i];
-        Subclass *subclass = subclass_of[i];
-        if (!subclass->tied) {
-            void **slot = map_slot(arena, &by_colour, &colours[i], sizeof *colours);
-            subclass->tied = *slot = *slot ? *slot : add_tied_vertex(arena, tied, vertex);
-        }
-        Vertex *like = tied_of[i] = subclass->tied;
-        like->weight += vertex->weight;
-        for (int port = 0, count = vertex_port_count(vertex); port < count; port++)
-            like->kept[port] += vertex->kept[port];
-    }
-    return tied_of;
 }
 
 static int compare_endpoints(const void *left, const void *right) {
@@ -164,38 +156,74 @@ static int compare_endpoints(const void *left, const void *right) {
 }
 
 // Sinks that are tied always want the same layout, and so share one conversion.
-static Hyperedge *tied_edge(Arena *arena, const Hyperedge *edge, Vertex *const *tied_of) {
+static Hyperedge *add_tied_edge(Arena *arena, Ties *ties, const Hyperedge *edge) {
     Hyperedge *like = arena_copy(arena, edge, sizeof *edge);
-    like->source.vertex = tied_of[edge->source.vertex->index];
+    like->index = ties->tied.edges.count;
+    like->source.vertex = ties->tied_of[edge->source.vertex->index];
     Endpoint *sinks = like->sinks.at =
         arena_copy(arena, edge->sinks.at, edge->sinks.count * sizeof(Endpoint));
     EACH (sink, like->sinks)
-        sink->vertex = tied_of[sink->vertex->index];
+        sink->vertex = ties->tied_of[sink->vertex->index];
     qsort(sinks, edge->sinks.count, sizeof(Endpoint), compare_endpoints);
     like->sinks.count = 1;
     for (size_t i = 1; i < edge->sinks.count; i++)
         if (compare_endpoints(&sinks[i], &sinks[like->sinks.count - 1]) != 0)
             sinks[like->sinks.count++] = sinks[i];
     like->weight = 0;
+    PUSH(arena, ties->tied.edges, like);
     return like;
 }
 
-FactorGraph factor_graph_tie(Strategies *strategies, const FactorGraph *factor_graph,
-                             bool by_strategy, Vertex ***tied_of) {
-    Arena *arena = strategies->arena;
-    uint64_t *colours = colour_vertices(strategies, factor_graph, by_strategy);
-    FactorGraph tied = {0};
-    *tied_of = tie_vertices(arena, factor_graph, colours, &tied);
-    Map edges = {0};
+static Ties tie_colours(Arena *arena, const FactorGraph *factor_graph, const uint64_t *colours) {
+    Ties ties = {.tied_of = NEW_ARRAY(arena, Vertex *, factor_graph->vertices.count)};
+    Map vertices = {0}, edges = {0};
+    EACH (entry, factor_graph->vertices) {
+        const Vertex *vertex = *entry;
+        Vertex **slot =
+            (Vertex **)map_slot(arena, &vertices, &colours[vertex->index], sizeof *colours);
+        Vertex *like = *slot = *slot ? *slot : add_tied_vertex(arena, &ties.tied, vertex);
+        ties.tied_of[vertex->index] = like;
+        like->weight += vertex->weight;
+        like->share += vertex->share;
+        for (int port = 0, count = vertex_port_count(vertex); port < count; port++)
+            like->kept[port] += vertex->kept[port];
+    }
     EACH (edge, factor_graph->edges) {
         uint64_t colour = edge_colour(colours, *edge);
-        Hyperedge **like = (Hyperedge **)map_slot(arena, &edges, &colour, sizeof colour);
-        if (!*like) {
-            *like = tied_edge(arena, *edge, *tied_of);
-            (*like)->index = tied.edges.count;
-            PUSH(arena, tied.edges, *like);
-        }
-        (*like)->weight += (*edge)->weight;
+        Hyperedge **slot = (Hyperedge **)map_slot(arena, &edges, &colour, sizeof colour);
+        *slot = *slot ? *slot : add_tied_edge(arena, &ties, *edge);
+        (*slot)->weight += (*edge)->weight;
     }
-    return tied;
+    return ties;
+}
+
+Ties tie_layers(Arena *arena, const Job *job, const FactorGraph *factor_graph, bool by_strategy) {
+    uint64_t *colours = colour_by_place(arena, job, factor_graph, by_strategy);
+    split_by_strategy(arena, factor_graph, colours);
+    Ties ties = tie_colours(arena, factor_graph, colours);
+    EACH (vertex, factor_graph->vertices)
+        (*vertex)->share /= ties.tied_of[(*vertex)->index]->share;
+    EACH (vertex, ties.tied.vertices)
+        (*vertex)->share = 1;
+    return ties;
+}
+
+Ties tie_all_but_ends(Arena *arena, const FactorGraph *factor_graph, const Ties *layers) {
+    size_t count = factor_graph->vertices.count;
+    uint64_t *colours = NEW_ARRAY(arena, uint64_t, count);
+    for (size_t i = 0; i < count; i++)
+        colours[i] = mix(count < FEW_VERTICES ? i : layers->tied_of[i]->index, 0);
+    for (int round = 0; round < REFINEMENTS; round++)
+        colours = refine(arena, factor_graph, colours);
+    return tie_colours(arena, factor_graph, colours);
+}
+
+void ties_spread(const Ties *ties, const FactorGraph *factor_graph) {
+    EACH (vertex, factor_graph->vertices)
+        (*vertex)->strategy = ties->tied_of[(*vertex)->index]->strategy;
+}
+
+void ties_gather(const Ties *ties, const FactorGraph *factor_graph) {
+    EACH (vertex, factor_graph->vertices)
+        ties->tied_of[(*vertex)->index]->strategy = (*vertex)->strategy;
 }

@@ -4,6 +4,7 @@
 #include "support/exhaustive.h"
 
 #include "driver/passes.h"
+#include "shard/options.h"
 #include "shard/propagate.h"
 #include "shard/search.h"
 #include "shard/vertex.h"
@@ -11,7 +12,7 @@
 typedef VEC(Endpoint) Endpoints;
 
 typedef struct State {
-    double cost;
+    Cost cost;
     const Strategy *strategy; // of the latest vertex
     const struct State *before;
 } State;
@@ -23,7 +24,8 @@ typedef struct Exhaustion {
     Costs *costs;
     const Search *search;
     const FactorGraph *factor_graph;
-    double work, bound;
+    double work;
+    Cost bound;
 } Exhaustion;
 
 static Endpoints open_endpoints(const Exhaustion *run, size_t decided) {
@@ -50,7 +52,7 @@ static void keep_if_best(Exhaustion *run, State state, Endpoints ends, Map *seen
     if (!*known) {
         *known = arena_copy(run->arena, &state, sizeof state);
         PUSH(run->arena, *next, *known);
-    } else if (state.cost < (*known)->cost) {
+    } else if (cost_less(state.cost, (*known)->cost)) {
         **known = state;
     }
 }
@@ -68,10 +70,10 @@ static States decide_vertex(Exhaustion *run, States states, Vertex *vertex, Cand
         restore(run, states.at[i], vertex->index);
         EACH (candidate, candidates) {
             vertex->strategy = *candidate;
-            double cost = states.at[i]->cost + vertex_cost(run->costs, vertex, *candidate);
+            Cost cost = cost_add(states.at[i]->cost, vertex_cost(run->costs, vertex, *candidate));
             EACH (edge, closing)
-                cost += edge_cost(run->costs, *edge, NULL);
-            if (cost <= run->bound)
+                cost = cost_add(cost, edge_cost(run->costs, *edge, NULL));
+            if (!cost_less(run->bound, cost))
                 keep_if_best(run, (State){cost, *candidate, states.at[i]}, ends, &seen, &next);
         }
     }
@@ -80,10 +82,12 @@ static States decide_vertex(Exhaustion *run, States states, Vertex *vertex, Cand
 
 static bool exhaust(Exhaustion *run) {
     size_t count = run->factor_graph->vertices.count;
-    Round all = {run->costs, run->factor_graph, run->search->options, .axes = run->search->axes};
-    Candidates *candidates = NEW_ARRAY(run->arena, Candidates, count);
-    for (size_t i = 0; i < count; i++)
-        candidates[i] = round_candidates(&all, run->arena, run->factor_graph->vertices.at[i]);
+    Choices *options[SG_MAX_AXES];
+    for (int axis = 0; run->search->axes >> axis; axis++)
+        options[axis] = options_along(run->costs->strategies, run->factor_graph, axis);
+    const Candidates *candidates =
+        candidates_in(run->arena, run->costs->strategies,
+                      (Neighbourhood){run->factor_graph, options, .axes = run->search->axes});
     States states = {0};
     PUSH(run->arena, states, NEW(run->arena, State));
     for (size_t i = 0; i < count; i++)
@@ -103,11 +107,12 @@ bool compare_with_exhaustive(Job *job, double work, Comparison *comparison) {
     bool done = factor_graph_build(&factor_graph, &strategies, &diag, true) &&
                 propagate(&costs, &factor_graph, &diag, &followed);
     if (done) {
-        Search search = search_new(&costs, &factor_graph);
-        search_improve(&search);
+        Search search = search_new(&costs, &factor_graph, followed);
+        search_layers(&search, true);
+        search_ends(&search);
         comparison->ops = job->graph->ops.count;
         comparison->found = schedule_plan(arena, &costs, &factor_graph, NULL)->totals.seconds;
-        double bound = factor_graph_cost(&costs, &factor_graph) * (1 + 1e-12);
+        Cost bound = cost_times(factor_graph_cost(&costs, &factor_graph), 1 + 1e-12);
         done = exhaust(&(Exhaustion){arena, &costs, &search, &factor_graph, work, bound});
     }
     if (done)
