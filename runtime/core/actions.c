@@ -5,12 +5,10 @@
 static MovePart *move_of(sg_context *context, const Shared *moves, const sg_step *step,
                          const int *operands) {
     const Form *from = context->buffers[operands[0]].form, *to = context->buffers[operands[1]].form;
-    bool blocking = !step->lag || context->options.overlap == 1;
-    void **shared = sg_shared_at(&moves[blocking], step->move, from, to);
+    void **shared = sg_shared_at(moves, step->move, from, to);
     if (*shared)
         return *shared;
-    MovePart *move = *shared =
-        sg_move_new(&context->pool, &context->site, step->move, from, to, blocking);
+    MovePart *move = *shared = sg_move_new(&context->pool, &context->comm, step->move, from, to);
     if (move) {
         move->next = context->moves;
         context->moves = move;
@@ -40,12 +38,10 @@ static void note_op(sg_context *context, int index) {
 bool sg_prepare_actions(sg_context *context, Pool *scratch) {
     const sg_plan *plan = context->plan;
     int count = plan->step_count;
-    Shared moves[2]; // by whether they block
+    Shared moves;
     context->tensors = TAKE(&context->pool, TensorState, plan->tensor_count);
     context->actions = TAKE(&context->pool, Action, count + 1);
-    if (!context->tensors || !context->actions ||
-        !sg_shared_init(&moves[0], scratch, (size_t)count) ||
-        !sg_shared_init(&moves[1], scratch, (size_t)count))
+    if (!context->tensors || !context->actions || !sg_shared_init(&moves, scratch, (size_t)count))
         return false;
     const int *operands = plan->operands;
     for (int i = 0; i < count; operands += sg_step_operand_count(&plan->steps[i++]))
@@ -57,7 +53,7 @@ bool sg_prepare_actions(sg_context *context, Pool *scratch) {
         action->next_named = action[1].next_named;
         if (plan->steps[i].op)
             note_op(context, i);
-        else if (!(action->move = move_of(context, moves, &plan->steps[i], action->operands)))
+        else if (!(action->move = move_of(context, &moves, &plan->steps[i], action->operands)))
             return false;
     }
     return true;
@@ -77,6 +73,7 @@ bool sg_prepare_arena(sg_context *context, Pool *scratch) {
     for (int i = 0; i < plan->step_count; i++)
         if (context->actions[i].move)
             sizes[buffers + i] = context->actions[i].move->scratch_capacity;
+    sg_join_scratch(plan, sizes + buffers);
     if (!sg_map_memory(&own, plan, sizes, scratch))
         return false;
     const MemoryMap *map = own.arena_bytes <= largest.arena_bytes ? &own : &largest;

@@ -1,6 +1,16 @@
-// A sweep through time gives each buffer the smallest gap that fits. Gaps are kept in bins by size,
-// so a sweep takes time in proportion to the buffers. A few kinds of sweep are tried, until one
-// comes close to the most that is ever live.
+// Dynamic storage allocation, by best fit. A sweep through time puts each buffer, as its life
+// starts, in the smallest gap that holds it, and raises the ceiling if none does. Gaps are kept in
+// bins by size, so a sweep takes time in proportion to the buffers.
+//
+// No sweep is always best. Take buffers a and b of 1 unit and c of 2, with these lives:
+//
+//     moment  0 1 2
+//     a       x x .      Forward, b goes above a. The gap that a leaves is too small for c, which
+//     b       . x x      goes above b: 4 units. Backward, b and c come first, and a goes where c
+//     c       . . x      was: 3 units, which is the most that is ever live.
+//
+// So up to four are tried, until one comes close to that bound: forward and backward, with buffers
+// at the bottom of their gaps, and then at either end.
 #include "arena.h"
 
 #include "numbers.h"

@@ -141,7 +141,7 @@ static size_t hand_out(sg_context *context, char *base) {
 }
 
 sg_status sg_allocate(sg_context *context) {
-    const sg_transport *transport = &context->site.transport;
+    const sg_transport *transport = &context->comm.transport;
     sg_status status = check_idle(context, "sg_allocate");
     if (status || context->allocation)
         return status;
@@ -246,7 +246,7 @@ sg_status sg_bind_anew(sg_context *context, int size, int64_t value) {
                       form->shard.dtype);
     for (MovePart *move = context->moves; move; move = move->next)
         if (move->from->varies)
-            sg_move_bind(move, &context->site);
+            sg_move_bind(move, &context->comm);
     return SG_OK;
 }
 

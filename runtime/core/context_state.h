@@ -32,11 +32,7 @@ typedef struct TensorState {
     uint64_t asked_in_run; // the last in which model code asked for its moves
 } TensorState;
 
-typedef struct Subgroup {
-    sg_group group;
-    void *handle;
-    struct Subgroup *next;
-} Subgroup;
+typedef struct ActiveMove ActiveMove;
 
 typedef enum RunState {
     RUN_IDLE,
@@ -52,16 +48,14 @@ typedef struct Run {
     int statement; // the tensor that sg_next() is working toward; -1 between statements
     bool asked_for_all;
 
-    // A ring of the moves under way, and their steps.
-    Flight flights[SG_MAX_IN_FLIGHT];
-    int flying[SG_MAX_IN_FLIGHT];
-    unsigned oldest, flight_count;
+    ActiveMove *active[SG_MAX_IN_FLIGHT]; // those under way, the oldest first; then the free ones
+    int active_count;
 } Run;
 
 struct sg_context {
     const sg_plan *plan;
     sg_options options;
-    Site site;
+    Communicator comm;
     sg_view view;
     Pool pool;
     uint64_t fingerprint, run_count;
@@ -73,7 +67,6 @@ struct sg_context {
     int *resizable, resizable_count; // the states and parameters that have a run-time size
     Form *varying_forms;
     MovePart *moves;
-    Subgroup *splits;
 
     LocalBuffer *buffers;
     TensorState *tensors;
@@ -117,6 +110,7 @@ sg_status sg_check_transport(sg_context *context, const char *problem);
 bool sg_prepare_buffers(sg_context *context, Pool *scratch);
 bool sg_prepare_actions(sg_context *context, Pool *scratch);
 bool sg_prepare_arena(sg_context *context, Pool *scratch);
+bool sg_prepare_moves(sg_context *context);
 sg_status sg_prepare_kernels(sg_context *context);
 uint64_t sg_fingerprint(const sg_context *context);
 uint64_t sg_form_hash(const Form *form);
@@ -133,7 +127,7 @@ sg_status sg_handshake(sg_context *context, Occasion occasion, sg_status status)
 void sg_leave(sg_context *context);
 
 // Carries out a view, or starts a move; it skips a kernel. Errors go to the run.
-void sg_start_step(sg_context *context, int step);
+void sg_start_step(sg_context *context, int index);
 
 // Finishes the moves that must be over before a step.
 void sg_finish_moves(sg_context *context, int step);

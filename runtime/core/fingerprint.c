@@ -52,6 +52,7 @@ uint64_t sg_fingerprint(const sg_context *context) {
     const sg_plan *plan = context->plan;
     uint64_t hash = hash_word(context->options.seed, (uint64_t)context->options.overlap);
     hash = hash_word(hash, context->options.no_handshake);
+    hash = hash_word(hash, scratch_limit(&context->comm));
     hash = hash_ints(hash, plan->mesh.sizes, plan->mesh.axis_count);
     hash = hash_ints(hash, plan->mesh.ranks, sg_mesh_size(&plan->mesh));
     for (int i = 0; i < buffer_count(plan); i++)

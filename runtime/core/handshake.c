@@ -32,7 +32,7 @@ void sg_fail(sg_context *context, const char *reason) {
 }
 
 static void revoke(sg_context *context, bool may_wait) {
-    const sg_transport *transport = &context->site.transport;
+    const sg_transport *transport = &context->comm.transport;
     context->is_broken = true;
     if (transport->revoke)
         transport->revoke(transport->self, may_wait);
@@ -85,14 +85,14 @@ static const char *status_phrase(uint64_t status) {
 }
 
 static int global_rank(const sg_context *context, uint64_t address) {
-    for (int i = 0; context->site.addresses && i < context->site.transport.size; i++)
-        if (context->site.addresses[i] == (int)address)
+    for (int i = 0; context->comm.addresses && i < context->comm.transport.size; i++)
+        if (context->comm.addresses[i] == (int)address)
             return context->plan->mesh.ranks[i];
     return (int)address;
 }
 
 sg_status sg_handshake(sg_context *context, Occasion occasion, sg_status status) {
-    const sg_transport *transport = &context->site.transport;
+    const sg_transport *transport = &context->comm.transport;
     if (context->is_broken && !status)
         return sg_context_fail(context, SG_ERROR_TRANSPORT, "the transport failed earlier");
     if (context->is_broken || !transport->agree ||
@@ -123,7 +123,7 @@ sg_status sg_handshake(sg_context *context, Occasion occasion, sg_status status)
 }
 
 void sg_leave(sg_context *context) {
-    const sg_transport *transport = &context->site.transport;
+    const sg_transport *transport = &context->comm.transport;
     if (context->is_broken || !transport->agree || context->options.no_handshake)
         return;
     const char *problem = transport->leave ? transport->leave(transport->self) : NULL;

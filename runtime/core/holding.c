@@ -4,7 +4,7 @@
 void sg_holding_init(Holding *holding, const sg_operand *shard, const int coords[SG_MAX_AXES]) {
     holding->dim_count = shard->dim_count;
     holding->layout = shard->layout;
-    holding->sieved_axes = 0;
+    holding->filtered_axes = 0;
     holding->like = NULL;
     for (int dim = 0; dim < shard->dim_count; dim++)
         sg_indices_init(&holding->dims[dim], shard->mesh, shard->layout, coords, dim,
@@ -24,10 +24,10 @@ static const sg_part *clip_to_part(const sg_indices *held, int level, sg_range *
     return part;
 }
 
-static bool passes_sieve(const Holding *holding, const sg_indices *held, sg_range *run) {
+static bool passes_filter(const Holding *holding, const sg_indices *held, sg_range *run) {
     for (int level = 0; level < held->cut_count; level++) {
         ptrdiff_t axis = held->cuts[level].placement - holding->layout;
-        if (!(holding->sieved_axes >> axis & 1))
+        if (!(holding->filtered_axes >> axis & 1))
             continue;
         int64_t copies = clip_to_part(held, level, run)->copies;
         if (held->cuts[level].coord % copies != holding->like[axis] % copies)
@@ -40,7 +40,7 @@ sg_range sg_holding_run(const Holding *holding, int dim, int64_t *local) {
     const sg_indices *held = &holding->dims[dim];
     while (*local < held->count) {
         sg_range run = sg_indices_run(held, *local);
-        if (!holding->sieved_axes || passes_sieve(holding, held, &run))
+        if (!holding->filtered_axes || passes_filter(holding, held, &run))
             return run;
         *local += run.end - run.start;
     }

@@ -9,10 +9,6 @@ static int64_t clamp(int64_t value, sg_range range) {
     return value < range.start ? range.start : least(value, range.end);
 }
 
-static int64_t length(sg_range range) {
-    return range.end - range.start;
-}
-
 static int64_t shard_step(const sg_cut *cut, int64_t size, int64_t copies) {
     int64_t block = cut->placement->block;
     return least(size, ceil_div(ceil_div(size, block), cut->axis_size / copies) * block);
@@ -40,7 +36,7 @@ static int64_t kept_below(const sg_cut *cut, int64_t index) {
         return 0;
     int64_t piece = ceil_div(cut->size, placement->pieces), before = (index - 1) / piece;
     if (before)
-        kept = before * length(shard_of(cut, piece, placement->copies));
+        kept = before * length_of(shard_of(cut, piece, placement->copies));
     sg_range shard = shard_of(cut, least(piece, cut->size - before * piece), placement->copies);
     return kept + clamp(index - before * piece, shard) - shard.start;
 }
@@ -53,18 +49,18 @@ static sg_range kept_run(const sg_cut *cut, int64_t local) {
     if (placement->parts) {
         for (const sg_part *part = placement->parts;; part++) {
             shard = shard_of(cut, part->size, part->copies);
-            if (local < length(shard))
+            if (local < length_of(shard))
                 break;
-            local -= length(shard);
+            local -= length_of(shard);
             offset += part->size;
         }
     } else {
         int64_t piece = ceil_div(cut->size, placement->pieces), full = cut->size / piece;
         shard = shard_of(cut, piece, placement->copies);
-        if (length(shard) == piece && full * piece == cut->size)
+        if (length_of(shard) == piece && full * piece == cut->size)
             return (sg_range){local, cut->size};
-        int64_t before = length(shard) ? least(local / length(shard), full) : full;
-        local -= before * length(shard);
+        int64_t before = length_of(shard) ? least(local / length_of(shard), full) : full;
+        local -= before * length_of(shard);
         offset = before * piece;
         if (before == full)
             shard = shard_of(cut, cut->size - offset, placement->copies);
@@ -91,15 +87,15 @@ static sg_range short_run(const sg_indices *held, int64_t local) {
     for (int i = held->cut_count - 1; i >= 0; i--) {
         sg_range run = kept_run(&held->cuts[i], local);
         local = run.start;
-        count = least(count, length(run));
+        count = least(count, length_of(run));
     }
     return (sg_range){local, local + count};
 }
 
 sg_range sg_indices_run(const sg_indices *held, int64_t local) {
     sg_range run = short_run(held, local);
-    while (local + length(run) < held->count) {
-        sg_range next = short_run(held, local + length(run));
+    while (local + length_of(run) < held->count) {
+        sg_range next = short_run(held, local + length_of(run));
         if (next.start != run.end)
             break;
         run.end = next.end;

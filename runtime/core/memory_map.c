@@ -1,6 +1,6 @@
 #include "memory_map.h"
 
-#include "move.h"
+#include "move_spec.h"
 #include "numbers.h"
 
 static size_t largest_shard(const sg_plan *plan, const sg_tensor *tensor,
@@ -11,6 +11,27 @@ static size_t largest_shard(const sg_plan *plan, const sg_tensor *tensor,
                                                             tensor->shape->dims[dim],
                                                             tensor->shape->varies[dim]));
     return bytes;
+}
+
+static bool size_scratch(const sg_plan *plan, const Shared *buffers, size_t *scratch, Pool *pool) {
+    Shared known;
+    if (!sg_shared_init(&known, pool, (size_t)plan->step_count))
+        return false;
+    const int *operands = plan->operands;
+    for (int i = 0; i < plan->step_count; operands += sg_step_operand_count(&plan->steps[i++])) {
+        const sg_collective *move = plan->steps[i].move;
+        if (!move)
+            continue;
+        const sg_tensor *tensor = &plan->tensors[sg_buffer_tensor(plan, operands[0])];
+        const sg_placement *from = sg_buffer_layout(plan, operands[0]);
+        const sg_placement *to = sg_buffer_layout(plan, operands[1]);
+        void **source = sg_shared_at(buffers, tensor->shape, from, sg_dtype_name(tensor->dtype));
+        size_t **alike = (size_t **)sg_shared_at(&known, move, source, to);
+        scratch[i] = *alike ? **alike : sg_move_scratch(&plan->mesh, move, tensor, from, to);
+        *alike = &scratch[i];
+    }
+    sg_join_scratch(plan, scratch);
+    return true;
 }
 
 size_t *sg_largest_sizes(const sg_plan *plan, Pool *pool) {
@@ -26,12 +47,8 @@ size_t *sg_largest_sizes(const sg_plan *plan, Pool *pool) {
         sizes[i] = *alike ? **alike : largest_shard(plan, tensor, layout);
         *alike = &sizes[i];
     }
-    const int *operands = plan->operands;
-    for (int i = 0; i < plan->step_count; operands += sg_step_operand_count(&plan->steps[i++]))
-        if (plan->steps[i].move)
-            sizes[buffer_count(plan) + i] = sg_move_scratch(
-                &plan->mesh, plan->steps[i].move, sg_buffer_layout(plan, operands[0]),
-                sg_buffer_layout(plan, operands[1]), sizes[operands[0]], sizes[operands[1]]);
+    if (!size_scratch(plan, &known, sizes + buffer_count(plan), pool))
+        return NULL;
     return sizes;
 }
 

@@ -1,102 +1,163 @@
-// One rank's part in a move. Alike steps share one.
+// How a move is carried out, in the order that its parts are worked out:
+//
+//   MoveSpec     what follows from the tables, and is the same on all ranks   move_spec.c
+//   MovePart     one rank's peers, at set-up                                  move_peers.c
+//                and what it sends to each, at the sizes that are bound       move_shares.c
+//   MoveTask     the rounds of one move, on its buffers                       move_rounds.c
+//   MoveRequest  a move under way, or a bucket of them                        move_request.c
 #pragma once
 
 #include "form.h"
+#include "host.h"
+#include "move_spec.h"
 #include "partial.h"
 #include "pool.h"
 #include "region.h"
-#include "shardgen/transport.h"
+
+// The moves among one set of ranks. Like those on a CUDA stream, they send their messages in the
+// order that they started, and never wait for the moves of another channel.
+typedef struct Channel {
+    const struct MovePart *move; // any of them; NULL: all ranks
+    int tag;
+    bool needs_group;
+    void *group;              // the transport's
+    unsigned started, posted; // requests; and those of them that have started their last round
+    struct Channel *next;
+} Channel;
 
 // A rank's means of moving data.
-typedef struct Site {
-    sg_transport transport; // its `device` is never NULL
-    const int *addresses;   // the transport's rank at each mesh position; NULL: the same
-} Site;
+typedef struct Communicator {
+    sg_transport transport;      // its `device` is never NULL
+    const int *addresses;        // the transport's rank at each mesh position; NULL: the same
+    Channel world;               // the first of the channels
+    sg_parcel *sends, *receives; // of the transfer being started
+} Communicator;
+
+// A host does best with rounds that stay in its caches, and a GPU with few launches.
+static inline size_t scratch_limit(const Communicator *comm) {
+    size_t limit = comm->transport.scratch_limit;
+    if (!limit && comm->transport.device == &sg_host_device)
+        return SG_MAX_SCRATCH / 4;
+    return limit && limit < SG_MAX_SCRATCH ? limit : SG_MAX_SCRATCH;
+}
 
 typedef struct Peer {
     int address, position;
+    int key;      // its index in the group
     int64_t need; // peers with the same need are sent the same elements
 } Peer;
 
-// The elements that go one way between this rank and another.
+// The elements that go one way between this rank and a peer, or that it keeps.
 typedef struct Share {
-    int64_t count;
+    int peer;
+    sg_range elements; // of the region that the two shards have in common
+    int64_t offset;    // in elements, of that region in this rank's shard; -1: not contiguous
+    size_t staged;     // where each round's slice then lies in the scratch memory
+    bool repeats;      // it is what the peer before is sent
     bool is_one_patch; // otherwise its patches are worked out each time
     Patch patch;
-    bool is_packed; // it lies in the buffer as it travels
-    bool repeats;   // what the peer before is sent
-    size_t staged;  // where it lies in the scratch memory otherwise
 } Share;
 
+// Alike steps share one.
 typedef struct MovePart {
-    sg_move_kind kind;
+    MoveSpec spec;
     const Form *from, *to;
-    size_t element_size;
     int peer_count, own_index; // this rank is one of the peers
     Peer *peers;
-    sg_group spread; // replicas that each send a slice of what a peer lacks
-    Filling filling; // the sieves and the scale of any kind of move
+    Contribution contribution; // the replica filters and the scale of any kind of move
     sg_reduction reduction;
-    void *group;   // the transport's
-    bool blocking; // it is waited for as soon as it starts
     bool may_be_collective;
+    Channel *channel;
     size_t scratch_capacity; // whatever sizes are bound
 
     // These follow the sizes that are bound.
-    Share *sends, *receives, own;
+    Share *sends, *receives, own; // only those that have elements are listed
+    int send_count, receive_count;
+    int64_t slices;         // into which every share is cut
+    size_t scratch_bound;   // of a round, on all ranks
+    size_t scratch_bytes;   // and on this one
     sg_transfer collective; // of kind SG_EXCHANGE, unless the transport does this move as one
 
     struct MovePart *next;
 } MovePart;
 
 // NULL when memory runs out.
-MovePart *sg_move_new(Pool *pool, const Site *site, const sg_collective *row, const Form *from,
-                      const Form *to, bool blocking);
+MovePart *sg_move_new(Pool *pool, const Communicator *comm, const sg_collective *row,
+                      const Form *from, const Form *to);
 
-// Room for the scratch memory of such a move on any rank and any transport, given room for its
-// shards.
-size_t sg_move_scratch(const sg_mesh *mesh, const sg_collective *row, const sg_placement *from,
-                       const sg_placement *to, size_t from_bytes, size_t to_bytes);
+// Works out what goes where, at the sizes that its shards now have.
+void sg_move_bind(MovePart *move, const Communicator *comm);
 
-// Works out what goes where, at the sizes of its forms. Returns the scratch memory that it takes.
-size_t sg_move_bind(MovePart *move, const Site *site);
-
-// The elements that one rank gives another, or itself.
-typedef struct Meeting {
+// The region that one rank gives another, or itself.
+typedef struct Overlap {
     int sender[SG_MAX_AXES], receiver[SG_MAX_AXES];
     Holding from, to;
     Region region;
-} Meeting;
+} Overlap;
 
 // With the peer at `index`: PACK for what it is sent, UNPACK for what it sends.
-void sg_move_meet(const MovePart *move, int index, Way way, Meeting *meeting);
+void sg_move_overlap(const MovePart *move, int index, Way way, Overlap *overlap);
 
-// An all-reduce gives each peer one chunk to reduce.
-sg_range sg_move_chunk(const MovePart *move, int index);
+// The elements of a share that go in one round.
+sg_range sg_move_slice(const MovePart *move, const Share *share, int64_t round);
 
-// A move under way.
-typedef struct Flight {
+// The one other term of a reduce-scatter can go where the result will.
+static inline bool move_receives_in_place(const MovePart *move) {
+    return move->spec.kind == SG_REDUCE_SCATTER && move->peer_count == 2 && move->own.offset >= 0;
+}
+
+typedef struct MoveTask {
     const MovePart *move;
     const char *source;
     char *target, *scratch;
-    sg_parcel *parcels; // room for two per peer
-    sg_transfer transfer;
-} Flight;
+    int64_t round_count;
+} MoveTask;
 
-static inline bool move_is_alone(const MovePart *move) {
-    return move->peer_count == 1;
+typedef struct MoveRequest {
+    MoveTask *tasks;
+    int task_count;
+    char *scratch;
+    Channel *channel;
+    unsigned turn; // among the channel's requests
+
+    int first, end; // the tasks that are using the scratch memory
+    int64_t round, round_count;
+    int pending; // the transport's count of what is left of the round
+} MoveRequest;
+
+// Each of these that returns text returns NULL, or the transport's message.
+
+// Carries out a move that has no other rank in its group.
+void sg_task_run_locally(const MoveTask *task, const Communicator *comm);
+
+// Whether the transport does it as one collective, in one round and no scratch memory.
+bool sg_task_is_collective(const MoveTask *task, const Communicator *comm);
+
+int64_t sg_task_round_count(const MoveTask *task, const Communicator *comm);
+
+// Packs what a round sends, and fills in its transfer.
+void sg_task_prepare(const MoveTask *task, Communicator *comm, int64_t round,
+                     sg_transfer *transfer);
+
+// Copies what the rank keeps, while the first round is under way.
+void sg_task_copy_own(const MoveTask *task, const Communicator *comm);
+
+// Unpacks or reduces what a round has brought.
+void sg_task_complete(const MoveTask *task, const Communicator *comm, int64_t round);
+
+// Of a request whose tasks have their moves and buffers.
+void sg_request_init(MoveRequest *request, Communicator *comm, int task_count, char *scratch);
+
+// Goes through its rounds until it is done, or would have to wait for `progress`.
+const char *sg_request_advance(MoveRequest *request, Communicator *comm);
+
+static inline bool request_is_done(const MoveRequest *request) {
+    return request->first == request->task_count;
 }
 
-// The one other term of a reduction can go where the result will.
-static inline bool move_receives_in_place(const MovePart *move) {
-    return move->peer_count == 2 && move->own.is_packed;
-}
+// Gives each of a list of moves its channel. False when memory runs out.
+bool sg_channels_assign(Communicator *comm, MovePart *moves, Pool *pool);
 
-// Such a move waits for a transfer as it starts, so no other may be under way.
-static inline bool move_has_two_rounds(const MovePart *move) {
-    return move->kind == SG_ALL_REDUCE && move->collective.kind == SG_EXCHANGE;
-}
-
-// Each returns NULL, or the transport's message. A move that is alone needs no finishing.
-const char *sg_flight_start(Flight *flight, const Site *site);
-const char *sg_flight_finish(const Flight *flight, const Site *site);
+// All ranks call it together.
+const char *sg_channels_open(Communicator *comm);
+void sg_channels_close(Communicator *comm);

@@ -1,37 +1,46 @@
-// What a move sends and receives at the sizes that are bound. Nothing here allocates.
+// What a rank sends and receives in a move, at the sizes that are bound. Nothing here allocates.
+//
+// For each peer it intersects its own old shard with the peer's new one, and the peer's old shard
+// with its own new one. Every kind of move is that, except an all-reduce, whose shares are equal
+// chunks of the shard. From S(0) to S(1) of a 4 x 4 tensor on two ranks, rank 0 finds:
+//
+//     old shard   a a b b      new shard   a a      own: a, copied from shard to shard
+//                 a a b b                  a a      send: b, which is packed in the scratch memory
+//                                          c c      receive: c, which is contiguous at offset 4
+//                                          c c
+//
+// If the shares turn out to be those of a collective, the transport is offered the move as one.
 #include "move.h"
 #include "numbers.h"
 #include "placement.h"
 
 #include <string.h>
 
-static bool are_replicas(const sg_group *spread, const int *a, const int *b) {
-    int moved[SG_MAX_AXES];
-    sg_group_member(spread, a, sg_group_index(spread, b), moved);
-    return memcmp(moved, b, sizeof moved) == 0;
-}
-
-void sg_move_meet(const MovePart *move, int index, Way way, Meeting *meeting) {
+void sg_move_overlap(const MovePart *move, int index, Way way, Overlap *overlap) {
     const Peer *sender = &move->peers[way == UNPACK ? index : move->own_index];
     const Peer *receiver = &move->peers[way == PACK ? index : move->own_index];
-    sg_mesh_coords(move->from->shard.mesh, sender->position, meeting->sender);
-    sg_mesh_coords(move->from->shard.mesh, receiver->position, meeting->receiver);
-    sg_holding_init(&meeting->from, &move->from->shard, meeting->sender);
-    sg_holding_init(&meeting->to, &move->to->shard, meeting->receiver);
-    meeting->from.sieved_axes = move->filling.from_sieve;
-    meeting->from.like = move->kind == SG_FILL ? sg_first_coords : meeting->receiver;
-    meeting->to.sieved_axes = move->filling.to_sieve;
-    meeting->to.like = sg_first_coords;
-    sg_region_init(&meeting->region, &meeting->from, &meeting->to);
+    sg_mesh_coords(move->spec.mesh, sender->position, overlap->sender);
+    sg_mesh_coords(move->spec.mesh, receiver->position, overlap->receiver);
+    sg_holding_init(&overlap->from, &move->from->shard, overlap->sender);
+    sg_holding_init(&overlap->to, &move->to->shard, overlap->receiver);
+    overlap->from.filtered_axes = move->contribution.from_filter;
+    overlap->from.like = move->spec.kind == SG_FILL ? sg_first_coords : overlap->receiver;
+    overlap->to.filtered_axes = move->contribution.to_filter;
+    overlap->to.like = sg_first_coords;
+    sg_region_init(&overlap->region, &overlap->from, &overlap->to);
+}
 
-    int replicas = sg_group_size(&move->spread);
-    if (way == DIRECT || replicas == 1)
-        return;
-    if (are_replicas(&move->spread, meeting->sender, meeting->receiver))
-        meeting->region.numel = 0;
-    // Turning the slices with the need spreads the longer ones too.
-    int64_t turn = sg_group_index(&move->spread, meeting->sender) + receiver->need;
-    sg_region_slice(&meeting->region, (int)(turn % replicas), replicas);
+// Replicas each send a near-equal part of the region, to all but each other.
+static sg_range elements_sent(const MovePart *move, const Overlap *overlap, int64_t need) {
+    const sg_group *spread = &move->spec.spread;
+    int replicas = sg_group_size(spread), replica[SG_MAX_AXES];
+    sg_group_member(spread, overlap->sender, sg_group_index(spread, overlap->receiver), replica);
+    if (memcmp(replica, overlap->receiver, sizeof replica) == 0)
+        return (sg_range){0, 0};
+    // Turning the parts with the need spreads the longer ones too.
+    int64_t part = (sg_group_index(spread, overlap->sender) + need) % replicas;
+    int64_t each = overlap->region.numel / replicas, extra = overlap->region.numel % replicas;
+    return (sg_range){part * each + least(part, extra), (part + 1) * each + least(part + 1, extra)};
 }
 
 static bool keep_first_patch(void *user, const Patch *patch) {
@@ -43,91 +52,112 @@ static bool keep_first_patch(void *user, const Patch *patch) {
 }
 
 static Share share_with(const MovePart *move, int index, Way way) {
-    Share share = {.is_packed = true};
-    if (!move->filling.keeps || (way != DIRECT && index == move->own_index))
+    Share share = {.peer = index};
+    if (move->spec.kind == SG_ALL_REDUCE && move->peer_count > 1) {
+        int64_t numel = move->to->shard.numel, chunk = ceil_div(numel, move->peer_count);
+        share.elements = (sg_range){least(numel, index * chunk), least(numel, (index + 1) * chunk)};
         return share;
-    Meeting meeting;
-    sg_move_meet(move, index, way, &meeting);
-    share.count = meeting.region.numel;
-    share.is_one_patch =
-        sg_region_each_patch(&meeting.region, way, move->element_size, keep_first_patch, &share);
-    share.is_packed = share.is_one_patch && !share.patch.box.loop_count;
+    }
+    if (!move->contribution.keeps)
+        return share;
+    Overlap overlap;
+    sg_move_overlap(move, index, way, &overlap);
+    int64_t need = move->peers[way == PACK ? index : move->own_index].need;
+    share.elements =
+        way == DIRECT ? (sg_range){0, overlap.region.numel} : elements_sent(move, &overlap, need);
+    share.offset = way == UNPACK ? overlap.region.target_offset : overlap.region.source_offset;
+    if (way == DIRECT || share.offset < 0)
+        share.is_one_patch =
+            sg_region_each_patch(&overlap.region, share.elements, way, move->spec.element_size,
+                                 keep_first_patch, &share);
     return share;
 }
 
-// Whether each peer's share is one run of `count` elements, and the runs are in the peers' order.
-static bool lie_in_order(const MovePart *move, const Share *shares, Way way, int64_t count) {
+static int list_shares(const MovePart *move, Share *shares, Way way) {
+    int count = 0;
     for (int i = 0; i < move->peer_count; i++) {
-        const Share *share = i == move->own_index ? &move->own : &shares[i];
-        int64_t offset = way == PACK ? share->patch.source : share->patch.target;
-        if (!share->is_packed || share->count != count ||
-            offset != i * count * (int64_t)move->element_size)
-            return false;
+        if (i == move->own_index)
+            continue;
+        Share share = share_with(move, i, way);
+        if (length_of(share.elements))
+            shares[count++] = share;
     }
-    return true;
+    return count;
+}
+
+sg_range sg_move_slice(const MovePart *move, const Share *share, int64_t round) {
+    if (move->slices == 1)
+        return share->elements;
+    int64_t length = sg_slice_length(length_of(share->elements), move->slices);
+    int64_t start = least(share->elements.end, share->elements.start + round * length);
+    return (sg_range){start, least(share->elements.end, start + length)};
+}
+
+// Whether the shard is a run of `count` elements for each peer, in the peers' order.
+static bool lie_in_order(const MovePart *move, const Form *whole, const Share *shares, int listed,
+                         int64_t count) {
+    for (const Share *share = shares; share < shares + listed; share++)
+        if (length_of(share->elements) != count || share->offset != share->peer * count)
+            return false;
+    return listed == move->peer_count - 1 && whole->shard.numel == move->peer_count * count;
 }
 
 // Every rank of a group comes to the same answer, since all see the same shard cut up alike.
-static void choose_collective(MovePart *move, const Site *site) {
-    move->collective.kind = SG_EXCHANGE;
-    const Form *shard = move->kind == SG_ALL_GATHER ? move->from : move->to;
-    sg_transfer transfer = {.kind = move->kind,
-                            .blocking = move->blocking,
+static void choose_collective(MovePart *move, const Communicator *comm) {
+    sg_move_kind kind = move->spec.kind;
+    const sg_operand *shard = kind == SG_ALL_GATHER ? &move->from->shard : &move->to->shard;
+    sg_transfer transfer = {.kind = kind,
+                            .blocking = !comm->transport.progress,
                             .group_size = move->peer_count,
-                            .count = shard->shard.numel,
-                            .dtype = shard->shard.dtype,
-                            .reduction = move->filling.divisor > 1 ? SG_AVG : move->reduction};
-    if (!move->may_be_collective || !transfer.count || move->filling.multiplier > 1 ||
-        (move->filling.divisor > 1 && move->filling.divisor != move->peer_count))
+                            .count = shard->numel,
+                            .dtype = shard->dtype,
+                            .reduction = move->contribution.divisor > 1 ? SG_AVG : move->reduction};
+    move->collective.kind = SG_EXCHANGE;
+    if (!move->may_be_collective || !transfer.count || move->contribution.multiplier > 1 ||
+        (move->contribution.divisor > 1 && move->contribution.divisor != move->peer_count))
         return;
-    if (move->kind == SG_ALL_GATHER && !lie_in_order(move, move->receives, UNPACK, transfer.count))
+    if (kind == SG_ALL_GATHER &&
+        !lie_in_order(move, move->to, move->receives, move->receive_count, transfer.count))
         return;
-    if (move->kind == SG_REDUCE_SCATTER && !lie_in_order(move, move->sends, PACK, transfer.count))
+    if (kind == SG_REDUCE_SCATTER &&
+        (move->own.offset != move->own_index * transfer.count ||
+         !lie_in_order(move, move->from, move->sends, move->send_count, transfer.count)))
         return;
-    if (site->transport.offers(site->transport.self, &transfer))
+    if (comm->transport.offers(comm->transport.self, &transfer))
         move->collective = transfer;
 }
 
-sg_range sg_move_chunk(const MovePart *move, int index) {
-    int64_t numel = move->to->shard.numel, chunk = ceil_div(numel, move->peer_count);
-    return (sg_range){least(numel, index * chunk), least(numel, (index + 1) * chunk)};
+static size_t slice_bytes(const MovePart *move, const Share *share) {
+    return (size_t)length_of(sg_move_slice(move, share, 0)) * move->spec.element_size;
 }
 
-// The terms of a reduction lie end to end at the start of the scratch memory.
-static size_t stage_terms(const MovePart *move) {
-    sg_range chunk = sg_move_chunk(move, move->own_index);
-    int64_t count = move->kind == SG_ALL_REDUCE ? chunk.end - chunk.start : move->to->shard.numel;
-    size_t others = move_receives_in_place(move) ? 0 : (size_t)move->peer_count - 1;
-    return size_product((size_t)count * move->element_size, others);
-}
-
-static size_t stage(const MovePart *move, Share *shares, Way way, size_t used) {
+static void stage(MovePart *move, Share *shares, int count, Way way) {
     const Share *last = NULL;
-    for (int i = 0; i < move->peer_count; i++) {
-        Share *share = &shares[i];
-        if (!share->count || share->is_packed)
+    for (Share *share = shares; share < shares + count; share++) {
+        if (share->offset >= 0)
             continue;
         share->repeats =
-            way == PACK && last && move->peers[last - shares].need == move->peers[i].need;
-        share->staged = share->repeats ? last->staged : used;
-        if (!share->repeats)
-            used = size_sum(used, (size_t)share->count * move->element_size);
+            way == PACK && last && move->peers[last->peer].need == move->peers[share->peer].need;
+        share->staged = share->repeats ? last->staged : move->scratch_bytes;
+        move->scratch_bytes += share->repeats ? 0 : slice_bytes(move, share);
         last = share;
     }
-    return used;
 }
 
-size_t sg_move_bind(MovePart *move, const Site *site) {
-    bool has_shares = move->kind != SG_ALL_REDUCE;
+void sg_move_bind(MovePart *move, const Communicator *comm) {
+    RoundPlan rounds =
+        sg_plan_rounds(&move->spec, move->from->shard.global_shape, scratch_limit(comm));
+    move->slices = rounds.slices;
+    move->scratch_bound = rounds.scratch;
     move->own = share_with(move, move->own_index, DIRECT);
-    for (int i = 0; has_shares && i < move->peer_count; i++) {
-        move->sends[i] = share_with(move, i, PACK);
-        if (!move->reduction)
-            move->receives[i] = share_with(move, i, UNPACK);
-    }
-    choose_collective(move, site);
-    if (move->collective.kind != SG_EXCHANGE)
-        return 0;
-    size_t used = move->reduction ? stage_terms(move) : stage(move, move->receives, UNPACK, 0);
-    return has_shares ? stage(move, move->sends, PACK, used) : used;
+    move->send_count = list_shares(move, move->sends, PACK);
+    move->receive_count = move_reduces(&move->spec) ? 0 : list_shares(move, move->receives, UNPACK);
+    choose_collective(move, comm);
+
+    // The terms of a reduction lie end to end at the start of the scratch memory.
+    bool stages_terms = move_reduces(&move->spec) && !move_receives_in_place(move);
+    move->scratch_bytes =
+        stages_terms ? slice_bytes(move, &move->own) * (size_t)(move->peer_count - 1) : 0;
+    stage(move, move->receives, move->receive_count, UNPACK);
+    stage(move, move->sends, move->send_count, PACK);
 }

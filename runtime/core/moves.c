@@ -1,14 +1,51 @@
-// The steps that the runtime carries out itself: moves and views. Moves start in the plan's order
-// and end in the same, on every rank, so that ranks never wait for each other in a circle.
+// The steps that the runtime carries out itself. A move starts at its step, a bucket at its last
+// step, and each is finished once its deadline is past, whatever else is under way.
+//
+// Ranks start their moves in one global order, and that alone rules out deadlock. Take the first
+// move in that order that some rank of its group has not started. That rank can only be waiting for
+// an earlier move, which all have started. Its later rounds need the peers' help, and get it, since
+// a rank that waits for one move advances all. Without `progress`, a move takes all its rounds as
+// it starts: on a stream of its own after `fork`, and otherwise blocking.
 #include "context_state.h"
 
-static void observe(sg_context *context, int index) {
+struct ActiveMove {
+    MoveRequest request;
+    int first_step, deadline; // the last step that may run before it ends
+    int event;
+    bool is_forked;
+};
+
+static bool is_joined_by_next(const sg_plan *plan, int step) {
+    return step + 1 < plan->step_count && plan->steps[step + 1].joins;
+}
+
+bool sg_prepare_moves(sg_context *context) {
+    int largest = 0;
+    for (int i = 0, size = 0; i < context->plan->step_count; i++) {
+        size = context->plan->steps[i].joins ? size + 1 : 1;
+        largest = size > largest ? size : largest;
+    }
+    ActiveMove *slots = TAKE(&context->pool, ActiveMove, SG_MAX_IN_FLIGHT);
+    MoveTask *tasks = TAKE(&context->pool, MoveTask, (size_t)largest * SG_MAX_IN_FLIGHT);
+    for (int i = 0; slots && tasks && i < SG_MAX_IN_FLIGHT; i++, tasks += largest) {
+        slots[i] = (ActiveMove){.request.tasks = tasks, .event = i};
+        context->run.active[i] = &slots[i];
+    }
+    return slots && tasks && sg_channels_assign(&context->comm, context->moves, &context->pool);
+}
+
+// `task` is NULL for an op.
+static void observe(sg_context *context, int index, const MoveTask *task) {
     if (!context->options.observe || context->run.failure)
         return;
     const sg_step *step = &context->plan->steps[index];
     sg_operand operands[2];
     for (int i = 0; i < 2; i++)
         operands[i] = buffer_operand(context, context->actions[index].operands[i]);
+    if (task) {
+        operands[0].data = (char *)task->source;
+        operands[1].data = task->target;
+    }
     sg_observe(context,
                &(sg_call){.op = step->op ? step->op->name : sg_move_kind_name(step->move->kind),
                           .name = step->name,
@@ -21,60 +58,97 @@ static void observe(sg_context *context, int index) {
                           .step = index});
 }
 
-static int step_in_flight(const Run *run, unsigned age) {
-    return run->flying[(run->oldest + age) % SG_MAX_IN_FLIGHT];
+// Takes in what has arrived, and starts the rounds that were waiting for it.
+static void make_progress(sg_context *context, bool waits) {
+    const sg_transport *transport = &context->comm.transport;
+    const char *problem = transport->progress(transport->self, waits);
+    for (int i = 0; !problem && i < context->run.active_count; i++)
+        problem = sg_request_advance(&context->run.active[i]->request, &context->comm);
+    sg_check_transport(context, problem);
 }
 
-static void finish_oldest(sg_context *context, unsigned count) {
+static void finish(sg_context *context, int place) {
+    const sg_transport *transport = &context->comm.transport;
     Run *run = &context->run;
-    for (; count && !context->is_broken; count--) {
-        int step = step_in_flight(run, 0);
-        const Flight *flight = &run->flights[run->oldest++ % SG_MAX_IN_FLIGHT];
-        run->flight_count--;
-        sg_check_transport(context, sg_flight_finish(flight, &context->site));
-        observe(context, step);
-    }
+    ActiveMove *active = run->active[place];
+    while (!request_is_done(&active->request) && !context->is_broken)
+        make_progress(context, true);
+    if (active->is_forked && !context->is_broken)
+        sg_check_transport(context, transport->join(transport->self, active->event));
+    for (run->active_count--; place < run->active_count; place++)
+        run->active[place] = run->active[place + 1];
+    run->active[place] = active;
+    for (int i = 0; i < active->request.task_count; i++)
+        observe(context, active->first_step + i, &active->request.tasks[i]);
 }
 
 void sg_finish_moves(sg_context *context, int step) {
     const Run *run = &context->run;
-    unsigned count = 0;
-    for (unsigned age = 0; age < run->flight_count; age++) {
-        int started = step_in_flight(run, age);
-        if (started + context->plan->steps[started].lag < step)
-            count = age + 1;
+    bool any_waiting = false;
+    for (int i = 0; i < run->active_count;) {
+        if (run->active[i]->deadline < step)
+            finish(context, i);
+        else
+            any_waiting |= !request_is_done(&run->active[i++]->request);
     }
-    finish_oldest(context, count);
+    if (any_waiting && !context->is_broken)
+        make_progress(context, false);
 }
 
-static void launch(sg_context *context, const Action *action, Flight *flight) {
-    flight->move = action->move;
-    flight->source = buffer_data(context, action->operands[0]);
-    flight->target = buffer_data(context, action->operands[1]);
-    flight->scratch = context->arena.data + action->scratch;
-    sg_check_transport(context, sg_flight_start(flight, &context->site));
+static MoveTask task_of(const sg_context *context, int step) {
+    const Action *action = &context->actions[step];
+    return (MoveTask){action->move, buffer_data(context, action->operands[0]),
+                      .target = buffer_data(context, action->operands[1])};
 }
 
-static void start_move(sg_context *context, int index) {
+static void launch(sg_context *context, int first, int last) {
+    const sg_transport *transport = &context->comm.transport;
     Run *run = &context->run;
-    const Action *action = &context->actions[index];
-    unsigned limit = (unsigned)context->options.overlap;
-    if (move_has_two_rounds(action->move) || run->failure)
-        finish_oldest(context, run->flight_count);
-    if (run->flight_count == SG_MAX_IN_FLIGHT || (limit && run->flight_count == limit))
-        finish_oldest(context, 1);
+    int lag = context->plan->steps[last].lag, limit = context->options.overlap;
+    if (run->active_count == SG_MAX_IN_FLIGHT || (limit && run->active_count == limit))
+        finish(context, 0);
     if (context->is_broken)
         return;
-    unsigned place = (run->oldest + run->flight_count++) % SG_MAX_IN_FLIGHT;
-    run->flying[place] = index;
-    launch(context, action, &run->flights[place]);
-    if (action->move->blocking)
-        finish_oldest(context, run->flight_count);
+    ActiveMove *active = run->active[run->active_count++];
+    MoveRequest *request = &active->request;
+    bool blocks = !lag || limit == 1;
+    active->first_step = first;
+    active->deadline = last + lag;
+    active->is_forked = !blocks && transport->fork;
+    for (int i = first; i <= last; i++)
+        request->tasks[i - first] = task_of(context, i);
+    sg_request_init(request, &context->comm, last + 1 - first,
+                    context->arena.data + context->actions[last].scratch);
+
+    const char *problem =
+        active->is_forked ? transport->fork(transport->self, request->channel->group) : NULL;
+    problem = problem ? problem : sg_request_advance(request, &context->comm);
+    if (!problem && active->is_forked)
+        problem = transport->record(transport->self, active->event);
+    sg_check_transport(context, problem);
+    if (blocks)
+        finish(context, run->active_count - 1);
+}
+
+// A rank that has failed leaves out only the moves that no other rank depends on.
+static void start_bucket(sg_context *context, int last) {
+    int first = last + 1;
+    bool is_local = true;
+    do
+        is_local &= context->actions[--first].move->spec.group_size == 1;
+    while (context->plan->steps[first].joins);
+    if (!is_local)
+        launch(context, first, last);
+    for (int i = first; is_local && i <= last && !context->run.failure; i++) {
+        MoveTask task = task_of(context, i);
+        sg_task_run_locally(&task, &context->comm);
+        observe(context, i, &task);
+    }
 }
 
 // A view is a copy where its result has to have memory of its own.
 static void take_view(const sg_context *context, const Action *action) {
-    const sg_transport *transport = &context->site.transport;
+    const sg_transport *transport = &context->comm.transport;
     sg_operand source = buffer_operand(context, action->operands[0]);
     sg_box box = {buffer_data(context, action->operands[1]), source.data,
                   .run = (int64_t)shard_bytes(&source)};
@@ -85,15 +159,10 @@ static void take_view(const sg_context *context, const Action *action) {
 void sg_start_step(sg_context *context, int index) {
     const Action *action = &context->actions[index];
     sg_finish_moves(context, index);
-    if (action->move && !move_is_alone(action->move)) {
-        start_move(context, index);
+    if (action->move && !is_joined_by_next(context->plan, index))
+        start_bucket(context, index);
+    if (action->move || context->run.failure) // as it has if this is a kernel's step
         return;
-    }
-    if (context->run.failure) // as it has if this is a kernel's step
-        return;
-    if (action->move)
-        launch(context, action, &(Flight){0});
-    else
-        take_view(context, action);
-    observe(context, index);
+    take_view(context, action);
+    observe(context, index, NULL);
 }

@@ -14,6 +14,10 @@ static inline int64_t ceil_div(int64_t a, int64_t b) {
     return a / b + (a % b != 0);
 }
 
+static inline int64_t length_of(sg_range range) {
+    return range.end - range.start;
+}
+
 // Sizes stop at SIZE_MAX, which no allocation meets.
 static inline size_t size_sum(size_t a, size_t b) {
     return a > SIZE_MAX - b ? SIZE_MAX : a + b;

@@ -58,8 +58,8 @@ bool sg_is_first_summand(const sg_operand *shard) {
 
 // An axis that was not partial. Ranks that held the same values can all keep them, unless they are
 // to be summed or multiplied.
-static void become_partial(Filling *filling, const sg_placement *from, const sg_operand *to,
-                           int axis) {
+static void become_partial(Contribution *contribution, const sg_placement *from,
+                           const sg_operand *to, int axis) {
     int size = to->mesh->sizes[axis];
     int before = sg_sharers(from, size), after = sg_sharers(&to->layout[axis], size);
     int alike = after && after < before ? after : before;
@@ -67,22 +67,22 @@ static void become_partial(Filling *filling, const sg_placement *from, const sg_
     if (reduction != SG_SUM && reduction != SG_PROD && reduction != SG_AVG)
         return;
     if (!before)
-        filling->from_sieve |= 1U << axis;
+        contribution->from_filter |= 1U << axis;
     else if (!after && !from->pieces)
-        filling->to_sieve |= 1U << axis;
+        contribution->to_filter |= 1U << axis;
     else if (reduction == SG_AVG)
-        filling->multiplier /= alike;
+        contribution->multiplier /= alike;
     else
-        filling->keeps &= to->coords[axis] % alike == 0;
+        contribution->keeps &= to->coords[axis] % alike == 0;
 }
 
-Filling sg_filling(const sg_placement *from, const sg_operand *to) {
-    Filling filling = {.keeps = true, .multiplier = sg_pending_divisor(to), .divisor = 1};
+Contribution sg_contribution(const sg_placement *from, const sg_operand *to) {
+    Contribution contribution = {.keeps = true, .multiplier = sg_pending_divisor(to), .divisor = 1};
     for (int axis = 0; axis < to->mesh->axis_count; axis++) {
         if (from[axis].reduction)
-            filling.divisor *= averaged_over(&from[axis], to->mesh->sizes[axis]);
+            contribution.divisor *= averaged_over(&from[axis], to->mesh->sizes[axis]);
         else
-            become_partial(&filling, &from[axis], to, axis);
+            become_partial(&contribution, &from[axis], to, axis);
     }
-    return filling;
+    return contribution;
 }

@@ -16,12 +16,12 @@ uint64_t sg_identity_bits(sg_dtype dtype, sg_reduction reduction);
 bool sg_is_first_summand(const sg_operand *shard);
 
 // What one rank does so that each value counts once when axes become partial.
-typedef struct Filling {
-    bool keeps;                    // its values; else it holds the identity alone
-    unsigned from_sieve, to_sieve; // axes, as in Holding, that keep first copies only
+typedef struct Contribution {
+    bool keeps;                      // its values; else it holds the identity alone
+    unsigned from_filter, to_filter; // axes, as in Holding, that keep first copies only
     int multiplier, divisor;
-} Filling;
+} Contribution;
 
-Filling sg_filling(const sg_placement *from, const sg_operand *to);
+Contribution sg_contribution(const sg_placement *from, const sg_operand *to);
 
 extern const int sg_first_coords[SG_MAX_AXES];

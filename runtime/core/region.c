@@ -1,46 +1,52 @@
-// One series from each dimension makes a patch.
+// The intersection of two shards is the product of their intersections along each dimension, and
+// series.c gives each of those as a few series. One series from every dimension makes a patch: a
+// strided copy with two loops for each dimension, less those that merge because they are
+// contiguous.
+//
+// Take a 4 x 6 tensor, of which the source holds rows 0-1 and the target columns 3-5:
+//
+//     source  . . . a b c      target  a b c      packed  a b c d e f
+//             . . . d e f              d e f
+//                                      . . .
+//                                      . . .
+//
+// Packing is one patch, of two runs of 3 elements that lie 6 apart. Unpacking is one run of 6, so a
+// message can go straight there. A range of the elements is the end of a row, then whole rows, then
+// the start of a row, and so on within those: 1 to 5 is `b c`, and `d e`.
 #include "region.h"
 
 #include "numbers.h"
 #include "series.h"
 
+// Adds a dimension to the offsets of a region's first and last element in one shard.
+static void add_extent(sg_range *ends, int64_t size, int64_t first, int64_t last) {
+    *ends = (sg_range){ends->start * size + first, ends->end * size + last};
+}
+
 void sg_region_init(Region *region, const Holding *from, const Holding *to) {
+    sg_range source = {0}, target = {0};
     *region = (Region){.from = from, .to = to, .numel = 1};
     for (int dim = 0; dim < from->dim_count && region->numel; dim++) {
         Walk walk;
         sg_walk_init(&walk, region, dim, DIRECT, (sg_range){0, INT64_MAX});
-        while (sg_walk_next(&walk).length)
-            ;
+        Series first = sg_walk_next(&walk), last = first;
+        for (Series next; (next = sg_walk_next(&walk)).length;)
+            last = next;
+        add_extent(&source, from->dims[dim].count, first.source,
+                   last.source + (last.count - 1) * last.source_step + last.length - 1);
+        add_extent(&target, to->dims[dim].count, first.target,
+                   last.target + (last.count - 1) * last.target_step + last.length - 1);
         region->counts[dim] = walk.passed;
         region->numel *= walk.passed;
     }
-}
-
-// The outermost dimension that is cut to within an eighth, or else the longest.
-static int dim_to_slice(const Region *region, int count) {
-    int longest = 0;
-    for (int dim = 0; dim < region->from->dim_count; dim++) {
-        if (region->counts[dim] % count == 0 || region->counts[dim] / count >= 8)
-            return dim;
-        longest = region->counts[dim] > region->counts[longest] ? dim : longest;
-    }
-    return longest;
-}
-
-void sg_region_slice(Region *region, int index, int count) {
-    if (!region->numel || count == 1)
-        return;
-    int dim = dim_to_slice(region, count);
-    int64_t whole = region->counts[dim], each = whole / count, extra = whole % count;
-    region->skipped[dim] = index * each + least(index, extra);
-    region->counts[dim] = each + (index < extra);
-    region->numel = region->numel / whole * region->counts[dim];
+    region->source_offset = source.end - source.start + 1 == region->numel ? source.start : -1;
+    region->target_offset = target.end - target.start + 1 == region->numel ? target.start : -1;
 }
 
 typedef struct Cover {
     const Region *region;
     Way way;
-    int64_t element_size;
+    int64_t element_size, skipped; // the elements before the range
     PatchFn *visit;
     void *user;
     Series series[SG_MAX_DIMS];
@@ -82,7 +88,8 @@ static bool visit_loops(const Cover *cover, int count, int64_t target, int64_t s
 
 static bool visit_series(Cover *cover) {
     const Region *region = cover->region;
-    int64_t target = 0, source = 0;
+    int64_t target = cover->way == PACK ? -cover->skipped * cover->element_size : 0;
+    int64_t source = cover->way == UNPACK ? -cover->skipped * cover->element_size : 0;
     int64_t target_stride = cover->element_size, source_stride = cover->element_size;
     cover->run = cover->element_size;
     cover->loop_count = 0;
@@ -99,27 +106,34 @@ static bool visit_series(Cover *cover) {
     return visit_loops(cover, cover->loop_count, target, source);
 }
 
-static bool cover_from(Cover *cover, int dim) {
-    const Region *region = cover->region;
-    if (dim == region->from->dim_count)
+// `elements` are among the `numel` that the region has in dimensions `dim` and later.
+static bool cover_from(Cover *cover, int dim, sg_range elements, int64_t numel) {
+    if (dim == cover->region->from->dim_count)
         return visit_series(cover);
-    Walk walk;
-    sg_range wanted = {region->skipped[dim], region->skipped[dim] + region->counts[dim]};
-    sg_walk_init(&walk, region, dim, cover->way, wanted);
-    while ((cover->series[dim] = sg_walk_next(&walk)).length)
-        if (!cover_from(cover, dim + 1))
-            return false;
+    int64_t row_length = numel / cover->region->counts[dim];
+    for (int64_t at = elements.start; at < elements.end;) {
+        int64_t row = at / row_length, skipped = at % row_length;
+        int64_t rows = skipped ? 1 : greatest(1, (elements.end - at) / row_length);
+        sg_range within = {skipped, least(row_length, elements.end - row * row_length)};
+        Walk walk;
+        sg_walk_init(&walk, cover->region, dim, cover->way, (sg_range){row, row + rows});
+        while ((cover->series[dim] = sg_walk_next(&walk)).length)
+            if (!cover_from(cover, dim + 1, within, row_length))
+                return false;
+        at += rows * length_of(within);
+    }
     return true;
 }
 
-bool sg_region_each_patch(const Region *region, Way way, size_t element_size, PatchFn *visit,
-                          void *user) {
+bool sg_region_each_patch(const Region *region, sg_range elements, Way way, size_t element_size,
+                          PatchFn *visit, void *user) {
     Cover cover = {.region = region,
                    .way = way,
                    .element_size = (int64_t)element_size,
+                   .skipped = elements.start,
                    .visit = visit,
                    .user = user};
-    return !region->numel || cover_from(&cover, 0);
+    return !length_of(elements) || cover_from(&cover, 0, elements, region->numel);
 }
 
 bool sg_copy_patch(void *copier, const Patch *patch) {

@@ -10,9 +10,10 @@ typedef struct Holding {
     sg_indices dims[SG_MAX_DIMS];
     const sg_placement *layout;
 
-    // Where parts differ in their copies, so do the ranks that share them. Along these axes, only
-    // those parts count of which this rank has the same copy as the rank at `like`.
-    unsigned sieved_axes;
+    // The replica filter. Where parts differ in their copies, so do the ranks that share them.
+    // Along these axes, only those parts count of which this rank has the same copy as the rank at
+    // `like`.
+    unsigned filtered_axes;
     const int *like;
 } Holding;
 
@@ -22,18 +23,18 @@ void sg_holding_init(Holding *holding, const sg_operand *shard, const int coords
 // The first run that counts from `*local` on, which becomes its place. Empty when there is none.
 sg_range sg_holding_run(const Holding *holding, int dim, int64_t *local);
 
+// Packed, a region is dense and row-major. Its elements are numbered in that order.
 typedef struct Region {
     const Holding *from, *to;
     int64_t numel, counts[SG_MAX_DIMS];
-    int64_t skipped[SG_MAX_DIMS]; // the common indices that come before it
+
+    // Where it starts in each shard, in elements, if it lies there packed already; otherwise -1.
+    int64_t source_offset, target_offset;
 } Region;
 
 void sg_region_init(Region *region, const Holding *from, const Holding *to);
 
-// Keeps one of `count` near-equal slices.
-void sg_region_slice(Region *region, int index, int count);
-
-// A packed region is dense and row-major.
+// From the source shard to a packed buffer, from that to the target shard, or from shard to shard.
 typedef enum Way { PACK, UNPACK, DIRECT } Way;
 
 // A box, by its offsets in bytes.
@@ -44,9 +45,10 @@ typedef struct Patch {
 
 typedef bool PatchFn(void *user, const Patch *patch);
 
-// Covers the region with as few patches as its strides allow. False when `visit` stopped it.
-bool sg_region_each_patch(const Region *region, Way way, size_t element_size, PatchFn *visit,
-                          void *user);
+// Covers a range of the region's elements with as few patches as its strides allow. The packed
+// buffer holds just that range. False when `visit` stopped it.
+bool sg_region_each_patch(const Region *region, sg_range elements, Way way, size_t element_size,
+                          PatchFn *visit, void *user);
 
 // Where patches are copied.
 typedef struct Copier {

@@ -60,6 +60,8 @@ sg_status sg_move_start(sg_context *context, int tensor) {
         context->tensors[tensor].asked_in_run = context->run_count;
     while (tensor != SG_EVERY && end > context->run.now && moved_tensor(context, end - 1) != tensor)
         end--;
+    while (end < context->plan->step_count && context->plan->steps[end].joins)
+        end++;
     advance(context, end);
     return context->run.failure;
 }

@@ -1,3 +1,18 @@
+// A merge of two sorted lists of runs, in three stages that each read one item ahead:
+//
+//   next_run()      finds the next run of indices that both shards hold. If one shard holds that
+//   many
+//                   in every period, it counts the repeats by a division, and does not visit them.
+//   next_joined()   joins runs that are apart in the tensor, but adjacent in both buffers.
+//   sg_walk_next()  collects joined runs of one length and one spacing into a series.
+//
+// Take 12 indices, of which the source holds the first half of each third, and the target all:
+//
+//     global   0 1 2 3 4 5 6 7 8 9 10 11
+//     source   0 1 . . 2 3 . . 4 5  .  .
+//
+// The runs are 0-1, 4-5 and 8-9. Directly, they are one series: 3 runs of 2, which are 2 apart in
+// the source and 4 apart in the target. For packing they join into one run of 6.
 #include "series.h"
 
 #include "numbers.h"
@@ -22,7 +37,7 @@ static int64_t repeats_within(const Side *side, int dim, int64_t length, int64_t
 }
 
 // A flattened inner shard has a run for every row, so those are counted and not walked.
-static int64_t take_repeats(const Walk *walk, Series *run) {
+static int64_t take_repeats(const Walk *walk, Series *run, int64_t most) {
     enum { WORTH_COUNTING = 8 };
     const Side *from = &walk->from, *to = &walk->to;
     int64_t length = run->length;
@@ -31,7 +46,7 @@ static int64_t take_repeats(const Walk *walk, Series *run) {
         return length;
     int64_t count = least(least(repeats_within(from, walk->dim, length, period),
                                 repeats_within(to, walk->dim, length, period)),
-                          (walk->wanted.end - walk->passed) / length);
+                          most / length);
     if (count < WORTH_COUNTING)
         return length;
     run->count = count;
@@ -48,24 +63,22 @@ static Series next_run(Walk *walk) {
             break;
         if (from->run.start != to->run.start)
             continue;
-        int64_t length = least(from->run.end, to->run.end) - from->run.start;
-        int64_t packed = walk->passed - walk->wanted.start;
-        length = least(length, packed < 0 ? -packed : walk->wanted.end - walk->passed);
-        Series run = {.source = walk->way == UNPACK ? packed : from->local,
-                      .target = walk->way == PACK ? packed : to->local,
-                      .length = length,
+        bool is_wanted = walk->passed >= walk->wanted.start;
+        int64_t most = (is_wanted ? walk->wanted.end : walk->wanted.start) - walk->passed;
+        Series run = {.source = walk->way == UNPACK ? walk->passed : from->local,
+                      .target = walk->way == PACK ? walk->passed : to->local,
+                      .length = least(least(from->run.end, to->run.end) - from->run.start, most),
                       .count = 1};
-        int64_t span = packed < 0 ? length : take_repeats(walk, &run);
-        walk->passed += run.count * length;
+        int64_t span = take_repeats(walk, &run, most);
+        walk->passed += run.count * run.length;
         seek(from, walk->dim, from->run.start + span);
-        if (packed >= 0)
+        if (is_wanted)
             return run;
     }
     walk->wanted.end = 0;
     return (Series){0};
 }
 
-// Runs that are apart in the tensor can be adjacent in both buffers.
 static Series next_joined(Walk *walk) {
     Series joined = walk->run;
     while ((walk->run = next_run(walk)).count == 1 && joined.count == 1 &&

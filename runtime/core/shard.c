@@ -23,7 +23,8 @@ static void copy_common(const sg_operand *from, const void *source, const sg_ope
     sg_holding_init(&new, to, to->coords);
     sg_region_init(&region, &old, &new);
     Copier copier = {&sg_host_device, NULL, target, source};
-    sg_region_each_patch(&region, DIRECT, sg_dtype_size(from->dtype), sg_copy_patch, &copier);
+    sg_region_each_patch(&region, (sg_range){0, region.numel}, DIRECT, sg_dtype_size(from->dtype),
+                         sg_copy_patch, &copier);
 }
 
 static sg_status check_buffers(const sg_view *view, int tensor, size_t whole_bytes,
@@ -113,8 +114,8 @@ static void clear(const sg_operand *shard, int64_t start, int64_t count) {
                         sg_identity_bits(shard->dtype, sg_pending_reduction(shard)));
 }
 
-// Clears the indices of one dimension that do not pass the sieve.
-static void clear_sieved(const sg_operand *shard, const Holding *holding, int dim) {
+// Clears the indices of one dimension that do not pass the replica filter.
+static void clear_filtered(const sg_operand *shard, const Holding *holding, int dim) {
     int64_t inner = 1, size = shard->shape[dim];
     for (int later = dim + 1; later < shard->dim_count; later++)
         inner *= shard->shape[later];
@@ -130,15 +131,15 @@ static void clear_sieved(const sg_operand *shard, const Holding *holding, int di
 void sg_make_partial(const sg_operand *shard) {
     if (!shard->numel)
         return;
-    Filling filling = sg_filling(replicated, shard);
-    if (!filling.keeps) {
+    Contribution contribution = sg_contribution(replicated, shard);
+    if (!contribution.keeps) {
         clear(shard, 0, shard->numel);
-    } else if (filling.to_sieve) {
+    } else if (contribution.to_filter) {
         Holding holding;
         sg_holding_init(&holding, shard, shard->coords);
-        holding.sieved_axes = filling.to_sieve;
+        holding.filtered_axes = contribution.to_filter;
         holding.like = sg_first_coords;
         for (int dim = 0; dim < shard->dim_count; dim++)
-            clear_sieved(shard, &holding, dim);
+            clear_filtered(shard, &holding, dim);
     }
 }

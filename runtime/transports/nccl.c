@@ -1,6 +1,12 @@
 // NCCL's calls only queue work, and a stream that waits for a lost peer never ends. So every wait
 // here is a loop that also watches all the communicators, and the clock. The transport talks on
 // communicators of its own, since the one way to free such a stream is to abort them.
+//
+// NCCL runs the calls on one communicator one after another. So each group of ranks has its own
+// communicator, and its own stream for the moves that run behind ops:
+//
+//     model code's stream    fork ... op ... op ... all-reduce on tp ... op ... join
+//     the stream of dp          `-> pack, send and receive, reduce, record ----^
 #define _GNU_SOURCE // NOLINT(bugprone-reserved-identifier): for pthread_timedjoin_np
 #include "shardgen/nccl.h"
 
@@ -17,6 +23,7 @@ enum {
 
 typedef struct Group {
     ncclComm_t comm; // NULL once closed
+    cudaStream_t stream;
     pthread_t closer;
     bool is_closing;
     struct Group *next;
@@ -24,19 +31,15 @@ typedef struct Group {
 
 typedef struct Nccl {
     sg_transport transport;
-    ncclComm_t parent;     // the caller's
-    Group *groups, *world; // all that are open; and of those, the one of all ranks
-    cudaStream_t stream;
-    uint64_t *values;    // on the device, for `agree`
-    const char *problem; // the first; it stays
+    ncclComm_t parent;            // the caller's
+    Group *groups, *world;        // all that are open; and of those, the one of all ranks
+    cudaStream_t stream, current; // model code's; and the one that work now goes on
+    uint64_t *values;             // on the device, for `agree`
+    const char *problem;          // the first; it stays
     double timeout;
-    bool is_moving; // a transfer has started since the stream was last seen idle
-
-    // A transfer that is not waited for at once forks onto this stream, and joins at its wait.
-    cudaStream_t aside;
+    bool is_moving;   // a transfer has started since the stream was last seen idle
+    bool is_grouping; // it is between ncclGroupStart() and ncclGroupEnd()
     cudaEvent_t forked, done[SG_MAX_IN_FLIGHT];
-    bool is_aside[SG_MAX_IN_FLIGHT];
-    unsigned started, finished;
 } Nccl;
 
 static bool fail(Nccl *nccl, const char *problem) {
@@ -105,6 +108,7 @@ static Group *open_group(Nccl *nccl, ncclComm_t parent, int color, int key) {
     *group = (Group){.next = nccl->groups};
     nccl->groups = group;
     nccl_ok(nccl, ncclCommSplit(parent, color, key, &group->comm, NULL));
+    cuda_ok(nccl, cudaStreamCreateWithFlags(&group->stream, cudaStreamNonBlocking));
     // NCCL's own thread writes it, if the parent is non-blocking.
     while ((is_in_progress(nccl, parent) || !__atomic_load_n(&group->comm, __ATOMIC_ACQUIRE)) &&
            !nccl->problem)
@@ -157,9 +161,16 @@ static void *device_allocate(void *self, size_t bytes) {
     return data;
 }
 
+static void end_grouping(Nccl *nccl) {
+    if (nccl->is_grouping)
+        nccl_ok(nccl, ncclGroupEnd());
+    nccl->is_grouping = false;
+}
+
 static void nccl_revoke(void *self, bool may_wait) {
     (void)may_wait; // it waits for no other rank
     fail(self, "the transport was revoked");
+    end_grouping(self);
     close_groups(self, NULL);
 }
 
@@ -172,15 +183,15 @@ static void device_release(void *self, void *data) {
 }
 
 static void device_copy(void *self, const sg_box *box) {
-    cuda_ok(self, sg_cuda_copy(box, ((Nccl *)self)->stream));
+    cuda_ok(self, sg_cuda_copy(box, ((Nccl *)self)->current));
 }
 
 static void device_fold(void *self, const sg_fold *fold) {
-    cuda_ok(self, sg_cuda_fold(fold, ((Nccl *)self)->stream));
+    cuda_ok(self, sg_cuda_fold(fold, ((Nccl *)self)->current));
 }
 
 static void device_fill(void *self, void *target, int64_t count, size_t size, uint64_t bits) {
-    cuda_ok(self, sg_cuda_fill(target, count, size, bits, ((Nccl *)self)->stream));
+    cuda_ok(self, sg_cuda_fill(target, count, size, bits, ((Nccl *)self)->current));
 }
 
 static const sg_device device = {device_allocate, device_release, device_copy, device_fold,
@@ -248,44 +259,63 @@ static ncclResult_t queue_collective(ncclComm_t comm, const sg_transfer *transfe
         operations[transfer->reduction], comm, stream);
 }
 
-static void queue_exchange(Nccl *nccl, const sg_transfer *transfer, cudaStream_t stream) {
-    ncclComm_t comm = nccl->world->comm;
-    if (!nccl_ok(nccl, ncclGroupStart()))
-        return;
-    for (const sg_parcel *out = transfer->sends; out < transfer->sends + transfer->send_count;
-         out++)
-        nccl_ok(nccl, ncclSend(out->data, out->bytes, ncclUint8, out->peer, comm, stream));
-    for (const sg_parcel *in = transfer->receives;
-         in < transfer->receives + transfer->receive_count; in++)
-        nccl_ok(nccl, ncclRecv(in->data, in->bytes, ncclUint8, in->peer, comm, stream));
-    nccl_ok(nccl, ncclGroupEnd());
+static void queue_exchange(Nccl *nccl, ncclComm_t comm, const sg_transfer *transfer) {
+    for (int i = 0; i < transfer->send_count; i++) {
+        const sg_parcel *out = &transfer->sends[i];
+        nccl_ok(nccl, ncclSend(out->data, out->bytes, ncclUint8,
+                               transfer->group ? out->key : out->peer, comm, nccl->current));
+    }
+    for (int i = 0; i < transfer->receive_count; i++) {
+        const sg_parcel *in = &transfer->receives[i];
+        nccl_ok(nccl, ncclRecv(in->data, in->bytes, ncclUint8, transfer->group ? in->key : in->peer,
+                               comm, nccl->current));
+    }
 }
 
+// NCCL queues a group's calls at its end, and so after the packing for all of them.
 static const char *nccl_start(void *self, const sg_transfer *transfer) {
     Nccl *nccl = self;
-    unsigned place = nccl->started++ % SG_MAX_IN_FLIGHT;
-    bool is_aside = nccl->is_aside[place] = !transfer->blocking;
-    cudaStream_t stream = is_aside ? nccl->aside : nccl->stream;
-    if (is_aside && cuda_ok(nccl, cudaEventRecord(nccl->forked, nccl->stream)))
-        cuda_ok(nccl, cudaStreamWaitEvent(stream, nccl->forked, 0));
+    if (!nccl->is_grouping && !nccl->problem)
+        nccl->is_grouping = nccl_ok(nccl, ncclGroupStart());
     if (nccl->problem)
         return nccl->problem;
     nccl->is_moving = true;
     const Group *group = transfer->group ? transfer->group : nccl->world;
     if (transfer->kind == SG_EXCHANGE)
-        queue_exchange(nccl, transfer, stream);
+        queue_exchange(nccl, group->comm, transfer);
     else
-        nccl_ok(nccl, queue_collective(group->comm, transfer, stream));
-    if (await_calls(nccl) && is_aside)
-        cuda_ok(nccl, cudaEventRecord(nccl->done[place], stream));
+        nccl_ok(nccl, queue_collective(group->comm, transfer, nccl->current));
+    if (!transfer->has_more) {
+        end_grouping(nccl);
+        await_calls(nccl);
+    }
     return nccl->problem;
 }
 
+// What follows a transfer on its stream waits for it anyway.
 static const char *nccl_wait(void *self) {
+    return ((Nccl *)self)->problem;
+}
+
+static const char *nccl_fork(void *self, void *handle) {
     Nccl *nccl = self;
-    unsigned place = nccl->finished++ % SG_MAX_IN_FLIGHT;
-    if (nccl->is_aside[place])
-        cuda_ok(nccl, cudaStreamWaitEvent(nccl->stream, nccl->done[place], 0));
+    Group *group = handle ? handle : nccl->world;
+    if (cuda_ok(nccl, cudaEventRecord(nccl->forked, nccl->stream)) &&
+        cuda_ok(nccl, cudaStreamWaitEvent(group->stream, nccl->forked, 0)))
+        nccl->current = group->stream;
+    return nccl->problem;
+}
+
+static const char *nccl_record(void *self, int event) {
+    Nccl *nccl = self;
+    cuda_ok(nccl, cudaEventRecord(nccl->done[event], nccl->current));
+    nccl->current = nccl->stream;
+    return nccl->problem;
+}
+
+static const char *nccl_join(void *self, int event) {
+    Nccl *nccl = self;
+    cuda_ok(nccl, cudaStreamWaitEvent(nccl->stream, nccl->done[event], 0));
     return nccl->problem;
 }
 
@@ -295,6 +325,12 @@ static const char *nccl_split(void *self, int color, int key, void **group) {
     return nccl->problem;
 }
 
+static void free_group(Group *group) {
+    if (group->stream)
+        cudaStreamDestroy(group->stream);
+    free(group);
+}
+
 static void nccl_release(void *self, void *group) {
     Nccl *nccl = self;
     close_groups(nccl, await_stream(nccl) ? group : NULL);
@@ -302,7 +338,7 @@ static void nccl_release(void *self, void *group) {
     while (*link != group)
         link = &(*link)->next;
     *link = (*link)->next;
-    free(group);
+    free_group(group);
 }
 
 static void open_resources(Nccl *nccl) {
@@ -311,7 +347,6 @@ static void open_resources(Nccl *nccl) {
     nccl_ok(nccl, ncclCommUserRank(nccl->parent, &nccl->transport.rank));
     nccl_ok(nccl, ncclCommCount(nccl->parent, &nccl->transport.size));
     cuda_ok(nccl, cudaMalloc((void **)&nccl->values, SG_AGREE_COUNT * sizeof(uint64_t)));
-    cuda_ok(nccl, cudaStreamCreateWithFlags(&nccl->aside, cudaStreamNonBlocking));
     cuda_ok(nccl, cudaEventCreateWithFlags(&nccl->forked, cudaEventDisableTiming));
     for (int i = 0; i < SG_MAX_IN_FLIGHT; i++)
         cuda_ok(nccl, cudaEventCreateWithFlags(&nccl->done[i], cudaEventDisableTiming));
@@ -323,11 +358,14 @@ sg_transport *sg_nccl_create(ncclComm_t comm, cudaStream_t stream, sg_error *err
         sg_error_set(error, SG_ERROR_MEMORY, "out of memory");
         return NULL;
     }
-    *nccl = (Nccl){.transport = {nccl, 0, 0, &device, nccl_agree, nccl_start, nccl_wait,
-                                 nccl_offers, nccl_split, nccl_release, .revoke = nccl_revoke},
-                   .parent = comm,
-                   .timeout = DEFAULT_TIMEOUT,
-                   .stream = stream};
+    *nccl =
+        (Nccl){.transport = {nccl, 0, 0, &device, nccl_agree, nccl_start, nccl_wait, nccl_offers,
+                             nccl_split, nccl_release, .revoke = nccl_revoke, .fork = nccl_fork,
+                             .record = nccl_record, .join = nccl_join, .reduces_in_place = true},
+               .parent = comm,
+               .timeout = DEFAULT_TIMEOUT,
+               .stream = stream,
+               .current = stream};
     open_resources(nccl);
     if (!nccl->problem)
         return &nccl->transport;
@@ -349,14 +387,12 @@ void sg_nccl_destroy(sg_transport *transport) {
     close_groups(nccl, NULL);
     for (Group *group = nccl->groups, *next; group; group = next) {
         next = group->next;
-        free(group);
+        free_group(group);
     }
     for (int i = 0; i < SG_MAX_IN_FLIGHT && nccl->done[i]; i++)
         cudaEventDestroy(nccl->done[i]);
     if (nccl->forked)
         cudaEventDestroy(nccl->forked);
-    if (nccl->aside)
-        cudaStreamDestroy(nccl->aside);
     cudaFree(nccl->values);
     free(nccl);
 }

@@ -21,8 +21,11 @@ int MPI_Irecv(void *buf, int count, MPI_Datatype datatype, int source, int tag, 
                        : MPI_ERR_OTHER;
 }
 
-int MPI_Wait(MPI_Request *request, MPI_Status *status) {
-    return countdown-- ? PMPI_Wait(request, status) : MPI_ERR_OTHER;
+int MPI_Waitsome(int incount, MPI_Request array_of_requests[], int *outcount,
+                 int array_of_indices[], MPI_Status array_of_statuses[]) {
+    return countdown-- ? PMPI_Waitsome(incount, array_of_requests, outcount, array_of_indices,
+                                       array_of_statuses)
+                       : MPI_ERR_OTHER;
 }
 
 static bool any(const Harness *harness, bool yes) {

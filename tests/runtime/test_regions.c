@@ -32,8 +32,9 @@ static void random_end(End *end, Random *random) {
     end->model = model_indices(&mesh, end->layout, end->coords, 0, SIZE);
 }
 
-static void copy(const Region *region, Way way, int64_t *target, const int64_t *source) {
-    sg_region_each_patch(region, way, sizeof(int64_t), sg_copy_patch,
+static void copy(const Region *region, sg_range elements, Way way, int64_t *target,
+                 const int64_t *source) {
+    sg_region_each_patch(region, elements, way, sizeof(int64_t), sg_copy_patch,
                          &(Copier){&sg_host_device, NULL, target, source});
 }
 
@@ -55,12 +56,11 @@ Test(regions, carry_the_common_indices_directly_or_in_packed_slices) {
         random_end(&from, &random);
         random_end(&to, &random);
         sg_region_init(&region, &from.holding, &to.holding);
-        copy(&region, DIRECT, direct, from.model.at);
-        for (int slice = 0, count = 1 + seed % 3; slice < count; slice++) {
-            Region part = region;
-            sg_region_slice(&part, slice, count);
-            copy(&part, PACK, packed, from.model.at);
-            copy(&part, UNPACK, unpacked, packed);
+        copy(&region, (sg_range){0, region.numel}, DIRECT, direct, from.model.at);
+        for (int slice = 0, count = 1 + seed % 5; slice < count; slice++) {
+            sg_range part = {region.numel * slice / count, region.numel * (slice + 1) / count};
+            copy(&region, part, PACK, packed, from.model.at);
+            copy(&region, part, UNPACK, unpacked, packed);
         }
         if (!arrived(&from, &to, direct) || !arrived(&from, &to, unpacked))
             cr_assert_fail("seed %d", seed);
@@ -88,7 +88,9 @@ Test(regions, a_flattened_shard_is_one_patch_of_one_loop) {
     shard.layout = whole;
     sg_holding_init(&to, &shard, (int[SG_MAX_AXES]){0});
     sg_region_init(&region, &from, &to);
-    sg_region_each_patch(&region, UNPACK, 2, count_patch, &count);
+    sg_region_each_patch(&region, (sg_range){0, region.numel}, UNPACK, 2, count_patch, &count);
     cr_assert_eq(region.numel, rows * 2);
     cr_assert_eq(count, 2);
+    sg_region_each_patch(&region, (sg_range){rows, region.numel}, UNPACK, 2, count_patch, &count);
+    cr_assert_eq(count, 4, "nor is its second half");
 }

@@ -52,7 +52,8 @@ static int run_routes(const sg_transport *transport, void *count) {
         Sample sample;
         Arena *arena = arena_new();
         route_sample(&sample, arena, (uint64_t)seed, transport->size);
-        failures += CHECK(!check_sample(&(Harness){.transport = transport}, &sample, seed % 3),
+        failures += CHECK(!check_samples(&(Harness){.transport = transport}, &sample, 1,
+                                         (Variant){.scratch_limit = seed % 3 == 0}),
                           "seed %d", seed);
         arena_free(arena);
     }

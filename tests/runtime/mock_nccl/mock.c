@@ -18,7 +18,29 @@ static bool queue(void) {
     return !mock.stuck;
 }
 
+static bool queue_on(cudaStream_t stream) {
+    if (stream) {
+        stream->queued++;
+        mock.unjoined++;
+        mock.races += stream->forked_at != mock.queued;
+    } else {
+        mock.queued++;
+    }
+    return queue();
+}
+
+static struct {
+    bool is_open;
+    ncclComm_t comm;
+    MPI_Request requests[4096];
+    int count;
+} group;
+
 static ncclResult_t finish_call(ncclComm_t comm) {
+    if (group.is_open) {
+        group.comm = comm;
+        return ncclSuccess;
+    }
     if (!comm || !comm->is_non_blocking)
         return ncclSuccess;
     comm->polls_left = 3;
@@ -75,7 +97,7 @@ const char *ncclGetErrorString(ncclResult_t result) {
     return result == ncclRemoteError ? "remote error" : "other error";
 }
 
-static bool join_collective(ncclComm_t comm) {
+static bool join_collective(ncclComm_t comm, cudaStream_t stream) {
     int size, world_size;
     MPI_Comm_size(comm->mpi, &size);
     MPI_Comm_size(MPI_COMM_WORLD, &world_size);
@@ -83,19 +105,19 @@ static bool join_collective(ncclComm_t comm) {
         mock.loses_peer = false;
         mock.stuck = comm;
     }
-    return queue();
+    return queue_on(stream);
 }
 
 ncclResult_t ncclAllGather(const void *sendbuff, void *recvbuff, size_t sendcount,
                            ncclDataType_t datatype, ncclComm_t comm, cudaStream_t stream) {
     int bytes = (int)sendcount;
-    if (join_collective(comm))
+    if (join_collective(comm, stream))
         MPI_Allgather(sendbuff, bytes, MPI_BYTE, recvbuff, bytes, MPI_BYTE, comm->mpi);
     return datatype == ncclUint8 ? finish_call(comm) : ncclInvalidArgument;
 }
 
 static ncclResult_t reduce(const void *source, void *target, size_t count, ncclDataType_t datatype,
-                           ncclRedOp_t op, ncclComm_t comm, bool scatters) {
+                           ncclRedOp_t op, ncclComm_t comm, cudaStream_t stream, bool scatters) {
     static const sg_dtype dtypes[ncclNumTypes] = {
         [ncclFloat64] = SG_F64,   [ncclFloat32] = SG_F32, [ncclFloat16] = SG_F16,
         [ncclBfloat16] = SG_BF16, [ncclInt64] = SG_I64,   [ncclInt32] = SG_I32,
@@ -105,7 +127,7 @@ static ncclResult_t reduce(const void *source, void *target, size_t count, ncclD
                                               [ncclMax] = SG_MAX,
                                               [ncclMin] = SG_MIN,
                                               [ncclProd] = SG_PROD};
-    if (!join_collective(comm))
+    if (!join_collective(comm, stream))
         return finish_call(comm);
     if (datatype == ncclUint64) {
         MPI_Allreduce(MPI_IN_PLACE, target, (int)count, MPI_UINT64_T, MPI_MAX, comm->mpi);
@@ -125,22 +147,18 @@ static ncclResult_t reduce(const void *source, void *target, size_t count, ncclD
 ncclResult_t ncclAllReduce(const void *sendbuff, void *recvbuff, size_t count,
                            ncclDataType_t datatype, ncclRedOp_t op, ncclComm_t comm,
                            cudaStream_t stream) {
-    return reduce(sendbuff, recvbuff, count, datatype, op, comm, false);
+    return reduce(sendbuff, recvbuff, count, datatype, op, comm, stream, false);
 }
 
 ncclResult_t ncclReduceScatter(const void *sendbuff, void *recvbuff, size_t recvcount,
                                ncclDataType_t datatype, ncclRedOp_t op, ncclComm_t comm,
                                cudaStream_t stream) {
-    return reduce(sendbuff, recvbuff, recvcount, datatype, op, comm, true);
+    return reduce(sendbuff, recvbuff, recvcount, datatype, op, comm, stream, true);
 }
 
-static struct {
-    ncclComm_t comm;
-    MPI_Request requests[64];
-    int count;
-} group;
-
 ncclResult_t ncclGroupStart(void) {
+    mock.races += group.is_open;
+    group.is_open = true;
     group.comm = NULL;
     group.count = 0;
     return ncclSuccess;
@@ -149,7 +167,7 @@ ncclResult_t ncclGroupStart(void) {
 ncclResult_t ncclSend(const void *sendbuff, size_t count, ncclDataType_t datatype, int peer,
                       ncclComm_t comm, cudaStream_t stream) {
     group.comm = comm;
-    if (queue())
+    if (queue_on(stream))
         MPI_Isend(sendbuff, (int)count, MPI_BYTE, peer, 0, comm->mpi,
                   &group.requests[group.count++]);
     return ncclSuccess;
@@ -158,7 +176,7 @@ ncclResult_t ncclSend(const void *sendbuff, size_t count, ncclDataType_t datatyp
 ncclResult_t ncclRecv(void *recvbuff, size_t count, ncclDataType_t datatype, int peer,
                       ncclComm_t comm, cudaStream_t stream) {
     group.comm = comm;
-    if (queue())
+    if (queue_on(stream))
         MPI_Irecv(recvbuff, (int)count, MPI_BYTE, peer, 0, comm->mpi,
                   &group.requests[group.count++]);
     return ncclSuccess;
@@ -167,10 +185,13 @@ ncclResult_t ncclRecv(void *recvbuff, size_t count, ncclDataType_t datatype, int
 ncclResult_t ncclGroupEnd(void) {
     for (int i = 0; i < group.count; i++)
         MPI_Wait(&group.requests[i], MPI_STATUS_IGNORE);
+    group.is_open = false;
+    mock.launches++;
     return finish_call(group.comm);
 }
 
 cudaError_t cudaStreamQuery(cudaStream_t stream) {
+    mock.races += mock.unjoined;
     if (queue())
         return cudaSuccess;
     ncclComm_t stuck = mock.stuck;
@@ -200,13 +221,61 @@ const char *cudaGetErrorString(cudaError_t error) {
     return "CUDA error";
 }
 
+cudaError_t cudaGetLastError(void) {
+    return cudaSuccess;
+}
+
+struct CUevent_st {
+    cudaStream_t stream;
+    int queued;
+};
+
+cudaError_t cudaEventCreateWithFlags(cudaEvent_t *event, unsigned flags) {
+    *event = calloc(1, sizeof **event);
+    return cudaSuccess;
+}
+
+cudaError_t cudaEventDestroy(cudaEvent_t event) {
+    free(event);
+    return cudaSuccess;
+}
+
+cudaError_t cudaStreamCreateWithFlags(cudaStream_t *pStream, unsigned flags) {
+    *pStream = calloc(1, sizeof **pStream);
+    return cudaSuccess;
+}
+
+cudaError_t cudaStreamDestroy(cudaStream_t stream) {
+    free(stream);
+    return cudaSuccess;
+}
+
+cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
+    queue();
+    mock.races += group.is_open;
+    *event = (struct CUevent_st){stream, stream ? stream->queued : mock.queued};
+    return cudaSuccess;
+}
+
+cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned flags) {
+    queue();
+    if (stream && !event->stream) {
+        stream->forked_at = event->queued;
+        mock.forks += stream != mock.last_fork;
+        mock.last_fork = stream;
+    } else if (!stream && event->stream && event->queued > event->stream->joined) {
+        mock.unjoined -= event->queued - event->stream->joined;
+        event->stream->joined = event->queued;
+    }
+    return cudaSuccess;
+}
+
 #define QUEUES(function, parameters, work)                                                         \
     cudaError_t function parameters {                                                              \
-        if (queue())                                                                               \
+        if (queue_on(stream))                                                                      \
             (work);                                                                                \
         return cudaSuccess;                                                                        \
     }
-#define NOTHING ((void)0)
 
 // clang-format off
 QUEUES(cudaMemcpyAsync, (void *dst, const void *src, size_t count, enum cudaMemcpyKind kind,
@@ -217,12 +286,5 @@ QUEUES(sg_cuda_copy, (const sg_box *box, cudaStream_t stream), sg_host_device.co
 QUEUES(sg_cuda_fold, (const sg_fold *fold, cudaStream_t stream), sg_host_fold(NULL, fold))
 QUEUES(sg_cuda_fill, (void *target, int64_t count, size_t size, uint64_t bits, cudaStream_t stream),
        sg_host_device.fill(NULL, target, count, size, bits))
-QUEUES(cudaEventRecord, (cudaEvent_t event, cudaStream_t stream), NOTHING)
-QUEUES(cudaStreamWaitEvent, (cudaStream_t stream, cudaEvent_t event, unsigned flags), NOTHING)
-QUEUES(cudaEventCreateWithFlags, (cudaEvent_t *event, unsigned flags), NOTHING)
-QUEUES(cudaEventDestroy, (cudaEvent_t event), NOTHING)
-QUEUES(cudaStreamCreateWithFlags, (cudaStream_t *pStream, unsigned flags), NOTHING)
-QUEUES(cudaStreamDestroy, (cudaStream_t stream), NOTHING)
-QUEUES(cudaGetLastError, (void), NOTHING)
 // clang-format on
 // NOLINTEND(misc-unused-parameters)

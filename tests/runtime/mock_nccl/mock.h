@@ -16,7 +16,20 @@ struct ncclComm {
     ncclComm_t child, *child_goes_to; // once its split is no longer in progress
 };
 
+// Model code's stream is NULL. Of each other, the mock knows how far it is in step with that one.
+struct CUstream_st {
+    int queued, joined; // pieces of work; and those that model code's stream has waited for
+    int forked_at;      // the pieces on model code's stream that it has waited for
+};
+
 typedef struct Mock {
+    int queued;   // pieces of work on model code's stream
+    int unjoined; // those on the others that it has not waited for
+    int races;    // work that did not wait for all that it may depend on
+    int launches; // groups of NCCL's calls
+    int forks;    // to another stream than the fork before
+    cudaStream_t last_fork;
+
     int calls_in_progress;
     int early_calls;           // that relied on one in progress
     atomic_int open_count;     // of communicators that were split

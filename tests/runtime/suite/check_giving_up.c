@@ -100,11 +100,18 @@ static const char *flaky_wait(void *self) {
     return problem ? problem : injected_problem();
 }
 
+static const char *flaky_progress(void *self, bool waits) {
+    const char *problem = injected_problem();
+    problem = problem ? problem : inner->progress(self, waits);
+    return problem ? problem : injected_problem();
+}
+
 int check_breaking(const Harness *harness, int variant, int *countdown) {
     sg_transport flaky = *(inner = harness->transport);
     flaky.agree = flaky_agree;
     flaky.start = flaky_start;
     flaky.wait = flaky_wait;
+    flaky.progress = inner->progress && variant != 1 ? flaky_progress : NULL;
     bool is_culprit = flaky.rank == variant % flaky.size;
     int call = *countdown;
     calls_left = is_culprit ? countdown : NULL;

@@ -91,64 +91,134 @@ static int64_t count_lacking(const Held *had, const Held *wanted) {
     return lacking;
 }
 
-static int check_run(const Harness *harness, const Sample *sample, sg_context *context,
-                     Meter *meter, const int64_t *dims) {
+typedef struct SampleRun {
+    const Sample *sample;
+    int index;    // in the bundle
+    int64_t rows; // in multiples of its run-time size, if it has one
+    int64_t dims[SG_MAX_DIMS];
+    Held from, to;
+    Values values;
+} SampleRun;
+
+// No two samples of a bundle have the same values.
+static int64_t salted(const SampleRun *run, int64_t element) {
+    return element + ((int64_t)run->index << 32);
+}
+
+// Returns the bytes that the rank lacks.
+static int64_t load(const Harness *harness, sg_context *context, SampleRun *run) {
+    const Sample *sample = run->sample;
     const int *coords = sg_view_of(context)->coords;
     const sg_mesh *mesh = &sample->plan.mesh;
     int dim_count = sample->shape.dim_count;
-    Held from = model_elements(mesh, sample->layouts[0], coords, dims, dim_count);
-    Held to = model_elements(mesh, sample->layouts[sample->move_count], coords, dims, dim_count);
-    Values values = values_of(sample, coords);
+    run->from = model_elements(mesh, sample->layouts[0], coords, run->dims, dim_count);
+    run->to =
+        model_elements(mesh, sample->layouts[sample->move_count], coords, run->dims, dim_count);
+    run->values = values_of(sample, coords);
     size_t size = sg_dtype_size(sample->dtype);
-    unsigned char *input = must_allocate(from.count, size), *output = must_allocate(to.count, size);
-    for (int64_t i = 0; i < from.count; i++)
-        write_input(&values, from.at[i], input + (size_t)i * size);
-    memset(output, 0x55, (size_t)to.count * size);
-    harness_copy(harness, sg_data(context, SAMPLE_INPUT), input, (size_t)from.count * size);
-    harness_copy(harness, sg_data(context, SAMPLE_OUTPUT), output, (size_t)to.count * size);
+    unsigned char *data = must_allocate(run->from.count + run->to.count, size);
+    memset(data, 0x55, (size_t)run->to.count * size);
+    harness_copy(harness, sg_data(context, bundle_output(run->index)), data,
+                 (size_t)run->to.count * size);
+    for (int64_t i = 0; i < run->from.count; i++)
+        write_input(&run->values, salted(run, run->from.at[i]), data + (size_t)i * size);
+    harness_copy(harness, sg_data(context, bundle_input(run->index)), data,
+                 (size_t)run->from.count * size);
+    free(data);
+    return count_lacking(&run->from, &run->to) * (int64_t)size;
+}
 
-    meter->received = 0;
-    int failures = CHECK(!sg_run(context), "%s", sg_message(context));
-    harness_copy(harness, output, sg_data(context, SAMPLE_OUTPUT), (size_t)to.count * size);
-    for (int64_t i = 0; i < to.count && !failures; i++)
-        failures += CHECK(is_right(&values, to.at[i], output + (size_t)i * size),
-                          "element %d is wrong on rank %d, with %d rows", (int)to.at[i],
-                          harness->transport->rank, (int)dims[0]);
-    int64_t lacking = count_lacking(&from, &to) * (int64_t)size;
-    failures += CHECK(!values.is_raw || sample->move_count > 1 || meter->received == lacking,
-                      "rank %d lacked %d bytes and got %d", harness->transport->rank, (int)lacking,
-                      (int)meter->received);
-    free(from.at);
-    free(to.at);
-    free(input);
+static int check_output(const Harness *harness, sg_context *context, const SampleRun *run) {
+    size_t size = sg_dtype_size(run->sample->dtype);
+    unsigned char *output = must_allocate(run->to.count, size);
+    harness_copy(harness, output, sg_data(context, bundle_output(run->index)),
+                 (size_t)run->to.count * size);
+    int failures = 0;
+    for (int64_t i = 0; i < run->to.count && !failures; i++)
+        failures +=
+            CHECK(is_right(&run->values, salted(run, run->to.at[i]), output + (size_t)i * size),
+                  "element %d is wrong on rank %d, with %d rows", (int)run->to.at[i],
+                  harness->transport->rank, (int)run->dims[0]);
+    if (failures)
+        sample_print(run->sample);
+    free(run->from.at);
+    free(run->to.at);
     free(output);
     return failures;
 }
 
-int check_sample(const Harness *harness, const Sample *sample, int overlap) {
-    Meter meter;
-    sg_error error;
-    meter_init(&meter, harness->transport);
-    sg_options options = {.transport = &meter.transport, .overlap = overlap};
-    sg_context *context = sg_create(&sample->plan, &options, &error);
-    if (!context)
-        return CHECK(false, "%s", error.message);
-    int failures = CHECK(!sg_allocate(context), "%s", sg_message(context));
-    sg_shape shape = sample->shape;
-    failures += check_run(harness, sample, context, &meter, shape.dims);
+static bool all_agree_on(const Harness *harness, uint64_t value) {
+    uint64_t extremes[SG_AGREE_COUNT] = {value, ~value};
+    return !harness->transport->agree(harness->transport->self, extremes) &&
+           extremes[0] == ~extremes[1];
+}
 
-    const sg_size *size = &sample->size;
-    for (int64_t left = size->max ? size->max / size->multiple_of - 1 : 0; left;
-         left = left > 8 ? left / 2 : left - 1) {
-        failures +=
-            CHECK(!sg_bind(context, 0, left * size->multiple_of), "%s", sg_message(context));
-        shape.dims[0] = sample->shape.dims[0] / size->max * left * size->multiple_of;
-        failures += check_run(harness, sample, context, &meter, shape.dims);
-    }
-    sg_destroy(context);
-    if (failures)
-        sample_print(sample);
+static int check_run(const Harness *harness, sg_context *context, Meter *meter, SampleRun *runs,
+                     int count) {
+    int64_t lacking = 0;
+    for (int i = 0; i < count; i++)
+        lacking += load(harness, context, &runs[i]);
+    meter->received = meter->transfers = 0;
+    int failures = CHECK(!sg_run(context), "%s", sg_message(context));
+    for (int i = 0; i < count; i++)
+        failures += check_output(harness, context, &runs[i]);
+    bool is_one_copy = count == 1 && runs->values.is_raw && runs->sample->move_count == 1;
+    failures +=
+        CHECK(!is_one_copy || meter->received == lacking, "rank %d lacked %d bytes and got %d",
+              harness->transport->rank, (int)lacking, (int)meter->received);
+    if (!meter->transport.offers && !meter->transport.progress)
+        failures += CHECK(all_agree_on(harness, (uint64_t)meter->transfers),
+                          "ranks started different numbers of transfers");
     return failures;
+}
+
+// False once each has been at its least.
+static bool bind_smaller(sg_context *context, SampleRun *runs, int count) {
+    bool any = false;
+    for (SampleRun *run = runs; run < runs + count; run++) {
+        const sg_size *size = &run->sample->size;
+        if (run->rows <= 1)
+            continue;
+        run->rows = run->rows > 9 || count > 1 ? run->rows / 2 : run->rows - 1;
+        run->dims[0] = run->sample->shape.dims[0] / size->max * run->rows * size->multiple_of;
+        any = true;
+        if (sg_bind(context, run->index, run->rows * size->multiple_of))
+            abort();
+    }
+    return any;
+}
+
+int check_samples(const Harness *harness, const Sample *samples, int count, Variant variant) {
+    Meter meter;
+    meter_init(&meter, harness->transport);
+    meter.transport.scratch_limit = variant.scratch_limit;
+    if (variant.is_plain)
+        meter_make_plain(&meter);
+    if (variant.bundle.lag_seed) // ranks would find that their plans differ
+        meter.transport.agree = NULL;
+    Bundle bundle;
+    bundle_init(&bundle, samples, count, variant.bundle);
+    sg_error error;
+    sg_options options = {.transport = &meter.transport, .overlap = variant.overlap};
+    sg_context *context = sg_create(&bundle.plan, &options, &error);
+    if (!context || sg_allocate(context))
+        return CHECK(false, "%s", context ? sg_message(context) : error.message);
+
+    SampleRun *runs = must_allocate(count, sizeof *runs);
+    for (int i = 0; i < count; i++) {
+        const sg_size *size = &samples[i].size;
+        runs[i] =
+            (SampleRun){&samples[i], i, .rows = size->max ? size->max / size->multiple_of : 0};
+        memcpy(runs[i].dims, samples[i].shape.dims, sizeof runs[i].dims);
+    }
+    int failures = 0;
+    do
+        failures += check_run(harness, context, &meter, runs, count);
+    while (bind_smaller(context, runs, count));
+    sg_destroy(context);
+    bundle_free(&bundle);
+    free(runs);
+    return failures + meter.breaches;
 }
 
 static int check_same_bits(const Harness *harness, sg_dtype dtype, sg_reduction reduction,
@@ -175,9 +245,8 @@ static int check_same_bits(const Harness *harness, sg_dtype dtype, sg_reduction 
     uint64_t hash = 0;
     for (size_t i = 0; i < bytes; i++)
         hash = hash * 1000003 + data[i];
-    uint64_t extremes[SG_AGREE_COUNT] = {hash, ~hash};
-    failures += CHECK(!transport->agree(transport->self, extremes) && extremes[0] == ~extremes[1],
-                      "replicas of %d %s differ", (int)count, sg_dtype_name(dtype));
+    failures += CHECK(all_agree_on(harness, hash), "replicas of %d %s differ", (int)count,
+                      sg_dtype_name(dtype));
     free(data);
     sg_destroy(context);
     return failures;

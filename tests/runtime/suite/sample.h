@@ -42,6 +42,7 @@ void sample_finish(Sample *sample);
 
 // All of the above, for one move of any kind.
 void sample_random(Sample *sample, uint64_t seed, int rank_count);
+void sample_random_on(Sample *sample, uint64_t seed, const sg_mesh *mesh);
 
 // The sample in words, for a failure's message.
 void sample_print(const Sample *sample);

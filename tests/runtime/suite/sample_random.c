@@ -34,9 +34,8 @@ static void random_mesh(Sample *sample, Random *random, int rank_count) {
     mesh->ranks = one_in(random, 8) ? sample->ranks : NULL;
 }
 
-void sample_begin(Sample *sample, Random *random, int rank_count) {
-    memset(sample, 0, sizeof *sample);
-    random_mesh(sample, random, rank_count);
+static void random_tensor(Sample *sample, Random *random) {
+    int rank_count = sg_mesh_size(&sample->plan.mesh);
     sample->dtype = (sg_dtype)random_between(random, 0, SG_DTYPE_COUNT - 1);
     sg_shape *shape = &sample->shape;
     shape->dim_count =
@@ -53,6 +52,12 @@ void sample_begin(Sample *sample, Random *random, int rank_count) {
         sample->size = (sg_size){"B", max, one_in(random, 2) ? 1 : random_divisor(random, max, 1)};
         shape->varies[0] = &sample->size;
     }
+}
+
+void sample_begin(Sample *sample, Random *random, int rank_count) {
+    memset(sample, 0, sizeof *sample);
+    random_mesh(sample, random, rank_count);
+    random_tensor(sample, random);
 }
 
 sg_reduction sample_reduction(const Sample *sample, Random *random) {
@@ -192,9 +197,7 @@ static void random_all_to_all(Sample *sample, Random *random, const sg_placement
     sample_add(sample, is_closed ? SG_ALL_TO_ALL : SG_EXCHANGE, group, to);
 }
 
-void sample_random(Sample *sample, uint64_t seed, int rank_count) {
-    Random random = {seed};
-    sample_begin(sample, &random, rank_count);
+static void random_move(Sample *sample, uint64_t seed, Random random) {
     sg_move_kind kind = one_in(&random, 4) ? SG_EXCHANGE : (sg_move_kind)(seed % (SG_EXCHANGE + 1));
     bool reduces = kind == SG_FILL || kind == SG_REDUCE_SCATTER || kind == SG_ALL_REDUCE;
     sg_reduction reduction = sample_reduction(sample, &random);
@@ -223,4 +226,17 @@ void sample_random(Sample *sample, uint64_t seed, int rank_count) {
         random_exchange(sample, &random);
     }
     sample_finish(sample);
+}
+
+void sample_random(Sample *sample, uint64_t seed, int rank_count) {
+    Random random = {seed};
+    sample_begin(sample, &random, rank_count);
+    random_move(sample, seed, random);
+}
+
+void sample_random_on(Sample *sample, uint64_t seed, const sg_mesh *mesh) {
+    Random random = {seed};
+    *sample = (Sample){.plan.mesh = *mesh};
+    random_tensor(sample, &random);
+    random_move(sample, seed, random);
 }

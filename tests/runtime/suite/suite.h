@@ -2,7 +2,7 @@
 // they run on a machine that has a GPU and little else. All ranks call each one together.
 #pragma once
 
-#include "sample.h"
+#include "bundle.h"
 #include "shardgen/context.h"
 
 typedef struct Harness {
@@ -19,9 +19,24 @@ typedef struct Harness {
 
 // Each returns how many checks failed on this rank, after printing them.
 
-// Checks every element at several run-time sizes, and that no rank gets more than it lacks.
-int check_sample(const Harness *harness, const Sample *sample, int overlap);
+// How samples are run. All zeros is one after another, as they are.
+typedef struct Variant {
+    int overlap;
+    size_t scratch_limit;
+    bool is_plain; // the transport has `wait`, and neither `progress` nor `fork`
+    BundleOptions bundle;
+} Variant;
+
+// Checks every element at several run-time sizes, and that no rank gets more than it lacks. The
+// samples, which have one mesh, make one plan.
+int check_samples(const Harness *harness, const Sample *samples, int count, Variant variant);
 int check_random_samples(const Harness *harness, uint64_t first_seed, int count);
+
+// Hundreds of moves at once: in buckets, in rounds, and ended in another order on each rank.
+int check_bundles(const Harness *harness, uint64_t first_seed, int count);
+
+// A move ends although its peers are busy, or those of an older move are late. It needs `any`.
+int check_independence(const Harness *harness);
 
 // Sums that round come out with the same bits on every rank.
 int check_replicas(const Harness *harness);
@@ -53,11 +68,16 @@ void harness_copy(const Harness *harness, void *target, const void *source, size
 __attribute__((format(printf, 3, 4))) int report_failure(const char *file, int line,
                                                          const char *format, ...);
 
-// Passes everything on to another transport, and counts the bytes.
+// Passes everything on to another transport, and counts.
 typedef struct Meter {
     sg_transport transport;
     const sg_transport *inner;
-    int64_t sent, received;
+    int64_t sent, received;                // bytes
+    int64_t transfers, launches, messages; // of the last, those sent
+    int breaches;                          // of the rules in transport.h
 } Meter;
 
 void meter_init(Meter *meter, const sg_transport *inner);
+
+// Leaves it only what a transport must have, and the collectives if it offers them.
+void meter_make_plain(Meter *meter);
