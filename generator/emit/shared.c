@@ -59,6 +59,13 @@ static void write_parts(Text *text, const sg_placement *placement, int axis) {
     text_add(text, "};\n");
 }
 
+static void write_holders(Text *text, const int *holder, int axis) {
+    text_format(text, "static const int @it@_holders%d[] = {", axis);
+    for (; *holder >= 0; holder++)
+        text_format(text, "%d, ", *holder);
+    text_add(text, "-1};\n");
+}
+
 static void write_placement(Text *text, const sg_placement *placement, int axis) {
     text_format(text, "{%lld, %lld, %lld, ", (long long)placement->pieces,
                 (long long)placement->block, (long long)placement->copies);
@@ -68,7 +75,10 @@ static void write_placement(Text *text, const sg_placement *placement, int axis)
         text_add(text, "NULL");
     text_format(text, ", %d, SG", placement->dim);
     c_capitals(text, placement->reduction ? sg_reduction_name(placement->reduction) : "complete");
-    text_char(text, '}');
+    if (placement->holders)
+        text_format(text, ", @it@_holders%d}", axis);
+    else
+        text_add(text, ", NULL}");
 }
 
 static void describe_layout(const CObjects *shared, const void *object, Text *name, Text *text) {
@@ -77,9 +87,12 @@ static void describe_layout(const CObjects *shared, const void *object, Text *na
     const char *spelling = placements_text(shared->arena, mesh, layout);
     text_add(name, "layout");
     c_words(name, spelling);
-    for (int axis = 0; axis < mesh->axis_count; axis++)
+    for (int axis = 0; axis < mesh->axis_count; axis++) {
         if (layout[axis].parts)
             write_parts(text, &layout[axis], axis);
+        if (layout[axis].holders)
+            write_holders(text, layout[axis].holders, axis);
+    }
     text_add(text, "static const sg_placement @it@[] = {");
     for (int axis = 0; axis < mesh->axis_count || !axis; axis++) {
         text_add(text, axis ? ", " : "");

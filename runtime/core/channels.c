@@ -1,5 +1,6 @@
 // Sorts a plan's moves into channels, by the ranks that take part. Every rank finds the same ones
-// in the same order, since only the tables decide.
+// in the same order, since only the tables decide. A mesh of dp x tp x pp typically has one for dp,
+// one for tp, and one for each pair of stages that exchange anything.
 #include "move.h"
 
 static bool same_ranks(const MoveSpec *a, const MoveSpec *b) {
@@ -8,6 +9,10 @@ static bool same_ranks(const MoveSpec *a, const MoveSpec *b) {
         if ((ways > 1 || b->group.ways[axis] > 1) &&
             (ways != b->group.ways[axis] || a->group.stride[axis] != b->group.stride[axis]))
             return false;
+        bool has_holders = a->from[axis].holders || b->from[axis].holders;
+        for (int coord = 0; has_holders && coord < a->mesh->sizes[axis]; coord++)
+            if (sg_takes_part(a, axis, coord) != sg_takes_part(b, axis, coord))
+                return false;
     }
     return true;
 }
@@ -16,7 +21,7 @@ static bool same_ranks(const MoveSpec *a, const MoveSpec *b) {
 static Channel *channel_of(Communicator *comm, const MovePart *move, Pool *pool) {
     Channel *last = &comm->world;
     if (move->spec.group_size == 1 ||
-        (move->spec.group_size == comm->transport.size && !comm->addresses))
+        (move->peer_count == comm->transport.size && !comm->addresses))
         return last;
     for (; last->next; last = last->next)
         if (same_ranks(&last->next->move->spec, &move->spec))
@@ -48,7 +53,8 @@ const char *sg_channels_open(Communicator *comm) {
         while (first->key)
             first++;
         if (channel->needs_group)
-            problem = comm->transport.split(comm->transport.self, first->position,
+            problem = comm->transport.split(comm->transport.self,
+                                            move->is_left_out ? -1 : first->position,
                                             move->peers[move->own_index].key, &channel->group);
     }
     return problem;

@@ -26,6 +26,8 @@ uint64_t sg_form_hash(const Form *form) {
         hash = hash_longs(hash, fields, 5);
         for (int64_t i = 0; at->parts && i < at->pieces; i++)
             hash = hash_longs(hash, (int64_t[]){at->parts[i].size, at->parts[i].copies}, 2);
+        for (const int *holder = at->holders; holder && *holder >= 0; holder++)
+            hash = hash_word(hash, (uint64_t)*holder);
     }
     return hash;
 }

@@ -8,7 +8,7 @@ void sg_shard_init(sg_operand *shard, const sg_view *view, const sg_shape *shape
                    const sg_placement *layout, sg_dtype dtype) {
     *shard = (sg_operand){.dtype = dtype,
                           .dim_count = shape->dim_count,
-                          .numel = 1,
+                          .numel = sg_is_held(&view->plan->mesh, layout, view->coords),
                           .mesh = &view->plan->mesh,
                           .layout = layout,
                           .coords = view->coords};
@@ -23,7 +23,8 @@ void sg_shard_init(sg_operand *shard, const sg_view *view, const sg_shape *shape
 
 void sg_form_init(Form *form, const sg_view *view, const sg_shape *shape,
                   const sg_placement *layout, sg_dtype dtype) {
-    *form = (Form){.shape = shape, .capacity = sg_dtype_size(dtype)};
+    bool is_held = sg_is_held(&view->plan->mesh, layout, view->coords);
+    *form = (Form){.shape = shape, .capacity = is_held ? sg_dtype_size(dtype) : 0};
     sg_shard_init(&form->shard, view, shape, layout, dtype);
     form->first_summand = sg_is_first_summand(&form->shard);
     for (int dim = 0; dim < shape->dim_count; dim++) {

@@ -2,6 +2,7 @@
 #include "region.h"
 
 void sg_holding_init(Holding *holding, const sg_operand *shard, const int coords[SG_MAX_AXES]) {
+    holding->is_held = sg_is_held(shard->mesh, shard->layout, coords);
     holding->dim_count = shard->dim_count;
     holding->layout = shard->layout;
     holding->filtered_axes = 0;

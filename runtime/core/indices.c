@@ -72,6 +72,10 @@ void sg_indices_init(sg_indices *held, const sg_mesh *mesh, const sg_placement *
                      const int coords[SG_MAX_AXES], int dim, int64_t size) {
     held->cut_count = 0;
     for (int axis = 0; axis < mesh->axis_count; axis++) {
+        if (layout[axis].holders && !sg_is_held(mesh, layout, coords)) {
+            held->count = held->cut_count = 0;
+            return;
+        }
         if (!layout[axis].pieces || layout[axis].dim != dim)
             continue;
         sg_cut *cut = &held->cuts[held->cut_count++];

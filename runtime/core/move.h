@@ -64,6 +64,10 @@ typedef struct MovePart {
     const Form *from, *to;
     int peer_count, own_index; // this rank is one of the peers
     Peer *peers;
+    bool is_left_out; // of the group, and so its own only peer
+
+    // It needs no transfer. One that is empty on this rank still counts for a plain transport.
+    bool is_local;
     Contribution contribution; // the replica filters and the scale of any kind of move
     sg_reduction reduction;
     bool may_be_collective;
@@ -127,7 +131,6 @@ typedef struct MoveRequest {
 
 // Each of these that returns text returns NULL, or the transport's message.
 
-// Carries out a move that has no other rank in its group.
 void sg_task_run_locally(const MoveTask *task, const Communicator *comm);
 
 // Whether the transport does it as one collective, in one round and no scratch memory.

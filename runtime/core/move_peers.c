@@ -20,12 +20,23 @@ static int by_need(const void *left, const void *right) {
                               : a->position - b->position;
 }
 
+static bool is_in_group(const MoveSpec *spec, const int coords[SG_MAX_AXES]) {
+    for (int axis = 0; axis < spec->mesh->axis_count; axis++)
+        if (!sg_takes_part(spec, axis, coords[axis]))
+            return false;
+    return true;
+}
+
 // Peers with one need come together, so that what they are sent is packed once.
 static void list_peers(MovePart *move, const Communicator *comm) {
     const MoveSpec *spec = &move->spec;
+    const int *own = move->from->shard.coords;
+    move->is_left_out = !is_in_group(spec, own);
     for (int i = 0; i < spec->group_size; i++) {
         int coords[SG_MAX_AXES];
-        sg_group_member(&spec->group, move->from->shard.coords, i, coords);
+        sg_group_member(&spec->group, own, i, coords);
+        if (move->is_left_out ? i != sg_group_index(&spec->group, own) : !is_in_group(spec, coords))
+            continue;
         int position = sg_mesh_position(spec->mesh, coords), key = move->peer_count++;
         move->peers[key] = (Peer){comm->addresses ? comm->addresses[position] : position, position,
                                   key, need_of(spec, coords)};
@@ -81,6 +92,10 @@ MovePart *sg_move_new(Pool *pool, const Communicator *comm, const sg_collective 
         return NULL;
     move->contribution = contribution_of(move);
     list_peers(move, comm);
+    bool is_absent = !sg_is_held(spec.mesh, spec.from, from->shard.coords) &&
+                     !sg_is_held(spec.mesh, spec.to, to->shard.coords);
+    move->is_local =
+        spec.group_size == 1 || (is_absent && (comm->transport.progress || comm->transport.fork));
     sg_move_bind(move, comm);
 
     bool may_be_in_place = spec.kind == SG_ALL_REDUCE && !comm->transport.reduces_in_place;

@@ -30,12 +30,30 @@ void sg_move_overlap(const MovePart *move, int index, Way way, Overlap *overlap)
     sg_region_init(&overlap->region, &overlap->from, &overlap->to);
 }
 
+// Along an axis with `On`, a rank is served by the holder at its own coordinate, or else by each
+// holder in turn.
+static bool serves(const MoveSpec *spec, const int *sender, const int *receiver) {
+    for (int axis = 0; axis < spec->mesh->axis_count; axis++) {
+        const int *holders = spec->from[axis].holders;
+        if (!holders)
+            continue;
+        int count = 1, index = sg_holder_index(&spec->from[axis], receiver[axis]);
+        while (holders[count] >= 0)
+            count++;
+        index = index < 0 ? sg_holder_index(&spec->to[axis], receiver[axis]) % count : index;
+        if (index < 0 || holders[index] != sender[axis])
+            return false;
+    }
+    return true;
+}
+
 // Replicas each send a near-equal part of the region, to all but each other.
 static sg_range elements_sent(const MovePart *move, const Overlap *overlap, int64_t need) {
     const sg_group *spread = &move->spec.spread;
     int replicas = sg_group_size(spread), replica[SG_MAX_AXES];
     sg_group_member(spread, overlap->sender, sg_group_index(spread, overlap->receiver), replica);
-    if (memcmp(replica, overlap->receiver, sizeof replica) == 0)
+    if (memcmp(replica, overlap->receiver, sizeof replica) == 0 ||
+        !serves(&move->spec, overlap->sender, overlap->receiver))
         return (sg_range){0, 0};
     // Turning the parts with the need spreads the longer ones too.
     int64_t part = (sg_group_index(spread, overlap->sender) + need) % replicas;

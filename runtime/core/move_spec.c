@@ -57,15 +57,27 @@ static bool needs_differ(const MoveSpec *spec, int axis) {
     return size % shards || sg_largest_count(spec->mesh, spec->to, dim, size) != size / shards;
 }
 
+// Whether the tensor goes to a coordinate that its `On` left out.
+static bool adds_holders(const MoveSpec *spec, int axis) {
+    for (int coord = 0; coord < spec->mesh->sizes[axis]; coord++)
+        if (sg_holder_index(&spec->to[axis], coord) >= 0 &&
+            sg_holder_index(&spec->from[axis], coord) < 0)
+            return true;
+    return false;
+}
+
 // Each element that a rank lacks has one sender: of those that hold it, the one that has the same
 // copy as the receiver, unless the replicas share the work.
 static void find_exchange_group(MoveSpec *spec) {
     for (int axis = 0; axis < spec->mesh->axis_count; axis++) {
         const sg_placement *from = &spec->from[axis];
         int size = spec->mesh->sizes[axis], sharers = sg_sharers(from, size);
-        if (from->pieces && first_difference(spec, from->dim) > axis)
+        if (from->holders ? !adds_holders(spec, axis)
+                          : from->pieces && first_difference(spec, from->dim) > axis)
             continue;
-        if (!sharers) {
+        if (from->holders) {
+            sharers = 1;
+        } else if (!sharers) {
             spec->filtered_axes |= 1U << axis;
         } else if (!from->reduction && sharers > 1 && needs_differ(spec, axis)) {
             spec->spread.ways[axis] = sharers;
@@ -85,6 +97,11 @@ MoveSpec sg_move_spec(const sg_mesh *mesh, const sg_collective *row, const sg_sh
         spec.group = row->group;
     spec.group_size = sg_group_size(&spec.group);
     return spec;
+}
+
+bool sg_takes_part(const MoveSpec *spec, int axis, int coord) {
+    return spec->group.ways[axis] <= 1 || sg_holder_index(&spec->from[axis], coord) >= 0 ||
+           sg_holder_index(&spec->to[axis], coord) >= 0;
 }
 
 int sg_equal_needs(const MoveSpec *spec, int axis) {

@@ -22,6 +22,10 @@ static inline bool move_reduces(const MoveSpec *spec) {
     return spec->kind == SG_REDUCE_SCATTER || spec->kind == SG_ALL_REDUCE;
 }
 
+// False where a move from one `On` to another passes by a coordinate, which is then not in its
+// group.
+bool sg_takes_part(const MoveSpec *spec, int axis, int coord);
+
 // How many neighbours along the axis need the same elements; 0 when their needs only overlap.
 int sg_equal_needs(const MoveSpec *spec, int axis);
 

@@ -135,7 +135,7 @@ static void start_bucket(sg_context *context, int last) {
     int first = last + 1;
     bool is_local = true;
     do
-        is_local &= context->actions[--first].move->spec.group_size == 1;
+        is_local &= context->actions[--first].move->is_local;
     while (context->plan->steps[first].joins);
     if (!is_local)
         launch(context, first, last);

@@ -66,7 +66,9 @@ static void become_partial(Contribution *contribution, const sg_placement *from,
     sg_reduction reduction = to->layout[axis].reduction;
     if (reduction != SG_SUM && reduction != SG_PROD && reduction != SG_AVG)
         return;
-    if (!before)
+    if (from->holders)
+        contribution->keeps &= to->coords[axis] == from->holders[0];
+    else if (!before)
         contribution->from_filter |= 1U << axis;
     else if (!after && !from->pieces)
         contribution->to_filter |= 1U << axis;

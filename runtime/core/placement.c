@@ -13,6 +13,20 @@ int sg_sharers(const sg_placement *placement, int axis_size) {
     return (int)placement->parts[0].copies;
 }
 
+int sg_holder_index(const sg_placement *placement, int coord) {
+    for (int i = 0; placement->holders && placement->holders[i] >= 0; i++)
+        if (placement->holders[i] == coord)
+            return i;
+    return placement->holders ? -1 : coord;
+}
+
+bool sg_is_held(const sg_mesh *mesh, const sg_placement *layout, const int coords[SG_MAX_AXES]) {
+    for (int axis = 0; axis < mesh->axis_count; axis++)
+        if (layout[axis].holders && sg_holder_index(&layout[axis], coords[axis]) < 0)
+            return false;
+    return true;
+}
+
 int64_t sg_bound_dim(const sg_plan *plan, const sg_shape *shape, int dim, const int64_t *sizes) {
     const sg_size *size = shape->varies[dim];
     return size && sizes ? shape->dims[dim] / size->max * sizes[size - plan->sizes]

@@ -6,6 +6,9 @@
 // The neighbours along an axis that hold the same indices; 0 when that differs between parts.
 int sg_sharers(const sg_placement *placement, int axis_size);
 
+// Where a coordinate is among those of an `On`, or -1. Any other placement has them all, in order.
+int sg_holder_index(const sg_placement *placement, int coord);
+
 // The size of a dimension under `sizes`, which is as in sg_view.
 int64_t sg_bound_dim(const sg_plan *plan, const sg_shape *shape, int dim, const int64_t *sizes);
 

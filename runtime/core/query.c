@@ -81,8 +81,11 @@ bool sg_owns_shard(const sg_view *view, int tensor) {
         return false;
     const sg_placement *layout = view->plan->tensors[tensor].layout;
     for (int axis = 0; axis < mesh->axis_count; axis++)
-        if (!layout[axis].reduction &&
-            view->coords[axis] % identical_neighbours(&layout[axis], mesh->sizes[axis]))
+        if (layout[axis].holders
+                ? view->coords[axis] != layout[axis].holders[0]
+                : !layout[axis].reduction &&
+                      view->coords[axis] % identical_neighbours(&layout[axis], mesh->sizes[axis]) !=
+                          0)
             return false;
     return true;
 }

@@ -25,7 +25,7 @@ static void add_extent(sg_range *ends, int64_t size, int64_t first, int64_t last
 
 void sg_region_init(Region *region, const Holding *from, const Holding *to) {
     sg_range source = {0}, target = {0};
-    *region = (Region){.from = from, .to = to, .numel = 1};
+    *region = (Region){.from = from, .to = to, .numel = from->is_held && to->is_held};
     for (int dim = 0; dim < from->dim_count && region->numel; dim++) {
         Walk walk;
         sg_walk_init(&walk, region, dim, DIRECT, (sg_range){0, INT64_MAX});

@@ -6,6 +6,7 @@
 
 // The indices that one rank holds.
 typedef struct Holding {
+    bool is_held; // false where `On` leaves it out
     int dim_count;
     sg_indices dims[SG_MAX_DIMS];
     const sg_placement *layout;

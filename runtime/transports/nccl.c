@@ -22,7 +22,7 @@ enum {
 };
 
 typedef struct Group {
-    ncclComm_t comm; // NULL once closed
+    ncclComm_t comm; // NULL once closed, and on a rank that the group leaves out
     cudaStream_t stream;
     pthread_t closer;
     bool is_closing;
@@ -110,7 +110,8 @@ static Group *open_group(Nccl *nccl, ncclComm_t parent, int color, int key) {
     nccl_ok(nccl, ncclCommSplit(parent, color, key, &group->comm, NULL));
     cuda_ok(nccl, cudaStreamCreateWithFlags(&group->stream, cudaStreamNonBlocking));
     // NCCL's own thread writes it, if the parent is non-blocking.
-    while ((is_in_progress(nccl, parent) || !__atomic_load_n(&group->comm, __ATOMIC_ACQUIRE)) &&
+    while ((is_in_progress(nccl, parent) ||
+            (color != NCCL_SPLIT_NOCOLOR && !__atomic_load_n(&group->comm, __ATOMIC_ACQUIRE))) &&
            !nccl->problem)
         ;
     return await_calls(nccl) ? group : NULL;

@@ -61,7 +61,7 @@ static void store_part(const char *name, const sg_shape *whole, int dim, int64_t
 static sg_placement random_placement(Random *random, const sg_shape *shape, int axis, int ways) {
     sg_placement split = {
         .pieces = 1, .block = 1, .copies = 1, .dim = random_between(random, 0, 2)};
-    switch (random_between(random, 0, 5)) {
+    switch (random_between(random, 0, 6)) {
     case 0:
         return (sg_placement){.reduction = random_between(random, 0, 1) ? SG_SUM : SG_COMPLETE};
     case 1:
@@ -81,6 +81,10 @@ static sg_placement random_placement(Random *random, const sg_shape *shape, int 
             split.pieces = 2;
         }
         break;
+    case 5: {
+        int holders[] = {random_between(random, 0, ways - 1), -1};
+        return (sg_placement){.holders = arena_copy(arena, holders, sizeof holders)};
+    }
     default:
         break;
     }

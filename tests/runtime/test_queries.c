@@ -20,6 +20,8 @@ static void count_up(Counted *counted, int seed, sg_reduction reduction) {
     sample->dtype = SG_I64;
     sample_layout(sample, &random, SG_COMPLETE, sample->layouts[0]);
     sample->layouts[0][0].reduction = reduction;
+    if (seed % 2)
+        sample_place(sample, &random, sample->layouts[0]);
     sample_finish(sample);
     counted->numel = 1;
     for (int dim = 0; dim < sample->shape.dim_count; dim++)
@@ -155,4 +157,27 @@ Test(queries, refuse_what_does_not_fit) {
     cr_assert_eq(sg_extract(&view, 0, whole, 80, shard, 31, &error), SG_ERROR_BUFFER);
     cr_assert_str_eq(error.message, "`w` needs 32 bytes on rank 15, but its buffer has 31");
     cr_assert_eq(sg_insert(&view, 1, shard, 80, whole, 80, &error), SG_ERROR_USAGE);
+}
+
+static const sg_shape scalar = {0};
+static const int ends[] = {1, 99, -1};
+static const sg_placement on_ends[] = {{.pieces = 1, .block = 1, .copies = 1}, {.holders = ends}};
+static const sg_placement on_last[] = {{0}, {.holders = ends + 1}};
+static const sg_tensor placed[] = {{"w", SG_PARAM, SG_F32, &matrix, on_ends, NULL},
+                                   {"loss", SG_INPUT, SG_F32, &scalar, on_last, NULL}};
+
+Test(queries, a_rank_that_on_leaves_out_has_nothing) {
+    sg_plan staged = {
+        .mesh = {2, {2, 100}, {"dp", "pp"}, NULL}, .tensors = placed, .tensor_count = 2};
+    for (int rank = 0; rank < 200; rank++) {
+        sg_view view;
+        int64_t shape[2];
+        sg_view_init(&view, &staged, rank);
+        int64_t rows = rank % 100 != 1 && rank % 100 != 99 ? 0 : rank < 100 ? 3 : 2;
+        cr_assert_eq(sg_local_shape(&view, 0, shape), rows * 4);
+        cr_assert(shape[0] == rows && shape[1] == (rows ? 4 : 0));
+        cr_assert_eq(sg_owns_shard(&view, 0), rank % 100 == 1);
+        cr_assert_eq(sg_local_bytes(&view, 1), rank % 100 == 99 ? 4 : 0);
+        cr_assert_eq(sg_owns_shard(&view, 1), rank == 99);
+    }
 }

@@ -6,6 +6,7 @@
 
 #include <criterion/criterion.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum { MIB = 1 << 20 };
 
@@ -103,6 +104,45 @@ Test(scratch, the_count_is_exact_for_plain_collectives) {
                     cases[i].to);
         cr_assert_eq(bound_of(&sample), (size_t)cases[i].mib * MIB, "case %zu", i);
         cr_assert_eq(most_needed(&sample, 0), (size_t)cases[i].mib * MIB, "case %zu", i);
+    }
+}
+
+static int count_transfers(const sg_transport *transport, void *sample) {
+    Meter meter;
+    meter_init(&meter, transport);
+    meter.transport.scratch_limit = 1;
+    sg_context *context =
+        sg_create(&((Sample *)sample)->plan, &(sg_options){.transport = &meter.transport}, NULL);
+    int stage = sg_view_of(context)->coords[0];
+    size_t bytes = sg_local_bytes(sg_view_of(context), SAMPLE_OUTPUT);
+    bool is_right = !sg_allocate(context) && !sg_run(context) && meter.transfers == (stage != 1) &&
+                    meter.messages == (stage == 2) && meter.received == (int64_t)bytes &&
+                    (sg_arena_bytes(context) != 0) == (stage == 0);
+    sg_destroy(context);
+    return !is_right;
+}
+
+Test(scratch, a_move_between_stages_is_one_message_and_needs_none) {
+    for (int seed = 0; seed < 300; seed++) {
+        Random random = {(uint64_t)seed};
+        Sample sample = {.plan.mesh = {3, {3, 2, 2}, {"pp", "a", "b"}, NULL},
+                         .dtype = SG_F32,
+                         .shape = {2, {40, 48}, {0}}};
+        sg_placement to[SG_MAX_AXES];
+        sample.plan.mesh.sizes[0] = 1;
+        sample_layout(&sample, &random, seed % 2 ? SG_SUM : SG_COMPLETE, to);
+        sample.plan.mesh.sizes[0] = 3;
+        to[0] = (sg_placement){.holders = (const int[]){0, -1}};
+        memcpy(sample.layouts[0], to, sizeof to);
+        sample.layouts[0][0].holders = (const int[]){2, -1};
+        sample_add(&sample, SG_EXCHANGE, (sg_group){0}, to);
+        sample_finish(&sample);
+        cr_assert_eq(bound_of(&sample), 0, "seed %d", seed);
+        bool is_plain = true;
+        for (int axis = 1; axis < 3; axis++)
+            is_plain &= to[axis].pieces <= 1 && !to[axis].reduction;
+        if (is_plain)
+            cr_assert_eq(sg_threads_run(12, count_transfers, &sample), 0, "seed %d", seed);
     }
 }
 

@@ -19,6 +19,8 @@ static void dump_layout(Text *out, const sg_plan *plan, const sg_placement *layo
         NUMBERS(out, at->pieces, at->block, at->copies, at->dim, at->reduction);
         for (int64_t i = 0; at->parts && i < at->pieces; i++)
             NUMBERS(out, at->parts[i].size, at->parts[i].copies);
+        for (const int *holder = at->holders; holder && *holder >= 0; holder++)
+            NUMBERS(out, *holder);
     }
 }
 

@@ -1,3 +1,4 @@
+#include "emit/shared.h"
 #include "tables/fixture.h"
 
 Test(source, compiles_without_warnings_in_every_language) {
@@ -11,6 +12,28 @@ Test(source, compiles_without_warnings_in_every_language) {
             scratch_succeed(&scratch, "%s %s -c out/varied.c out/least.c", compilers[i],
                             STRICT_FLAGS);
     cr_assert_not_null(scratch_read(&scratch, "varied.o"));
+    scratch_free(&scratch);
+}
+
+Test(source, a_layout_lists_the_holders_of_an_on) {
+    const sg_placement layouts[2][2] = {{{0}, {.holders = (const int[]){0, 99, -1}}},
+                                        {{0}, {.holders = (const int[]){1, -1}}}};
+    Scratch scratch = scratch_new();
+    sg_plan plan = {.mesh = {2, {2, 100}, {"dp", "pp"}, NULL}};
+    CObjects objects = {.arena = scratch.arena, .plan = &plan};
+    const char *ends = shared_layout(&objects, layouts[0]),
+               *one = shared_layout(&objects, layouts[1]);
+    Text text = {.arena = scratch.arena};
+    text_add(&text, "#include <shardgen/plan.h>\n#include <stdio.h>\n");
+    shared_write(&text, &objects);
+    text_format(
+        &text,
+        "int main(void) { const int *a = %s[1].holders, *b = %s[1].holders;"
+        "printf(\"%%d %%d %%d %%d %%d %%d\", !%s[0].holders, a[0], a[1], a[2], b[0], b[1]); }\n",
+        ends, one, ends);
+    scratch_write(&scratch, "main.c", text.at);
+    cr_assert_str_eq(scratch_succeed(&scratch, "cc %s main.c && ./a.out", STRICT_FLAGS),
+                     "1 0 99 -1 1 -1");
     scratch_free(&scratch);
 }
 

@@ -69,7 +69,15 @@ typedef struct sg_placement {
     const sg_part *parts;   // NULL: the pieces are cut as torch.chunk cuts them
     int dim;                // the dimension split
     sg_reduction reduction; // pending along the axis or, with a split, among the copies
+
+    // `On`: only the ranks at these coordinates hold anything. They increase, and end with -1. The
+    // other members are then 0.
+    const int *holders;
 } sg_placement;
+
+// False on a rank that an `On` leaves out. It has no elements, even of a scalar, and no indices in
+// any dimension. `layout` has one placement per mesh axis.
+bool sg_is_held(const sg_mesh *mesh, const sg_placement *layout, const int coords[SG_MAX_AXES]);
 
 // The ranks that differ only in (coords[axis] / stride[axis]) % ways[axis], for every axis.
 // An axis that takes no part has ways 0 or 1.

@@ -85,7 +85,8 @@ typedef enum sg_move_kind {
     SG_EXCHANGE,
 } sg_move_kind;
 
-// It goes from the layout of the buffer that it reads to that of the one it writes.
+// It goes from the layout of the buffer that it reads to that of the one it writes. An `On` is
+// reached by a slice, a reduce-scatter or an exchange, and left by a fill or an exchange.
 typedef struct sg_collective {
     sg_move_kind kind;
     sg_group group;

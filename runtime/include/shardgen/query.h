@@ -30,7 +30,8 @@ int sg_find_size(const sg_plan *plan, const char *name);
 // The rank's shard, with `data` NULL. It points into `view`. sg_operand_indices() gives its ranges.
 sg_operand sg_shard(const sg_view *view, int tensor);
 
-// Writes one size per dimension, and returns their product.
+// Writes one size per dimension, and returns the elements: their product, or 0 where `On` leaves
+// the rank out.
 int64_t sg_local_shape(const sg_view *view, int tensor, int64_t *shape);
 size_t sg_local_bytes(const sg_view *view, int tensor);
 

@@ -76,7 +76,8 @@ typedef struct sg_transport {
     bool (*offers)(void *self, const sg_transfer *transfer);
 
     // With `offers` or `fork`: all ranks call `split` together at set-up, as they would
-    // MPI_Comm_split(). The transport owns the group; `key` is this rank's index in it.
+    // MPI_Comm_split(). The transport owns the group; `key` is this rank's index in it. With
+    // `fork`, a `color` of -1 leaves this rank out.
     const char *(*split)(void *self, int color, int key, void **group);
     void (*release)(void *self, void *group);
 
@@ -105,7 +106,8 @@ typedef struct sg_transport {
     const char *(*join)(void *self, int event);
 
     bool reduces_in_place; // an all-reduce that it offers may have its source as its target
-    size_t scratch_limit;  // of a round, up to SG_MAX_SCRATCH, and alike on all ranks; 0: the default
+    size_t
+        scratch_limit; // of a round, up to SG_MAX_SCRATCH, and alike on all ranks; 0: the default
 } sg_transport;
 
 #ifdef __cplusplus

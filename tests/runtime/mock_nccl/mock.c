@@ -70,10 +70,13 @@ ncclResult_t ncclCommUserRank(ncclComm_t comm, int *rank) {
 ncclResult_t ncclCommSplit(ncclComm_t comm, int color, int key, ncclComm_t *newcomm,
                            ncclConfig_t *config) {
     queue();
-    comm->child = malloc(sizeof *comm->child);
-    *comm->child = (struct ncclComm){.is_non_blocking = comm->is_non_blocking};
-    MPI_Comm_split(comm->mpi, color, key, &comm->child->mpi);
-    mock.open_count++;
+    MPI_Comm mpi;
+    MPI_Comm_split(comm->mpi, color == NCCL_SPLIT_NOCOLOR ? MPI_UNDEFINED : color, key, &mpi);
+    comm->child = mpi == MPI_COMM_NULL ? NULL : malloc(sizeof *comm->child);
+    if (comm->child) {
+        *comm->child = (struct ncclComm){mpi, .is_non_blocking = comm->is_non_blocking};
+        mock.open_count++;
+    }
     *newcomm = comm->is_non_blocking ? NULL : comm->child;
     comm->child_goes_to = comm->is_non_blocking ? newcomm : NULL;
     return finish_call(comm);

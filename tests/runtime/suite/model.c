@@ -42,6 +42,12 @@ Held model_indices(const sg_mesh *mesh, const sg_placement *layout, const int *c
 Held model_elements(const sg_mesh *mesh, const sg_placement *layout, const int *coords,
                     const int64_t *dims, int dim_count) {
     Held outer = {must_allocate(1, sizeof(int64_t)), 1};
+    for (int axis = 0; axis < mesh->axis_count; axis++) {
+        const int *holder = layout[axis].holders;
+        while (holder && *holder >= 0 && *holder != coords[axis])
+            holder++;
+        outer.count *= !holder || *holder >= 0;
+    }
     for (int dim = 0; dim < dim_count; dim++) {
         Held along = model_indices(mesh, layout, coords, dim, dims[dim]);
         Held both = {must_allocate(outer.count * along.count, sizeof(int64_t)), 0};

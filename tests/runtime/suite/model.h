@@ -3,7 +3,7 @@
 
 #include "shardgen/plan.h"
 
-// The global indices that a rank holds of one dimension. Free `at`.
+// The global indices that a rank holds of one dimension, but for any `On`. Free `at`.
 typedef struct Held {
     int64_t *at, count;
 } Held;

@@ -63,7 +63,9 @@ static void print_layout(const sg_mesh *mesh, const sg_placement *layout) {
                     (int)at->block, (int)at->copies);
         for (int64_t i = 0; at->parts && i < at->pieces; i++)
             fprintf(stderr, "/%dx%d", (int)at->parts[i].size, (int)at->parts[i].copies);
-        if (at->reduction || !at->pieces)
+        for (const int *holder = at->holders; holder && *holder >= 0; holder++)
+            fprintf(stderr, holder == at->holders ? " On:%d" : ",%d", *holder);
+        if (at->reduction || (!at->pieces && !at->holders))
             fprintf(stderr, "%s%s",
                     at->pieces      ? "+"
                     : at->reduction ? " "

@@ -19,6 +19,7 @@ typedef struct Sample {
 
     sg_part parts[64];
     int part_count;
+    int holders[64], holder_count;
     sg_tensor tensors[2];
     sg_copy copies[MOST_MOVES];
     sg_step steps[MOST_MOVES];
@@ -33,6 +34,9 @@ sg_reduction sample_reduction(const Sample *sample, Random *random);
 
 // Any placements, some of them partial unless `reduction` is SG_COMPLETE.
 void sample_layout(Sample *sample, Random *random, sg_reduction reduction, sg_placement *layout);
+
+// Turns some of a layout's `R`s into `On`s.
+void sample_place(Sample *sample, Random *random, sg_placement *layout);
 
 // Appends a move, from the last layout.
 void sample_add(Sample *sample, sg_move_kind kind, sg_group group, const sg_placement *to);

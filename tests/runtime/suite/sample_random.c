@@ -128,6 +128,32 @@ void sample_layout(Sample *sample, Random *random, sg_reduction reduction, sg_pl
     }
 }
 
+// At up to three of the coordinates at which `within` has the tensor.
+static sg_placement random_on(Sample *sample, Random *random, int axis,
+                              const sg_placement *within) {
+    int *holders = &sample->holders[sample->holder_count], count = 0, choices = 0;
+    while (within->holders ? within->holders[choices] >= 0
+                           : choices < sample->plan.mesh.sizes[axis])
+        choices++;
+    int wanted = one_in(random, 2) ? 1 : random_between(random, 1, choices < 3 ? choices : 3);
+    for (int i = 0; count < wanted; i++)
+        if (random_between(random, 1, choices - i) <= wanted - count)
+            holders[count++] = within->holders ? within->holders[i] : i;
+    holders[count] = -1;
+    sample->holder_count += count + 1;
+    return (sg_placement){.holders = holders};
+}
+
+static bool is_whole(const sg_placement *placement) {
+    return !placement->pieces && !placement->reduction;
+}
+
+void sample_place(Sample *sample, Random *random, sg_placement *layout) {
+    for (int axis = 0; axis < sample->plan.mesh.axis_count; axis++)
+        if (is_whole(&layout[axis]) && one_in(random, 2))
+            layout[axis] = random_on(sample, random, axis, &layout[axis]);
+}
+
 static bool is_cut_later(const Sample *sample, const sg_placement *layout, int axis, int dim) {
     while (++axis < sample->plan.mesh.axis_count)
         if (layout[axis].pieces && layout[axis].dim == dim)
@@ -144,8 +170,8 @@ static sg_group refine(Sample *sample, Random *random, const sg_placement *coars
     for (int axis = 0; sample->shape.dim_count && axis < sample->plan.mesh.axis_count; axis++) {
         int dim = only_dim < 0 ? random_between(random, 0, sample->shape.dim_count - 1) : only_dim;
         sg_reduction reduction = coarse[axis].reduction;
-        if (coarse[axis].pieces || (reduction != SG_COMPLETE) != partial_axes ||
-            is_cut_later(sample, coarse, axis, dim))
+        if (coarse[axis].pieces || coarse[axis].holders ||
+            (reduction != SG_COMPLETE) != partial_axes || is_cut_later(sample, coarse, axis, dim))
             continue;
         random_cut(sample, random, fine, axis, dim, copies);
         fine[axis].reduction = fine[axis].copies > 1 ? reduction : SG_COMPLETE;
@@ -155,11 +181,11 @@ static sg_group refine(Sample *sample, Random *random, const sg_placement *coars
     return group;
 }
 
-static void random_exchange(Sample *sample, Random *random) {
+static void random_exchange(Sample *sample, Random *random, bool has_on) {
     const sg_placement *from = sample->layouts[0];
     sg_placement to[SG_MAX_AXES] = {0};
     for (int axis = 0; axis < sample->plan.mesh.axis_count; axis++) {
-        bool splits = from[axis].reduction ? from[axis].pieces : !one_in(random, 4);
+        bool splits = from[axis].reduction ? from[axis].pieces : !one_in(random, has_on ? 2 : 4);
         if (sample->shape.dim_count && splits)
             random_cut(sample, random, to, axis,
                        random_between(random, 0, sample->shape.dim_count - 1), ANY_COPIES);
@@ -170,11 +196,13 @@ static void random_exchange(Sample *sample, Random *random) {
                                       .dim = to[axis].dim,
                                       .reduction = from[axis].reduction};
     }
+    if (has_on)
+        sample_place(sample, random, to);
     sample_add(sample, SG_EXCHANGE, (sg_group){0}, to);
 }
 
-// Partial axes start replicated, split, or partial in another way.
-static void random_fill(Sample *sample, Random *random, const sg_placement *to) {
+// Partial axes start replicated, split, on some ranks, or partial in another way.
+static void random_fill(Sample *sample, Random *random, const sg_placement *to, bool has_on) {
     sg_placement *from = sample->layouts[0];
     if (one_in(random, 2))
         refine(sample, random, to, from, true, ANY_COPIES, -1);
@@ -185,6 +213,8 @@ static void random_fill(Sample *sample, Random *random, const sg_placement *to) 
             *reduction = SG_COMPLETE;
         else if (is_float && !from[axis].pieces && *reduction && *reduction <= SG_AVG)
             *reduction = *reduction == SG_SUM ? SG_AVG : SG_SUM;
+        if (has_on && to[axis].reduction && is_whole(&from[axis]))
+            from[axis] = random_on(sample, random, axis, &from[axis]);
     }
     sample_add(sample, SG_FILL, (sg_group){0}, to);
 }
@@ -195,6 +225,22 @@ static void random_all_to_all(Sample *sample, Random *random, const sg_placement
     sg_group other = refine(sample, random, coarse, to, false, NO_COPIES, 1);
     bool is_closed = memcmp(&group, &other, sizeof group) == 0;
     sample_add(sample, is_closed ? SG_ALL_TO_ALL : SG_EXCHANGE, group, to);
+}
+
+// A reduction whose result only some ranks keep.
+static void random_reduce_to(Sample *sample, Random *random) {
+    const sg_placement *from = sample->layouts[0];
+    sg_placement to[SG_MAX_AXES];
+    sg_group group = {0};
+    memcpy(to, from, sizeof to);
+    for (int axis = 0; axis < sample->plan.mesh.axis_count; axis++) {
+        if (!from[axis].reduction || from[axis].pieces)
+            continue;
+        to[axis] = random_on(sample, random, axis, &from[axis]);
+        group.ways[axis] = sample->plan.mesh.sizes[axis];
+        group.stride[axis] = 1;
+    }
+    sample_add(sample, SG_REDUCE_SCATTER, group, to);
 }
 
 static void random_move(Sample *sample, uint64_t seed, Random random) {
@@ -209,10 +255,20 @@ static void random_move(Sample *sample, uint64_t seed, Random random) {
     int axis = sample->plan.mesh.axis_count;
     while (kind != SG_EXCHANGE && axis > 0 && !one_in(&random, 3))
         coarse[--axis] = PARTIAL(reduces ? mixed(&random, reduction) : SG_COMPLETE);
+    bool has_on = one_in(&random, 3);
+    if (has_on && reduces && one_in(&random, 2))
+        coarse[sample->plan.mesh.axis_count - 1] = PARTIAL(SG_COMPLETE);
+    if (has_on)
+        sample_place(sample, &random, coarse);
     memcpy(sample->layouts[0], coarse, sizeof coarse);
 
     if (kind == SG_FILL) {
-        random_fill(sample, &random, coarse);
+        random_fill(sample, &random, coarse, has_on);
+    } else if (has_on && reduces && one_in(&random, 3)) {
+        random_reduce_to(sample, &random);
+    } else if (has_on && kind == SG_SLICE && one_in(&random, 2)) {
+        sample_place(sample, &random, coarse);
+        sample_add(sample, kind, (sg_group){0}, coarse);
     } else if (kind == SG_SLICE || kind == SG_REDUCE_SCATTER) {
         sample_add(sample, kind, refine(sample, &random, coarse, fine, reduces, EQUAL_COPIES, -1),
                    fine);
@@ -223,7 +279,7 @@ static void random_move(Sample *sample, uint64_t seed, Random random) {
     } else if (kind == SG_ALL_TO_ALL && sample->shape.dim_count > 1) {
         random_all_to_all(sample, &random, coarse);
     } else if (kind != SG_ALL_REDUCE) {
-        random_exchange(sample, &random);
+        random_exchange(sample, &random, has_on);
     }
     sample_finish(sample);
 }
