@@ -1,5 +1,7 @@
 #include "solve/problem.h"
 
+#include "solve/sets.h"
+
 static int state_of(const Coupling *coupling, int terminal, const int *labels) {
     const Terminal *end = &coupling->terminals[terminal];
     return end->states[labels[end->variable]];
@@ -39,27 +41,13 @@ Cost problem_cost(const Problem *problem, const int *labels) {
     return total;
 }
 
-// Union-find, in which a root is the lowest variable of its set.
-static int root_of(int *parents, int v) {
-    while (parents[v] != v)
-        v = parents[v] = parents[parents[v]];
-    return v;
-}
-
 // Joins the variables whose states at a coupling change. Returns one of them, or -1.
 static int join_changed(int *parents, const Coupling *coupling, const int *before,
                         const int *after) {
     int first = -1;
-    for (int t = 0; t <= coupling->sink_count; t++) {
-        if (state_of(coupling, t, before) == state_of(coupling, t, after))
-            continue;
-        int root = root_of(parents, coupling->terminals[t].variable);
-        if (first > root)
-            parents[first] = root;
-        else if (first >= 0)
-            parents[root] = first;
-        first = first < 0 || first > root ? root : first;
-    }
+    for (int t = 0; t <= coupling->sink_count; t++)
+        if (state_of(coupling, t, before) != state_of(coupling, t, after))
+            first = sets_join(parents, first, coupling->terminals[t].variable);
     return first;
 }
 
@@ -79,7 +67,7 @@ Components problem_components(Arena *arena, const Problem *problem, const int *b
         if (before[v] == after[v])
             component_of[v] = -1;
         else
-            component_of[v] = parents[v] == v ? found.count++ : component_of[root_of(parents, v)];
+            component_of[v] = parents[v] == v ? found.count++ : component_of[set_root(parents, v)];
 
     found.before = NEW_ARRAY(arena, Cost, found.count);
     found.after = NEW_ARRAY(arena, Cost, found.count);

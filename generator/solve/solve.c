@@ -10,10 +10,10 @@
 // optimum. Most sharding problems need no branch at all.
 #include "solve/solve.h"
 
+#include "solve/pendants.h"
 #include "solve/trws.h"
 
 #include <math.h>
-#include <string.h>
 
 enum { SWEEPS_PER_DECODING = 4 };
 
@@ -21,26 +21,27 @@ typedef struct Solver {
     const Problem *problem;
     Effort effort;
     Trws *trws;
-    Solution best;
+    int *best;
+    Cost best_cost;
     int *decoded;
     double *before_decoding; // the messages
 } Solver;
 
 // The second term allows for rounding, where there are violations.
 static double tolerance(const Solver *solver) {
-    return solver->effort.tolerance * solver->best.cost.value +
-           1e-13 * trws_scalar(solver->trws, solver->best.cost);
+    return solver->effort.tolerance * solver->best_cost.value +
+           1e-13 * trws_scalar(solver->trws, solver->best_cost);
 }
 
 static double gap_above(const Solver *solver, double bound) {
-    return trws_scalar(solver->trws, solver->best.cost) - bound;
+    return trws_scalar(solver->trws, solver->best_cost) - bound;
 }
 
 static void decode(Solver *solver) {
     trws_save(solver->trws, solver->before_decoding);
     trws_decode(solver->trws, solver->decoded);
-    problem_fuse(solver->problem, solver->best.labels, solver->decoded);
-    solver->best.cost = problem_cost(solver->problem, solver->best.labels);
+    problem_fuse(solver->problem, solver->best, solver->decoded);
+    solver->best_cost = problem_cost(solver->problem, solver->best);
 }
 
 // The variable whose best labels are closest to a tie, favouring those with many couplings; or -1
@@ -107,15 +108,21 @@ static double explore(Solver *solver, double bound, int64_t work_limit, bool is_
 
 Solution solve(Arena *arena, const Problem *problem, const int *start, Effort effort) {
     size_t count = problem->variables.count;
-    Solver solver = {problem, effort, trws_new(arena, problem),
-                     .best.labels = NEW_ARRAY(arena, int, count)};
-    if (start && count)
-        memcpy(solver.best.labels, start, count * sizeof *start);
-    solver.best.cost = problem_cost(problem, solver.best.labels);
-    solver.decoded = NEW_ARRAY(arena, int, count);
+    int *labels =
+        start ? arena_copy(arena, start, count * sizeof *start) : NEW_ARRAY(arena, int, count);
+    Reduction reduction = remove_pendants(arena, problem);
+    const Problem *core = &reduction.core;
+    Solver solver = {core,
+                     effort,
+                     trws_new(arena, core),
+                     .best = arena_copy(arena, labels, count * sizeof *labels),
+                     .best_cost = problem_cost(core, labels),
+                     .decoded = NEW_ARRAY(arena, int, count)};
     solver.before_decoding = NEW_ARRAY(arena, double, trws_state_size(solver.trws));
-    double bound = explore(&solver, 0, effort.work, true);
-    solver.best.bound = fmax(solver.best.cost.value - fmax(gap_above(&solver, bound), 0), 0);
-    solver.best.work = trws_work(solver.trws);
-    return solver.best;
+    double gap = fmax(gap_above(&solver, explore(&solver, 0, effort.work, true)), 0);
+    label_pendants(&reduction, solver.best);
+    problem_fuse(problem, labels, solver.best);
+    Cost cost = problem_cost(problem, labels);
+    return (Solution){labels, cost, fmax(fmin(solver.best_cost.value - gap, cost.value), 0),
+                      trws_work(solver.trws)};
 }

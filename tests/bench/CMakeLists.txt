@@ -1,2 +1,3 @@
 add_subdirectory(loading)
 add_subdirectory(search)
+add_subdirectory(solve)
