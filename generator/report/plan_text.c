@@ -15,8 +15,9 @@ enum { COSTLIEST_LISTED = 8 };
 
 static void describe_gap(Page *page, const Plan *plan) {
     if (plan->gap >= 0)
-        page_line(page, "within %.2f%% of optimal, by the search's lower bound",
-                  fmax(ceil(plan->gap * 1e4), 1) / 100);
+        page_line(page, "within %.2f%% of optimal, by the search's lower bound%s",
+                  fmax(ceil(plan->gap * 1e4), 1) / 100,
+                  plan->job->constraints.memory ? ", which ignores the memory limit" : "");
 }
 
 static void describe_costliest(Page *page, const Plan *plan) {

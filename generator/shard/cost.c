@@ -10,7 +10,7 @@
 static const double MOVE_TIE = 1e-10, BYTE_TIE = 1e-20;
 
 // The last resorts, as numbers of violations.
-enum { AVOIDED_LAYOUT = 1, PARAM_MOVES = 2, STATE_MOVES = 32 };
+enum { OUT_OF_RANGE = 1, AVOIDED_LAYOUT = 2, PARAM_MOVES = 4, STATE_MOVES = 64 };
 
 // Intermediates are tried among this many of a hyperedge's layouts.
 enum { MOST_INTERMEDIATES = 16 };
@@ -117,20 +117,29 @@ static double stage_cost(Costs *costs, const Rule *rule, const Strategy *strateg
 }
 
 // Alike vertices run one after another, so what each needs only while it runs is counted once.
-Cost vertex_cost(Costs *costs, const Vertex *vertex, const Strategy *strategy) {
-    double seconds = vertex->op ? strategy->seconds : 0, bytes = 0, violations = 0;
-    if (strategy->staged)
-        seconds += stage_cost(costs, vertex->rule, strategy);
+double vertex_bytes(Costs *costs, const Vertex *vertex, const Strategy *strategy) {
+    double bytes = 0, running = vertex->op ? vertex->share : 0;
     for (int port = 0, count = vertex_port_count(vertex); port < count; port++) {
         const Layout *layout =
             vertex_layout(&costs->strategies->target->layouts, vertex, strategy, port);
-        double shards = vertex->kept[port] + (vertex->op ? vertex->share : 0);
-        bytes += shards * (double)layout->local_numel *
+        bytes += (vertex->kept[port] + running) * (double)layout->local_numel *
                  (double)sg_dtype_size(vertex_tensor(vertex, port)->dtype);
-        if (layout == vertex->avoided && port == vertex->avoided_port)
-            violations += AVOIDED_LAYOUT;
     }
-    return (Cost){seconds * vertex->weight + bytes * (costs->byte_price + BYTE_TIE), violations};
+    return bytes;
+}
+
+Cost vertex_cost(Costs *costs, const Vertex *vertex, const Strategy *strategy) {
+    double seconds = vertex->op ? strategy->seconds : 0;
+    if (strategy->staged)
+        seconds += stage_cost(costs, vertex->rule, strategy);
+    double bytes = vertex_bytes(costs, vertex, strategy);
+    Cost cost = {seconds * vertex->weight + bytes * (costs->byte_price + BYTE_TIE), 0};
+    if (bytes < vertex->least_bytes || (vertex->bytes_under > 0 && bytes >= vertex->bytes_under))
+        cost.violations += OUT_OF_RANGE;
+    if (vertex->avoided && vertex->avoided == vertex_layout(&costs->strategies->target->layouts,
+                                                            vertex, strategy, vertex->avoided_port))
+        cost.violations += AVOIDED_LAYOUT;
+    return cost;
 }
 
 // The distinct layouts that a hyperedge's sinks want, and what each costs from the source.

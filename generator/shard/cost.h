@@ -1,5 +1,5 @@
 // What the search minimises: seconds, with small additions that break ties toward fewer moves and
-// then less memory, and a large one for a last resort.
+// then less memory, and with last resorts counted apart as violations.
 #pragma once
 
 #include "shard/factor_graph.h"
@@ -23,6 +23,9 @@ Cost conversion_cost(Costs *costs, const Hyperedge *edge, const Layout *from, co
 
 // The axes along which a conversion moves a tensor that should not move along them.
 AxisSet forbidden_axes(Costs *costs, const Hyperedge *edge, const Layout *from, const Layout *to);
+
+// The memory that is charged to a vertex.
+double vertex_bytes(Costs *costs, const Vertex *vertex, const Strategy *strategy);
 
 // The costs of vertices and hyperedges include their weights.
 Cost vertex_cost(Costs *costs, const Vertex *vertex, const Strategy *strategy);

@@ -31,6 +31,7 @@ struct Vertex {
     bool may_be_partial;    // along those
     const Layout *avoided;  // with `avoided_port`, a layout to do without if possible
     int avoided_port;
+    double least_bytes, bytes_under; // a range for `vertex_bytes` to stay in; 0 sets no end
 
     Hyperedge **inputs; // by port: the hyperedge that it reads
     double *kept;       // by port: how many such shards stay in memory through the whole step

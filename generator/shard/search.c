@@ -180,6 +180,8 @@ static Outcome solve_whole(const Search *search, const SearchSpace *space, doubl
 }
 
 static void note_bound(Search *search, Outcome outcome) {
+    if (search->costs->byte_price > 0)
+        return;
     search->has_bound = true;
     search->bound = (Cost){outcome.bound, outcome.after.violations};
 }
@@ -237,6 +239,13 @@ void search_find_bound(Search *search) {
         return;
     ties_gather(&search->ends.ties, search->factor_graph);
     note_bound(search, solve_whole(search, &search->ends, 0));
+}
+
+double search_gap(const Search *search, const FactorGraph *factor_graph) {
+    Cost cost = factor_graph_cost(search->costs, factor_graph), bound = search->bound;
+    if (!search->has_bound || cost_less((Cost){0, bound.violations}, (Cost){0, cost.violations}))
+        return -1;
+    return cost.value <= bound.value ? 0 : bound.value > 0 ? cost.value / bound.value - 1 : -1;
 }
 
 void search_dump(const Search *search, Text *out) {

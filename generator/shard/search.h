@@ -16,7 +16,8 @@ typedef struct Search {
     SearchSpace layers, ends;        // see tie.h
     AxisSet axes;                    // along which any vertex is free
 
-    // From the last time that `ends` was solved whole, if ever: no strategies cost less.
+    // From the last time that `ends` was solved whole, if ever, with memory free: no strategies
+    // cost less.
     bool has_bound;
     Cost bound;
 } Search;
@@ -25,7 +26,7 @@ typedef struct Search {
 Search search_new(Costs *costs, const FactorGraph *factor_graph, bool followed);
 
 // The best strategies that give alike layers one plan. With `afresh` it starts in several ways;
-// without, only from its last result, which is enough when the costs have changed a little.
+// without, only from the tied strategies, which is enough when the costs have changed a little.
 void search_layers(Search *search, bool afresh);
 
 // Then lets the first and last layers differ, where that gains enough.
@@ -36,6 +37,9 @@ bool search_can_be_exact(const Search *search, Diag *diag);
 
 // Finds `bound`, if that is quick, and changes no strategy.
 void search_find_bound(Search *search);
+
+// The share by which a factor graph's strategies cost more than the bound; -1 if that is unknown.
+double search_gap(const Search *search, const FactorGraph *factor_graph);
 
 // The problem of as many axes together as is reasonable to print.
 void search_dump(const Search *search, Text *out);

@@ -1,3 +1,4 @@
+#include "driver/plan.h"
 #include "plan/planned.h"
 #include "support/exhaustive.h"
 #include "support/load.h"
@@ -5,6 +6,7 @@
 #include "support/scratch.h"
 
 #include <criterion/criterion.h>
+#include <inttypes.h>
 
 #define MLP                                                                                        \
     "modules:\n"                                                                                   \
@@ -125,7 +127,9 @@ Test(search, keeps_a_pinned_block_whole_under_a_free_axis) {
     Planned planned =
         try_planning("mesh: {a: 3, b: 2}\ninputs: {x: [16]}\nops: [y = exp(x)]\noutputs: [y]\n"
                      "layouts: {x: 'S(0), S(0)', y: {b: 'S(0, block=4)'}}\n");
-    cr_assert_str_neq(layout_named(planned, "y"), "[S(0), S(0)]");
+    cr_assert_str_eq(layout_named(planned, "y"), "[S(0), S(0, block=4)]");
+    cr_assert_str_eq(collectives_of(planned), "y:exchange");
+    assert_verifies(planned);
     arena_free(planned.arena);
 }
 
@@ -158,7 +162,8 @@ Test(search, splits_an_auto_gradient_to_make_room_for_the_optimizer) {
         try_planning("mesh: {dp: 4}\ninputs: {x: [16, 64]}\nparams: {w: [64, 64]}\n"
                      "ops: [loss = sum(sin(x @ w))]\noutputs: [loss]\nhardware: {memory: 150 kB}\n"
                      "backward: {loss: loss, optimizer_bytes: 64}\nlayouts: {w.grad: auto}\n");
-    cr_assert_str_neq(layout_named(planned, "w.grad"), "[R]");
+    cr_assert_str_eq(layout_named(planned, "w.grad"), "[S(1)]");
+    cr_assert_str_eq(collectives_of(planned), "");
     arena_free(planned.arena);
 }
 
@@ -177,20 +182,135 @@ Test(search, lowers_the_peak_rather_than_all_bytes_when_memory_is_tight) {
     arena_free(planned.arena);
 }
 
-// From only two orders of the axes, the search settles on 3.0 GB.
-Test(search, lets_each_axis_choose_first_in_a_large_graph) {
-    Planned planned = try_planning(
-        "mesh: {dp: 4, ep: 4, tp: 4}\ndims: {D: 4096, F: 14336}\ndtype: bf16\n"
-        "modules:\n  experts:\n    inputs: [x]\n"
-        "    params: {mix: [D, D], up: [8, D, F], down: [8, F, D]}\n    ops:\n"
-        "      - h = gelu(einsum('bxcd,xdf->bxcf', tanh(linear(x, mix)), up))\n"
-        "      - y = x + einsum('bxcf,xfd->bxcd', h, down)\n    outputs: [y]\n"
-        "inputs: {x: [32, 8, 512, D]}\nops:\n  - h = experts(x, repeat=6)\n  - loss = mean(h * h)\n"
-        "outputs: [loss]\nbackward: loss\nregather: false\n"
-        "layouts:\n  x: {dp: S(0), ep: S(0)}\n  h.*.up: (ep, dp, tp)\n  h.*.down: (ep, tp, dp)\n");
-    cr_assert(planned.plan, "%s", planned.said);
-    cr_assert_lt(planned.plan->totals.comm_bytes, 2700000000);
+// `said` is empty unless it fails.
+static Planned plan_with(const char *text, bool exact, bool wants_bound) {
+    Arena *arena = arena_new();
+    Diag diag = {.arena = arena};
+    Job *job = load_plan(arena, text);
+    job->exact = exact;
+    job->wants_bound = wants_bound;
+    const Plan *plan = plan_job(job, &diag);
+    return (Planned){arena, plan, plan ? "" : diag_text(&diag)};
+}
+
+#define EXPERTS(MESH)                                                                              \
+    "mesh: " MESH "\ndims: {D: 4096, F: 14336}\ndtype: bf16\n"                                     \
+    "modules:\n  experts:\n    inputs: [x]\n"                                                      \
+    "    params: {mix: [D, D], up: [8, D, F], down: [8, F, D]}\n    ops:\n"                        \
+    "      - h = gelu(einsum('bxcd,xdf->bxcf', tanh(linear(x, mix)), up))\n"                       \
+    "      - y = x + einsum('bxcf,xfd->bxcd', h, down)\n    outputs: [y]\n"                        \
+    "inputs: {x: [32, 8, 512, D]}\nops:\n  - h = experts(x, repeat=6)\n  - loss = mean(h * h)\n"   \
+    "outputs: [loss]\nbackward: loss\nregather: false\n"                                           \
+    "layouts:\n  x: {dp: S(0), ep: S(0)}\n  h.*.up: (ep, dp, tp)\n  h.*.down: (ep, tp, dp)\n"
+
+Test(search, comes_close_to_the_exact_plan_axis_by_axis) {
+    Planned usual = plan_with(EXPERTS("{dp: 4, ep: 4, tp: 4}"), false, true);
+    Planned exact = plan_with(EXPERTS("{dp: 4, ep: 4, tp: 4}"), true, true);
+    cr_assert_eq(usual.plan->gap, -1);
+    cr_assert(exact.plan->gap >= 0 && exact.plan->gap <= 0.005, "%g", exact.plan->gap);
+    cr_assert_leq(exact.plan->totals.seconds, usual.plan->totals.seconds);
+    cr_assert_leq(usual.plan->totals.seconds, exact.plan->totals.seconds * 1.005);
+    arena_free(usual.arena);
+    arena_free(exact.arena);
+}
+
+Test(search, refuses_to_be_exact_on_too_many_axes) {
+    Planned planned = plan_with(EXPERTS("{pod: 2, dp: 4, ep: 4, tp: 4}"), true, false);
+    cr_assert_null(planned.plan);
+    assert_contains(planned.said, "pairs of strategies on 4 mesh axes; the limit is 30 million");
     arena_free(planned.arena);
+}
+
+Test(search, finds_a_bound_without_changing_the_plan) {
+    const char *text = EXPERTS("{dp: 4, ep: 1, tp: 4}");
+    Planned plain = plan_with(text, false, false), bounded = plan_with(text, false, true);
+    cr_assert_eq(plain.plan->gap, -1);
+    cr_assert(bounded.plan->gap >= 0 && bounded.plan->gap <= 0.005, "%g", bounded.plan->gap);
+    cr_assert_str_eq(collectives_of(plain), collectives_of(bounded));
+    cr_assert_eq(plain.plan->totals.seconds, bounded.plan->totals.seconds);
+    arena_free(plain.arena);
+    arena_free(bounded.arena);
+}
+
+// The first layer could skip a gather, since its input is whole already.
+Test(search, gives_the_first_layer_its_own_plan_only_if_that_saves_enough) {
+    const struct {
+        int layers;
+        const char *first;
+    } cases[] = {{4, "[R]"}, {200, "[S(0)]"}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        Planned planned = try_planning(
+            "mesh: {tp: 4}\ndims: {B: 16384, D: 1024}\nmodules:\n  mlp:\n    inputs: [x]\n"
+            "    params: {up: [4 * D, D], down: [D, 4 * D]}\n    ops:\n      - n = rms_norm(x, "
+            "[D])\n"
+            "      - y = x + linear(gelu(linear(n, up)), down)\n    outputs: [y]\n"
+            "inputs: {x: [B, D]}\nops:\n  - h = mlp(x, repeat=%d)\noutputs: [h]\n"
+            "layouts: {x: R, h.*.up: S(0), h.*.down: S(1)}\n",
+            cases[i].layers);
+        cr_assert_str_eq(layout_named(planned, "h.0.n"), cases[i].first);
+        cr_assert_str_eq(layout_named(planned, "h.2.n"), "[S(0)]");
+        arena_free(planned.arena);
+    }
+}
+
+Test(search, does_not_tie_layers_whose_parameters_are_pinned_apart) {
+    Planned planned = try_planning("mesh: {tp: 4}\ndims: {B: 4096, D: 1024}\n" MLP
+                                   "ops:\n  - h = mlp(x, repeat=20)\noutputs: [h]\nlayouts:\n  "
+                                   "h.*.up: S(0)\n  h.*.down: S(1)\n"
+                                   "  h.9.up: R\n  h.9.down: R\n");
+    cr_assert_str_eq(layout_named(planned, "h.8.y~2"), "[S(1)]");
+    cr_assert_str_eq(layout_named(planned, "h.9.y~2"), "[S(0)]");
+    cr_assert_str_eq(planned.said, "");
+    arena_free(planned.arena);
+}
+
+static Planned plan_within(int64_t bytes, const char *pins) {
+    return try_planning("mesh: {dp: 8}\ndims: {B: 65536, D: 1024}\nhardware: {memory: %" PRId64
+                        "}\n"
+                        "backward: {loss: loss, optimizer_bytes: 64}\n" TRAINED_MLP
+                        "layouts:\n  x: S(0)\n  param **: auto\n%s",
+                        bytes, 12, pins);
+}
+
+Test(search, makes_only_as_many_layers_leaner_as_must_be) {
+    Planned quickest = plan_within(INT64_C(1) << 40, "");
+    int64_t limit = quickest.plan->totals.peak_bytes - 1500000000;
+    Planned mixed = plan_within(limit, "");
+    cr_assert_str_eq(layout_named(quickest, "h.0.up"), "[R]");
+    cr_assert_str_eq(layout_named(mixed, "h.0.up"), "[S(0)]");
+    cr_assert_str_eq(layout_named(mixed, "h.11.up"), "[R]");
+    int64_t one_saving = INT64_C(4) * 1024 * 1024 * (4 + 4 + 64) / 8 * 7;
+    cr_assert_leq(mixed.plan->totals.peak_bytes, limit);
+    cr_assert_gt(mixed.plan->totals.peak_bytes, limit - one_saving);
+
+    // More pins leave less freedom.
+    Planned pinned = plan_within(limit, "  h.{0..6}.up: R\n  h.{0..6}.down: R\n");
+    cr_assert_leq(mixed.plan->totals.seconds, pinned.plan->totals.seconds * 1.002);
+    arena_free(quickest.arena);
+    arena_free(mixed.arena);
+    arena_free(pinned.arena);
+}
+
+Test(search, meets_the_lowest_peak_that_it_reports) {
+    int compared = 0;
+    for (uint64_t seed = 0; seed < 40; seed++) {
+        Arena *arena = arena_new();
+        PlanRecipe recipe = {.most_ops = 6, .most_axes = 2, .scale = 8, .backward = seed % 2};
+        const char *text = random_plan(arena, &(Random){seed}, recipe);
+        Planned refused = try_planning("hardware: {memory: 1}\n%s", text);
+        const char *lowest = strstr(refused.said, "the lowest peak reached is ");
+        char *unit = NULL;
+        long bytes = lowest ? strtol(lowest + strlen("the lowest peak reached is "), &unit, 10) : 0;
+        if (unit && strncmp(unit, " bytes", 6) == 0) {
+            Planned planned = try_planning("hardware: {memory: %ld}\n%s", bytes, text);
+            cr_assert(planned.plan, "%s%s", text, planned.said);
+            compared++;
+            arena_free(planned.arena);
+        }
+        arena_free(refused.arena);
+        arena_free(arena);
+    }
+    cr_assert_geq(compared, 30);
 }
 
 Test(search, offers_the_next_best_layout_unless_pinned) {
@@ -205,16 +325,21 @@ Test(search, offers_the_next_best_layout_unless_pinned) {
     arena_free(planned.arena);
 }
 
-Test(search, is_within_a_percent_of_exhaustive_search_on_small_graphs) {
+// Exhaustive search ties nothing, so the repeated modules among the extras put ties to the test.
+Test(search, matches_exhaustive_search_on_small_graphs) {
     int compared = 0;
     for (uint64_t seed = 0; seed < 100; seed++) {
         Arena *arena = arena_new();
-        PlanRecipe recipe = {
-            .most_ops = 5, .most_axes = 2, .scale = 128, .backward = seed % 4 == 0};
+        PlanRecipe recipe = {.most_ops = 5,
+                             .most_axes = 2,
+                             .scale = 128,
+                             .backward = seed % 4 == 0,
+                             .extras = seed % 4 == 1};
         const char *text = random_plan(arena, &(Random){seed}, recipe);
         Comparison comparison;
         if (compare_with_exhaustive(load_plan(arena, text), 5e4, &comparison)) {
-            cr_assert_leq(comparison.found, comparison.optimum * 1.01, "%s", text);
+            cr_assert_leq(comparison.found, comparison.optimum * (recipe.extras ? 1.006 : 1.0001),
+                          "%s", text);
             compared++;
         }
         arena_free(arena);

@@ -1,0 +1,193 @@
+// Describes the planner to solve/budget.c, which says how the limit is met.
+//
+// The decisions are each vertex's strategy, and after those, which factor graph to use. At any one
+// price the search gives alike layers the same strategies. The budget then mixes the plans of two
+// prices, and since no link reaches from one layer to another, it can do that layer by layer.
+//
+// Another kind of decision takes more labels, one for each layer. `choose` sets them at the price,
+// `find_usage` says what they save, and `measure` schedules with them and adds what they cost.
+#include "driver/memory_limit.h"
+
+#include "driver/passes.h"
+#include "estimate/simulate.h"
+#include "shard/move.h"
+#include "shard/vertex.h"
+#include "solve/budget.h"
+
+#include <math.h>
+
+// How many prices are tried after one that fits.
+enum { TRIES = 10 };
+
+typedef struct Limiter {
+    Search *searches;
+    size_t search_count;
+    size_t vertex_count; // and the number of the decision among the searches
+    Costs *costs;
+    double weight; // how many times over `kept` counts the peak
+} Limiter;
+
+static const Strategy *strategy_in(Label label) {
+    return (const Strategy *)label; // NOLINT(performance-no-int-to-ptr)
+}
+
+static const FactorGraph *apply_labels(const Search *search, const Label *labels) {
+    EACH (vertex, search->factor_graph->vertices)
+        (*vertex)->strategy = strategy_in(labels[(*vertex)->index]);
+    return search->factor_graph;
+}
+
+static void read_labels(const Limiter *limiter, size_t search, Label *labels) {
+    EACH (vertex, limiter->searches[search].factor_graph->vertices)
+        labels[(*vertex)->index] = (Label)(*vertex)->strategy;
+    labels[limiter->vertex_count] = search;
+}
+
+// What is asked of one vertex holds for its whole class. False if the search is ruled out.
+static bool restrict_search(const Limiter *limiter, size_t search, const Restriction *restriction) {
+    const Ties *ties = &limiter->searches[search].layers.ties;
+    EACH (vertex, ties->tied.vertices)
+        (*vertex)->least_bytes = (*vertex)->bytes_under = 0;
+    for (; restriction; restriction = restriction->next) {
+        if ((size_t)restriction->decision == limiter->vertex_count) {
+            if ((search != restriction->label) != restriction->uses_less)
+                return false;
+            continue;
+        }
+        Vertex *vertex = ties->tied_of[restriction->decision];
+        double bytes = vertex_bytes(limiter->costs, vertex, strategy_in(restriction->label));
+        if (!restriction->uses_less)
+            vertex->least_bytes = fmax(vertex->least_bytes, bytes);
+        else
+            vertex->bytes_under =
+                vertex->bytes_under > 0 ? fmin(vertex->bytes_under, bytes) : bytes;
+    }
+    return true;
+}
+
+static void choose(void *context, double price, const Restriction *restrictions, Label *labels) {
+    const Limiter *limiter = context;
+    size_t best = SIZE_MAX;
+    Cost least = {0};
+    limiter->costs->byte_price = price;
+    for (size_t i = 0; i < limiter->search_count; i++) {
+        Search *search = &limiter->searches[i];
+        if (!restrict_search(limiter, i, restrictions))
+            continue;
+        ties_gather(&search->layers.ties, apply_labels(search, labels));
+        search_layers(search, false);
+        Cost cost = factor_graph_cost(limiter->costs, &search->layers.ties.tied);
+        if (best == SIZE_MAX || cost_less(cost, least)) {
+            best = i;
+            least = cost;
+        }
+    }
+    limiter->costs->byte_price = 0;
+    if (best != SIZE_MAX)
+        read_labels(limiter, best, labels);
+}
+
+// The vertices are counted as in the first factor graph, and the rest goes to the choice of
+// another.
+static void find_usage(void *context, const Label *labels, double *usage) {
+    const Limiter *limiter = context;
+    Vertex *const *first = limiter->searches[0].factor_graph->vertices.at;
+    Vertex *const *chosen =
+        limiter->searches[labels[limiter->vertex_count]].factor_graph->vertices.at;
+    usage[limiter->vertex_count] = 0;
+    for (size_t v = 0; v < limiter->vertex_count; v++) {
+        usage[v] = vertex_bytes(limiter->costs, first[v], strategy_in(labels[v]));
+        if (chosen != first)
+            usage[limiter->vertex_count] +=
+                vertex_bytes(limiter->costs, chosen[v], strategy_in(labels[v])) - usage[v];
+    }
+}
+
+static const FactorGraph *factor_graph_for(const Limiter *limiter, const Label *labels) {
+    return apply_labels(&limiter->searches[labels[limiter->vertex_count]], labels);
+}
+
+static Measure measure(void *context, const Label *labels) {
+    const Limiter *limiter = context;
+    const FactorGraph *factor_graph = factor_graph_for(limiter, labels);
+    Arena *arena = arena_new();
+    Totals totals = schedule_plan(arena, limiter->costs, factor_graph, NULL)->totals;
+    arena_free(arena);
+    return (Measure){factor_graph_cost(limiter->costs, factor_graph), totals.seconds,
+                     (double)totals.peak_bytes};
+}
+
+// A value that is live at the peak is charged to the first port that has it. What a vertex holds
+// through the whole step, such as the optimizer's state, is always there too.
+static void weigh_peak(void *context, const Label *labels, double weight) {
+    Limiter *limiter = context;
+    const FactorGraph *factor_graph = factor_graph_for(limiter, labels);
+    Arena *arena = arena_new();
+    const Plan *plan = schedule_plan(arena, limiter->costs, factor_graph, NULL);
+    const Step *step;
+    TensorValues live = values_at_peak(arena, plan, &step);
+    Map uncharged = {0};
+    EACH (value, live) {
+        const void *key[] = {(*value)->tensor, (*value)->layout};
+        *map_slot(arena, &uncharged, key, sizeof key) = arena;
+    }
+    EACH (entry, factor_graph->vertices) {
+        const Vertex *vertex = *entry;
+        for (int port = 0; port < vertex_port_count(vertex); port++) {
+            const void *key[] = {vertex_tensor(vertex, port),
+                                 endpoint_layout(&plan->target->layouts, (Endpoint){*entry, port})};
+            void **slot = map_slot(arena, &uncharged, key, sizeof key);
+            double held = vertex->op ? 0 : vertex->kept[port] / limiter->weight;
+            double added = weight * fmax(held, *slot ? 1 : 0);
+            *slot = NULL;
+            for (size_t i = 0; i < limiter->search_count; i++) {
+                const Search *search = &limiter->searches[i];
+                search->factor_graph->vertices.at[vertex->index]->kept[port] += added;
+                search->layers.ties.tied_of[vertex->index]->kept[port] += added;
+            }
+        }
+    }
+    limiter->weight += weight;
+    arena_free(arena);
+}
+
+// Links the endpoints of each hyperedge, as far as they are in one layer.
+static void link_within_layers(Arena *arena, const FactorGraph *factor_graph,
+                               Decisions *decisions) {
+    EACH (edge, factor_graph->edges) {
+        const Vertex *last = (*edge)->source.vertex;
+        DecisionList link = {0};
+        PUSH(arena, link, (int)last->index);
+        EACH (sink, (*edge)->sinks) {
+            if (sink->vertex->tensor->scope->layer != last->tensor->scope->layer) {
+                PUSH(arena, decisions->links, link);
+                link = (DecisionList){0};
+            }
+            last = sink->vertex;
+            PUSH(arena, link, (int)last->index);
+        }
+        PUSH(arena, decisions->links, link);
+    }
+}
+
+const FactorGraph *fit_memory(Search *searches, size_t search_count) {
+    const Job *job = searches->costs->strategies->job;
+    Limiter limiter = {searches, search_count, searches->factor_graph->vertices.count,
+                       searches->costs, 1};
+    Budget budget = {.limit = (double)job->constraints.memory,
+                     .decisions.count = limiter.vertex_count + 1,
+                     .fixed_cost = link_across(&job->target->hardware, ALL_AXES).latency,
+                     .tries = TRIES,
+                     .context = &limiter,
+                     .choose = choose,
+                     .find_usage = find_usage,
+                     .measure = measure,
+                     .weigh_peak = weigh_peak};
+    Arena *arena = arena_new();
+    link_within_layers(arena, searches->factor_graph, &budget.decisions);
+    Label *quickest = NEW_ARRAY(arena, Label, budget.decisions.count);
+    read_labels(&limiter, 0, quickest);
+    const FactorGraph *result = factor_graph_for(&limiter, budget_fit(arena, &budget, quickest));
+    arena_free(arena);
+    return result;
+}
