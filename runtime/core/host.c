@@ -71,4 +71,5 @@ static void host_fill(void *self, void *target, int64_t count, size_t size, uint
         ((uint64_t *)target)[i] = bits;
 }
 
-const sg_device sg_host_device = {host_allocate, host_release, host_copy, sg_host_fold, host_fill};
+const sg_device sg_host_device = {host_allocate, host_release, host_copy, sg_host_reduce,
+                                  host_fill};

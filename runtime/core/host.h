@@ -5,7 +5,7 @@
 
 extern const sg_device sg_host_device;
 
-void sg_host_fold(void *self, const sg_fold *fold);
+void sg_host_reduce(void *self, const sg_fold *fold);
 
 // Elements in the type that their arithmetic uses: few enough to stay in the nearest cache.
 enum { BATCH = 512 };

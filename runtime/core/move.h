@@ -3,8 +3,8 @@
 //   MoveSpec     what follows from the tables, and is the same on all ranks   move_spec.c
 //   MovePart     one rank's peers, at set-up                                  move_peers.c
 //                and what it sends to each, at the sizes that are bound       move_shares.c
-//   MoveTask     the rounds of one move, on its buffers                       move_rounds.c
-//   MoveRequest  a move under way, or a bucket of them                        move_request.c
+//   MoveTask     the rounds of one move, on its buffers                       move_rounds.c,
+//   move_tree.c MoveRequest  a move under way, or a bucket of them move_request.c
 #pragma once
 
 #include "form.h"
@@ -77,9 +77,8 @@ typedef struct MovePart {
     // These follow the sizes that are bound.
     Share *sends, *receives, own; // only those that have elements are listed
     int send_count, receive_count;
-    int64_t slices;         // into which every share is cut
-    size_t scratch_bound;   // of a round, on all ranks
-    size_t scratch_bytes;   // and on this one
+    RoundPlan rounds;
+    size_t scratch_bytes;   // of a round, on this rank
     sg_transfer collective; // of kind SG_EXCHANGE, unless the transport does this move as one
 
     struct MovePart *next;
@@ -104,6 +103,14 @@ void sg_move_overlap(const MovePart *move, int index, Way way, Overlap *overlap)
 
 // The elements of a share that go in one round.
 sg_range sg_move_slice(const MovePart *move, const Share *share, int64_t round);
+
+static inline sg_parcel parcel_for(const MovePart *move, int peer, void *data, size_t bytes) {
+    return (sg_parcel){move->peers[peer].address, data, bytes, move->peers[peer].key};
+}
+
+// Copies what the rank's old and new shards have in common.
+void sg_move_copy_own(const MovePart *move, const Communicator *comm, char *target,
+                      const char *source);
 
 // The one other term of a reduce-scatter can go where the result will.
 static inline bool move_receives_in_place(const MovePart *move) {
@@ -147,6 +154,12 @@ void sg_task_copy_own(const MoveTask *task, const Communicator *comm);
 
 // Unpacks or reduces what a round has brought.
 void sg_task_complete(const MoveTask *task, const Communicator *comm, int64_t round);
+
+// The same for a move that goes by the tree.
+int64_t sg_tree_round_count(const MovePart *move);
+void sg_tree_prepare(const MoveTask *task, Communicator *comm, int64_t round,
+                     sg_transfer *transfer);
+void sg_tree_complete(const MoveTask *task, const Communicator *comm, int64_t round);
 
 // Of a request whose tasks have their moves and buffers.
 void sg_request_init(MoveRequest *request, Communicator *comm, int task_count, char *scratch);

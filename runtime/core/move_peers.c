@@ -100,7 +100,7 @@ MovePart *sg_move_new(Pool *pool, const Communicator *comm, const sg_collective 
 
     bool may_be_in_place = spec.kind == SG_ALL_REDUCE && !comm->transport.reduces_in_place;
     if (from->varies)
-        move->scratch_capacity = sg_plan_rounds(&spec, NULL, scratch_limit(comm)).scratch;
+        move->scratch_capacity = sg_most_scratch(&spec, scratch_limit(comm));
     else if (move->collective.kind == SG_EXCHANGE || may_be_in_place)
         move->scratch_capacity = move->scratch_bytes;
     return move;

@@ -26,10 +26,10 @@ static void take_batch(MoveRequest *request, const Communicator *comm) {
     size_t bound = 0, used = 0;
     for (request->round_count = 0; request->end < request->task_count; request->end++) {
         MoveTask *task = &request->tasks[request->end];
-        if (!sg_task_is_collective(task, comm) && task->move->scratch_bound) {
-            if (bound && aligned(bound) + task->move->scratch_bound > scratch_limit(comm))
+        if (!sg_task_is_collective(task, comm) && task->move->rounds.scratch) {
+            if (bound && aligned(bound) + task->move->rounds.scratch > scratch_limit(comm))
                 return;
-            bound = aligned(bound) + task->move->scratch_bound;
+            bound = aligned(bound) + task->move->rounds.scratch;
             task->scratch = request->scratch + aligned(used);
             used = task->move->scratch_bytes ? aligned(used) + task->move->scratch_bytes : used;
         }

@@ -29,6 +29,12 @@ static void copy_share(const MoveTask *task, const Communicator *comm, const Sha
                          sg_copy_patch, &copier);
 }
 
+void sg_move_copy_own(const MovePart *move, const Communicator *comm, char *target,
+                      const char *source) {
+    copy_share(&(MoveTask){move, source, .target = target}, comm, &move->own, move->own.elements,
+               DIRECT);
+}
+
 static char *element_at(const MovePart *move, const char *data, int64_t index) {
     return (char *)data + (size_t)index * move->spec.element_size;
 }
@@ -42,9 +48,7 @@ static char *place_of(const MoveTask *task, const Share *share, const char *shar
 static void add_parcel(const MovePart *move, sg_parcel *list, int *count, int peer, char *data,
                        int64_t numel) {
     if (numel && peer != move->own_index)
-        list[(*count)++] =
-            (sg_parcel){move->peers[peer].address, data, (size_t)numel * move->spec.element_size,
-                        move->peers[peer].key};
+        list[(*count)++] = parcel_for(move, peer, data, (size_t)numel * move->spec.element_size);
 }
 
 // Terms are always taken in the order of the group, so that replicas come out with the same bits.
@@ -73,7 +77,7 @@ void sg_task_run_locally(const MoveTask *task, const Communicator *comm) {
     if (length_of(move->own.elements) < to->numel)
         device->fill(comm->transport.self, task->target, to->numel, move->spec.element_size,
                      sg_identity_bits(to->dtype, sg_pending_reduction(to)));
-    copy_share(task, comm, &move->own, move->own.elements, DIRECT);
+    sg_move_copy_own(move, comm, task->target, task->source);
     if (to->numel && move->contribution.multiplier != move->contribution.divisor)
         device->fold(comm->transport.self,
                      &(sg_fold){task->target, task->target, NULL, 0, 1, to->numel, to->dtype,
@@ -87,9 +91,11 @@ bool sg_task_is_collective(const MoveTask *task, const Communicator *comm) {
 }
 
 int64_t sg_task_round_count(const MoveTask *task, const Communicator *comm) {
-    return sg_task_is_collective(task, comm)
-               ? 1
-               : task->move->slices + (task->move->spec.kind == SG_ALL_REDUCE);
+    const MovePart *move = task->move;
+    if (sg_task_is_collective(task, comm))
+        return 1;
+    return move->rounds.is_tree ? sg_tree_round_count(move)
+                                : move->rounds.slices + (move->spec.kind == SG_ALL_REDUCE);
 }
 
 static void gather_chunks(const MoveTask *task, Communicator *comm, sg_transfer *transfer) {
@@ -115,7 +121,11 @@ void sg_task_prepare(const MoveTask *task, Communicator *comm, int64_t round,
     }
     *transfer =
         (sg_transfer){.kind = SG_EXCHANGE, .sends = comm->sends, .receives = comm->receives};
-    if (round == move->slices) {
+    if (move->rounds.is_tree) {
+        sg_tree_prepare(task, comm, round, transfer);
+        return;
+    }
+    if (round == move->rounds.slices) {
         gather_chunks(task, comm, transfer);
         return;
     }
@@ -143,13 +153,18 @@ void sg_task_prepare(const MoveTask *task, Communicator *comm, int64_t round,
 
 void sg_task_copy_own(const MoveTask *task, const Communicator *comm) {
     const MovePart *move = task->move;
-    if (!sg_task_is_collective(task, comm) && (!move_reduces(&move->spec) || move->own.offset < 0))
-        copy_share(task, comm, &move->own, move->own.elements, DIRECT);
+    if (!sg_task_is_collective(task, comm) && !move->rounds.is_tree &&
+        (!move_reduces(&move->spec) || move->own.offset < 0))
+        sg_move_copy_own(move, comm, task->target, task->source);
 }
 
 void sg_task_complete(const MoveTask *task, const Communicator *comm, int64_t round) {
     const MovePart *move = task->move;
-    if (sg_task_is_collective(task, comm) || round == move->slices)
+    if (sg_task_is_collective(task, comm))
+        return;
+    if (move->rounds.is_tree)
+        sg_tree_complete(task, comm, round);
+    if (move->rounds.is_tree || round == move->rounds.slices)
         return;
     for (const Share *share = move->receives; share < move->receives + move->receive_count; share++)
         if (share->offset < 0)

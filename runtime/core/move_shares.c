@@ -104,9 +104,9 @@ static int list_shares(const MovePart *move, Share *shares, Way way) {
 }
 
 sg_range sg_move_slice(const MovePart *move, const Share *share, int64_t round) {
-    if (move->slices == 1)
+    if (move->rounds.slices == 1)
         return share->elements;
-    int64_t length = sg_slice_length(length_of(share->elements), move->slices);
+    int64_t length = sg_slice_length(length_of(share->elements), move->rounds.slices);
     int64_t start = least(share->elements.end, share->elements.start + round * length);
     return (sg_range){start, least(share->elements.end, start + length)};
 }
@@ -163,14 +163,18 @@ static void stage(MovePart *move, Share *shares, int count, Way way) {
 }
 
 void sg_move_bind(MovePart *move, const Communicator *comm) {
-    RoundPlan rounds =
-        sg_plan_rounds(&move->spec, move->from->shard.global_shape, scratch_limit(comm));
-    move->slices = rounds.slices;
-    move->scratch_bound = rounds.scratch;
+    move->rounds = sg_plan_rounds(&move->spec, move->from->shard.global_shape, scratch_limit(comm),
+                                  comm->transport.device == &sg_host_device);
     move->own = share_with(move, move->own_index, DIRECT);
-    move->send_count = list_shares(move, move->sends, PACK);
-    move->receive_count = move_reduces(&move->spec) ? 0 : list_shares(move, move->receives, UNPACK);
+    bool has_shares = !move->rounds.is_tree || move->may_be_collective;
+    move->send_count = has_shares ? list_shares(move, move->sends, PACK) : 0;
+    move->receive_count =
+        has_shares && !move_reduces(&move->spec) ? list_shares(move, move->receives, UNPACK) : 0;
     choose_collective(move, comm);
+    if (move->rounds.is_tree) {
+        move->scratch_bytes = move->rounds.scratch;
+        return;
+    }
 
     // The terms of a reduction lie end to end at the start of the scratch memory.
     bool stages_terms = move_reduces(&move->spec) && !move_receives_in_place(move);

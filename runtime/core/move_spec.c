@@ -12,6 +12,7 @@
 //     P to R       the same, and then a gather of the sums      32 MiB, 4 + 1 rounds
 #include "move_spec.h"
 
+#include "host.h"
 #include "numbers.h"
 #include "placement.h"
 
@@ -90,7 +91,7 @@ static void find_exchange_group(MoveSpec *spec) {
 
 MoveSpec sg_move_spec(const sg_mesh *mesh, const sg_collective *row, const sg_shape *shape,
                       sg_dtype dtype, const sg_placement *from, const sg_placement *to) {
-    MoveSpec spec = {row->kind, mesh, shape, from, to, .element_size = sg_dtype_size(dtype)};
+    MoveSpec spec = {row->kind, mesh, shape, from, to, dtype, .element_size = sg_dtype_size(dtype)};
     if (spec.kind == SG_EXCHANGE)
         find_exchange_group(&spec);
     else if (spec.kind != SG_SLICE && spec.kind != SG_FILL)
@@ -136,7 +137,8 @@ static size_t smaller(size_t a, size_t b) {
     return a < b ? a : b;
 }
 
-// The most elements that any rank would stage, if the move took one round.
+// The most elements that any rank would stage, if the move took one round. Here and below, NULL for
+// `dims` stands for all that can be bound.
 static size_t most_staged(const MoveSpec *spec, const int64_t *dims) {
     size_t others = (size_t)spec->group_size - 1;
     MoveEnd from = measure_end(spec, spec->from, spec->to, dims);
@@ -163,20 +165,55 @@ int64_t sg_slice_length(int64_t count, int64_t slices) {
 }
 
 // Rounding makes each of a rank's slices up to one element and a 64th longer than its due.
-RoundPlan sg_plan_rounds(const MoveSpec *spec, const int64_t *dims, size_t limit) {
+static RoundPlan plan_slices(const MoveSpec *spec, const int64_t *dims, size_t limit) {
     size_t bytes =
         spec->group_size > 1 ? size_product(most_staged(spec, dims), spec->element_size) : 0;
     size_t rounding = 2 * (size_t)spec->group_size * spec->element_size;
     limit = limit > 2 * rounding ? limit : 2 * rounding;
     if (bytes <= limit)
-        return (RoundPlan){1, bytes};
-    return (RoundPlan){(int64_t)(bytes / (limit - limit / 32 - rounding)) + 1, limit};
+        return (RoundPlan){1, .scratch = bytes};
+    return (RoundPlan){(int64_t)(bytes / (limit - limit / 32 - rounding)) + 1, .scratch = limit};
+}
+
+size_t sg_tree_element_size(const MoveSpec *spec) {
+    return sg_dtype_size(move_reduces(spec) ? sg_wide_dtype(spec->dtype) : spec->dtype);
+}
+
+// The tree's top rank handles the whole some 20 times over, in place of a message for each peer. If
+// a message costs as much as a few KiB, that pays while the whole has a few hundred bytes for each.
+static size_t most_for_tree(const MoveSpec *spec, size_t limit) {
+    enum { FEWEST_RANKS = 16, BYTES_PER_RANK = 256 };
+    if (spec->group_size < FEWEST_RANKS || (spec->kind != SG_ALL_GATHER && !move_reduces(spec)))
+        return 0;
+    return smaller((size_t)spec->group_size * BYTES_PER_RANK, limit / TREE_RADIX);
+}
+
+static size_t tree_bytes(const MoveSpec *spec, const int64_t *dims) {
+    const sg_placement *whole = move_reduces(spec) ? spec->from : spec->to;
+    return size_product(measure_end(spec, whole, whole, dims).numel, sg_tree_element_size(spec));
+}
+
+RoundPlan sg_plan_rounds(const MoveSpec *spec, const int64_t *dims, size_t limit, bool has_tree) {
+    size_t most = has_tree ? most_for_tree(spec, limit) : 0,
+           bytes = most ? tree_bytes(spec, dims) : 0;
+    return bytes && bytes <= most ? (RoundPlan){1, TREE_RADIX * bytes, true}
+                                  : plan_slices(spec, dims, limit);
+}
+
+size_t sg_most_scratch(const MoveSpec *spec, size_t limit) {
+    bool may_shrink = false;
+    for (int dim = 0; dim < spec->shape->dim_count; dim++)
+        may_shrink |= spec->shape->varies[dim] != NULL;
+    size_t most = most_for_tree(spec, limit), bytes = most ? tree_bytes(spec, NULL) : 0;
+    size_t tree = bytes <= most || may_shrink ? TREE_RADIX * smaller(bytes, most) : 0;
+    size_t direct = plan_slices(spec, NULL, limit).scratch;
+    return tree > direct ? tree : direct;
 }
 
 size_t sg_move_scratch(const sg_mesh *mesh, const sg_collective *row, const sg_tensor *tensor,
                        const sg_placement *from, const sg_placement *to) {
     MoveSpec spec = sg_move_spec(mesh, row, tensor->shape, tensor->dtype, from, to);
-    return sg_plan_rounds(&spec, NULL, SG_MAX_SCRATCH).scratch;
+    return sg_most_scratch(&spec, SG_MAX_SCRATCH);
 }
 
 void sg_join_scratch(const sg_plan *plan, size_t *scratch) {

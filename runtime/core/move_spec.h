@@ -8,6 +8,7 @@ typedef struct MoveSpec {
     const sg_mesh *mesh;
     const sg_shape *shape;
     const sg_placement *from, *to;
+    sg_dtype dtype;
     size_t element_size;
     sg_group group;
     int group_size;
@@ -31,11 +32,20 @@ int sg_equal_needs(const MoveSpec *spec, int axis);
 
 typedef struct RoundPlan {
     int64_t slices; // each share is cut into so many, of which a round carries one
-    size_t scratch; // the most that any rank needs, on any transport
+    size_t scratch; // the most that any rank needs
+    bool is_tree;
 } RoundPlan;
 
-// For a tensor of sizes `dims`, or of any that can be bound if that is NULL.
-RoundPlan sg_plan_rounds(const MoveSpec *spec, const int64_t *dims, size_t limit);
+// For a tensor of sizes `dims`. Only host memory has the tree.
+RoundPlan sg_plan_rounds(const MoveSpec *spec, const int64_t *dims, size_t limit, bool has_tree);
+
+// The most of that scratch memory at any sizes that can be bound, with the tree or without.
+size_t sg_most_scratch(const MoveSpec *spec, size_t limit);
+
+enum { TREE_RADIX = 4 };
+
+// Of an element on its way up the tree.
+size_t sg_tree_element_size(const MoveSpec *spec);
 
 // The elements in each slice of a share of `count`.
 int64_t sg_slice_length(int64_t count, int64_t slices);

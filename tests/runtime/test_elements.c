@@ -79,8 +79,8 @@ Test(elements, convert_between_kinds_at_any_alignment) {
 static double folded(sg_dtype dtype, sg_reduction reduction, const double *terms, int count) {
     double stored[8], result;
     sg_convert(stored, dtype, terms, SG_F64, (size_t)count);
-    sg_host_fold(NULL, &(sg_fold){stored, stored, (char *)stored + sg_dtype_size(dtype), 0, count,
-                                  1, dtype, reduction, 1, 1});
+    sg_host_reduce(NULL, &(sg_fold){stored, stored, (char *)stored + sg_dtype_size(dtype), 0, count,
+                                    1, dtype, reduction, 1, 1});
     sg_convert(&result, SG_F64, stored, dtype, 1);
     return result;
 }

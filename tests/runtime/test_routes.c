@@ -53,7 +53,9 @@ static int run_routes(const sg_transport *transport, void *count) {
         Arena *arena = arena_new();
         route_sample(&sample, arena, (uint64_t)seed, transport->size);
         failures += CHECK(!check_samples(&(Harness){.transport = transport}, &sample, 1,
-                                         (Variant){.scratch_limit = seed % 3 == 0}),
+                                         (Variant){.scratch_limit = seed % 3 || transport->size > 12
+                                                                        ? 0
+                                                                        : small_rounds(transport)}),
                           "seed %d", seed);
         arena_free(arena);
     }
@@ -61,7 +63,7 @@ static int run_routes(const sg_transport *transport, void *count) {
 }
 
 Test(routes, deliver_every_element) {
-    static const int sizes[] = {4, 6, 8, 12};
+    static const int sizes[] = {4, 6, 8, 12, 18};
     for (size_t i = 0; i < COUNT_OF(sizes); i++)
         cr_assert_eq(sg_threads_run(sizes[i], run_routes, &(int){1800 / sizes[i]}), 0);
 }

@@ -16,13 +16,13 @@ static size_t bound_of(const Sample *sample) {
 }
 
 // The most that the first move takes on any rank, at the largest size and at some smaller ones.
-static size_t most_needed(const Sample *sample, size_t limit) {
+static size_t most_needed(const Sample *sample, size_t limit, const sg_device *device) {
     size_t most = 0;
     for (int rank = 0; rank < sg_mesh_size(&sample->plan.mesh); rank++) {
         int64_t size = sample->size.max;
         sg_view view = {&sample->plan, rank, .sizes = &size};
         sg_mesh_coords(&sample->plan.mesh, rank, view.coords);
-        Communicator comm = {.transport = {.rank = rank, .scratch_limit = limit}};
+        Communicator comm = {.transport = {.rank = rank, .device = device, .scratch_limit = limit}};
         Pool pool = {0};
         Form ends[2];
         for (int i = 0; i < 2; i++)
@@ -33,7 +33,7 @@ static size_t most_needed(const Sample *sample, size_t limit) {
                 sg_shard_init(&ends[i].shard, &view, &sample->shape, sample->layouts[i],
                               sample->dtype);
             sg_move_bind(move, &comm);
-            if (move->scratch_bytes > move->scratch_bound ||
+            if (move->scratch_bytes > move->rounds.scratch ||
                 move->scratch_bytes > move->scratch_capacity)
                 most = SIZE_MAX;
             most = move->scratch_capacity > most ? move->scratch_capacity : most;
@@ -61,10 +61,12 @@ Test(scratch, no_rank_needs_more_than_the_planner_counts) {
     int none = 0, full = 0;
     for (int seed = 0; seed < 6000; seed++) {
         Sample sample;
-        sample_random(&sample, (uint64_t)seed, (int[]){2, 4, 6, 8, 12}[seed % 5]);
+        sample_random(&sample, (uint64_t)seed, (int[]){2, 4, 6, 8, 12, 17, 18}[seed % 7]);
         enlarge(&sample, (int[]){1, 1, 37, 2003}[seed % 4]);
         size_t bound = bound_of(&sample);
-        if (most_needed(&sample, seed % 3 ? 0 : 1 << seed % 20) > bound || bound > SG_MAX_SCRATCH)
+        if (most_needed(&sample, seed % 3 ? 0 : 1 << seed % 20, seed % 5 ? &sg_host_device : NULL) >
+                bound ||
+            bound > SG_MAX_SCRATCH)
             cr_assert_fail("seed %d", seed);
         none += !bound;
         full += bound == SG_MAX_SCRATCH;
@@ -103,7 +105,7 @@ Test(scratch, the_count_is_exact_for_plain_collectives) {
         matrix_move(&sample, cases[i].ranks, cases[i].rows, MIB / 4, cases[i].kind, cases[i].from,
                     cases[i].to);
         cr_assert_eq(bound_of(&sample), (size_t)cases[i].mib * MIB, "case %zu", i);
-        cr_assert_eq(most_needed(&sample, 0), (size_t)cases[i].mib * MIB, "case %zu", i);
+        cr_assert_eq(most_needed(&sample, 0, NULL), (size_t)cases[i].mib * MIB, "case %zu", i);
     }
 }
 

@@ -1,3 +1,4 @@
+#include "shardgen/convert.h"
 #include "shardgen/threads.h"
 #include "suite/suite.h"
 #include "suite/tower.h"
@@ -43,6 +44,54 @@ Test(threads, replicas_share_the_sending) {
     // Only the first rank along `a` is given the one row.
     assert_sent(1, (sg_placement[]){whole, SPLIT(1)}, (sg_placement[]){SPLIT(0), whole}, 12);
     assert_sent(16, (sg_placement[]){whole, paired}, (sg_placement[]){SPLIT(0), whole}, 128);
+}
+
+static int count_messages(const sg_transport *transport, void *sample) {
+    Meter meter;
+    meter_init(&meter, transport);
+    sg_context *context =
+        sg_create(&((Sample *)sample)->plan, &(sg_options){.transport = &meter.transport}, NULL);
+    bool failed = !context || sg_allocate(context) || sg_run(context);
+    sg_destroy(context);
+    return failed || meter.messages > 12 ||
+           check_samples(&(Harness){.transport = transport}, sample, 1, (Variant){0});
+}
+
+Test(threads, small_collectives_in_a_large_group_take_few_messages) {
+    enum { RANKS = 150 };
+    const sg_placement whole[SG_MAX_AXES] = {{0}}, split[SG_MAX_AXES] = {SPLIT(1)};
+    for (sg_move_kind kind = SG_ALL_GATHER; kind <= SG_ALL_REDUCE; kind++) {
+        Sample sample = {.plan.mesh = {1, {RANKS}, {"a"}, NULL},
+                         .dtype = SG_BF16,
+                         .shape = {2, {2, 299}, {0}},
+                         .layouts = {{kind == SG_ALL_GATHER ? SPLIT(1) : PARTIAL(SG_SUM)}}};
+        sample_add(&sample, kind, (sg_group){{RANKS}, {1}},
+                   kind == SG_REDUCE_SCATTER ? split : whole);
+        sample_finish(&sample);
+        cr_assert_eq(sg_threads_run(RANKS, count_messages, &sample), 0, "%s",
+                     sg_move_kind_name(kind));
+    }
+}
+
+// 256, and 1 from each of 65 other ranks, make 321, which is 320 in bf16. Rounding each level's
+// sums would make it 322.
+static int add_ones(const sg_transport *transport, void *sample) {
+    sg_context *context =
+        sg_create(&((Sample *)sample)->plan, &(sg_options){.transport = transport}, NULL);
+    float value = transport->rank ? 1 : 256;
+    sg_allocate(context);
+    sg_convert(sg_data(context, SAMPLE_INPUT), SG_BF16, &value, SG_F32, 1);
+    bool failed = sg_run(context);
+    sg_convert(&value, SG_F32, sg_data(context, SAMPLE_OUTPUT), SG_BF16, 1);
+    sg_destroy(context);
+    return failed || value != 320;
+}
+
+Test(threads, the_tree_rounds_a_small_float_once) {
+    Sample sample = {
+        .plan.mesh = {1, {66}, {"a"}, NULL}, .dtype = SG_BF16, .layouts = {{PARTIAL(SG_SUM)}}};
+    sample_finish(&sample);
+    cr_assert_eq(sg_threads_run(66, add_ones, &sample), 0);
 }
 
 static int leave_early(const sg_transport *transport, void *user) {

@@ -41,7 +41,7 @@ static int run(int size, sg_rank_fn *rank_main, Job *job) {
 }
 
 int main(void) {
-    static const int sizes[] = {2, 3, 4, 6, 8, 12, 16};
+    static const int sizes[] = {2, 3, 4, 6, 8, 12, 16, 19};
     int failures = 0;
     for (size_t i = 0; i < sizeof sizes / sizeof *sizes; i++) {
         Job job = {0};

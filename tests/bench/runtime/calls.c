@@ -92,6 +92,28 @@ static int time_empty_runs(const sg_transport *transport, void *user) {
     return 0;
 }
 
+static int time_all_reduce(const sg_transport *transport, void *user) {
+    const Sample *sample = user;
+    Job job = {&sample->plan, {.transport = transport}, NULL, 0};
+    create(&job);
+    sg_allocate(job.context);
+    double seconds = time_median(run, &job, 1);
+    if (!transport->rank)
+        printf("a run of one all-reduce of %4d KB, on %4d threads   %7.2f ms\n",
+               (int)sample->shape.dims[0] / 256, transport->size, seconds * 1e3);
+    sg_destroy(job.context);
+    return 0;
+}
+
+static int time_many_threads(int ranks, int64_t kilobytes) {
+    Sample sample = {.plan.mesh = {1, {ranks}, {"a"}, NULL},
+                     .dtype = SG_F32,
+                     .shape = {1, {kilobytes * 256}, {0}},
+                     .layouts = {{PARTIAL(SG_SUM)}}};
+    sample_finish(&sample);
+    return sg_threads_run(ranks, time_all_reduce, &sample);
+}
+
 typedef struct Cutting {
     sg_view view;
     char *whole, *shard;
@@ -165,5 +187,8 @@ int main(void) {
     time_context(70000, 8);
     time_context(700, 1024);
     time_copies();
+    for (int64_t kilobytes = 4; kilobytes <= 1024; kilobytes *= 16)
+        if (time_many_threads(100, kilobytes) || time_many_threads(1000, kilobytes))
+            return 1;
     return sg_threads_run(2, time_empty_runs, NULL) || sg_threads_run(16, time_empty_runs, NULL);
 }

@@ -141,8 +141,8 @@ static ncclResult_t reduce(const void *source, void *target, size_t count, ncclD
     char *terms = malloc((size_t)size * (size_t)bytes);
     (scatters ? MPI_Alltoall : MPI_Allgather)(source, bytes, MPI_BYTE, terms, bytes, MPI_BYTE,
                                               comm->mpi);
-    sg_host_fold(NULL, &(sg_fold){target, terms, terms + bytes, 0, size, (int64_t)count,
-                                  dtypes[datatype], reductions[op], 1, op == ncclAvg ? size : 1});
+    sg_host_reduce(NULL, &(sg_fold){target, terms, terms + bytes, 0, size, (int64_t)count,
+                                    dtypes[datatype], reductions[op], 1, op == ncclAvg ? size : 1});
     free(terms);
     return finish_call(comm);
 }
@@ -286,7 +286,7 @@ QUEUES(cudaMemcpyAsync, (void *dst, const void *src, size_t count, enum cudaMemc
 QUEUES(cudaMemsetAsync, (void *devPtr, int value, size_t count, cudaStream_t stream),
        memset(devPtr, value, count))
 QUEUES(sg_cuda_copy, (const sg_box *box, cudaStream_t stream), sg_host_device.copy(NULL, box))
-QUEUES(sg_cuda_fold, (const sg_fold *fold, cudaStream_t stream), sg_host_fold(NULL, fold))
+QUEUES(sg_cuda_fold, (const sg_fold *fold, cudaStream_t stream), sg_host_reduce(NULL, fold))
 QUEUES(sg_cuda_fill, (void *target, int64_t count, size_t size, uint64_t bits, cudaStream_t stream),
        sg_host_device.fill(NULL, target, count, size, bits))
 // clang-format on

@@ -162,7 +162,10 @@ static int check_run(const Harness *harness, sg_context *context, Meter *meter, 
     int failures = CHECK(!sg_run(context), "%s", sg_message(context));
     for (int i = 0; i < count; i++)
         failures += check_output(harness, context, &runs[i]);
-    bool is_one_copy = count == 1 && runs->values.is_raw && runs->sample->move_count == 1;
+    bool may_take_tree = runs->sample->moves->kind == SG_ALL_GATHER &&
+                         sg_group_size(&runs->sample->moves->group) >= 16;
+    bool is_one_copy =
+        count == 1 && !may_take_tree && runs->values.is_raw && runs->sample->move_count == 1;
     failures +=
         CHECK(!is_one_copy || meter->received == lacking, "rank %d lacked %d bytes and got %d",
               harness->transport->rank, (int)lacking, (int)meter->received);

@@ -29,7 +29,10 @@ int check_random_samples(const Harness *harness, uint64_t first_seed, int count)
     for (uint64_t seed = first_seed; seed < first_seed + (uint64_t)count; seed++) {
         Sample sample;
         sample_random(&sample, seed, harness->transport->size);
-        Variant variant = {seed % 5 == 0, seed % 2, seed % 3 == 0, {.is_in_place = seed % 4 < 2}};
+        Variant variant = {seed % 5 == 0,
+                           seed % 2 * small_rounds(harness->transport),
+                           seed % 3 == 0,
+                           {.is_in_place = seed % 4 < 2}};
         failures += CHECK(!check_samples(harness, &sample, 1, variant), "seed %d", (int)seed);
     }
     return failures;
@@ -51,11 +54,12 @@ int check_bundles(const Harness *harness, uint64_t first_seed, int count) {
         sample_random(&first, seed, harness->transport->size);
         for (uint64_t made = 0, next = seed << 16; made < SAMPLES; made += is_small(&samples[made]))
             sample_random_on(&samples[made], next++, &first.plan.mesh);
-        Variant variant = {.scratch_limit = seed % 3 ? 1 << seed % 3 * 6 : 0,
-                           .is_plain = seed % 4 == 3,
-                           .bundle = {.has_buckets = seed % 2,
-                                      .is_in_place = true,
-                                      .lag_seed = 1 + seed + (uint64_t)harness->transport->rank}};
+        Variant variant = {
+            .scratch_limit = seed % 3 ? small_rounds(harness->transport) << (seed % 3 - 1) * 6 : 0,
+            .is_plain = seed % 4 == 3,
+            .bundle = {.has_buckets = seed % 2,
+                       .is_in_place = true,
+                       .lag_seed = 1 + seed + (uint64_t)harness->transport->rank}};
         failures += CHECK(!check_samples(harness, samples, SAMPLES, variant), "seed %d", (int)seed);
     }
     free(samples);

@@ -27,6 +27,11 @@ typedef struct Variant {
     BundleOptions bundle;
 } Variant;
 
+// A `scratch_limit` that takes many rounds, but not thousands: samples grow with the world.
+static inline size_t small_rounds(const sg_transport *transport) {
+    return (size_t)transport->size * (size_t)transport->size * (size_t)transport->size;
+}
+
 // Checks every element at several run-time sizes, and that no rank gets more than it lacks. The
 // samples, which have one mesh, make one plan.
 int check_samples(const Harness *harness, const Sample *samples, int count, Variant variant);

@@ -40,7 +40,7 @@ static const char *term_at(const sg_fold *fold, int term, size_t size) {
     return (const char *)fold->others + before * (size_t)fold->count * size;
 }
 
-static void fold_batch(const sg_fold *fold, size_t start, size_t count) {
+static void reduce_batch(const sg_fold *fold, size_t start, size_t count) {
     sg_dtype wide = sg_wide_dtype(fold->dtype);
     Combine *combine = wide == SG_F64 ? combine_f64 : wide == SG_F32 ? combine_f32 : combine_i64;
     size_t size = sg_dtype_size(fold->dtype);
@@ -70,9 +70,9 @@ static void fold_batch(const sg_fold *fold, size_t start, size_t count) {
         sg_narrow(target, &total, fold->dtype, count);
 }
 
-void sg_host_fold(void *self, const sg_fold *fold) {
+void sg_host_reduce(void *self, const sg_fold *fold) {
     (void)self;
     size_t count = (size_t)fold->count;
     for (size_t done = 0; done < count; done += BATCH)
-        fold_batch(fold, done, count - done < BATCH ? count - done : BATCH);
+        reduce_batch(fold, done, count - done < BATCH ? count - done : BATCH);
 }
