@@ -104,7 +104,7 @@ void sg_move_overlap(const MovePart *move, int index, Way way, Overlap *overlap)
 // The elements of a share that go in one round.
 sg_range sg_move_slice(const MovePart *move, const Share *share, int64_t round);
 
-static inline sg_parcel parcel_for(const MovePart *move, int peer, void *data, size_t bytes) {
+static inline sg_parcel message_for(const MovePart *move, int peer, void *data, size_t bytes) {
     return (sg_parcel){move->peers[peer].address, data, bytes, move->peers[peer].key};
 }
 

@@ -45,10 +45,10 @@ static char *place_of(const MoveTask *task, const Share *share, const char *shar
                              : element_at(task->move, shard, share->offset + slice.start);
 }
 
-static void add_parcel(const MovePart *move, sg_parcel *list, int *count, int peer, char *data,
-                       int64_t numel) {
+static void add_message(const MovePart *move, sg_parcel *list, int *count, int peer, char *data,
+                        int64_t numel) {
     if (numel && peer != move->own_index)
-        list[(*count)++] = parcel_for(move, peer, data, (size_t)numel * move->spec.element_size);
+        list[(*count)++] = message_for(move, peer, data, (size_t)numel * move->spec.element_size);
 }
 
 // Terms are always taken in the order of the group, so that replicas come out with the same bits.
@@ -101,13 +101,13 @@ int64_t sg_task_round_count(const MoveTask *task, const Communicator *comm) {
 static void gather_chunks(const MoveTask *task, Communicator *comm, sg_transfer *transfer) {
     const MovePart *move = task->move;
     for (int i = 0; i < move->peer_count; i++)
-        add_parcel(move, comm->sends, &transfer->send_count, i,
-                   element_at(move, task->target, move->own.elements.start),
-                   length_of(move->own.elements));
+        add_message(move, comm->sends, &transfer->send_count, i,
+                    element_at(move, task->target, move->own.elements.start),
+                    length_of(move->own.elements));
     for (const Share *share = move->sends; share < move->sends + move->send_count; share++)
-        add_parcel(move, comm->receives, &transfer->receive_count, share->peer,
-                   element_at(move, task->target, share->elements.start),
-                   length_of(share->elements));
+        add_message(move, comm->receives, &transfer->receive_count, share->peer,
+                    element_at(move, task->target, share->elements.start),
+                    length_of(share->elements));
 }
 
 void sg_task_prepare(const MoveTask *task, Communicator *comm, int64_t round,
@@ -133,22 +133,22 @@ void sg_task_prepare(const MoveTask *task, Communicator *comm, int64_t round,
         sg_range slice = sg_move_slice(move, share, round);
         if (share->offset < 0 && !share->repeats)
             copy_share(task, comm, share, slice, PACK);
-        add_parcel(move, comm->sends, &transfer->send_count, share->peer,
-                   place_of(task, share, task->source, slice), length_of(slice));
+        add_message(move, comm->sends, &transfer->send_count, share->peer,
+                    place_of(task, share, task->source, slice), length_of(slice));
     }
     for (const Share *share = move->receives; share < move->receives + move->receive_count;
          share++) {
         sg_range slice = sg_move_slice(move, share, round);
-        add_parcel(move, comm->receives, &transfer->receive_count, share->peer,
-                   place_of(task, share, task->target, slice), length_of(slice));
+        add_message(move, comm->receives, &transfer->receive_count, share->peer,
+                    place_of(task, share, task->target, slice), length_of(slice));
     }
     if (!move_reduces(&move->spec))
         return;
     sg_fold reduction = reduction_of(task, round);
     for (int i = 0; i < move->peer_count; i++)
-        add_parcel(move, comm->receives, &transfer->receive_count, i,
-                   element_at(move, reduction.others, transfer->receive_count * reduction.count),
-                   reduction.count);
+        add_message(move, comm->receives, &transfer->receive_count, i,
+                    element_at(move, reduction.others, transfer->receive_count * reduction.count),
+                    reduction.count);
 }
 
 void sg_task_copy_own(const MoveTask *task, const Communicator *comm) {

@@ -75,11 +75,11 @@ void sg_tree_prepare(const MoveTask *task, Communicator *comm, int64_t round,
     sg_parcel *with_parent = level.goes_up ? comm->sends : comm->receives;
     sg_parcel *with_children = level.goes_up ? comm->receives : comm->sends;
     if (level.parent >= 0)
-        *with_parent = parcel_for(move, level.parent, data, bytes);
+        *with_parent = message_for(move, level.parent, data, bytes);
     for (int child = 1; child <= level.child_count; child++)
         with_children[child - 1] =
-            parcel_for(move, move->own_index + child * level.stride,
-                       level.goes_up ? data + (size_t)child * bytes : data, bytes);
+            message_for(move, move->own_index + child * level.stride,
+                        level.goes_up ? data + (size_t)child * bytes : data, bytes);
     transfer->send_count = level.goes_up ? level.parent >= 0 : level.child_count;
     transfer->receive_count = level.goes_up ? level.child_count : level.parent >= 0;
 }

@@ -11,7 +11,7 @@ extern "C" {
 #endif
 
 cudaError_t sg_cuda_copy(const sg_box *box, cudaStream_t stream);
-cudaError_t sg_cuda_fold(const sg_fold *fold, cudaStream_t stream);
+cudaError_t sg_cuda_reduce(const sg_fold *fold, cudaStream_t stream);
 cudaError_t sg_cuda_fill(void *target, int64_t count, size_t size, uint64_t bits,
                          cudaStream_t stream);
 

@@ -16,7 +16,7 @@
 
 enum { TAG_AGREE, TAG_STOP, TAG_DATA }; // and up, for the transfers' own tags
 
-// MPI counts in int, so a larger parcel goes as a number of these, and then its remaining bytes.
+// MPI counts in int, so a larger message goes as a number of these, and then its remaining bytes.
 enum { BULK_BYTES = 1 << 20 };
 
 typedef enum MessageKind { RECEIVE, SEND } MessageKind;

@@ -187,15 +187,15 @@ static void device_copy(void *self, const sg_box *box) {
     cuda_ok(self, sg_cuda_copy(box, ((Nccl *)self)->current));
 }
 
-static void device_fold(void *self, const sg_fold *fold) {
-    cuda_ok(self, sg_cuda_fold(fold, ((Nccl *)self)->current));
+static void device_reduce(void *self, const sg_fold *fold) {
+    cuda_ok(self, sg_cuda_reduce(fold, ((Nccl *)self)->current));
 }
 
 static void device_fill(void *self, void *target, int64_t count, size_t size, uint64_t bits) {
     cuda_ok(self, sg_cuda_fill(target, count, size, bits, ((Nccl *)self)->current));
 }
 
-static const sg_device device = {device_allocate, device_release, device_copy, device_fold,
+static const sg_device device = {device_allocate, device_release, device_copy, device_reduce,
                                  device_fill};
 
 // Nothing runs while a graph is captured, so there is nothing to learn from the other ranks.

@@ -26,14 +26,14 @@ typedef struct sg_parcel {
     int key;      // the peer's in the transfer's `group`, if that is not NULL
 } sg_parcel;
 
-// One round of one move. Ranks start their transfers in the same order, so parcels between two of
+// One round of one move. Ranks start their transfers in the same order, so messages between two of
 // them match in order. Outside a pipeline, and unless the transport offers collectives, all ranks
 // start equally many, some perhaps empty.
 typedef struct sg_transfer {
     sg_move_kind kind; // SG_EXCHANGE, or a collective that the transport offers
     bool blocking;     // `wait` follows at once, so `start` may do all the work
 
-    // An exchange has at most one parcel to and one from each peer.
+    // An exchange has at most one message to and one from each peer.
     const sg_parcel *sends, *receives;
     int send_count, receive_count;
 
@@ -92,9 +92,9 @@ typedef struct sg_transport {
     void (*revoke)(void *self, bool may_wait);
 
     // Takes the place of `wait`, so that transfers end in any order. `start` then waits for no peer
-    // and keeps no pointer to the transfer or its lists; parcels match in order only among those of
-    // one `tag`. It adds to `*pending`, and this call takes that off again as the parcels are sent
-    // and received. With `waits` it returns once some count is 0 again, and otherwise at once.
+    // and keeps no pointer to the transfer or its lists; messages match in order only among those
+    // of one `tag`. It adds to `*pending`, and this call takes that off again as they are sent and
+    // received. With `waits` it returns once some count is 0 again, and otherwise at once.
     const char *(*progress)(void *self, bool waits);
 
     // Or, for a device on which transfers are only queued: after `fork`, they and the device's work

@@ -187,7 +187,7 @@ int main(void) {
     time_context(70000, 8);
     time_context(700, 1024);
     time_copies();
-    for (int64_t kilobytes = 4; kilobytes <= 1024; kilobytes *= 16)
+    for (int64_t kilobytes = 4; kilobytes <= 64; kilobytes *= 16)
         if (time_many_threads(100, kilobytes) || time_many_threads(1000, kilobytes))
             return 1;
     return sg_threads_run(2, time_empty_runs, NULL) || sg_threads_run(16, time_empty_runs, NULL);

@@ -286,7 +286,7 @@ QUEUES(cudaMemcpyAsync, (void *dst, const void *src, size_t count, enum cudaMemc
 QUEUES(cudaMemsetAsync, (void *devPtr, int value, size_t count, cudaStream_t stream),
        memset(devPtr, value, count))
 QUEUES(sg_cuda_copy, (const sg_box *box, cudaStream_t stream), sg_host_device.copy(NULL, box))
-QUEUES(sg_cuda_fold, (const sg_fold *fold, cudaStream_t stream), sg_host_reduce(NULL, fold))
+QUEUES(sg_cuda_reduce, (const sg_fold *fold, cudaStream_t stream), sg_host_reduce(NULL, fold))
 QUEUES(sg_cuda_fill, (void *target, int64_t count, size_t size, uint64_t bits, cudaStream_t stream),
        sg_host_device.fill(NULL, target, count, size, bits))
 // clang-format on

@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
-// Its parcels are too large for MPI to send before they are received.
+// Its messages are too large for MPI to send before they are received.
 static void large_sample(Sample *sample, int size) {
     *sample = (Sample){.plan.mesh = {1, {size}, {"a"}, NULL},
                        .dtype = SG_F32,

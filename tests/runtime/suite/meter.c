@@ -43,7 +43,7 @@ static const char *count_and_start(void *self, const sg_transfer *transfer) {
     return current->inner->start(self, transfer);
 }
 
-// Its parcels match by their order alone.
+// Its messages match by their order alone.
 static const char *start_untagged(void *self, const sg_transfer *transfer) {
     sg_transfer untagged = *transfer;
     untagged.tag = 0;

@@ -61,7 +61,7 @@ int check_breaking(const Harness *harness, int variant, int *countdown);
 // Many moves under way at once, started and waited for at different times on different ranks.
 int check_overlap(const Harness *harness);
 
-// Parcels of more than 2^31 elements. Each rank but the first touches 2 GB.
+// Messages of more than 2^31 elements. Each rank but the first touches 2 GB.
 int check_large(const Harness *harness);
 
 int check_all(const Harness *harness, uint64_t first_seed, int sample_count);

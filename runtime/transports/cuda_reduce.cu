@@ -38,7 +38,7 @@ __device__ void combine(typename E::Wide (&totals)[width], Lanes<typename E::Sto
     EACH_REDUCTION(COMBINE_LANES)
 }
 
-template <class E, int width> __global__ void fold_elements(const sg_fold fold) {
+template <class E, int width> __global__ void reduce_elements(const sg_fold fold) {
     using Wide = typename E::Wide;
     using Vector = Lanes<typename E::Stored, width>;
     int64_t count = fold.count / width;
@@ -63,22 +63,22 @@ template <class E, int width> __global__ void fold_elements(const sg_fold fold) 
 }
 
 // The types that models reduce in bulk go 16 bytes at a time.
-template <sg_dtype dtype> cudaError_t fold_as(const sg_fold &fold, cudaStream_t stream) {
+template <sg_dtype dtype> cudaError_t reduce_as(const sg_fold &fold, cudaStream_t stream) {
     using E = Element<dtype>;
     constexpr size_t size = sizeof(typename E::Stored);
     constexpr int width = dtype == SG_F32 || dtype == SG_F16 || dtype == SG_BF16 ? 16 / size : 1;
     uint64_t bits = (uintptr_t)fold.target | (uintptr_t)fold.own | (uintptr_t)fold.others;
     if ((bits | fold.count * size) % 16)
-        return launch(fold_elements<E, 1>, blocks_for(fold.count), fold, stream);
-    return launch(fold_elements<E, width>, blocks_for(fold.count / width), fold, stream);
+        return launch(reduce_elements<E, 1>, blocks_for(fold.count), fold, stream);
+    return launch(reduce_elements<E, width>, blocks_for(fold.count / width), fold, stream);
 }
 
 } // namespace
 
-cudaError_t sg_cuda_fold(const sg_fold *fold, cudaStream_t stream) {
-#define FOLD_AS(name, ...)                                                                         \
+cudaError_t sg_cuda_reduce(const sg_fold *fold, cudaStream_t stream) {
+#define REDUCE_AS(name, ...)                                                                       \
     if (fold->dtype == (name))                                                                     \
-        return fold_as<name>(*fold, stream);
-    EACH_DTYPE(FOLD_AS)
+        return reduce_as<name>(*fold, stream);
+    EACH_DTYPE(REDUCE_AS)
     return cudaErrorInvalidValue;
 }
