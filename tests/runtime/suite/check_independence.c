@@ -1,6 +1,9 @@
 // Some ranks stand at a barrier of model code's, which the others can only reach by ending a move.
 // A move that waits for more than it should never ends.
+#include "model.h"
 #include "suite.h"
+
+#include <stdlib.h>
 
 typedef struct Standoff {
     const Harness *harness;
@@ -14,11 +17,13 @@ static int meet_after_step(const sg_call *call) {
     return 0;
 }
 
-// The first sample's move lags, or not; the second's blocks. A step of -1 is before the run.
-static int run_standoff(const Harness *harness, const Sample samples[2], bool lags, int step) {
+// The moves lag to the end, or not; the last one blocks. A step of -1 is before the run.
+static int run_standoff(const Harness *harness, const Sample *samples, int count, bool lags,
+                        int step) {
     Bundle bundle;
-    bundle_init(&bundle, samples, 2, (BundleOptions){0});
-    bundle.steps[0].lag = lags;
+    bundle_init(&bundle, samples, count, (BundleOptions){0});
+    for (int i = 0; lags && i < count; i++)
+        bundle.steps[i].lag = count - 1 - i;
     sg_transport transport = *harness->transport;
     transport.agree = NULL;
     transport.scratch_limit = 1 << 16;
@@ -41,6 +46,26 @@ static void begin_sample(Sample *sample, int size, int axis, sg_placement placem
     sample->layouts[0][axis] = placement;
 }
 
+// A local copy marks the point at which the limit is reached. Past it, the oldest moves must end.
+static int check_early_posts(const Harness *harness, int from, int to) {
+    enum { COUNT = SG_MAX_IN_FLIGHT + 10 };
+    static const int stages[][2] = {{0, -1}, {1, -1}};
+    int size = harness->transport->size;
+    Sample *samples = must_allocate(COUNT, sizeof *samples);
+    for (int i = 0; i < COUNT; i++) {
+        begin_sample(&samples[i], size, 0, (sg_placement){.holders = stages[from]});
+        samples[i].shape.dims[0] = 3000;
+        if (i != SG_MAX_IN_FLIGHT)
+            sample_add(&samples[i], SG_EXCHANGE, (sg_group){0},
+                       (sg_placement[SG_MAX_AXES]){{.holders = stages[to]}});
+        sample_finish(&samples[i]);
+    }
+    int failures = run_standoff(harness, samples, COUNT, true,
+                                harness->transport->rank < size / 2 ? SG_MAX_IN_FLIGHT : -1);
+    free(samples);
+    return failures;
+}
+
 int check_independence(const Harness *harness) {
     int size = harness->transport->size, a = harness->transport->rank >= size / 2;
     if (!harness->any || !harness->transport->progress || size % 2)
@@ -53,12 +78,15 @@ int check_independence(const Harness *harness) {
     begin_sample(&samples[1], size, 0, PARTIAL(SG_COMPLETE));
     for (int i = 0; i < 2; i++)
         sample_finish(&samples[i]);
-    int failures = run_standoff(harness, samples, a, a);
+    int failures = run_standoff(harness, samples, 2, a, a);
 
     // Half do not even start an all-reduce of many rounds, until the rest have ended a later one.
     for (int axis = 0; axis < 2; axis++) {
         begin_sample(&samples[axis], size, axis, PARTIAL(SG_SUM));
         sample_finish(&samples[axis]);
     }
-    return failures + run_standoff(harness, samples, true, a ? -1 : 1);
+    failures += run_standoff(harness, samples, 2, true, a ? -1 : 1);
+
+    // Half post all the receives, and then all the sends, that they may, before the rest begin.
+    return failures + check_early_posts(harness, 1, 0) + check_early_posts(harness, 0, 1);
 }
