@@ -28,8 +28,7 @@ typedef struct Posting {
 
 typedef struct Stop {
     int64_t rank, sent;
-    int64_t
-        has_failed; // perhaps within a move, so that counts cannot tell which messages will come
+    int64_t has_failed; // perhaps within a move, where counts cannot tell what will come
 } Stop;
 
 typedef struct MpiPeer {

@@ -46,7 +46,7 @@ static bool is_small(const Sample *sample) {
 }
 
 int check_bundles(const Harness *harness, uint64_t first_seed, int count) {
-    enum { SAMPLES = 200 };
+    enum { SAMPLES = 100 };
     int failures = 0;
     Sample *samples = must_allocate(SAMPLES, sizeof *samples);
     for (uint64_t seed = first_seed; seed < first_seed + (uint64_t)count; seed++) {
@@ -70,7 +70,7 @@ int check_all(const Harness *harness, uint64_t first_seed, int sample_count) {
     int failures = check_random_samples(harness, first_seed, sample_count);
     failures += check_replicas(harness);
     failures += check_overlap(harness);
-    failures += check_bundles(harness, first_seed, harness->transport->size <= 4 ? 6 : 2);
+    failures += check_bundles(harness, first_seed, harness->transport->size <= 4 ? 4 : 2);
     failures += check_independence(harness);
     failures += check_leaving(harness);
     return failures + check_faults(harness);

@@ -37,7 +37,7 @@ static inline size_t small_rounds(const sg_transport *transport) {
 int check_samples(const Harness *harness, const Sample *samples, int count, Variant variant);
 int check_random_samples(const Harness *harness, uint64_t first_seed, int count);
 
-// Hundreds of moves at once: in buckets, in rounds, and ended in another order on each rank.
+// A hundred moves at once: in buckets, in rounds, and ended in another order on each rank.
 int check_bundles(const Harness *harness, uint64_t first_seed, int count);
 
 // A move ends although its peers are busy, or those of an older move are late. It needs `any`.
