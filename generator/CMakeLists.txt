@@ -18,7 +18,8 @@ foreach(lexer IN LISTS lexers)
 endforeach()
 
 # templates/plan.h.in becomes `const char template_plan_h_in[]`.
-file(GLOB templates CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/templates/*)
+file(GLOB templates CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/templates/*
+  ${PROJECT_SOURCE_DIR}/share/devices.yaml)
 foreach(template IN LISTS templates)
   cmake_path(GET template FILENAME name)
   string(MAKE_C_IDENTIFIER template_${name} symbol)

@@ -15,6 +15,7 @@
 #include "solve/budget.h"
 
 #include <math.h>
+#include <string.h>
 
 // How many prices are tried after one that fits.
 enum { TRIES = 10 };
@@ -25,10 +26,17 @@ typedef struct Limiter {
     size_t vertex_count; // and the number of the decision among the searches
     Costs *costs;
     double weight; // how many times over `kept` counts the peak
+    bool overlaps;
 } Limiter;
 
 static const Strategy *strategy_in(Label label) {
     return (const Strategy *)label; // NOLINT(performance-no-int-to-ptr)
+}
+
+static Thrift thrift_in(const Limiter *limiter, const Label *labels) {
+    Thrift thrift = {.overlaps = limiter->overlaps};
+    memcpy(&thrift.prices.usual, &labels[limiter->vertex_count + 1], sizeof(double));
+    return thrift;
 }
 
 static const FactorGraph *apply_labels(const Search *search, const Label *labels) {
@@ -49,6 +57,8 @@ static bool restrict_search(const Limiter *limiter, size_t search, const Restric
     EACH (vertex, ties->tied.vertices)
         (*vertex)->least_bytes = (*vertex)->bytes_under = 0;
     for (; restriction; restriction = restriction->next) {
+        if ((size_t)restriction->decision > limiter->vertex_count)
+            continue;
         if ((size_t)restriction->decision == limiter->vertex_count) {
             if ((search != restriction->label) != restriction->uses_less)
                 return false;
@@ -85,6 +95,7 @@ static void choose(void *context, double price, const Restriction *restrictions,
     limiter->costs->byte_price = 0;
     if (best != SIZE_MAX)
         read_labels(limiter, best, labels);
+    memcpy(&labels[limiter->vertex_count + 1], &price, sizeof price);
 }
 
 // The vertices are counted as in the first factor graph, and the rest goes to the choice of
@@ -94,7 +105,7 @@ static void find_usage(void *context, const Label *labels, double *usage) {
     Vertex *const *first = limiter->searches[0].factor_graph->vertices.at;
     Vertex *const *chosen =
         limiter->searches[labels[limiter->vertex_count]].factor_graph->vertices.at;
-    usage[limiter->vertex_count] = 0;
+    usage[limiter->vertex_count] = usage[limiter->vertex_count + 1] = 0;
     for (size_t v = 0; v < limiter->vertex_count; v++) {
         usage[v] = vertex_bytes(limiter->costs, first[v], strategy_in(labels[v]));
         if (chosen != first)
@@ -111,7 +122,9 @@ static Measure measure(void *context, const Label *labels) {
     const Limiter *limiter = context;
     const FactorGraph *factor_graph = factor_graph_for(limiter, labels);
     Arena *arena = arena_new();
-    Totals totals = schedule_plan(arena, limiter->costs, factor_graph, NULL)->totals;
+    Totals totals =
+        schedule_plan(arena, limiter->costs, factor_graph, thrift_in(limiter, labels), NULL)
+            ->totals;
     arena_free(arena);
     return (Measure){factor_graph_cost(limiter->costs, factor_graph), totals.seconds,
                      (double)totals.peak_bytes};
@@ -123,7 +136,8 @@ static void weigh_peak(void *context, const Label *labels, double weight) {
     Limiter *limiter = context;
     const FactorGraph *factor_graph = factor_graph_for(limiter, labels);
     Arena *arena = arena_new();
-    const Plan *plan = schedule_plan(arena, limiter->costs, factor_graph, NULL);
+    const Plan *plan =
+        schedule_plan(arena, limiter->costs, factor_graph, thrift_in(limiter, labels), NULL);
     const Step *step;
     TensorValues live = values_at_peak(arena, plan, &step);
     Map uncharged = {0};
@@ -170,12 +184,13 @@ static void link_within_layers(Arena *arena, const FactorGraph *factor_graph,
     }
 }
 
-const FactorGraph *fit_memory(Search *searches, size_t search_count) {
+const FactorGraph *fit_memory(Search *searches, size_t search_count, Thrift *thrift) {
     const Job *job = searches->costs->strategies->job;
-    Limiter limiter = {searches, search_count, searches->factor_graph->vertices.count,
-                       searches->costs, 1};
+    Limiter limiter = {
+        searches, search_count,    searches->factor_graph->vertices.count, searches->costs,
+        1,        thrift->overlaps};
     Budget budget = {.limit = (double)job->constraints.memory,
-                     .decisions.count = limiter.vertex_count + 1,
+                     .decisions.count = limiter.vertex_count + 2,
                      .fixed_cost = link_across(&job->target->hardware, ALL_AXES).latency,
                      .tries = TRIES,
                      .context = &limiter,
@@ -187,7 +202,17 @@ const FactorGraph *fit_memory(Search *searches, size_t search_count) {
     link_within_layers(arena, searches->factor_graph, &budget.decisions);
     Label *quickest = NEW_ARRAY(arena, Label, budget.decisions.count);
     read_labels(&limiter, 0, quickest);
-    const FactorGraph *result = factor_graph_for(&limiter, budget_fit(arena, &budget, quickest));
+    const Label *labels = budget_fit(arena, &budget, quickest);
+    if (limiter.overlaps && measure(&limiter, labels).peak > budget.limit) {
+        limiter.overlaps = false;
+        const Label *blocking = budget_fit(arena, &budget, quickest);
+        double peak = measure(&limiter, blocking).peak;
+        limiter.overlaps = true;
+        limiter.overlaps = measure(&limiter, labels).peak <= peak;
+        labels = limiter.overlaps ? labels : blocking;
+    }
+    const FactorGraph *result = factor_graph_for(&limiter, labels);
+    *thrift = thrift_in(&limiter, labels);
     arena_free(arena);
     return result;
 }

@@ -1,8 +1,15 @@
 // From the strategies that the search chose to a plan with its time and memory.
 #pragma once
 
-#include "schedule/plan.h"
+#include "schedule/drops.h"
 #include "shard/cost.h"
 
+// How far time is given up for memory.
+typedef struct Thrift {
+    BytePrices prices;
+    bool overlaps;
+} Thrift;
+
 // Its moves have no ids yet. With `dump`, it lists the steps after each pass.
-Plan *schedule_plan(Arena *arena, Costs *costs, const FactorGraph *factor_graph, Text *dump);
+Plan *schedule_plan(Arena *arena, Costs *costs, const FactorGraph *factor_graph, Thrift thrift,
+                    Text *dump);

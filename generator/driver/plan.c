@@ -20,6 +20,7 @@ typedef struct Planner {
 
     // In the second, the backward pass converts activations again instead of keeping the copies.
     Search searches[2];
+    Thrift thrift;
 } Planner;
 
 // Marks the vertex whose layout becomes the tensor's home: its leaf, or else the last to hold it.
@@ -68,11 +69,12 @@ static const FactorGraph *decide(Planner *planner, Diag *diag) {
         return search->factor_graph;
     if (job->graph->loss && !start_search(planner, diag, false, search + 1))
         return NULL;
-    return fit_memory(search, job->graph->loss ? 2 : 1);
+    return fit_memory(search, job->graph->loss ? 2 : 1, &planner->thrift);
 }
 
 static void planner_start(Planner *planner, const Job *job) {
-    *planner = (Planner){.strategies = {job, job->target, .arena = arena_new()}};
+    *planner = (Planner){.strategies = {job, job->target, .arena = arena_new()},
+                         .thrift.overlaps = job->constraints.overlap};
     planner->costs = costs_new(&planner->strategies);
 }
 
@@ -83,7 +85,8 @@ static bool fits(const Plan *plan) {
 
 static Plan *finish(Planner *planner, const FactorGraph *factor_graph, Diag *diag) {
     const Job *job = planner->strategies.job;
-    Plan *plan = schedule_plan(job->arena, &planner->costs, factor_graph, job->dump);
+    Plan *plan =
+        schedule_plan(job->arena, &planner->costs, factor_graph, planner->thrift, job->dump);
     name_steps(plan);
     plan->gap = job->wants_bound ? search_gap(planner->searches, factor_graph) : -1;
     if (!check_state_stays(diag, plan) || !(fits(plan) || fail_memory(diag, plan)))
@@ -113,7 +116,8 @@ bool plan_next_best(const Plan *plan, const Tensor *tensor, Alternative *alterna
     const FactorGraph *decided = decide(&planner, &diag);
     bool found = false;
     if (decided) {
-        const Plan *other = schedule_plan(diag.arena, &planner.costs, decided, NULL);
+        const Plan *other =
+            schedule_plan(diag.arena, &planner.costs, decided, planner.thrift, NULL);
         const TensorValue *home = other->homes[tensor->index];
         found = home && home->layout != planner.avoided && fits(other);
         if (found)

@@ -258,7 +258,9 @@ static void warn_of_idle_axes(Warner *warner) {
     EACH (tensor, job->graph->tensors) {
         const Pin *pin = (*tensor)->pin;
         const Layout *layout = stored_layout(warner, *tensor);
-        used |= pin ? pin->automatic | (pin->fixed & (layout->split | layout->partial)) : 0;
+        used |= pin ? (pin->automatic & (AxisSet)~pin->implied) |
+                          (pin->fixed & (layout->split | layout->partial))
+                    : 0;
     }
     for (int axis = 0; axis < job->target->mesh.axis_count; axis++) {
         if (has_bit(used, axis) || job->target->mesh.sizes[axis] == 1)

@@ -159,7 +159,8 @@ static void describe_op(const CObjects *shared, const void *object, Text *name, 
     text_format(text, ", %s, %d, %d, %d, %d, %d, ", op->arg_count ? "@it@_args" : "NULL",
                 op->arg_count, op->input_count, op->output_count, op->stage, op->stage_count);
     write_adjustments(text, op->adjustments);
-    text_add(text, op->is_view ? ", true};\n" : ", false};\n");
+    static const char *const kinds[] = {"KERNEL", "VIEW", "ACCUMULATE", "AVERAGE"};
+    text_format(text, ", SG_%s};\n", kinds[op->kind]);
     text_add(name, "op");
     c_words(name, op->name);
     add_hash(name, text);

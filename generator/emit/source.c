@@ -100,7 +100,8 @@ static void write_step(Text *out, SourceWriter *printer, int row) {
     c_string(out, step->seed_name);
     text_add(out, ", ");
     text_int(out, step->lag);
-    text_add(out, step->joins ? ", true}" : ", false}");
+    static const char *const cadences[] = {"SG_EACH}", "SG_FIRST}", "SG_LAST}"};
+    add_field(out, step->joins ? ", true, " : ", false, ", cadences[step->cadence]);
 }
 
 static void write_operands(Text *out, SourceWriter *printer, int row) {
@@ -127,6 +128,17 @@ static void write_overlay(Text *out, SourceWriter *printer, int row) {
     add_field(out, "{", printer->buffers.at[overlay->owner]);
     add_field(out, ", ", printer->buffers.at[overlay->buffer]);
     text_char(out, '}');
+}
+
+static void write_stacked(Text *out, SourceWriter *printer, int row) {
+    text_add(out, printer->buffers.at[printer->plan->stacked[row]]);
+}
+
+static void write_program(Text *out, SourceWriter *printer, int row) {
+    const sg_program *program = &printer->plan->programs[row];
+    text_add(out, "{SG");
+    c_capitals(out, phase_name((Phase)program->phase));
+    text_format(out, ", %d}", program->step_count);
 }
 
 static void write_alias(Text *out, SourceWriter *printer, int row) {
@@ -211,7 +223,8 @@ static void write_plan(Text *out, const sg_plan *plan, const CTable *tables, siz
     for (const CTable *table = tables; table < tables + count; table++)
         if (table->write_row != write_operands)
             text_format(out, table->count ? "    SG_ROWS(%s),\n" : "    0, // %s\n", table->name);
-    text_format(out, "    %d, // intermediates\n};\n", plan->intermediate_count);
+    text_format(out, "    %d, // intermediates\n    %d, // micro-batches\n};\n",
+                plan->intermediate_count, plan->microbatches);
 }
 
 // Room that is never touched costs nothing, whereas each move of a growing text costs page faults.
@@ -239,6 +252,8 @@ Text source_compose(Arena *arena, const Symbols *symbols, const char *stamp) {
         {"int", "outputs", plan->output_count, write_output},
         {"sg_update", "updates", plan->update_count, write_update},
         {"sg_overlay", "overlays", plan->overlay_count, write_overlay},
+        {"int", "stacked", plan->stacked_count, write_stacked},
+        {"sg_program", "programs", plan->program_count, write_program},
         {"sg_alias", "aliases", plan->alias_count, write_alias},
         {"sg_size", "sizes", plan->size_count, write_size},
     };

@@ -1,5 +1,6 @@
 // Time: ops run one after another. A collective starts at its place in the steps, once the earlier
-// ones on any of its axes are over, and holds up the first step that its lag does not cover.
+// ones on any of its axes are over, and holds up the first step that its lag does not cover. The
+// first and last micro-batch have steps of their own, and all between them are alike.
 //
 // Memory: the plan is lowered, and its arena laid out by the runtime's own code for the largest
 // shards. So the peak counts alignment, gaps and the moves' scratch memory, as a run does.
@@ -12,14 +13,14 @@
 
 #include <math.h>
 
-static void simulate_time(Arena *scratch, Plan *plan) {
-    Totals *totals = &plan->totals;
+static double microbatch_seconds(Arena *scratch, const Plan *plan, bool is_first, bool is_last) {
     double now = 0, axis_free[SG_MAX_AXES] = {0};
     double *ready = NEW_ARRAY(scratch, double, plan->steps.count + 1);
     EACH (entry, plan->steps) {
         const Step *step = *entry;
         now = fmax(now, ready[step->index]);
-        totals->matmul_flops = saturating_add(totals->matmul_flops, step->matmul_flops);
+        if (step->cadence != SG_EACH && !(step->cadence == SG_FIRST ? is_first : is_last))
+            continue;
         if (!step_is_collective(step)) {
             now += step->seconds;
             continue;
@@ -32,9 +33,24 @@ static void simulate_time(Arena *scratch, Plan *plan) {
             axis_free[axis] = has_bit(step->move->axes, axis) ? end : axis_free[axis];
         double *waiter = &ready[step->index + 1 + (size_t)step->lag];
         *waiter = fmax(*waiter, end);
-        totals->comm_bytes = saturating_add(totals->comm_bytes, step->move->bytes);
     }
-    totals->seconds = fmax(now, ready[plan->steps.count]);
+    return fmax(now, ready[plan->steps.count]);
+}
+
+static void simulate_time(Arena *scratch, Plan *plan) {
+    Totals *totals = &plan->totals;
+    int count = plan->graph->microbatches;
+    totals->seconds = microbatch_seconds(scratch, plan, true, count == 1);
+    if (count > 1)
+        totals->seconds += (count - 2) * microbatch_seconds(scratch, plan, false, false) +
+                           microbatch_seconds(scratch, plan, false, true);
+    EACH (entry, plan->steps) {
+        const Step *step = *entry;
+        int64_t *total = step->move ? &totals->comm_bytes : &totals->matmul_flops;
+        *total = saturating_add(*total,
+                                saturating_mul(step->move ? step->move->bytes : step->matmul_flops,
+                                               step_runs(plan, step)));
+    }
 }
 
 static int64_t room_for(size_t bytes) {
@@ -49,6 +65,39 @@ static int64_t optimizer_bytes(const Plan *plan) {
             elements = saturating_add(elements,
                                       plan->homes[(*tensor)->gradient->index]->layout->local_numel);
     return saturating_mul(elements, plan->job->constraints.optimizer_bytes);
+}
+
+static void count_kinds(Arena *scratch, Plan *plan) {
+    bool *is_gradient = NEW_ARRAY(scratch, bool, plan->tensors.count);
+    EACH (tensor, plan->graph->tensors)
+        if ((*tensor)->gradient && (*tensor)->role == SG_PARAM)
+            is_gradient[(*tensor)->gradient->index] = true;
+    int64_t *memory = plan->totals.memory;
+    memory[MEMORY_OPTIMIZER] = optimizer_bytes(plan);
+    const Step *peak;
+    TensorValues live = values_at_peak(scratch, plan, &peak);
+    EACH (entry, live) {
+        const TensorValue *value = *entry;
+        const Tensor *tensor = value->tensor;
+        const Step *maker = value->made_by;
+        size_t last_use = value->buffer->last_use;
+        bool is_saved =
+            maker && !value->param &&
+            (maker->is_rerun || (maker->phase == PHASE_FORWARD && last_use < plan->steps.count &&
+                                 plan->steps.at[last_use]->phase != PHASE_FORWARD));
+        MemoryKind kind =
+            tensor->role == SG_PARAM && !maker ? MEMORY_PARAMETERS
+            : tensor->role == SG_STATE && !maker
+                ? tensor->of_optimizer ? MEMORY_OPTIMIZER : MEMORY_STATE
+            : is_gradient[tensor->index] && (value->is_output || is_step_total(tensor))
+                ? MEMORY_GRADIENTS
+            : is_saved || !maker ? MEMORY_ACTIVATIONS
+                                 : MEMORY_BUFFERS;
+        memory[kind] = saturating_add(memory[kind], buffer_bytes(plan, value));
+    }
+    memory[MEMORY_BUFFERS] = plan->totals.peak_bytes;
+    for (MemoryKind kind = 0; kind < MEMORY_BUFFERS; kind++)
+        memory[MEMORY_BUFFERS] -= min_of(memory[kind], memory[MEMORY_BUFFERS]);
 }
 
 static void simulate_memory(Arena *scratch, Plan *plan) {
@@ -95,6 +144,7 @@ void simulate(Plan *plan) {
     plan->totals = (Totals){0};
     simulate_time(scratch, plan);
     simulate_memory(scratch, plan);
+    count_kinds(scratch, plan);
     arena_free(scratch);
 }
 

@@ -42,24 +42,30 @@ bool constant_real(Constants constants, const Expr *expr, const char *what, doub
     return true;
 }
 
+// `sizes` is a list, or a name that stands for one, as `SHAPE` does in an optimizer.
 static bool eval_sizes(Constants constants, const Expr *sizes, const char *name, Shape *shape) {
-    if (sizes->kind != EXPR_LIST)
+    Value named = {.kind = VALUE_NONE};
+    if (sizes->kind == EXPR_NAME)
+        constants.env->find(constants.env, sizes->name, &named);
+    bool is_named = named.kind == VALUE_LIST;
+    if (sizes->kind != EXPR_LIST && !is_named)
         return fail(constants.diag, sizes->source, TAG_SYNTAX,
                     "the shape of `%s` must be a list of sizes, such as [B, D]", name);
-    if (sizes->operands.count > SG_MAX_DIMS)
+    size_t count = is_named ? named.list.count : sizes->operands.count;
+    if (count > SG_MAX_DIMS)
         return fail(constants.diag, sizes->source, TAG_LIMIT,
-                    "`%s` has %zu dimensions, over the limit of %d", name, sizes->operands.count,
-                    SG_MAX_DIMS);
-    EACH (size, sizes->operands) {
-        Value value;
-        if (!constant_eval(constants, *size, &value))
+                    "`%s` has %zu dimensions, over the limit of %d", name, count, SG_MAX_DIMS);
+    for (int d = 0; d < (int)count; d++) {
+        const Expr *size = is_named ? sizes : sizes->operands.at[d];
+        Value value = is_named ? named.list.at[d] : named;
+        if (!is_named && !constant_eval(constants, size, &value))
             return false;
-        int d = shape->dim_count++;
-        if (!check_whole(constants, *size, "a size", value, 0, &shape->dims[d]))
+        if (!check_whole(constants, size, "a size", value, 0, &shape->dims[d]))
             return (shape->dims[d] == -1 || value.kind == VALUE_NONE) &&
                    diag_help(constants.diag, "a size that varies is a dim such as `B: {max: 64}`");
         shape->varies[d] = value.kind == VALUE_INT ? value.varies : NULL;
     }
+    shape->dim_count = (int)count;
     return true;
 }
 

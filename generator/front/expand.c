@@ -9,8 +9,6 @@
 // Updates come after the last line, so every line reads a state's old value.
 #include "front/expand.h"
 
-#include "front/instance.h"
-
 static bool fail_not_tensor(Instance *instance, const Statement *statement, Value value) {
     Diag *diag = instance->builder->diag;
     fail(diag, statement->value->source, TAG_SHAPE, "a statement must give tensors, not %s",
@@ -118,18 +116,19 @@ bool instance_run(Instance *instance, Tensor **outputs) {
     return true;
 }
 
-bool expand_plan(Constants dims, Builder *builder, const Modules *modules, Names *names,
-                 Pins *pins) {
+Instance *expand_plan(Constants dims, Builder *builder, const Modules *modules, Names *names,
+                      Pins *pins) {
     // Custom ops are expanded again long after this returns.
     Expansion *expansion = NEW(builder->graph->arena, Expansion);
     *expansion =
         (Expansion){dims.job, modules, pins, .full_name = {.arena = builder->graph->arena}};
-    Instance instance = {.expansion = expansion,
-                         .builder = builder,
-                         .names = names,
-                         .module = &modules->top,
-                         .dims = dims.env,
-                         .prefix = ""};
-    instance_start(&instance);
-    return instance_declare(&instance, NULL) && instance_run(&instance, NULL);
+    Instance *top = NEW(builder->graph->arena, Instance);
+    *top = (Instance){.expansion = expansion,
+                      .builder = builder,
+                      .names = names,
+                      .module = &modules->top,
+                      .dims = dims.env,
+                      .prefix = ""};
+    instance_start(top);
+    return instance_declare(top, NULL) && instance_run(top, NULL) ? top : NULL;
 }

@@ -1,7 +1,8 @@
 // Runs the statements of the plan and of the modules that it calls, to build the forward graph.
 #pragma once
 
-#include "front/module.h"
+#include "front/instance.h"
 
-bool expand_plan(Constants dims, Builder *builder, const Modules *modules, Names *names,
-                 Pins *pins);
+// Returns the plan's own instance, or NULL after an error.
+Instance *expand_plan(Constants dims, Builder *builder, const Modules *modules, Names *names,
+                      Pins *pins);

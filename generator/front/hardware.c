@@ -6,6 +6,9 @@
 #include <ctype.h>
 #include <math.h>
 #include <string.h>
+#include <strings.h>
+
+extern const char template_devices_yaml[];
 
 typedef struct Quantity {
     const char *examples;
@@ -113,16 +116,44 @@ static bool read_links(Constants constants, const Node *section) {
     return true;
 }
 
-bool hardware_read(Constants constants, const Node *section) {
+// NULL after an error.
+static const Node *find_device(Constants constants, const Node *name) {
+    Diag *diag = constants.diag;
+    const Node *devices =
+        yaml_read_argument(constants.job->arena, diag, "devices.yaml", template_devices_yaml);
+    if (!devices || !node_expect(diag, name, NODE_SCALAR, "`device`"))
+        return NULL;
+    Nearest nearest = {.typed = name->text};
+    Text known = {.arena = diag->arena};
+    EACH (device, *devices) {
+        if (!strcasecmp(device->key->text, name->text))
+            return device->value;
+        nearest_offer(&nearest, device->key->text);
+        text_format(&known, " %s", device->key->text);
+    }
+    fail(diag, name->source, TAG_NAME, "unknown device `%s`", name->text);
+    diag_note(diag, "the devices are%s; for another, give its figures", text_string(&known));
+    diag_suggest(diag, &nearest);
+    return NULL;
+}
+
+static bool read_figures(Constants constants, const Node *mapping, double *memory) {
     Hardware *hardware = &constants.job->target->hardware;
+    return read_quantity(constants, mapping, "flops", &work, &hardware->flops) &&
+           read_quantity(constants, mapping, "memory_bandwidth", &rate,
+                         &hardware->memory_bandwidth) &&
+           read_quantity(constants, mapping, "memory", &size, memory);
+}
+
+bool hardware_read(Constants constants, const Node *section) {
+    const Node *name = node_get(section, "device"), *device = NULL,
+               *limit = node_get(section, "memory");
     double memory = 0;
     if (!node_expect_keys(constants.diag, section, hardware_keys, "`hardware`") ||
-        !read_quantity(constants, section, "flops", &work, &hardware->flops) ||
-        !read_quantity(constants, section, "memory_bandwidth", &rate,
-                       &hardware->memory_bandwidth) ||
-        !read_quantity(constants, section, "memory", &size, &memory))
+        (name && !(device = find_device(constants, name))) ||
+        !read_figures(constants, device, &memory) || !read_figures(constants, section, &memory))
         return false;
     constants.job->constraints.memory = memory < 0x1p63 ? llround(memory) : INT64_MAX;
-    constants.job->constraints.memory_source = node_section(section, "memory")->source;
+    constants.job->constraints.memory_source = (limit ? limit : name ? name : section)->source;
     return read_links(constants, section);
 }

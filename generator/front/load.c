@@ -8,6 +8,8 @@
 #include "front/expand.h"
 #include "front/hardware.h"
 #include "front/mesh.h"
+#include "front/optimizer.h"
+#include "front/recompute.h"
 #include "front/styles.h"
 #include "front/training.h"
 
@@ -55,17 +57,7 @@ static bool read_fsdp(Job *job, Diag *diag, const Node *node) {
         job->constraints.fsdp = wanted ? axes_that_split_inputs(job) : 0;
         return true;
     }
-    const Node *list = node_scalars(job->arena, diag, node, "`fsdp`");
-    if (!list)
-        return false;
-    EACH (item, *list) {
-        int axis =
-            mesh_expect_axis(&job->target->mesh, diag, item->value->text, item->value->source);
-        if (axis < 0)
-            return false;
-        job->constraints.fsdp |= (AxisSet)(1 << axis);
-    }
-    return true;
+    return mesh_read_axes(&job->target->mesh, diag, node, "`fsdp`", &job->constraints.fsdp);
 }
 
 // A gradient that is listed comes with the others, at the end; it is checked once they exist.
@@ -108,12 +100,15 @@ static bool build_tensors(Constants constants, const Node *root) {
         return false;
     Builder builder = {job->graph, diag, library_new(job->arena), .default_dtype = modules->dtype};
     Names names = {job->graph, diag, .tensors = &job->graph->names};
-    return expand_plan(constants, &builder, modules, &names, pins) &&
-           add_outputs(&names, modules->top.outputs) &&
+    Instance *top = expand_plan(constants, &builder, modules, &names, pins);
+    return top && add_outputs(&names, modules->top.outputs) &&
            styles_apply(&job->target->mesh, &names, pins, node_section(root, "styles")) &&
            checkpoint_apply(&names, node_section(root, "checkpoint")) &&
+           microbatches_apply(constants, node_get(root, "microbatches")) &&
+           recompute_apply(job, &names, node_get(root, "recompute")) &&
            training_apply(constants, &builder, &names, node_get(root, "backward")) &&
-           check_listed_gradients(&names, modules->top.outputs) && pins_settle(pins, &names);
+           check_listed_gradients(&names, modules->top.outputs) && pins_settle(pins, &names) &&
+           optimizer_apply(top, node_get(root, "optimizer"));
 }
 
 static bool build(Job *job, Diag *diag, const Node *root, const LoadOptions *options) {
@@ -126,6 +121,7 @@ static bool build(Job *job, Diag *diag, const Node *root, const LoadOptions *opt
         hardware_read(constants, node_section(root, "hardware")) &&
         node_bool(diag, node_get(root, "strict"), "`strict`", &job->constraints.strict) &&
         node_bool(diag, node_get(root, "regather"), "`regather`", &job->constraints.regather) &&
+        node_bool(diag, node_get(root, "overlap"), "`overlap`", &job->constraints.overlap) &&
         build_tensors(constants, root) && read_fsdp(job, diag, node_get(root, "fsdp"));
     job->constraints.strict |= options->strict;
     job->dump = options->dump;

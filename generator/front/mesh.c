@@ -110,3 +110,15 @@ int mesh_expect_axis(const sg_mesh *mesh, Diag *diag, const char *name, Source s
     diag_suggest(diag, &nearest);
     return -1;
 }
+
+bool mesh_read_axes(const sg_mesh *mesh, Diag *diag, const Node *node, const char *what,
+                    AxisSet *axes) {
+    const Node *list = node_scalars(diag->arena, diag, node, what);
+    for (size_t i = 0; list && i < list->count; i++) {
+        int axis = mesh_expect_axis(mesh, diag, list->at[i].value->text, list->at[i].value->source);
+        if (axis < 0)
+            return false;
+        *axes |= axis_bit(axis);
+    }
+    return list;
+}

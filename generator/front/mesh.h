@@ -13,3 +13,7 @@ int mesh_axis(const sg_mesh *mesh, const char *name);
 
 // The same, with an error.
 int mesh_expect_axis(const sg_mesh *mesh, Diag *diag, const char *name, Source source);
+
+// Adds the axis that the node names, or those that it lists.
+bool mesh_read_axes(const sg_mesh *mesh, Diag *diag, const Node *node, const char *what,
+                    AxisSet *axes);

@@ -4,8 +4,12 @@
 #include "front/selector.h"
 #include "syntax/keys.h"
 #include "transform/backward.h"
+#include "transform/microbatches.h"
 
+#include <inttypes.h>
 #include <string.h>
+
+enum { MOST_MICROBATCHES = 1 << 16 };
 
 static bool is_trainable(const Tensor *tensor) {
     return tensor->role == SG_PARAM && sg_dtype_is_float(tensor->dtype) && !tensor->frozen;
@@ -76,6 +80,39 @@ static Tensor *find_loss(const Names *names, const Node *node) {
     return NULL;
 }
 
+static bool fail_total_read(Diag *diag, Source source, const Tensor *total) {
+    return fail(diag, source, TAG_UNSUPPORTED,
+                "`%s` is known only after the last micro-batch, so it can only be an output",
+                total->name);
+}
+
+bool microbatches_apply(Constants dims, const Node *node) {
+    Graph *graph = dims.job->graph;
+    int64_t count = 1;
+    if (node && !constant_whole(dims, parse_node(graph->arena, dims.diag, node), "`microbatches`",
+                                1, &count))
+        return false;
+    if (count > MOST_MICROBATCHES)
+        return fail(dims.diag, node->source, TAG_LIMIT,
+                    "%" PRId64 " micro-batches are over the limit of %d", count, MOST_MICROBATCHES);
+    graph->microbatches = (int)count;
+    EACH (op, graph->ops)
+        EACH (input, (*op)->inputs)
+            if (is_step_total(*input))
+                return fail_total_read(dims.diag, (*op)->source, *input);
+    EACH (state, graph->tensors)
+        if ((*state)->update && is_step_total((*state)->update))
+            return fail_total_read(dims.diag, (*state)->update->source, (*state)->update);
+    return true;
+}
+
+static bool is_output(const Graph *graph, const Tensor *tensor) {
+    EACH (output, graph->outputs)
+        if (output->tensor == tensor)
+            return true;
+    return false;
+}
+
 bool training_apply(Constants dims, Builder *builder, const Names *names, const Node *node) {
     Graph *graph = builder->graph;
     Diag *diag = builder->diag;
@@ -98,6 +135,11 @@ bool training_apply(Constants dims, Builder *builder, const Names *names, const 
                     sg_dtype_name(dtype));
     Tensor *loss = find_loss(names, node);
     Tensors wrt = {0};
-    return loss && choose_tensors(names, node, &wrt) &&
-           add_backward(builder, loss, wrt, type ? &dtype : NULL, node->source);
+    if (!loss || !choose_tensors(names, node, &wrt))
+        return false;
+    if (is_step_total(loss))
+        return fail_total_read(diag, node->source, loss);
+    if (graph->microbatches > 1 && loss->producer && is_output(graph, loss))
+        loss = average_loss(builder, loss);
+    return loss && add_backward(builder, loss, wrt, type ? &dtype : NULL, node->source);
 }

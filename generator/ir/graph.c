@@ -4,6 +4,7 @@ Graph *graph_new(Arena *arena) {
     Graph *graph = NEW(arena, Graph);
     graph->arena = arena;
     graph->scopes.arena = arena;
+    graph->microbatches = 1;
     return graph;
 }
 
@@ -25,6 +26,11 @@ Op op_of(const Call *call, Tensor **operands) {
                 .operands = operands,
                 .inputs = {operands, input_count},
                 .results = {operands + input_count, (size_t)call->rule->result_count}};
+}
+
+const char *phase_name(Phase phase) {
+    static const char *const names[] = {"forward", "backward", "update"};
+    return names[phase];
 }
 
 const char *role_name(sg_role role) {

@@ -11,13 +11,14 @@
 typedef struct Op Op;
 typedef VEC(Tensor *) Tensors;
 
-typedef enum Phase { PHASE_FORWARD, PHASE_BACKWARD } Phase;
+typedef enum Phase { PHASE_FORWARD, PHASE_BACKWARD, PHASE_UPDATE } Phase;
 
 // All the pins of one tensor, merged and checked against its shape. `inner` and tensor maps are
 // already spelled as `SS`. Tensors with equal pins from the same lines may share one.
 typedef struct Pin {
     AxisSet fixed;     // the axes given a placement
     AxisSet automatic; // the axes given `auto`
+    AxisSet implied;   // those of either that follow from `optimizer`, and from no pin
     sg_placement at[SG_MAX_AXES];
     Source sources[SG_MAX_AXES]; // of the pin that last set each axis
 } Pin;
@@ -40,9 +41,12 @@ struct Tensor {
     double range[2];
     Strings checkpoint_names; // of a parameter; none: its own name; several: joined
 
-    Tensor *gradient; // of a tensor in `wrt`: the output `NAME.grad`
-    Tensor *update;   // of a state: its next value
-    bool sums_narrow; // a gradient that `backward` asks to have summed in this narrower type
+    Tensor *gradient;        // of a tensor in `wrt`: the output `NAME.grad`
+    Tensor *update;          // of a state, or a parameter that is trained: its next value
+    const Tensor *master_of; // of a master copy: its parameter
+    bool is_dropped;         // `recompute` wants it made again where the backward pass reads it
+    bool of_optimizer;       // it belongs to the update, and so has one value in a step
+    bool sums_narrow;        // a gradient that `backward` asks to have summed in this narrower type
 };
 
 // An op with its arguments and the types of its operands. Alike ops share one.
@@ -89,6 +93,7 @@ typedef struct Graph {
     VEC(Op *) ops;       // in execution order
     VEC(Output) outputs; // they end with the gradients
     const Tensor *loss;  // NULL without a backward pass
+    int microbatches;    // how often a step runs all but the update
 } Graph;
 
 Graph *graph_new(Arena *arena);
@@ -104,4 +109,11 @@ static inline const char *op_id(const Op *op) {
     return op->results.at[0]->name;
 }
 
+// Whether its value is known only once the last micro-batch has run.
+static inline bool is_step_total(const Tensor *tensor) {
+    const Op *op = tensor->producer;
+    return op && (op->phase == PHASE_UPDATE || op->call->rule->kind >= SG_ACCUMULATE);
+}
+
+const char *phase_name(Phase phase);
 const char *role_name(sg_role role);

@@ -26,9 +26,10 @@ typedef struct Target {
 
 // These, and each tensor's pin.
 typedef struct Constraints {
-    bool strict, regather;
-    AxisSet fsdp;   // with the default already worked out
-    int64_t memory; // 0: no limit
+    bool strict, regather, overlap;
+    bool may_recompute; // more than the tensors that are marked as dropped
+    AxisSet fsdp;       // with the default already worked out
+    int64_t memory;     // 0: no limit
     Source memory_source;
     int64_t optimizer_bytes;
 } Constraints;

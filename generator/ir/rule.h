@@ -4,6 +4,7 @@
 
 #include "base/vec.h"
 #include "layout/shape.h"
+#include "shardgen/plan.h"
 
 typedef enum FactorKind {
     FACTOR_FREE,    // may be split; every result has it
@@ -64,6 +65,6 @@ typedef struct Rule {
 
     bool is_view;  // it only rearranges or casts its one input: of a parameter, it is a parameter
     bool in_place; // its first result may be written over its first input
-    bool keeps_bytes; // its result is its input, byte for byte, on every rank
     bool is_custom;
+    sg_op_kind kind;
 } Rule;

@@ -119,6 +119,7 @@ static void lower_overlays(const Lowering *lowering) {
     const int *ids = lowering->to->buffer_ids;
     VEC(sg_update) updates = {0};
     VEC(sg_overlay) overlays = {0};
+    VEC(int) stacked = {0};
     bool *is_update = NEW_ARRAY(lowering->arena, bool, plan->values.count);
     EACH (update, plan->updates) {
         is_update[update->next->index] = true;
@@ -129,18 +130,22 @@ static void lower_overlays(const Lowering *lowering) {
         size_t index = (*value)->index, owner = (*value)->buffer->owner->index;
         if (owner != index && !is_update[index])
             PUSH(lowering->arena, overlays, (sg_overlay){ids[owner], ids[index]});
+        if (owner == index && (*value)->buffer->is_stacked)
+            PUSH(lowering->arena, stacked, ids[index]);
     }
     sg_plan *lowered = &lowering->to->plan;
     lowered->updates = updates.at;
     lowered->update_count = (int)updates.count;
     lowered->overlays = overlays.at;
     lowered->overlay_count = (int)overlays.count;
+    lowered->stacked = stacked.at;
+    lowered->stacked_count = (int)stacked.count;
 }
 
 static const sg_op *lower_op(Lowering *lowering, const Step *step) {
     const Call *call = step->op->call;
     sg_op op = {.name = call->op_name,
-                .is_view = step_is_view(step),
+                .kind = call->rule->kind,
                 .args = call->arg_count ? call->args : NULL,
                 .arg_count = call->arg_count,
                 .input_count = step->input_count,
@@ -161,19 +166,24 @@ static const sg_collective *lower_move(Lowering *lowering, const Move *move) {
 static sg_step lower_step(Lowering *lowering, const Step *step) {
     if (!step->op)
         return (sg_step){step->id, .move = lower_move(lowering, step->move), .lag = step->lag,
-                         .joins = step->joins};
-    bool redraws = step->op->forward && step->adjustments & SG_ADJUST_SEED;
+                         .joins = step->joins, .cadence = step->cadence};
+    bool redraws = (step->op->forward || step->is_rerun) && step->adjustments & SG_ADJUST_SEED;
     return (sg_step){step->id, lower_op(lowering, step),
-                     .seed_name = redraws ? op_seed_name(step->op) : NULL};
+                     .seed_name = redraws ? op_seed_name(step->op) : NULL,
+                     .cadence = step->cadence};
 }
 
 static void lower_steps(Lowering *lowering) {
     Tables *tables = lowering->to;
     sg_step *steps = NEW_ARRAY(lowering->arena, sg_step, lowering->from->steps.count);
     VEC(int) operands = {0};
+    VEC(sg_program) programs = {0};
     EACH (entry, lowering->from->steps) {
         const Step *step = *entry;
         steps[tables->plan.step_count++] = lower_step(lowering, step);
+        if (!step->index || entry[-1]->phase != step->phase)
+            PUSH(lowering->arena, programs, (sg_program){(sg_phase)step->phase, 0});
+        programs.at[programs.count - 1].step_count++;
         for (int i = 0; i < step->input_count; i++)
             PUSH(lowering->arena, operands, tables->buffer_ids[step->inputs[i]->index]);
         for (int i = 0; i < step->output_count; i++)
@@ -181,6 +191,8 @@ static void lower_steps(Lowering *lowering) {
     }
     tables->plan.steps = tables->plan.step_count ? steps : NULL;
     tables->plan.operands = operands.at;
+    tables->plan.programs = programs.at;
+    tables->plan.program_count = (int)programs.count;
 }
 
 static void lower_outputs(const Lowering *lowering) {
@@ -195,6 +207,7 @@ static Tables *lower_rows(Arena *arena, const Plan *plan, Tables *tables) {
     tables->plan.format = SG_FORMAT;
     tables->plan.name = plan->job->name;
     tables->plan.mesh = plan->target->mesh;
+    tables->plan.microbatches = plan->graph->microbatches;
     tables->plan.tensor_count = (int)plan->tensors.count;
     tables->buffer_ids = NEW_ARRAY(arena, int, plan->values.count);
     Lowering lowering = {.arena = arena, .from = plan, .to = tables};

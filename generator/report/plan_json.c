@@ -19,6 +19,11 @@ void totals_json(Text *out, const Totals *totals) {
     json_int_member(out, "param_bytes", totals->param_bytes);
     json_int_member(out, "peak_bytes", totals->peak_bytes);
     json_real_member(out, "seconds", totals->seconds);
+    json_key(out, "memory");
+    text_char(out, '{');
+    for (MemoryKind kind = 0; kind < MEMORY_KIND_COUNT; kind++)
+        json_int_member(out, memory_kind_name(kind), totals->memory[kind]);
+    text_char(out, '}');
     text_char(out, '}');
 }
 
@@ -167,7 +172,8 @@ static void write_op(Text *out, Speller *speller, const Step *step) {
     write_copies(out, speller, "outputs", step->outputs, step->output_count);
 }
 
-static void write_step(Text *out, Speller *speller, const Step *step) {
+static void write_step(Text *out, Speller *speller, const Plan *plan, const Step *step,
+                       const Step *bucket) {
     json_next_line(out, 2);
     text_char(out, '{');
     json_string_member(out, "id", step->id);
@@ -178,7 +184,13 @@ static void write_step(Text *out, Speller *speller, const Step *step) {
         json_string_member(out, "tensor", step->inputs[0]->tensor->name);
         json_string_member(out, "reason", step->reason);
     }
-    json_string_member(out, "phase", step->phase == PHASE_FORWARD ? "forward" : "backward");
+    if (bucket)
+        json_string_member(out, "bucket", bucket->id);
+    if (step->lag)
+        json_int_member(out, "lag", step->lag);
+    json_string_member(out, "phase", phase_name(step->phase));
+    if (step_runs(plan, step) > 1)
+        json_int_member(out, "runs", step_runs(plan, step));
     json_real_member(out, "seconds", step->seconds);
     json_int_member(out, "live_bytes", step->live_bytes);
     text_char(out, '}');
@@ -197,8 +209,12 @@ void plan_json(Text *out, const Plan *plan, const Diag *diag) {
     text_add(out, ",\n \"warnings\": ");
     warnings_json(out, diag);
     text_add(out, ",\n \"steps\": [");
-    EACH (step, plan->steps)
-        write_step(out, &speller, *step);
+    const Step *bucket = NULL;
+    EACH (step, plan->steps) {
+        bool is_joined = (*step)->index + 1 < plan->steps.count && step[1]->joins;
+        bucket = (*step)->joins ? bucket : is_joined ? *step : NULL;
+        write_step(out, &speller, plan, *step, bucket);
+    }
     text_add(out, "],\n \"totals\": ");
     totals_json(out, &plan->totals);
     if (plan->gap >= 0)

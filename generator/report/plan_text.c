@@ -84,7 +84,9 @@ static void describe_steps(Page *page, Speller *speller, const Plan *plan, Phase
     Arena *arena = page->out->arena;
     Folds folds = fold_steps(arena, plan, phase);
     if (folds.count)
-        page_heading(page, phase == PHASE_FORWARD ? "steps" : "steps of the backward pass");
+        page_heading(page, phase == PHASE_FORWARD  ? "steps"
+                           : phase == PHASE_UPDATE ? "steps of the update"
+                                                   : "steps of the backward pass");
     Table table = {.arena = arena, .columns = "llrll"};
     TABLE_ROW(&table, "name", "does", "moves", "gives", "from");
     EACH (fold, folds) {
@@ -109,4 +111,5 @@ void plan_describe(Page *page, const Plan *plan) {
     describe_tensors(page, &speller, plan);
     describe_steps(page, &speller, plan, PHASE_FORWARD);
     describe_steps(page, &speller, plan, PHASE_BACKWARD);
+    describe_steps(page, &speller, plan, PHASE_UPDATE);
 }

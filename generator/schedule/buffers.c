@@ -11,7 +11,10 @@
 //     flat = flatten(cache, 0, 1);  a = index_put(flat, [slot], k);  b = unflatten(a, 0, [P, S])
 //
 // A next value that ends up elsewhere takes its whole buffer into the state's, if the old value is
-// dead before that buffer is first written. Otherwise a last step copies it there.
+// dead before that buffer is first written. Otherwise a last step copies it there. All that holds
+// for the next value of a parameter too.
+//
+// With micro-batches, the buffers of inputs and outputs are stacked: each has its own part.
 #include "schedule/buffers.h"
 
 #include "schedule/steps.h"
@@ -28,6 +31,7 @@ typedef struct ValueUse {
     size_t last_read;
     TensorValue *state; // that its bytes may end up in, with no copy on the way
     bool is_delivered;
+    const Step *first_reader;
 } ValueUse;
 
 typedef struct Assigner {
@@ -74,6 +78,11 @@ static int linked_input(const Step *step, int r, bool *must) {
     return can || step_is_view(step) ? 0 : -1;
 }
 
+static bool is_stacked_output(const Plan *plan, const TensorValue *value) {
+    return value->is_output && value->made_by && step_runs(plan, value->made_by) > 1 &&
+           !is_step_total(value->tensor);
+}
+
 static void find_uses(Assigner *assigner) {
     const Plan *plan = assigner->plan;
     ValueUse *uses = assigner->uses;
@@ -83,12 +92,22 @@ static void find_uses(Assigner *assigner) {
             uses[(*value)->index].last_read = SIZE_MAX;
     }
     EACH (update, plan->updates)
-        uses[update->next->index] = (ValueUse){SIZE_MAX, plan->homes[update->tensor->index], true};
+        if (!is_stacked_output(plan, update->next))
+            uses[update->next->index] =
+                (ValueUse){SIZE_MAX, plan->homes[update->tensor->index], .is_delivered = true};
+    size_t update_start = plan->steps.count + 1;
     for (size_t at = plan->steps.count; at; at--) {
         const Step *step = plan->steps.at[at - 1];
-        for (int i = 0; i < step->input_count; i++)
-            if (uses[step->inputs[i]->index].last_read < at)
-                uses[step->inputs[i]->index].last_read = at;
+        update_start = step->phase == PHASE_UPDATE ? at : update_start;
+        for (int i = 0; i < step->input_count; i++) {
+            const Step *maker = step->inputs[i]->made_by;
+            ValueUse *use = &uses[step->inputs[i]->index];
+            // The next micro-batch reads it too.
+            size_t last =
+                maker && maker->cadence == SG_FIRST && at < update_start ? update_start : at;
+            use->last_read = last > use->last_read ? last : use->last_read;
+            use->first_reader = step;
+        }
         for (int r = 0; r < step->output_count; r++) {
             bool must;
             TensorValue *state = uses[step->outputs[r]->index].state;
@@ -106,8 +125,9 @@ static bool may_overwrite(const Assigner *assigner, const TensorValue *old,
            (owner->made_by || owner == use_of(assigner, result).state);
 }
 
-static TensorValue *copy_aside(Assigner *assigner, TensorValue *value, Phase phase) {
-    TensorValue *copy = add_copy(assigner->plan, value, phase, "an op writes over it in place");
+static TensorValue *copy_aside(Assigner *assigner, TensorValue *value, const Step *writer) {
+    TensorValue *copy = add_copy(assigner->plan, value, writer->phase, writer->cadence,
+                                 "an op writes over it in place");
     put(assigner, copy, NULL);
     return copy;
 }
@@ -116,12 +136,12 @@ static TensorValue *copy_aside(Assigner *assigner, TensorValue *value, Phase pha
 static void start_from(Assigner *assigner, Step *step, TensorValue *result, TensorValue *old,
                        int link) {
     if (!may_overwrite(assigner, old, result))
-        old = copy_aside(assigner, old, step->phase);
+        old = copy_aside(assigner, old, step);
     for (int i = 0; i < step->input_count; i++)
         if (i == link)
             step->inputs[i] = old;
         else if (step->inputs[i]->buffer == old->buffer)
-            step->inputs[i] = copy_aside(assigner, step->inputs[i], step->phase);
+            step->inputs[i] = copy_aside(assigner, step->inputs[i], step);
     put(assigner, result, buffer_of(old));
 }
 
@@ -157,33 +177,63 @@ static void place_result(Assigner *assigner, Step *step, int r) {
     put(assigner, result, joins ? buffer_of(input) : NULL);
 }
 
+// A mean is taken of all its terms at once, so each is put by.
+static void keep_terms(Assigner *assigner, Step *average) {
+    TensorValue *terms = average->inputs[0] = add_copy(
+        assigner->plan, average->inputs[0], average->phase, SG_EACH, "it is kept for the mean");
+    put(assigner, terms, NULL);
+    terms->buffer->is_stacked = assigner->plan->graph->microbatches > 1;
+}
+
+// Brings the next values of the model's own state, or those that the optimizer gives, to their
+// place.
+static void finish_updates(Plan *plan, bool of_optimizer) {
+    EACH (update, plan->updates) {
+        const TensorValue *state = plan->homes[update->tensor->index];
+        if (update->next->tensor->of_optimizer != of_optimizer)
+            continue;
+        BufferUse *own = buffer_of(state), *next = buffer_of(update->next);
+        if (next == own)
+            continue;
+        if (own->last_read < next->first_write && !is_stacked_output(plan, update->next)) {
+            next->buffer.owner = state;
+            continue;
+        }
+        update->next =
+            add_copy(plan, update->next, plan->steps.at[plan->steps.count - 1]->phase,
+                     update->next->made_by->cadence, "the state's old value was still needed");
+        update->next->buffer = &own->buffer;
+    }
+}
+
 void assign_buffers(Plan *plan) {
     Arena *scratch = arena_new();
     Assigner assigner = {plan, NEW_ARRAY(scratch, ValueUse, plan->values.count), plan->values.count,
                          .now = 0};
     find_uses(&assigner);
-    EACH (value, plan->values)
-        if (!(*value)->made_by)
-            put(&assigner, *value, NULL);
-    Steps steps = take_steps(plan);
-    while (assigner.now < steps.count) {
-        Step *step = steps.at[assigner.now++];
-        for (int r = 0; r < step->output_count; r++)
-            place_result(&assigner, step, r);
-        append_step(plan, step);
+    EACH (value, plan->values) {
+        if ((*value)->made_by)
+            continue;
+        const Step *reader = assigner.uses[(*value)->index].first_reader;
+        put(&assigner, *value, NULL);
+        (*value)->buffer->is_stacked = plan->graph->microbatches > 1 &&
+                                       (*value)->tensor->role == SG_INPUT &&
+                                       !(reader && reader->phase == PHASE_UPDATE);
     }
-    EACH (update, plan->updates) {
-        const TensorValue *state = plan->homes[update->tensor->index];
-        BufferUse *own = buffer_of(state), *next = buffer_of(update->next);
-        if (next == own)
-            continue;
-        if (own->last_read < next->first_write) {
-            next->buffer.owner = state;
-            continue;
+    Steps steps = take_steps(plan);
+    for (int of_optimizer = 0; of_optimizer < 2; of_optimizer++) {
+        while (assigner.now < steps.count &&
+               (steps.at[assigner.now]->phase == PHASE_UPDATE) == of_optimizer) {
+            Step *step = steps.at[assigner.now++];
+            if (step->op && step->op->call->rule->kind == SG_AVERAGE)
+                keep_terms(&assigner, step);
+            for (int r = 0; r < step->output_count; r++) {
+                place_result(&assigner, step, r);
+                step->outputs[r]->buffer->is_stacked |= is_stacked_output(plan, step->outputs[r]);
+            }
+            append_step(plan, step);
         }
-        update->next = add_copy(plan, update->next, steps.at[steps.count - 1]->phase,
-                                "the state's old value was still needed");
-        update->next->buffer = &own->buffer;
+        finish_updates(plan, of_optimizer);
     }
     arena_free(scratch);
 }

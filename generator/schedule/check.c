@@ -22,6 +22,9 @@ static const char *check_step(const Plan *plan, const Step *step, size_t *writer
             return "reads a value that is not yet made";
         if (input->buffer && writers[input->buffer->owner->index] > made)
             return "reads a value that has been written over";
+        sg_cadence cadence = made ? input->made_by->cadence : SG_FIRST;
+        if (cadence != step->cadence && cadence != SG_FIRST && step->cadence != SG_LAST)
+            return "reads a value that its micro-batch does not make";
     }
     if (step->move &&
         (step->move->from != step->inputs[0]->layout || step->move->to != step->outputs[0]->layout))
@@ -33,6 +36,11 @@ static const char *check_step(const Plan *plan, const Step *step, size_t *writer
         if (output->buffer && (!step_is_view(step) || output->buffer != step->inputs[0]->buffer))
             writers[output->buffer->owner->index] = step->index + 1;
     }
+    const Step *before = step->index ? plan->steps.at[step->index - 1] : NULL;
+    if (step->joins && (!before || !before->move || before->move->kind != step->move->kind ||
+                        before->cadence != step->cadence ||
+                        (step->outputs[0]->buffer && before->lag != step->lag + 1)))
+        return "joins a move that is unlike it";
     if (step->index + (size_t)step->lag >= plan->steps.count)
         return "lags past the last step";
     for (int i = 1; i <= step->lag; i++)
@@ -77,6 +85,9 @@ void plan_dump_steps(Text *out, const Plan *plan) {
         text_format(out, " = %s(",
                     step->op ? step->op->call->op_name : sg_move_kind_name(step->move->kind));
         dump_values(out, step->inputs, step->input_count);
-        text_format(out, step->lag ? ") lag %d\n" : ")\n", step->lag);
+        static const char *const cadences[] = {"", " first", " last"};
+        text_format(out, ")%s%s%s", cadences[step->cadence], step->is_rerun ? " again" : "",
+                    step->joins ? " joins" : "");
+        text_format(out, step->lag ? " lag %d\n" : "\n", step->lag);
     }
 }

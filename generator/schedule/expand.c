@@ -1,7 +1,8 @@
 // Goes through the factor graph's vertices in order, and appends each op with the conversions that
 // its strategy needs. A conversion runs just before its first reader, so that gathered values live
-// briefly; but at once if it makes the tensor smaller. Each layout of a hyperedge is made once,
-// from the source or from the intermediate that the hyperedge was priced with.
+// briefly; but at once if it makes the tensor smaller. Each layout of a tensor is made once, from
+// the source or from the intermediate that its hyperedge was priced with. recompute.c makes some
+// twice.
 #include "schedule/expand.h"
 
 #include "layout/intermediate.h"
@@ -9,8 +10,10 @@
 #include "schedule/steps.h"
 #include "shard/vertex.h"
 
+typedef VEC(TensorValue *) Conversions; // a source's value, then those made from it
+
 typedef struct EdgeState {
-    VEC(TensorValue *) values; // the source's, then those made from it
+    Conversions *values; // shared with the other edges from its source
     const Layout *intermediate;
     const Hyperedge *sibling; // the next edge from the same vertex
 } EdgeState;
@@ -27,7 +30,7 @@ typedef struct Expander {
 } Expander;
 
 static TensorValue *find_value(const EdgeState *state, const Layout *layout) {
-    EACH (value, state->values)
+    EACH (value, *state->values)
         if ((*value)->layout == layout)
             return *value;
     return NULL;
@@ -62,7 +65,7 @@ static TensorValue *convert(Expander *expander, const Hyperedge *edge, TensorVal
     value = find_value(state, route->at[first].from);
     for (size_t i = first; i < route->count; i++) {
         value = add_move(expander->plan, value, &route->at[i], expander->phase, reason);
-        PUSH(expander->scratch, state->values, value);
+        PUSH(expander->scratch, *state->values, value);
     }
     return value;
 }
@@ -72,25 +75,29 @@ static bool comes_from_intermediate(Expander *expander, const Hyperedge *edge,
     const EdgeState *state = &expander->edges[edge->index];
     return state->intermediate && layout != state->intermediate &&
            cost_less(conversion_cost(expander->costs, edge, state->intermediate, layout),
-                     conversion_cost(expander->costs, edge, state->values.at[0]->layout, layout));
+                     conversion_cost(expander->costs, edge, state->values->at[0]->layout, layout));
 }
 
 static TensorValue *fetch(Expander *expander, const Hyperedge *edge, const Layout *layout) {
     EdgeState *state = &expander->edges[edge->index];
-    TensorValue *origin = state->values.at[0];
+    TensorValue *origin = state->values->at[0];
     if (!find_value(state, layout) && comes_from_intermediate(expander, edge, layout))
         origin = fetch(expander, edge, state->intermediate);
     TensorValue *found = find_value(state, layout);
     return found ? found : convert(expander, edge, origin, layout);
 }
 
-// Converts at once if every value is smaller, and for a gradient or a state's next value. Those are
-// at home in their leaf's layout, unless a pin of their own holds them elsewhere.
+// Converts at once if every value is smaller, or is a reduction that can then run behind other
+// steps; and for a gradient or a next value. Those are at home in their leaf's layout, unless a pin
+// of their own holds them elsewhere.
 static void deliver_early(Expander *expander, const Hyperedge *edge, const TensorValue *source) {
     bool all_smaller = source->made_by;
-    EACH (sink, edge->sinks)
+    bool may_overlap = expander->plan->overlaps && !edge->is_again;
+    EACH (sink, edge->sinks) {
+        const Layout *from = source->layout, *to = endpoint_layout(expander->layouts, *sink);
         all_smaller &=
-            endpoint_layout(expander->layouts, *sink)->local_numel < source->layout->local_numel;
+            to->local_numel < from->local_numel + (may_overlap && from->partial & ~to->partial);
+    }
     EACH (sink, edge->sinks) {
         bool follows_leaf = sink->vertex->kind == VERTEX_LEAF;
         if (!all_smaller && !follows_leaf)
@@ -98,7 +105,7 @@ static void deliver_early(Expander *expander, const Hyperedge *edge, const Tenso
         TensorValue *value = fetch(expander, edge, endpoint_layout(expander->layouts, *sink));
         if (follows_leaf && edge->source.vertex->op)
             expander->plan->homes[edge->tensor->index] = value;
-        if (follows_leaf && sink->vertex->tensor->role == SG_STATE)
+        if (follows_leaf && sink->vertex->tensor->update)
             PUSH(expander->plan->arena, expander->plan->updates,
                  (Update){.next = value, .tensor = sink->vertex->tensor});
     }
@@ -106,10 +113,13 @@ static void deliver_early(Expander *expander, const Hyperedge *edge, const Tenso
 
 // Hands a vertex's results to its hyperedges. `values` is by port.
 static void publish(Expander *expander, const Vertex *vertex, TensorValue *const *values) {
+    Conversions *by_port = NEW_ARRAY(expander->scratch, Conversions, vertex_port_count(vertex));
     const Hyperedge *edge = expander->first_edges[vertex->index];
     for (; edge; edge = expander->edges[edge->index].sibling) {
         EdgeState *state = &expander->edges[edge->index];
-        PUSH(expander->scratch, state->values, values[edge->source.port]);
+        state->values = &by_port[edge->source.port];
+        if (!state->values->count)
+            PUSH(expander->scratch, *state->values, values[edge->source.port]);
         if (edge->sinks.count > 1)
             edge_cost(expander->costs, edge, &state->intermediate);
         deliver_early(expander, edge, values[edge->source.port]);
@@ -140,11 +150,13 @@ static void add_early_stages(Expander *expander, const Vertex *vertex, Step *ste
             add_statistic(expander->plan, vertex, vertex_port_count(vertex) + step->stage);
         Step stage = *step;
         stage.id = value->tensor->name;
+        stage.inputs = arena_copy(expander->plan->arena, step->inputs,
+                                  (size_t)step->input_count * sizeof *step->inputs);
         stage.outputs = arena_copy(expander->plan->arena, &value, sizeof value);
         stage.output_count = 1;
         stage.seconds = 0;
         stage.matmul_flops = 0;
-        append_step(expander->plan, arena_copy(expander->plan->arena, &stage, sizeof stage));
+        add_step(expander->plan, stage);
         const Layout *whole =
             layout_completed(expander->layouts, value->layout, value->layout->partial);
         const Route *route =
@@ -184,7 +196,7 @@ static void expand_op(Expander *expander, const Vertex *vertex) {
         step.outputs[i] = add_value(expander->plan, result, strategy->layouts[port]);
         expander->plan->homes[result->index] = step.outputs[i];
     }
-    append_step(expander->plan, arena_copy(expander->plan->arena, &step, sizeof step));
+    add_step(expander->plan, step);
     publish(expander, vertex, values + statistics);
 }
 
@@ -205,7 +217,8 @@ static size_t count_statistics(const FactorGraph *factor_graph) {
     return count;
 }
 
-Plan *expand_factor_graph(Arena *arena, Costs *costs, const FactorGraph *factor_graph) {
+Plan *expand_factor_graph(Arena *arena, Costs *costs, const FactorGraph *factor_graph,
+                          bool overlaps) {
     const Job *job = costs->strategies->job;
     const Graph *graph = job->graph;
     Arena *scratch = arena_new();
@@ -215,6 +228,7 @@ Plan *expand_factor_graph(Arena *arena, Costs *costs, const FactorGraph *factor_
                    job,
                    graph,
                    job->target,
+                   overlaps,
                    .tensors = {NEW_ARRAY(arena, Tensor *, tensor_count), .capacity = tensor_count},
                    .homes = NEW_ARRAY(arena, TensorValue *, tensor_count)};
     EACH (tensor, graph->tensors)

@@ -5,4 +5,5 @@
 #include "shard/cost.h"
 
 // Routes are kept in the job's arena, and all else in `arena`.
-Plan *expand_factor_graph(Arena *arena, Costs *costs, const FactorGraph *factor_graph);
+Plan *expand_factor_graph(Arena *arena, Costs *costs, const FactorGraph *factor_graph,
+                          bool overlaps);

@@ -5,6 +5,7 @@
 // buffers, and share one where a step only renames its input or updates it in place.
 #pragma once
 
+#include "base/numbers.h"
 #include "shard/route.h"
 
 typedef struct Step Step;
@@ -16,12 +17,14 @@ typedef struct TensorValue {
     size_t index;  // in Plan.values
     Step *made_by; // NULL for an input, parameter or state
     Buffer *buffer;
+    const Tensor *param; // that it is, but for moves, casts and views
     bool is_output;
 } TensorValue;
 
 struct Buffer {
     const TensorValue *owner;   // the value that model code can reach, or else the first
     size_t first_use, last_use; // in steps, once it is simulated
+    bool is_stacked;            // it has room for each micro-batch
 };
 
 struct Step {
@@ -29,9 +32,11 @@ struct Step {
     const char *id;
     size_t index; // in Plan.steps
     Phase phase;
+    sg_cadence cadence;
+    bool is_rerun;                   // it makes again what the forward pass made and dropped
     TensorValue **inputs, **outputs; // a move has one of each
     int input_count, output_count;
-    double seconds;
+    double seconds;     // of one run
     int64_t live_bytes; // the memory in use while it runs
 
     const Op *op; // NULL for a move
@@ -61,9 +66,26 @@ typedef struct Violation {
     AxisSet axes;
 } Violation;
 
-// Of the busiest device.
+typedef enum MemoryKind {
+    MEMORY_PARAMETERS,
+    MEMORY_GRADIENTS,
+    MEMORY_OPTIMIZER,
+    MEMORY_STATE,
+    MEMORY_ACTIVATIONS, // inputs, and what waits for the backward pass
+    MEMORY_BUFFERS,     // all else, with the gaps between buffers
+    MEMORY_KIND_COUNT
+} MemoryKind;
+
+static inline const char *memory_kind_name(MemoryKind kind) {
+    static const char *const names[] = {"parameters", "gradients",   "optimizer",
+                                        "state",      "activations", "buffers"};
+    return names[kind];
+}
+
+// Of the busiest device, over a whole step.
 typedef struct Totals {
     int64_t comm_bytes, matmul_flops, param_bytes, peak_bytes;
+    int64_t memory[MEMORY_KIND_COUNT]; // at the peak; they add up to it
     double seconds;
 } Totals;
 
@@ -72,6 +94,7 @@ typedef struct Plan {
     const Job *job;
     const Graph *graph;
     Target *target;
+    bool overlaps; // moves go in buckets, and run behind other steps
 
     Tensors tensors; // the graph's, then the statistics of staged ops
     VEC(TensorValue *) values;
@@ -89,7 +112,20 @@ static inline int64_t value_bytes(const TensorValue *value) {
 
 // Its result is its input's bytes under another shape, so it needs no kernel.
 static inline bool step_is_view(const Step *step) {
-    return step->op && step->op->call->rule->keeps_bytes;
+    return step->op && step->op->call->rule->kind == SG_VIEW;
+}
+
+static inline bool step_is_kernel(const Step *step) {
+    return step->op && step->op->call->rule->kind == SG_KERNEL;
+}
+
+static inline int64_t buffer_bytes(const Plan *plan, const TensorValue *owner) {
+    return saturating_mul(value_bytes(owner),
+                          owner->buffer->is_stacked ? plan->graph->microbatches : 1);
+}
+
+static inline int step_runs(const Plan *plan, const Step *step) {
+    return step->cadence == SG_EACH ? plan->graph->microbatches : 1;
 }
 
 static inline bool step_is_collective(const Step *step) {

@@ -47,11 +47,14 @@ const char *conversion_reason(Reasons *reasons, const Hyperedge *edge, Endpoint 
                               const Layout *from, const Layout *to) {
     const Vertex *vertex = reader.vertex;
     if (vertex->kind == VERTEX_PIN)
-        return "to meet its pin";
+        return vertex->tensor->pin->implied & telling_axes(from, to)
+                   ? "a gradient is laid out like the optimizer's state"
+                   : "to meet its pin";
     if (vertex->kind == VERTEX_OUTPUT)
         return "an output is never left partial";
-    if (vertex->kind == VERTEX_LEAF && vertex->tensor->role == SG_STATE)
-        return "a state keeps its layout";
+    if (vertex->kind == VERTEX_LEAF && vertex->tensor->update)
+        return vertex->tensor->role == SG_STATE ? "a state keeps its layout"
+                                                : "a parameter keeps its layout";
     if (vertex->kind == VERTEX_LEAF)
         return edge->tensor->pin ? "to meet its pin" : "a gradient is laid out like its tensor";
     bool of_param = edge->stored && edge->stored->role == SG_PARAM;

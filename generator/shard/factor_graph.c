@@ -15,6 +15,7 @@ typedef enum Branch {
     BRANCH_AGAIN,    // the backward pass's, where that converts again
     BRANCH_TO_VIEWS, // a parameter's views, where GATHER_BEFORE_VIEW applies
     BRANCH_NARROW,   // those that take it as narrow terms of a parameter's gradient
+    BRANCH_UPDATE,   // the optimizer's, of a stored tensor
     BRANCH_COUNT
 } Branch;
 
@@ -25,7 +26,9 @@ typedef struct DefUse {
     const Tensor *stored;
     AxisSet movable;
     bool is_output;
-    Tensors leaders; // the leaves whose gradient or next value it is
+    bool is_redone;          // it is dropped, and the backward pass needs it
+    AxisSet reduced_at_once; // of a sum over micro-batches: where its terms must not be partial
+    Tensors leaders;         // the leaves whose gradient or next value it is
 } DefUse;
 
 typedef struct FactorGraphBuilder {
@@ -37,7 +40,7 @@ typedef struct FactorGraphBuilder {
     bool keeps_copies;
     AxisSet all_axes;
     DefUse *def_uses; // by tensor
-    Map identities, opened_rules;
+    Map identities, changed_rules;
     VEC(Endpoint) followers;
 } FactorGraphBuilder;
 
@@ -57,41 +60,79 @@ static Phase phase_of(const Vertex *vertex) {
 }
 
 static bool reads_across_passes(Endpoint sink, Endpoint source) {
-    return sink.vertex->op && phase_of(sink.vertex) != phase_of(source.vertex);
+    return sink.vertex->op && phase_of(sink.vertex) == PHASE_BACKWARD &&
+           phase_of(source.vertex) == PHASE_FORWARD;
+}
+
+static bool is_redone(const FactorGraphBuilder *builder, const Op *op) {
+    EACH (result, op->results)
+        if (builder->def_uses[(*result)->index].is_redone)
+            return true;
+    return false;
+}
+
+static bool is_of_param(const DefUse *def_use) {
+    return def_use->stored && def_use->stored->role == SG_PARAM;
+}
+
+// How often in a step a tensor is made or converted, leaving recomputation aside.
+static double runs_of(const FactorGraphBuilder *builder, const Tensor *tensor) {
+    const Job *job = builder->job;
+    bool is_held = is_of_param(&builder->def_uses[tensor->index]) && !job->constraints.regather;
+    return is_held || is_step_total(tensor) ? 1 : job->graph->microbatches;
 }
 
 static Branch branch_for(const FactorGraphBuilder *builder, const DefUse *def_use, Endpoint sink) {
     const Job *job = builder->job;
-    bool is_param = def_use->stored && def_use->stored->role == SG_PARAM;
-    bool converts_again = is_param ? job->constraints.regather : !builder->keeps_copies;
-    if (sink.vertex->op && sink.port < 64 && has_bit(sink.vertex->op->narrow_terms, sink.port))
+    const Op *op = sink.vertex->op;
+    bool is_param = is_of_param(def_use);
+    bool converts_again =
+        def_use->is_redone || (is_param ? job->constraints.regather : !builder->keeps_copies);
+    if (op && op->phase == PHASE_UPDATE && def_use->source.vertex->kind == VERTEX_LEAF)
+        return BRANCH_UPDATE;
+    if (op && sink.port < 64 && has_bit(op->narrow_terms, sink.port))
         return BRANCH_NARROW;
     if (reads_across_passes(sink, def_use->source))
         return converts_again ? BRANCH_AGAIN : BRANCH_SHARED;
-    bool to_view = is_param && sink.vertex->op && sink.vertex->rule->is_view;
+    bool to_view = is_param && op && sink.vertex->rule->is_view;
     return to_view && job->constraints.regather && job->graph->loss ? BRANCH_TO_VIEWS
                                                                     : BRANCH_SHARED;
 }
 
-static void connect(FactorGraphBuilder *builder, const Tensor *tensor, Endpoint sink) {
+static Hyperedge *add_sink(FactorGraphBuilder *builder, const Tensor *tensor, Branch branch,
+                           Endpoint sink) {
     DefUse *def_use = &builder->def_uses[tensor->index];
-    Branch branch = branch_for(builder, def_use, sink);
     Hyperedge **edge = &def_use->edges[branch];
     if (!*edge) {
+        double runs = branch == BRANCH_UPDATE ? 1 : runs_of(builder, tensor);
         *edge = NEW(builder->arena, Hyperedge);
-        **edge = (Hyperedge){.index = builder->factor_graph->edges.count,
-                             .tensor = tensor,
-                             .stored = def_use->stored,
-                             .movable = def_use->movable,
-                             .stays_partial = branch == BRANCH_NARROW,
-                             .source = def_use->source,
-                             .weight = branch == BRANCH_TO_VIEWS ? GATHER_BEFORE_VIEW : 1};
+        **edge =
+            (Hyperedge){.index = builder->factor_graph->edges.count,
+                        .tensor = tensor,
+                        .stored = def_use->stored,
+                        .movable = def_use->movable,
+                        .stays_partial = branch == BRANCH_NARROW,
+                        .is_again = branch == BRANCH_AGAIN,
+                        .source = def_use->source,
+                        .weight = branch == BRANCH_TO_VIEWS ? runs * GATHER_BEFORE_VIEW : runs};
         PUSH(builder->arena, builder->factor_graph->edges, *edge);
     }
     PUSH(builder->arena, (*edge)->sinks, sink);
-    sink.vertex->inputs[sink.port] = *edge;
-    if (branch == BRANCH_AGAIN)
+    if (branch == BRANCH_AGAIN && !def_use->is_redone)
         def_use->source.vertex->kept[def_use->source.port] = 1;
+    return *edge;
+}
+
+// What is recomputed reads its inputs a second time, among the backward pass's readers.
+static void connect(FactorGraphBuilder *builder, const Tensor *tensor, Endpoint sink) {
+    const DefUse *def_use = &builder->def_uses[tensor->index];
+    const Vertex *vertex = sink.vertex;
+    Branch branch = branch_for(builder, def_use, sink);
+    vertex->inputs[sink.port] = add_sink(builder, tensor, branch, sink);
+    bool reads_again = vertex->op ? is_redone(builder, vertex->op) : def_use->is_redone;
+    if (reads_again && branch == BRANCH_SHARED &&
+        (!is_of_param(def_use) || builder->job->constraints.regather))
+        add_sink(builder, tensor, BRANCH_AGAIN, sink);
 }
 
 // `others` gives the placements along the axes that the tensor's pin leaves open.
@@ -114,13 +155,17 @@ static const Layout *replicated(FactorGraphBuilder *builder, const Tensor *tenso
 // A gradient with `auto` in its pin is a decision of its own.
 static const Tensor *follower_of(const Tensor *leaf) {
     const Tensor *gradient = leaf->gradient;
-    return gradient && !(gradient->pin && gradient->pin->automatic) ? gradient : leaf->update;
+    if (leaf->update || (gradient && gradient->pin && gradient->pin->automatic))
+        return leaf->update;
+    return gradient;
 }
 
-// The optimizer's state is laid out like a parameter's gradient.
+// `optimizer_bytes` are laid out like a parameter's gradient. A sum over micro-batches is counted
+// where it adds up.
 static double kept_of_gradient(const FactorGraphBuilder *builder, const Tensor *leaf) {
     int64_t extra = leaf->role == SG_PARAM ? builder->job->constraints.optimizer_bytes : 0;
-    return 1 + (double)extra / (double)sg_dtype_size(leaf->gradient->dtype);
+    return !is_step_total(leaf->gradient) +
+           (double)extra / (double)sg_dtype_size(leaf->gradient->dtype);
 }
 
 static AxisSet movable_axes(const FactorGraphBuilder *builder, const Tensor *leaf,
@@ -144,7 +189,7 @@ static bool add_leaf(FactorGraphBuilder *builder, const Tensor *tensor) {
     vertex->kept[PORT_HELD] = 1;
     if (vertex->follower)
         PUSH(builder->arena, builder->followers, (Endpoint){vertex, PORT_FOLLOWER});
-    if (vertex->follower && tensor->gradient)
+    if (vertex->follower && !tensor->update)
         vertex->kept[PORT_FOLLOWER] = kept_of_gradient(builder, tensor);
     return true;
 }
@@ -185,11 +230,12 @@ static bool hold_result(FactorGraphBuilder *builder, const Tensor *tensor) {
     Vertex *vertex = add_holder(builder, holder, replicated(builder, tensor));
     if (!vertex)
         return false;
-    vertex->kept[PORT_HELD] = def_use->is_output && !leader;
+    vertex->kept[PORT_HELD] =
+        def_use->is_output && !leader && tensor->producer->call->rule->kind != SG_ACCUMULATE;
     connect(builder, tensor, (Endpoint){vertex, PORT_HELD});
     if (fixed) {
         def_use->source = (Endpoint){vertex, PORT_HELD};
-        def_use->edges[BRANCH_SHARED] = NULL;
+        def_use->edges[BRANCH_SHARED] = def_use->edges[BRANCH_AGAIN] = NULL;
     }
     return true;
 }
@@ -200,7 +246,8 @@ static void start_def_use(FactorGraphBuilder *builder, Vertex *vertex, int port)
     DefUse *def_use = &builder->def_uses[op->operands[port]->index];
     def_use->source = (Endpoint){vertex, port};
     def_use->movable = builder->all_axes;
-    if (vertex->rule->is_view) {
+    vertex->kept[port] = vertex->rule->kind == SG_ACCUMULATE;
+    if (vertex->rule->is_view && op->phase != PHASE_UPDATE) {
         def_use->stored = builder->def_uses[op->operands[0]->index].stored;
         def_use->movable = builder->def_uses[op->operands[0]->index].movable;
     }
@@ -215,20 +262,21 @@ static const Rule *rule_for(FactorGraphBuilder *builder, const Op *op) {
     const Rule *rule = op->call->rule;
     const Tensor *result = op->results.at[0];
     AxisSet open = result->sums_narrow ? ALL_AXES : 0;
+    AxisSet closed = builder->def_uses[result->index].reduced_at_once;
     for (int axis = 0; result->pin && axis < SG_MAX_AXES; axis++)
         open |= result->pin->at[axis].reduction ? axis_bit(axis) : 0;
-    if (!open)
+    if (!open && !closed)
         return rule;
-    uintptr_t key[] = {(uintptr_t)rule, open};
-    Rule **opened = (Rule **)map_slot(builder->arena, &builder->opened_rules, key, sizeof key);
-    if (!*opened) {
-        *opened = arena_copy(builder->arena, rule, sizeof *rule);
-        (*opened)->linearities.at = arena_copy(builder->arena, rule->linearities.at,
-                                               rule->linearities.count * sizeof(Linearity));
-        EACH (linearity, (*opened)->linearities)
-            linearity->barred_axes &= (AxisSet)~open;
+    uintptr_t key[] = {(uintptr_t)rule, open, closed};
+    Rule **changed = (Rule **)map_slot(builder->arena, &builder->changed_rules, key, sizeof key);
+    if (!*changed) {
+        *changed = arena_copy(builder->arena, rule, sizeof *rule);
+        (*changed)->linearities.at = arena_copy(builder->arena, rule->linearities.at,
+                                                rule->linearities.count * sizeof(Linearity));
+        EACH (linearity, (*changed)->linearities)
+            linearity->barred_axes = (linearity->barred_axes | closed) & (AxisSet)~open;
     }
-    return *opened;
+    return *changed;
 }
 
 static bool add_op(FactorGraphBuilder *builder, const Op *op) {
@@ -246,6 +294,9 @@ static bool add_op(FactorGraphBuilder *builder, const Op *op) {
         if (!hold_result(builder, op->operands[port]))
             return false;
     }
+    vertex->weight = rule->kind == SG_ACCUMULATE ? builder->job->graph->microbatches
+                                                 : runs_of(builder, vertex->tensor);
+    vertex->weight *= 1 + is_redone(builder, op);
     return true;
 }
 
@@ -259,13 +310,32 @@ static void share_out_kept(const Hyperedge *edge) {
             sink->vertex->kept[sink->port] = 1.0 / readers;
 }
 
+static AxisSet split_by_user(const Pin *pin) {
+    AxisSet axes = 0;
+    for (int axis = 0; pin && axis < SG_MAX_AXES; axis++)
+        axes |= pin->at[axis].pieces && !has_bit(pin->implied, axis) ? axis_bit(axis) : 0;
+    return axes;
+}
+
 static void find_duties(FactorGraphBuilder *builder) {
-    EACH (output, builder->job->graph->outputs)
+    const Graph *graph = builder->job->graph;
+    EACH (output, graph->outputs)
         builder->def_uses[output->tensor->index].is_output = true;
-    EACH (tensor, builder->job->graph->tensors) {
-        const Tensor *follower = (*tensor)->gradient ? (*tensor)->gradient : (*tensor)->update;
-        if (follower && (*tensor)->role != SG_COMPUTED)
-            PUSH(builder->arena, builder->def_uses[follower->index].leaders, *tensor);
+    EACH (entry, graph->tensors) {
+        Tensor *tensor = *entry;
+        const Tensor *follower = tensor->update ? tensor->update : tensor->gradient;
+        if (follower && tensor->role != SG_COMPUTED)
+            PUSH(builder->arena, builder->def_uses[follower->index].leaders, tensor);
+        if (tensor->gradient && is_step_total(tensor->gradient))
+            builder->def_uses[tensor->gradient->index].reduced_at_once =
+                split_by_user(tensor->gradient->pin) |
+                (builder->job->constraints.regather ? split_by_user(tensor->pin) : 0);
+    }
+    for (size_t i = graph->ops.count; i--;) {
+        const Op *op = graph->ops.at[i];
+        if (op->phase == PHASE_BACKWARD || is_redone(builder, op))
+            EACH (input, op->inputs)
+                builder->def_uses[(*input)->index].is_redone = (*input)->is_dropped;
     }
     for (int axis = 0; axis < builder->job->target->mesh.axis_count; axis++)
         builder->all_axes |= builder->job->target->mesh.sizes[axis] > 1 ? axis_bit(axis) : 0;
@@ -292,7 +362,7 @@ bool factor_graph_build(FactorGraph *factor_graph, Strategies *strategies, Diag 
     EACH (endpoint, builder.followers)
         connect(&builder, endpoint->vertex->follower, *endpoint);
     EACH (edge, factor_graph->edges)
-        if (builder.def_uses[(*edge)->tensor->index].edges[BRANCH_AGAIN] != *edge)
+        if (!(*edge)->is_again)
             share_out_kept(*edge);
     return true;
 }

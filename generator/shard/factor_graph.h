@@ -52,6 +52,7 @@ struct Hyperedge {
     const Tensor *stored; // the parameter or state that the tensor is, or is a view of
     AxisSet movable;      // moving it along any other axis is a last resort
     bool stays_partial;   // it is too narrow to be reduced
+    bool is_again;        // its conversions are made anew for the backward pass
     Endpoint source;
     VEC(Endpoint) sinks;
     double weight;

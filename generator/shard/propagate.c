@@ -142,7 +142,7 @@ static const Layout *layout_on_arrival(Propagation *run, const Vertex *vertex, b
 
 static bool decide_holder(Propagation *run, Vertex *vertex) {
     const Op *producer = vertex->tensor->producer;
-    bool strict = run->job->constraints.strict && !(producer && producer->phase == PHASE_BACKWARD);
+    bool strict = run->job->constraints.strict && !(producer && producer->phase != PHASE_FORWARD);
     const Layout *layout = producer ? layout_on_arrival(run, vertex, strict) : vertex->pinned;
     vertex->strategy = strategy_holding(run->strategies, vertex->rule, layout);
     vertex->free = strict ? 0 : vertex->free;

@@ -73,7 +73,7 @@ static bool is_indexed(const Rule *rule, const Port *port) {
 // Every operand is read or written once, but of a table only the rows that are looked up.
 static double local_bytes(const Rule *rule, const Layout *const *layouts) {
     double written = 0, read = 0;
-    if (rule->keeps_bytes)
+    if (rule->kind == SG_VIEW)
         return 0;
     for (int p = rule->input_count + rule->result_count - 1; p >= 0; p--) {
         const Port *port = &rule->ports.at[p];

@@ -51,7 +51,7 @@ const Layout *vertex_layout(Layouts *layouts, const Vertex *vertex, const Strate
     if (vertex->op || port == PORT_HELD)
         return strategy->layouts[port];
     const Layout *held = strategy->layouts[PORT_HELD];
-    if (vertex->tensor->role == SG_STATE)
+    if (vertex->tensor->update)
         return held;
     return layout_pinned(layouts, vertex->follower->pin,
                          layout_completed(layouts, held, held->partial), NULL);

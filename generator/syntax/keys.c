@@ -4,14 +4,18 @@
 #include <stddef.h>
 
 const char *const plan_keys[] = {
-    "format",     "name",     "include", "mesh",    "ranks",    "dims",     "dtype",   "inputs",
-    "params",     "state",    "ops",     "outputs", "updates",  "modules",  "layouts", "styles",
-    "checkpoint", "backward", "strict",  "fsdp",    "regather", "hardware", NULL};
+    "format",   "name",         "include",    "mesh",      "ranks",   "dims",    "dtype",
+    "inputs",   "params",       "state",      "ops",       "outputs", "updates", "modules",
+    "layouts",  "styles",       "checkpoint", "backward",  "strict",  "fsdp",    "regather",
+    "hardware", "microbatches", "optimizer",  "recompute", "overlap", NULL};
 const char *const tensor_keys[] = {"shape", "dtype", "layout", "range", "frozen", NULL};
 const char *const module_keys[] = {"inputs",  "params", "state", "ops", "updates",
                                    "outputs", "rule",   "flops", NULL};
 const char *const run_size_keys[] = {"max", "multiple_of", NULL};
 const char *const backward_keys[] = {"loss", "wrt", "dtype", "optimizer_bytes", NULL};
+const char *const optimizer_keys[] = {
+    "kind",         "lr",      "clip",     "dtype",    "shard",     "betas",    "eps",
+    "weight_decay", "amsgrad", "maximize", "momentum", "dampening", "nesterov", NULL};
 const char *const hardware_keys[] = {
-    "flops", "memory_bandwidth", "bandwidth", "latency", "memory", "links", NULL};
+    "device", "flops", "memory_bandwidth", "bandwidth", "latency", "memory", "links", NULL};
 const char *const link_keys[] = {"bandwidth", "latency", NULL};

@@ -6,6 +6,7 @@
 #include "ops/promote.h"
 #include "ops/values.h"
 #include "transform/backward_names.h"
+#include "transform/microbatches.h"
 
 typedef struct Flow {
     bool active;  // it depends on a tensor in `wrt`
@@ -138,8 +139,11 @@ static bool deliver(Backward *backward, Tensors wrt) {
         if (dtype != tensor->dtype &&
             !APPLY(backward->builder, &value, "to", value, string_value(sg_dtype_name(dtype))))
             return false;
+        value.tensor->sums_narrow = promote_pair(dtype, tensor->dtype) != dtype;
+        if (tensor->role == SG_PARAM && backward->graph->microbatches > 1 &&
+            !APPLY(backward->builder, &value, "accumulate", value))
+            return false;
         tensor->gradient = value.tensor;
-        tensor->gradient->sums_narrow = promote_pair(dtype, tensor->dtype) != dtype;
     }
     return true;
 }
@@ -216,9 +220,11 @@ static bool append_gradients(Backward *backward, Tensor *loss, Tensors wrt, Sour
     EACH (tensor, wrt)
         flow_of(backward, *tensor)->active = true;
     mark_active(backward, 0, forward_count);
-    Value one;
-    bool ok = APPLY(backward->builder, &one, "ones_like", tensor_value(loss)) &&
-              contribute(backward, loss, one.tensor);
+    Value seed, share = real_value(1.0 / graph->microbatches);
+    bool ok = (graph->microbatches > 1
+                   ? APPLY(backward->builder, &seed, "full_like", tensor_value(loss), share)
+                   : APPLY(backward->builder, &seed, "ones_like", tensor_value(loss))) &&
+              contribute(backward, loss, seed.tensor);
     ok = attribute(backward, ok, forward_count, NULL, source);
     for (size_t i = forward_count; ok && i--;) {
         const Op *op = graph->ops.at[i];
@@ -226,7 +232,10 @@ static bool append_gradients(Backward *backward, Tensor *loss, Tensors wrt, Sour
         ok = attribute(backward, differentiate(backward, op), first, op, op->source);
     }
     size_t first = graph->ops.count;
-    return ok && attribute(backward, deliver(backward, wrt), first, NULL, source);
+    if (!ok || !attribute(backward, deliver(backward, wrt), first, NULL, source))
+        return false;
+    hoist_ops(graph, first); // or every gradient would wait, in its first form, for the last
+    return true;
 }
 
 bool add_backward(Builder *forward, Tensor *loss, Tensors wrt, const sg_dtype *dtype,

@@ -63,9 +63,11 @@ static int64_t overhead_of_rank(Arena *arena, const Plan *plan) {
 }
 
 // Every whole tensor, exact and rounded, and on each rank every buffer: what steps write, twice.
+// All that for each micro-batch.
 static int64_t memory_needed(Arena *arena, const Plan *plan) {
     int64_t ranks = sg_mesh_size(&plan->target->mesh);
-    int64_t bytes = saturating_mul(overhead_of_rank(arena, plan), ranks);
+    int64_t bytes = (int64_t)(plan->tensors.count * 2 * sizeof(Whole) +
+                              plan->steps.count * sizeof(StepRecord) * (size_t)ranks);
     EACH (tensor, plan->tensors) {
         int64_t size = (int64_t)sg_dtype_size(widened((*tensor)->dtype));
         bytes = saturating_add(bytes, saturating_mul(2 * size, shape_numel((*tensor)->shape)));
@@ -73,7 +75,8 @@ static int64_t memory_needed(Arena *arena, const Plan *plan) {
     EACH (copy, plan->values)
         bytes = saturating_add(
             bytes, saturating_mul(copy_room(*copy), (*copy)->made_by ? 2 * ranks : ranks));
-    return bytes;
+    return saturating_add(saturating_mul(bytes, plan->graph->microbatches),
+                          saturating_mul(overhead_of_rank(arena, plan), ranks));
 }
 
 static bool too_large(const Plan *plan, Diag *diag, const char *needs, const char *limit) {

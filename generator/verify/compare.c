@@ -119,16 +119,18 @@ static bool values_agree(Comparison *comparison) {
 }
 
 // Users' kernels draw from the runtime's seeds, which must be one for all ranks and both passes.
+// `firsts` has the first step of each op so far, by Op.index.
 static bool seeds_agree(const Trial *trial, const Records *records, const Step *step,
-                        Text *report) {
+                        const Step **firsts, Text *report) {
     if (!(step->adjustments & SG_ADJUST_SEED))
         return true;
-    const Op *first = step->op->forward ? step->op->forward : step->op;
+    const Step **first = &firsts[(step->op->forward ? step->op->forward : step->op)->index];
+    *first = *first ? *first : step;
     EACH (record, *records) {
-        if (record->seeds[step->op->index] == records->at->seeds[first->index])
+        if (step_record(trial, record, step)->seed == step_record(trial, records->at, *first)->seed)
             continue;
         text_format(report, "`%s` gets another seed on rank %d than `%s` on rank %d\n", step->id,
-                    rank_at(trial, (size_t)(record - records->at)), op_id(first),
+                    rank_at(trial, (size_t)(record - records->at)), (*first)->id,
                     rank_at(trial, 0));
         describe_step(report, step);
         return false;
@@ -150,27 +152,36 @@ static Verdict explain_stop(const Trial *trial, const Records *records, Diag *di
              cause->error.message);
         return VERIFY_FAILED;
     }
-    const Step *step = trial->plan->steps.at[cause->steps_done];
+    const Step *step = cause->refused;
     text_format(report, "`%s` cannot be computed on rank %d: %s\n", step->id, rank, cause->refusal);
     describe_step(report, step);
     return VERIFY_DIFFERS;
 }
 
-Verdict compare_runs(const Trial *trial, const Records *records, Diag *diag, Text *report) {
-    size_t done = trial->plan->steps.count;
-    EACH (record, *records)
-        done = record->steps_done < done ? record->steps_done : done;
-    for (size_t index = 0; index < done; index++) {
-        const Step *step = trial->plan->steps.at[index];
-        if (!seeds_agree(trial, records, step, report))
-            return VERIFY_DIFFERS;
-        for (int i = 0; i < step->output_count; i++) {
-            const TensorValue *copy = step->outputs[i];
-            Comparison comparison = {trial, records, copy, trial_whole(trial, copy->tensor),
-                                     .report = report};
-            if (!values_agree(&comparison) || !replicas_agree(&comparison))
-                return VERIFY_DIFFERS;
-        }
+static bool step_agrees(const Trial *trial, const Records *records, const Step *step,
+                        Text *report) {
+    for (int i = 0; i < step->output_count; i++) {
+        const TensorValue *copy = step->outputs[i];
+        Comparison comparison = {trial, records, copy, trial_whole(trial, copy->tensor),
+                                 .report = report};
+        if (!values_agree(&comparison) || !replicas_agree(&comparison))
+            return false;
     }
+    return true;
+}
+
+Verdict compare_runs(const Trial *trial, const Records *records, Diag *diag, Text *report) {
+    const Graph *graph = trial->plan->graph;
+    const Step **firsts = NEW_ARRAY(trial->arena, const Step *, graph->ops.count);
+    EACH_MICROBATCH (each, trial)
+        EACH (step, trial->plan->steps) {
+            if (!all_ran(&each, records, *step) ||
+                (seeds_agree(&each, records, *step, firsts, report) &&
+                 step_agrees(&each, records, *step, report)))
+                continue;
+            if (graph->microbatches > 1)
+                text_format(report, "  in:      micro-batch %d\n", each.microbatch);
+            return VERIFY_DIFFERS;
+        }
     return explain_stop(trial, records, diag, report);
 }

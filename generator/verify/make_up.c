@@ -87,14 +87,20 @@ static void fill(const sg_operand *value, const Domain *domain, Interval interva
 }
 
 void make_up_values(Trial *trial, const Domain *domains, ValueStyle style) {
-    EACH (entry, trial->plan->graph->tensors) {
-        const Tensor *tensor = *entry;
-        const Whole *whole = trial_whole(trial, tensor);
-        if (tensor->role == SG_COMPUTED || whole->supplied ||
-            (tensor->role == SG_STATE && trial->keeps_state))
-            continue;
-        const Domain *domain = &domains[tensor->index];
-        fill(&whole->value, domain, interval_for(tensor, domain, style),
-             random_bits(trial->seed, hash_bytes(tensor->name, strlen(tensor->name))));
-    }
+    EACH_MICROBATCH (each, trial)
+        EACH (entry, trial->plan->graph->tensors) {
+            const Tensor *tensor = *entry;
+            const Whole *whole = trial_whole(&each, tensor);
+            if (tensor->role == SG_COMPUTED || whole->supplied || trial_keeps(trial, tensor) ||
+                (each.microbatch && !trial_stacks(trial, tensor)))
+                continue;
+            const Domain *domain = &domains[tensor->index];
+            uint64_t name = hash_bytes(tensor->name, strlen(tensor->name));
+            if (tensor->master_of)
+                memcpy(whole->value.data, trial_whole(trial, tensor->master_of)->value.data,
+                       operand_bytes(&whole->value));
+            else
+                fill(&whole->value, domain, interval_for(tensor, domain, style),
+                     random_bits(trial->seed, name + (uint64_t)each.microbatch));
+        }
 }

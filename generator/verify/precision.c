@@ -106,9 +106,10 @@ static const bool *find_activations(Arena *arena, const Graph *graph) {
 
 // By Tensor.index: the parameter's gradient that each is a term of, if any. The gradient of an
 // activation is none, though a bias's is a sum of it.
-static const Tensor **find_gradients(Arena *arena, const Graph *graph) {
+static const Tensor **find_gradients(Arena *arena, const Plan *plan) {
+    const Graph *graph = plan->graph;
     const bool *activations = find_activations(arena, graph);
-    const Tensor **gradients = NEW_ARRAY(arena, const Tensor *, graph->tensors.count);
+    const Tensor **gradients = NEW_ARRAY(arena, const Tensor *, plan->tensors.count);
     EACH (tensor, graph->tensors)
         if ((*tensor)->role == SG_PARAM && (*tensor)->gradient)
             gradients[(*tensor)->gradient->index] = (*tensor)->gradient;
@@ -221,8 +222,8 @@ bool precision_holds(const Trial *trial, const Records *records, Text *report) {
     const Plan *plan = trial->plan;
     Arena *arena = arena_new();
     const History *histories = trace_histories(arena, plan);
-    const Tensor **gradients = find_gradients(arena, plan->graph);
-    const Whole *own_types = NULL; // a whole run, which few plans need
+    const Tensor **gradients = find_gradients(arena, plan);
+    const Trial *own_types = NULL; // a whole run, which few plans need
     bool holds = true;
     for (size_t index = 0; holds && index < plan->values.count; index++) {
         const TensorValue *copy = plan->values.at[index];
@@ -230,7 +231,7 @@ bool precision_holds(const Trial *trial, const Records *records, Text *report) {
         const History *history = &histories[copy->index];
         const Whole *whole = trial_whole(trial, tensor);
         if (!is_partial_sum(copy) || history->made_up || !whole->value.data ||
-            tensor->dtype == SG_F64)
+            tensor->dtype == SG_F64 || !all_ran(trial, records, copy->made_by))
             continue;
         sg_dtype due = finer(history->origin, gradient ? gradient->dtype : history->origin);
         bool narrowed = epsilon_of(due) < epsilon_of(tensor->dtype);
@@ -239,7 +240,7 @@ bool precision_holds(const Trial *trial, const Records *records, Text *report) {
         Loss loss = measure(&ring, whole, NULL);
         if (!is_bearable(loss, ring.dtype, narrowed, trial->has_data)) {
             own_types = own_types ? own_types : unsharded_rounded(arena, trial, OWN_TYPES);
-            Loss overall = measure(&ring, whole, &own_types[tensor->index]);
+            Loss overall = measure(&ring, whole, trial_whole(own_types, tensor));
             holds = is_bearable(overall, ring.dtype, narrowed, trial->has_data);
         }
         if (!holds) {

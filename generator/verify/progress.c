@@ -3,7 +3,7 @@
 #include <time.h>
 
 void progress_show(Progress *progress, const char *stage, size_t done, size_t total) {
-    if (!progress->out)
+    if (!progress || !progress->out)
         return;
     struct timespec time;
     clock_gettime(CLOCK_MONOTONIC, &time);

@@ -38,83 +38,105 @@ int64_t copy_room(const TensorValue *copy) {
 sg_operand recorded_shard(const Trial *trial, const Records *records, const TensorValue *copy,
                           size_t position) {
     sg_operand shard = trial_shard(trial, copy, records->at[position].coords);
-    shard.data = records->at[position].bytes + records->offsets[copy->index];
+    shard.data = records->at[position].bytes + (size_t)trial->microbatch * records->part_size +
+                 records->offsets[copy->index];
     return shard;
 }
 
-static void record(const VerifiedRank *rank, const TensorValue *copy, const void *data) {
+bool all_ran(const Trial *trial, const Records *records, const Step *step) {
+    EACH (record, *records)
+        if (!step_record(trial, record, step)->ran)
+            return false;
+    return true;
+}
+
+static void record(const VerifiedRank *rank, const Trial *trial, const TensorValue *copy,
+                   const void *data) {
     const Records *records = &rank->world->records;
-    sg_operand shard =
-        recorded_shard(rank->world->trial, records, copy, (size_t)(rank->record - records->at));
+    sg_operand shard = recorded_shard(trial, records, copy, (size_t)(rank->record - records->at));
     if (shard.numel)
         memcpy(shard.data, data, operand_bytes(&shard));
 }
 
 static int run_kernel(const sg_call *call) {
     VerifiedRank *rank = call->user;
-    const Trial *trial = rank->world->trial;
-    const Op *op = trial->plan->steps.at[call->step]->op;
-    rank->record->seeds[op->index] = call->seed;
+    Trial trial = trial_at(rank->world->trial, call->microbatch);
+    const Step *step = rank->record->refused = trial.plan->steps.at[call->step];
+    step_record(&trial, rank->record, step)->seed = call->seed;
     sg_call seeded = *call; // the unsharded run came first, with seeds of its own
-    seeded.seed = trial_seed(trial, op);
-    rank->record->refusal = reference_run(trial->interpreter, op->call, &seeded);
+    seeded.seed = trial_seed(&trial, step->op);
+    rank->record->refusal = reference_run(trial.interpreter, step->op->call, &seeded);
     return rank->record->refusal != NULL;
 }
 
 static int observe_step(const sg_call *call) {
     VerifiedRank *rank = call->user;
-    Trial *trial = rank->world->trial;
-    const Step *step = trial->plan->steps.at[call->step];
+    Trial trial = trial_at(rank->world->trial, call->microbatch);
+    Steps steps = trial.plan->steps;
+    const Step *step = steps.at[call->step];
     for (int i = 0; i < step->output_count; i++)
-        record(rank, step->outputs[i], call->outputs[i].data);
-    rank->record->steps_done = step->index + 1;
+        record(rank, &trial, step->outputs[i], call->outputs[i].data);
+    step_record(&trial, rank->record, step)->ran = true;
     if (rank->transport->rank == 0)
-        progress_show(&trial->progress, "sharded run", step->index, trial->plan->steps.count);
+        progress_show(trial.progress, "sharded run",
+                      (size_t)call->microbatch * steps.count + step->index,
+                      (size_t)trial.plan->graph->microbatches * steps.count);
     return 0;
 }
 
-static void *data_of(const VerifiedRank *rank, const TensorValue *home) {
-    return sg_data(rank->context, rank->world->tables->buffer_ids[home->index]);
+static void *data_of(const VerifiedRank *rank, const Trial *trial, const TensorValue *home) {
+    return sg_microbatch_data(rank->context, rank->world->tables->buffer_ids[home->index],
+                              trial->microbatch);
 }
 
-static void deal_inputs(const VerifiedRank *rank) {
-    const Trial *trial = rank->world->trial;
+static void deal_inputs(const VerifiedRank *rank, const Trial *trial) {
     EACH (entry, trial->plan->graph->tensors) {
         const Tensor *tensor = *entry;
-        if (tensor->role == SG_COMPUTED || (tensor->role == SG_STATE && trial->keeps_state))
+        if (tensor->role == SG_COMPUTED || trial_keeps(trial, tensor) ||
+            (trial->microbatch && !trial_stacks(trial, tensor)))
             continue;
         const TensorValue *home = trial->plan->homes[tensor->index];
         const Whole *whole = trial_whole(trial, tensor);
         sg_operand shard = trial_shard(trial, home, rank->record->coords);
-        shard.data = data_of(rank, home);
+        shard.data = data_of(rank, trial, home);
         shard_deal(&shard, &whole->value, whole->typical, random_bits(~trial->seed, tensor->index));
     }
 }
 
 // What counts of an output or a state is what model code finds there after the run.
-static void record_deliveries(const VerifiedRank *rank) {
-    const Plan *plan = rank->world->trial->plan;
-    EACH (value, plan->values)
-        if ((*value)->is_output && (*value)->made_by)
-            record(rank, *value, data_of(rank, *value));
+static void record_deliveries(const VerifiedRank *rank, const Trial *trial) {
+    const Plan *plan = trial->plan;
+    bool is_last = trial->microbatch + 1 == plan->graph->microbatches;
+    EACH (entry, plan->values) {
+        const TensorValue *value = *entry;
+        if (value->is_output && value->made_by &&
+            (value->made_by->cadence == SG_FIRST || is_last || value->buffer->is_stacked))
+            record(rank, trial, value, data_of(rank, trial, value));
+    }
     EACH (update, plan->updates)
-        record(rank, update->next, data_of(rank, plan->homes[update->tensor->index]));
+        if (is_last || update->next->made_by->cadence == SG_FIRST)
+            record(rank, trial, update->next,
+                   data_of(rank, trial, plan->homes[update->tensor->index]));
 }
 
 static void run_trial(const VerifiedRank *rank) {
     const Trial *trial = rank->world->trial;
-    rank->record->steps_done = 0;
+    const Plan *plan = trial->plan;
+    memset(rank->record->steps, 0,
+           (size_t)plan->graph->microbatches * plan->steps.count * sizeof(StepRecord));
     sg_status status = SG_OK;
-    for (size_t size = 0; !status && size < trial->plan->graph->run_sizes.count; size++)
+    for (size_t size = 0; !status && size < plan->graph->run_sizes.count; size++)
         status = sg_bind_anew(rank->context, (int)size, trial->sizes[size]);
     if (!status) {
-        deal_inputs(rank);
+        EACH_MICROBATCH (each, trial)
+            deal_inputs(rank, &each);
         status = sg_run(rank->context);
     }
     if (status)
         sg_error_set(&rank->record->error, status, "%s", sg_message(rank->context));
     else
-        record_deliveries(rank);
+        EACH_MICROBATCH (each, trial)
+            record_deliveries(rank, &each);
 }
 
 // A barrier too. It is false once a rank has given up.
@@ -158,16 +180,17 @@ static Records records_new(Arena *arena, const Plan *plan) {
     Records records = {.count = (size_t)sg_mesh_size(mesh)};
     records.at = NEW_ARRAY(arena, Record, records.count);
     records.offsets = NEW_ARRAY(arena, size_t, plan->values.count);
-    size_t size = 0;
+    size_t size = 0, microbatches = (size_t)plan->graph->microbatches;
     EACH (copy, plan->values) {
         records.offsets[(*copy)->index] = size;
         size += (*copy)->made_by ? (size_t)copy_room(*copy) : 0;
     }
     EACH (each, records) {
         sg_mesh_coords(mesh, (int)(each - records.at), each->coords);
-        each->bytes = arena_alloc(arena, size, 1);
-        each->seeds = NEW_ARRAY(arena, uint64_t, plan->graph->ops.count);
+        each->bytes = arena_alloc(arena, microbatches * size, 1);
+        each->steps = NEW_ARRAY(arena, StepRecord, microbatches * plan->steps.count);
     }
+    records.part_size = size;
     return records;
 }
 

@@ -4,21 +4,34 @@
 #include "shardgen/error.h"
 #include "verify/trial.h"
 
+typedef struct StepRecord {
+    uint64_t seed; // that the runtime gave it
+    bool ran;
+} StepRecord;
+
 // How a trial went on the rank at one mesh position.
 typedef struct Record {
     int coords[SG_MAX_AXES];
     char *bytes;
-    uint64_t *seeds; // that the runtime gave each op, by Op.index
-    size_t steps_done;
-    const char *refusal; // from the kernel of the next step
+    StepRecord *steps;   // by micro-batch, then by Step.index
+    const Step *refused; // by its kernel, for this reason:
+    const char *refusal;
     sg_error error;
 } Record;
 
 typedef struct Records {
     Record *at;
     size_t count;
-    size_t *offsets; // in each one's `bytes`, by Copy.index
+    size_t *offsets; // in each micro-batch's part of each one's `bytes`, by TensorValue.index
+    size_t part_size;
 } Records;
+
+static inline StepRecord *step_record(const Trial *trial, const Record *record, const Step *step) {
+    return &record->steps[(size_t)trial->microbatch * trial->plan->steps.count + step->index];
+}
+
+// Whether every rank took the step in the trial's micro-batch.
+bool all_ran(const Trial *trial, const Records *records, const Step *step);
 
 // Judges the trial that ran, unless `records` is NULL, and prepares the next. False: there is none.
 typedef bool NextTrial(void *user, const Records *records);

@@ -51,9 +51,11 @@ static double inherited_ancestry(const Trial *trial, const Op *op, double typica
 
 void magnitudes_measure(Trial *trial) {
     const Graph *graph = trial->plan->graph;
-    for (Whole *whole = trial->wholes; whole < trial->wholes + graph->tensors.count; whole++)
+    EACH (tensor, graph->tensors) {
+        Whole *whole = trial_whole(trial, *tensor);
         if (whole->value.data && whole->value.dtype == SG_F64)
             whole->ancestry = whole->typical = typical_magnitude(&whole->value);
+    }
     EACH (op, graph->ops) {
         const Rule *rule = (*op)->call->rule;
         for (int i = 0; i < rule->result_count; i++) {

@@ -5,20 +5,42 @@
 
 #include <string.h>
 
-void trial_resize(Trial *trial) {
-    EACH (tensor, trial->plan->tensors) {
-        const Shape *shape = (*tensor)->shape;
-        sg_operand *value = &trial_whole(trial, *tensor)->value;
-        value->dtype = widened((*tensor)->dtype);
-        value->dim_count = shape->dim_count;
-        value->numel = 1;
-        for (int dim = 0; dim < shape->dim_count; dim++) {
-            const RunSize *size = shape->varies[dim];
-            value->shape[dim] = value->global_shape[dim] =
-                size ? shape->dims[dim] / size->max * trial->sizes[size->index] : shape->dims[dim];
-            value->numel *= value->shape[dim];
-        }
+static void resize(const Trial *trial, const Tensor *tensor) {
+    const Shape *shape = tensor->shape;
+    sg_operand *value = &trial_whole(trial, tensor)->value;
+    value->dtype = widened(tensor->dtype);
+    value->dim_count = shape->dim_count;
+    value->numel = 1;
+    for (int dim = 0; dim < shape->dim_count; dim++) {
+        const RunSize *size = shape->varies[dim];
+        value->shape[dim] = value->global_shape[dim] =
+            size ? shape->dims[dim] / size->max * trial->sizes[size->index] : shape->dims[dim];
+        value->numel *= value->shape[dim];
     }
+}
+
+void trial_resize(Trial *trial) {
+    EACH_MICROBATCH (each, trial)
+        EACH (tensor, trial->plan->tensors)
+            resize(&each, *tensor);
+}
+
+void trial_allocate(Trial *trial) {
+    const Graph *graph = trial->plan->graph;
+    trial->wholes =
+        NEW_ARRAY(trial->arena, Whole, (size_t)graph->microbatches * trial->plan->tensors.count);
+    trial_resize(trial);
+    EACH_MICROBATCH (each, trial)
+        EACH (entry, graph->tensors) {
+            const Tensor *tensor = *entry;
+            sg_operand *value = &trial_whole(&each, tensor)->value;
+            bool differs = tensor->of_optimizer       ? false
+                           : tensor->role == SG_INPUT ? trial_stacks(trial, tensor)
+                                                      : tensor->role != SG_PARAM;
+            value->data = each.microbatch && !differs
+                              ? trial->wholes[tensor->index].value.data
+                              : arena_alloc(trial->arena, operand_bytes(value), 1);
+        }
 }
 
 sg_operand trial_shard(const Trial *trial, const TensorValue *copy, const int *coords) {
@@ -39,5 +61,5 @@ sg_operand trial_shard(const Trial *trial, const TensorValue *copy, const int *c
 
 uint64_t trial_seed(const Trial *trial, const Op *op) {
     const char *name = op_seed_name(op);
-    return random_bits(trial->seed, hash_bytes(name, strlen(name)));
+    return random_bits(trial->seed, hash_bytes(name, strlen(name)) + (uint64_t)trial->microbatch);
 }

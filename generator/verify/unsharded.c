@@ -37,6 +37,62 @@ static const char *run_op(const Trial *trial, const Op *op) {
     return reference_run(trial->interpreter, op->call, &call);
 }
 
+// By the definition: the sum of all its terms so far.
+static void add_up(const Trial *trial, const Op *op) {
+    const sg_operand *total = &trial_whole(trial, op->results.at[0])->value;
+    double *sums = total->data;
+    bool is_mean = op->call->rule->kind == SG_AVERAGE;
+    Trial before = trial_at(trial, trial->microbatch - 1);
+    const double *earlier = trial_whole(&before, op->results.at[0])->value.data;
+    for (int64_t at = 0; at < total->numel; at++)
+        sums[at] = is_mean ? (earlier[at] * trial->microbatch + sums[at]) / (trial->microbatch + 1)
+                           : earlier[at] + sums[at];
+}
+
+static void round_whole(const Trial *trial, const Tensor *tensor, sg_dtype dtype) {
+    const sg_operand *value = &trial_whole(trial, tensor)->value;
+    double *elements = value->data;
+    for (int64_t at = 0; value->dtype == SG_F64 && dtype != SG_F64 && at < value->numel; at++)
+        elements[at] = rounded(elements[at], dtype == OWN_TYPES ? tensor->dtype : dtype);
+}
+
+// Gives the states, and with `all` the parameters, of `to` their next values in `from`.
+static void carry_over(const Trial *from, const Trial *to, bool all) {
+    EACH (entry, from->plan->graph->tensors) {
+        const Tensor *tensor = *entry, *next = tensor->update ? tensor->update : tensor;
+        const sg_operand *state = &trial_whole(to, tensor)->value;
+        if ((tensor->role == SG_STATE || tensor->update) && (all || !next->of_optimizer))
+            memmove(state->data, trial_whole(from, next)->value.data, operand_bytes(state));
+    }
+}
+
+// Rounds each result to `dtype`. In f64 it stops at the first op that refuses its values; in
+// another type, an index that rounding puts out of range is one more error.
+static Attempt run_step(Trial *trial, sg_dtype dtype) {
+    const Graph *graph = trial->plan->graph;
+    EACH_MICROBATCH (each, trial) {
+        Trial before = trial_at(trial, each.microbatch - 1);
+        if (each.microbatch)
+            carry_over(&before, &each, false);
+        EACH (entry, graph->ops) {
+            const Op *op = *entry;
+            if (op->phase == PHASE_UPDATE && each.microbatch + 1 < graph->microbatches)
+                break;
+            progress_show(trial->progress, "unsharded run",
+                          (size_t)each.microbatch * graph->ops.count + op->index,
+                          (size_t)graph->microbatches * graph->ops.count);
+            const char *reason = run_op(&each, op);
+            if (reason && dtype == SG_F64)
+                return (Attempt){op, reason, .faults = INT64_MAX};
+            if (each.microbatch && op->call->rule->kind >= SG_ACCUMULATE)
+                add_up(&each, op);
+            EACH (result, op->results)
+                round_whole(&each, *result, dtype);
+        }
+    }
+    return (Attempt){0};
+}
+
 static void inspect_output(const Trial *trial, const Tensor *tensor, Attempt *attempt) {
     const sg_operand *value = &trial_whole(trial, tensor)->value;
     bool has_finite =
@@ -52,15 +108,12 @@ static void inspect_output(const Trial *trial, const Tensor *tensor, Attempt *at
 static Attempt try_style(Trial *trial, const Domain *domains, ValueStyle style) {
     const Graph *graph = trial->plan->graph;
     make_up_values(trial, domains, style);
-    Attempt attempt = {0};
-    EACH (op, graph->ops) {
-        progress_show(&trial->progress, "unsharded run", (*op)->index, graph->ops.count);
-        const char *reason = run_op(trial, *op);
-        if (reason)
-            return (Attempt){*op, reason, .faults = INT64_MAX};
-    }
+    Attempt attempt = run_step(trial, SG_F64);
+    if (attempt.refused)
+        return attempt;
+    Trial last = trial_at_end(trial);
     EACH (output, graph->outputs)
-        inspect_output(trial, output->tensor, &attempt);
+        inspect_output(&last, output->tensor, &attempt);
     attempt.faults = attempt.vacuous ? INT64_MAX - 1 : attempt.faults;
     return attempt;
 }
@@ -91,43 +144,30 @@ bool unsharded_run(Trial *trial, const Domain *domains, Diag *diag) {
         return explain(&kept, diag);
     if (best != tried)
         try_style(trial, domains, best);
-    magnitudes_measure(trial);
+    EACH_MICROBATCH (each, trial)
+        magnitudes_measure(&each);
     return true;
 }
 
-static void round_whole(const Trial *trial, const Tensor *tensor, sg_dtype dtype) {
-    const sg_operand *value = &trial_whole(trial, tensor)->value;
-    double *elements = value->data;
-    for (int64_t at = 0; value->dtype == SG_F64 && at < value->numel; at++)
-        elements[at] = rounded(elements[at], dtype == OWN_TYPES ? tensor->dtype : dtype);
-}
-
-const Whole *unsharded_rounded(Arena *arena, const Trial *trial, sg_dtype dtype) {
-    const Graph *graph = trial->plan->graph;
-    Trial again = *trial;
-    again.arena = arena;
-    again.wholes = arena_copy(arena, trial->wholes, trial->plan->tensors.count * sizeof(Whole));
-    EACH (tensor, graph->tensors) {
-        sg_operand *value = &trial_whole(&again, *tensor)->value;
-        if (value->data)
-            value->data = arena_copy(arena, value->data, operand_bytes(value));
-        if ((*tensor)->role != SG_COMPUTED)
-            round_whole(&again, *tensor, dtype);
+const Trial *unsharded_rounded(Arena *arena, const Trial *trial, sg_dtype dtype) {
+    Trial *again = arena_copy(arena, trial, sizeof *trial);
+    again->arena = arena;
+    trial_allocate(again);
+    EACH_MICROBATCH (each, again) {
+        Trial exact = trial_at(trial, each.microbatch);
+        EACH (tensor, trial->plan->graph->tensors) {
+            const sg_operand *value = &trial_whole(&each, *tensor)->value;
+            if ((*tensor)->role == SG_COMPUTED)
+                continue;
+            memcpy(value->data, trial_whole(&exact, *tensor)->value.data, operand_bytes(value));
+            round_whole(&each, *tensor, dtype);
+        }
     }
-    EACH (op, graph->ops) {
-        const Rule *rule = (*op)->call->rule;
-        run_op(&again, *op); // an index that rounding puts out of range is one more error
-        for (int i = 0; i < rule->result_count; i++)
-            round_whole(&again, (*op)->results.at[i], dtype);
-    }
-    return again.wholes;
+    run_step(again, dtype);
+    return again;
 }
 
 void unsharded_update_state(Trial *trial) {
-    EACH (tensor, trial->plan->graph->tensors) {
-        const sg_operand *state = &trial_whole(trial, *tensor)->value;
-        if ((*tensor)->update)
-            memmove(state->data, trial_whole(trial, (*tensor)->update)->value.data,
-                    operand_bytes(state));
-    }
+    Trial last = trial_at_end(trial);
+    carry_over(&last, trial, true);
 }

@@ -9,9 +9,9 @@
 bool unsharded_run(Trial *trial, const Domain *domains, Diag *diag);
 
 // Runs again from the same values, rounding them and each op's results: to `dtype`, or with
-// OWN_TYPES to the type of each tensor. Gives the wholes, by Tensor.index.
+// OWN_TYPES to the type of each tensor.
 #define OWN_TYPES SG_DTYPE_COUNT
-const Whole *unsharded_rounded(Arena *arena, const Trial *trial, sg_dtype dtype);
+const Trial *unsharded_rounded(Arena *arena, const Trial *trial, sg_dtype dtype);
 
-// Gives each state its next value.
+// Gives each state, and each parameter that is trained, its next value.
 void unsharded_update_state(Trial *trial);

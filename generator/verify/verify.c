@@ -79,11 +79,14 @@ static void describe_trial(const Verifier *verifier) {
 static void describe_agreement(const Trial *trial, Text *report) {
     const Plan *plan = trial->plan;
     Arena *arena = report->arena;
-    text_format(report, "%s on %s: all agree with the unsharded run\n",
-                count_text(arena, (int64_t)plan->steps.count, "step"),
+    text_format(report, "%s on %s", count_text(arena, (int64_t)plan->steps.count, "step"),
                 count_text(arena, sg_mesh_size(&plan->target->mesh), "rank"));
+    if (plan->graph->microbatches > 1)
+        text_format(report, ", in %d micro-batches", plan->graph->microbatches);
+    text_add(report, ": all agree with the unsharded run\n");
+    Trial last = trial_at_end(trial);
     EACH (output, plan->graph->outputs) {
-        const sg_operand *value = &trial_whole(trial, output->tensor)->value;
+        const sg_operand *value = &trial_whole(&last, output->tensor)->value;
         int64_t count = 0;
         for (int64_t at = 0; at < value->numel; at++)
             count += isnan(element_real(value, at)) != 0;
@@ -97,8 +100,10 @@ static bool judge(Verifier *verifier, const Records *records) {
     const Trial *trial = &verifier->trial;
     describe_trial(verifier);
     verifier->verdict = compare_runs(trial, records, verifier->diag, verifier->report);
-    if (verifier->verdict == VERIFY_AGREES && !precision_holds(trial, records, verifier->report))
-        verifier->verdict = VERIFY_DIFFERS;
+    EACH_MICROBATCH (each, trial)
+        if (verifier->verdict == VERIFY_AGREES &&
+            !precision_holds(&each, records, verifier->report))
+            verifier->verdict = VERIFY_DIFFERS;
     if (verifier->verdict != VERIFY_AGREES)
         return false;
     describe_agreement(trial, verifier->report);
@@ -121,19 +126,15 @@ static bool next_trial(void *user, const Records *records) {
     return false;
 }
 
-// The wholes get room for the largest sizes.
 static void prepare(Verifier *verifier) {
     Trial *trial = &verifier->trial;
     const Graph *graph = trial->plan->graph;
-    trial->wholes = NEW_ARRAY(trial->arena, Whole, trial->plan->tensors.count);
     trial->sizes = NEW_ARRAY(trial->arena, int64_t, graph->run_sizes.count);
-    bind_sizes(trial, ROUND_LARGEST);
-    EACH (entry, graph->tensors) {
-        const Tensor *tensor = *entry;
-        sg_operand *value = &trial_whole(trial, tensor)->value;
-        value->data = arena_alloc(trial->arena, operand_bytes(value), 1);
-        verifier->has_state |= tensor->update != NULL;
-    }
+    EACH (size, graph->run_sizes)
+        trial->sizes[(*size)->index] = (*size)->max;
+    trial_allocate(trial);
+    EACH (tensor, graph->tensors)
+        verifier->has_state |= (*tensor)->update != NULL;
     verifier->domains = domains_find(trial->arena, graph);
 }
 
@@ -149,18 +150,15 @@ Verdict verify_plan(const Plan *plan, const VerifyOptions *options, Diag *diag, 
     if (!verify_can_run(plan, diag))
         return VERIFY_FAILED;
     Arena *traces = arena_new();
-    Verifier verifier = {.trial = {arena_new(),
-                                   plan,
-                                   {.out = options->progress},
-                                   interpreter_new(traces),
-                                   .seed = options->seed},
+    Verifier verifier = {.trial = {arena_new(), plan, &(Progress){.out = options->progress},
+                                   interpreter_new(traces), .seed = options->seed},
                          .data_path = options->data_path,
                          .diag = diag,
                          .report = report};
     prepare(&verifier);
     bool ran = (!verifier.data_path || open_data(&verifier)) &&
                ranks_run(&verifier.trial, diag, next_trial, &verifier);
-    progress_clear(&verifier.trial.progress);
+    progress_clear(verifier.trial.progress);
     if (verifier.data)
         sg_checkpoint_close(verifier.data);
     arena_free(verifier.trial.arena);

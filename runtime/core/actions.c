@@ -22,14 +22,14 @@ static void note_op(sg_context *context, int index) {
     const sg_step *step = &plan->steps[index];
     Action *action = &context->actions[index];
     action->seed = hash_text(context->options.seed, step->seed_name ? step->seed_name : step->name);
-    if (!step->op->is_view)
+    if (step->op->kind == SG_KERNEL)
         action->next_kernel = index;
     for (int i = 0; i < sg_step_operand_count(step); i++) {
         int tensor = sg_buffer_tensor(plan, action->operands[i]);
-        context->tensors[tensor].is_near_view |= step->op->is_view;
+        context->tensors[tensor].is_near_view |= step->op->kind != SG_KERNEL;
         if (i < step->op->input_count)
             continue;
-        context->tensors[tensor].maker = index;
+        context->tensors[tensor].maker = index; // in the end the first, if it is recomputed
         if (!is_intermediate_tensor(plan, tensor))
             action->next_named = index;
     }
@@ -69,7 +69,7 @@ bool sg_prepare_arena(sg_context *context, Pool *scratch) {
     if (!sizes || !sg_map_memory(&largest, plan, sizes, scratch))
         return false;
     for (int i = 0; i < buffers; i++)
-        sizes[i] = context->buffers[i].form->capacity;
+        sizes[i] = buffer_capacity(&context->buffers[i]);
     for (int i = 0; i < plan->step_count; i++)
         if (context->actions[i].move)
             sizes[buffers + i] = context->actions[i].move->scratch_capacity;

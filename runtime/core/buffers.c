@@ -51,12 +51,14 @@ bool sg_prepare_buffers(sg_context *context, Pool *scratch) {
     for (int i = 0; i < plan->size_count; i++)
         context->sizes[i] = plan->sizes[i].max;
     for (int i = 0; i < count; i++) {
-        context->buffers[i] = (LocalBuffer){.form = form_of(context, &forms, i)};
+        context->buffers[i] = (LocalBuffer){.form = form_of(context, &forms, i), .shard_count = 1};
         if (!context->buffers[i].form)
             return false;
     }
     for (int i = 0; i < plan->output_count; i++)
         context->buffers[plan->outputs[i]].is_output = true;
+    for (int i = 0; i < plan->stacked_count; i++)
+        context->buffers[plan->stacked[i]].shard_count = plan->microbatches;
     return list_resizable(context);
 }
 
@@ -108,10 +110,9 @@ sg_status sg_attach(sg_context *context, int tensor, void *data, size_t bytes) {
     if (!is_visible(context, tensor))
         return sg_context_fail(context, SG_ERROR_USAGE,
                                "`%s` is not an input, parameter, state or output", name);
-    const sg_operand *shard = &buffer->form->shard;
     buffer->is_exposed = true;
-    return attach(context, buffer, name, data, bytes, shard_bytes(shard),
-                  sg_dtype_size(shard->dtype));
+    return attach(context, buffer, name, data, bytes, buffer_bytes(buffer),
+                  sg_dtype_size(buffer->form->shard.dtype));
 }
 
 size_t sg_arena_bytes(const sg_context *context) {
@@ -134,8 +135,8 @@ static size_t hand_out(sg_context *context, char *base) {
         if (buffer->is_attached || !is_stored(context->plan, i))
             continue;
         if (base)
-            attach(context, buffer, "", base + used, buffer->form->capacity, 0, 1);
-        used = size_sum(used, aligned(buffer->form->capacity));
+            attach(context, buffer, "", base + used, buffer_capacity(buffer), 0, 1);
+        used = size_sum(used, aligned(buffer_capacity(buffer)));
     }
     return used;
 }
@@ -163,15 +164,20 @@ static bool is_usable(const LocalBuffer *buffer, size_t needed) {
 }
 
 void *sg_data(const sg_context *context, int tensor) {
-    if (!is_visible(context, tensor))
+    return sg_microbatch_data(context, tensor, 0);
+}
+
+void *sg_microbatch_data(const sg_context *context, int tensor, int microbatch) {
+    if (!is_visible(context, tensor) || microbatch < 0 ||
+        microbatch >= microbatch_count(context->plan))
         return NULL;
     int memory = context->buffers[tensor].memory;
     LocalBuffer *buffer = &context->buffers[memory];
     bool usable = buffer->is_attached || is_stored(context->plan, memory)
-                      ? is_usable(buffer, shard_bytes(&buffer->form->shard))
+                      ? is_usable(buffer, buffer_bytes(buffer))
                       : is_usable(&context->arena, context->arena_bytes);
     buffer->is_exposed |= usable;
-    return usable ? buffer_data(context, tensor) : NULL;
+    return usable ? buffer_data_in(context, tensor, microbatch) : NULL;
 }
 
 // Only as the first dimension, and unsplit, does a size leave each element where it was.
@@ -264,7 +270,7 @@ static sg_status check_buffer(sg_context *context, const LocalBuffer *buffer, co
 static sg_status check_tensor(sg_context *context, int tensor) {
     const LocalBuffer *buffer = &context->buffers[tensor];
     const char *name = context->plan->tensors[tensor].name;
-    size_t bytes = shard_bytes(&buffer->form->shard);
+    size_t bytes = buffer_bytes(buffer);
     uintptr_t start = (uintptr_t)buffer->data, arena = (uintptr_t)context->arena.data;
     if (check_buffer(context, buffer, name, bytes))
         return SG_ERROR_BUFFER;

@@ -3,6 +3,7 @@
 
 #include "memory_map.h"
 #include "move.h"
+#include "numbers.h"
 #include "shardgen/context.h"
 
 typedef struct LocalBuffer {
@@ -10,6 +11,7 @@ typedef struct LocalBuffer {
     int memory;    // the buffer whose memory it uses: itself, unless it overlays another
     size_t offset; // in the arena, unless it is attached
     bool is_attached, is_refused, is_output;
+    int shard_count; // more than 1 if it is stacked
     bool is_exposed; // model code has its address, so it or another context may have filled it
     char *data;
     size_t bytes;
@@ -43,7 +45,9 @@ typedef enum RunState {
 typedef struct Run {
     RunState state;
     sg_status failure;
-    int now;       // steps done, or at least started
+    int microbatch;
+    int now, end;  // the next step, and the one before which sg_next() stops
+    int program;   // that `end` ends; -1 unless model code goes pass by pass
     bool is_open;  // step `now` was handed out
     int statement; // the tensor that sg_next() is working toward; -1 between statements
     bool asked_for_all;
@@ -81,9 +85,24 @@ struct sg_context {
     sg_operand *call_operands;
 };
 
-static inline char *buffer_data(const sg_context *context, int buffer) {
+// At the sizes that are bound, and at any.
+static inline size_t buffer_bytes(const LocalBuffer *buffer) {
+    return size_product(shard_bytes(&buffer->form->shard), (size_t)buffer->shard_count);
+}
+
+static inline size_t buffer_capacity(const LocalBuffer *buffer) {
+    return size_product(buffer->form->capacity, (size_t)buffer->shard_count);
+}
+
+static inline char *buffer_data_in(const sg_context *context, int buffer, int microbatch) {
     const LocalBuffer *memory = &context->buffers[context->buffers[buffer].memory];
-    return memory->is_attached ? memory->data : context->arena.data + memory->offset;
+    char *first = memory->is_attached ? memory->data : context->arena.data + memory->offset;
+    return memory->shard_count > 1 ? first + (size_t)microbatch * shard_bytes(&memory->form->shard)
+                                   : first;
+}
+
+static inline char *buffer_data(const sg_context *context, int buffer) {
+    return buffer_data_in(context, buffer, context->run.microbatch);
 }
 
 static inline sg_operand buffer_operand(const sg_context *context, int buffer) {
@@ -126,11 +145,12 @@ sg_status sg_handshake(sg_context *context, Occasion occasion, sg_status status)
 // Tells all ranks that this one will come to no more of the context's handshakes.
 void sg_leave(sg_context *context);
 
-// Carries out a view, or starts a move; it skips a kernel. Errors go to the run.
+// Carries out an op that needs no kernel, or starts a move. Errors go to the run.
 void sg_start_step(sg_context *context, int index);
 
 // Finishes the moves that must be over before a step.
 void sg_finish_moves(sg_context *context, int step);
 
+void sg_run_builtin(const sg_context *context, int step);
 void sg_observe(sg_context *context, const sg_call *call);
 sg_status sg_check_adjustments(sg_context *context, const sg_step *step, unsigned honoured);

@@ -53,7 +53,7 @@ static uint64_t hash_step(uint64_t hash, const sg_step *step) {
 uint64_t sg_fingerprint(const sg_context *context) {
     const sg_plan *plan = context->plan;
     uint64_t hash = hash_word(context->options.seed, (uint64_t)context->options.overlap);
-    hash = hash_word(hash, context->options.no_handshake);
+    hash = hash_word(hash_word(hash, context->options.no_handshake), (uint64_t)plan->microbatches);
     hash = hash_word(hash, scratch_limit(&context->comm));
     hash = hash_ints(hash, plan->mesh.sizes, plan->mesh.axis_count);
     hash = hash_ints(hash, plan->mesh.ranks, sg_mesh_size(&plan->mesh));
@@ -64,7 +64,8 @@ uint64_t sg_fingerprint(const sg_context *context) {
         const sg_step *step = &plan->steps[i];
         const Action *action = &context->actions[i];
         hash = hash_ints(hash_step(hash, step), action->operands, sg_step_operand_count(step));
-        hash = hash_word(hash, action->seed + 2 * (uint64_t)step->lag + step->joins);
+        hash = hash_word(hash,
+                         action->seed + 2 * (uint64_t)step->lag * 4 + step->cadence + step->joins);
     }
     return hash;
 }

@@ -49,6 +49,8 @@ size_t *sg_largest_sizes(const sg_plan *plan, Pool *pool) {
     }
     if (!size_scratch(plan, &known, sizes + buffer_count(plan), pool))
         return NULL;
+    for (int i = 0; i < plan->stacked_count; i++)
+        sizes[plan->stacked[i]] = size_product(sizes[plan->stacked[i]], (size_t)plan->microbatches);
     return sizes;
 }
 
@@ -71,7 +73,28 @@ static void touch(Tracer *tracer, int entry, int first, int last) {
         *life = &tracer->lives[tracer->count++];
         **life = (Lifetime){.bytes = tracer->sizes[owner], .first = first};
     }
+    (*life)->first = first < (*life)->first ? first : (*life)->first;
     (*life)->last = last > (*life)->last ? last : (*life)->last;
+}
+
+// What one micro-batch leaves for the next is in use throughout: a running sum, a stacked buffer,
+// and what the first makes for all of them.
+static bool keep_carried(Tracer *tracer, Pool *pool) {
+    const sg_plan *plan = tracer->plan;
+    bool *is_made_first = TAKE(pool, bool, buffer_count(plan));
+    const int *operand = plan->operands;
+    for (const sg_step *step = plan->steps; is_made_first && step < plan->steps + plan->step_count;
+         step++)
+        for (int k = 0; k < sg_step_operand_count(step); k++, operand++) {
+            bool is_result = k >= sg_step_input_count(step);
+            if (is_result ? step->op && step->op->kind == SG_ACCUMULATE
+                          : is_made_first[*operand] && step->cadence != SG_FIRST)
+                touch(tracer, *operand, 0, plan->step_count);
+            is_made_first[*operand] |= is_result && step->cadence == SG_FIRST;
+        }
+    for (int i = 0; i < plan->stacked_count; i++)
+        touch(tracer, plan->stacked[i], 0, plan->step_count);
+    return is_made_first != NULL;
 }
 
 bool sg_map_memory(MemoryMap *map, const sg_plan *plan, const size_t *sizes, Pool *pool) {
@@ -96,5 +119,6 @@ bool sg_map_memory(MemoryMap *map, const sg_plan *plan, const size_t *sizes, Poo
     }
     for (int i = 0; i < plan->output_count; i++)
         touch(&tracer, plan->outputs[i], plan->step_count, plan->step_count);
-    return sg_arena_pack(tracer.lives, tracer.count, plan->step_count + 1, pool, &map->arena_bytes);
+    return (plan->microbatches <= 1 || keep_carried(&tracer, pool)) &&
+           sg_arena_pack(tracer.lives, tracer.count, plan->step_count + 1, pool, &map->arena_bytes);
 }

@@ -20,6 +20,10 @@ static inline int buffer_count(const sg_plan *plan) {
     return plan->tensor_count + plan->copy_count;
 }
 
+static inline int microbatch_count(const sg_plan *plan) {
+    return plan->microbatches > 1 ? plan->microbatches : 1;
+}
+
 // The most bytes that any rank needs for each entry, at any run-time size. NULL when memory runs
 // out.
 size_t *sg_largest_sizes(const sg_plan *plan, Pool *pool);

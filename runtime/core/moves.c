@@ -55,7 +55,8 @@ static void observe(sg_context *context, int index, const MoveTask *task) {
                           .output_count = 1,
                           .stage_count = 1,
                           .user = context->options.user,
-                          .step = index});
+                          .step = index,
+                          .microbatch = context->run.microbatch});
 }
 
 // Takes in what has arrived, and starts the rounds that were waiting for it.
@@ -146,16 +147,6 @@ static void start_bucket(sg_context *context, int last) {
     }
 }
 
-// A view is a copy where its result has to have memory of its own.
-static void take_view(const sg_context *context, const Action *action) {
-    const sg_transport *transport = &context->comm.transport;
-    sg_operand source = buffer_operand(context, action->operands[0]);
-    sg_box box = {buffer_data(context, action->operands[1]), source.data,
-                  .run = (int64_t)shard_bytes(&source)};
-    if (box.run && box.target != box.source)
-        transport->device->copy(transport->self, &box);
-}
-
 void sg_start_step(sg_context *context, int index) {
     const Action *action = &context->actions[index];
     sg_finish_moves(context, index);
@@ -163,6 +154,6 @@ void sg_start_step(sg_context *context, int index) {
         start_bucket(context, index);
     if (action->move || context->run.failure) // as it has if this is a kernel's step
         return;
-    take_view(context, action);
+    sg_run_builtin(context, index);
     observe(context, index, NULL);
 }

@@ -10,7 +10,9 @@ sg_status sg_begin(sg_context *context) {
         return sg_context_fail(context, SG_ERROR_USAGE, "the last run has not had its sg_end()");
     run->failure = sg_handshake(context, AT_BEGIN, sg_check_ready(context));
     run->state = run->failure ? RUN_REFUSED : RUN_GOING;
-    run->now = 0;
+    run->microbatch = run->now = 0;
+    run->end = context->plan->step_count;
+    run->program = -1;
     run->is_open = run->asked_for_all = false;
     run->statement = -1;
     context->run_count += !run->failure;
@@ -35,14 +37,38 @@ static sg_status resume(sg_context *context, int tensor) {
     return run->failure;
 }
 
-// Up to the step `end`, which comes no later than the next kernel's.
-static void advance(sg_context *context, int end) {
-    while (context->run.now < end && !context->is_broken)
-        sg_start_step(context, context->run.now++);
+static bool is_due(const sg_context *context, int step) {
+    sg_cadence cadence = context->plan->steps[step].cadence;
+    return cadence == SG_EACH ||
+           context->run.microbatch ==
+               (cadence == SG_FIRST ? 0 : microbatch_count(context->plan) - 1);
 }
 
+// Up to the step `end`, which comes no later than the next kernel's.
+static void advance(sg_context *context, int end) {
+    for (Run *run = &context->run; run->now < end && !context->is_broken; run->now++)
+        if (is_due(context, run->now))
+            sg_start_step(context, run->now);
+}
+
+// `run.end` if there is none before that.
 static int next_kernel(const sg_context *context) {
-    return context->actions[context->run.now].next_kernel;
+    int next = context->actions[context->run.now].next_kernel;
+    while (next < context->run.end && !is_due(context, next))
+        next = context->actions[next + 1].next_kernel;
+    return next < context->run.end ? next : context->run.end;
+}
+
+// Takes the steps that are left of this micro-batch, and turns to the next. False after the last.
+static bool next_microbatch(sg_context *context) {
+    Run *run = &context->run;
+    advance(context, context->plan->step_count);
+    sg_finish_moves(context, context->plan->step_count);
+    if (context->is_broken || run->microbatch + 1 == microbatch_count(context->plan))
+        return false;
+    run->microbatch++;
+    run->now = 0;
+    return true;
 }
 
 static int moved_tensor(const sg_context *context, int step) {
@@ -74,6 +100,13 @@ sg_status sg_move(sg_context *context, int tensor) {
     return status ? status : context->run.failure;
 }
 
+static bool reads(const sg_context *context, int step, int tensor) {
+    for (int i = 0; step < context->run.end && i < context->plan->steps[step].op->input_count; i++)
+        if (sg_buffer_tensor(context->plan, context->actions[step].operands[i]) == tensor)
+            return true;
+    return false;
+}
+
 // Model code need not ask for a move that it has no name for, or that the plan starts ahead of its
 // place, or for a plain copy.
 static sg_status check_asked(sg_context *context, const char *before) {
@@ -82,7 +115,10 @@ static sg_status check_asked(sg_context *context, const char *before) {
         const MovePart *move = context->actions[i].move;
         int tensor = moved_tensor(context, i);
         const TensorState *state = &context->tensors[tensor];
-        if (move && move->from != move->to && !plan->steps[i].lag &&
+        bool is_ahead = plan->steps[i].lag || plan->steps[i].joins ||
+                        (plan->tensors[tensor].role == SG_PARAM &&
+                         !reads(context, next_kernel(context), tensor));
+        if (move && move->from != move->to && !is_ahead && is_due(context, i) &&
             !is_intermediate_tensor(plan, tensor) && !state->is_near_view &&
             state->asked_in_run != context->run_count)
             return sg_context_fail(context, SG_ERROR_SKIPPED,
@@ -103,12 +139,15 @@ static bool leads_to(sg_context *context, int tensor) {
     run->statement = -1;
     if (is_stored(plan, tensor))
         return !sg_context_fail(context, SG_ERROR_USAGE, "no op computes `%s`", name);
-    if (maker < next && !continues && !plan->steps[maker].op->is_view)
+    if (maker < next && !continues && plan->steps[maker].op->kind == SG_KERNEL &&
+        is_due(context, maker))
         return !sg_context_fail(context, SG_ERROR_USAGE, "`%s` is already computed", name);
     if (maker < next) {
         advance(context, maker + 1);
         return false;
     }
+    if (maker >= run->end)
+        return !sg_context_fail(context, SG_ERROR_USAGE, "`%s` is not computed in this pass", name);
     if (context->actions[next].next_named < maker)
         return !sg_context_fail(context, SG_ERROR_SKIPPED,
                                 "the op `%s` was skipped: it comes before `%s`",
@@ -139,9 +178,11 @@ static const sg_call *open_call(sg_context *context) {
         .stage_count = op->stage_count,
         .adjustments = op->adjustments,
         .first_summand = context->buffers[action->operands[op->input_count]].form->first_summand,
-        .seed = hash_word(hash_word(action->seed, context->run_count), 0),
+        .seed = hash_word(hash_word(action->seed, context->run_count),
+                          (uint64_t)context->run.microbatch),
         .user = context->options.user,
-        .step = index};
+        .step = index,
+        .microbatch = context->run.microbatch};
     return &context->call;
 }
 
@@ -149,28 +190,58 @@ const sg_call *sg_next(sg_context *context, int tensor, unsigned adjustments) {
     const Run *run = &context->run;
     if (resume(context, tensor) || (tensor != SG_EVERY && !leads_to(context, tensor)))
         return NULL;
+    while (run->program < 0 && next_kernel(context) == run->end)
+        if (!next_microbatch(context))
+            break;
     advance(context, next_kernel(context));
     sg_finish_moves(context, run->now);
-    if (run->failure || run->now == context->plan->step_count ||
+    if (run->failure || run->now == run->end ||
         sg_check_adjustments(context, &context->plan->steps[run->now], adjustments))
         return NULL;
     return open_call(context);
 }
 
-sg_status sg_end(sg_context *context) {
+// Model code must have done its part of the steps up to `run.end`.
+static sg_status check_done(sg_context *context, const char *function) {
+    int next = next_kernel(context);
+    return next == context->run.end ? check_asked(context, function)
+                                    : sg_context_fail(context, SG_ERROR_SKIPPED,
+                                                      "the op `%s` was skipped: %s came first",
+                                                      context->plan->steps[next].name, function);
+}
+
+bool sg_next_pass(sg_context *context, sg_pass *pass) {
     Run *run = &context->run;
     const sg_plan *plan = context->plan;
+    if (resume(context, SG_EVERY) || (run->program >= 0 && check_done(context, "sg_next_pass()")))
+        return false;
+    if (run->program < 0 && (run->now || run->microbatch))
+        return !sg_context_fail(context, SG_ERROR_USAGE, "sg_next_pass() must follow sg_begin()");
+    for (run->end = run->program < 0 ? 0 : run->end; next_kernel(context) == run->end;) {
+        advance(context, run->end);
+        if (run->program + 1 < plan->program_count) {
+            run->end += plan->programs[++run->program].step_count;
+        } else if (next_microbatch(context)) {
+            run->program = 0;
+            run->end = plan->programs[0].step_count;
+        } else {
+            return false;
+        }
+    }
+    *pass = (sg_pass){plan->programs[run->program].phase, run->microbatch};
+    return !run->failure;
+}
+
+sg_status sg_end(sg_context *context) {
+    Run *run = &context->run;
     sg_status status = resume(context, SG_EVERY);
     if (run->state == RUN_GOING) {
-        if (!status && next_kernel(context) < plan->step_count)
-            sg_context_fail(context, SG_ERROR_SKIPPED,
-                            "the op `%s` was skipped: the run ended first",
-                            plan->steps[next_kernel(context)].name);
-        else if (!status)
-            check_asked(context, "sg_end()");
         // A rank that has failed still takes part in every move, so that no other waits for ever.
-        advance(context, plan->step_count);
-        sg_finish_moves(context, plan->step_count);
+        run->end = context->plan->step_count;
+        do {
+            if (!run->failure)
+                check_done(context, "sg_end()");
+        } while (next_microbatch(context));
         status = sg_handshake(context, AT_END, run->failure);
     }
     run->state = RUN_IDLE;

@@ -15,13 +15,8 @@ static Trial first_run(Builder *builder, const char *call) {
     Plan *plan = NEW(graph->arena, Plan);
     plan->graph = graph;
     plan->tensors = graph->tensors;
-    Trial trial = {graph->arena, plan, .interpreter = interpreter_new(graph->arena),
-                   .wholes = NEW_ARRAY(graph->arena, Whole, graph->tensors.count)};
-    trial_resize(&trial);
-    EACH (tensor, graph->tensors) {
-        sg_operand *value = &trial_whole(&trial, *tensor)->value;
-        value->data = arena_alloc(graph->arena, operand_bytes(value) + 1, 1);
-    }
+    Trial trial = {graph->arena, plan, .interpreter = interpreter_new(graph->arena)};
+    trial_allocate(&trial);
     if (!unsharded_run(&trial, domains_find(graph->arena, graph), builder->diag))
         cr_assert_fail("%s: %s", call, diag_text(builder->diag));
     EACH (tensor, graph->tensors)

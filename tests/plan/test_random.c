@@ -35,7 +35,8 @@ static const char *plan_text(Arena *arena, long seed, int most_ops) {
                          .scale = 1,
                          .backward = seed % 2,
                          .run_size = seed % 3 == 0,
-                         .extras = seed % 5 < 3};
+                         .extras = seed % 5 < 3,
+                         .whole_step = seed % 7 < 4};
     const char *text = random_plan(arena, &(Random){(uint64_t)seed}, recipe);
     return arena_format(arena, "# seed %ld\n%s", seed, text);
 }
@@ -68,6 +69,11 @@ static void expect_peak_holds(Planned planned, const char *text) {
         for (int i = 0; i < plan->tensor_count; i++)
             if (plan->tensors[i].role != SG_COMPUTED)
                 needed += sg_local_bytes(sg_view_of(context), i);
+        for (int i = 0; i < plan->stacked_count; i++)
+            if (plan->stacked[i] < plan->tensor_count &&
+                plan->tensors[plan->stacked[i]].role == SG_INPUT)
+                needed += sg_local_bytes(sg_view_of(context), plan->stacked[i]) *
+                          (size_t)(plan->microbatches - 1);
         cr_expect_leq((int64_t)needed, planned.plan->totals.peak_bytes, "%s", text);
         sg_destroy(context);
     }
@@ -185,13 +191,18 @@ Test(random_plans, fit_in_the_lowest_peak_that_an_error_gives) {
     static const char LOWEST[] = "the lowest peak reached is ";
     for (long seed = first_seed(); seed < end_seed(); seed += 4) {
         Arena *arena = arena_new();
-        const char *text = plan_text(arena, seed + seed / 4 % 2, 5);
+        char *text = (char *)plan_text(arena, seed + seed / 4 % 2, 5);
+        char *recompute = strstr(text, "recompute:");
+        if (recompute)
+            *recompute = '#'; // so that the planner chooses
         Planned refused = plan_within(text, 1);
         const char *lowest = strstr(refused.said, LOWEST);
         cr_expect(lowest || is_rightly_refused(refused), "%s%s", text, refused.said);
         if (lowest) {
             Planned fitted = plan_within(text, strtol(lowest + strlen(LOWEST), NULL, 10));
             cr_expect(fitted.plan, "%s%s", text, fitted.said);
+            if (fitted.plan)
+                expect_right(fitted, text);
             arena_free(fitted.arena);
         }
         arena_free(refused.arena);

@@ -267,6 +267,7 @@ Test(search, does_not_tie_layers_whose_parameters_are_pinned_apart) {
 static Planned plan_within(int64_t bytes, const char *pins) {
     return try_planning("mesh: {dp: 8}\ndims: {B: 65536, D: 1024}\nhardware: {memory: %" PRId64
                         "}\n"
+                        "overlap: false\nrecompute: none\n"
                         "backward: {loss: loss, optimizer_bytes: 64}\n" TRAINED_MLP
                         "layouts:\n  x: S(0)\n  param **: auto\n%s",
                         bytes, 12, pins);

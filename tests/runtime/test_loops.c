@@ -47,13 +47,12 @@ static void move_named(sg_context *context, const Model *model, const Op *op, in
             sg_move(context, sg_find_tensor(model->plan, op->operands[i]->name));
 }
 
-static sg_status walk_statements(sg_context *context, const Model *model) {
+static void walk_statements(sg_context *context, const Model *model) {
     const sg_call *call;
-    sg_begin(context);
     EACH (entry, model->job->graph->ops) {
         const Op *op = *entry;
         const Rule *rule = op->call->rule;
-        if (op->phase == PHASE_BACKWARD || strcmp(op_id(op), ADDED_BY_A_PIN) == 0)
+        if (op->phase != PHASE_FORWARD || strcmp(op_id(op), ADDED_BY_A_PIN) == 0)
             continue;
         move_named(context, model, op, 0, rule->input_count);
         if (is_intermediate(op_id(op)))
@@ -62,10 +61,26 @@ static sg_status walk_statements(sg_context *context, const Model *model) {
             scramble(call);
         move_named(context, model, op, rule->input_count, rule->input_count + rule->result_count);
     }
-    bool trains =
-        model->job->graph->ops.at[model->job->graph->ops.count - 1]->phase == PHASE_BACKWARD;
-    while (trains && (call = sg_next(context, SG_EVERY, SG_ADJUST_ALL)))
+}
+
+static void run_the_rest(sg_context *context) {
+    for (const sg_call *call; (call = sg_next(context, SG_EVERY, SG_ADJUST_ALL));)
         scramble(call);
+}
+
+static sg_status run_own_loop(sg_context *context, const Model *model) {
+    sg_begin(context);
+    if (model->plan->microbatches > 1) {
+        for (sg_pass pass; sg_next_pass(context, &pass);)
+            if (pass.phase == SG_FORWARD)
+                walk_statements(context, model);
+            else
+                run_the_rest(context);
+    } else {
+        walk_statements(context, model);
+        if (model->job->graph->loss)
+            run_the_rest(context);
+    }
     return sg_end(context);
 }
 
@@ -78,18 +93,20 @@ static uint64_t results_of(const sg_transport *transport, const Model *model, bo
     sg_allocate(context);
     for (int tensor = 0; tensor < model->plan->tensor_count; tensor++) {
         sg_operand shard = sg_shard(sg_view_of(context), tensor);
-        if ((shard.data = sg_data(context, tensor)))
-            fill_from((uint64_t)tensor * 99 + (uint64_t)transport->rank, &shard);
+        for (int i = 0; i < model->plan->microbatches; i++)
+            if ((shard.data = sg_microbatch_data(context, tensor, i)))
+                fill_from((uint64_t)tensor * 99 + (uint64_t)i * 33 + (uint64_t)transport->rank,
+                          &shard);
     }
     int failures = 0;
     for (int run = 0; run < 2; run++)
-        failures += CHECK(!(own_loop ? walk_statements(context, model) : sg_run(context)), "%s",
+        failures += CHECK(!(own_loop ? run_own_loop(context, model) : sg_run(context)), "%s",
                           sg_message(context));
     uint64_t hash = 1;
     for (int tensor = 0; tensor < model->plan->tensor_count; tensor++)
-        if (sg_data(context, tensor))
-            hash =
-                digest(hash, sg_data(context, tensor), sg_local_bytes(sg_view_of(context), tensor));
+        for (int i = 0; sg_data(context, tensor) && i < model->plan->microbatches; i++)
+            hash = digest(hash, sg_microbatch_data(context, tensor, i),
+                          sg_local_bytes(sg_view_of(context), tensor));
     sg_destroy(context);
     return failures ? 0 : hash;
 }
@@ -114,10 +131,14 @@ static void assert_ways_agree(const char *text) {
 }
 
 Test(loops, suit_random_plans) {
-    for (uint64_t seed = 0; seed < 60; seed++)
-        assert_ways_agree(random_plan(
-            arena, &(Random){seed},
-            (PlanRecipe){.most_ops = 12, .most_axes = 2, .scale = 1, .backward = seed % 3 == 0}));
+    Seeds seeds = random_seeds(80);
+    for (long seed = seeds.first; seed < seeds.end; seed++)
+        assert_ways_agree(random_plan(arena, &(Random){(uint64_t)seed},
+                                      (PlanRecipe){.most_ops = 12,
+                                                   .most_axes = 2,
+                                                   .scale = 1,
+                                                   .backward = seed % 3 > 0,
+                                                   .whole_step = seed % 2}));
 }
 
 Test(loops, suit_stages_and_state_under_any_pins) {

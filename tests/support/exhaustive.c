@@ -111,12 +111,14 @@ bool compare_with_exhaustive(Job *job, double work, Comparison *comparison) {
         search_layers(&search, true);
         search_ends(&search);
         comparison->ops = job->graph->ops.count;
-        comparison->found = schedule_plan(arena, &costs, &factor_graph, NULL)->totals.seconds;
+        comparison->found =
+            schedule_plan(arena, &costs, &factor_graph, (Thrift){0}, NULL)->totals.seconds;
         Cost bound = cost_times(factor_graph_cost(&costs, &factor_graph), 1 + 1e-12);
         done = exhaust(&(Exhaustion){arena, &costs, &search, &factor_graph, work, bound});
     }
     if (done)
-        comparison->optimum = schedule_plan(arena, &costs, &factor_graph, NULL)->totals.seconds;
+        comparison->optimum =
+            schedule_plan(arena, &costs, &factor_graph, (Thrift){0}, NULL)->totals.seconds;
     arena_free(arena);
     return done;
 }

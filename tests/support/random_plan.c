@@ -70,7 +70,14 @@ static const char LAYER[] = "modules:\n"
                             "    inputs: [x]\n"
                             "    params: {up: [6, K], down: [K, 6]}\n"
                             "    ops: ['y = tanh(x + linear(softmax(linear(x, up), -1), down))']\n"
-                            "    outputs: [y]\n";
+                            "    outputs: [y]\n"
+                            "  signed:\n"
+                            "    inputs: [w, g, step]\n"
+                            "    state: {m: SHAPE, size: []}\n"
+                            "    ops: [n = m * 0.9 + g, s = size + sum(square(g)), v = w - RATE * "
+                            "tanh(n) / (1 + s + step)]\n"
+                            "    updates: {m: n, size: s}\n"
+                            "    outputs: [v]\n";
 
 typedef struct Draft {
     Arena *arena;
@@ -279,6 +286,31 @@ static void add_pins(Draft *draft, Job *job, Text *ending) {
             add_extra_pin(draft, *tensor, ending);
 }
 
+static void add_step_keys(Draft *draft, Text *ending) {
+    static const char *const optimizers[] = {
+        "adamw, lr: 0.1", "adamw, lr: rate, amsgrad: true, dtype: f64", "sgd, lr: 0.1",
+        "sgd, lr: rate, momentum: 0.5, nesterov: true", "signed, RATE: 0.1"};
+    text_format(ending, "microbatches: %d\noverlap: %s\n", random_between(draft->random, 1, 3),
+                one_in(draft, 6) ? "false" : "true");
+    if (!draft->recipe.backward)
+        return;
+    if (!one_in(draft, 5)) {
+        int kind =
+            random_between(draft->random, 0, (int)COUNT_OF(optimizers) - 2 + draft->recipe.extras);
+        text_format(ending, "optimizer: {kind: %s%s, shard: [", optimizers[kind],
+                    one_in(draft, 2) ? ", clip: 0.01" : "");
+        for (int axis = 0; axis < draft->mesh.axis_count; axis++)
+            if (one_in(draft, 2))
+                text_format(ending, "%s, ", draft->mesh.names[axis]);
+        text_add(ending, "]}\n");
+    }
+    text_add(ending, "recompute: [");
+    EACH (name, draft->values)
+        if (**name == 't' && one_in(draft, 2))
+            text_format(ending, "%s, ", *name);
+    text_add(ending, "]\n");
+}
+
 static const char *finish(Draft *draft, Job *job) {
     const char *last = draft->values.at[draft->values.count - 1];
     Text ending = {.arena = draft->arena};
@@ -293,6 +325,8 @@ static const char *finish(Draft *draft, Job *job) {
     text_format(&ending, "outputs: [%s]\n", draft->recipe.backward ? "loss" : last);
     if (draft->recipe.scale == 1 && random_between(draft->random, 0, 2))
         text_add(&ending, "hardware: {latency: 0, memory_bandwidth: 50 GB/s}\n");
+    if (draft->recipe.whole_step)
+        add_step_keys(draft, &ending);
     add_pins(draft, job, &ending);
     return draft_text(draft, text_string(&ending));
 }

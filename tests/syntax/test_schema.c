@@ -31,7 +31,9 @@ static void expect_keys(const json_t *object, const char *const *keys) {
     for (; keys[count]; count++)
         cr_expect(json_object_get(properties, keys[count]), "the schema lacks `%s`", keys[count]);
     cr_expect_eq(json_object_size(properties), count, "extra keys beside `%s`", keys[0]);
-    cr_expect(json_is_false(json_object_get(object, "additionalProperties")));
+    // A plan's own optimizer takes any key.
+    cr_expect_eq(json_is_false(json_object_get(object, "additionalProperties")),
+                 keys != optimizer_keys);
 }
 
 Test(schema, has_exactly_the_keys_that_the_reader_takes) {
@@ -40,6 +42,7 @@ Test(schema, has_exactly_the_keys_that_the_reader_takes) {
     expect_keys(definition("module"), module_keys);
     expect_keys(definition("dim"), run_size_keys);
     expect_keys(definition("backward"), backward_keys);
+    expect_keys(definition("optimizer"), optimizer_keys);
     expect_keys(definition("hardware"), hardware_keys);
     expect_keys(definition("link"), link_keys);
 }

@@ -54,7 +54,7 @@ static void dump_steps(Text *out, const sg_plan *plan) {
         const sg_step *step = &plan->steps[i];
         row(out, "step", step->name);
         word(out, step->seed_name);
-        NUMBERS(out, step->lag, step->joins, step->op && step->op->is_view);
+        NUMBERS(out, step->lag, step->joins, step->cadence, step->op ? step->op->kind : 0);
         if (step->op)
             dump_op(out, step->op);
         for (int axis = 0; step->move && axis < plan->mesh.axis_count; axis++)
@@ -89,7 +89,12 @@ const char *plan_dump(Arena *arena, const sg_plan *plan) {
         text_format(out, "\nupdate %d %d", plan->updates[i].state, plan->updates[i].buffer);
     for (int i = 0; i < plan->overlay_count; i++)
         text_format(out, "\noverlay %d %d", plan->overlays[i].owner, plan->overlays[i].buffer);
-    text_format(out, "\nintermediates %d", plan->intermediate_count);
+    for (int i = 0; i < plan->stacked_count; i++)
+        text_format(out, "\nstacked %d", plan->stacked[i]);
+    for (int i = 0; i < plan->program_count; i++)
+        text_format(out, "\nprogram %d %d", plan->programs[i].phase, plan->programs[i].step_count);
+    text_format(out, "\nintermediates %d, micro-batches %d", plan->intermediate_count,
+                plan->microbatches);
     for (int i = 0; i < plan->alias_count; i++)
         text_format(out, "\nalias %s %d", plan->aliases[i].name, plan->aliases[i].tensor);
     return text.at;

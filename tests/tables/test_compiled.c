@@ -195,7 +195,8 @@ static const char *sample_plan(Arena *arena, long seed) {
                          .scale = 1,
                          .backward = seed % 2,
                          .run_size = seed % 3 > 0,
-                         .extras = seed % 5 < 3};
+                         .extras = seed % 5 < 3,
+                         .whole_step = seed % 4 < 2};
     return seed % 7 ? random_plan(arena, &random, recipe) : strided_plan(arena, &random);
 }
 

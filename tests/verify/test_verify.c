@@ -139,9 +139,10 @@ Test(verify, notices_replicas_that_differ_in_their_last_bits) {
     Whole wholes[2] = {[1].value.data = values[0]};
     Trial trial = {scratch.arena, plan_job(job, &diag), .wholes = wholes};
     trial_resize(&trial);
-    Record ranks[] = {{{0}, (char *)values[0], .steps_done = 1},
-                      {{1}, (char *)values[1], .steps_done = 1}};
-    Records records = {ranks, 2, (size_t[]){0, 0}};
+    StepRecord step = {.ran = true};
+    Record ranks[] = {{{0}, (char *)values[0], .steps = &step},
+                      {{1}, (char *)values[1], .steps = &step}};
+    Records records = {ranks, 2, .offsets = (size_t[]){0, 0}};
     Text report = {.arena = scratch.arena};
     cr_assert_eq(compare_runs(&trial, &records, &diag, &report), VERIFY_AGREES);
     values[1][2] = nextafter(3, 4);
@@ -155,13 +156,13 @@ Test(verify, notices_ranks_that_get_different_seeds) {
     Whole whole = {0};
     Trial trial = {scratch.arena, plan_job(job, &diag), .wholes = &whole};
     trial_resize(&trial);
-    uint64_t seeds[] = {5, 5};
-    Record ranks[] = {{{0}, (char[1]){0}, &seeds[0], .steps_done = 1},
-                      {{1}, (char[1]){0}, &seeds[1], .steps_done = 1}};
-    Records records = {ranks, 2, (size_t[]){0}};
+    StepRecord steps[] = {{5, true}, {5, true}};
+    Record ranks[] = {{{0}, (char[1]){0}, .steps = &steps[0]},
+                      {{1}, (char[1]){0}, .steps = &steps[1]}};
+    Records records = {ranks, 2, .offsets = (size_t[]){0}};
     Text report = {.arena = scratch.arena};
     cr_assert_eq(compare_runs(&trial, &records, &diag, &report), VERIFY_AGREES);
-    seeds[1]++;
+    steps[1].seed++;
     cr_assert_eq(compare_runs(&trial, &records, &diag, &report), VERIFY_DIFFERS);
     assert_contains(report.at, "another seed on rank 1");
 }

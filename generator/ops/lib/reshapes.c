@@ -110,7 +110,8 @@ static bool reshape_to(Inference *in, const Shape *shape) {
     for (int d = 0; d < shape->dim_count; d++)
         add_dim(in, sides[1].port, NO_FACTOR);
     mark_view(in);
-    in->rule->in_place = in->rule->keeps_bytes = true;
+    in->rule->in_place = true;
+    in->rule->kind = SG_VIEW;
     if (!shape_numel(shape)) {
         pair_empty(in, sides[1].port, shape);
         return true;

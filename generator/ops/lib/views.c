@@ -10,7 +10,7 @@ static bool infer_cast(Inference *in) {
     add_result(in, read_dtype(in, dtype_of(in, 0)), &frame);
     mark_view(in);
     in->rule->in_place = true;
-    in->rule->keeps_bytes = dtype_of(in, 0) == dtype_of(in, 1);
+    in->rule->kind = dtype_of(in, 0) == dtype_of(in, 1) ? SG_VIEW : SG_KERNEL;
     return true;
 }
 

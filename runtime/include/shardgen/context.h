@@ -78,6 +78,10 @@ sg_status sg_allocate(sg_context *context);
 // memory. An output lasts until the next run begins.
 void *sg_data(const sg_context *context, int tensor);
 
+// With `microbatches`, an input, or an output that each of them makes, holds their shards end to
+// end. This gives one of them; of any other tensor, the one shard.
+void *sg_microbatch_data(const sg_context *context, int tensor, int microbatch);
+
 // Sets a run-time size, by its index in `sg_plan.sizes`, for the runs to come. It starts at `max`.
 // It refuses a change that would scramble a state or parameter that is filled, by whatever means:
 // one that has the size as a split dimension, or as any but its first.
@@ -104,6 +108,23 @@ sg_status sg_run(sg_context *context);
 // The first error sticks until sg_end(), so it is enough to check that.
 sg_status sg_begin(sg_context *context);
 sg_status sg_end(sg_context *context);
+
+// A run with micro-batches has many passes, and the plan orders them:
+//
+//     for (sg_pass pass; sg_next_pass(context, &pass);)
+//         if (pass.phase == SG_FORWARD)
+//             my_forward_statements(context);
+//         else
+//             while ((call = sg_next(context, SG_EVERY, 0)))
+//                 my_kernel(call);
+//
+// It is false after the last, or an error. Once it is called, sg_next() stops where a pass ends.
+typedef struct sg_pass {
+    sg_phase phase;
+    int microbatch;
+} sg_pass;
+
+bool sg_next_pass(sg_context *context, sg_pass *pass);
 
 enum { SG_EVERY = -1 }; // in place of a tensor
 

@@ -72,9 +72,10 @@ typedef struct sg_call {
     int stage, stage_count; // 0 and 1, unless it runs in stages
     unsigned adjustments;
     bool first_summand; // true on one rank of those whose results add up, and when none do
-    uint64_t seed;      // the same on every rank; it differs between steps and between runs
+    uint64_t seed;      // the same on every rank; it differs between steps, micro-batches and runs
     void *user;
     int step; // its index in `sg_plan.steps`
+    int microbatch;
 } sg_call;
 
 // Returns 0, or any other number to stop the run.

@@ -65,6 +65,14 @@ typedef struct sg_overlay {
     int owner, buffer;
 } sg_overlay;
 
+// The runtime carries out all but the first kind itself.
+typedef enum sg_op_kind {
+    SG_KERNEL,
+    SG_VIEW,       // its result has its input's bytes
+    SG_ACCUMULATE, // the sum of its input over the micro-batches so far
+    SG_AVERAGE,    // the mean of its input, which is stacked, over them all
+} sg_op_kind;
+
 // The part of an `sg_call` that is the same on every rank.
 typedef struct sg_op {
     const char *name;
@@ -72,7 +80,7 @@ typedef struct sg_op {
     int arg_count, input_count, output_count;
     int stage, stage_count;
     unsigned adjustments;
-    bool is_view; // its result has its input's bytes, so it needs no kernel
+    sg_op_kind kind;
 } sg_op;
 
 typedef enum sg_move_kind {
@@ -92,6 +100,9 @@ typedef struct sg_collective {
     sg_group group;
 } sg_collective;
 
+// In which micro-batches a step runs.
+typedef enum sg_cadence { SG_EACH, SG_FIRST, SG_LAST } sg_cadence;
+
 // An op or a move; the other pointer is NULL.
 typedef struct sg_step {
     const char *name;
@@ -103,7 +114,16 @@ typedef struct sg_step {
     // This move goes as one collective with the move in the step before. The moves of such a bucket
     // have one kind and group, end at the same step, and touch none of each other's results.
     bool joins;
+    sg_cadence cadence;
 } sg_step;
+
+typedef enum sg_phase { SG_FORWARD, SG_BACKWARD, SG_UPDATE } sg_phase;
+
+// The next so many steps, which make one pass. A run calls each program for each micro-batch.
+typedef struct sg_program {
+    sg_phase phase;
+    int step_count;
+} sg_program;
 
 // An empty table is NULL.
 typedef struct sg_plan {
@@ -117,11 +137,14 @@ typedef struct sg_plan {
     const int *outputs;   // tensors
     const sg_update *updates;
     const sg_overlay *overlays;
+    const int *stacked; // the buffers that hold a shard for each micro-batch, end to end
+    const sg_program *programs;
     const sg_alias *aliases;
     const sg_size *sizes;
     int tensor_count, copy_count, step_count, output_count, update_count, overlay_count;
-    int alias_count, size_count;
+    int stacked_count, program_count, alias_count, size_count;
     int intermediate_count; // the last tensors, for which model code has no name
+    int microbatches;
 } sg_plan;
 
 static inline int sg_buffer_tensor(const sg_plan *plan, int buffer) {

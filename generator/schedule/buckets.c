@@ -1,0 +1,234 @@
+// A *unit* is the gathers of one layer's parameters in one pass, or the reductions of its
+// gradients; outside the layers it is one collective. Units take turns, as in FSDP:
+//
+// - Gathers start where the unit before is first needed.
+// - Reductions start once the last is ready. What reads their results waits for the next unit.
+//
+//     gather 2, backward 3, reduce 3, gather 1, backward 2, accumulate 3, reduce 2, gather 0, ...
+//
+// A unit that is small beside another, as a norm's weight is, does not count as its neighbour.
+//
+// Each step gets a *slot*: the index of the step that it goes just before. Within a slot come local
+// steps, then collectives, then the local steps that read those, and so on by *rank*. Collectives
+// of one unit, kind and group that end up side by side are a bucket.
+#include "schedule/buckets.h"
+
+#include "base/numbers.h"
+#include "schedule/steps.h"
+#include "shard/move.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct Unit {
+    size_t first, last; // the indices of its collectives that wait for no other
+    int64_t bytes;
+    const struct Unit *neighbour; // the one before for gathers, and after for reductions
+} Unit;
+
+typedef struct Seat {
+    Step *step;
+    size_t slot;
+    int rank; // INT_MAX: it stays
+    const Tensor
+        *sum; // the parameter whose gradient or next value it is on the way to, if only that
+    const Unit *unit; // that it, or a collective before it, belongs to
+    const Unit *turn; // of a reduction: the unit at whose slot it goes; NULL: the end of the pass
+    size_t earliest;  // of a step on a parameter: the least slot that it can have
+} Seat;
+
+typedef VEC(Unit *) Units;
+
+static Seat *maker_of(Seat *seats, const Step *step, int input) {
+    const Step *maker = step->inputs[input]->made_by;
+    return maker && maker->phase == step->phase ? &seats[maker->index] : NULL;
+}
+
+// Follows each gradient and next value back through the steps that work on tensors of its size.
+static void find_sums(Arena *arena, const Plan *plan, Seat *seats) {
+    const Tensor **sums = NEW_ARRAY(arena, const Tensor *, plan->values.count), mixed = {0};
+    for (size_t at = plan->steps.count; at--;) {
+        const Step *step = plan->steps.at[at];
+        if (at + 1 == plan->steps.count || step->phase != plan->steps.at[at + 1]->phase)
+            EACH (param, plan->graph->tensors) {
+                const Tensor *end =
+                    step->phase == PHASE_UPDATE ? (*param)->update : (*param)->gradient;
+                if (end && (*param)->role == SG_PARAM)
+                    sums[plan->homes[end->index]->index] = *param;
+            }
+        const TensorValue *made = step->outputs[0];
+        const Tensor *sum = step->output_count == 1 && !made->param ? sums[made->index] : NULL;
+        seats[at].sum = sum = sum == &mixed || step->phase == PHASE_FORWARD ? NULL : sum;
+        for (int i = 0; i < step->input_count; i++) {
+            const Tensor **known = &sums[step->inputs[i]->index];
+            bool is_term =
+                sum && shape_numel(step->inputs[i]->tensor->shape) == shape_numel(sum->shape);
+            if (maker_of(seats, step, i))
+                *known = is_term && (!*known || *known == sum) ? sum : &mixed;
+        }
+    }
+}
+
+static int compare_lasts(const void *left, const void *right) {
+    const Unit *a = *(Unit *const *)left, *b = *(Unit *const *)right;
+    return (a->last > b->last) - (a->last < b->last);
+}
+
+// Of the steps from `start` up to `end`, which are one pass.
+static void find_units(Arena *arena, const Plan *plan, Seat *seats, size_t start, size_t end,
+                       bool gathers) {
+    Units units = {0};
+    Unit **of_layer = NEW_ARRAY(arena, Unit *, plan->graph->scopes.list.count);
+    for (Seat *seat = seats + start; seat < seats + end; seat++) {
+        const Step *step = seat->step;
+        const Tensor *param = gathers ? step->outputs[0]->param : seat->sum;
+        for (int i = 0; param && i < step->input_count; i++) {
+            const Seat *maker = maker_of(seats, step, i);
+            if (maker && maker->unit && (gathers || maker->sum))
+                seat->unit = maker->unit;
+        }
+        if (!param || seat->unit || !step_is_collective(step))
+            continue;
+        const Scope *layer = param->scope->layer;
+        Unit *unit = layer ? of_layer[layer->index] : NULL;
+        if (!unit) {
+            unit = arena_copy(arena, &(Unit){.first = step->index}, sizeof *unit);
+            PUSH(arena, units, unit);
+        }
+        if (layer)
+            of_layer[layer->index] = unit;
+        unit->last = step->index;
+        unit->bytes = saturating_add(unit->bytes, step->move->bytes);
+        seat->unit = seat->turn = unit;
+    }
+    if (!gathers && units.count)
+        qsort(units.at, units.count, sizeof *units.at, compare_lasts);
+    for (size_t i = 0; i < units.count; i++) {
+        size_t other = i;
+        for (int64_t passed = 0;
+             other < units.count && (other == i || passed < units.at[i]->bytes / 4);) {
+            other += gathers ? (size_t)-1 : 1;
+            passed = saturating_add(passed, other < units.count ? units.at[other]->bytes : 0);
+        }
+        units.at[i]->neighbour = other < units.count ? units.at[other] : NULL;
+    }
+}
+
+// The forward pass's kernels stay in the order of the model's statements, which model code follows.
+static void advance_gathers(Seat *seats, size_t start, size_t end) {
+    for (Seat *seat = seats + start; seat < seats + end; seat++) {
+        const Step *step = seat->step;
+        const Seat *maker = step->outputs[0]->param ? maker_of(seats, step, 0) : NULL;
+        seat->earliest = step->phase == PHASE_FORWARD && step_is_kernel(step) ? step->index + 1
+                         : maker                                              ? maker->earliest
+                                                                              : start;
+        if (!step->outputs[0]->param || !step_is_collective(step))
+            continue;
+        const Unit *unit = seat->unit;
+        size_t ahead = unit->neighbour ? unit->neighbour->first : start;
+        seat->slot = seat->earliest <= ahead         ? ahead
+                     : seat->earliest <= unit->first ? unit->first
+                                                     : seat->slot;
+        seat->rank = 0;
+    }
+    for (size_t at = end; at-- > start;) {
+        Seat *maker = seats[at].step->outputs[0]->param ? maker_of(seats, seats[at].step, 0) : NULL;
+        if (maker && !seats[at].rank && maker->slot >= seats[at].slot) {
+            maker->slot = seats[at].slot;
+            maker->rank = 0;
+        }
+    }
+}
+
+static void put_off_reductions(Seat *seats, size_t start, size_t end) {
+    for (Seat *seat = seats + start; seat < seats + end; seat++) {
+        if (!seat->sum || !seat->unit)
+            continue;
+        size_t own = seat->slot;
+        seat->rank = 0;
+        seat->slot = seat->turn ? seat->turn->last : 0;
+        for (int i = 0; i < seat->step->input_count; i++) {
+            const Seat *maker = maker_of(seats, seat->step, i);
+            if (!maker || !maker->sum || !maker->unit)
+                continue;
+            const Unit *turn = maker->turn && step_is_collective(maker->step)
+                                   ? maker->turn->neighbour
+                                   : maker->turn;
+            size_t slot = !turn ? end : turn->last > maker->slot ? turn->last : maker->slot;
+            if (slot >= seat->slot) {
+                seat->slot = slot;
+                seat->turn = turn;
+            }
+        }
+        seat->slot = own > seat->slot ? own : seat->slot;
+    }
+}
+
+// Collectives have odd ranks.
+static void rank_in_slots(Seat *seats, size_t start, size_t end) {
+    for (Seat *seat = seats + start; seat < seats + end; seat++) {
+        if (seat->rank)
+            continue;
+        for (int i = 0; i < seat->step->input_count; i++) {
+            const Seat *maker = maker_of(seats, seat->step, i);
+            if (maker && maker->slot == seat->slot)
+                seat->rank = (int)max_of(seat->rank, maker->rank + maker->rank % 2);
+        }
+        seat->rank += step_is_collective(seat->step);
+    }
+}
+
+// 0 for two moves that can go as one. A unit that waits for its turn no longer goes first.
+static int compare_buckets(const Seat *a, const Seat *b) {
+    const Step *x = a->step, *y = b->step;
+    bool moves = a->rank % 2 && a->rank < INT_MAX && a->rank == b->rank;
+    const int64_t differences[] = {
+        (int)x->phase - (int)y->phase,
+        (int64_t)a->slot - (int64_t)b->slot,
+        (int64_t)a->rank - b->rank,
+        moves ? (int64_t)a->unit->first - (int64_t)b->unit->first : 0,
+        moves ? (int)x->cadence - (int)y->cadence : 0,
+        moves ? (int)x->move->kind - (int)y->move->kind : 0,
+        moves ? memcmp(&x->move->group, &y->move->group, sizeof(sg_group)) : 0};
+    for (size_t i = 0; i < COUNT_OF(differences); i++)
+        if (differences[i])
+            return differences[i] < 0 ? -1 : 1;
+    return 0;
+}
+
+static int compare_seats(const void *left, const void *right) {
+    const Seat *a = left, *b = right;
+    int order = compare_buckets(a, b);
+    return order ? order : a->step->index < b->step->index ? -1 : 1;
+}
+
+void form_buckets(Plan *plan) {
+    Arena *scratch = arena_new();
+    size_t count = plan->steps.count;
+    Seat *seats = NEW_ARRAY(scratch, Seat, count);
+    for (size_t at = 0; at < count; at++)
+        seats[at] = (Seat){plan->steps.at[at], at, .rank = INT_MAX};
+    find_sums(scratch, plan, seats);
+    for (size_t start = 0, end = 0; start < count; start = end) {
+        while (end < count && seats[end].step->phase == seats[start].step->phase)
+            end++;
+        find_units(scratch, plan, seats, start, end, true);
+        find_units(scratch, plan, seats, start, end, false);
+        advance_gathers(seats, start, end);
+        put_off_reductions(seats, start, end);
+        rank_in_slots(seats, start, end);
+    }
+    if (count)
+        qsort(seats, count, sizeof *seats, compare_seats);
+    take_steps(plan);
+    for (Seat *seat = seats; seat < seats + count; seat++) {
+        Step *step = seat->step;
+        step->joins = seat > seats && step_is_collective(step) && seat->rank < INT_MAX &&
+                      !compare_buckets(seat - 1, seat);
+        if (step->joins)
+            step->seconds -= link_across(&plan->target->hardware, step->move->axes).latency;
+        append_step(plan, step);
+    }
+    arena_free(scratch);
+}
