@@ -1,21 +1,20 @@
 // Describes the planner to solve/budget.c, which says how the limit is met.
 //
-// The decisions are each vertex's strategy, and after those, which factor graph to use. At any one
-// price the search gives alike layers the same strategies. The budget then mixes the plans of two
-// prices, and since no link reaches from one layer to another, it can do that layer by layer.
-//
-// Another kind of decision takes more labels, one for each layer. `choose` sets them at the price,
-// `find_usage` says what they save, and `measure` schedules with them and adds what they cost.
+// The decisions are each vertex's strategy; then which factor graph to use; then, for each layer,
+// what it recomputes. At any one price alike layers decide alike. The budget then mixes the plans
+// of two prices, and since no link reaches from one layer to another, it can do that layer by
+// layer.
 #include "driver/memory_limit.h"
 
 #include "driver/passes.h"
 #include "estimate/simulate.h"
+#include "schedule/expand.h"
 #include "shard/move.h"
 #include "shard/vertex.h"
 #include "solve/budget.h"
 
 #include <math.h>
-#include <string.h>
+#include <stddef.h>
 
 // How many prices are tried after one that fits.
 enum { TRIES = 10 };
@@ -24,18 +23,34 @@ typedef struct Limiter {
     Search *searches;
     size_t search_count;
     size_t vertex_count; // and the number of the decision among the searches
+    size_t layer_count;  // by layer_number(); 0 without a backward pass
     Costs *costs;
-    double weight; // how many times over `kept` counts the peak
+    double weight;      // how many times over `kept` counts the peak
+    double drop_weight; // and how many times the values that wait for the backward pass count
     bool overlaps;
+    Map savings;
 } Limiter;
+
+// The label of a layer: what it gains by dropping the values that a price picks. NULL: nothing.
+typedef struct Saving {
+    double bytes, seconds, price;
+} Saving;
 
 static const Strategy *strategy_in(Label label) {
     return (const Strategy *)label; // NOLINT(performance-no-int-to-ptr)
 }
 
-static Thrift thrift_in(const Limiter *limiter, const Label *labels) {
-    Thrift thrift = {.overlaps = limiter->overlaps};
-    memcpy(&thrift.prices.usual, &labels[limiter->vertex_count + 1], sizeof(double));
+static const Saving *saving_in(Label label) {
+    static const Saving none = {0};
+    return label ? (const Saving *)label : &none; // NOLINT(performance-no-int-to-ptr)
+}
+
+static Thrift thrift_in(Arena *arena, const Limiter *limiter, const Label *labels) {
+    Thrift thrift = {limiter->overlaps, .converts_again = labels[limiter->vertex_count]};
+    double *prices = NEW_ARRAY(arena, double, limiter->layer_count);
+    for (size_t i = 0; i < limiter->layer_count; i++)
+        if ((prices[i] = saving_in(labels[limiter->vertex_count + 1 + i])->price) > 0)
+            thrift.prices = prices;
     return thrift;
 }
 
@@ -75,8 +90,35 @@ static bool restrict_search(const Limiter *limiter, size_t search, const Restric
     return true;
 }
 
+// For the strategies that the labels have already. Equal savings get one label.
+static void choose_savings(Limiter *limiter, double price, Label *labels) {
+    Arena *arena = arena_new();
+    const Search *search = &limiter->searches[labels[limiter->vertex_count]];
+    const Plan *plan =
+        expand_factor_graph(arena, limiter->costs, search->factor_graph, limiter->overlaps);
+    Thrift thrift = {.converts_again = labels[limiter->vertex_count]};
+    const DropCost *before = cost_of_drops(arena, plan, choose_drops(arena, plan, thrift));
+    double *prices = NEW_ARRAY(arena, double, limiter->layer_count);
+    for (size_t i = 0; i < limiter->layer_count; i++)
+        prices[i] = price;
+    thrift.prices = prices;
+    const DropCost *after = cost_of_drops(arena, plan, choose_drops(arena, plan, thrift));
+    for (size_t i = 0; i < limiter->layer_count; i++) {
+        Saving saving = {before[i].kept_bytes - after[i].kept_bytes,
+                         after[i].seconds - before[i].seconds, price};
+        Arena *lasting = limiter->costs->strategies->arena;
+        void **known = saving.bytes > 0
+                           ? map_slot(lasting, &limiter->savings, &saving, offsetof(Saving, price))
+                           : NULL;
+        if (known && !*known)
+            *known = arena_copy(lasting, &saving, sizeof saving);
+        labels[limiter->vertex_count + 1 + i] = known ? (Label)*known : 0;
+    }
+    arena_free(arena);
+}
+
 static void choose(void *context, double price, const Restriction *restrictions, Label *labels) {
-    const Limiter *limiter = context;
+    Limiter *limiter = context;
     size_t best = SIZE_MAX;
     Cost least = {0};
     limiter->costs->byte_price = price;
@@ -93,9 +135,15 @@ static void choose(void *context, double price, const Restriction *restrictions,
         }
     }
     limiter->costs->byte_price = 0;
-    if (best != SIZE_MAX)
-        read_labels(limiter, best, labels);
-    memcpy(&labels[limiter->vertex_count + 1], &price, sizeof price);
+    if (best == SIZE_MAX)
+        return;
+    read_labels(limiter, best, labels);
+    price *= limiter->drop_weight;
+    for (const Restriction *each = restrictions; each; each = each->next)
+        if ((size_t)each->decision > limiter->vertex_count && !each->uses_less)
+            price = fmin(price, saving_in(each->label)->price);
+    if (limiter->layer_count)
+        choose_savings(limiter, price, labels);
 }
 
 // The vertices are counted as in the first factor graph, and the rest goes to the choice of
@@ -105,7 +153,10 @@ static void find_usage(void *context, const Label *labels, double *usage) {
     Vertex *const *first = limiter->searches[0].factor_graph->vertices.at;
     Vertex *const *chosen =
         limiter->searches[labels[limiter->vertex_count]].factor_graph->vertices.at;
-    usage[limiter->vertex_count] = usage[limiter->vertex_count + 1] = 0;
+    usage[limiter->vertex_count] = 0;
+    for (size_t i = limiter->vertex_count + 1; i <= limiter->vertex_count + limiter->layer_count;
+         i++)
+        usage[i] = -saving_in(labels[i])->bytes * limiter->drop_weight;
     for (size_t v = 0; v < limiter->vertex_count; v++) {
         usage[v] = vertex_bytes(limiter->costs, first[v], strategy_in(labels[v]));
         if (chosen != first)
@@ -123,11 +174,13 @@ static Measure measure(void *context, const Label *labels) {
     const FactorGraph *factor_graph = factor_graph_for(limiter, labels);
     Arena *arena = arena_new();
     Totals totals =
-        schedule_plan(arena, limiter->costs, factor_graph, thrift_in(limiter, labels), NULL)
+        schedule_plan(arena, limiter->costs, factor_graph, thrift_in(arena, limiter, labels), NULL)
             ->totals;
     arena_free(arena);
-    return (Measure){factor_graph_cost(limiter->costs, factor_graph), totals.seconds,
-                     (double)totals.peak_bytes};
+    Cost cost = factor_graph_cost(limiter->costs, factor_graph);
+    for (size_t i = 0; i < limiter->layer_count; i++)
+        cost.value += saving_in(labels[limiter->vertex_count + 1 + i])->seconds;
+    return (Measure){cost, totals.seconds, (double)totals.peak_bytes};
 }
 
 // A value that is live at the peak is charged to the first port that has it. What a vertex holds
@@ -137,7 +190,7 @@ static void weigh_peak(void *context, const Label *labels, double weight) {
     const FactorGraph *factor_graph = factor_graph_for(limiter, labels);
     Arena *arena = arena_new();
     const Plan *plan =
-        schedule_plan(arena, limiter->costs, factor_graph, thrift_in(limiter, labels), NULL);
+        schedule_plan(arena, limiter->costs, factor_graph, thrift_in(arena, limiter, labels), NULL);
     const Step *step;
     TensorValues live = values_at_peak(arena, plan, &step);
     Map uncharged = {0};
@@ -162,6 +215,11 @@ static void weigh_peak(void *context, const Label *labels, double weight) {
         }
     }
     limiter->weight += weight;
+    const int64_t *memory = plan->totals.memory;
+    limiter->drop_weight += step && step->phase != PHASE_UPDATE &&
+                                    memory[MEMORY_ACTIVATIONS] > memory[MEMORY_GRADIENTS] / 8
+                                ? weight
+                                : 0;
     arena_free(arena);
 }
 
@@ -186,11 +244,16 @@ static void link_within_layers(Arena *arena, const FactorGraph *factor_graph,
 
 const FactorGraph *fit_memory(Search *searches, size_t search_count, Thrift *thrift) {
     const Job *job = searches->costs->strategies->job;
-    Limiter limiter = {
-        searches, search_count,    searches->factor_graph->vertices.count, searches->costs,
-        1,        thrift->overlaps};
+    Limiter limiter = {searches,
+                       search_count,
+                       searches->factor_graph->vertices.count,
+                       job->graph->loss ? job->graph->scopes.list.count + 1 : 0,
+                       searches->costs,
+                       .weight = 1,
+                       .drop_weight = 1,
+                       .overlaps = thrift->overlaps};
     Budget budget = {.limit = (double)job->constraints.memory,
-                     .decisions.count = limiter.vertex_count + 2,
+                     .decisions.count = limiter.vertex_count + 1 + limiter.layer_count,
                      .fixed_cost = link_across(&job->target->hardware, ALL_AXES).latency,
                      .tries = TRIES,
                      .context = &limiter,
@@ -203,16 +266,15 @@ const FactorGraph *fit_memory(Search *searches, size_t search_count, Thrift *thr
     Label *quickest = NEW_ARRAY(arena, Label, budget.decisions.count);
     read_labels(&limiter, 0, quickest);
     const Label *labels = budget_fit(arena, &budget, quickest);
-    if (limiter.overlaps && measure(&limiter, labels).peak > budget.limit) {
+    double peak = measure(&limiter, labels).peak;
+    if (limiter.overlaps && peak > budget.limit) {
         limiter.overlaps = false;
         const Label *blocking = budget_fit(arena, &budget, quickest);
-        double peak = measure(&limiter, blocking).peak;
-        limiter.overlaps = true;
-        limiter.overlaps = measure(&limiter, labels).peak <= peak;
+        limiter.overlaps = peak <= measure(&limiter, blocking).peak;
         labels = limiter.overlaps ? labels : blocking;
     }
+    *thrift = thrift_in(searches->costs->strategies->arena, &limiter, labels);
     const FactorGraph *result = factor_graph_for(&limiter, labels);
-    *thrift = thrift_in(&limiter, labels);
     arena_free(arena);
     return result;
 }

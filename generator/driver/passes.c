@@ -25,7 +25,7 @@ Plan *schedule_plan(Arena *arena, Costs *costs, const FactorGraph *factor_graph,
     after("expand", plan, dump);
     if (plan->graph->loss) {
         Arena *scratch = arena_new();
-        recompute_dropped(plan, choose_drops(scratch, plan, thrift.prices));
+        recompute_dropped(plan, choose_drops(scratch, plan, thrift));
         arena_free(scratch);
         after("recompute", plan, dump);
     }

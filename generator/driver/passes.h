@@ -4,12 +4,6 @@
 #include "schedule/drops.h"
 #include "shard/cost.h"
 
-// How far time is given up for memory.
-typedef struct Thrift {
-    BytePrices prices;
-    bool overlaps;
-} Thrift;
-
 // Its moves have no ids yet. With `dump`, it lists the steps after each pass.
 Plan *schedule_plan(Arena *arena, Costs *costs, const FactorGraph *factor_graph, Thrift thrift,
                     Text *dump);

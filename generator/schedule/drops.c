@@ -25,7 +25,15 @@ static const Scope *layer_of(const Step *step) {
     return step->outputs[0]->tensor->scope->layer;
 }
 
-static void drop_as_asked(Arena *arena, const Plan *plan, size_t forward, bool *drops) {
+static size_t count_forward(const Plan *plan) {
+    size_t count = 0;
+    while (count < plan->steps.count && plan->steps.at[count]->phase == PHASE_FORWARD)
+        count++;
+    return count;
+}
+
+static void drop_as_asked(Arena *arena, const Plan *plan, size_t forward, bool converts_again,
+                          bool *drops) {
     bool regathers = plan->job->constraints.regather;
     for (size_t at = 0; at < forward; at++) {
         const Step *step = plan->steps.at[at];
@@ -43,7 +51,8 @@ static void drop_as_asked(Arena *arena, const Plan *plan, size_t forward, bool *
     for (size_t at = forward; at--;) {
         const Step *step = plan->steps.at[at];
         const TensorValue *value = step->outputs[0];
-        if (step->move && feeds_dropped[value->index] && !value->param && !value->is_output)
+        if (step->move && (converts_again || feeds_dropped[value->index]) && !value->param &&
+            !value->is_output)
             drops[value->index] |= value_bytes(value) > value_bytes(step->inputs[0]);
         for (int i = 0; drops[value->index] && i < step->input_count; i++)
             feeds_dropped[step->inputs[i]->index] = true;
@@ -81,7 +90,7 @@ static const bool *find_handed_on(Arena *arena, const Plan *plan, size_t forward
     return is_handed_on;
 }
 
-static void drop_if_cheaper(Arena *arena, const Plan *plan, size_t forward, BytePrices prices,
+static void drop_if_cheaper(Arena *arena, const Plan *plan, size_t forward, const double *prices,
                             bool *drops) {
     const bool *is_handed_on = find_handed_on(arena, plan, forward);
     int first_step = CUT_FIRST_NODE + (int)plan->values.count;
@@ -95,8 +104,7 @@ static void drop_if_cheaper(Arena *arena, const Plan *plan, size_t forward, Byte
                             UNCUTTABLE);
         if (node == CUT_SOURCE)
             continue;
-        const Scope *layer = layer_of(step);
-        double price = layer && prices.by_scope ? prices.by_scope[layer->index] : prices.usual;
+        double price = prices[layer_number(step->outputs[0]->tensor)];
         double worth = price > 0 ? ceil(step->seconds * step_runs(plan, step) / price) : INFINITY;
         network_add(&network, node, CUT_SINK, (int64_t)fmin(worth, (double)MOST_CAPACITY));
         for (int i = 0; i < step->output_count; i++) {
@@ -119,13 +127,32 @@ static void drop_if_cheaper(Arena *arena, const Plan *plan, size_t forward, Byte
     }
 }
 
-const bool *choose_drops(Arena *arena, const Plan *plan, BytePrices prices) {
+const bool *choose_drops(Arena *arena, const Plan *plan, Thrift thrift) {
     bool *drops = NEW_ARRAY(arena, bool, plan->values.count);
-    size_t forward = 0;
-    while (forward < plan->steps.count && plan->steps.at[forward]->phase == PHASE_FORWARD)
-        forward++;
-    drop_as_asked(arena, plan, forward, drops);
-    if (prices.usual > 0 || prices.by_scope)
-        drop_if_cheaper(arena, plan, forward, prices, drops);
+    size_t forward = count_forward(plan);
+    drop_as_asked(arena, plan, forward, thrift.converts_again, drops);
+    if (thrift.prices)
+        drop_if_cheaper(arena, plan, forward, thrift.prices, drops);
     return drops;
+}
+
+const DropCost *cost_of_drops(Arena *arena, const Plan *plan, const bool *drops) {
+    DropCost *costs = NEW_ARRAY(arena, DropCost, plan->graph->scopes.list.count + 1);
+    bool *is_needed = NEW_ARRAY(arena, bool, plan->values.count);
+    for (size_t at = plan->steps.count; at--;) {
+        const Step *step = plan->steps.at[at];
+        DropCost *cost = &costs[layer_number(step->outputs[0]->tensor)];
+        bool runs_later = step->phase != PHASE_FORWARD;
+        for (int i = 0; step->phase == PHASE_FORWARD && i < step->output_count; i++) {
+            const TensorValue *value = step->outputs[i];
+            bool is_kept = !drops[value->index] && !step_is_view(step);
+            runs_later |= is_needed[value->index] && !is_kept;
+            cost->kept_bytes += is_needed[value->index] && is_kept ? (double)value_bytes(value) : 0;
+        }
+        if (runs_later && step->phase == PHASE_FORWARD)
+            cost->seconds += step->seconds * step_runs(plan, step);
+        for (int i = 0; runs_later && i < step->input_count; i++)
+            is_needed[step->inputs[i]->index] = true;
+    }
+    return costs;
 }

@@ -3,12 +3,25 @@
 
 #include "schedule/plan.h"
 
-// What a byte of memory is worth, in seconds.
-typedef struct BytePrices {
-    double usual;
-    const double *by_scope; // if given, for the layers in place of `usual`
-} BytePrices;
+// How far time is given up for memory.
+typedef struct Thrift {
+    bool overlaps;
+    bool converts_again;  // no gathered activation is kept
+    const double *prices; // of a byte, in seconds, by layer_number(); NULL: none
+} Thrift;
+
+// Counts from 1, with gaps, up to the number of scopes. It is 0 outside the layers.
+static inline size_t layer_number(const Tensor *tensor) {
+    return tensor->scope->layer ? tensor->scope->layer->index + 1 : 0;
+}
 
 // By TensorValue.index. Those that the job wants dropped, and those that cost less to make again
 // than to keep.
-const bool *choose_drops(Arena *arena, const Plan *plan, BytePrices prices);
+const bool *choose_drops(Arena *arena, const Plan *plan, Thrift thrift);
+
+typedef struct DropCost {
+    double kept_bytes, seconds;
+} DropCost;
+
+// By layer_number().
+const DropCost *cost_of_drops(Arena *arena, const Plan *plan, const bool *drops);
