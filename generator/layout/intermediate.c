@@ -1,3 +1,10 @@
+// A placement counts its pieces in what the earlier axes left, so taking one axis's cut away would
+// move the later ones. Each function here therefore edits a draft in which a cut is placed by its
+// digit (see Digits, in extent.h), and spells the draft in mesh order again at the end.
+//
+// In [S(0), S(0)] on a = 2 and b = 4, b cuts each half of the dimension. Without a's cut it must
+// still do so, and the result is [R, SS(0,2)], which a gather along a reaches. [R, S(0)] would need
+// more.
 #include "layout/intermediate.h"
 
 #include "base/numbers.h"

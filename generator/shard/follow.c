@@ -1,4 +1,11 @@
-// Tries, axis by axis and depth first, the choices that the inputs' own placements suggest.
+// Tries, axis by axis and depth first, the choices that the inputs' own placements suggest. A
+// choice is dropped as soon as it would give some input another dimension or reduction. Whether the
+// cuts fall at the same places shows only at the end, when no input's route may cross an axis.
+//
+// In `x @ w`, with x as [S(0), S(1)] and w replicated, x suggests splitting the rows along the
+// first axis and the inner dimension along the second. So w is sliced to [R, S(0)], and the result
+// is [S(0), P(sum)]. Were w [S(1), R], the two would suggest different factors along the first
+// axis, and neither leaves the other as it is: that is the obstacle that strict mode reports.
 #include "shard/follow.h"
 
 #include "base/numbers.h"

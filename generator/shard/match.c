@@ -1,3 +1,8 @@
+// The inverse of split.c, by guessing. A cut of a dimension may be a cut of any factor in it, so
+// each gets the cut that would spread to that one, and split.c says whether it does.
+//
+// Say the dimension is (i j), with i = 8 and j = 16, and the placement SS(0,8). The 8 pieces are
+// the indices of i, which leaves a plain split of j. That spreads to SS(0,8) again, so it is kept.
 #include "shard/match.h"
 
 #include "base/numbers.h"

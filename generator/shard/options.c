@@ -1,5 +1,15 @@
-// Unusual placements spread from where they arise: each is offered to the vertices on its
-// hyperedge, and a vertex that takes it offers what follows from that on its other hyperedges.
+// A rule suggests replicating, and a plain split of each factor. To add every strided, blocked or
+// partial placement would swamp the search, so those spread from where they arise, by a worklist.
+// Each is offered to the vertices on its hyperedge. A vertex that has a choice which gives it takes
+// that choice, and offers what follows from it on its other hyperedges.
+//
+// Say a fused weight is pinned SS(0,3), in `q, k, v = chunk(linear(x, w), 3, -1)`. The pin offers
+// SS(0,3) to `linear`, which takes it as a cut of its output features, and offers SS(1,3) on its
+// result. `chunk` takes that. Its results are then plain S(1), which needs no offer, so it ends
+// there.
+//
+// Cuts spread both ways, and a vertex takes only a few. Partial values spread only forward, from a
+// producer that can make one.
 #include "shard/options.h"
 
 #include "base/numbers.h"

@@ -1,3 +1,20 @@
+// From a cut of one factor to the placement of every operand.
+//
+// Each factor has an extent: what the earlier axes have left of it. An axis cuts one factor. An
+// operand that has that factor is cut in the dimension where it lies, once for each index of the
+// factors above it there. One that lacks it is replicated or, if it is a result and the factor is
+// summed over, partial. Then the factor's extent shrinks, and the next axis has its turn.
+//
+// Reshaping [8, 16] to [128] has the rule (i, j) -> (i j). On a mesh of a = 2 and b = 4:
+//
+//     axis  cuts  i, j before  input  result
+//     a     i     8, 16        S(0)   S(0)
+//     b     j     4, 16        S(1)   SS(0,4), since 4 indices of i are left above j
+//
+// Two cases cut more than one factor. A joined factor, as of `cat`, hands each of its parts the
+// pieces that lie in it. And in a sub-axis split, an axis has more ranks than the factor has
+// indices, so the copies of each share out the next factor. On 4 ranks, with 2 key heads that each
+// serve 4 query heads, the keys are S(1, copies=2) and the queries plain S(1).
 #include "shard/split.h"
 
 #include "base/numbers.h"
