@@ -8,10 +8,12 @@ Extent extent_of(int64_t size, const RunSize *varies) {
 }
 
 int64_t cut_ways(const sg_placement *cut, int axis_size) {
+    if (!cut->pieces)
+        return 1;
     int64_t copies = cut->parts ? axis_size : cut->copies;
     for (int64_t i = 0; cut->parts && i < cut->pieces; i++)
         copies = min_of(copies, cut->parts[i].copies);
-    return cut->pieces ? axis_size / copies : 1;
+    return axis_size / copies;
 }
 
 bool cut_is_disjoint(const sg_placement *cut) {

@@ -22,14 +22,6 @@ bool placement_equal(const sg_placement *a, const sg_placement *b) {
            a->block == b->block && a->copies == b->copies && a->parts == b->parts;
 }
 
-AxisSet layout_axes_on(const Layout *layout, int dim) {
-    AxisSet axes = 0;
-    for (int axis = 0; axis < layout->mesh->axis_count; axis++)
-        if (layout->at[axis].pieces && layout->at[axis].dim == dim)
-            axes |= axis_bit(axis);
-    return axes;
-}
-
 static const char *check_reductions(Layouts *layouts, const sg_placement *at) {
     sg_reduction first = SG_COMPLETE;
     for (int axis = 0; axis < layouts->mesh->axis_count; axis++) {
@@ -72,7 +64,7 @@ static void find_digits(Layout *layout, int dim) {
         if (!cut->pieces || cut->dim != dim)
             continue;
         int size = layout->mesh->sizes[axis];
-        int64_t ways = cut_ways(cut, size);
+        int64_t ways = layout->ways[axis];
         bool exact = cut_is_even(cut, size, (Extent){slices, slices}) &&
                      digits_admit(&digits, cut->pieces, ways);
         layout->outer[axis] = digits_add(&digits, cut->pieces, ways);
@@ -91,7 +83,7 @@ static int64_t largest_shard(const Layout *layout, int dim) {
         return sg_largest_count(layout->mesh, layout->at, dim, size);
     for (int axis = 0; axes >> axis; axis++)
         if (has_bit(axes, axis))
-            size /= cut_ways(&layout->at[axis], layout->mesh->sizes[axis]);
+            size /= layout->ways[axis];
     return size;
 }
 
@@ -109,9 +101,14 @@ static Layout *layout_new(Layouts *layouts, const LayoutKey *key) {
     Layout *layout = NEW(layouts->arena, Layout);
     layout->mesh = layouts->mesh;
     layout->shape = key->shape;
+    layout->index = layouts->count++;
     for (int axis = 0; axis < layout->mesh->axis_count; axis++) {
         layout->at[axis] = key->at[axis];
-        layout->split |= key->at[axis].pieces ? axis_bit(axis) : 0;
+        layout->ways[axis] = cut_ways(&key->at[axis], layout->mesh->sizes[axis]);
+        if (key->at[axis].pieces) {
+            layout->split |= axis_bit(axis);
+            layout->axes_on[key->at[axis].dim] |= axis_bit(axis);
+        }
         layout->partial |= key->at[axis].reduction ? axis_bit(axis) : 0;
     }
     layout->local_numel = 1;

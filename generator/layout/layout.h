@@ -12,15 +12,19 @@ typedef struct Layouts {
     Arena *arena;
     const sg_mesh *mesh;
     Map by_placements, parts;
+    uint32_t count;
 } Layouts;
 
 typedef struct Layout {
     const sg_mesh *mesh;
     const Shape *shape;
-    sg_placement at[SG_MAX_AXES];
-    int64_t local_dims[SG_MAX_DIMS]; // the largest along each dimension
-    int64_t local_numel;
+    uint32_t index; // among the mesh's layouts
     AxisSet split, partial;
+    AxisSet axes_on[SG_MAX_DIMS]; // the axes that split each dimension
+    int64_t local_numel;
+    int64_t local_dims[SG_MAX_DIMS]; // the largest along each dimension
+    sg_placement at[SG_MAX_AXES];
+    int64_t ways[SG_MAX_AXES]; // see `cut_ways`
 
     // The same cuts without regard to the order of the axes: see Digits, in extent.h.
     int64_t outer[SG_MAX_AXES];
@@ -52,8 +56,9 @@ static inline AxisSet layout_inexact_axes(const Layout *layout) {
     return layout->split & (AxisSet)~layout->exact;
 }
 
-// The axes that split one dimension.
-AxisSet layout_axes_on(const Layout *layout, int dim);
+static inline AxisSet layout_axes_on(const Layout *layout, int dim) {
+    return layout->axes_on[dim];
+}
 
 // The earlier axes that split the same dimension as `axis`, which must split one.
 static inline AxisSet layout_axes_before(const Layout *layout, int axis) {

@@ -1,3 +1,17 @@
+// A layout cuts in mesh order, so "cut after that later axis" has to be spelled as "cut each of
+// that axis's shards". The earlier cut gets one piece for each of those shards, and the later cut
+// is restated for what is then left. On dp = 2 and tp = 2, with dp inside tp:
+//
+//     size  tp alone        its shards  nested                              tp = 0 holds
+//     8     S(0)            4, 4        [SS(0,2), S(0)]                     0:2 and 2:4
+//     12    S(0, block=4)   8, 4        [S(0, parts=(8,4)), S(0, block=2)]  0:4 and 4:8
+//
+// Equal shards are the pieces of an `SS`. Unequal ones are listed as parts, and the later cut's
+// blocks or parts shrink by the earlier one's ways.
+//
+// Unnesting goes back: if the pieces of each earlier cut are just the shards of a later one, scaled
+// up, then that later cut is the same as one of the whole dimension. That is how gathering along dp
+// is known to leave the tp shard where it is.
 #include "layout/nest.h"
 
 #include "base/numbers.h"
@@ -152,7 +166,7 @@ bool placement_unnest(Layouts *layouts, const Layout *layout, int axis, sg_place
     AxisSet earlier = layout_axes_before(layout, axis);
     int64_t size = layout->shape->dims[cut->dim], ways = 1;
     for (int a = 0; a < axis; a++)
-        ways *= has_bit(earlier, a) ? cut_ways(&layout->at[a], ranks[a]) : 1;
+        ways *= has_bit(earlier, a) ? layout->ways[a] : 1;
     Shards shards;
     if (!earlier || layout->shape->varies[cut->dim] || !size || size % ways ||
         !list_shards(cut, ranks[axis], size / ways, &shards))
@@ -162,7 +176,7 @@ bool placement_unnest(Layouts *layouts, const Layout *layout, int axis, sg_place
             continue;
         if (!pieces_are(&layout->at[a], size / ways * scale, &shards, scale))
             return false;
-        scale /= cut_ways(&layout->at[a], ranks[a]);
+        scale /= layout->ways[a];
     }
     sg_part parts[MOST_PARTS];
     *whole = *cut;

@@ -1,3 +1,15 @@
+// An exact cut fixes one digit of an index, in a mixed radix (see Digits, in extent.h). What a rank
+// holds in both layouts is the indices that meet the digits of both, so traffic has a closed form.
+// Each digit that the old layout fixes and the new one does not leaves the rank 1/ways of its new
+// shard. But if two axes fix the same digit, some rank has two values for it, and holds nothing.
+//
+//     [8, 8] on 4 ranks, from S(0) to S(1): of 16 elements it holds 16 / 4, and lacks 12.
+//     [16] on 2 x 2, from [S(0), S(0)] to [SS(0,2), S(0)]: the two axes trade digits, so the ranks
+//     whose coordinates differ lack all 4.
+//
+// Uneven cuts, and digits that straddle each other, have no such form. They are counted rank by
+// rank with the runtime's geometry, over only the axes of the dimensions that differ. If that is
+// too much work, the whole new shard is the bound.
 #include "layout/overlap.h"
 
 #include "base/numbers.h"
@@ -53,10 +65,6 @@ AxisSet layout_kept_axes(const Layout *layout, const Layout *other) {
     return kept;
 }
 
-static int64_t ways_of(const Layout *layout, int axis) {
-    return cut_ways(&layout->at[axis], layout->mesh->sizes[axis]);
-}
-
 typedef enum DimOverlap { INDEPENDENT, APART, IRREGULAR } DimOverlap;
 
 // Two digits of one index are independent, or some rank holds values of them that exclude each
@@ -77,12 +85,12 @@ static int64_t exact_traffic(const Layout *from, const Layout *to, AxisSet chang
         if (!has_bit(from->split & changed, a) || digit_is_kept(from, to, a))
             continue;
         bool coarser = digit_is_kept(to, from, a);
-        struct Digit digit = {from->outer[a], ways_of(from, a)};
-        held /= coarser ? digit.ways / ways_of(to, a) : digit.ways;
+        struct Digit digit = {from->outer[a], from->ways[a]};
+        held /= coarser ? digit.ways / to->ways[a] : digit.ways;
         for (int b = 0; b < to->mesh->axis_count; b++) {
             if (!has_bit(to->split, b) || to->at[b].dim != from->at[a].dim || (a == b && coarser))
                 continue;
-            DimOverlap meeting = digits_meet(digit, (struct Digit){to->outer[b], ways_of(to, b)});
+            DimOverlap meeting = digits_meet(digit, (struct Digit){to->outer[b], to->ways[b]});
             if (meeting == APART && a != b)
                 return to->local_numel;
             irregular |= meeting != INDEPENDENT;
@@ -198,7 +206,7 @@ static double share_of(const Layout *layout, int axis) {
         held += (double)cut->parts[i].size * (double)cut->parts[i].copies;
         total += (double)cut->parts[i].size;
     }
-    return total > 0 ? held / total / layout->mesh->sizes[axis] : 1 / (double)ways_of(layout, axis);
+    return total > 0 ? held / total / layout->mesh->sizes[axis] : 1 / (double)layout->ways[axis];
 }
 
 static LayoutPair pair_of(const Layout *from, const Layout *to) {

@@ -16,37 +16,48 @@ enum { OUT_OF_RANGE = 1, AVOIDED_LAYOUT = 2, PARAM_MOVES = 4, STATE_MOVES = 64 }
 enum { MOST_INTERMEDIATES = 16 };
 
 typedef struct Price {
-    const Layout *from, *to;
-    const Route *route; // kept only once it is asked for
-    double seconds;
+    uint32_t to; // 1 + the layout's index; 0 in an empty slot
     uint8_t element_bytes;
     AxisSet crossed;
     bool reduces;
+    double seconds;
 } Price;
+
+// The search's innermost lookup. It goes through all the prices from one layout in turn, so each
+// layout has a small hash table of its own.
+typedef struct PriceRow {
+    Price *at;
+    size_t count, capacity;
+} PriceRow;
 
 Costs costs_new(Strategies *strategies) {
     return (Costs){.strategies = strategies};
 }
 
-// The search's innermost lookup, so it has a table of its own with the keys inline.
-static Price *probe(const Costs *costs, const Layout *from, const Layout *to,
-                    size_t element_bytes) {
-    uint64_t hash = ((uintptr_t)from * 0x9e3779b97f4a7c15U + (uintptr_t)to) * 0xbf58476d1ce4e5b9U;
-    for (size_t i = hash >> 32;; i++) {
-        Price *price = &costs->prices[i & (costs->price_capacity - 1)];
-        if (!price->from ||
-            (price->from == from && price->to == to && price->element_bytes == element_bytes))
+static Price *probe(const PriceRow *row, uint32_t to, size_t element_bytes) {
+    for (size_t i = to * UINT64_C(0x9e3779b97f4a7c15) >> 32;; i++) {
+        Price *price = &row->at[i & (row->capacity - 1)];
+        if (!price->to || (price->to == to && price->element_bytes == element_bytes))
             return price;
     }
 }
 
-static void grow(Costs *costs) {
-    Costs old = *costs;
-    costs->price_capacity = old.price_capacity ? 4 * old.price_capacity : 512;
-    costs->prices = NEW_ARRAY(costs->strategies->arena, Price, costs->price_capacity);
-    for (const Price *price = old.prices; price && price < old.prices + old.price_capacity; price++)
-        if (price->from)
-            *probe(costs, price->from, price->to, price->element_bytes) = *price;
+static void grow(Arena *arena, PriceRow *row) {
+    PriceRow old = *row;
+    row->capacity = old.capacity ? 2 * old.capacity : 16;
+    row->at = NEW_ARRAY(arena, Price, row->capacity);
+    for (size_t i = 0; i < old.capacity; i++)
+        if (old.at[i].to)
+            *probe(row, old.at[i].to, old.at[i].element_bytes) = old.at[i];
+}
+
+static PriceRow *prices_from(Costs *costs, const Layout *from) {
+    while (costs->prices.count <= from->index)
+        PUSH(costs->strategies->arena, costs->prices, NULL);
+    PriceRow **row = &costs->prices.at[from->index];
+    if (!*row)
+        grow(costs->strategies->arena, *row = NEW(costs->strategies->arena, PriceRow));
+    return *row;
 }
 
 // Gathering an uneven `SS` shifts a few elements along the axes that it was nested in. That does
@@ -60,49 +71,66 @@ static AxisSet shifted_axes(const Layout *from, const Layout *to) {
     return shifted;
 }
 
-static Price *price_of(Costs *costs, sg_dtype dtype, const Layout *from, const Layout *to) {
-    if (3 * costs->price_count >= 2 * costs->price_capacity)
-        grow(costs);
-    size_t element_bytes = sg_dtype_size(dtype);
-    Price *price = probe(costs, from, to, element_bytes);
-    if (price->from)
-        return price;
-    *price = (Price){from, to, .element_bytes = (uint8_t)element_bytes};
-    costs->price_count++;
+static Price add_price(Costs *costs, sg_dtype dtype, const Layout *from, const Layout *to) {
     Route route;
     Target *target = costs->strategies->target;
     route_estimate(&target->layouts, &target->hardware, dtype, from, to, &route);
-    price->seconds = route.seconds + (double)route.count * MOVE_TIE;
+    Price price = {to->index + 1, (uint8_t)sg_dtype_size(dtype),
+                   route.axes & (AxisSet)~shifted_axes(from, to),
+                   .seconds = route.seconds + (double)route.count * MOVE_TIE};
     EACH (move, route)
-        price->reduces |= move->kind == SG_ALL_REDUCE || move->kind == SG_REDUCE_SCATTER;
-    price->crossed = route.axes & (AxisSet)~shifted_axes(from, to);
-    return price;
+        price.reduces |= move->kind == SG_ALL_REDUCE || move->kind == SG_REDUCE_SCATTER;
+    PriceRow *row = prices_from(costs, from);
+    if (4 * ++row->count > 3 * row->capacity)
+        grow(costs->strategies->arena, row);
+    return *probe(row, price.to, price.element_bytes) = price;
+}
+
+static Price price_of(Costs *costs, sg_dtype dtype, const Layout *from, const Layout *to) {
+    const Price *price = probe(prices_from(costs, from), to->index + 1, sg_dtype_size(dtype));
+    return price->to ? *price : add_price(costs, dtype, from, to);
 }
 
 const Route *costs_route(Costs *costs, sg_dtype dtype, const Layout *from, const Layout *to) {
-    Price *price = price_of(costs, dtype, from, to);
-    if (!price->route) {
+    uint32_t key[] = {from->index, to->index, (uint32_t)sg_dtype_size(dtype)};
+    Route **route = (Route **)map_slot(costs->strategies->arena, &costs->routes, key, sizeof key);
+    if (!*route) {
         Target *target = costs->strategies->target;
-        Route *route = NEW(costs->strategies->job->arena, Route);
-        route_find(&target->layouts, &target->hardware, dtype, from, to, route);
-        price->route = route;
+        *route = NEW(costs->strategies->job->arena, Route);
+        route_find(&target->layouts, &target->hardware, dtype, from, to, *route);
     }
-    return price->route;
+    return *route;
 }
 
 AxisSet forbidden_axes(Costs *costs, const Hyperedge *edge, const Layout *from, const Layout *to) {
-    return price_of(costs, edge->tensor->dtype, from, to)->crossed & (AxisSet)~edge->movable;
+    return price_of(costs, edge->tensor->dtype, from, to).crossed & (AxisSet)~edge->movable;
+}
+
+static Cost charge_for(const Hyperedge *edge, Price price) {
+    if (edge->stays_partial && price.reduces)
+        return (Cost){price.seconds, STATE_MOVES};
+    if (!(price.crossed & ~edge->movable))
+        return (Cost){price.seconds, 0};
+    return (Cost){price.seconds, edge->stored->role == SG_STATE ? STATE_MOVES : PARAM_MOVES};
+}
+
+void conversion_costs(Costs *costs, const Hyperedge *edge, const Layout *from,
+                      const Layout *const *to, size_t count, Cost *found) {
+    const PriceRow *row = prices_from(costs, from);
+    sg_dtype dtype = edge->tensor->dtype;
+    size_t element_bytes = sg_dtype_size(dtype);
+    for (size_t i = 0; i < count; i++) {
+        const Price *known = probe(row, to[i]->index + 1, element_bytes);
+        found[i] =
+            from == to[i]
+                ? (Cost){0}
+                : charge_for(edge, known->to ? *known : add_price(costs, dtype, from, to[i]));
+    }
 }
 
 Cost conversion_cost(Costs *costs, const Hyperedge *edge, const Layout *from, const Layout *to) {
-    if (from == to)
-        return (Cost){0};
-    const Price *price = price_of(costs, edge->tensor->dtype, from, to);
-    if (edge->stays_partial && price->reduces)
-        return (Cost){price->seconds, STATE_MOVES};
-    if (!(price->crossed & ~edge->movable))
-        return (Cost){price->seconds, 0};
-    return (Cost){price->seconds, edge->stored->role == SG_STATE ? STATE_MOVES : PARAM_MOVES};
+    return from == to ? (Cost){0}
+                      : charge_for(edge, price_of(costs, edge->tensor->dtype, from, to));
 }
 
 static double stage_cost(Costs *costs, const Rule *rule, const Strategy *strategy) {
@@ -111,7 +139,7 @@ static double stage_cost(Costs *costs, const Rule *rule, const Strategy *strateg
         const Layout *partial = strategy->layouts[p];
         const Layout *complete =
             layout_completed(&costs->strategies->target->layouts, partial, partial->partial);
-        seconds += price_of(costs, rule->ports.at[p].dtype, partial, complete)->seconds;
+        seconds += price_of(costs, rule->ports.at[p].dtype, partial, complete).seconds;
     }
     return seconds;
 }

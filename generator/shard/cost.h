@@ -8,9 +8,9 @@
 
 typedef struct Costs {
     Strategies *strategies;
-    double byte_price; // seconds that a byte of memory is worth
-    struct Price *prices;
-    size_t price_count, price_capacity;
+    double byte_price;             // seconds that a byte of memory is worth
+    VEC(struct PriceRow *) prices; // by the index of the layout that they start from
+    Map routes;
 } Costs;
 
 Costs costs_new(Strategies *strategies);
@@ -20,6 +20,8 @@ const Route *costs_route(Costs *costs, sg_dtype dtype, const Layout *from, const
 
 // Without the hyperedge's weight.
 Cost conversion_cost(Costs *costs, const Hyperedge *edge, const Layout *from, const Layout *to);
+void conversion_costs(Costs *costs, const Hyperedge *edge, const Layout *from,
+                      const Layout *const *to, size_t count, Cost *found);
 
 // The axes along which a conversion moves a tensor that should not move along them.
 AxisSet forbidden_axes(Costs *costs, const Hyperedge *edge, const Layout *from, const Layout *to);

@@ -50,12 +50,10 @@ static bool as_all_gather(const Mover *mover, Move *move, AxisSet crossed) {
     if (!layout_within(from, to))
         return false;
     for (int axis = 0; crossed >> axis; axis++) {
-        int size = from->mesh->sizes[axis];
         if (has_bit(crossed, axis) && has_unequal_copies(&from->at[axis]))
             return false;
         if (has_bit(crossed, axis))
-            join_group(move, axis, cut_ways(&from->at[axis], size) / cut_ways(&to->at[axis], size),
-                       from->at[axis].copies);
+            join_group(move, axis, from->ways[axis] / to->ways[axis], from->at[axis].copies);
     }
     move->kind = SG_ALL_GATHER;
     set_bytes(mover, move, from_each_peer(mover, move, from->local_numel));

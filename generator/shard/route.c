@@ -1,5 +1,19 @@
-// A route reduces what must not stay partial, moves the shards, and fills what must become partial.
-// Each stage has a few sensible forms, and the cheapest whole is kept.
+// A route has up to five parts, in this order. Each has a few sensible forms, which are tried depth
+// first, and the quickest whole is kept.
+//
+// 1. Slice along axes that only replicate, so that there is less to reduce.
+// 2. Reduce what must not stay partial: scatter the sum along the axes that the goal splits, along
+//    all or along none, and all-reduce along the rest. Where links differ, try the fast ones first.
+// 3. Move the shards to the goal's cuts, which takes one move (see move.c).
+// 4. Or, if that is a gather over links that differ, two: the slow ones first.
+// 5. Fill what must become partial. A shard can be filled as it is, so its gather is left out.
+//
+// For f32 [64, 64] on a = 2 and b = 4, from [R, P(sum)] to [R, R], an all-reduce over b moves
+// 24,576 bytes. With latency left aside, this is better, though it undoes its own first step:
+//
+//     slice              [S(0), P(sum)]       0
+//     all_reduce over b  [S(0), R]       12,288
+//     all_gather over a  [R, R]           8,192
 #include "shard/route.h"
 
 #include "base/numbers.h"
@@ -33,6 +47,14 @@ static bool is_better(const Router *router, int64_t bytes, double seconds, size_
     if (seconds > best->seconds * (1 + 1e-9))
         return false;
     return bytes < best->bytes || (bytes == best->bytes && count < best->count);
+}
+
+// No route that starts with these moves can win.
+static bool is_beaten(const Router *router, const Trail *trail) {
+    double seconds = 0;
+    for (; trail; trail = trail->before)
+        seconds += trail->move.seconds;
+    return router->found && seconds > router->best->seconds * (1 + 1e-9);
 }
 
 // Adds the fill, if any, and keeps the route if it is the best so far.
@@ -112,6 +134,8 @@ static void move_to(Router *router, const Trail *trail, const Layout *from, cons
 
 // The cuts that a reduction has made on the way may serve the fill too.
 static void move_shards(Router *router, const Trail *trail, const Layout *from) {
+    if (is_beaten(router, trail))
+        return;
     move_to(router, trail, from, router->goal);
     const Layout *nearer = trail && router->to->partial ? goal_from(router, from) : router->goal;
     if (nearer != router->goal)

@@ -26,6 +26,9 @@
 // small factor graph, or only for its bound; and on request. A million take about 0.1 s.
 static const double FEW_PAIRS = 2e4, MANY_PAIRS = 1e6, MOST_PAIRS = 3e7;
 
+// And how many a fusion may have, since the choices of many starts multiply too.
+static const double FUSED_PAIRS = 2e5;
+
 // For a start, a neighbourhood, a whole problem, and one that the job wants solved exactly.
 static const Effort ROUGH = {1e-2, 24, 0}, USUAL = {1e-8, 24, 0}, WHOLE = {1e-8, 24, 10000000},
                     EXACT = {1e-8, 100, 2000000000};
@@ -130,6 +133,18 @@ static void start_with(const Search *search, const Strategy *const *met, int axi
     }
 }
 
+// Leaves out the smallest axes, down to two, until there are few enough pairs.
+static Neighbourhood narrowed(const Search *search, Neighbourhood near, double most_pairs) {
+    const int *sizes = search->costs->strategies->target->mesh.sizes;
+    while (__builtin_popcount(near.axes) > 2 && neighbourhood_pairs(near) > most_pairs) {
+        int smallest = __builtin_ctz(near.axes);
+        for (int axis = smallest; near.axes >> axis; axis++)
+            smallest = has_bit(near.axes, axis) && sizes[axis] < sizes[smallest] ? axis : smallest;
+        near.axes &= (AxisSet)~axis_bit(smallest);
+    }
+    return near;
+}
+
 static void fuse_starts(const Search *search) {
     Arena *arena = arena_new();
     const FactorGraph *tied = &search->layers.ties.tied;
@@ -155,8 +170,8 @@ static void fuse_starts(const Search *search) {
         }
     }
     factor_graph_set_strategies(tied, best);
-    improve(search, (Neighbourhood){tied, made, search->axes, .trades = search->layers.options},
-            USUAL, 0);
+    Neighbourhood fusion = {tied, made, search->axes, .trades = search->layers.options};
+    improve(search, narrowed(search, fusion, FUSED_PAIRS), USUAL, 0);
     arena_free(arena);
 }
 
@@ -249,12 +264,10 @@ double search_gap(const Search *search, const FactorGraph *factor_graph) {
 }
 
 void search_dump(const Search *search, Text *out) {
-    AxisSet axes = search->axes;
-    while (axes & (axes - 1) && neighbourhood_pairs(along(&search->layers, axes)) > FEW_PAIRS)
-        axes &= (AxisSet)(axes - 1);
+    Neighbourhood near = narrowed(search, along(&search->layers, search->axes), FEW_PAIRS);
     text_format(out, "\n# the search's problem%s\n",
-                axes == search->axes ? "" : ", along the last axes");
-    Arena *scratch = arena_new();
-    subproblem_dump(out, scratch, search->costs, along(&search->layers, axes));
-    arena_free(scratch);
+                near.axes == search->axes ? "" : ", along its largest axes");
+    Arena *arena = arena_new();
+    subproblem_dump(out, arena, search->costs, near);
+    arena_free(arena);
 }

@@ -89,12 +89,18 @@ static double local_bytes(const Rule *rule, const Layout *const *layouts) {
 static bool place_ports(Split *split, Strategy *strategy, Placements *placements) {
     const Rule *rule = split->rule;
     for (int axis = 0; axis < split->layouts->mesh->axis_count; axis++) {
-        if (!split_choose(split, strategy->choices[axis], axis))
+        const Choice *choice = strategy->choices[axis];
+        if (choice->factor == NO_FACTOR && choice->linearity == NO_LINEARITY) {
+            for (size_t p = 0; p < rule->ports.count; p++)
+                placements[p][axis] = (sg_placement){0};
+            continue;
+        }
+        if (!split_choose(split, choice, axis))
             return false;
         for (int p = 0; p < (int)rule->ports.count; p++)
             if (!split_placement(split, p, &placements[p][axis]))
                 return false;
-        note_adjustments(strategy, rule, strategy->choices[axis]);
+        note_adjustments(strategy, rule, choice);
         split_advance(split);
     }
     return true;

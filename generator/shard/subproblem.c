@@ -73,7 +73,7 @@ Candidates *candidates_in(Arena *arena, Strategies *strategies, Neighbourhood ne
         run.found = (Candidates){0};
         PUSH(arena, run.found, vertex->strategy);
         memcpy(run.choices, vertex->strategy->choices, sizeof run.choices);
-        if (!near.holds_majorities || vertex->share < 0.501 || vertex->share > 0.999999)
+        if (!near.holds_majorities || vertex->share < 0.501)
             add_products(&run, near.axes & vertex->free, false);
         for (int a = 1; near.trades && a < strategies->target->mesh.axis_count; a++)
             for (int b = 0; b < a; b++)
@@ -150,8 +150,8 @@ Problem subproblem_of(Arena *arena, Costs *costs, const FactorGraph *factor_grap
         for (size_t o = 0; o < origins; o++) {
             const Layout *origin =
                 o < sources.count ? sources.at[o] : targets.at[o - sources.count];
-            EACH (target, targets)
-                *cost++ = conversion_cost(costs, edge, origin, *target);
+            conversion_costs(costs, edge, origin, targets.at, targets.count,
+                             cost + o * targets.count);
         }
         PUSH(arena, problem.couplings, coupling);
     }

@@ -16,8 +16,7 @@ typedef struct Neighbourhood {
     // are among these options.
     Choices *const *trades;
 
-    bool
-        holds_majorities; // a vertex that stands for most of its class, but not all, stays as it is
+    bool holds_majorities; // a vertex that stands for most of its class stays as it is
 } Neighbourhood;
 
 // By vertex: its present strategy, then the others.

@@ -31,6 +31,27 @@ static uint64_t mix(uint64_t a, uint64_t b) {
     return (mixed ^ mixed >> 31) + a * 0x94d049bb133111ebU;
 }
 
+// Numbers the distinct colours in order of appearance, in place, and returns how many there are. A
+// colour is a hash already, so this needs little of a Map, and takes a tenth of its time.
+static size_t number_colours(Arena *arena, uint64_t *colours, size_t count) {
+    size_t size = 2, found = 0;
+    while (size < count + count / 2)
+        size *= 2;
+    uint64_t *distinct = NEW_ARRAY(arena, uint64_t, count);
+    uint32_t *table = NEW_ARRAY(arena, uint32_t, size); // 1 + a colour's number
+    for (size_t i = 0; i < count; i++) {
+        size_t slot = colours[i] & (size - 1);
+        while (table[slot] && distinct[table[slot] - 1] != colours[i])
+            slot = (slot + 1) & (size - 1);
+        if (!table[slot]) {
+            distinct[found] = colours[i];
+            table[slot] = (uint32_t)++found;
+        }
+        colours[i] = table[slot] - 1;
+    }
+    return found;
+}
+
 // What a holder's pins ask for.
 static uint64_t pin_colour(Layouts *layouts, const Vertex *vertex) {
     uint64_t colour = mix((uintptr_t)vertex->pinned, vertex->may_be_partial);
@@ -89,40 +110,39 @@ static uint64_t *colour_by_place(Arena *arena, const Job *job, const FactorGraph
     return colours;
 }
 
-// The vertices of one colour that have one strategy.
-typedef struct Subclass {
-    size_t count;
-    bool is_apart;
-} Subclass;
-
-// Two long runs of layers may look alike throughout and yet carry different layouts. So of the
-// large subclasses of a colour, all but the first get a colour of their own.
+// Two long runs of layers may look alike throughout and yet carry different layouts. So where the
+// vertices of a colour fall by strategy into several large subclasses, all but the first of those
+// get a colour of their own.
 static void split_by_strategy(Arena *arena, const FactorGraph *factor_graph, uint64_t *colours) {
-    Subclass **subclass_of = NEW_ARRAY(arena, Subclass *, factor_graph->vertices.count);
-    Map subclasses = {0}, has_large = {0};
-    for (size_t i = 0; i < factor_graph->vertices.count; i++) {
-        uint64_t key = mix(colours[i], (uintptr_t)factor_graph->vertices.at[i]->strategy);
-        Subclass **slot = (Subclass **)map_slot(arena, &subclasses, &key, sizeof key);
-        Subclass *subclass = subclass_of[i] = *slot = *slot ? *slot : NEW(arena, Subclass);
-        if (++subclass->count == FEWEST_APART) {
-            void **large = map_slot(arena, &has_large, &colours[i], sizeof *colours);
-            subclass->is_apart = *large;
-            *large = subclass;
+    size_t count = factor_graph->vertices.count;
+    uint64_t *subclasses = NEW_ARRAY(arena, uint64_t, count);
+    for (size_t i = 0; i < count; i++)
+        subclasses[i] = mix(colours[i], (uintptr_t)factor_graph->vertices.at[i]->strategy);
+    size_t subclass_count = number_colours(arena, subclasses, count);
+    size_t *sizes = NEW_ARRAY(arena, size_t, subclass_count);
+    bool *is_apart = NEW_ARRAY(arena, bool, subclass_count);
+    bool *has_large = NEW_ARRAY(arena, bool, number_colours(arena, colours, count));
+    for (size_t i = 0; i < count; i++)
+        if (++sizes[subclasses[i]] == FEWEST_APART) {
+            is_apart[subclasses[i]] = has_large[colours[i]];
+            has_large[colours[i]] = true;
         }
-    }
-    for (size_t i = 0; i < factor_graph->vertices.count; i++)
-        if (subclass_of[i]->is_apart)
-            colours[i] = mix(colours[i], (uintptr_t)factor_graph->vertices.at[i]->strategy);
+    for (size_t i = 0; i < count; i++)
+        colours[i] = mix(colours[i], is_apart[subclasses[i]] ? 1 + subclasses[i] : 0);
+}
+
+static uint64_t at_port(uint64_t colour, int port) {
+    return mix(colour, (uint64_t)port);
 }
 
 static uint64_t edge_colour(const uint64_t *colours, const Hyperedge *edge) {
     uint64_t sinks = 0;
     EACH (sink, edge->sinks)
-        sinks += mix(colours[sink->vertex->index], (uint64_t)sink->port);
-    uint64_t source = mix(colours[edge->source.vertex->index], (uint64_t)edge->source.port);
+        sinks += at_port(colours[sink->vertex->index], sink->port);
+    uint64_t source = at_port(colours[edge->source.vertex->index], edge->source.port);
     uint64_t limits = edge->movable + (edge->stays_partial ? 0x100U : 0) +
                       (edge->stored && edge->stored->role == SG_STATE ? 0x200U : 0);
-    return mix(mix(source, sinks), limits);
+    return mix(source + limits, sinks);
 }
 
 static uint64_t *refine(Arena *arena, const FactorGraph *factor_graph, const uint64_t *colours) {
@@ -130,22 +150,21 @@ static uint64_t *refine(Arena *arena, const FactorGraph *factor_graph, const uin
     EACH (entry, factor_graph->edges) {
         const Hyperedge *edge = *entry;
         uint64_t colour = edge_colour(colours, edge);
-        refined[edge->source.vertex->index] += mix(colour, ~(uint64_t)edge->source.port);
+        refined[edge->source.vertex->index] += at_port(~colour, edge->source.port);
         EACH (sink, edge->sinks)
-            refined[sink->vertex->index] += mix(colour, (uint64_t)sink->port);
+            refined[sink->vertex->index] += at_port(colour, sink->port);
     }
     return refined;
 }
 
 // One that stands for no vertex yet.
-static Vertex *add_tied_vertex(Arena *arena, FactorGraph *tied, const Vertex *first) {
+static void add_tied_vertex(Arena *arena, FactorGraph *tied, const Vertex *first) {
     Vertex *like = arena_copy(arena, first, sizeof *first);
     like->index = tied->vertices.count;
     like->inputs = NULL;
     like->kept = NEW_ARRAY(arena, double, vertex_port_count(first));
     like->weight = like->share = 0;
     PUSH(arena, tied->vertices, like);
-    return like;
 }
 
 static int compare_endpoints(const void *left, const void *right) {
@@ -156,7 +175,7 @@ static int compare_endpoints(const void *left, const void *right) {
 }
 
 // Sinks that are tied always want the same layout, and so share one conversion.
-static Hyperedge *add_tied_edge(Arena *arena, Ties *ties, const Hyperedge *edge) {
+static void add_tied_edge(Arena *arena, Ties *ties, const Hyperedge *edge) {
     Hyperedge *like = arena_copy(arena, edge, sizeof *edge);
     like->index = ties->tied.edges.count;
     like->source.vertex = ties->tied_of[edge->source.vertex->index];
@@ -171,28 +190,29 @@ static Hyperedge *add_tied_edge(Arena *arena, Ties *ties, const Hyperedge *edge)
             sinks[like->sinks.count++] = sinks[i];
     like->weight = 0;
     PUSH(arena, ties->tied.edges, like);
-    return like;
 }
 
-static Ties tie_colours(Arena *arena, const FactorGraph *factor_graph, const uint64_t *colours) {
+static Ties tie_colours(Arena *arena, const FactorGraph *factor_graph, uint64_t *colours) {
     Ties ties = {.tied_of = NEW_ARRAY(arena, Vertex *, factor_graph->vertices.count)};
-    Map vertices = {0}, edges = {0};
-    EACH (entry, factor_graph->vertices) {
-        const Vertex *vertex = *entry;
-        Vertex **slot =
-            (Vertex **)map_slot(arena, &vertices, &colours[vertex->index], sizeof *colours);
-        Vertex *like = *slot = *slot ? *slot : add_tied_vertex(arena, &ties.tied, vertex);
-        ties.tied_of[vertex->index] = like;
+    uint64_t *edge_colours = NEW_ARRAY(arena, uint64_t, factor_graph->edges.count);
+    for (size_t i = 0; i < factor_graph->edges.count; i++)
+        edge_colours[i] = edge_colour(colours, factor_graph->edges.at[i]);
+    number_colours(arena, edge_colours, factor_graph->edges.count);
+    number_colours(arena, colours, factor_graph->vertices.count);
+    for (size_t i = 0; i < factor_graph->vertices.count; i++) {
+        const Vertex *vertex = factor_graph->vertices.at[i];
+        if (colours[i] == ties.tied.vertices.count)
+            add_tied_vertex(arena, &ties.tied, vertex);
+        Vertex *like = ties.tied_of[i] = ties.tied.vertices.at[colours[i]];
         like->weight += vertex->weight;
         like->share += vertex->share;
         for (int port = 0, count = vertex_port_count(vertex); port < count; port++)
             like->kept[port] += vertex->kept[port];
     }
-    EACH (edge, factor_graph->edges) {
-        uint64_t colour = edge_colour(colours, *edge);
-        Hyperedge **slot = (Hyperedge **)map_slot(arena, &edges, &colour, sizeof colour);
-        *slot = *slot ? *slot : add_tied_edge(arena, &ties, *edge);
-        (*slot)->weight += (*edge)->weight;
+    for (size_t i = 0; i < factor_graph->edges.count; i++) {
+        if (edge_colours[i] == ties.tied.edges.count)
+            add_tied_edge(arena, &ties, factor_graph->edges.at[i]);
+        ties.tied.edges.at[edge_colours[i]]->weight += factor_graph->edges.at[i]->weight;
     }
     return ties;
 }

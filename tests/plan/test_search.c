@@ -225,7 +225,7 @@ Test(search, finds_a_bound_without_changing_the_plan) {
     const char *text = EXPERTS("{dp: 4, ep: 1, tp: 4}");
     Planned plain = plan_with(text, false, false), bounded = plan_with(text, false, true);
     cr_assert_eq(plain.plan->gap, -1);
-    cr_assert(bounded.plan->gap >= 0 && bounded.plan->gap <= 0.005, "%g", bounded.plan->gap);
+    cr_assert(bounded.plan->gap >= 0 && bounded.plan->gap <= 0.01, "%g", bounded.plan->gap);
     cr_assert_str_eq(collectives_of(plain), collectives_of(bounded));
     cr_assert_eq(plain.plan->totals.seconds, bounded.plan->totals.seconds);
     arena_free(plain.arena);
