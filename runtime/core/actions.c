@@ -4,7 +4,8 @@
 
 static MovePart *move_of(sg_context *context, const Shared *moves, const sg_step *step,
                          const int *operands) {
-    const Form *from = context->buffers[operands[0]].form, *to = context->buffers[operands[1]].form;
+    const ShardType *from = context->buffers[operands[0]].type,
+                    *to = context->buffers[operands[1]].type;
     void **shared = sg_shared_at(moves, step->move, from, to);
     if (*shared)
         return *shared;

@@ -4,27 +4,27 @@
 
 #include <string.h>
 
-static const Form *form_of(sg_context *context, const Shared *forms, int buffer) {
+static const ShardType *type_of(sg_context *context, const Shared *types, int buffer) {
     const sg_tensor *tensor = &context->plan->tensors[sg_buffer_tensor(context->plan, buffer)];
     const sg_placement *layout = sg_buffer_layout(context->plan, buffer);
-    void **shared = sg_shared_at(forms, tensor->shape, layout, sg_dtype_name(tensor->dtype));
+    void **shared = sg_shared_at(types, tensor->shape, layout, sg_dtype_name(tensor->dtype));
     if (*shared)
         return *shared;
-    Form *form = *shared = TAKE(&context->pool, Form, 1);
-    if (!form)
+    ShardType *type = *shared = TAKE(&context->pool, ShardType, 1);
+    if (!type)
         return NULL;
-    sg_form_init(form, &context->view, tensor->shape, layout, tensor->dtype);
-    form->hash = sg_form_hash(form);
-    if (form->varies) {
-        form->next_varying = context->varying_forms;
-        context->varying_forms = form;
+    sg_shard_type_init(type, &context->view, tensor->shape, layout, tensor->dtype);
+    type->hash = sg_shard_type_hash(type);
+    if (type->varies) {
+        type->next_varying = context->varying_types;
+        context->varying_types = type;
     }
-    return form;
+    return type;
 }
 
 static bool is_resizable(const sg_context *context, int tensor) {
     sg_role role = context->plan->tensors[tensor].role;
-    return (role == SG_STATE || role == SG_PARAM) && context->buffers[tensor].form->varies;
+    return (role == SG_STATE || role == SG_PARAM) && context->buffers[tensor].type->varies;
 }
 
 static bool list_resizable(sg_context *context) {
@@ -41,18 +41,18 @@ static bool list_resizable(sg_context *context) {
 bool sg_prepare_buffers(sg_context *context, Pool *scratch) {
     const sg_plan *plan = context->plan;
     int count = buffer_count(plan);
-    Shared forms;
+    Shared types;
     context->view.sizes = context->sizes = TAKE(&context->pool, int64_t, plan->size_count);
     context->refused_sizes = TAKE(&context->pool, bool, plan->size_count);
     context->buffers = TAKE(&context->pool, LocalBuffer, count);
     if (!context->sizes || !context->refused_sizes || !context->buffers ||
-        !sg_shared_init(&forms, scratch, (size_t)count))
+        !sg_shared_init(&types, scratch, (size_t)count))
         return false;
     for (int i = 0; i < plan->size_count; i++)
         context->sizes[i] = plan->sizes[i].max;
     for (int i = 0; i < count; i++) {
-        context->buffers[i] = (LocalBuffer){.form = form_of(context, &forms, i), .shard_count = 1};
-        if (!context->buffers[i].form)
+        context->buffers[i] = (LocalBuffer){.type = type_of(context, &types, i), .shard_count = 1};
+        if (!context->buffers[i].type)
             return false;
     }
     for (int i = 0; i < plan->output_count; i++)
@@ -112,7 +112,7 @@ sg_status sg_attach(sg_context *context, int tensor, void *data, size_t bytes) {
                                "`%s` is not an input, parameter, state or output", name);
     buffer->is_exposed = true;
     return attach(context, buffer, name, data, bytes, buffer_bytes(buffer),
-                  sg_dtype_size(buffer->form->shard.dtype));
+                  sg_dtype_size(buffer->type->shard.dtype));
 }
 
 size_t sg_arena_bytes(const sg_context *context) {
@@ -199,7 +199,7 @@ static bool is_rearranged(const sg_plan *plan, const sg_tensor *tensor, const sg
 static bool is_filled(const sg_context *context, const LocalBuffer *buffer) {
     if (context->run_count)
         return true;
-    size_t bytes = buffer->bytes < buffer->form->capacity ? buffer->bytes : buffer->form->capacity;
+    size_t bytes = buffer->bytes < buffer->type->capacity ? buffer->bytes : buffer->type->capacity;
     return buffer->is_exposed && bytes &&
            (!sg_uses_host_memory(context) || buffer->data[0] ||
             memcmp(buffer->data, buffer->data + 1, bytes - 1) != 0);
@@ -247,9 +247,9 @@ sg_status sg_bind_anew(sg_context *context, int size, int64_t value) {
     if (context->sizes[size] == value)
         return SG_OK;
     context->sizes[size] = value;
-    for (Form *form = context->varying_forms; form; form = form->next_varying)
-        sg_shard_init(&form->shard, &context->view, form->shape, form->shard.layout,
-                      form->shard.dtype);
+    for (ShardType *type = context->varying_types; type; type = type->next_varying)
+        sg_shard_init(&type->shard, &context->view, type->shape, type->shard.layout,
+                      type->shard.dtype);
     for (MovePart *move = context->moves; move; move = move->next)
         if (move->from->varies)
             sg_move_bind(move, &context->comm);

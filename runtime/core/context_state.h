@@ -7,7 +7,7 @@
 #include "shardgen/context.h"
 
 typedef struct LocalBuffer {
-    const Form *form;
+    const ShardType *type;
     int memory;    // the buffer whose memory it uses: itself, unless it overlays another
     size_t offset; // in the arena, unless it is attached
     bool is_attached, is_refused, is_output;
@@ -69,7 +69,7 @@ struct sg_context {
     int64_t *sizes;
     bool *refused_sizes;
     int *resizable, resizable_count; // the states and parameters that have a run-time size
-    Form *varying_forms;
+    ShardType *varying_types;
     MovePart *moves;
 
     LocalBuffer *buffers;
@@ -87,17 +87,17 @@ struct sg_context {
 
 // At the sizes that are bound, and at any.
 static inline size_t buffer_bytes(const LocalBuffer *buffer) {
-    return size_product(shard_bytes(&buffer->form->shard), (size_t)buffer->shard_count);
+    return size_product(shard_bytes(&buffer->type->shard), (size_t)buffer->shard_count);
 }
 
 static inline size_t buffer_capacity(const LocalBuffer *buffer) {
-    return size_product(buffer->form->capacity, (size_t)buffer->shard_count);
+    return size_product(buffer->type->capacity, (size_t)buffer->shard_count);
 }
 
 static inline char *buffer_data_in(const sg_context *context, int buffer, int microbatch) {
     const LocalBuffer *memory = &context->buffers[context->buffers[buffer].memory];
     char *first = memory->is_attached ? memory->data : context->arena.data + memory->offset;
-    return memory->shard_count > 1 ? first + (size_t)microbatch * shard_bytes(&memory->form->shard)
+    return memory->shard_count > 1 ? first + (size_t)microbatch * shard_bytes(&memory->type->shard)
                                    : first;
 }
 
@@ -106,7 +106,7 @@ static inline char *buffer_data(const sg_context *context, int buffer) {
 }
 
 static inline sg_operand buffer_operand(const sg_context *context, int buffer) {
-    sg_operand operand = context->buffers[buffer].form->shard;
+    sg_operand operand = context->buffers[buffer].type->shard;
     operand.data = buffer_data(context, buffer);
     return operand;
 }
@@ -132,7 +132,7 @@ bool sg_prepare_arena(sg_context *context, Pool *scratch);
 bool sg_prepare_moves(sg_context *context);
 sg_status sg_prepare_kernels(sg_context *context);
 uint64_t sg_fingerprint(const sg_context *context);
-uint64_t sg_form_hash(const Form *form);
+uint64_t sg_shard_type_hash(const ShardType *type);
 
 // Whether every buffer and size is fit for a run.
 sg_status sg_check_ready(sg_context *context);

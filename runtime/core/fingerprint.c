@@ -16,12 +16,12 @@ static uint64_t hash_longs(uint64_t hash, const int64_t *values, int count) {
     return hash;
 }
 
-uint64_t sg_form_hash(const Form *form) {
-    uint64_t hash = hash_longs(form->shard.dtype, form->shape->dims, form->shape->dim_count);
-    for (int dim = 0; dim < form->shape->dim_count; dim++)
-        hash = hash_text(hash, form->shape->varies[dim] ? form->shape->varies[dim]->name : NULL);
-    for (int axis = 0; axis < form->shard.mesh->axis_count; axis++) {
-        const sg_placement *at = &form->shard.layout[axis];
+uint64_t sg_shard_type_hash(const ShardType *type) {
+    uint64_t hash = hash_longs(type->shard.dtype, type->shape->dims, type->shape->dim_count);
+    for (int dim = 0; dim < type->shape->dim_count; dim++)
+        hash = hash_text(hash, type->shape->varies[dim] ? type->shape->varies[dim]->name : NULL);
+    for (int axis = 0; axis < type->shard.mesh->axis_count; axis++) {
+        const sg_placement *at = &type->shard.layout[axis];
         int64_t fields[] = {at->pieces, at->block, at->copies, at->dim, at->reduction};
         hash = hash_longs(hash, fields, 5);
         for (int64_t i = 0; at->parts && i < at->pieces; i++)
@@ -59,7 +59,7 @@ uint64_t sg_fingerprint(const sg_context *context) {
     hash = hash_ints(hash, plan->mesh.ranks, sg_mesh_size(&plan->mesh));
     for (int i = 0; i < buffer_count(plan); i++)
         hash =
-            hash_word(hash, context->buffers[i].form->hash ^ (uint64_t)context->buffers[i].memory);
+            hash_word(hash, context->buffers[i].type->hash ^ (uint64_t)context->buffers[i].memory);
     for (int i = 0; i < plan->step_count; i++) {
         const sg_step *step = &plan->steps[i];
         const Action *action = &context->actions[i];

@@ -3,16 +3,17 @@
 //   MoveSpec     what follows from the tables, and is the same on all ranks   move_spec.c
 //   MovePart     one rank's peers, at set-up                                  move_peers.c
 //                and what it sends to each, at the sizes that are bound       move_shares.c
-//   MoveTask     the rounds of one move, on its buffers                       move_rounds.c,
-//   move_tree.c MoveRequest  a move under way, or a bucket of them move_request.c
+//   MoveTask     the rounds of one move, on its buffers                       move_rounds.c
+//                or of a small one in a large group                           move_tree.c
+//   MoveRequest  a move under way, or a bucket of them                        move_request.c
 #pragma once
 
-#include "form.h"
 #include "host.h"
 #include "move_spec.h"
 #include "partial.h"
 #include "pool.h"
 #include "region.h"
+#include "shard_type.h"
 
 // The moves among one set of ranks. Like those on a CUDA stream, they send their messages in the
 // order that they started, and never wait for the moves of another channel.
@@ -61,7 +62,7 @@ typedef struct Share {
 // Alike steps share one.
 typedef struct MovePart {
     MoveSpec spec;
-    const Form *from, *to;
+    const ShardType *from, *to;
     int peer_count, own_index; // this rank is one of the peers
     Peer *peers;
     bool is_left_out; // of the group, and so its own only peer
@@ -86,7 +87,7 @@ typedef struct MovePart {
 
 // NULL when memory runs out.
 MovePart *sg_move_new(Pool *pool, const Communicator *comm, const sg_collective *row,
-                      const Form *from, const Form *to);
+                      const ShardType *from, const ShardType *to);
 
 // Works out what goes where, at the sizes that its shards now have.
 void sg_move_bind(MovePart *move, const Communicator *comm);

@@ -71,7 +71,7 @@ static Contribution contribution_of(const MovePart *move) {
 }
 
 MovePart *sg_move_new(Pool *pool, const Communicator *comm, const sg_collective *row,
-                      const Form *from, const Form *to) {
+                      const ShardType *from, const ShardType *to) {
     MoveSpec spec = sg_move_spec(from->shard.mesh, row, from->shape, from->shard.dtype,
                                  from->shard.layout, to->shard.layout);
     bool reduces = move_reduces(&spec);

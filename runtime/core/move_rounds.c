@@ -8,7 +8,7 @@
 //     round 1    the same for a', b' and c'
 //     round 2    send b b' to both; receive a a' and c c' in the target
 //
-// No round writes what it or a later one sends, so the target may be the source.
+// No round overwrites a term before it is sent, so the target may be the source.
 #include "move.h"
 #include "numbers.h"
 

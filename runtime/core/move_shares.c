@@ -112,8 +112,8 @@ sg_range sg_move_slice(const MovePart *move, const Share *share, int64_t round) 
 }
 
 // Whether the shard is a run of `count` elements for each peer, in the peers' order.
-static bool lie_in_order(const MovePart *move, const Form *whole, const Share *shares, int listed,
-                         int64_t count) {
+static bool lie_in_order(const MovePart *move, const ShardType *whole, const Share *shares,
+                         int listed, int64_t count) {
     for (const Share *share = shares; share < shares + listed; share++)
         if (length_of(share->elements) != count || share->offset != share->peer * count)
             return false;

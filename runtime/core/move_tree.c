@@ -1,11 +1,11 @@
 // A small collective in a large group. Sent directly it would take a message to every peer, so it
 // goes up a tree to the group's first rank instead, and the result comes down again. Each level is
-// a round, in which a rank has at most three messages. Among 10 ranks:
+// a round, in which a rank has at most three messages. Among 18 ranks:
 //
-//     round 0    0 <- 1 2 3    4 <- 5 6 7    8 <- 9
-//     round 1    0 <- 4 8
-//     round 2    0 -> 4 8
-//     round 3    0 -> 1 2 3    4 -> 5 6 7    8 -> 9
+//     round 0    0 <- 1 2 3    4 <- 5 6 7    8 <- 9 10 11    12 <- 13 14 15    16 <- 17
+//     round 1    0 <- 4 8 12
+//     round 2    0 <- 16
+//     3 to 5     the same the other way, from 0 -> 16 on
 //
 // All get the bits of the first rank. Terms go up in the type of their arithmetic, so small floats
 // are rounded once. A reduce-scatter is an all-reduce of which each rank keeps its part. For a

@@ -1,7 +1,7 @@
 #include "shardgen/query.h"
 
-#include "form.h"
 #include "placement.h"
+#include "shard_type.h"
 
 #include <string.h>
 

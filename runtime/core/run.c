@@ -177,7 +177,7 @@ static const sg_call *open_call(sg_context *context) {
         .stage = op->stage,
         .stage_count = op->stage_count,
         .adjustments = op->adjustments,
-        .first_summand = context->buffers[action->operands[op->input_count]].form->first_summand,
+        .first_summand = context->buffers[action->operands[op->input_count]].type->first_summand,
         .seed = hash_word(hash_word(action->seed, context->run_count),
                           (uint64_t)context->run.microbatch),
         .user = context->options.user,

@@ -1,8 +1,7 @@
 // A merge of two sorted lists of runs, in three stages that each read one item ahead:
 //
 //   next_run()      finds the next run of indices that both shards hold. If one shard holds that
-//   many
-//                   in every period, it counts the repeats by a division, and does not visit them.
+//                   many in every period, it counts the repeats by a division.
 //   next_joined()   joins runs that are apart in the tensor, but adjacent in both buffers.
 //   sg_walk_next()  collects joined runs of one length and one spacing into a series.
 //

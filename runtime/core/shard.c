@@ -1,8 +1,8 @@
 // Copies between a whole tensor and one rank's shard of it.
-#include "form.h"
 #include "host.h"
 #include "partial.h"
 #include "region.h"
+#include "shard_type.h"
 
 static const sg_placement replicated[SG_MAX_AXES];
 

@@ -4,9 +4,8 @@
 // for the receiver's next look, so that ranks copy at the same time; a sender takes it over rather
 // than sleep. So a transfer ends once its peers have started theirs, whatever they then do:
 //
-//     rank 0:  start (send waits in 1's mailbox)      wait: copies it, and is done
-//     rank 1:           start (pair found)  a long kernel ...........................  wait: is
-//     done
+//     rank 0:  start (its send waits in the mailbox)    wait: copies it, and is done
+//     rank 1:           start (finds the pair)    a long kernel ..................  wait: is done
 #include "shardgen/threads.h"
 
 #include <pthread.h>

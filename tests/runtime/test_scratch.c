@@ -24,9 +24,9 @@ static size_t most_needed(const Sample *sample, size_t limit, const sg_device *d
         sg_mesh_coords(&sample->plan.mesh, rank, view.coords);
         Communicator comm = {.transport = {.rank = rank, .device = device, .scratch_limit = limit}};
         Pool pool = {0};
-        Form ends[2];
+        ShardType ends[2];
         for (int i = 0; i < 2; i++)
-            sg_form_init(&ends[i], &view, &sample->shape, sample->layouts[i], sample->dtype);
+            sg_shard_type_init(&ends[i], &view, &sample->shape, sample->layouts[i], sample->dtype);
         MovePart *move = sg_move_new(&pool, &comm, sample->moves, &ends[0], &ends[1]);
         do {
             for (int i = 0; i < 2; i++)

@@ -3,19 +3,19 @@
 
 #include "shardgen/query.h"
 
-typedef struct Form {
+typedef struct ShardType {
     sg_operand shard; // at the sizes bound; without data
     const sg_shape *shape;
     bool varies, first_summand;
     size_t capacity; // in bytes, whatever sizes are bound
     uint64_t hash;
-    struct Form *next_varying;
-} Form;
+    struct ShardType *next_varying;
+} ShardType;
 
 void sg_shard_init(sg_operand *shard, const sg_view *view, const sg_shape *shape,
                    const sg_placement *layout, sg_dtype dtype);
-void sg_form_init(Form *form, const sg_view *view, const sg_shape *shape,
-                  const sg_placement *layout, sg_dtype dtype);
+void sg_shard_type_init(ShardType *type, const sg_view *view, const sg_shape *shape,
+                        const sg_placement *layout, sg_dtype dtype);
 
 static inline size_t shard_bytes(const sg_operand *shard) {
     return (size_t)shard->numel * sg_dtype_size(shard->dtype);

@@ -1,4 +1,4 @@
-#include "form.h"
+#include "shard_type.h"
 
 #include "numbers.h"
 #include "partial.h"
@@ -21,19 +21,19 @@ void sg_shard_init(sg_operand *shard, const sg_view *view, const sg_shape *shape
     }
 }
 
-void sg_form_init(Form *form, const sg_view *view, const sg_shape *shape,
-                  const sg_placement *layout, sg_dtype dtype) {
+void sg_shard_type_init(ShardType *type, const sg_view *view, const sg_shape *shape,
+                        const sg_placement *layout, sg_dtype dtype) {
     bool is_held = sg_is_held(&view->plan->mesh, layout, view->coords);
-    *form = (Form){.shape = shape, .capacity = is_held ? sg_dtype_size(dtype) : 0};
-    sg_shard_init(&form->shard, view, shape, layout, dtype);
-    form->first_summand = sg_is_first_summand(&form->shard);
+    *type = (ShardType){.shape = shape, .capacity = is_held ? sg_dtype_size(dtype) : 0};
+    sg_shard_init(&type->shard, view, shape, layout, dtype);
+    type->first_summand = sg_is_first_summand(&type->shard);
     for (int dim = 0; dim < shape->dim_count; dim++) {
         // A smaller size can give this rank more, even when it is not strided: 4 over 4 gives the
         // last rank 1, and 5 gives it none.
         int64_t most = shape->varies[dim]
                            ? sg_dim_capacity(&view->plan->mesh, layout, dim, shape->dims[dim], true)
-                           : form->shard.shape[dim];
-        form->capacity = size_product(form->capacity, (size_t)most);
-        form->varies |= shape->varies[dim] != NULL;
+                           : type->shard.shape[dim];
+        type->capacity = size_product(type->capacity, (size_t)most);
+        type->varies |= shape->varies[dim] != NULL;
     }
 }
