@@ -17,6 +17,7 @@
 // branch in which it stays finds the 3 layers again.
 #include "solve/budget.h"
 
+#include <math.h>
 #include <string.h>
 
 // At the first price, the whole peak is worth this share of the cost.
@@ -48,7 +49,8 @@ typedef struct BudgetSearch {
     Arena *arena;
     const Budget *budget;
     const Point *best;
-    double weight; // how many times over the usage counts the peak
+    double least_cost; // of those that fit, which need not be the one of best score
+    double weight;     // how many times over the usage counts the peak
     int tries;
     VEC(Bracket) open;
 } BudgetSearch;
@@ -87,6 +89,9 @@ static Point *point_of(BudgetSearch *search, const Label *labels) {
                      .usages = NEW_ARRAY(search->arena, double, budget->decisions.count)};
     if (!search->best || is_better(search, point, search->best))
         search->best = point;
+    if (fits(search, point) &&
+        point->measure.cost.violations <= search->best->measure.cost.violations)
+        search->least_cost = fmin(search->least_cost, cost_of(point));
     return point;
 }
 
@@ -144,7 +149,7 @@ static double saving_across(const BudgetSearch *search, const Bracket *bracket) 
 }
 
 static bool could_gain(const BudgetSearch *search, double cost) {
-    return cost < (1 - NOTABLE) * cost_of(search->best);
+    return cost < (1 - NOTABLE) * search->least_cost;
 }
 
 // Step 2. False if it ends without two points that trade cost for usage.
@@ -220,7 +225,7 @@ static void explore(BudgetSearch *search, Bracket bracket) {
 }
 
 const Label *budget_fit(Arena *arena, const Budget *budget, const Label *cheapest) {
-    BudgetSearch search = {arena, budget, .weight = 1};
+    BudgetSearch search = {arena, budget, .least_cost = INFINITY, .weight = 1};
     Bracket root = {.over = point_of(&search, cheapest)};
     if (fits(&search, root.over))
         return cheapest;
