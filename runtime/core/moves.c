@@ -11,7 +11,7 @@
 struct ActiveMove {
     MoveRequest request;
     int first_step, deadline; // the last step that may run before it ends
-    int event;
+    int microbatch, event;
     bool is_forked;
 };
 
@@ -35,7 +35,7 @@ bool sg_prepare_moves(sg_context *context) {
 }
 
 // `task` is NULL for an op.
-static void observe(sg_context *context, int index, const MoveTask *task) {
+static void observe(sg_context *context, int index, int microbatch, const MoveTask *task) {
     if (!context->options.observe || context->run.failure)
         return;
     const sg_step *step = &context->plan->steps[index];
@@ -56,7 +56,7 @@ static void observe(sg_context *context, int index, const MoveTask *task) {
                           .stage_count = 1,
                           .user = context->options.user,
                           .step = index,
-                          .microbatch = context->run.microbatch});
+                          .microbatch = microbatch});
 }
 
 // Takes in what has arrived, and starts the rounds that were waiting for it.
@@ -80,7 +80,7 @@ static void finish(sg_context *context, int place) {
         run->active[place] = run->active[place + 1];
     run->active[place] = active;
     for (int i = 0; i < active->request.task_count; i++)
-        observe(context, active->first_step + i, &active->request.tasks[i]);
+        observe(context, active->first_step + i, active->microbatch, &active->request.tasks[i]);
 }
 
 void sg_finish_moves(sg_context *context, int step) {
@@ -114,6 +114,7 @@ static void launch(sg_context *context, int first, int last) {
     MoveRequest *request = &active->request;
     bool blocks = !lag || limit == 1;
     active->first_step = first;
+    active->microbatch = run->microbatch;
     active->deadline = last + lag;
     active->is_forked = !blocks && transport->fork;
     for (int i = first; i <= last; i++)
@@ -143,7 +144,7 @@ static void start_bucket(sg_context *context, int last) {
     for (int i = first; is_local && i <= last && !context->run.failure; i++) {
         MoveTask task = task_of(context, i);
         sg_task_run_locally(&task, &context->comm);
-        observe(context, i, &task);
+        observe(context, i, context->run.microbatch, &task);
     }
 }
 
@@ -155,5 +156,5 @@ void sg_start_step(sg_context *context, int index) {
     if (action->move || context->run.failure) // as it has if this is a kernel's step
         return;
     sg_run_builtin(context, index);
-    observe(context, index, NULL);
+    observe(context, index, context->run.microbatch, NULL);
 }
