@@ -11,6 +11,8 @@
 #include "front/written_layout.h"
 #include "layout/nest.h"
 
+#include <inttypes.h>
+
 void claims_add(Claims *claims, const WrittenLayout *layout) {
     for (int axis = 0; axis < SG_MAX_AXES; axis++)
         if (has_bit(layout->axes, axis) &&
@@ -48,6 +50,23 @@ static bool fit_tensor_map(const Fitting *fitting, const WrittenLayout *layout, 
     return true;
 }
 
+static bool fit_holders(const Fitting *fitting, const WrittenPlacement *written, int axis,
+                        sg_placement *at) {
+    Target *target = fitting->job->target;
+    int size = target->mesh.sizes[axis];
+    int *coords = NEW_ARRAY(fitting->job->arena, int, written->coords.count);
+    for (size_t i = 0; i < written->coords.count; i++) {
+        int64_t coord = written->coords.at[i];
+        if (coord < -size || coord >= size)
+            return fail(fitting->diag, written->source, TAG_LAYOUT,
+                        "the axis `%s` has no coordinate %" PRId64 ": its size is %d",
+                        target->mesh.names[axis], coord, size);
+        coords[i] = (int)(coord < 0 ? coord + size : coord);
+    }
+    at->holders = holders_intern(&target->layouts, coords, written->coords.count);
+    return true;
+}
+
 static bool fit_axis(const Fitting *fitting, const WrittenLayout *layout, int axis, Pin *pin) {
     const WrittenPlacement *written = &layout->placements[axis];
     *(written->automatic ? &pin->automatic : &pin->fixed) |= (AxisSet)(1 << axis);
@@ -56,6 +75,8 @@ static bool fit_axis(const Fitting *fitting, const WrittenLayout *layout, int ax
         return fit_tensor_map(fitting, layout, axis, &pin->at[axis]);
     sg_placement *at = &pin->at[axis];
     *at = written->at;
+    if (written->coords.count)
+        return fit_holders(fitting, written, axis, at);
     int dim_count = fitting->shape->dim_count;
     if (at->pieces && (at->dim < -dim_count || at->dim >= dim_count))
         return fail_to_fit(fitting, written->source,

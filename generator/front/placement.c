@@ -14,7 +14,8 @@ typedef enum PlacementForm {
     FORM_AUTO,
     FORM_SHARD,
     FORM_STRIDED,
-    FORM_PARTIAL
+    FORM_PARTIAL,
+    FORM_ON
 } PlacementForm;
 
 typedef enum Parameter {
@@ -38,6 +39,7 @@ static const PlacementName spellings[] = {
     {"S", FORM_SHARD},
     {"SS", FORM_STRIDED},
     {"P", FORM_PARTIAL},
+    {"On", FORM_ON},
     {"auto", FORM_AUTO},
     {"Replicate", FORM_REPLICATE},
     {"Shard", FORM_SHARD},
@@ -86,7 +88,8 @@ static bool fail_not_placement(Diag *diag, const Expr *expr) {
         fail(diag, expr->source, TAG_LAYOUT, "unknown placement `%s`", expr->name);
     else
         fail(diag, expr->source, TAG_LAYOUT, "expected a placement");
-    diag_note(diag, "a placement is R, S(dim), SS(dim, factor), P(reduction) or auto");
+    diag_note(diag,
+              "a placement is R, S(dim), SS(dim, factor), P(reduction), On(coordinate) or auto");
     for (size_t i = 0; named && i < style_count; i++)
         if (strcmp(expr->name, styles[i].name) == 0)
             return diag_help(diag, "`%s` is a style: it goes in `styles`, under a mesh axis",
@@ -212,6 +215,20 @@ static bool read_split(Constants constants, const Expr *const *given, WrittenPla
             read_inner(constants, given[PARAMETER_INNER], &placement->inner));
 }
 
+static bool read_coords(Constants constants, const Expr *call, WrittenPlacement *placement) {
+    EACH (argument, call->operands) {
+        int64_t coord;
+        if ((*argument)->keyword)
+            return fail(constants.diag, (*argument)->source, TAG_NAME, "`%s` has no argument `%s`",
+                        call->name, (*argument)->keyword);
+        if (!constant_whole(constants, *argument, "a coordinate", INT64_MIN, &coord))
+            return false;
+        PUSH(constants.job->arena, placement->coords, coord);
+    }
+    return placement->coords.count || fail(constants.diag, call->source, TAG_LAYOUT,
+                                           "`%s` needs a coordinate, as in On(0)", call->name);
+}
+
 // What the placement lacks, or NULL. As in PyTorch, only `Partial` means a sum by default.
 static const char *missing_argument(const PlacementName *spelling, const Expr *const *given) {
     if (spelling->form == FORM_SHARD && !given[PARAMETER_DIM])
@@ -230,6 +247,8 @@ bool placement_read(Constants constants, const Expr *expr, WrittenPlacement *pla
         return fail_not_placement(constants.diag, expr);
     *placement =
         (WrittenPlacement){.automatic = spelling->form == FORM_AUTO, .source = expr->source};
+    if (spelling->form == FORM_ON)
+        return read_coords(constants, expr, placement);
     placement->at.reduction = spelling->form == FORM_PARTIAL ? SG_SUM : SG_COMPLETE;
     if (!bind(constants.diag, expr, spelling->form, given))
         return false;

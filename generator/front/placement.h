@@ -3,9 +3,10 @@
 
 #include "front/constant.h"
 
-// As written: a negative `at.dim` still counts from the end.
+// As written: a negative `at.dim` or coordinate still counts from the end.
 typedef struct WrittenPlacement {
     sg_placement at;
+    VEC(int64_t) coords; // of an `On`, in place of `at.holders`
     bool automatic, inner;
     Source source;
 } WrittenPlacement;

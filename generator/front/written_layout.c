@@ -134,7 +134,7 @@ static bool read_expression(Constants constants, const Node *node, WrittenLayout
         if (!placement_read(constants, expr, &lone))
             return false;
         set_every_axis(mesh, layout, lone);
-        if (!lone.at.pieces && !lone.at.reduction)
+        if (!lone.at.pieces && !lone.at.reduction && !lone.coords.count)
             return true;
     }
     return read_list(constants, list, layout);

@@ -4,8 +4,9 @@
 
 #include "layout/layout.h"
 
-// Splits along `axes` too, completing what was partial on them. An axis cuts as it does in `goal`
-// where it can, and else out of the way of `goal`'s cuts. The result lies within `layout`.
+// Splits along `axes` too, completing what was partial on them. An axis takes its cut or its `On`
+// from `goal` where it can, and else cuts out of the way of `goal`'s cuts. The result lies within
+// `layout`.
 const Layout *layout_cut_toward(Layouts *layouts, const Layout *layout, AxisSet axes,
                                 const Layout *goal);
 

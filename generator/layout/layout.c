@@ -4,6 +4,9 @@
 #include "layout/extent.h"
 #include "layout/nest.h"
 
+#include <stdlib.h>
+#include <string.h>
+
 typedef struct LayoutKey {
     const Shape *shape;
     sg_placement at[SG_MAX_AXES];
@@ -17,9 +20,45 @@ const sg_part *parts_intern(Layouts *layouts, const sg_part *parts, int64_t coun
     return map_intern(layouts->arena, &layouts->parts, parts, (size_t)count * sizeof *parts);
 }
 
+static int compare_coords(const void *a, const void *b) {
+    return *(const int *)a - *(const int *)b;
+}
+
+const int *holders_intern(Layouts *layouts, const int *coords, size_t count) {
+    int few[8], *list = count < COUNT_OF(few) ? few : NEW_ARRAY(layouts->arena, int, count + 1);
+    memcpy(list, coords, count * sizeof *list);
+    qsort(list, count, sizeof *list, compare_coords);
+    size_t distinct = 0;
+    for (size_t i = 0; i < count; i++)
+        if (!distinct || list[distinct - 1] != list[i])
+            list[distinct++] = list[i];
+    list[distinct] = -1;
+    return map_intern(layouts->arena, &layouts->holders, list, (distinct + 1) * sizeof *list);
+}
+
+int holder_count(const sg_placement *placement, int axis_size) {
+    int count = 0;
+    while (placement->holders && placement->holders[count] >= 0)
+        count++;
+    return placement->holders ? count : axis_size;
+}
+
+int holders_added(const sg_placement *from, const sg_placement *to, int axis_size) {
+    if (!from->holders || !to->holders)
+        return from->holders ? axis_size - holder_count(from, axis_size) : 0;
+    int added = 0;
+    for (const int *had = from->holders, *wanted = to->holders; *wanted >= 0; wanted++) {
+        while (*had >= 0 && *had < *wanted)
+            had++;
+        added += *had != *wanted;
+    }
+    return added;
+}
+
 bool placement_equal(const sg_placement *a, const sg_placement *b) {
     return a->pieces == b->pieces && a->dim == b->dim && a->reduction == b->reduction &&
-           a->block == b->block && a->copies == b->copies && a->parts == b->parts;
+           a->block == b->block && a->copies == b->copies && a->parts == b->parts &&
+           a->holders == b->holders;
 }
 
 static const char *check_reductions(Layouts *layouts, const sg_placement *at) {
@@ -99,6 +138,7 @@ static void find_nesting(Layouts *layouts, Layout *layout) {
 
 static Layout *layout_new(Layouts *layouts, const LayoutKey *key) {
     Layout *layout = NEW(layouts->arena, Layout);
+    layout->unplaced = layout;
     layout->mesh = layouts->mesh;
     layout->shape = key->shape;
     layout->index = layouts->count++;
@@ -121,6 +161,31 @@ static Layout *layout_new(Layouts *layouts, const LayoutKey *key) {
     return layout;
 }
 
+// The holders have the shards that they would have if all ranks held it.
+static Layout *layout_placed(Layouts *layouts, const LayoutKey *key, const Layout *unplaced) {
+    Layout *layout = arena_copy(layouts->arena, unplaced, sizeof *unplaced);
+    layout->index = layouts->count++;
+    for (int axis = 0; axis < layout->mesh->axis_count; axis++) {
+        layout->at[axis].holders = key->at[axis].holders;
+        layout->placed |= key->at[axis].holders ? axis_bit(axis) : 0;
+    }
+    return layout;
+}
+
+static const Layout *intern(Layouts *layouts, const LayoutKey *key) {
+    LayoutKey everywhere = *key;
+    bool is_placed = false;
+    for (int axis = 0; axis < layouts->mesh->axis_count; axis++) {
+        is_placed |= key->at[axis].holders != NULL;
+        everywhere.at[axis].holders = NULL;
+    }
+    const Layout *unplaced = is_placed ? intern(layouts, &everywhere) : NULL;
+    void **slot = map_slot(layouts->arena, &layouts->by_placements, key, key_size(layouts));
+    if (!*slot)
+        *slot = unplaced ? layout_placed(layouts, key, unplaced) : layout_new(layouts, key);
+    return *slot;
+}
+
 const Layout *layout_of(Layouts *layouts, const Shape *shape, const sg_placement *placements,
                         const char **problem) {
     LayoutKey key;
@@ -134,10 +199,7 @@ const Layout *layout_of(Layouts *layouts, const Shape *shape, const sg_placement
     const char *found = simplify(layouts, &key);
     if (problem)
         *problem = found;
-    if (found)
-        return NULL;
-    void **slot = map_slot(layouts->arena, &layouts->by_placements, &key, key_size(layouts));
-    return *slot ? *slot : (*slot = layout_new(layouts, &key));
+    return found ? NULL : intern(layouts, &key);
 }
 
 const Layout *layout_replicated(Layouts *layouts, const Shape *shape) {

@@ -11,7 +11,7 @@ enum { ALL_AXES = UINT8_MAX };
 typedef struct Layouts {
     Arena *arena;
     const sg_mesh *mesh;
-    Map by_placements, parts;
+    Map by_placements, parts, holders;
     uint32_t count;
 } Layouts;
 
@@ -20,7 +20,9 @@ typedef struct Layout {
     const Shape *shape;
     uint32_t index; // among the mesh's layouts
     AxisSet split, partial;
-    AxisSet axes_on[SG_MAX_DIMS]; // the axes that split each dimension
+    AxisSet placed;                // the axes that have an `On`
+    const struct Layout *unplaced; // the same with `R` along those
+    AxisSet axes_on[SG_MAX_DIMS];  // the axes that split each dimension
     int64_t local_numel;
     int64_t local_dims[SG_MAX_DIMS]; // the largest along each dimension
     sg_placement at[SG_MAX_AXES];
@@ -45,6 +47,15 @@ const Layout *layout_replicated(Layouts *layouts, const Shape *shape);
 
 // The one copy of a list of parts, so that placements can be compared by `placement_equal`.
 const sg_part *parts_intern(Layouts *layouts, const sg_part *parts, int64_t count);
+
+// The same for the holders of an `On`, from coordinates on its axis, in any order and with repeats.
+const int *holders_intern(Layouts *layouts, const int *coords, size_t count);
+
+// How many coordinates of an axis hold anything under a placement.
+int holder_count(const sg_placement *placement, int axis_size);
+
+// How many of those under `to` hold nothing under `from`.
+int holders_added(const sg_placement *from, const sg_placement *to, int axis_size);
 
 bool placement_equal(const sg_placement *a, const sg_placement *b);
 

@@ -10,6 +10,9 @@
 // Uneven cuts, and digits that straddle each other, have no such form. They are counted rank by
 // rank with the runtime's geometry, over only the axes of the dimensions that differ. If that is
 // too much work, the whole new shard is the bound.
+//
+// Ranks that an `On` leaves out lack their whole new shard, and its holders take turns to serve
+// them. That comes on top of what the holders trade among themselves, as if it were `R`.
 #include "layout/overlap.h"
 
 #include "base/numbers.h"
@@ -63,6 +66,14 @@ AxisSet layout_kept_axes(const Layout *layout, const Layout *other) {
             diverged |= dim_bit(a) | dim_bit(b);
     }
     return kept;
+}
+
+AxisSet layout_sent_axes(const Layout *from, const Layout *to) {
+    AxisSet axes = 0;
+    for (int axis = 0; from->placed >> axis; axis++)
+        if (holders_added(&from->at[axis], &to->at[axis], from->mesh->sizes[axis]))
+            axes |= axis_bit(axis);
+    return axes;
 }
 
 typedef enum DimOverlap { INDEPENDENT, APART, IRREGULAR } DimOverlap;
@@ -132,13 +143,14 @@ int64_t indices_shared(const sg_indices *a, const sg_indices *b, int64_t *work) 
 
 static Counts counts_at(const LayoutPair *pair, const int coords[SG_MAX_AXES], int64_t *work) {
     Counts counts = {pair->others, pair->others, pair->others};
+    const sg_mesh *mesh = pair->from->mesh;
     const Shape *shape = pair->from->shape;
     for (int d = 0; d < shape->dim_count; d++) {
         if (!has_bit(pair->dims, d))
             continue;
         sg_indices had, wanted;
-        sg_indices_init(&had, pair->from->mesh, pair->from->at, coords, d, shape->dims[d]);
-        sg_indices_init(&wanted, pair->to->mesh, pair->to->at, coords, d, shape->dims[d]);
+        sg_indices_init(&had, mesh, pair->from->unplaced->at, coords, d, shape->dims[d]);
+        sg_indices_init(&wanted, mesh, pair->to->at, coords, d, shape->dims[d]);
         counts.had *= had.count;
         counts.wanted *= wanted.count;
         counts.both *= counts.both ? indices_shared(&had, &wanted, work) : 0;
@@ -173,6 +185,9 @@ static int64_t counted_traffic(const LayoutPair *pair, int64_t work) {
     const sg_mesh *mesh = pair->from->mesh;
     AxisSet holders = pair->axes & pair->from->split, replicas = pair->axes & (AxisSet)~holders;
     int coords[SG_MAX_AXES] = {0};
+    for (int axis = 0; pair->to->placed >> axis; axis++)
+        if (has_bit(pair->to->placed & (AxisSet)~pair->axes, axis))
+            coords[axis] = pair->to->at[axis].holders[0];
     int64_t most = 0;
     do {
         double sent = 0;
@@ -224,18 +239,43 @@ static LayoutPair pair_of(const Layout *from, const Layout *to) {
     return pair;
 }
 
-int64_t layout_traffic(const Layout *from, const Layout *to, int64_t work) {
-    if (!to->local_numel)
-        return 0;
+// How many ranks along an axis need an element, for each that holds it. Replicas that are not among
+// the new holders send nothing.
+static double spread_along(const Layout *from, const Layout *to, int axis) {
+    int size = from->mesh->sizes[axis];
+    double needing = has_bit(from->split, axis) ? holder_count(&to->at[axis], size) : size;
+    return needing / size * share_of(to, axis) / share_of(from, axis);
+}
+
+static int64_t traffic_among_holders(const Layout *from, const Layout *to, int64_t work) {
     LayoutPair pair = pair_of(from, to);
     AxisSet inexact = layout_inexact_axes(from) | layout_inexact_axes(to);
     int64_t traffic = pair.axes & inexact ? -1 : exact_traffic(from, to, pair.axes);
     if (traffic >= 0)
         return traffic;
     for (int axis = 0; axis < from->mesh->axis_count; axis++)
-        pair.spread *= share_of(to, axis) / share_of(from, axis);
+        pair.spread *= spread_along(from, to, axis);
     if (work_to_count(&pair) <= work)
         traffic = counted_traffic(&pair, 2 * work);
     int64_t sent = whole_elements((double)from->local_numel * pair.spread);
     return traffic >= 0 ? traffic : max_of(to->local_numel, sent);
+}
+
+int64_t layout_traffic(const Layout *from, const Layout *to, int64_t work) {
+    if (!to->local_numel)
+        return 0;
+    if (!layout_sent_axes(from, to))
+        return traffic_among_holders(from, to, work);
+    // What the busiest holder provides for all that it serves, and for those with its own holders.
+    double all = (double)from->local_numel, own = all;
+    for (int axis = 0; axis < from->mesh->axis_count; axis++) {
+        const sg_placement *a = &from->at[axis], *b = &to->at[axis];
+        int size = from->mesh->sizes[axis], added = holders_added(a, b, size);
+        int64_t stays = added < holder_count(b, size),
+                turns = ceil_div(added, holder_count(a, size));
+        all *= spread_along(from, to, axis) * (double)(stays + turns);
+        own *= spread_along(from, to, axis) * (double)stays;
+    }
+    int64_t traded = own > 0 ? traffic_among_holders(from, to, work) : 0;
+    return max_of(to->local_numel, saturating_add(whole_elements(all - own + 0.5), traded));
 }

@@ -7,9 +7,13 @@
 // True at every run-time size.
 AxisSet layout_kept_axes(const Layout *layout, const Layout *other);
 
+// Only the cuts count, and no `On`.
 static inline bool layout_within(const Layout *inner, const Layout *outer) {
     return layout_kept_axes(outer, inner) == outer->split;
 }
+
+// The axes along which `to` is held where an `On` of `from` has nothing.
+AxisSet layout_sent_axes(const Layout *from, const Layout *to);
 
 // The most elements that one rank receives, or sends when replicas share the work, if each gets
 // just what it lacks. Exact unless that takes more than about `work` steps; then it is a bound.

@@ -102,8 +102,12 @@ const char *placement_simplify(Layouts *layouts, sg_placement *placement, int ax
         if (problem)
             return problem;
     }
+    int held = holder_count(placement, axis_size);
     if (axis_size == 1)
         *placement = (sg_placement){0};
+    else if (held < axis_size)
+        *placement =
+            (sg_placement){.holders = holders_intern(layouts, placement->holders, (size_t)held)};
     else if (!placement->pieces || placement->copies == axis_size)
         *placement = (sg_placement){.reduction = placement->reduction};
     else if (placement->copies == 1)

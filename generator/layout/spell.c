@@ -39,9 +39,19 @@ static void add_cut(Text *text, const sg_placement *cut) {
     text_char(text, ')');
 }
 
+static void add_holders(Text *text, const int *holders) {
+    for (const int *holder = holders; *holder >= 0; holder++) {
+        text_add(text, holder == holders ? "On(" : ",");
+        text_int(text, *holder);
+    }
+    text_char(text, ')');
+}
+
 static void add_placement(Text *text, const sg_placement *placement) {
     if (placement->pieces)
         add_cut(text, placement);
+    else if (placement->holders)
+        add_holders(text, placement->holders);
     else if (placement->reduction)
         text_format(text, "P(%s)", sg_reduction_name(placement->reduction));
     else

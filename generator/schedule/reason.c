@@ -6,10 +6,14 @@
 static void add_need(Text *text, const Layout *from, const Layout *to, int axis) {
     const sg_placement *had = &from->at[axis], *needed = &to->at[axis];
     const char *name = from->mesh->names[axis];
-    if (had->reduction && !needed->reduction)
+    if (needed->holders)
+        text_format(text, "it %s along %s", placement_text(text->arena, needed), name);
+    else if (had->reduction && !needed->reduction)
         text_format(text, "the whole %s over %s", sg_reduction_name(had->reduction), name);
     else if (needed->reduction && needed->reduction != had->reduction)
         text_format(text, "a partial %s over %s", sg_reduction_name(needed->reduction), name);
+    else if (had->holders && !needed->pieces)
+        text_format(text, "it on every rank along %s", name);
     else if (!needed->pieces)
         text_format(text, "dimension %d whole along %s", had->dim, name);
     else if (had->pieces && had->dim == needed->dim)
@@ -25,7 +29,7 @@ static AxisSet telling_axes(const Layout *from, const Layout *to) {
     for (int axis = 0; axis < from->mesh->axis_count; axis++)
         changed |= placement_equal(&from->at[axis], &to->at[axis]) ? 0 : axis_bit(axis);
     AxisSet costly = (from->split & (AxisSet)~layout_kept_axes(from, to)) |
-                     (from->partial & (AxisSet)~to->partial);
+                     (from->partial & (AxisSet)~to->partial) | layout_sent_axes(from, to);
     return costly & changed ? costly & changed : changed;
 }
 

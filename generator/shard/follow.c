@@ -31,11 +31,13 @@ static void note_obstacle(Follower *follower, int axis, int input, int rival) {
 }
 
 static bool is_replicated(const sg_placement *placement) {
-    return !placement->pieces && !placement->reduction;
+    return !placement->pieces && !placement->reduction && !placement->holders;
 }
 
 // A first look: whether the cuts fall at the same places is only known once all axes have chosen.
-static bool could_stay(const sg_placement *now, const sg_placement *needed) {
+static bool could_stay(const sg_placement *now, const sg_placement *needed, int axis_size) {
+    if (now->holders)
+        return !needed->pieces && (needed->reduction || !holders_added(now, needed, axis_size));
     return is_replicated(now) || (!now->pieces == !needed->pieces && now->dim == needed->dim &&
                                   now->reduction == needed->reduction);
 }
@@ -44,7 +46,7 @@ static bool inputs_could_stay(Follower *follower, const Split *split, int axis) 
     for (int i = 0; i < follower->rule->input_count; i++) {
         sg_placement needed;
         if (!split_placement(split, i, &needed) ||
-            !could_stay(&follower->inputs[i]->at[axis], &needed)) {
+            !could_stay(&follower->inputs[i]->at[axis], &needed, split->axis_size)) {
             note_obstacle(follower, axis, i, follower->leaders[axis]);
             return false;
         }
@@ -137,7 +139,7 @@ static Obstacle last_cut(const Rule *rule, const Layout *const *inputs) {
     Obstacle last = {.rival = -1};
     for (int i = 0; i < rule->input_count; i++)
         for (int axis = last.axis; axis < inputs[i]->mesh->axis_count; axis++)
-            if (has_bit(inputs[i]->split | inputs[i]->partial, axis))
+            if (has_bit(inputs[i]->split | inputs[i]->partial | inputs[i]->placed, axis))
                 last = (Obstacle){axis, i, -1};
     return last;
 }

@@ -178,6 +178,11 @@ static bool narrow_cut(const Split *split, const RuleDim *dim, int place, sg_pla
 void match_placement(Matcher *matcher, int axis, int port, sg_placement placement, Choices *found) {
     Goal goal = {axis, port, placement, found};
     matcher->split.axis_size = axis_size(matcher, &goal);
+    if (placement.holders) {
+        choices_add(matcher->strategies->arena, found,
+                    choice_cut(matcher->strategies, NO_FACTOR, placement));
+        return;
+    }
     if (!placement.pieces) {
         try_linearities(matcher, &goal, (Choice){{0}, NO_FACTOR, NO_LINEARITY, NO_FACTOR, 0});
         return;

@@ -89,10 +89,19 @@ static bool varies(const Shape *shape) {
     return false;
 }
 
+static bool same_holders(const Layout *from, const Layout *to) {
+    for (int axis = 0; (from->placed | to->placed) >> axis; axis++)
+        if (from->at[axis].holders != to->at[axis].holders)
+            return false;
+    return true;
+}
+
 Move move_between(const Mover *mover, const Layout *from, const Layout *to) {
     Move move = {.kind = SG_SLICE, .from = from, .to = to};
-    AxisSet crossed = from->split & (AxisSet)~layout_kept_axes(from, to);
-    if (!crossed || !to->local_numel || as_all_gather(mover, &move, crossed))
+    AxisSet crossed =
+        (from->split & (AxisSet)~layout_kept_axes(from, to)) | layout_sent_axes(from, to);
+    bool may_be_named = same_holders(from, to);
+    if (!crossed || !to->local_numel || (may_be_named && as_all_gather(mover, &move, crossed)))
         return move;
     int64_t bytes = saturating_mul(layout_traffic(from, to, mover->work), mover->element_bytes);
     move = (Move){.kind = SG_SLICE, .from = from, .to = to};
@@ -102,7 +111,7 @@ Move move_between(const Mover *mover, const Layout *from, const Layout *to) {
     for (int axis = 0; crossed >> axis; axis++)
         if (has_bit(crossed, axis))
             join_group(&move, axis, from->mesh->sizes[axis], 1);
-    int64_t from_each = all_to_all_elements(from, to, crossed);
+    int64_t from_each = may_be_named ? all_to_all_elements(from, to, crossed) : -1;
     bool named = from_each >= 0 && from_each_peer(mover, &move, from_each) <= bytes;
     move.kind = named ? SG_ALL_TO_ALL : SG_EXCHANGE;
     set_bytes(mover, &move, bytes);
@@ -116,7 +125,7 @@ Move move_reducing(const Mover *mover, const Layout *from, const Layout *to) {
         if (!a->reduction || b->reduction)
             continue;
         join_group(&move, axis, a->pieces ? a->copies : from->mesh->sizes[axis], 1);
-        if (b->pieces && b->copies == 1)
+        if ((b->pieces && b->copies == 1) || b->holders)
             move.kind = SG_REDUCE_SCATTER;
     }
     int64_t twice = saturating_mul(from->local_numel * mover->element_bytes, 2);

@@ -5,8 +5,9 @@
 // 2. Reduce what must not stay partial: scatter the sum along the axes that the goal splits, along
 //    all or along none, and all-reduce along the rest. Where links differ, try the fast ones first.
 // 3. Move the shards to the goal's cuts, which takes one move (see move.c).
-// 4. Or, if that is a gather over links that differ, two: the slow ones first.
-// 5. Fill what must become partial. A shard can be filled as it is, so its gather is left out.
+// 4. Or two: a gather over links that differ goes over the slow ones first, and a broadcast from an
+//    `On` is a scatter and a gather.
+// 5. Fill what must become partial. A shard or an `On` can be filled as it is, so it does not move.
 //
 // For f32 [64, 64] on a = 2 and b = 4, from [R, P(sum)] to [R, R], an all-reduce over b moves
 // 24,576 bytes. With latency left aside, this is better, though it undoes its own first step:
@@ -109,10 +110,23 @@ static void gather_slow_links_first(Router *router, const Trail *trail, const Mo
     arrive(router, &second, gather->to);
 }
 
+// A holder that scatters sends each element once, however many ranks need it.
+static void scatter_and_gather(Router *router, const Trail *trail, const Move *broadcast) {
+    const Layout *from = broadcast->from, *to = broadcast->to;
+    AxisSet axes = from->placed & (AxisSet) ~(to->placed | to->split);
+    const Layout *between = axes ? layout_cut_toward(router->mover.layouts, to, axes, to) : NULL;
+    if (!between)
+        return;
+    Trail first = {trail, move_between(&router->mover, from, between)};
+    Trail second = {&first, move_between(&router->mover, between, to)};
+    arrive(router, &second, to);
+}
+
 // A shard need not be gathered to become a partial value: the other ranks fill in the identity.
 static const Layout *goal_from(const Router *router, const Layout *from) {
     const Layout *to = router->to;
-    AxisSet axes = from->split & to->partial & (AxisSet) ~(to->split | from->partial);
+    AxisSet axes =
+        (from->split | from->placed) & to->partial & (AxisSet) ~(to->split | from->partial);
     for (int axis = 0; axes >> axis; axis++)
         if (from->at[axis].copies > 1 || from->at[axis].parts)
             axes &= (AxisSet)~axis_bit(axis);
@@ -130,6 +144,8 @@ static void move_to(Router *router, const Trail *trail, const Layout *from, cons
     arrive(router, &direct, goal);
     if (direct.move.kind == SG_ALL_GATHER)
         gather_slow_links_first(router, trail, &direct.move);
+    else if (direct.move.kind == SG_EXCHANGE)
+        scatter_and_gather(router, trail, &direct.move);
 }
 
 // The cuts that a reduction has made on the way may serve the fill too.
@@ -142,11 +158,11 @@ static void move_shards(Router *router, const Trail *trail, const Layout *from) 
         move_to(router, trail, from, nearer);
 }
 
-// Scatters the sum along `scattered` and all-reduces along the rest of `pending`.
+// Scatters the sum along `scattered`, as in `like`, and all-reduces along the rest of `pending`.
 static void reduce(Router *router, const Trail *trail, const Layout *from, AxisSet pending,
-                   AxisSet scattered) {
+                   AxisSet scattered, const Layout *like) {
     Layouts *layouts = router->mover.layouts;
-    const Layout *finer = layout_cut_toward(layouts, from, scattered, router->goal);
+    const Layout *finer = layout_cut_toward(layouts, from, scattered, like);
     if (!finer)
         return;
     Trail scatter, rest;
@@ -162,10 +178,12 @@ static void reduce(Router *router, const Trail *trail, const Layout *from, AxisS
     move_shards(router, trail, complete);
 }
 
-// Tries scattering the sum along the axes that the goal splits, along all and along none; and,
-// where links differ, over the fast ones first.
-static void slice_and_reduce(Router *router, const Layout *from, AxisSet sliced, AxisSet pending) {
-    const Layout *smaller = layout_cut_toward(router->mover.layouts, from, sliced, router->goal);
+// Tries scattering the sum along the axes that the goal splits, along all and along none; where
+// links differ, over the fast ones first; and adding it up on the goal's holders.
+static void slice_and_reduce(Router *router, const Layout *from, AxisSet sliced, AxisSet pending,
+                             const Layout *like) {
+    const Layout *smaller = layout_cut_toward(router->mover.layouts, from, sliced, like);
+    const Layout *cuts = router->goal->unplaced;
     if (!smaller)
         return;
     Trail slice = {NULL, {.kind = SG_SLICE, .from = from, .to = smaller}};
@@ -174,18 +192,21 @@ static void slice_and_reduce(Router *router, const Layout *from, AxisSet sliced,
     for (int axis = 0; pending >> axis; axis++)
         if (router->goal->at[axis].pieces && router->goal->at[axis].copies != from->at[axis].copies)
             wanted |= pending & axis_bit(axis);
-    reduce(router, trail, smaller, pending, wanted);
+    AxisSet placed = pending & router->goal->placed & (AxisSet)~from->split;
+    if (placed)
+        reduce(router, trail, smaller, pending, wanted | placed, router->goal);
+    reduce(router, trail, smaller, pending, wanted, cuts);
     if (wanted != pending)
-        reduce(router, trail, smaller, pending, pending);
+        reduce(router, trail, smaller, pending, pending, cuts);
     if (wanted)
-        reduce(router, trail, smaller, pending, 0);
+        reduce(router, trail, smaller, pending, 0, cuts);
     if (!slow)
         return;
     AxisSet fast = pending & (AxisSet)~slow;
-    const Layout *finer = layout_cut_toward(router->mover.layouts, smaller, fast, router->goal);
+    const Layout *finer = layout_cut_toward(router->mover.layouts, smaller, fast, cuts);
     if (finer) {
         Trail first = {trail, move_reducing(&router->mover, smaller, finer)};
-        reduce(router, &first, finer, slow, wanted & slow);
+        reduce(router, &first, finer, slow, wanted & slow, cuts);
     }
 }
 
@@ -197,14 +218,18 @@ static void route_to_goal(Router *router, const Layout *from, AxisSet pending) {
     }
     AxisSet idle = 0;
     for (int axis = 0; axis < from->mesh->axis_count; axis++)
-        if (from->mesh->sizes[axis] > 1 && !has_bit(from->split | from->partial, axis))
+        if (from->mesh->sizes[axis] > 1 &&
+            !has_bit(from->split | from->partial | from->placed, axis))
             idle |= axis_bit(axis);
-    AxisSet wanted = idle & router->goal->split;
-    slice_and_reduce(router, from, wanted, pending);
+    const Layout *goal = router->goal;
+    AxisSet wanted = idle & (goal->split | goal->placed);
+    slice_and_reduce(router, from, wanted, pending, goal);
     if (wanted != idle)
-        slice_and_reduce(router, from, idle, pending);
+        slice_and_reduce(router, from, idle, pending, goal);
+    if (idle & goal->placed)
+        slice_and_reduce(router, from, idle, pending, goal->unplaced);
     if (!router->found)
-        slice_and_reduce(router, from, 0, pending);
+        slice_and_reduce(router, from, 0, pending, goal);
 }
 
 static bool adds(sg_reduction reduction) {

@@ -212,7 +212,7 @@ static bool reduction_without(const Split *split, int port, int factor, sg_reduc
 
 bool split_placement(const Split *split, int port, sg_placement *placement) {
     const Choice *choice = &split->choice;
-    *placement = (sg_placement){0};
+    *placement = (sg_placement){.holders = choice->cut.holders};
     bool has_minor = false;
     if (choice->factor != NO_FACTOR) {
         if (!place_cut(split, &split->rule->ports.at[port], placement, &has_minor))

@@ -92,7 +92,7 @@ static bool place_ports(Split *split, Strategy *strategy, Placements *placements
         const Choice *choice = strategy->choices[axis];
         if (choice->factor == NO_FACTOR && choice->linearity == NO_LINEARITY) {
             for (size_t p = 0; p < rule->ports.count; p++)
-                placements[p][axis] = (sg_placement){0};
+                placements[p][axis] = (sg_placement){.holders = choice->cut.holders};
             continue;
         }
         if (!split_choose(split, choice, axis))

@@ -10,7 +10,8 @@ enum { NO_FACTOR = -1, NO_LINEARITY = -1 };
 // are partial among those copies.
 typedef struct Choice {
     // Of the factor. `pieces` is its `outer` (see Digits), so that it means the same whatever the
-    // other axes choose; `reduction` is the kind that passes.
+    // other axes choose; `reduction` is the kind that passes. With `holders`, and then nothing
+    // else, only those ranks run the op, and all its operands are there.
     sg_placement cut;
     int factor, linearity;
     int minor_factor; // in a sub-axis split, the next factor: the copies of a shard share it out

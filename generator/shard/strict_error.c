@@ -11,6 +11,9 @@ static const char *describe(Arena *arena, const Tensor *tensor, const Layout *la
     if (at->pieces)
         return arena_format(arena, "dimension %d of `%s` split over %s", at->dim, tensor->name,
                             axis_name);
+    if (at->holders)
+        return arena_format(arena, "`%s` only %s along %s", tensor->name, placement_text(arena, at),
+                            axis_name);
     return arena_format(arena, "`%s` still a partial %s over %s", tensor->name,
                         sg_reduction_name(at->reduction), axis_name);
 }
@@ -40,7 +43,7 @@ static AxisSet mending_axes(Strategies *strategies, const Op *op, const Layout *
     const Layout *layout = inputs[obstacle.input];
     const Layout **mended =
         arena_copy(strategies->arena, inputs, (size_t)rule->input_count * sizeof *inputs);
-    AxisSet axes = 0, used = layout->split | layout->partial;
+    AxisSet axes = 0, used = layout->split | layout->partial | layout->placed;
     while (op->operands[obstacle.input] == tensor) {
         if (has_bit(axes, obstacle.axis))
             return used;
@@ -68,7 +71,7 @@ static const char *replicating_pin(Arena *arena, const sg_mesh *mesh, AxisSet ax
 static void suggest_pin(Diag *diag, const Hyperedge *edge, const Layout *layout, AxisSet axes) {
     const Tensor *tensor = edge->tensor;
     const char *pin = replicating_pin(diag->arena, layout->mesh, axes);
-    const char *verb = axes & layout->partial ? "reduce" : "gather";
+    const char *verb = axes & layout->partial ? "reduce" : axes & layout->split ? "gather" : "send";
     if (edge->stored && edge->stored->role == SG_STATE)
         diag_help(diag, "a state never moves, so pin `%s: {%s}`", edge->stored->name, pin);
     else if (strchr(tensor->name, '~'))

@@ -30,17 +30,20 @@ void sg_move_overlap(const MovePart *move, int index, Way way, Overlap *overlap)
     sg_region_init(&overlap->region, &overlap->from, &overlap->to);
 }
 
-// Along an axis with `On`, a rank is served by the holder at its own coordinate, or else by each
-// holder in turn.
+// Along an axis with `On`, a rank is served by the holder at its own coordinate. The holders take
+// turns with the ranks that have none.
 static bool serves(const MoveSpec *spec, const int *sender, const int *receiver) {
     for (int axis = 0; axis < spec->mesh->axis_count; axis++) {
         const int *holders = spec->from[axis].holders;
         if (!holders)
             continue;
-        int count = 1, index = sg_holder_index(&spec->from[axis], receiver[axis]);
-        while (holders[count] >= 0)
-            count++;
-        index = index < 0 ? sg_holder_index(&spec->to[axis], receiver[axis]) % count : index;
+        int index = sg_holder_index(&spec->from[axis], receiver[axis]);
+        int turn = sg_holder_index(&spec->to[axis], receiver[axis]), count = 0;
+        do
+            turn -= holders[count] < receiver[axis] &&
+                    sg_holder_index(&spec->to[axis], holders[count]) >= 0;
+        while (holders[++count] >= 0);
+        index = index < 0 && turn >= 0 ? turn % count : index;
         if (index < 0 || holders[index] != sender[axis])
             return false;
     }

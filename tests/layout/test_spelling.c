@@ -17,6 +17,8 @@ Test(spelling, is_the_simplest_that_describes_the_data) {
         {"[8]", "S(0, copies=4, partial=sum)", "[P(sum)]"},
         {"[8]", "S(0, parts=(6,2), copies=(2,2))", "[S(0, parts=(6,2), copies=2)]"},
         {"[0]", "SS(0,3)", "[S(0)]"},
+        {"[8]", "on(-1, 0, 3)", "[On(0,3)]"},
+        {"[]", "On(0,1,2,3)", "[R]"},
     };
     Arena *arena = arena_new();
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
@@ -37,7 +39,8 @@ Test(spelling, parses_back_to_itself) {
             text_format(&mesh, "%s: %d, ", job->target->mesh.names[axis],
                         job->target->mesh.sizes[axis]);
         const Shape *shape = random_shape(&random, job);
-        const char *text = layout_text(arena, random_layout(&random, job, shape, SG_SUM));
+        const char *text = layout_text(
+            arena, random_placed(&random, job, random_layout(&random, job, shape, SG_SUM)));
         const Layout *parsed =
             layout_from_text(arena, text_string(&mesh), shape_text(arena, shape), text);
         cr_assert_str_eq(layout_text(arena, parsed), text);

@@ -1,7 +1,9 @@
 // Routes between random layouts, checked against the element sets that each rank holds.
 #include "base/numbers.h"
+#include "layout/overlap.h"
 #include "shard/route.h"
 #include "support/layouts.h"
+#include "support/load.h"
 
 #include <criterion/criterion.h>
 
@@ -105,7 +107,9 @@ static void check_move(Arena *arena, const Move *move) {
     int64_t lacking = move->kind == SG_FILL ? 0 : most_lacking(from, to);
     bool moves_shards = move->kind == SG_EXCHANGE || move->kind == SG_ALL_TO_ALL;
     AxisSet inexact = (layout->split & ~layout->exact) | (move->to->split & ~move->to->exact);
-    bool is_tight = !moves_shards || inexact || move->bytes == lacking;
+    // An `On` may send more than any one rank receives.
+    bool is_tight =
+        !moves_shards || inexact || layout_sent_axes(layout, move->to) || move->bytes == lacking;
     if (!keeps_contract(move, from, to) || move->bytes < lacking || !is_tight)
         cr_assert_fail("%s of %s from %s to %s on %d x %d x %d: %ld bytes, %ld lacking",
                        sg_move_kind_name(move->kind), shape_text(arena, layout->shape),
@@ -117,7 +121,7 @@ static void check_move(Arena *arena, const Move *move) {
 Test(route, every_move_keeps_its_contract_and_claims_what_is_lacking) {
     Random random = {1};
     unsigned kinds_seen = 0;
-    for (int trial = 0; trial < 3000; trial++) {
+    for (int trial = 0; trial < 4500; trial++) {
         Arena *arena = arena_new();
         Job *job = job_new(arena);
         random_mesh(&random, &job->target->mesh);
@@ -127,6 +131,8 @@ Test(route, every_move_keeps_its_contract_and_claims_what_is_lacking) {
         const Layout *from = random_layout(&random, job, shape, trial % 3 ? SG_SUM : SG_COMPLETE);
         const Layout *to =
             random_layout(&random, job, shape, (sg_reduction)random_between(&random, 0, 3));
+        from = trial < 2500 ? from : random_placed(&random, job, from);
+        to = trial < 2500 ? to : random_placed(&random, job, to);
         Route route;
         route_find(&job->target->layouts, trial % 2 ? &job->target->hardware : NULL, SG_U8, from,
                    to, &route);
@@ -156,5 +162,44 @@ Test(route, fills_straight_from_the_shards_that_a_reduction_leaves) {
     cr_assert_eq(route.count, 2);
     cr_assert_eq(route.at[0].kind, SG_REDUCE_SCATTER);
     cr_assert_eq(route.bytes, 48);
+    arena_free(arena);
+}
+
+Test(route, reaches_and_leaves_some_ranks_at_the_least_bytes) {
+    static const char *const cases[][3] = {
+        {"[On(0), S(1)]", "[On(1), S(1)]", "exchange 32; "},
+        {"[On(0), S(1)]", "[On(1), S(0)]", "exchange 32; "},
+        {"[On(0), S(1)]", "[On(1), R]", "exchange 64; "},
+        {"[On(0), S(1)]", "[On(0), R]", "all_gather 32; "},
+        {"[R, R]", "[On(2), S(0)]", "slice 0; "},
+        {"[On(0,3), R]", "[On(3), R]", "slice 0; "},
+        {"[On(0,2), R]", "[On(0,1,3), R]", "exchange 64; "},
+        {"[On(0), R]", "[On(1,2), R]", "exchange 128; "},
+        {"[On(0), R]", "[S(0), R]", "exchange 48; "},
+        {"[S(0), R]", "[On(0), R]", "exchange 48; "},
+        {"[On(0), R]", "[R, R]", "exchange 48; all_gather 48; "},
+        {"[R, On(1)]", "[R, R]", "exchange 64; "},
+        {"[On(0), On(1)]", "[On(0), P(sum)]", "fill 0; "},
+        {"[On(0), P(sum)]", "[On(0), On(1)]", "reduce_scatter 64; "},
+        {"[P(sum), On(1)]", "[On(0), On(1)]", "all_reduce 96; slice 0; "},
+    };
+    Arena *arena = arena_new();
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        Job *job =
+            load_plan(arena, arena_format(arena,
+                                          "mesh: {a: 4, b: 2}\nparams: {v: [8, 8], w: [8, 8]}\n"
+                                          "outputs: [v, w]\nlayouts: {v: '%s', w: '%s'}\n",
+                                          cases[i][0], cases[i][1]));
+        Layouts *layouts = &job->target->layouts;
+        const Tensor *v = tensor_named(job, "v"), *w = tensor_named(job, "w");
+        Route route;
+        route_find(layouts, NULL, SG_U8, layout_of(layouts, v->shape, v->pin->at, NULL),
+                   layout_of(layouts, w->shape, w->pin->at, NULL), &route);
+        Text moves = {.arena = arena};
+        EACH (move, route)
+            text_format(&moves, "%s %d; ", sg_move_kind_name(move->kind), (int)move->bytes);
+        cr_expect_str_eq(text_string(&moves), cases[i][2], "%s to %s: %s", cases[i][0], cases[i][1],
+                         text_string(&moves));
+    }
     arena_free(arena);
 }

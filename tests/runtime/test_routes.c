@@ -12,7 +12,10 @@ static const Layout *random_end(Sample *sample, Random *random, Job *job, const 
         sg_placement placements[SG_MAX_AXES];
         int parts_before = sample->part_count;
         sample_layout(sample, random, reduction, placements);
+        if (random_between(random, 0, 1))
+            sample_place(sample, random, placements);
         const Layout *layout = layout_of(&job->target->layouts, shape, placements, NULL);
+        sample->holder_count = 0;
         sample->part_count = parts_before;
         if (layout)
             return layout;

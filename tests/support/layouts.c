@@ -18,6 +18,14 @@ const Shape *random_shape(Random *random, const Job *job) {
     return shape_intern(job->arena, &job->graph->shapes, &shape);
 }
 
+static sg_placement random_on(Random *random, Layouts *layouts, int axis) {
+    int coords[3];
+    size_t count = (size_t)random_between(random, 1, 3);
+    for (size_t i = 0; i < count; i++)
+        coords[i] = random_between(random, 0, layouts->mesh->sizes[axis] - 1);
+    return (sg_placement){.holders = holders_intern(layouts, coords, count)};
+}
+
 static sg_placement random_placement(Random *random, const Shape *shape, sg_reduction reduction,
                                      sg_part parts[2]) {
     int dim = random_between(random, 0, shape->dim_count - 1);
@@ -64,4 +72,14 @@ const Layout *random_layout(Random *random, const Job *job, const Shape *shape,
         layout = layout_of(&job->target->layouts, shape, at, NULL);
     }
     return layout;
+}
+
+const Layout *random_placed(Random *random, const Job *job, const Layout *layout) {
+    sg_placement at[SG_MAX_AXES];
+    for (int axis = 0; axis < layout->mesh->axis_count; axis++)
+        at[axis] = random_between(random, 0, layout->at[axis].pieces ? 7 : 2)
+                       ? layout->at[axis]
+                       : random_on(random, &job->target->layouts, axis);
+    const Layout *placed = layout_of(&job->target->layouts, layout->shape, at, NULL);
+    return placed ? placed : layout;
 }

@@ -13,3 +13,6 @@ const Shape *random_shape(Random *random, const Job *job);
 // It may be partial only if `reduction` is not SG_COMPLETE.
 const Layout *random_layout(Random *random, const Job *job, const Shape *shape,
                             sg_reduction reduction);
+
+// The same layout, perhaps with an `On` along some axes.
+const Layout *random_placed(Random *random, const Job *job, const Layout *layout);
