@@ -19,21 +19,25 @@ static bool is_range(Span span) {
     return span.first < span.last;
 }
 
-// Pairs the numbers of `text` with the row's own, in order. One that is within one of its partner,
-// at a level in `levels`, becomes a reference.
+// Pairs the numbers of `text` with the row's own, in order. One that is within reach of its
+// partner, at a level in `levels`, becomes a reference. What follows a `=` is a value, as in
+// `p=0.1`.
 static void add_text(Text *out, const char *text, const Fold *fold, unsigned levels) {
     char letter = 'i';
     int32_t index;
     size_t length;
-    const char *number;
-    for (int level = 0; level < fold->depth && (number = name_next_number(text, &index, &length));
+    const char *number, *value = text + strcspn(text, "=");
+    for (int level = 0; level < fold->depth && (number = name_next_number(text, &index, &length)) &&
+                        number < value;
          text = number + length) {
         int32_t offset = index - fold->spans[level].first;
-        bool paired = abs(offset) <= 1, refers = paired && has_bit(levels, level);
+        bool paired = abs(offset) <= FOLD_REACH, refers = paired && has_bit(levels, level);
         add_literal(out, text, (size_t)(number - text) + (refers ? 0 : length));
         if (refers) {
-            text_bytes(out, (char[]){'{', letter++}, 2);
-            text_add(out, !offset ? "}" : offset < 0 ? "-1}" : "+1}");
+            text_bytes(out,
+                       (char[]){'{', letter++, offset < 0 ? '-' : '+', (char)('0' + abs(offset))},
+                       offset ? 4 : 2);
+            text_char(out, '}');
         }
         level += paired;
     }

@@ -12,6 +12,9 @@
 // Numbers nested deeper than this stay as they are.
 enum { FOLD_DEPTH = 4 };
 
+// How many layers away text can refer. A gather for one layer follows a step of the last but one.
+enum { FOLD_REACH = 2 };
+
 typedef struct Span {
     int32_t first, last;
 } Span;

@@ -62,7 +62,8 @@ bool unfold_text(Text *out, const char *text, const int32_t *numbers, int count)
         text = brace + 2;
         if (literal)
             continue;
-        int offset = (strncmp(text, "+1", 2) == 0) - (strncmp(text, "-1", 2) == 0);
+        int sign = (*text == '+') - (*text == '-');
+        int offset = sign && text[1] >= '1' && text[1] <= '9' ? sign * (text[1] - '0') : 0;
         text += offset ? 2 : 0;
         if (*text++ != '}')
             return false;

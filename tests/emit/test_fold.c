@@ -63,6 +63,16 @@ Test(fold, text_may_number_the_layers_under_another_name) {
     cr_assert_str_eq(folded(rows, COUNT_OF(rows)), "l.{5..6}.w=stage.0.h.{i}.mlp.2;");
 }
 
+Test(fold, text_may_name_the_last_layer_but_one) {
+    const Row rows[] = {{"l.2.w", "l.0.y"}, {"l.3.w", "l.1.y"}};
+    cr_assert_str_eq(folded(rows, COUNT_OF(rows)), "l.{2..3}.w=l.{i-2}.y;");
+}
+
+Test(fold, a_fraction_is_no_layer) {
+    const Row rows[] = {{"l.0.y", "p=0.1"}, {"l.1.y", "p=0.1"}, {"l.2.y", "p=0.1"}};
+    cr_assert_str_eq(folded(rows, COUNT_OF(rows)), "l.{0..2}.y=p=0.1;");
+}
+
 Test(fold, only_whole_segments_are_numbers) {
     const Row rows[] = {{"w1", ""},     {"w2", ""},    {"y~1", ""},      {"y~2", ""},
                         {"a.01", ""},   {"a.02", ""},  {"y:fill.2", ""}, {"y:fill.3", ""},
