@@ -155,5 +155,8 @@ bool hardware_read(Constants constants, const Node *section) {
         return false;
     constants.job->constraints.memory = memory < 0x1p63 ? llround(memory) : INT64_MAX;
     constants.job->constraints.memory_source = (limit ? limit : name ? name : section)->source;
+    const char *unit = find_unit((limit ? limit : node_section(device, "memory"))->text);
+    if (unit)
+        constants.job->constraints.memory_unit = (MemoryUnit){unit, unit_scale(&size, unit)};
     return read_links(constants, section);
 }

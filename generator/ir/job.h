@@ -24,12 +24,18 @@ typedef struct Target {
     Hardware hardware;
 } Target;
 
+typedef struct MemoryUnit {
+    const char *name; // as written; NULL if the limit is a bare number
+    double bytes;
+} MemoryUnit;
+
 // These, and each tensor's pin.
 typedef struct Constraints {
     bool strict, regather, overlap;
     bool may_recompute; // more than the tensors that are marked as dropped
     AxisSet fsdp;       // with the default already worked out
     int64_t memory;     // 0: no limit
+    MemoryUnit memory_unit;
     Source memory_source;
     int64_t optimizer_bytes;
 } Constraints;
