@@ -96,7 +96,7 @@ function collectiveRow(fold) {
   return element("tr", { click },
     element("td", { class: "name" }, fold.name.slice(0, fold.name.lastIndexOf(":"))),
     element("td", {}, movePill(step)), element("td", {}, conversionLabel(step)),
-    number(String(fold.count)), number(bytesText(step.bytes * fold.count)),
+    number(String(fold.count)), number(bytesText(fold.bytes)),
     number(secondsText(fold.seconds)), element("td", { class: "soft" }, prose(fold.reason)));
 }
 

@@ -4,13 +4,28 @@
 #include "base/fold.h"
 #include "schedule/plan.h"
 
-// Each item is a tensor's home Copy.
+// Each item is a tensor's home value.
 Folds fold_tensors(Arena *arena, const Plan *plan);
 
-// Each item is a Step, and each weight the seconds of all that it stands for.
-Folds fold_steps(Arena *arena, const Plan *plan, Phase phase);
+// One collective as the transport gets it: a move, or a bucket of them.
+typedef struct Launch {
+    const Step *largest; // which names it
+    int move_count, runs;
 
-// Those of both phases that move data between ranks, the costliest first.
+    // Of one run.
+    int64_t bytes;
+    double seconds;
+    double behind; // the time of the local steps between its start and the wait for it
+} Launch;
+
+static inline bool step_launches(const Step *step) {
+    return step_is_collective(step) && !step->joins;
+}
+
+// `first` is a step that launches.
+Launch launch_of(const Plan *plan, const Step *first);
+
+// Each item is a Launch, and each weight the seconds of all its runs. The costliest come first.
 Folds fold_collectives(Arena *arena, const Plan *plan);
 
 // These start a row with what makes two tensors, or two steps, alike.
@@ -19,7 +34,7 @@ void folder_start_step(Folder *folder, const Step *step);
 
 enum { MOVE_KIND_COUNT = SG_EXCHANGE + 1 };
 
-// The collectives over one set of axes.
+// The collectives over one set of axes, in a whole step. A bucket counts once.
 typedef struct Traffic {
     AxisSet axes;
     int64_t count, bytes, bytes_by_kind[MOVE_KIND_COUNT];
@@ -30,3 +45,6 @@ typedef VEC(Traffic) Traffics;
 
 // The most bytes first.
 Traffics traffic_by_axes(Arena *arena, const Plan *plan);
+
+// How much of the step is spent waiting for collectives.
+double exposed_seconds(const Plan *plan);

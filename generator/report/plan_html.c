@@ -95,12 +95,17 @@ static void write_folds(Text *out, const Plan *plan) {
     json_list_member(out, "collectives");
     Folds collectives = fold_collectives(out->arena, plan);
     EACH (fold, collectives) {
-        const Step *step = fold->item;
+        const Launch *launch = fold->item;
+        const Step *step = launch->largest;
+        int64_t count = fold->count * launch->runs;
         json_next_line(out, 0);
         text_char(out, '{');
         json_string_member(out, "name", fold_name(out->arena, fold));
         json_int_member(out, "step", (int64_t)step->index);
-        json_int_member(out, "count", fold->count);
+        json_int_member(out, "moves", launch->move_count);
+        json_int_member(out, "count", count);
+        json_int_member(out, "bytes", saturating_mul(launch->bytes, count));
+        json_real_member(out, "behind", launch->behind * (double)count);
         json_real_member(out, "seconds", fold->weight);
         json_string_member(out, "reason", fold_text(out->arena, fold, step->reason));
         text_char(out, '}');

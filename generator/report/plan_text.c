@@ -2,11 +2,13 @@
 
 #include "base/numbers.h"
 #include "base/units.h"
+#include "estimate/simulate.h"
 #include "layout/shards.h"
 #include "report/plan_folds.h"
-#include "report/route_text.h"
 #include "report/spelling.h"
+#include "report/steps_text.h"
 #include "report/totals.h"
+#include "report/trained.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -20,20 +22,77 @@ static void describe_gap(Page *page, const Plan *plan) {
                   plan->job->constraints.memory ? ", which ignores the memory limit" : "");
 }
 
+static void describe_memory(Page *page, const Plan *plan) {
+    enum { BAR_WIDTH = 30 };
+    Arena *arena = page->out->arena;
+    const Totals *totals = &plan->totals;
+    const Step *peak;
+    values_at_peak(arena, plan, &peak);
+    page_heading(page, "memory at the peak%s",
+                 peak ? arena_format(arena, ", during `%s`", peak->id) : "");
+    Table table = {.arena = arena, .columns = "lrrl"};
+    TABLE_ROW(&table, "kind", "size", "share", "");
+    for (MemoryKind kind = 0; kind < MEMORY_KIND_COUNT; kind++) {
+        if (!totals->memory[kind])
+            continue;
+        double share = (double)totals->memory[kind] / (double)totals->peak_bytes;
+        Text bar = {.arena = arena};
+        for (long i = lround(fmin(share, 1) * BAR_WIDTH); i > 0; i--)
+            text_add(&bar, "■");
+        TABLE_ROW(&table, memory_kind_name(kind), bytes_text(arena, totals->memory[kind]),
+                  arena_format(arena, "%.0f%%", 100 * share), text_string(&bar));
+    }
+    page_table(page, &table);
+    int64_t limit = plan->job->constraints.memory;
+    if (limit)
+        page_line(page, "That leaves %s of the limit of %s.",
+                  bytes_text(arena, limit - totals->peak_bytes), bytes_text(arena, limit));
+}
+
+static void add_traffic(Table *table, const Traffic *traffic) {
+    TABLE_ROW(table, arena_format(table->arena, "%" PRId64, traffic->count),
+              bytes_text(table->arena, traffic->bytes),
+              seconds_text(table->arena, traffic->seconds));
+}
+
+static void add_up(Traffic *sum, Traffic term) {
+    sum->count += term.count;
+    sum->bytes = saturating_add(sum->bytes, term.bytes);
+    sum->seconds += term.seconds;
+}
+
 static void describe_costliest(Page *page, const Plan *plan) {
     Arena *arena = page->out->arena;
     Folds folds = fold_collectives(arena, plan);
     page_heading(page, folds.count ? "costliest collectives" : "no data moves between ranks");
-    Table table = {.arena = arena, .columns = "llrrrl"};
-    TABLE_ROW(&table, "name", "over", "count", "traffic", "time", "reason");
-    for (size_t i = 0; i < folds.count && i < COSTLIEST_LISTED; i++) {
-        const Fold *fold = &folds.at[i];
-        const Step *step = fold->item;
-        TABLE_ROW(&table, fold_name(arena, fold),
-                  axes_text(arena, &plan->target->mesh, step->move->axes),
-                  arena_format(arena, "%" PRId64, fold->count),
-                  bytes_text(arena, saturating_mul(step->move->bytes, fold->count)),
-                  seconds_text(arena, fold->weight), fold_text(arena, fold, step->reason));
+    Table table = {.arena = arena, .columns = "llrrrrl"};
+    TABLE_ROW(&table, "name", "over", "count", "traffic", "time", "behind", "reason");
+    Traffic rest = {0};
+    EACH (fold, folds) {
+        const Launch *launch = fold->item;
+        const Step *step = launch->largest;
+        int64_t count = fold->count * launch->runs;
+        Traffic traffic = {
+            .count = count, saturating_mul(launch->bytes, count), .seconds = fold->weight};
+        if (fold - folds.at >= COSTLIEST_LISTED) {
+            add_up(&rest, traffic);
+            continue;
+        }
+        const char *name = fold_name(arena, fold);
+        TABLE_ROW(&table,
+                  launch->move_count > 1
+                      ? arena_format(arena, "%s + %d", name, launch->move_count - 1)
+                      : name,
+                  axes_text(arena, &plan->target->mesh, step->move->axes));
+        add_traffic(&table, &traffic);
+        TABLE_ROW(&table,
+                  launch->behind > 0 ? seconds_text(arena, launch->behind * (double)count) : "",
+                  fold_text(arena, fold, step->reason));
+    }
+    if (rest.count) {
+        TABLE_ROW(&table, "all others", "");
+        add_traffic(&table, &rest);
+        TABLE_ROW(&table, "", "");
     }
     page_table(page, &table);
 }
@@ -41,75 +100,79 @@ static void describe_costliest(Page *page, const Plan *plan) {
 static void describe_traffic(Page *page, const Plan *plan) {
     Arena *arena = page->out->arena;
     Traffics traffics = traffic_by_axes(arena, plan);
-    if (traffics.count)
-        page_heading(page, "traffic by axis");
+    if (!traffics.count)
+        return;
+    page_heading(page, "traffic by axis");
     Table table = {.arena = arena, .columns = "lrrr"};
     TABLE_ROW(&table, "over", "count", "traffic", "time");
-    EACH (traffic, traffics)
-        TABLE_ROW(&table, axes_text(arena, &plan->target->mesh, traffic->axes),
-                  arena_format(arena, "%" PRId64, traffic->count),
-                  bytes_text(arena, traffic->bytes), seconds_text(arena, traffic->seconds));
+    Traffic all = {0};
+    EACH (traffic, traffics) {
+        TABLE_ROW(&table, axes_text(arena, &plan->target->mesh, traffic->axes));
+        add_traffic(&table, traffic);
+        add_up(&all, *traffic);
+    }
+    if (traffics.count > 1) {
+        TABLE_ROW(&table, "in all");
+        add_traffic(&table, &all);
+    }
     page_table(page, &table);
+    double exposed = exposed_seconds(plan);
+    if (exposed < all.seconds * 0.999)
+        page_line(page, "%s is hidden by overlap; the step waits for %s.",
+                  seconds_text(arena, all.seconds - exposed), seconds_text(arena, exposed));
 }
 
-static void describe_tensors(Page *page, Speller *speller, const Plan *plan) {
+static const Layout *gradient_layout(const Plan *plan, const Tensor *tensor) {
+    return tensor->role == SG_PARAM && tensor->gradient
+               ? plan->homes[tensor->gradient->index]->layout
+               : NULL;
+}
+
+static void describe_tensors(Page *page, const Plan *plan, const Tensor *const *params) {
     Arena *arena = page->out->arena;
+    Folder folder = folder_new(arena);
+    EACH (entry, plan->tensors) {
+        const Tensor *tensor = *entry;
+        const TensorValue *home = plan->homes[tensor->index];
+        if ((tensor->role == SG_COMPUTED && !home->is_output) ||
+            follows_parameter(plan, tensor, params[tensor->index]))
+            continue;
+        const Layout *gradient = gradient_layout(plan, tensor);
+        folder_start_tensor(&folder, home);
+        FOLDER_VALUE(&folder, gradient);
+        folder_end(&folder);
+    }
     page_heading(page, "inputs, parameters, state and outputs");
-    Table table = {.arena = arena, .columns = "lllllll"};
-    TABLE_ROW(&table, "name", "role", "type", "shape", "layout", "largest shard", "");
-    Folds folds = fold_tensors(arena, plan);
+    Table table = {.arena = arena, .columns = "llllllll"};
+    TABLE_ROW(&table, "name", "role", "type", "shape", "layout", "largest shard", "", "gradient");
+    Folds folds = folder_finish(&folder);
     EACH (fold, folds) {
         const TensorValue *home = fold->item;
+        const Layout *layout = home->layout, *gradient = gradient_layout(plan, home->tensor);
         sg_role role = home->tensor->role;
-        if (role == SG_COMPUTED && !home->is_output)
-            continue;
-        const Spelling *spelling = spell(speller, home->layout);
         TABLE_ROW(&table, fold_name(arena, fold), role == SG_COMPUTED ? "output" : role_name(role),
-                  sg_dtype_name(home->tensor->dtype), spelling->shape, spelling->text,
-                  spelling->local, balance_name(layout_balance(home->layout)));
-    }
-    page_table(page, &table);
-}
-
-static const char *layouts_text(Speller *speller, TensorValue *const *copies, int count) {
-    Text text = {.arena = speller->arena};
-    for (int i = 0; i < count; i++) {
-        text_add(&text, i ? " " : "");
-        text_add(&text, spell(speller, copies[i]->layout)->text);
-    }
-    return text_string(&text);
-}
-
-static void describe_steps(Page *page, Speller *speller, const Plan *plan, Phase phase) {
-    Arena *arena = page->out->arena;
-    Folds folds = fold_steps(arena, plan, phase);
-    if (folds.count)
-        page_heading(page, phase == PHASE_FORWARD  ? "steps"
-                           : phase == PHASE_UPDATE ? "steps of the update"
-                                                   : "steps of the backward pass");
-    Table table = {.arena = arena, .columns = "llrll"};
-    TABLE_ROW(&table, "name", "does", "moves", "gives", "from");
-    EACH (fold, folds) {
-        const Step *step = fold->item;
-        const Move *move = step->move;
-        TABLE_ROW(&table, fold_name(arena, fold),
-                  move ? move_text(arena, move) : step->op->call->op_name,
-                  step_is_collective(step) ? bytes_text(arena, move->bytes) : "",
-                  layouts_text(speller, step->outputs, step->output_count),
-                  layouts_text(speller, step->inputs, step->input_count));
+                  sg_dtype_name(home->tensor->dtype), shape_text(arena, layout->shape),
+                  layout_text(arena, layout), local_shape_text(arena, layout),
+                  balance_name(layout_balance(layout)),
+                  gradient ? layout_text(arena, gradient) : "");
     }
     page_table(page, &table);
 }
 
 void plan_describe(Page *page, const Plan *plan) {
-    Speller speller = {.arena = page->out->arena};
-    page_heading(page, "%s on %s", plan->job->name, mesh_text(speller.arena, &plan->target->mesh));
+    Arena *arena = page->out->arena;
+    int microbatches = plan->graph->microbatches;
+    page_heading(page, "%s on %s%s", plan->job->name, mesh_text(arena, &plan->target->mesh),
+                 microbatches > 1 ? arena_format(arena, ", in %d micro-batches", microbatches)
+                                  : "");
     totals_describe(page, &plan->totals);
     describe_gap(page, plan);
+    describe_memory(page, plan);
     describe_costliest(page, plan);
     describe_traffic(page, plan);
-    describe_tensors(page, &speller, plan);
-    describe_steps(page, &speller, plan, PHASE_FORWARD);
-    describe_steps(page, &speller, plan, PHASE_BACKWARD);
-    describe_steps(page, &speller, plan, PHASE_UPDATE);
+    const Tensor *const *params = trained_parameters(arena, plan);
+    describe_tensors(page, plan, params);
+    describe_followers(page, plan, params);
+    describe_passes(page, plan);
+    describe_update(page, plan, params);
 }

@@ -1,4 +1,4 @@
-// A plan, for people: its totals and costliest collectives, then its tensors and steps.
+// A plan, for people: its totals, memory and costliest collectives, then its tensors and steps.
 #pragma once
 
 #include "base/page.h"

@@ -27,6 +27,13 @@ const char *replaced(const char *text, const char *old, const char *new) {
     return arena_format(folder.arena, "%.*s%s%s", (int)(at - text), text, new, at + strlen(old));
 }
 
+const char *training_plan(const char *keys, const char *pins) {
+    const char *ending = arena_format(
+        folder.arena, "  - loss = sum(out)\noutputs: [loss]\nbackward: loss\n%s", keys);
+    return arena_format(folder.arena, "%s%s", replaced(stacked_plan, "outputs: [out]", ending),
+                        pins);
+}
+
 const json_t *parse_json(const char *text) {
     json_error_t error;
     json_t *root = json_loads(text, JSON_REJECT_DUPLICATES, &error);

@@ -17,6 +17,11 @@ void stacked_tear_down(void);
 // Writes the stacked plan with `more` appended.
 void write_variant(const char *name, const char *more);
 
+// The stacked plan as a training step, with these further keys, and `pins` after its own.
+const char *training_plan(const char *keys, const char *pins);
+
+#define FSDP_PINS "  param **: {dp: 'S(0, inner=true)'}\n"
+
 // `text` with the first `old` replaced. Fails the test if there is none.
 const char *replaced(const char *text, const char *old, const char *new);
 

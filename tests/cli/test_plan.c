@@ -1,5 +1,8 @@
 #include "stacked.h"
 
+#include "base/units.h"
+
+#include <stdlib.h>
 #include <string.h>
 
 STACKED_SUITE(plan);
@@ -42,6 +45,66 @@ Test(plan, text_leads_with_the_totals_and_folds_layers) {
     assert_lacks(text, "layers.7.");
 }
 
+// With single spaces, so that no test depends on the width of a column.
+static const char *squeezed(const char *command, const char *plan, const char *arguments) {
+    scratch_write(&folder, "step.yaml", plan);
+    return scratch_succeed(&folder, "shardgen %s step.yaml %s | tr -s ' '", command, arguments);
+}
+
+#define WHOLE_STEP "microbatches: 3\noptimizer: {kind: adamw, clip: 1}\nrecompute: [layers.*]"
+
+Test(plan, text_counts_runs_and_buckets_as_the_totals_do) {
+    const char *plan = training_plan(WHOLE_STEP, FSDP_PINS), *text = squeezed("plan", plan, "");
+    const json_t *root = parse_json(squeezed("plan", plan, "--format json")), *step;
+    json_int_t launches = 0;
+    size_t index;
+    json_array_foreach(json_at(root, "steps"), index, step) {
+        const json_t *bucket = json_at(step, "bucket"), *runs = json_at(step, "runs");
+        if (json_integer_value(json_at(step, "bytes")) &&
+            (!bucket || json_equal(bucket, json_at(step, "id"))))
+            launches += runs ? json_integer_value(runs) : 1;
+    }
+    Arena *arena = folder.arena;
+    assert_contains(
+        text,
+        arena_format(arena, " in all %d %s ", (int)launches,
+                     bytes_text(arena, json_integer_value(json_at(root, "totals/comm_bytes")))));
+    const char *counts = scratch_succeed(
+        &folder, "shardgen plan step.yaml | sed -n '/^costliest/,/^$/p' | "
+                 "grep -oE ' [0-9]+ +[0-9.]+ [kM]?B' | awk '{n += $1} END {print n}'");
+    cr_assert_eq(strtol(counts, NULL, 10), launches);
+    assert_contains(text, arena_format(arena, "\n optimizer %s ",
+                                       bytes_text(arena, json_integer_value(json_at(
+                                                             root, "totals/memory/optimizer")))));
+    assert_contains(text, "in 3 micro-batches");
+    assert_contains(text, "is hidden by overlap");
+    assert_contains(text, "down:all_gather + all_gather over dp");
+    assert_lacks(squeezed("plan", training_plan(WHOLE_STEP "\noverlap: false", FSDP_PINS), ""),
+                 "overlap");
+}
+
+Test(plan, text_folds_the_update_and_the_reruns) {
+    const char *text = squeezed("plan", training_plan(WHOLE_STEP, FSDP_PINS), "");
+    assert_contains(text, "\n *.exp_avg f32 9 ");
+    assert_contains(text, "\n *.master~next adamw 9 ");
+    assert_contains(text, "\n layers.{0..3}.h relu again [");
+    assert_contains(text, "marked `again`: 8 ops in ");
+    assert_lacks(text, "up.exp_avg");
+    assert_lacks(text, ":recompute ");
+}
+
+Test(plan, text_marks_the_steps_that_run_once) {
+    assert_contains(
+        squeezed("plan", training_plan("microbatches: 2\nregather: false", FSDP_PINS), ""),
+        "B first");
+    const char *text = squeezed(
+        "plan", training_plan("microbatches: 2\noptimizer: {kind: sgd, shard: [dp]}", ""), "");
+    assert_contains(text, "B last");
+    assert_contains(
+        text, " layers.{0..3}.down param bf16 [512, 2048] [R, S(1)] [512, 512] [S(0), S(1)]\n");
+    assert_contains(text, "*~next:all_gather all_gather over dp 9 ");
+}
+
 Test(plan, explain_follows_each_axis_back_to_its_pin) {
     const char *text = scratch_succeed(&folder, "shardgen explain plan.yaml layers.0.h");
     assert_contains(text, "`layers.0.h` is [S(0), S(1)]");
@@ -70,9 +133,7 @@ Test(plan, explain_shortens_a_long_chain) {
 Test(plan, explain_covers_defaults_and_gradients) {
     assert_contains(scratch_succeed(&folder, "shardgen explain plan.yaml scale"),
                     "no pin sets this axis, so it is replicated");
-    scratch_write(&folder, "train.yaml",
-                  replaced(stacked_plan, "outputs: [out]",
-                           "  - loss = sum(out)\noutputs: [loss]\nbackward: loss"));
+    scratch_write(&folder, "train.yaml", training_plan("", ""));
     assert_contains(scratch_succeed(&folder, "shardgen explain train.yaml layers.2.up.grad"),
                     "a gradient is laid out like `layers.2.up`");
 }

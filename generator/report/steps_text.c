@@ -1,0 +1,103 @@
+// A rerun is not listed. The step that it repeats is marked `again`.
+#include "report/steps_text.h"
+
+#include "base/units.h"
+#include "report/plan_folds.h"
+#include "report/route_text.h"
+#include "report/spelling.h"
+
+typedef struct StepLister {
+    Page *page;
+    const Plan *plan;
+    Speller speller;
+    Map reruns; // by what they make
+} StepLister;
+
+static void **rerun_slot(StepLister *lister, const Step *step) {
+    const void *key[] = {step->outputs[0]->tensor, step->move};
+    return map_slot(lister->speller.arena, &lister->reruns, key, sizeof key);
+}
+
+const char *cadence_text(const Step *step) {
+    if (step->cadence == SG_EACH || step->phase == PHASE_UPDATE)
+        return "";
+    return step->cadence == SG_FIRST ? "first" : "last";
+}
+
+static const char *manner_text(StepLister *lister, const Step *step) {
+    bool overlaps = step_launches(step) && step->lag >= launch_of(lister->plan, step).move_count;
+    const char *words[] = {cadence_text(step), overlaps ? "overlapped" : "",
+                           step->phase == PHASE_FORWARD && *rerun_slot(lister, step) ? "again"
+                                                                                     : ""};
+    Text text = {.arena = lister->speller.arena};
+    for (size_t i = 0; i < COUNT_OF(words); i++) {
+        text_add(&text, text.count && *words[i] ? ", " : "");
+        text_add(&text, words[i]);
+    }
+    return text_string(&text);
+}
+
+static const char *layouts_text(Speller *speller, TensorValue *const *values, int count) {
+    Text text = {.arena = speller->arena};
+    for (int i = 0; i < count; i++) {
+        text_add(&text, i ? " " : "");
+        text_add(&text, spell(speller, values[i]->layout)->text);
+    }
+    return text_string(&text);
+}
+
+static void describe_pass(StepLister *lister, Phase phase) {
+    Arena *arena = lister->speller.arena;
+    Folder folder = folder_new(arena);
+    EACH (step, lister->plan->steps) {
+        if ((*step)->phase == phase && !(*step)->is_rerun) {
+            folder_start_step(&folder, *step);
+            FOLDER_VALUE(&folder, (*step)->joins);
+            folder_text(&folder, manner_text(lister, *step));
+            folder_end(&folder);
+        }
+    }
+    Folds folds = folder_finish(&folder);
+    if (folds.count)
+        page_heading(lister->page, phase == PHASE_FORWARD ? "steps" : "steps of the backward pass");
+    Table table = {.arena = arena, .columns = "llrlll"};
+    TABLE_ROW(&table, "name", "does", "moves", "runs", "gives", "from");
+    EACH (fold, folds) {
+        const Step *step = fold->item;
+        const Move *move = step->move;
+        TABLE_ROW(&table, fold_name(arena, fold),
+                  move
+                      ? arena_format(arena, "%s%s", step->joins ? "+ " : "", move_text(arena, move))
+                      : step->op->call->op_name,
+                  step_is_collective(step) ? bytes_text(arena, move->bytes) : "",
+                  manner_text(lister, step),
+                  layouts_text(&lister->speller, step->outputs, step->output_count),
+                  layouts_text(&lister->speller, step->inputs, step->input_count));
+    }
+    page_table(lister->page, &table);
+}
+
+void describe_passes(Page *page, const Plan *plan) {
+    Arena *arena = page->out->arena;
+    StepLister lister = {page, plan, .speller = {.arena = arena}};
+    int64_t counts[2] = {0}; // of ops, then of moves
+    double seconds[2] = {0};
+    EACH (entry, plan->steps) {
+        const Step *step = *entry;
+        if (step->is_rerun) {
+            *rerun_slot(&lister, step) = *entry;
+            counts[!step->op]++;
+            seconds[!step->op] += step->seconds * step_runs(plan, step);
+        }
+    }
+    describe_pass(&lister, PHASE_FORWARD);
+    describe_pass(&lister, PHASE_BACKWARD);
+    Text repeated = {.arena = arena};
+    for (int i = 0; i < 2; i++)
+        if (counts[i])
+            text_format(&repeated, "%s%s in %s", repeated.count ? ", and " : "",
+                        count_text(arena, counts[i], i ? "move" : "op"),
+                        seconds_text(arena, seconds[i]));
+    if (repeated.count)
+        page_line(page, "It also repeats what is marked `again`: %s.", repeated.at);
+}
