@@ -1,6 +1,7 @@
 // Whether the old plan's parameters can fill the new plan's. They are matched by their names in a
 // checkpoint, so a parameter may be renamed, or fused with others, and still load. But one that
 // keeps its name and shape must keep its source: two that swap theirs load, and compute nonsense.
+// The optimizer's state is saved with the parameters, and counts among them here.
 #include "base/numbers.h"
 #include "diff/diff.h"
 
@@ -13,6 +14,10 @@ typedef struct Stored {
     Map by_key;  // by all of a parameter's checkpoint names together
     Map by_name; // by each of them
 } Stored;
+
+static bool is_saved(const LockEntry *tensor) {
+    return tensor->line->role == SG_PARAM || tensor->line->of_optimizer;
+}
 
 static size_t name_count(const LockEntry *param) {
     return param->line->checkpoint_names.count ? param->line->checkpoint_names.count : 1;
@@ -35,7 +40,7 @@ static const char *key_of(Arena *arena, const LockEntry *param) {
 static Stored stored_in(Arena *arena, const Lock *lock) {
     Stored stored = {.arena = arena, .lock = lock};
     EACH (param, lock->tensors) {
-        if (param->line->role != SG_PARAM)
+        if (!is_saved(param))
             continue;
         *map_name_slot(arena, &stored.by_key, key_of(arena, param)) = param;
         for (size_t i = 0; i < name_count(param); i++)
@@ -46,7 +51,7 @@ static Stored stored_in(Arena *arena, const Lock *lock) {
 
 static const LockEntry *find_namesake(const Stored *other, const LockEntry *param) {
     const LockEntry *named = map_find_name(&other->lock->tensors.by_name, param->name);
-    return named && named->line->role == SG_PARAM ? named : NULL;
+    return named && is_saved(named) ? named : NULL;
 }
 
 // The old parameter that fills each new one, by the new one's name. As in the loader, one without
@@ -55,7 +60,7 @@ static Map match_all(const Stored *old, const Stored *new) {
     Arena *arena = old->arena;
     Map matches = {0};
     EACH (param, new->lock->tensors) {
-        if (param->line->role != SG_PARAM)
+        if (!is_saved(param))
             continue;
         const char *key = key_of(arena, param);
         const LockEntry *named = find_namesake(old, param);
@@ -121,7 +126,7 @@ void diff_checkpoint(Diff *diff) {
     Map read = {0}, listed = {0}; // old parameters, by their keys and by their names
     Changes regrouped = {0};
     EACH (param, diff->new->tensors) {
-        if (param->line->role != SG_PARAM)
+        if (!is_saved(param))
             continue;
         const LockEntry *match = map_find_name(&matches, param->name);
         const LockEntry *named = find_namesake(&old, param);
@@ -139,7 +144,7 @@ void diff_checkpoint(Diff *diff) {
         }
     }
     EACH (param, diff->old->tensors) {
-        if (param->line->role != SG_PARAM || map_find_name(&listed, param->name) ||
+        if (!is_saved(param) || map_find_name(&listed, param->name) ||
             map_find_name(&read, key_of(arena, param)))
             continue;
         if (is_regrouped(&new, param))

@@ -74,14 +74,14 @@ static const char *argument_at(Arena *arena, const Lock *lock, const LockEntry *
 }
 
 // Another op or shape is a change already, and brings other arguments with it. An alias has
-// neither. A line of format 1 may leave out what an op is made of.
+// neither. A line of format 1 may leave out what an op is made of, and repeats it for each result.
 static void diff_wiring(Diff *diff, Change change) {
     Arena *arena = diff->arena;
     const LockLine *old = change.old->line, *new = change.new->line;
     if (!same_text(old->op, new->op) ||
         (new->layout && !same_dims(old->layout->shape, new->layout->shape)) ||
         (!diff->has_order && new->role == SG_COMPUTED &&
-         (!old->made_of.count || !new->made_of.count)))
+         (!old->made_of.count || !new->made_of.count || old->result || new->result)))
         return;
     bool rewired = diff->has_order && old->result != new->result;
     diff->inputs_changed |= rewired;
@@ -171,6 +171,20 @@ static void diff_moves(Diff *diff) {
             PUSH(arena, diff->moves, (Change){.old = old});
 }
 
+static void diff_training(Diff *diff) {
+    const Lock *old = diff->old, *new = diff->new;
+    diff->microbatches_changed = old->job->graph->microbatches != new->job->graph->microbatches;
+    diff->optimizer_changed = old->optimizer.count != new->optimizer.count;
+    for (size_t i = 0; !diff->optimizer_changed && i < new->optimizer.count; i++)
+        diff->optimizer_changed = !same_text(old->optimizer.at[i], new->optimizer.at[i]);
+    EACH (rerun, new->reruns)
+        if (!map_find_name(&old->reruns.by_name, rerun->name))
+            PUSH(diff->arena, diff->reruns, (Change){.new = rerun});
+    EACH (rerun, old->reruns)
+        if (!map_find_name(&new->reruns.by_name, rerun->name))
+            PUSH(diff->arena, diff->reruns, (Change){.old = rerun});
+}
+
 Diff *diff_locks(Arena *arena, const Lock *old, const Lock *new) {
     Diff *diff = NEW(arena, Diff);
     *diff =
@@ -187,6 +201,7 @@ Diff *diff_locks(Arena *arena, const Lock *old, const Lock *new) {
     diff_checkpoint(diff);
     diff_tensors(diff);
     diff_moves(diff);
+    diff_training(diff);
     if (diff->has_order)
         diff_order(diff);
     diff_interface(diff);
@@ -205,7 +220,8 @@ bool diff_has(const Diff *diff, ChangeKind kind) {
     default:
         return diff->renamed || diff->renumbered || diff->outputs_reordered ||
                diff->inputs_changed || diff->axes_changed || diff->run_sizes.count ||
-               diff->reordered.count || diff->interface.count;
+               diff->microbatches_changed || diff->reruns.count || diff->reordered.count ||
+               diff->interface.count;
     }
 }
 
@@ -214,10 +230,12 @@ bool diff_is_empty(const Diff *diff) {
         if (diff_has(diff, kind))
             return false;
     const Totals *old = &diff->old->totals, *new = &diff->new->totals;
-    return !diff->mesh_changed && !diff->tensors.count && !diff->rewired.count &&
-           !diff->moves.count && !diff->resized.count && !diff->rescheduled.count &&
-           old->seconds == new->seconds && old->matmul_flops == new->matmul_flops &&
-           old->param_bytes == new->param_bytes;
+    if (diff->has_order && memcmp(old->memory, new->memory, sizeof new->memory) != 0)
+        return false;
+    return !diff->mesh_changed && !diff->optimizer_changed && !diff->tensors.count &&
+           !diff->rewired.count && !diff->moves.count && !diff->resized.count &&
+           !diff->rescheduled.count && old->seconds == new->seconds &&
+           old->matmul_flops == new->matmul_flops && old->param_bytes == new->param_bytes;
 }
 
 const char *change_kind_name(ChangeKind kind) {

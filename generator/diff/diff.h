@@ -5,7 +5,7 @@
 #include "lock/lock.h"
 #include "report/spelling.h"
 
-// A tensor, alias or move on both sides; on one only, when it was added or removed.
+// A tensor, alias, move or rerun on both sides; on one only, when it was added or removed.
 typedef struct Change {
     const LockEntry *old, *new;
 } Change;
@@ -18,6 +18,7 @@ typedef enum CheckpointVerdict {
     VERDICT_INCOMPATIBLE
 } CheckpointVerdict;
 
+// Its parameters include the optimizer's state.
 typedef struct CheckpointDiff {
     CheckpointVerdict verdict;
     Changes conflicts; // parameters that came, went, or changed their shape, type or source
@@ -39,6 +40,8 @@ typedef struct Diff {
     bool inputs_changed;    // some of `rewired` have other inputs, not just other arguments
     bool axes_changed;      // in name or size, which the header has
     bool mesh_changed;      // that, or in its ranks
+    bool microbatches_changed;
+    bool optimizer_changed; // in its op or its arguments
     Strings run_sizes;      // those that came, went or changed
     Changes unbalanced;     // tensors whose shards became uneven, or empty
     Changes interface;      // symbols that came, went or mean something else, and other kernels
@@ -47,7 +50,8 @@ typedef struct Diff {
     Changes rewired;        // tensors of the same op and shape, but other inputs or arguments
     Changes moves;          // that came or went
     Changes resized;        // moves that stay, with other bytes or another group
-    Changes rescheduled;    // moves that follow another step, and ops that read other copies
+    Changes reruns;         // that came or went
+    Changes rescheduled;    // steps that run at another time, or read other copies
 } Diff;
 
 // The kinds of change that --fail-on names.

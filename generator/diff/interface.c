@@ -36,6 +36,8 @@ static bool same_line(Diff *diff, const LockLine *old, const LockLine *new, bool
     if (!same_text(old->op, new->op) ||
         (diff->has_order && !same_text(old->adjustments, new->adjustments)))
         return false;
+    if (diff->has_order && !diff->microbatches_changed && old->cadence != new->cadence)
+        return false;
     return !in_header || (same_buffer(old, new) &&
                           (diff->axes_changed || same_spelling(diff, old->layout, new->layout)));
 }

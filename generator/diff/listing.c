@@ -6,6 +6,10 @@
 // would show alike.
 static void fold_side(Folder *folder, const Listing *listing, const LockEntry *entry) {
     const LockLine *line = entry ? entry->line : NULL;
+    if (line && line->op && !line->layout && !listing->shows_arguments) { // a rerun
+        folder_bytes(folder, line->op, strlen(line->op) + 1);
+        return;
+    }
     if (!line || line->role != SG_COMPUTED || listing->shows_arguments) {
         FOLDER_VALUE(folder, line);
         return;
@@ -13,6 +17,7 @@ static void fold_side(Folder *folder, const Listing *listing, const LockEntry *e
     FOLDER_VALUE(folder, line->layout);
     FOLDER_VALUE(folder, line->dtype);
     FOLDER_VALUE(folder, line->is_output);
+    FOLDER_VALUE(folder, line->cadence);
     const char *texts[] = {line->op, line->varies, line->adjustments,
                            line->symbol ? line->symbol : ""};
     for (size_t i = 0; i < COUNT_OF(texts); i++)
@@ -52,6 +57,8 @@ double weigh_tensor(const Fold *fold, const Change *change) {
     const LockLine *line = change_entry(change)->line;
     if (!line->layout)
         return 0;
+    if (line->of_optimizer)
+        return 1.5;
     return line->role == SG_PARAM         ? 4
            : line->role != SG_COMPUTED    ? 3
            : strchr(fold->item_name, '~') ? 1
@@ -67,4 +74,25 @@ const char *type_text(Arena *arena, const LockLine *line, bool local) {
 const char *folded_entry_text(Arena *arena, const Fold *fold, const LockEntry *entry,
                               const char *text) {
     return fold_text(arena, fold, entry_text(arena, entry, text));
+}
+
+const char *call_text(Arena *arena, const char *op, Strings items, Strings others) {
+    enum { MOST_SHOWN_WHOLE = 4 };
+    size_t first = 0, end = items.count, other_end = others.count;
+    if (items.count > MOST_SHOWN_WHOLE) {
+        while (first < end && first < other_end && same_text(items.at[first], others.at[first]))
+            first++;
+        while (first < end && first < other_end &&
+               same_text(items.at[end - 1], others.at[other_end - 1]))
+            end--, other_end--;
+    }
+    Text text = {.arena = arena};
+    text_format(&text, "%s(", op);
+    for (size_t i = 0; i < items.count; i++) {
+        bool is_shown = first <= i && i < end;
+        if (is_shown || !i || (i == end && first < end))
+            text_format(&text, "%s%s", i ? ", " : "", is_shown ? items.at[i] : "…");
+    }
+    text_char(&text, ')');
+    return quoted(arena, text.at);
 }

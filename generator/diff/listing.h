@@ -36,3 +36,6 @@ const char *type_text(Arena *arena, const LockLine *line, bool local);
 // Text of one side's line, as it reads for the whole fold.
 const char *folded_entry_text(Arena *arena, const Fold *fold, const LockEntry *entry,
                               const char *text);
+
+// `op(a, b)`. Of many items, those at either end that `others` has too are left out.
+const char *call_text(Arena *arena, const char *op, Strings items, Strings others);

@@ -3,6 +3,7 @@
 #include "base/numbers.h"
 #include "base/units.h"
 #include "diff/report_steps.h"
+#include "diff/report_training.h"
 #include "layout/shards.h"
 #include "report/route_text.h"
 #include "report/spelling.h"
@@ -31,20 +32,41 @@ static void fill_conflict(Table *table, const Fold *fold, const Change *change) 
               stored_text(table->arena, fold, change->new));
 }
 
+static int64_t count_of_optimizer(const Changes *changes) {
+    int64_t count = 0;
+    EACH (change, *changes)
+        count += change_entry(change)->line->of_optimizer;
+    return count;
+}
+
+static const char *saved_text(Arena *arena, const Changes *changes) {
+    int64_t states = count_of_optimizer(changes), params = (int64_t)changes->count - states;
+    return arena_format(arena, "%s%s%s%s", params ? count_text(arena, params, "parameter") : "",
+                        params && states ? " and " : "",
+                        states ? count_text(arena, states, "tensor") : "",
+                        states ? " of optimizer state" : "");
+}
+
 static void describe_checkpoint(const Report *report) {
     static const Listing listing = {"lll", {"old", "new"}, fill_conflict, .weigh = weigh_tensor};
     const CheckpointDiff *checkpoint = &report->diff->checkpoint;
     Page *page = report->page;
     page_heading(page, "checkpoint: %s", verdict_name(checkpoint->verdict));
     if (checkpoint->verdict == VERDICT_IDENTICAL) {
-        page_line(page, "Every rank holds the same shard of every parameter.");
+        bool has_state = false;
+        EACH (tensor, report->diff->new->tensors)
+            has_state |= tensor->line->of_optimizer;
+        page_line(page, "Every rank holds the same shard of every parameter%s.",
+                  has_state ? ", and of the optimizer's state" : "");
     } else if (checkpoint->verdict == VERDICT_RESHARD) {
         page_line(page, "%s to move, over all ranks: the holders of %s change.",
                   bytes_text(report->arena, checkpoint->bytes),
-                  count_text(report->arena, (int64_t)checkpoint->moved.count, "parameter"));
+                  saved_text(report->arena, &checkpoint->moved));
     } else {
+        if (count_of_optimizer(&checkpoint->conflicts) == (int64_t)checkpoint->conflicts.count)
+            page_line(page, "The parameters still load, but training does not resume as it was.");
         page_line(page, "%s came, went, or changed shape, type or source:",
-                  count_text(report->arena, (int64_t)checkpoint->conflicts.count, "parameter"));
+                  saved_text(report->arena, &checkpoint->conflicts));
         list_changes(page, &listing, &checkpoint->conflicts, report->most_rows);
     }
 }
@@ -126,8 +148,12 @@ static void describe_tensors(const Report *report) {
                   count - listed.count);
 }
 
+static int64_t step_bytes(const LockEntry *move) {
+    return saturating_mul(move->line->move.bytes, move->line->runs);
+}
+
 static int64_t traffic_of(const Fold *fold, const LockEntry *move) {
-    return move ? saturating_mul(move->line->move.bytes, fold->count) : 0;
+    return move ? saturating_mul(step_bytes(move), fold->count) : 0;
 }
 
 static double weigh_move(const Fold *fold, const Change *change) {
@@ -152,7 +178,7 @@ static void describe_moves(const Report *report, bool added) {
     EACH (change, report->diff->moves) {
         if ((change->new != NULL) == added) {
             PUSH(report->arena, moves, *change);
-            bytes = saturating_add(bytes, change_entry(change)->line->move.bytes);
+            bytes = saturating_add(bytes, step_bytes(change_entry(change)));
         }
     }
     if (moves.count)
@@ -176,28 +202,33 @@ static void describe_resized(const Report *report) {
     list_changes(report->page, &listing, &report->diff->resized, report->most_rows);
 }
 
-static const char *made_of_text(Arena *arena, const Fold *fold, const LockEntry *entry) {
+static Strings items_of(Arena *arena, const Fold *fold, const LockEntry *entry) {
+    Strings items = {0};
+    EACH (item, entry->line->made_of)
+        PUSH(arena, items, folded_entry_text(arena, fold, entry, *item));
+    return items;
+}
+
+static const char *made_of_text(Arena *arena, const Fold *fold, const LockEntry *entry,
+                                const LockEntry *other) {
     const LockLine *line = entry->line;
+    Strings items = items_of(arena, fold, entry);
     if (line->same_as)
-        return quoted(arena, folded_entry_text(arena, fold, entry, line->same_as));
+        return quoted(arena, items.at[0]);
     if (line->role == SG_PARAM)
-        return stored_text(arena, fold, entry);
-    if (!line->made_of.count && line->role == SG_STATE)
+        return arena_format(arena, "%s%s%s", stored_text(arena, fold, entry),
+                            items.count ? ", updated to " : "",
+                            items.count ? quoted(arena, items.at[0]) : "");
+    if (!items.count && line->role == SG_STATE)
         return "no update";
-    Text text = {.arena = arena};
-    text_format(&text, "%s(", *line->op ? line->op : "next");
-    EACH (item, line->made_of)
-        text_format(&text, "%s%s", item == line->made_of.at ? "" : ", ",
-                    folded_entry_text(arena, fold, entry, *item));
-    text_char(&text, ')');
-    if (line->result)
-        text_format(&text, "[%" PRId64 "]", line->result);
-    return quoted(arena, text.at);
+    if (items.count && line->result)
+        return arena_format(arena, "result %" PRId64 ", beside `%s`", line->result, items.at[0]);
+    return call_text(arena, *line->op ? line->op : "next", items, items_of(arena, fold, other));
 }
 
 static void fill_rewired(Table *table, const Fold *fold, const Change *change) {
-    TABLE_ROW(table, made_of_text(table->arena, fold, change->old),
-              made_of_text(table->arena, fold, change->new));
+    TABLE_ROW(table, made_of_text(table->arena, fold, change->old, change->new),
+              made_of_text(table->arena, fold, change->new, change->old));
 }
 
 static void describe_rewired(const Report *report) {
@@ -233,11 +264,16 @@ void diff_describe(Page *page, const Diff *diff, bool all) {
     describe_mesh(&report);
     page_heading(page, "totals per device");
     totals_compare(page, "old", &diff->old->totals, "new", &diff->new->totals);
+    describe_memory(&report);
+    describe_schedule(&report);
+    describe_optimizer(&report);
     describe_interface(&report);
     describe_tensors(&report);
     describe_moves(&report, true);
     describe_moves(&report, false);
     describe_resized(&report);
+    describe_reruns(&report, true);
+    describe_reruns(&report, false);
     describe_rescheduled(&report);
     describe_rewired(&report);
 }

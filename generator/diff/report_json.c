@@ -40,6 +40,8 @@ static void write_move(DiffWriter *writer, const LockEntry *move) {
     json_string_member(out, "id", move->name);
     json_string_member(out, "tensor", move_tensor_name(out->arena, move->name));
     move_members(out, &writer->speller, &line->move, line->group_size);
+    if (line->runs > 1)
+        json_int_member(out, "runs", line->runs);
     json_string_member(out, "reason", entry_text(out->arena, move, line->reason));
 }
 
@@ -82,12 +84,20 @@ void diff_json(Text *out, const Diff *diff) {
     json_key(out, "new");
     mesh_json(out, &diff->new->job->target->mesh);
     text_char(out, '}');
+    text_format(out,
+                ",\n \"microbatches\": {\"old\": %d, \"new\": %d},\n \"optimizer\": {\"old\": ",
+                diff->old->job->graph->microbatches, diff->new->job->graph->microbatches);
+    json_quoted_list(out, &diff->old->optimizer);
+    json_key(out, "new");
+    json_quoted_list(out, &diff->new->optimizer);
+    text_char(out, '}');
     write_names(out, "incompatible", &diff->checkpoint.conflicts);
     write_names(out, "uneven", &diff->unbalanced);
     write_names(out, "interface", &diff->interface);
     write_names(out, "reordered", &diff->reordered);
     write_names(out, "rewired", &diff->rewired);
     write_names(out, "rescheduled", &diff->rescheduled);
+    write_names(out, "reruns", &diff->reruns);
     write_tensors(&writer);
     text_add(out, ",\n \"moves\": {");
     write_moves(&writer, "added", &diff->moves, true);

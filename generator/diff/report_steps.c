@@ -2,6 +2,10 @@
 
 #include "base/units.h"
 
+static const char *which_text(const LockLine *line) {
+    return line->cadence == SG_EACH ? "each" : line->cadence == SG_FIRST ? "the first" : "the last";
+}
+
 // The type and local shape, and whatever else differs from the other side.
 static const char *buffer_text(Arena *arena, const LockLine *line, const LockLine *other) {
     const char *local = type_text(arena, line, true), *layout = layout_text(arena, line->layout);
@@ -25,6 +29,8 @@ static const char *buffer_text(Arena *arena, const LockLine *line, const LockLin
         text_format(&text, ", varying as %s", line->varies);
     if (*line->adjustments && !same_text(line->adjustments, other->adjustments))
         text_format(&text, ", adjusting %s", line->adjustments);
+    if (line->cadence != other->cadence)
+        text_format(&text, ", in %s micro-batch", which_text(line));
     return text.at;
 }
 
@@ -81,6 +87,14 @@ void describe_interface(const Report *report) {
         page_line(page, "Run-time size `%s`: %s → %s", *name, *old ? old : "absent",
                   *new ? new : "absent");
     }
+    if (diff->microbatches_changed)
+        page_line(page,
+                  "Micro-batches: %d → %d. The buffers of inputs and outputs hold one for each.",
+                  diff->old->job->graph->microbatches, diff->new->job->graph->microbatches);
+    if (diff->reruns.count)
+        page_line(
+            page,
+            "The backward pass recomputes other ops, which a loop in model code must follow.");
     if (diff->renumbered)
         page_line(page, "Names are declared in another order, which the header follows.");
     if (diff->outputs_reordered)
@@ -96,16 +110,32 @@ void describe_interface(const Report *report) {
     list_changes(page, &places, &diff->reordered, report->most_rows);
 }
 
-static const char *reads_text(Arena *arena, const LockLine *line) {
-    return arena_format(arena, "reads `%s`", *line->reads ? line->reads : "own");
+// Whatever differs from the other side. An op that follows another is listed under `order`.
+static const char *schedule_text(Arena *arena, const Fold *fold, const LockEntry *step,
+                                 const LockEntry *other_step) {
+    const LockLine *line = step->line, *other = other_step->line;
+    Text text = {.arena = arena};
+    if (!same_text(line->reads, other->reads))
+        text_format(&text, ", reads `%s`", *line->reads ? line->reads : "own");
+    if (line->phase != other->phase)
+        text_format(&text, ", %s", phase_name(line->phase));
+    if (line->cadence != other->cadence)
+        text_format(&text, ", in %s micro-batch", which_text(line));
+    if (line->op)
+        return text.count ? text.at + 2 : "";
+    text_format(&text, ", %s", place_text(arena, fold, step));
+    if (line->joins)
+        text_add(&text, ", in its bucket");
+    if (line->until)
+        text_format(&text, ", until %s",
+                    *line->until ? quoted(arena, folded_entry_text(arena, fold, step, line->until))
+                                 : "the end");
+    return text.at + 2;
 }
 
 static void fill_rescheduled(Table *table, const Fold *fold, const Change *change) {
-    if (change->new->line->layout)
-        TABLE_ROW(table, reads_text(table->arena, change->old->line),
-                  reads_text(table->arena, change->new->line));
-    else
-        fill_place(table, fold, change);
+    TABLE_ROW(table, schedule_text(table->arena, fold, change->old, change->new),
+              schedule_text(table->arena, fold, change->new, change->old));
 }
 
 // Steps that come, go or change places take their neighbours along, which needs no telling.
@@ -113,7 +143,8 @@ void describe_rescheduled(const Report *report) {
     static const Listing listing = {
         "lll", {"old", "new"}, fill_rescheduled, weigh_alike, .shows_arguments = true};
     const Diff *diff = report->diff;
-    if (!diff->rescheduled.count || diff->moves.count || diff->reordered.count)
+    if (!diff->rescheduled.count || diff->moves.count || diff->reruns.count ||
+        diff->reordered.count)
         return;
     page_heading(report->page, "the same moves, run or read elsewhere: at %s",
                  count_text(report->arena, (int64_t)diff->rescheduled.count, "step"));

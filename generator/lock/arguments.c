@@ -1,7 +1,10 @@
 #include "lock/arguments.h"
 
+#include "base/words.h"
 #include "emit/c_text.h"
 #include "shardgen/kernel.h"
+
+#include <string.h>
 
 static const char *setting_text(Arena *arena, const sg_arg *arg) {
     Text text = {.arena = arena};
@@ -33,11 +36,34 @@ static Strings settings_of(Arena *arena, const Call *call) {
     return settings;
 }
 
+Arguments arguments_new(Arena *arena, const Graph *graph) {
+    Arguments arguments = {.arena = arena};
+    EACH (op, graph->ops) {
+        if ((*op)->phase == PHASE_UPDATE && has_word("adamw sgd", ' ', (*op)->call->op_name)) {
+            Strings settings = settings_of(arena, (*op)->call);
+            PUSH(arena, arguments.optimizer, (*op)->call->op_name);
+            EACH (setting, settings)
+                PUSH(arena, arguments.optimizer, *setting);
+            break;
+        }
+    }
+    return arguments;
+}
+
+static bool is_optimizers(const Strings *optimizer, const Call *call, Strings settings) {
+    bool same = optimizer->count == 1 + settings.count && !strcmp(optimizer->at[0], call->op_name);
+    for (size_t i = 0; same && i < settings.count; i++)
+        same = !strcmp(optimizer->at[1 + i], settings.at[i]);
+    return same;
+}
+
 Strings arguments_of(Arguments *arguments, const Op *op) {
     Arena *arena = arguments->arena;
     void **known = map_slot(arena, &arguments->settings, &op->call, sizeof op->call);
     if (!*known) {
         Strings settings = settings_of(arena, op->call);
+        if (is_optimizers(&arguments->optimizer, op->call, settings))
+            settings.count = 0;
         *known = arena_copy(arena, &settings, sizeof settings);
     }
     const Strings *settings = *known;

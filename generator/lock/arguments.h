@@ -3,12 +3,15 @@
 
 #include "ir/graph.h"
 
-// Start from `Arguments arguments = {.arena = arena}`.
 typedef struct Arguments {
     Arena *arena;
-    Map settings; // by Call
+    Strings optimizer; // its op, then the arguments that are no tensors; none if it has no such op
+    Map settings;      // by Call
     Strings list;
 } Arguments;
 
-// The names of the op's inputs, then its other arguments. The list lasts until the next call.
+Arguments arguments_new(Arena *arena, const Graph *graph);
+
+// The names of the op's inputs, then its other arguments unless they are those of `optimizer`. The
+// list lasts until the next call.
 Strings arguments_of(Arguments *arguments, const Op *op);

@@ -82,3 +82,11 @@ const Layout *layout_field(LockReader *reader, const Node *mapping, const char *
         reader_fail(reader, node, "%s", problems.list.at[0].message);
     return *slot;
 }
+
+bool flag_field(LockReader *reader, const Node *mapping, const char *key) {
+    const Node *node = node_get(mapping, key);
+    bool flag = false;
+    if (node && !reader->failed)
+        reader->failed = !node_bool(reader->diag, node, quoted(reader->arena, key), &flag);
+    return flag;
+}

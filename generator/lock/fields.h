@@ -33,3 +33,6 @@ int64_t node_count(LockReader *reader, const Node *node, int64_t least, int64_t 
 int64_t count_field(LockReader *reader, const Node *mapping, const char *key);
 const Layout *layout_field(LockReader *reader, const Node *mapping, const char *key,
                            const Shape *shape);
+
+// False where it is left out.
+bool flag_field(LockReader *reader, const Node *mapping, const char *key);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/fold.h"
+#include "report/spelling.h"
 #include "schedule/plan.h"
 
 enum { LOCK_FORMAT = 2 };
@@ -17,22 +18,27 @@ typedef struct LockLine {
     const Layout *layout; // NULL unless it is a tensor
     sg_dtype dtype;
     sg_role role;
-    bool is_output;
+    bool is_output, of_optimizer;
     const char *op, *varies; // "" when there is none
     Strings checkpoint_names;
-    Strings made_of; // its op's inputs and other arguments, a state's next value, or `same_as`
+    Strings made_of; // its op's inputs and other arguments, a next value, or `same_as`
 
     // From format 2 on.
     const char *after;               // the op before this op, or the step before this move; or ""
+    const char *until;               // the step that waits for a move; NULL: no other overlaps it
     const char *reads, *adjustments; // their items joined by commas
-    int64_t result;                  // which of its op's results it is
+    int64_t result;                  // which of its op's results; a later one is made of the first
+    Phase phase;
+    sg_cadence cadence;
+    int runs; // in a step
+    bool joins;
 
     Move move; // without its group and its time
     int64_t group_size;
     const char *reason;
 } LockLine;
 
-// One tensor, alias or move.
+// One tensor, alias, move or rerun.
 typedef struct LockEntry {
     const char *name;
     const LockLine *line;
@@ -50,12 +56,18 @@ typedef enum Naming { NAMED_IN_LOCK, NAMED_BY_KEY, NAMED_BY_PATH } Naming;
 
 typedef struct Lock {
     int format;
-    Job *job; // only its name, mesh, run-time sizes and layouts are filled in
-    Totals totals;
+    Job *job;      // only its name, mesh, run-time sizes, micro-batches and layouts are filled in
+    Totals totals; // with `memory` from format 2 on
+    Strings optimizer; // its op and arguments
     Naming naming;
     const char *name_order, *output_order; // digests, from format 2 on
-    LockSection tensors, aliases, moves;
+    LockSection tensors, aliases, moves, reruns;
 } Lock;
+
+// What a line means by leaving `runs` out.
+static inline sg_cadence usual_cadence(Phase phase, int microbatches) {
+    return phase == PHASE_UPDATE && microbatches > 1 ? SG_LAST : SG_EACH;
+}
 
 // Whether the file is meant as a lock, even a damaged one, whatever it is called.
 bool is_lock(const SourceFile *file);
@@ -75,5 +87,5 @@ const LockEntry *lock_find_name(const Lock *lock, const char *name);
 // The tensor that has this name or alias, or NULL.
 const LockEntry *lock_find_tensor(Arena *arena, const Lock *lock, const char *name);
 
-// The name of the tensor that a move's id was made from.
+// The name of the tensor that the id of a move or a rerun was made from.
 const char *move_tensor_name(Arena *arena, const char *id);

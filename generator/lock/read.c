@@ -77,12 +77,28 @@ static void read_totals(LockReader *reader, const Node *node, Totals *totals) {
     totals->seconds = strtod(seconds->text, &end);
     if (end == seconds->text || *end || !isfinite(totals->seconds) || totals->seconds < 0)
         reader_fail(reader, seconds, "expected a number of seconds");
+    const char *kinds[MEMORY_KIND_COUNT + 1] = {0};
+    const Node *memory = optional_field(reader, node, "memory", NODE_MAPPING);
+    for (MemoryKind kind = 0; kind < MEMORY_KIND_COUNT; kind++)
+        if (node_get(memory, kinds[kind] = memory_kind_name(kind)))
+            totals->memory[kind] = count_field(reader, memory, kinds[kind]);
+    reader_expect_keys(reader, memory, kinds, "`memory`");
+}
+
+static void read_training(LockReader *reader, const Node *root) {
+    const Node *count = optional_field(reader, root, "microbatches", NODE_SCALAR);
+    if (count->kind == NODE_SCALAR)
+        reader->lock->job->graph->microbatches = (int)node_count(reader, count, 1, INT32_MAX);
+    const Node *optimizer = optional_field(reader, root, "optimizer", NODE_LIST);
+    EACH (item, *optimizer)
+        if (reader_expect(reader, item->value, NODE_SCALAR, "an argument"))
+            PUSH(reader->arena, reader->lock->optimizer, item->value->text);
 }
 
 static bool read_root(LockReader *reader, const Node *root) {
-    static const char *const keys[] = {"format",    "name",   "mesh",    "ranks",
-                                       "run_sizes", "totals", "tensors", "aliases",
-                                       "moves",     "order",  "counts",  NULL};
+    static const char *const keys[] = {"format", "name",         "mesh",      "ranks",  "run_sizes",
+                                       "totals", "tensors",      "aliases",   "moves",  "order",
+                                       "counts", "microbatches", "optimizer", "reruns", NULL};
     Lock *lock = reader->lock;
     Job *job = lock->job;
     reader_expect_keys(reader, root, keys, "a lock");
@@ -91,6 +107,7 @@ static bool read_root(LockReader *reader, const Node *root) {
     job->name = field(reader, root, "name", NODE_SCALAR)->text;
     read_mesh(reader, root, job);
     read_run_sizes(reader, optional_field(reader, root, "run_sizes", NODE_MAPPING), job);
+    read_training(reader, root);
     read_totals(reader, field(reader, root, "totals", NODE_MAPPING), &lock->totals);
     if (lock->format > 1) {
         const Node *order = field(reader, root, "order", NODE_MAPPING);

@@ -46,10 +46,38 @@ static const char *joined_list(LockReader *reader, const Node *node, const char 
     return text_string(&text);
 }
 
-static const char *read_after(LockReader *reader, const Node *node, Folded *folded,
-                              const char *first_input) {
-    const Node *after = node_get(node, "after");
-    return after ? folded_text(reader, after, folded) : first_input;
+static const char *name_field(LockReader *reader, const Node *node, const char *key, Folded *folded,
+                              const char *usual) {
+    const Node *name = node_get(node, key);
+    return name ? folded_text(reader, name, folded) : usual;
+}
+
+// Which of the three words the field has.
+static int word_field(LockReader *reader, const Node *node, const char *key,
+                      const char *const *words, int usual) {
+    const Node *word = optional_field(reader, node, key, NODE_SCALAR);
+    for (int i = 0; i < 3; i++)
+        if (strcmp(word->text, words[i]) == 0)
+            return i;
+    if (word->kind == NODE_SCALAR)
+        reader_fail(reader, word, "expected %s, %s or %s", words[0], words[1], words[2]);
+    return usual;
+}
+
+#define PLACE_KEYS "reads", "phase", "runs", "after"
+
+static void read_place(LockReader *reader, const Node *node, Folded *folded, LockLine *line,
+                       const char *first_input) {
+    const char *phases[] = {phase_name(PHASE_FORWARD), phase_name(PHASE_BACKWARD),
+                            phase_name(PHASE_UPDATE)};
+    const char *cadences[] = {cadence_name(SG_EACH), cadence_name(SG_FIRST), cadence_name(SG_LAST)};
+    int microbatches = reader->lock->job->graph->microbatches;
+    line->reads = joined_list(reader, node, "reads");
+    line->phase = (Phase)word_field(reader, node, "phase", phases, PHASE_FORWARD);
+    line->cadence = (sg_cadence)word_field(reader, node, "runs", cadences,
+                                           (int)usual_cadence(line->phase, microbatches));
+    line->runs = line->cadence == SG_EACH ? microbatches : 1;
+    line->after = name_field(reader, node, "after", folded, first_input);
 }
 
 static void read_symbol(LockReader *reader, const Node *node, LockLine *line) {
@@ -103,9 +131,10 @@ static sg_role read_role(LockReader *reader, const Node *node) {
 }
 
 static void read_tensor(LockReader *reader, const Node *node, Folded *folded, LockLine *line) {
-    static const char *const keys[] = {
-        "role", "op",   "dtype", "shape",  "varies", "layout", "local",  "output", "checkpoint",
-        "of",   "next", "after", "result", "reads",  "adjust", "symbol", NULL};
+    static const char *const keys[] = {"role",     "op",    "dtype",  "shape",      "varies",
+                                       "layout",   "local", "output", "checkpoint", "optimizer",
+                                       "of",       "next",  "result", "adjust",     "symbol",
+                                       PLACE_KEYS, NULL};
     reader_expect_keys(reader, node, keys, "a tensor");
     line->role = read_role(reader, node);
     line->op = optional_field(reader, node, "op", NODE_SCALAR)->text;
@@ -115,14 +144,12 @@ static void read_tensor(LockReader *reader, const Node *node, Folded *folded, Lo
     const Shape *shape = read_shape(reader, node, line->dtype);
     line->layout = layout_field(reader, node, "layout", shape);
     line->varies = optional_field(reader, node, "varies", NODE_SCALAR)->text;
-    const Node *output = node_get(node, "output");
-    if (output && !reader->failed)
-        reader->failed = !node_bool(reader->diag, output, "`output`", &line->is_output);
+    line->is_output = flag_field(reader, node, "output");
+    line->of_optimizer = flag_field(reader, node, "optimizer");
     line->checkpoint_names = folded_list(reader, node, "checkpoint", folded);
-    line->made_of = folded_list(reader, node, line->role == SG_STATE ? "next" : "of", folded);
-    line->after = read_after(reader, node, folded, line->made_of.count ? line->made_of.at[0] : "");
+    line->made_of = folded_list(reader, node, line->role == SG_COMPUTED ? "of" : "next", folded);
+    read_place(reader, node, folded, line, line->made_of.count ? line->made_of.at[0] : "");
     line->result = node_get(node, "result") ? count_field(reader, node, "result") : 0;
-    line->reads = joined_list(reader, node, "reads");
     line->adjustments = joined_list(reader, node, "adjust");
     read_symbol(reader, node, line);
 }
@@ -169,8 +196,8 @@ static AxisSet read_axes(LockReader *reader, const Node *list) {
 }
 
 static void read_move(LockReader *reader, const Node *node, Folded *folded, LockLine *line) {
-    static const char *const keys[] = {"over",  "group", "from",   "to",
-                                       "bytes", "after", "reason", NULL};
+    static const char *const keys[] = {"over",  "group", "from",   "to",       "bytes",
+                                       "joins", "until", "reason", PLACE_KEYS, NULL};
     reader_expect_keys(reader, node, keys, "a move");
     line->move.kind = read_kind(reader, folded);
     const LockEntry *tensor =
@@ -182,9 +209,18 @@ static void read_move(LockReader *reader, const Node *node, Folded *folded, Lock
     line->move.from = layout_field(reader, node, "from", tensor->line->layout->shape);
     line->move.to = layout_field(reader, node, "to", tensor->line->layout->shape);
     line->move.bytes = count_field(reader, node, "bytes");
-    line->after =
-        read_after(reader, node, folded, move_tensor_name(reader->arena, folded->name.pattern));
+    read_place(reader, node, folded, line, move_tensor_name(reader->arena, folded->name.pattern));
+    line->joins = flag_field(reader, node, "joins");
+    line->until = name_field(reader, node, "until", folded, NULL);
     line->reason = folded_text(reader, field(reader, node, "reason", NODE_SCALAR), folded);
+}
+
+static void read_rerun(LockReader *reader, const Node *node, Folded *folded, LockLine *line) {
+    static const char *const keys[] = {"op", PLACE_KEYS, NULL};
+    reader_expect_keys(reader, node, keys, "a rerun");
+    find_tensor(reader, folded->key, move_tensor_name(reader->arena, folded->first.name));
+    line->op = field(reader, node, "op", NODE_SCALAR)->text;
+    read_place(reader, node, folded, line, "");
 }
 
 static Folded read_line(LockReader *reader, const Entry *entry, LineReader *read) {
@@ -249,4 +285,6 @@ void sections_read(LockReader *reader, const Node *root) {
     read_section(reader, root, "tensors", read_tensor, &reader->lock->tensors);
     read_section(reader, root, "aliases", read_alias, &reader->lock->aliases);
     read_section(reader, root, "moves", read_move, &reader->lock->moves);
+    if (reader->lock->format > 1)
+        read_section(reader, root, "reruns", read_rerun, &reader->lock->reruns);
 }

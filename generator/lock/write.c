@@ -21,7 +21,7 @@ typedef struct Writer {
     const Symbols *symbols;
     Speller speller;
     Arguments arguments;
-    const Making *makings;
+    const Step **makers; // by Tensor.index: the op that first computes it
 } Writer;
 
 static void write_mesh(Text *out, const sg_mesh *mesh) {
@@ -51,6 +51,18 @@ static void write_run_sizes(Text *out, const Graph *graph) {
     }
 }
 
+static void write_training(const Writer *writer) {
+    Text *out = writer->out;
+    if (writer->plan->graph->microbatches > 1)
+        text_format(out, "microbatches: %d\n", writer->plan->graph->microbatches);
+    const Strings *optimizer = &writer->arguments.optimizer;
+    EACH (item, *optimizer) {
+        text_add(out, item == optimizer->at ? "optimizer: [" : ", ");
+        yaml_scalar(out, *item);
+    }
+    text_add(out, optimizer->count ? "]\n" : "");
+}
+
 static void write_totals(Text *out, const Totals *totals) {
     Arena *arena = out->arena;
     text_format(out, "totals:\n  comm_bytes: %" PRId64 "  # %s\n", totals->comm_bytes,
@@ -62,6 +74,11 @@ static void write_totals(Text *out, const Totals *totals) {
     text_format(out, "  peak_bytes: %" PRId64 "  # %s\n", totals->peak_bytes,
                 bytes_text(arena, totals->peak_bytes));
     text_format(out, "  seconds: %.9f\n", fmin(totals->seconds, 1e30));
+    text_add(out, totals->peak_bytes ? "  memory:\n" : "");
+    for (MemoryKind kind = 0; kind < MEMORY_KIND_COUNT; kind++)
+        if (totals->memory[kind])
+            text_format(out, "    %s: %" PRId64 "  # %s\n", memory_kind_name(kind),
+                        totals->memory[kind], bytes_text(arena, totals->memory[kind]));
 }
 
 // `B in 0`: the run-time size that each dimension follows.
@@ -82,10 +99,21 @@ static void end_line(Text *out, const char *symbol) {
     text_add(out, "}\n");
 }
 
-// A state is made of its next value.
+// Which of its op's results it is.
+static int result_number(const Writer *writer, const Tensor *tensor) {
+    const Step *maker = writer->makers[tensor->index];
+    int number = 0;
+    while (maker && maker->outputs[number]->tensor != tensor)
+        number++;
+    return number;
+}
+
+// A state is made of its next value, and an op's later results of its first.
 static Strings made_of(Writer *writer, const Tensor *tensor) {
     if (tensor->update)
         return (Strings){&tensor->update->name, 1, 1};
+    if (result_number(writer, tensor))
+        return (Strings){&tensor->producer->results.at[0]->name, 1, 1};
     return tensor->producer ? arguments_of(&writer->arguments, tensor->producer) : (Strings){0};
 }
 
@@ -103,17 +131,6 @@ static void fold_list(Folder *folder, Strings items) {
         folder_text(folder, *item);
 }
 
-static void write_after(Text *out, const Fold *fold, const char *after) {
-    if (after) {
-        text_add(out, ", after: ");
-        yaml_scalar(out, fold_text(out->arena, fold, after));
-    }
-}
-
-static void fold_optional(Folder *folder, const char *text) {
-    fold_list(folder, (Strings){&text, text != NULL, 1});
-}
-
 static void write_tensor(Writer *writer, const Fold *fold) {
     Text *out = writer->out;
     const TensorValue *home = fold->item;
@@ -126,11 +143,13 @@ static void write_tensor(Writer *writer, const Fold *fold) {
                 sg_dtype_name(tensor->dtype), spelling->shape, spelling->text, spelling->local);
     write_varying(out, tensor->shape);
     text_add(out, home->is_output ? ", output: true" : "");
+    text_add(out, tensor->role == SG_STATE && tensor->of_optimizer ? ", optimizer: true" : "");
     write_list(out, ", checkpoint: [", fold, tensor->checkpoint_names);
     write_list(out, tensor->update ? ", next: [" : ", of: [", fold, made_of(writer, tensor));
-    const Making *making = &writer->makings[tensor->index];
-    text_add(out, making->fields ? making->fields : "");
-    write_after(out, fold, making->after);
+    if (result_number(writer, tensor))
+        text_format(out, ", result: %d", result_number(writer, tensor));
+    else if (tensor->producer)
+        place_write(out, fold, writer->plan, writer->makers[tensor->index]);
     end_line(out, writer->symbols->tensors[tensor->index]);
 }
 
@@ -144,10 +163,10 @@ static size_t write_tensors(Writer *writer) {
         folder_text(&folder, tensor->producer ? tensor->producer->call->op_name : "");
         fold_list(&folder, tensor->checkpoint_names);
         fold_list(&folder, made_of(writer, tensor));
-        const Making *making = &writer->makings[tensor->index];
-        fold_optional(&folder, making->after);
-        if (making->fields)
-            folder_bytes(&folder, making->fields, strlen(making->fields));
+        int traits[] = {tensor->of_optimizer, result_number(writer, tensor)};
+        FOLDER_VALUE(&folder, traits);
+        if (tensor->producer && !traits[1])
+            place_fold(&folder, writer->plan, writer->makers[tensor->index]);
         folder_end(&folder);
     }
     text_add(writer->out, "tensors:\n");
@@ -198,58 +217,75 @@ static void write_move(Writer *writer, const Fold *fold) {
     text_format(out, "], group: %d, from: \"%s\", to: \"%s\", bytes: %" PRId64,
                 sg_group_size(&move->group), spell(&writer->speller, move->from)->text,
                 spell(&writer->speller, move->to)->text, move->bytes);
-    write_after(out, fold, move_after(writer->plan, step));
+    place_write(out, fold, writer->plan, step);
     text_add(out, ", reason: ");
     yaml_quoted(out, fold_text(writer->arena, fold, step->reason));
     end_line(out, NULL);
 }
 
+static void write_rerun(Writer *writer, const Fold *fold) {
+    const Step *step = fold->item;
+    yaml_line_key(writer->out, fold_name(writer->arena, fold));
+    text_add(writer->out, "{op: ");
+    yaml_scalar(writer->out, step->op->call->op_name);
+    place_write(writer->out, fold, writer->plan, step);
+    end_line(writer->out, NULL);
+}
+
 static int compare_by_tensor(const void *left, const void *right) {
     const Step *a = *(const Step *const *)left, *b = *(const Step *const *)right;
-    size_t a_tensor = a->inputs[0]->tensor->index, b_tensor = b->inputs[0]->tensor->index;
+    size_t a_tensor = a->outputs[0]->tensor->index, b_tensor = b->outputs[0]->tensor->index;
     return (a_tensor == b_tensor ? a->index < b->index : a_tensor < b_tensor) ? -1 : 1;
 }
 
-// In the order of their tensors, which a change to the schedule leaves alone.
-static size_t write_moves(Writer *writer) {
-    VEC(const Step *) moves = {0};
+// The moves, or else the ops that run again. They are in the order of their tensors, which a change
+// to the schedule leaves alone.
+static size_t write_steps(Writer *writer, bool of_moves) {
+    VEC(const Step *) steps = {0};
     EACH (step, writer->plan->steps)
-        if ((*step)->move)
-            PUSH(writer->arena, moves, *step);
-    if (!moves.count)
+        if (of_moves ? (*step)->move != NULL : (*step)->op && (*step)->is_rerun)
+            PUSH(writer->arena, steps, *step);
+    if (!steps.count)
         return 0;
-    qsort(moves.at, moves.count, sizeof *moves.at, compare_by_tensor);
+    qsort(steps.at, steps.count, sizeof *steps.at, compare_by_tensor);
     Folder folder = folder_new(writer->arena);
-    EACH (step, moves) {
+    EACH (step, steps) {
         folder_start_step(&folder, *step);
-        fold_optional(&folder, move_after(writer->plan, *step));
+        place_fold(&folder, writer->plan, *step);
         folder_end(&folder);
     }
-    text_add(writer->out, "moves:\n");
+    text_add(writer->out, of_moves ? "moves:\n" : "reruns:\n");
     Folds folds = folder_finish(&folder);
     EACH (fold, folds)
-        write_move(writer, fold);
-    return moves.count;
+        (of_moves ? write_move : write_rerun)(writer, fold);
+    return steps.count;
 }
 
 void lock_write(Text *out, const Plan *plan, const Symbols *symbols) {
+    Arena *arena = out->arena;
     Writer writer = {out,
-                     out->arena,
+                     arena,
                      plan,
                      symbols,
-                     {.arena = out->arena},
-                     {.arena = out->arena},
-                     makings_of(out->arena, plan)};
+                     {.arena = arena},
+                     arguments_new(arena, plan->graph),
+                     NEW_ARRAY(arena, const Step *, plan->tensors.count)};
+    EACH (step, plan->steps)
+        for (int i = 0; (*step)->op && !(*step)->is_rerun && i < (*step)->output_count; i++)
+            writer.makers[(*step)->outputs[i]->tensor->index] = *step;
     text_format(out, "%s: generated, for review. `shardgen diff` compares two.\nformat: %d\nname: ",
                 LOCK_TITLE, LOCK_FORMAT);
     yaml_scalar(out, plan->job->name);
     text_char(out, '\n');
     write_mesh(out, &plan->target->mesh);
     write_run_sizes(out, plan->graph);
+    write_training(&writer);
     write_totals(out, &plan->totals);
     size_t tensors = write_tensors(&writer);
     size_t aliases = write_aliases(&writer);
-    size_t moves = write_moves(&writer);
+    size_t moves = write_steps(&writer, true);
+    size_t reruns = write_steps(&writer, false);
     order_write(out, symbols->tables);
-    text_format(out, "counts: {tensors: %zu, aliases: %zu, moves: %zu}\n", tensors, aliases, moves);
+    text_format(out, "counts: {tensors: %zu, aliases: %zu, moves: %zu, reruns: %zu}\n", tensors,
+                aliases, moves, reruns);
 }

@@ -3,6 +3,8 @@
 #include "base/json.h"
 #include "base/numbers.h"
 
+#include <string.h>
+
 void mesh_json(Text *out, const sg_mesh *mesh) {
     text_char(out, '{');
     for (int axis = 0; axis < mesh->axis_count; axis++) {
@@ -19,11 +21,14 @@ void totals_json(Text *out, const Totals *totals) {
     json_int_member(out, "param_bytes", totals->param_bytes);
     json_int_member(out, "peak_bytes", totals->peak_bytes);
     json_real_member(out, "seconds", totals->seconds);
-    json_key(out, "memory");
-    text_char(out, '{');
-    for (MemoryKind kind = 0; kind < MEMORY_KIND_COUNT; kind++)
-        json_int_member(out, memory_kind_name(kind), totals->memory[kind]);
-    text_char(out, '}');
+    static const int64_t unknown[MEMORY_KIND_COUNT]; // as in a lock of format 1
+    if (!totals->peak_bytes || memcmp(totals->memory, unknown, sizeof unknown) != 0) {
+        json_key(out, "memory");
+        text_char(out, '{');
+        for (MemoryKind kind = 0; kind < MEMORY_KIND_COUNT; kind++)
+            json_int_member(out, memory_kind_name(kind), totals->memory[kind]);
+        text_char(out, '}');
+    }
     text_char(out, '}');
 }
 

@@ -2,6 +2,12 @@
 
 #include "base/json.h"
 
+const char *cadence_name(sg_cadence cadence) {
+    static const char *const names[] = {
+        [SG_EACH] = "each", [SG_FIRST] = "first", [SG_LAST] = "last"};
+    return names[cadence];
+}
+
 const char *local_shape_text(Arena *arena, const Layout *layout) {
     Text text = {.arena = arena};
     text_int_list(&text, layout->local_dims, (size_t)layout->shape->dim_count);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "layout/layout.h"
+#include "shardgen/plan.h"
 
 typedef struct Spelling {
     const char *text;  // `[S(0), R]`
@@ -17,6 +18,9 @@ typedef struct Speller {
 } Speller;
 
 const Spelling *spell(Speller *speller, const Layout *layout);
+
+// `each`, `first` or `last`, of the micro-batches.
+const char *cadence_name(sg_cadence cadence);
 
 // The shape of the largest shard: `[4, 2048]`
 const char *local_shape_text(Arena *arena, const Layout *layout);

@@ -18,17 +18,11 @@ static void **rerun_slot(StepLister *lister, const Step *step) {
     return map_slot(lister->speller.arena, &lister->reruns, key, sizeof key);
 }
 
-const char *cadence_text(const Step *step) {
-    if (step->cadence == SG_EACH || step->phase == PHASE_UPDATE)
-        return "";
-    return step->cadence == SG_FIRST ? "first" : "last";
-}
-
 static const char *manner_text(StepLister *lister, const Step *step) {
     bool overlaps = step_launches(step) && step->lag >= launch_of(lister->plan, step).move_count;
-    const char *words[] = {cadence_text(step), overlaps ? "overlapped" : "",
-                           step->phase == PHASE_FORWARD && *rerun_slot(lister, step) ? "again"
-                                                                                     : ""};
+    const char *words[] = {
+        step->cadence == SG_EACH ? "" : cadence_name(step->cadence), overlaps ? "overlapped" : "",
+        step->phase == PHASE_FORWARD && *rerun_slot(lister, step) ? "again" : ""};
     Text text = {.arena = lister->speller.arena};
     for (size_t i = 0; i < COUNT_OF(words); i++) {
         text_add(&text, text.count && *words[i] ? ", " : "");

@@ -180,7 +180,7 @@ Test(diff, all_that_model_code_sees_is_interface) {
                  {"[14]", "[15]", "x     f32 [4] of [14]  f32 [4] of [15]"},
                  {"z: S(0)", "z: 'SS(0,2)'", "f32 [4] as `[SS(0,2)]`"},
                  {"exp(x)", "sin(x)", "from `sin`"},
-                 {"c, d =", "d, c =", "chunk(u, chunks=2, dim=0)[1]"},
+                 {"c, d =", "d, c =", "result 1, beside `d`"},
                  {"e = c", "e = d", "e     c    d"},
                  {"[a, b]", "[b, a]", "The outputs are listed in another order"},
                  {"x: [14], z: [16]", "z: [16], x: [14]", "Names are declared in another order"},
@@ -290,4 +290,54 @@ Test(diff, serves_as_a_git_difftool) {
                                     git),
                     "checkpoint: reshard");
     scratch_succeed(&folder, "cat stack.lock | shardgen diff /dev/stdin plan.yaml -D tp=2");
+}
+
+// From a step with AdamW and two micro-batches to one with these keys.
+static const char *step_diff(const char *keys, const char *changes) {
+    scratch_write(&folder, "old.yaml", training_plan("microbatches: 2\noptimizer: adamw", ""));
+    scratch_write(&folder, "new.yaml",
+                  arena_format(folder.arena, "name: stack\ninclude: old.yaml\n%s\n", keys));
+    cr_assert_str_eq(json_text(diff_of("old.yaml new.yaml", 1), "changes"), changes, "%s", keys);
+    return scratch_succeed(&folder, "shardgen diff old.yaml new.yaml | tr -s ' '");
+}
+
+Test(diff, micro_batches_and_recomputation_are_interface) {
+    const char *text = step_diff("microbatches: 4", "[\"memory\",\"traffic\",\"interface\"]");
+    assert_contains(text, "Micro-batches: 2 → 4.");
+    assert_contains(text, "memory at the peak\n old new change\n activations ");
+    text = step_diff("recompute: [layers.*.h]", "[\"memory\",\"interface\"]");
+    assert_contains(text, " recomputed ops 0 16 new\n");
+    assert_contains(text, " layers.{0..3}.h:recompute relu\n");
+}
+
+Test(diff, the_optimizers_state_is_in_the_checkpoint_and_its_arguments_are_not) {
+    const char *text = step_diff("optimizer: {kind: adamw, eps: 0.5}", "[]");
+    assert_contains(text, "new: `adamw(…, eps=0.5, …)`");
+    text = step_diff("optimizer: {kind: adamw, amsgrad: true}",
+                     "[\"checkpoint\",\"memory\",\"interface\"]");
+    assert_contains(text, "incompatible\n The parameters still load");
+    assert_contains(text, " layers.{0..3}.up.max_exp_avg_sq absent f32 [2048, 512]\n");
+    scratch_write(&folder, "new.yaml",
+                  "name: stack\ninclude: old.yaml\noptimizer: {kind: adamw, shard: [dp]}\n");
+    assert_contains(
+        scratch_run(&folder, "shardgen diff new.yaml old.yaml").out,
+        "reshard\n  101 MB to move, over all ranks: the holders of 27 tensors of optimizer state");
+}
+
+Test(diff, counts_a_move_in_each_of_its_runs) {
+    scratch_write(&folder, "old.yaml", training_plan("microbatches: 5", ""));
+    scratch_write(&folder, "new.yaml", training_plan("microbatches: 5", "  scale: {dp: S(0)}\n"));
+    assert_contains(
+        scratch_succeed(&folder, "shardgen diff old.yaml new.yaml | grep scale:all_gather"),
+        " 2.56 kB ");
+}
+
+Test(diff, sees_a_move_that_is_only_waited_for_sooner) {
+    scratch_write(&folder, "step.yaml", training_plan("", FSDP_PINS));
+    scratch_succeed(&folder, "shardgen generate step.yaml -o . && "
+                             "sed -E 's/, until: [^,]*//' stack.lock >sooner.lock");
+    cr_assert_str_eq(json_text(diff_of("stack.lock sooner.lock", 1), "changes"), "[]");
+    const char *text = scratch_run(&folder, "shardgen diff stack.lock sooner.lock").out;
+    assert_contains(text, "overlapped collectives");
+    assert_contains(text, ", until `layers.{i}.");
 }

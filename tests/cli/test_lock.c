@@ -48,6 +48,28 @@ Test(lock, one_op_in_the_middle_adds_one_line_and_changes_its_reader) {
                      "<   layers.{0..3}.y~1\n>   layers.{0..3}.g\n>   layers.{0..3}.y~1\n");
 }
 
+#define WHOLE_STEP                                                                                 \
+    "microbatches: 3\nrecompute: [layers.*]\noptimizer: {kind: adamw, clip: 1, lr: 0.5}"
+
+Test(lock, of_a_training_step_does_not_grow_either) {
+    lock_of(training_plan(WHOLE_STEP, FSDP_PINS), "-D L=6");
+    const char *lines = scratch_succeed(&folder, "wc -l <stack.lock");
+    const char *lock = lock_of(training_plan(WHOLE_STEP, FSDP_PINS), "-D L=40");
+    cr_assert_str_eq(scratch_succeed(&folder, "wc -l <stack.lock"), lines);
+    assert_contains(lock, "joins: true");
+    assert_contains(lock, "until: \"layers.{i}.");
+    assert_contains(lock, "layers.{0..39}.h:recompute: {op: relu");
+}
+
+Test(lock, a_new_learning_rate_changes_one_line) {
+    const char *plan = training_plan(WHOLE_STEP, FSDP_PINS);
+    scratch_write(&folder, "old.lock", lock_of(plan, ""));
+    lock_of(replaced(plan, "lr: 0.5", "lr: 0.25"), "");
+    cr_assert_str_eq(
+        scratch_succeed(&folder, "diff old.lock stack.lock | grep '^>' | cut -d , -f 1,3"),
+        "> optimizer: [adamw, \"lr=0.25\"\n");
+}
+
 Test(lock, keeps_awkward_names) {
     const char *plan = "name: stack\nmesh: {ténsor: 2}\ninputs: {'null': [4], 'a {b}: #c': [4]}\n"
                        "params: {w: [4]}\ncheckpoint: {w: 'a \"{i}\", [b]'}\n"
@@ -95,6 +117,10 @@ Test(lock, damage_is_named) {
         {"order:", "#", "`order` is missing"},
         {"role: param", "rôle: param", "rôle"},
         {":all_reduce", ":all_produce", "must end in its kind"},
+        {"parameters:", "parrots:", "parrots"},
+        {"totals:", "microbatches: 0\ntotals:", "expected a whole number from 1"},
+        {"over: [tp]", "over: [tp], runs: never", "expected each, first or last"},
+        {"over: [tp]", "over: [tp], joins: maybe", "`joins`"},
         {"over: [tp]", "over: [pp]", "the mesh has no axis `pp`"},
     };
     const char *lock = lock_of(stacked_plan, "");
@@ -128,8 +154,10 @@ Test(lock, format_1_is_still_read) {
 #define FIXTURES "'" SOURCE_DIR "/tests/emit/fixtures'"
 
 Test(lock, formats_differ_in_nothing_that_one_of_them_lacks) {
-    assert_contains(scratch_succeed(&folder, "cp " FIXTURES "/both* . && "
-                                             "shardgen diff both-2.lock both-1.lock && "
+    // The release that wrote the first had other estimates.
+    scratch_succeed(&folder, "cp " FIXTURES "/both* . && "
+                             "sed -i -E 's/(peak_bytes|seconds):.*/\\1: 1/' both-?.lock");
+    assert_contains(scratch_succeed(&folder, "shardgen diff both-2.lock both-1.lock && "
                                              "shardgen diff both-1.lock both-2.lock"),
                     "a lock of format 1 does not record it");
     scratch_succeed(&folder, "sed '/op: /s/, of: .*]//' both-1.lock >bare.lock && "

@@ -76,9 +76,10 @@ static void walk(long seed, int *counts) {
     PlanRecipe recipe = {.most_ops = 7,
                          .most_axes = 1 + (seed % 4 == 3),
                          .scale = 1,
-                         .backward = seed % 3 == 0,
+                         .backward = seed % 3 < 2,
                          .run_size = seed % 2,
-                         .extras = seed % 5 < 3};
+                         .extras = seed % 5 < 3,
+                         .whole_step = seed % 3 == 1};
     Version old = version_of(arena, random_plan(arena, &random, recipe));
     for (int step = 0; old.plan && step < 2 * edit_kind_count; step++) {
         int kind = random_between(&random, 0, edit_kind_count - 1);
@@ -110,7 +111,11 @@ Test(edits, so_is_any_other_order_of_the_same_steps) {
     int swaps = 0;
     for (uint64_t seed = 0; seed < 12; seed++) {
         Arena *arena = arena_new();
-        PlanRecipe recipe = {.most_ops = 5, .most_axes = 2, .scale = 1, .backward = seed % 2};
+        PlanRecipe recipe = {.most_ops = 5,
+                             .most_axes = 2,
+                             .scale = 1,
+                             .backward = seed % 2,
+                             .whole_step = seed % 4 == 3};
         Version old = version_of(arena, random_plan(arena, &(Random){seed}, recipe));
         for (size_t i = 1; old.plan && i < old.plan->steps.count; i++) {
             Step **steps = old.plan->steps.at, *first = steps[i - 1], *second = steps[i];

@@ -58,6 +58,18 @@ static const struct {
     {"call a custom op", "^(modules:\n)((" REST ")*  - t[0-9]* = )(tanh|sigmoid)\\((.*)\\)$",
      "$1  scaled: {inputs: [x], rule: '... -> ...', ops: [y = x * K], outputs: [y]}\n"
      "$2scaled($5, K=$d)"},
+    {"change the micro-batches", "^microbatches: [0-9]", "microbatches: $d"},
+    {"stop overlapping", "^overlap: true", "overlap: false"},
+    {"keep gathered parameters", "^regather: true", "regather: false"},
+    {"recompute a tensor", "^recompute: \\[", "$0$c, "},
+    {"change the learning rate", "^(optimizer: .*(lr|RATE): )[a-z0-9.]+", "$10.0$d"},
+    {"change the optimizer", "^optimizer: \\{kind: [a-z]+, lr: 0[.0-9]*",
+     "optimizer: {kind: adamw, betas: [0.$d, 0.9]"},
+    {"change the state's type", "^(optimizer: .*)(, shard)", "$1, dtype: f64$2"},
+    {"clip the gradients", "^(optimizer: .*)(, shard)", "$1, clip: $d$2"},
+    {"shard the optimizer", "shard: \\[", "$0a, "},
+    {"remove the optimizer", "^optimizer: " REST, ""},
+    {"sum gradients in another type", "^backward: loss", "backward: {loss: loss, dtype: f64}"},
 };
 
 const int edit_kind_count = COUNT_OF(edits);
