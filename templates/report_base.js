@@ -14,16 +14,22 @@ const layouts = plan.layouts.map(({ placements, dims }) => (
   { placements, dims: dims.map((index) => plan.dims[index]) }));
 const copies = plan.copies.map(([tensor, layout]) => (
   { tensor: tensors[tensor], layout: layouts[layout] }));
-const steps = plan.steps.map(([id, does, backward, inputs, outputs, live, over, bytes, reason]) => ({
-  id, does, backward, live, over, bytes, reason,
-  isMove: reason !== undefined,
+const PHASES = ["forward", "backward", "update"], CADENCES = ["each", "first", "last"];
+const steps = plan.steps.map((
+  [id, does, phase, cadence, isRerun, inputs, outputs, live, over, bytes, reason, joins, lag]) => ({
+  id, does, isRerun, live, over, bytes, reason, joins, lag,
+  phase: PHASES[phase], cadence: CADENCES[cadence], isMove: reason !== undefined,
   inputs: inputs.map((index) => copies[index]),
   outputs: outputs.map((index) => copies[index]),
 }));
-for (const step of steps) {
-  if (step.isMove) step.inputs[0].tensor.moves.push(step);
+steps.forEach((step, index) => {
   for (const copy of step.outputs) copy.madeBy = step;
-}
+  if (!step.isMove) return;
+  step.inputs[0].tensor.moves.push(step);
+  step.bucket = step.joins ? steps[index - 1].bucket : [];
+  step.bucket.push(step);
+  step.waiter = steps[index + 1 + step.lag];
+});
 
 function fillIn(node, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {
@@ -73,3 +79,11 @@ const movePill = (step) => element("span", { class: "pill", style: kindColour(st
   step.over && step.bytes ? `${step.does} over ${step.over}` : step.does);
 const conversionLabel = (step) =>
   [layoutLabel(step.inputs[0].layout), " → ", layoutLabel(step.outputs[0].layout)];
+
+// What sets a step apart from one that runs once in each micro-batch, and is over at once. The
+// first move of a bucket speaks for all.
+const stepTags = (step) => (step.joins ? [] : [
+  step.isRerun && !step.isMove && "again",
+  step.cadence !== "each" && step.phase !== "update" && `${step.cadence} only`,
+  step.bucket?.at(-1).lag && "overlaps",
+]).filter(Boolean).map((text) => element("span", { class: "tag" }, text));

@@ -1,4 +1,4 @@
-// Memory over the step, traffic by axis, and the table of collectives.
+// Memory over the step and by kind, traffic by axis, and the table of collectives.
 
 // The step that uses the most memory in each of `count` equal stretches, so that no peak is lost.
 function highestSteps(count) {
@@ -27,14 +27,25 @@ function memoryGuides({ left, right, bottom, top, y }) {
     guides.push(shape("line", { class: "mark", x1: left, x2: right, y1: level, y2: level }),
       shape("text", { x: right, y: level - 3, "text-anchor": "end" }, "limit"));
   }
-  guides.push(shape("text", { x: left, y: bottom + 14 }, "forward"));
-  const turn = steps.findIndex((step) => step.backward);
-  if (turn >= 0) {
-    const x = left + ((right - left) * turn) / steps.length;
-    guides.push(shape("line", { class: "mark", x1: x, x2: x, y1: 0, y2: bottom + 16 }),
-      shape("text", { x: x + 5, y: bottom + 14 }, "backward"));
+  for (const phase of PHASES) {
+    const start = steps.findIndex((step) => step.phase === phase);
+    if (start < 0) continue;
+    const x = left + ((right - left) * start) / steps.length;
+    if (start) guides.push(shape("line", { class: "mark", x1: x, x2: x, y1: 0, y2: bottom + 16 }));
+    guides.push(shape("text", { x: Math.min(x + (start ? 5 : 0), right - 7 * phase.length), y: bottom + 14 }, phase));
   }
   return guides;
+}
+
+function drawMemoryKinds() {
+  const kinds = Object.entries(plan.totals.memory).filter(([, bytes]) => bytes);
+  byId("kinds").append(
+    element("div", { class: "bar" }, kinds.map(([kind, bytes]) => element("i", {
+      style: `${kindColour(kind)}; width: ${(100 * bytes) / plan.totals.peak_bytes}%`,
+      title: `${kind}, at the peak`,
+    }))),
+    ...kinds.map(([kind, bytes]) =>
+      element("span", { class: "key", style: kindColour(kind) }, `${kind} `, element("b", {}, bytesText(bytes)))));
 }
 
 function drawMemory() {
@@ -51,7 +62,8 @@ function drawMemory() {
   const pointTo = (index, label) => {
     fillIn(dot, { cx: x(index + 0.5), cy: y(shown[index].live) }, []);
     byId("memory-note").replaceChildren(`${label}${bytesText(shown[index].live)} at `,
-      element("code", {}, shown[index].id));
+      element("code", {}, shown[index].id),
+      label && bytesText(shown[index].live) !== bytesText(peak) ? ", and gaps" : "");
   };
   const pointToPeak = () => pointTo(
     shown.reduce((best, step, i) => (step.live > shown[best].live ? i : best), 0), "peak of ");
@@ -81,6 +93,11 @@ function drawTraffic() {
     element("span", { class: "number soft" }, secondsText(row.seconds)),
   ]));
   if (!plan.traffic.length) byId("traffic").append(soft("No data moves between ranks."));
+  const seconds = plan.traffic.reduce((sum, row) => sum + row.seconds, 0);
+  if (plan.exposedSeconds < seconds * 0.999) {
+    byId("hidden-time").append(`${secondsText(seconds - plan.exposedSeconds)} is hidden by overlap; `
+      + `the step waits for ${secondsText(plan.exposedSeconds)}.`);
+  }
   for (const kind of new Set(plan.traffic.flatMap((row) => Object.keys(row.kinds)))) {
     byId("traffic-key").append(element("span", { class: "key", style: kindColour(kind) }, kind));
   }
@@ -94,16 +111,18 @@ function collectiveRow(fold) {
     byId("graph-panel").scrollIntoView({ block: "nearest" });
   };
   return element("tr", { click },
-    element("td", { class: "name" }, fold.name.slice(0, fold.name.lastIndexOf(":"))),
+    element("td", { class: "name" }, fold.name.slice(0, fold.name.lastIndexOf(":")),
+      soft(fold.moves > 1 ? ` + ${fold.moves - 1}` : "")),
     element("td", {}, movePill(step)), element("td", {}, conversionLabel(step)),
     number(String(fold.count)), number(bytesText(fold.bytes)),
-    number(secondsText(fold.seconds)), element("td", { class: "soft" }, prose(fold.reason)));
+    number(secondsText(fold.seconds)), number(fold.behind ? secondsText(fold.behind) : ""),
+    element("td", { class: "soft" }, prose(fold.reason)));
 }
 
 function drawCollectives(count) {
   const heading = (text) =>
-    element("th", /count|traffic|time/.test(text) ? { class: "number" } : {}, text);
-  const headings = ["tensor", "move", "layout", "count", "traffic", "time", "reason"].map(heading);
+    element("th", /count|traffic|time|behind/.test(text) ? { class: "number" } : {}, text);
+  const headings = ["tensor", "move", "layout", "count", "traffic", "time", "behind", "reason"].map(heading);
   const left = plan.collectives.length - count;
   byId("collectives").parentNode.hidden = !plan.collectives.length;
   byId("collectives").replaceChildren(

@@ -10,9 +10,9 @@ function findLayers() {
     if (!layers.has(name)) layers.set(name, []);
     const parts = layers.get(name);
     let part = parts.at(-1);
-    if (!part || part.backward !== step.backward || part.steps.length === MOST_ROWS) {
-      const number = part?.backward === step.backward ? part.number + 1 : 1;
-      parts.push(part = { layer: name, backward: step.backward, number, steps: [] });
+    if (!part || part.phase !== step.phase || part.steps.length === MOST_ROWS) {
+      const number = part?.phase === step.phase ? part.number + 1 : 1;
+      parts.push(part = { layer: name, phase: step.phase, number, steps: [] });
     }
     part.steps.push(step);
     step.part = part;
@@ -56,10 +56,12 @@ function drawFlow({ nodes, laneCount }) {
 function stepRow(step, indent) {
   const local = (name) => (name.startsWith(`${step.part.layer}.`) ? name.slice(step.part.layer.length + 1) : name);
   const names = (some) => some.map((copy) => local(copy.tensor.name)).join(", ");
-  const does = step.isMove ? [movePill(step), soft(step.bytes ? ` ${bytesText(step.bytes)}` : "")]
-    : [step.does, soft(`(${names(step.inputs)})`)];
+  const tags = stepTags(step), pill = () => (step.joins ? soft("+ in that bucket,") : movePill(step));
+  const does = step.isMove ? [pill(), soft(step.bytes ? ` ${bytesText(step.bytes)}` : ""), ...tags]
+    : [step.does, ...tags, soft(`${tags.length ? " " : ""}(${names(step.inputs)})`)];
   const title = step.isMove ? `${step.id}: ${step.reason}` : `${step.id} = ${step.does}(${names(step.inputs)})`;
-  step.row = element("div", { class: "step", title, style: `padding-left: ${indent}px`, click: () => showStep(step) },
+  const kinds = step.isRerun ? "step rerun" : "step";
+  step.row = element("div", { class: kinds, title, style: `padding-left: ${indent}px`, click: () => showStep(step) },
     element("span", { class: "name" }, names(step.outputs)), element("span", { class: "does" }, does),
     layoutLabel(step.outputs[0].layout));
   return step.row;
@@ -67,8 +69,7 @@ function stepRow(step, indent) {
 
 function drawPart(part) {
   const parts = layers.get(part.layer), flow = drawFlow(assignLanes(part));
-  const label = ({ backward, number }) =>
-    (backward ? "backward" : "forward") + (number > 1 ? `, part ${number}` : "");
+  const label = ({ phase, number }) => phase + (number > 1 ? `, part ${number}` : "");
   byId("layer").value = part.layer;
   byId("pass").replaceChildren(...parts.map((each, i) => new Option(label(each), i, false, each === part)));
   byId("graph").replaceChildren(flow, ...part.steps.map((step) => stepRow(step, flow.getAttribute("width"))));

@@ -6,7 +6,8 @@ let chosenCopy;
 function drawHeading() {
   const { comm_bytes, peak_bytes, seconds, param_bytes, matmul_flops } = plan.totals;
   byId("axes").append(...axes.map(({ name, size }) => element("code", {}, `${name}=${size}`)),
-    soft(`${countText(rankCount, "rank")}, ${countText(steps.length, "step")}; figures are per device`));
+    soft(`${countText(rankCount, "rank")}, ${countText(steps.length, "step")}`,
+      plan.microbatches > 1 ? `, ${plan.microbatches} micro-batches` : "", "; figures are per device"));
   const figures = {
     traffic: bytesText(comm_bytes),
     "peak memory": bytesText(peak_bytes),
@@ -38,10 +39,17 @@ function describeLayout({ placements, dims }) {
   return [`${sizes("size")} ${shards}`, element("div", { class: "soft" }, clauses.join("; "))];
 }
 
+function moveTiming(step) {
+  const runs = step.cadence === "each" && plan.microbatches > 1 ? [`${plan.microbatches} times`] : [];
+  const shared = step.bucket.length > 1 ? [`in a bucket of ${step.bucket.length}`] : [];
+  const waited = step.bucket.at(-1).lag ? [step.waiter ? `under way until \`${step.waiter.id}\`` : "under way to the end"] : [];
+  return [step.reason, ...runs, ...shared, ...waited].join("; ");
+}
+
 const moveSummary = (step) => element("div",
   { class: step === chosenCopy.madeBy ? "chosen" : "", click: () => showStep(step) },
-  movePill(step), " ", conversionLabel(step), ` ${bytesText(step.bytes)}`, soft(step.backward ? ", backward" : ""),
-  element("div", { class: "soft" }, prose(step.reason)));
+  movePill(step), " ", conversionLabel(step), ` ${bytesText(step.bytes)}`,
+  soft(step.phase === "forward" ? "" : `, ${step.phase}`), element("div", { class: "soft" }, prose(moveTiming(step))));
 
 function showCopy(copy) {
   const { tensor, layout } = (chosenCopy = copy);
@@ -97,6 +105,7 @@ function firstCopy() {
 }
 
 drawHeading();
+drawMemoryKinds();
 drawTraffic();
 drawCollectives(20);
 setUpGraph();

@@ -70,7 +70,9 @@ static void write_step(Text *out, const Step *step) {
     json_string_item(out, step->id);
     json_string_item(out,
                      step->move ? sg_move_kind_name(step->move->kind) : step->op->call->op_name);
-    json_int_item(out, step->phase == PHASE_BACKWARD);
+    json_int_item(out, step->phase);
+    json_int_item(out, step->cadence);
+    json_int_item(out, step->is_rerun);
     add_copies(out, step->inputs, step->input_count);
     add_copies(out, step->outputs, step->output_count);
     json_int_item(out, step->live_bytes);
@@ -78,6 +80,8 @@ static void write_step(Text *out, const Step *step) {
         json_string_item(out, axes_text(out->arena, step->move->from->mesh, step->move->axes));
         json_int_item(out, step->move->bytes);
         json_string_item(out, step->reason);
+        json_int_item(out, step->joins);
+        json_int_item(out, step->lag);
     }
     text_char(out, ']');
 }
@@ -138,6 +142,8 @@ static void write_data(Text *out, const Plan *plan, const Diag *diag) {
     json_key(out, "totals");
     totals_json(out, &plan->totals);
     json_int_member(out, "memoryLimit", plan->job->constraints.memory);
+    json_int_member(out, "microbatches", plan->graph->microbatches);
+    json_real_member(out, "exposedSeconds", exposed_seconds(plan));
     json_key(out, "warnings");
     warnings_json(out, diag);
     write_tensors(&data);

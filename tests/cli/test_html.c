@@ -71,6 +71,25 @@ Test(html, every_panel_is_drawn_and_answers) {
         assert_contains(said, expected[i]);
 }
 
+Test(html, shows_a_whole_training_step) {
+    const char *said = in_browser(
+        training_plan("microbatches: 3\noptimizer: adamw\nrecompute: [layers.*]", FSDP_PINS),
+        "say(text('#axes')); say(text('#kinds')); say(text('#memory')); say(text('#hidden-time'));"
+        "say(text('#collectives')); const show = (id) => showStep(steps.find((step) => step.id === "
+        "id));"
+        "show('layers.1.h:recompute'); say(text('#pass')); say(text('#graph'));"
+        "show('layers.1.up:all_gather'); say(text('#moves'));"
+        "show('layers.1.up.master~next'); say(text('.step.chosen'));");
+    static const char *const expected[] = {
+        "3 micro-batches",           "optimizer 12.6 MB",
+        "forwardbackwardupdate",     "is hidden by overlap",
+        " + 1all_gather over dp",    "reluagain (h~1)",
+        "+ in that bucket, 262 kB",  "3 times; in a bucket of 2; under way until layers.1.",
+        "adamw(up.update~1, up.grad"};
+    for (size_t i = 0; i < COUNT_OF(expected); i++)
+        assert_contains(said, expected[i]);
+}
+
 Test(html, names_stay_text_and_odd_tensors_are_drawn) {
     const char *said = in_browser(
         "mesh: {a: 200, idle: 2}\n"
