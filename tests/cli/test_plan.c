@@ -138,6 +138,35 @@ Test(plan, explain_covers_defaults_and_gradients) {
                     "a gradient is laid out like `layers.2.up`");
 }
 
+Test(plan, explain_covers_a_training_step) {
+    static const char ZERO[] =
+        "microbatches: 2\noptimizer: {kind: adamw, shard: [dp]}\nrecompute: [layers.1]";
+    static const struct {
+        const char *keys, *pins, *tensor, *said;
+    } cases[] = {
+        {ZERO, "", "layers.1.up.exp_avg", "`shard` splits it, for the optimizer at step.yaml:25"},
+        {ZERO, "", "layers.1.up.exp_avg", "an optimizer's state is laid out like `layers.1.up`"},
+        {ZERO, "", "layers.1.up.master", "It is the optimizer's master copy of `layers.1.up`."},
+        {ZERO, "", "layers.1.up~next", "a next value is laid out like `layers.1.up`"},
+        {ZERO, "", "layers.1.up.grad", "Along dp each rank adds up its own terms"},
+        {ZERO, FSDP_PINS, "layers.1.up.grad", "Along dp each term is reduced as it comes."},
+        {ZERO, "  scale.grad: {tp: S(0)}\n", "scale.master", "it follows the pin of `scale.grad`"},
+        {ZERO, "  scale: auto\n", "scale.master", "the planner's choice, as `scale` is `auto`"},
+        {ZERO, "", "layers.1.h:recompute", "`recompute` drops it."},
+        {ZERO, "", "layers.2.h", "`recompute` does not drop it."},
+        {ZERO, "", "layers.1.y", "A layer hands it on"},
+        {ZERO, "", "layers.1.y~1", "the backward pass does not need it"},
+        {ZERO, "", "x", "room for each of the 2 micro-batches"},
+        {"", FSDP_PINS, "layers.1.up", "`regather: false` would keep it."},
+        {"regather: false", FSDP_PINS, "layers.1.up", "`regather` is false."},
+        {"hardware: {memory: 24 MB}", "", "layers.0.h", "That is to meet the memory limit."},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        assert_contains(
+            squeezed("explain", training_plan(cases[i].keys, cases[i].pins), cases[i].tensor),
+            cases[i].said);
+}
+
 Test(plan, explain_takes_names_as_reports_print_them) {
     assert_contains(scratch_succeed(&folder, "shardgen explain plan.yaml 'layers.{1..3}.y~1:fill'"),
                     "`layers.1.y~1` is");
