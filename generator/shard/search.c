@@ -4,15 +4,14 @@
 // the solver gets one neighbourhood of the present plan after another:
 //
 // 1. Starts. Plan as if the mesh had one axis, then bring in the others, the largest first. The
-// axis
-//    that goes first takes the best dimensions, so each axis gets a turn to.
+//    axis that goes first takes the best dimensions, so each axis gets a turn to.
 // 2. Fusion. Each vertex may combine any of the choices that it made in some start. This can take
 //    the attention from one start and the experts from another.
 // 3. Descent. Each axis in turn may change all its choices, until none gains.
 //
-// In the last two, a vertex may also hand a choice from one axis to another. With x split by batch
-// along dp and by sequence along tp, neither axis alone can move without passing through a plan
-// that gathers; [S(1), S(0)], [S(0), S(0)] and [S(1), S(1)] are one step away.
+// In the last two, axes may also trade their choices. Say an op splits the batch along dp and the
+// heads along tp, and the reverse would be quicker. Either axis alone would have to pass through a
+// worse plan, in which both split one dimension; a trade gets there in one step.
 #include "shard/search.h"
 
 #include "base/numbers.h"

@@ -3,8 +3,7 @@
 // 1. Raise the price until the cheapest labels fit. Wherever the usage falls and the peak does not
 //    follow, the usage has left out something that matters, so weigh what is in use at that peak.
 // 2. Find the breakpoint. The labels that some price picks are the corners of a convex curve of
-// cost
-//    against usage. Of two corners, one over the limit and one within it, the slope between them is
+//    cost against usage. The slope between two corners, one over the limit and one within it, is
 //    the price at which they tie. That price picks a corner between them, or there is none.
 // 3. Mix the two. Alike things all change at the same price, so the corner that fits is often far
 //    below the limit. Make only as many of the changes between them as are needed.

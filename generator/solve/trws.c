@@ -1,5 +1,4 @@
-// Sequential tree-reweighted message passing (TRW-S), in the form for couplings of any size that
-// Kolmogorov gives in "A new look at reweighted message passing" (2015).
+// Kolmogorov's sequential tree-reweighted message passing (TRW-S), for couplings of any size.
 //
 // Cost can be shifted between a variable and its couplings without changing what any labelling
 // costs in all, and the sum of everyone's least cost is then a lower bound. A pass visits the
