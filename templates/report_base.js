@@ -62,6 +62,8 @@ const countText = (count, noun) => `${count.toLocaleString("en")} ${noun}${count
 // Backticks mark names.
 const prose = (text) => text.split("`").map((part, i) => (i % 2 ? element("code", {}, part) : part));
 
+// The coordinates of an `On`; undefined for any other placement.
+const holdersIn = (placement) => placement.match(/^On\((.*)\)$/)?.[1].split(",").map(Number);
 const isPartial = (placement) => /^P|partial/.test(placement);
 
 function layoutLabel(layout) {

@@ -16,9 +16,10 @@ const axesOf = (dim) => axes.filter((_, axis) => (dim.axes >> axis) & 1);
 
 // Stands in where the tensor has fewer than two dimensions.
 const NO_DIM = { size: 1, axes: 0, elided: -1, ends: [1], shards: [[1, 0]] };
+const NO_SHARD = { bands: [], tone: -1 };
 
 // One side of the picture. A shard's `tone` is its place among those that start in other bands.
-function sideOf(dim) {
+function sideOf(dim, isHeld) {
   const shards = [], firstHolders = [];
   const starts = [...new Set(dim.shards.flatMap((row) => row.slice(1, 2)))].sort((a, b) => a - b);
   for (const [count, ...bands] of dim.shards) {
@@ -26,8 +27,8 @@ function sideOf(dim) {
     for (const band of bands) firstHolders[band] ??= shard;
     for (let i = 0; i < count; i++) shards.push(shard);
   }
-  const shardAt = (coords) => shards[axes.reduce(
-    (index, { size }, axis) => ((dim.axes >> axis) & 1 ? index * size + coords[axis] : index), 0)];
+  const shardAt = (coords) => (isHeld(coords) ? shards[axes.reduce(
+    (index, { size }, axis) => ((dim.axes >> axis) & 1 ? index * size + coords[axis] : index), 0)] : NO_SHARD);
   return { dim, tones: starts.length, firstHolders, shardAt, start: (band) => (band ? dim.ends[band - 1] : 0) };
 }
 
@@ -182,10 +183,11 @@ function pointAtRank(view, position) {
   if (position < 0 || position >= rankCount) return pointAtNothing(view);
   const coords = coordsOf(position);
   const ranges = [view.down, view.across].flatMap((side) => rangesText(side, side.shardAt(coords).bands));
+  const held = view.down.shardAt(coords) === NO_SHARD ? "nothing" : ranges.join(" and ") || "the value";
   const place = axes.map((axis, i) => `${axis.name}=${coords[i]}`).join(", ");
   paint(view, `rank ${position}`, (block) => holdsBlock(view, position, block),
     (other) => other === position,
-    `Rank ${rankAt(position)}${place && ` (${place})`} holds ${ranges.join(" and ") || "the value"}.`);
+    `Rank ${rankAt(position)}${place && ` (${place})`} holds ${held}.`);
 }
 
 // The split dimensions are the ones worth showing; the last ones fill up.
@@ -208,7 +210,9 @@ function dimChooser(layout, shown, side) {
 }
 
 function drawHolders(layout, shown = dimsToShow(layout.dims)) {
-  const [down, across] = shown.map((index) => ({ index, ...sideOf(layout.dims[index] ?? NO_DIM) }));
+  const holders = layout.placements.map(holdersIn);
+  const isHeld = (coords) => holders.every((some, axis) => !some || some.includes(coords[axis]));
+  const [down, across] = shown.map((index) => ({ index, ...sideOf(layout.dims[index] ?? NO_DIM, isHeld) }));
   const view = { down, across, blocks: holdersOfBlocks({ down, across }) };
   byId("blocks-caption").replaceChildren(...(layout.dims.length
     ? shown.flatMap((index, side) => (index < 0 ? [] : dimChooser(layout, shown, side))) : ["A scalar"]));

@@ -34,6 +34,7 @@ function describeLayout({ placements, dims }) {
   const clauses = [
     ...dims.flatMap((dim, index) => along(`dimension ${index} split over`, axesOf(dim))),
     ...along("partial along", placed(isPartial)),
+    ...placements.flatMap((text, i) => (holdersIn(text) ? [`only at ${axes[i].name}=${holdersIn(text).join(" or ")}`] : [])),
     ...along("replicated along", placed((text) => text === "R")),
   ];
   return [`${sizes("size")} ${shards}`, element("div", { class: "soft" }, clauses.join("; "))];

@@ -4,6 +4,7 @@
 // The optimizer's state is saved with the parameters, and counts among them here.
 #include "base/numbers.h"
 #include "diff/diff.h"
+#include "layout/shards.h"
 
 #include <string.h>
 
@@ -109,12 +110,13 @@ static void compare_regrouped(Diff *diff, const Changes *regrouped) {
         int64_t *side = &elements[change->new != NULL];
         *side = saturating_add(*side, shape_numel(change_entry(change)->line->layout->shape));
     }
-    int ranks = sg_mesh_size(&diff->new->job->target->mesh);
     EACH (change, *regrouped) {
         if (elements[0] != elements[1])
             PUSH(diff->arena, diff->checkpoint.conflicts, *change);
         else if (change->new)
-            add_moved(diff, *change, saturating_mul(change->new->line->layout->local_numel, ranks));
+            add_moved(diff, *change,
+                      saturating_mul(change->new->line->layout->local_numel,
+                                     holding_ranks(change->new->line->layout)));
     }
 }
 

@@ -88,7 +88,9 @@ static struct Met visit(HolderWalk *walk, const Holdings *holdings, int position
     bool existed = old_position >= 0;
     sg_mesh_coords(holdings->old_mesh, existed ? old_position : 0, walk->old_coords);
     sg_mesh_coords(holdings->new_mesh, position, walk->new_coords);
-    struct Met all = {.had = existed, .wanted = 1, .both = existed};
+    bool had = existed && layout_is_held(walk->pair.old, walk->old_coords);
+    bool wanted = layout_is_held(walk->pair.new, walk->new_coords);
+    struct Met all = {.had = had, .wanted = wanted, .both = had && wanted};
     for (int dim = 0; dim < walk->pair.new->shape->dim_count; dim++) {
         const struct Met *met =
             meet(walk, dim, existed ? shard_at(walk->pair.old, dim, walk->old_coords) : -1,

@@ -259,7 +259,7 @@ static void warn_of_idle_axes(Warner *warner) {
         const Pin *pin = (*tensor)->pin;
         const Layout *layout = stored_layout(warner, *tensor);
         used |= pin ? (pin->automatic & (AxisSet)~pin->implied) |
-                          (pin->fixed & (layout->split | layout->partial))
+                          (pin->fixed & layout_used_axes(layout))
                     : 0;
     }
     for (int axis = 0; axis < job->target->mesh.axis_count; axis++) {

@@ -74,7 +74,7 @@ static const Pin *state_pin(Optimizer *optimizer, const Tensor *param) {
         return NULL;
     }
     for (int axis = 0; axis < layouts->mesh->axis_count; axis++) {
-        const Layout *finer = has_bit(optimizer->settings.shard & (AxisSet)~layout->split, axis)
+        const Layout *finer = has_bit(optimizer->settings.shard & ~layout_used_axes(layout), axis)
                                   ? layout_cut_toward(layouts, layout, axis_bit(axis), layout)
                                   : NULL;
         if (finer) {

@@ -63,6 +63,15 @@ static inline AxisSet axis_bit(int axis) {
     return (AxisSet)(1U << axis);
 }
 
+// The axes whose placement is not `R`.
+static inline AxisSet layout_used_axes(const Layout *layout) {
+    return layout->split | layout->partial | layout->placed;
+}
+
+static inline bool layout_is_held(const Layout *layout, const int coords[SG_MAX_AXES]) {
+    return sg_is_held(layout->mesh, layout->at, coords);
+}
+
 static inline AxisSet layout_inexact_axes(const Layout *layout) {
     return layout->split & (AxisSet)~layout->exact;
 }

@@ -12,7 +12,8 @@
 // too much work, the whole new shard is the bound.
 //
 // Ranks that an `On` leaves out lack their whole new shard, and its holders take turns to serve
-// them. That comes on top of what the holders trade among themselves, as if it were `R`.
+// them. That comes on top of what the holders trade among themselves, as if it were `R`. Where
+// several holders scatter, each is taken to have an equal part in the shards that it serves.
 #include "layout/overlap.h"
 
 #include "base/numbers.h"

@@ -17,6 +17,7 @@ AxisSet layout_sent_axes(const Layout *from, const Layout *to);
 
 // The most elements that one rank receives, or sends when replicas share the work, if each gets
 // just what it lacks. Exact unless that takes more than about `work` steps; then it is a bound.
+// What the holders of an `On` send to other ranks is reckoned from the largest shard.
 int64_t layout_traffic(const Layout *from, const Layout *to, int64_t work);
 
 // How many indices both hold. Each run visited takes one from `*work`; below 0, it has given up.

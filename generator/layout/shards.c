@@ -31,7 +31,8 @@ sg_indices shard_indices(const Layout *layout, int dim, int shard) {
         }
     }
     sg_indices held;
-    sg_indices_init(&held, layout->mesh, layout->at, coords, dim, layout->shape->dims[dim]);
+    sg_indices_init(&held, layout->mesh, layout->unplaced->at, coords, dim,
+                    layout->shape->dims[dim]);
     return held;
 }
 
@@ -80,6 +81,13 @@ int pending_ways(const Layout *layout, int axis) {
     for (int64_t i = 0; placement->parts && i < placement->pieces; i++)
         ways = max_of(ways, placement->parts[i].copies);
     return (int)ways;
+}
+
+int holding_ranks(const Layout *layout) {
+    int ranks = 1;
+    for (int axis = 0; axis < layout->mesh->axis_count; axis++)
+        ranks *= holder_count(&layout->at[axis], layout->mesh->sizes[axis]);
+    return ranks;
 }
 
 int rank_at(const sg_mesh *mesh, int position) {

@@ -1,5 +1,6 @@
 // The shards along one dimension of a layout: one for each choice of coordinates on the mesh axes
-// that split it, numbered row-major. Ranks that agree on those axes hold the same indices.
+// that split it, numbered row-major. Ranks that agree on those axes hold the same indices, unless
+// an `On` leaves them out: shards, and their balance, are those of its holders.
 #pragma once
 
 #include "layout/layout.h"
@@ -19,6 +20,9 @@ const char *smallest_shape_text(Arena *arena, const Layout *layout);
 
 // The number of neighbours along `axis` whose values are yet to be reduced together; 1 if none.
 int pending_ways(const Layout *layout, int axis);
+
+// How many ranks no `On` leaves out.
+int holding_ranks(const Layout *layout);
 
 int rank_at(const sg_mesh *mesh, int position);
 

@@ -215,7 +215,7 @@ static void write_move(Writer *writer, const Fold *fold) {
         }
     }
     text_format(out, "], group: %d, from: \"%s\", to: \"%s\", bytes: %" PRId64,
-                sg_group_size(&move->group), spell(&writer->speller, move->from)->text,
+                move_group_size(move), spell(&writer->speller, move->from)->text,
                 spell(&writer->speller, move->to)->text, move->bytes);
     place_write(out, fold, writer->plan, step);
     text_add(out, ", reason: ");

@@ -8,10 +8,10 @@ bool copy_is_pinned(const Plan *plan, const TensorValue *copy, int axis) {
 }
 
 static bool is_whole(const TensorValue *copy, int axis) {
-    return !has_bit(copy->layout->split | copy->layout->partial, axis);
+    return !has_bit(layout_used_axes(copy->layout), axis);
 }
 
-// An op follows its operands that are split or partial, if it has any. A step that splits what was
+// An op follows its operands that are not replicated, if it has any. A step that splits what was
 // whole does so for its readers' sake, so nothing before it is the cause.
 static bool hands_on(const Step *step, const TensorValue *input, const TensorValue *output,
                      int axis) {

@@ -18,6 +18,14 @@ static void describe_shards(Page *page, const Layout *layout) {
                   balance == BALANCE_SOME_EMPTY ? ": some ranks hold nothing" : "");
 }
 
+static void describe_holders(Page *page, const int *holders, const char *axis_name) {
+    Text coords = {.arena = page->out->arena};
+    for (const int *holder = holders; *holder >= 0; holder++)
+        text_format(&coords, holder == holders ? "%d" : holder[1] < 0 ? " or %d" : ", %d", *holder);
+    page_line(page, "Only the ranks at %s=%s hold anything%s.", axis_name, text_string(&coords),
+              holders[1] < 0 ? "" : ", and they hold the same");
+}
+
 static void describe_axis(Page *page, const Layout *layout, int axis) {
     const sg_placement *placement = &layout->at[axis];
     const char *name = layout->mesh->names[axis];
@@ -27,6 +35,8 @@ static void describe_axis(Page *page, const Layout *layout, int axis) {
                   reduction, name);
     else if (placement->reduction != SG_COMPLETE)
         page_line(page, "The value is the %s of what the ranks along %s hold.", reduction, name);
+    else if (placement->holders)
+        describe_holders(page, placement->holders, name);
     else if (!placement->pieces && layout->mesh->sizes[axis] > 1)
         page_line(page, "The ranks along %s hold the same.", name);
 }
@@ -51,12 +61,13 @@ static void list_rank(Table *table, const Layout *layout, int position) {
     for (int axis = 0; axis < layout->mesh->axis_count; axis++)
         TABLE_ROW(table, arena_format(arena, "%d", coords[axis]));
     Shape local = {.dim_count = layout->shape->dim_count};
+    bool is_held = layout_is_held(layout, coords);
     for (int dim = 0; dim < local.dim_count; dim++) {
         sg_indices held = shard_indices(layout, dim, shard_at(layout, dim, coords));
         local.dims[dim] = held.count;
-        TABLE_ROW(table, ranges_text(arena, &held));
+        TABLE_ROW(table, is_held ? ranges_text(arena, &held) : "");
     }
-    TABLE_ROW(table, shape_text(arena, &local));
+    TABLE_ROW(table, is_held ? shape_text(arena, &local) : "none");
 }
 
 static void list_ranks(Page *page, const Layout *layout) {

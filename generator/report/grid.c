@@ -82,7 +82,7 @@ static void find_holders(Grid *grid) {
     for (int position = 0, size = sg_mesh_size(mesh); position < size; position++) {
         int coords[SG_MAX_AXES];
         sg_mesh_coords(mesh, position, coords);
-        if (!holds_slice(grid, coords))
+        if (!layout_is_held(grid->layout, coords) || !holds_slice(grid, coords))
             continue;
         BandList rows = held_bands(grid, &grid->rows, coords);
         BandList columns = held_bands(grid, &grid->columns, coords);

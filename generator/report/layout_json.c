@@ -19,7 +19,7 @@ static void write_ranges(Text *out, const sg_indices *held) {
 static void write_rank(Text *out, const Layout *layout, int position) {
     int coords[SG_MAX_AXES];
     sg_mesh_coords(layout->mesh, position, coords);
-    text_char(out, '[');
+    text_add(out, layout->shape->dim_count || layout_is_held(layout, coords) ? "[" : "[[]");
     for (int dim = 0; dim < layout->shape->dim_count; dim++) {
         sg_indices held;
         sg_indices_init(&held, layout->mesh, layout->at, coords, dim, layout->shape->dims[dim]);

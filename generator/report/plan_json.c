@@ -77,7 +77,7 @@ void route_json(Text *out, const Route *route) {
     EACH (move, *route) {
         json_next_line(out, 2);
         text_char(out, '{');
-        move_members(out, &speller, move, sg_group_size(&move->group));
+        move_members(out, &speller, move, move_group_size(move));
         text_char(out, '}');
     }
     text_add(out, "],\n \"totals\": {");
@@ -185,7 +185,7 @@ static void write_step(Text *out, Speller *speller, const Plan *plan, const Step
     if (step->op) {
         write_op(out, speller, step);
     } else {
-        move_members(out, speller, step->move, sg_group_size(&step->move->group));
+        move_members(out, speller, step->move, move_group_size(step->move));
         json_string_member(out, "tensor", step->inputs[0]->tensor->name);
         json_string_member(out, "reason", step->reason);
     }

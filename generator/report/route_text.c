@@ -25,7 +25,7 @@ void route_describe(Page *page, const Route *route, sg_dtype dtype, const Layout
     Table table = {.arena = arena, .columns = "lrlr"};
     TABLE_ROW(&table, "move", "group", "gives", "bytes");
     EACH (move, *route) {
-        int group_size = sg_group_size(&move->group);
+        int group_size = move_group_size(move);
         TABLE_ROW(&table, move_text(arena, move),
                   move_is_local(move->kind) ? "local" : count_text(arena, group_size, "rank"),
                   layout_text(arena, move->to), arena_format(arena, "%" PRId64, move->bytes));

@@ -71,11 +71,29 @@ static const Strategy *finish(Follower *follower) {
     return strategy;
 }
 
+// Where all the inputs with an `On` are held. If that is nowhere, `holders` will do for
+// finding the obstacle.
+static const int *common_holders(const Follower *follower, int axis, const int *holders) {
+    VEC(int) common = {0};
+    for (const int *holder = holders; *holder >= 0; holder++) {
+        sg_placement alone = {.holders = (const int[]){*holder, -1}};
+        bool has_all = true;
+        for (int i = 0; i < follower->rule->input_count; i++)
+            has_all &= !holders_added(&follower->inputs[i]->at[axis], &alone, 0);
+        if (has_all)
+            PUSH(follower->strategies->arena, common, *holder);
+    }
+    Layouts *layouts = &follower->strategies->target->layouts;
+    return common.count ? holders_intern(layouts, common.at, common.count) : holders;
+}
+
 // The choices that an input's placement suggests: as it is spelled, and where its cut falls once
 // the earlier axes have sliced the input.
 static void suggest(Follower *follower, Matcher *matcher, int axis, int input, Choices *found) {
     const Layout *layout = follower->inputs[input];
     sg_placement placement = layout->at[axis];
+    if (placement.holders)
+        placement.holders = common_holders(follower, axis, placement.holders);
     match_placement(matcher, axis, input, placement, found);
     if (!placement.pieces || placement.parts)
         return;
@@ -139,7 +157,7 @@ static Obstacle last_cut(const Rule *rule, const Layout *const *inputs) {
     Obstacle last = {.rival = -1};
     for (int i = 0; i < rule->input_count; i++)
         for (int axis = last.axis; axis < inputs[i]->mesh->axis_count; axis++)
-            if (has_bit(inputs[i]->split | inputs[i]->partial | inputs[i]->placed, axis))
+            if (has_bit(layout_used_axes(inputs[i]), axis))
                 last = (Obstacle){axis, i, -1};
     return last;
 }

@@ -24,6 +24,17 @@ static void join_group(Move *move, int axis, int64_t ways, int64_t stride) {
     move->axes |= axis_bit(axis);
 }
 
+int move_group_size(const Move *move) {
+    sg_group group = move->group;
+    for (int axis = 0; move->from->placed >> axis; axis++) {
+        const sg_placement *from = &move->from->at[axis], *to = &move->to->at[axis];
+        int size = group.ways[axis];
+        if (has_bit(move->axes, axis))
+            group.ways[axis] = holder_count(from, size) + holders_added(from, to, size);
+    }
+    return sg_group_size(&group);
+}
+
 static void set_bytes(const Mover *mover, Move *move, int64_t bytes) {
     move->bytes = bytes;
     if (mover->hardware) {

@@ -9,7 +9,8 @@
 // there.
 //
 // Cuts spread both ways, and a vertex takes only a few. Partial values spread only forward, from a
-// producer that can make one.
+// producer that can make one. An `On` spreads both ways from the pins, and breadth first, so that
+// each stage of a pipeline gets its own and its neighbours'.
 #include "shard/options.h"
 
 #include "base/numbers.h"
@@ -20,6 +21,9 @@
 
 // How many unusual cuts one vertex takes on from others. The search's work grows with their square.
 enum { MOST_BORROWED = 3 };
+
+// And how many choices of holders.
+enum { MOST_PLACES = 3 };
 
 // A placement that some vertex would like a hyperedge's tensor to have.
 typedef struct Offer {
@@ -35,16 +39,17 @@ typedef struct Attachment {
 
 typedef struct VertexState {
     VEC(Attachment) edges;
-    int borrowed;
+    int borrowed, places;
+    const int *arriving; // the holders of some input, as things stand
 } VertexState;
 
 typedef struct Spread {
     Strategies *strategies;
     Arena *arena;
     int axis;
-    Choices *options;    // by vertex
-    VertexState *states; // by vertex
-    VEC(Offer) pending;
+    Choices *options;                          // by vertex
+    VertexState *states;                       // by vertex
+    VEC(Offer) pending, places;                // a stack, and a queue of those with holders
     Map offered;                               // the offers that have been followed
     Map matchers, matches, effects, suggested; // worked out once for each rule
 } Spread;
@@ -81,7 +86,9 @@ static const sg_placement *effects_of(Spread *spread, const Rule *rule, const Ch
 static void offer(Spread *spread, Attachment attachment, sg_placement placement) {
     bool unusual = placement.pieces > 1 || placement.block > 1 || placement.copies > 1 ||
                    (placement.pieces && attachment.edge->tensor->shape->dims[placement.dim] < 2);
-    if (placement.reduction ? attachment.is_source : unusual)
+    if (placement.holders)
+        PUSH(spread->arena, spread->places, (Offer){attachment.edge, placement});
+    else if (placement.reduction ? attachment.is_source : unusual)
         PUSH(spread->arena, spread->pending, (Offer){attachment.edge, placement});
 }
 
@@ -113,9 +120,11 @@ static const Choices *matches_of(Spread *spread, const Rule *rule, int port,
 
 static void take_offer(Spread *spread, Endpoint endpoint, sg_placement placement) {
     const Vertex *vertex = endpoint.vertex;
-    int *borrowed = &spread->states[vertex->index].borrowed;
-    bool can_take =
-        placement.reduction ? vertex->op || vertex->may_be_partial : *borrowed < MOST_BORROWED;
+    VertexState *state = &spread->states[vertex->index];
+    int *borrowed = placement.holders ? &state->places : &state->borrowed;
+    bool can_take = placement.reduction
+                        ? vertex->op || vertex->may_be_partial
+                        : *borrowed < (placement.holders ? MOST_PLACES : MOST_BORROWED);
     if (!can_take || !has_bit(vertex->free, spread->axis))
         return;
     EACH (choice, *matches_of(spread, vertex->rule, rule_port(vertex, endpoint.port), placement))
@@ -125,10 +134,11 @@ static void take_offer(Spread *spread, Endpoint endpoint, sg_placement placement
         }
 }
 
-// Follows one offer as far as it goes, so that whole paths get it before the next takes up room.
+// Follows one cut as far as it goes, so that whole paths get it before the next takes up room.
 static void follow_offers(Spread *spread) {
-    while (spread->pending.count) {
-        Offer next = spread->pending.at[--spread->pending.count];
+    for (size_t places = 0; spread->pending.count || places < spread->places.count;) {
+        Offer next = spread->pending.count ? spread->pending.at[--spread->pending.count]
+                                           : spread->places.at[places++];
         void **seen = map_slot(spread->arena, &spread->offered, &next, sizeof next);
         if (*seen)
             continue;
@@ -194,6 +204,18 @@ static void offer_pin(Spread *spread, const Vertex *vertex) {
     }
 }
 
+// Terms that lie on different holders can each be filled to a partial sum where they are.
+static void offer_sums(Spread *spread, const Hyperedge *edge) {
+    Layouts *layouts = &spread->strategies->target->layouts;
+    const int *holders = endpoint_layout(layouts, edge->source)->at[spread->axis].holders;
+    for (size_t i = 0; holders && i < edge->sinks.count; i++) {
+        const int **arriving = &spread->states[edge->sinks.at[i].vertex->index].arriving;
+        if (*arriving && *arriving != holders)
+            take_offer(spread, edge->sinks.at[i], (sg_placement){.reduction = SG_SUM});
+        *arriving = holders;
+    }
+}
+
 Choices *options_along(Strategies *strategies, const FactorGraph *factor_graph, int axis) {
     Arena *arena = arena_new();
     Spread spread = {strategies, arena, axis,
@@ -208,6 +230,8 @@ Choices *options_along(Strategies *strategies, const FactorGraph *factor_graph, 
     EACH (vertex, factor_graph->vertices)
         if (!has_bit((*vertex)->free, axis))
             offer_pin(&spread, *vertex);
+    for (size_t i = 0; spread.places.count && i < factor_graph->edges.count; i++)
+        offer_sums(&spread, factor_graph->edges.at[i]);
     follow_offers(&spread);
     for (size_t i = 0; i < factor_graph->vertices.count; i++) {
         Choices *options = &spread.options[i];

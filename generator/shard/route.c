@@ -218,8 +218,7 @@ static void route_to_goal(Router *router, const Layout *from, AxisSet pending) {
     }
     AxisSet idle = 0;
     for (int axis = 0; axis < from->mesh->axis_count; axis++)
-        if (from->mesh->sizes[axis] > 1 &&
-            !has_bit(from->split | from->partial | from->placed, axis))
+        if (from->mesh->sizes[axis] > 1 && !has_bit(layout_used_axes(from), axis))
             idle |= axis_bit(axis);
     const Layout *goal = router->goal;
     AxisSet wanted = idle & (goal->split | goal->placed);

@@ -30,6 +30,9 @@ void route_find(Layouts *layouts, const Hardware *hardware, sg_dtype dtype, cons
 void route_estimate(Layouts *layouts, const Hardware *hardware, sg_dtype dtype, const Layout *from,
                     const Layout *to, Route *route);
 
+// The ranks of one group. From one `On` to another, those that it passes by do not count.
+int move_group_size(const Move *move);
+
 static inline bool move_is_local(sg_move_kind kind) {
     return kind == SG_SLICE || kind == SG_FILL;
 }

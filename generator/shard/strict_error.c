@@ -43,7 +43,7 @@ static AxisSet mending_axes(Strategies *strategies, const Op *op, const Layout *
     const Layout *layout = inputs[obstacle.input];
     const Layout **mended =
         arena_copy(strategies->arena, inputs, (size_t)rule->input_count * sizeof *inputs);
-    AxisSet axes = 0, used = layout->split | layout->partial | layout->placed;
+    AxisSet axes = 0, used = layout_used_axes(layout);
     while (op->operands[obstacle.input] == tensor) {
         if (has_bit(axes, obstacle.axis))
             return used;

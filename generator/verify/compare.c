@@ -126,12 +126,16 @@ static bool seeds_agree(const Trial *trial, const Records *records, const Step *
         return true;
     const Step **first = &firsts[(step->op->forward ? step->op->forward : step->op)->index];
     *first = *first ? *first : step;
+    const Record *leader = records->at;
+    while (!has_part_in(leader, *first))
+        leader++;
     EACH (record, *records) {
-        if (step_record(trial, record, step)->seed == step_record(trial, records->at, *first)->seed)
+        if (!has_part_in(record, step) ||
+            step_record(trial, record, step)->seed == step_record(trial, leader, *first)->seed)
             continue;
         text_format(report, "`%s` gets another seed on rank %d than `%s` on rank %d\n", step->id,
                     rank_at(trial, (size_t)(record - records->at)), (*first)->id,
-                    rank_at(trial, 0));
+                    rank_at(trial, (size_t)(leader - records->at)));
         describe_step(report, step);
         return false;
     }

@@ -45,7 +45,7 @@ sg_operand recorded_shard(const Trial *trial, const Records *records, const Tens
 
 bool all_ran(const Trial *trial, const Records *records, const Step *step) {
     EACH (record, *records)
-        if (!step_record(trial, record, step)->ran)
+        if (has_part_in(record, step) && !step_record(trial, record, step)->ran)
             return false;
     return true;
 }
@@ -62,6 +62,8 @@ static int run_kernel(const sg_call *call) {
     VerifiedRank *rank = call->user;
     Trial trial = trial_at(rank->world->trial, call->microbatch);
     const Step *step = rank->record->refused = trial.plan->steps.at[call->step];
+    if (!has_part_in(rank->record, step))
+        return 0;
     step_record(&trial, rank->record, step)->seed = call->seed;
     sg_call seeded = *call; // the unsharded run came first, with seeds of its own
     seeded.seed = trial_seed(&trial, step->op);

@@ -30,7 +30,12 @@ static inline StepRecord *step_record(const Trial *trial, const Record *record, 
     return &record->steps[(size_t)trial->microbatch * trial->plan->steps.count + step->index];
 }
 
-// Whether every rank took the step in the trial's micro-batch.
+// A rank that holds nothing of a step's result may pass it by.
+static inline bool has_part_in(const Record *record, const Step *step) {
+    return layout_is_held(step->outputs[0]->layout, record->coords);
+}
+
+// Whether every rank that has a part in the step took it in the trial's micro-batch.
 bool all_ran(const Trial *trial, const Records *records, const Step *step);
 
 // Judges the trial that ran, unless `records` is NULL, and prepares the next. False: there is none.

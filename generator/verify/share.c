@@ -35,7 +35,7 @@ static ShardMap share_in(const sg_operand *shard, int64_t whole_at) {
                                            : shard->mesh->sizes[axis];
         int64_t index = shard->coords[axis] % ways;
         if (!placement->reduction) {
-            share.is_replica |= index != 0;
+            share.is_replica |= index != (placement->holders ? placement->holders[0] : 0);
             continue;
         }
         share.reduction = placement->reduction == SG_AVG ? SG_SUM : placement->reduction;
@@ -75,6 +75,7 @@ int shard_first_replica(const sg_operand *shard) {
             alike = gcd(alike, placement->parts[i].copies);
         coords[axis] = shard->coords[axis];
         coords[axis] -= placement->reduction ? 0 : coords[axis] % (int)alike;
+        coords[axis] = placement->holders ? placement->holders[0] : coords[axis];
     }
     return sg_mesh_position(shard->mesh, coords);
 }

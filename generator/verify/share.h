@@ -16,5 +16,6 @@ typedef bool ShareFn(void *user, int64_t whole_at, int64_t shard_at, const Shard
 // False when it was stopped.
 bool shard_each_element(const sg_operand *shard, ShareFn *visit, void *user);
 
-// The first mesh position whose whole shard is a replica of this one.
+// The first mesh position whose whole shard is a replica of this one. Where an `On` leaves this
+// one out, it is that of a holder.
 int shard_first_replica(const sg_operand *shard);

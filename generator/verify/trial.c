@@ -49,7 +49,7 @@ sg_operand trial_shard(const Trial *trial, const TensorValue *copy, const int *c
     shard.mesh = copy->layout->mesh;
     shard.layout = copy->layout->at;
     shard.coords = coords;
-    shard.numel = 1;
+    shard.numel = layout_is_held(copy->layout, coords);
     for (int dim = 0; dim < shard.dim_count; dim++) {
         sg_indices held;
         sg_operand_indices(&shard, dim, &held);

@@ -146,10 +146,12 @@ static size_t most_staged(const MoveSpec *spec, const int64_t *dims) {
     if (spec->kind == SG_ALL_REDUCE)
         return size_product(to.numel / (others + 1) + (to.numel % (others + 1) != 0), others);
 
-    // Different needs are disjoint, unless parts differ in their copies.
+    // Different needs are disjoint, unless parts differ in their copies. A reduction keeps its
+    // peers in order, so it may pack the same for each holder of an `On`.
     size_t sent = from.is_contiguous ? 0 : from.numel;
     for (int axis = 0; axis < spec->mesh->axis_count; axis++)
-        if (spec->group.ways[axis] > 1 && !sg_equal_needs(spec, axis))
+        if (spec->group.ways[axis] > 1 &&
+            (!sg_equal_needs(spec, axis) || (move_reduces(spec) && spec->to[axis].holders)))
             sent = size_product(sent, (size_t)spec->group.ways[axis]);
     size_t all_messages = size_product(smaller(from.numel, to.numel), others);
     sent = smaller(sent, all_messages);

@@ -36,6 +36,18 @@ Test(diff, spellings_and_file_names_are_no_change) {
     cr_assert_str_eq(json_text(diff_of("old.yaml newer.yaml", 0), "tensors"), "{}");
 }
 
+Test(diff, a_parameter_on_other_ranks_needs_a_reshard) {
+    static const char plan[] =
+        "mesh: {pp: 4}\ndims: {K: 1}\nparams: {w: [250]}\n"
+        "ops: [y = relu(w)]\noutputs: [y]\nlayouts: {w: 'On(0,K)', y: On(3)}\n";
+    scratch_write(&folder, "old.yaml", plan);
+    scratch_write(&folder, "new.yaml", replaced(plan, "K: 1", "K: 2"));
+    scratch_succeed(&folder, "shardgen generate old.yaml -o . && shardgen diff old.lock old.yaml");
+    const json_t *root = diff_of("old.lock new.yaml", 1);
+    cr_assert_str_eq(json_text(root, "checkpoint"), "\"reshard\"");
+    assert_contains(scratch_run(&folder, "shardgen diff old.lock new.yaml").out, "1 kB");
+}
+
 Test(diff, sees_other_arguments_and_wiring) {
     static const char plan[] =
         "inputs: {x: [4, 4]}\nparams: {w: [4]}\nstate: {s: [4, 4]}\n"

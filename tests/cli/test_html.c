@@ -90,6 +90,16 @@ Test(html, shows_a_whole_training_step) {
         assert_contains(said, expected[i]);
 }
 
+Test(html, shows_only_the_holders_of_a_placed_tensor) {
+    const char *said = in_browser(
+        "mesh: {pp: 2, tp: 4}\nparams: {w: {shape: [8], layout: 'On(1), S(0)'}}\noutputs: [w]\n",
+        "say(text('#tensor')); point('mesh', 5, 5); say(text('#pointed'));"
+        "point('blocks', 5, 5); say(text('#pointed'));");
+    assert_contains(said, "only at pp=1");
+    assert_contains(said, "Rank 0 (pp=0, tp=0) holds nothing.");
+    assert_contains(said, "0:2 of dimension 0: on 1 rank (4).");
+}
+
 Test(html, names_stay_text_and_odd_tensors_are_drawn) {
     const char *said = in_browser(
         "mesh: {a: 200, idle: 2}\n"

@@ -31,6 +31,18 @@ Test(layout, draws_strides_copies_and_partial_values) {
     assert_contains(draw("a=4", "2", "S(0)"), "some ranks hold nothing");
 }
 
+Test(layout, leaves_out_the_ranks_that_hold_nothing) {
+    const char *drawn = draw("pp=4,tp=2", "6", "On(1,3), S(0)");
+    assert_contains(drawn, "Only the ranks at pp=1 or 3 hold anything");
+    assert_contains(drawn, "│ 2,6 │ 3,7 │");
+    assert_contains(drawn, "     0   0   0         none\n");
+    const char *call = "shardgen layout --mesh a=2 'On(1)' --format json --shape";
+    cr_assert_str_eq(json_text(parse_json(scratch_succeed(&folder, "%s 3", call)), "ranks"),
+                     "[[[]],[[[0,3]]]]");
+    cr_assert_str_eq(json_text(parse_json(scratch_succeed(&folder, "%s ''", call)), "ranks"),
+                     "[[[]],[]]");
+}
+
 Test(layout, a_third_split_dimension_is_drawn_at_its_first_index) {
     const char *drawn = draw("a=2,b=2,c=2", "2,9,4,6", "S(0), S(2), S(3)");
     assert_contains(drawn, "Dimension 0 down, 2 across, 3 at index 0");
@@ -67,6 +79,8 @@ Test(layout, reshard_prints_a_route) {
                      "\"totals\":{\"comm_bytes\":96}}");
     assert_contains(scratch_succeed(&folder, "%s 'P(sum)' R", call),
                     "all_reduce over a  4 ranks  [R]      192");
+    assert_contains(scratch_succeed(&folder, "%s 'On(0)' 'On(3)'", call),
+                    "exchange over a  2 ranks  [On(3)]    128");
     assert_contains(scratch_succeed(&folder, "%s R R", call), "Nothing moves");
 }
 

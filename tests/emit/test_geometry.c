@@ -74,7 +74,7 @@ static int shard_of_rank(const Layout *layout, int dim, int rank) {
     int coords[SG_MAX_AXES];
     for (int position = 0; position < sg_mesh_size(layout->mesh); position++) {
         sg_mesh_coords(layout->mesh, position, coords);
-        if (rank_at(layout->mesh, position) == rank)
+        if (rank_at(layout->mesh, position) == rank && layout_is_held(layout, coords))
             return shard_at(layout, dim, coords);
     }
     return -1;
@@ -87,7 +87,7 @@ static Counts count_rank(const Layout *old, const Layout *new, int rank) {
         Counts along = {0};
         for (int64_t index = 0; index < new->shape->dims[dim]; index++) {
             bool had = old_shard >= 0 && holds(old, dim, old_shard, index);
-            bool wanted = holds(new, dim, new_shard, index);
+            bool wanted = new_shard >= 0 && holds(new, dim, new_shard, index);
             along = (Counts){along.had + had, along.wanted + wanted, along.both + (had && wanted)};
         }
         all = (Counts){all.had * along.had, all.wanted * along.wanted, all.both * along.both};
@@ -105,7 +105,7 @@ static void reverse_ranks(Arena *arena, sg_mesh *mesh) {
 Test(geometry, holdings_agree_with_counting_elements) {
     Random random = {5};
     int same_count = 0;
-    for (int round = 0; round < 600; round++) {
+    for (int round = 0; round < 900; round++) {
         Arena *arena = arena_new();
         Job *before = random_graph(arena, &random), *after = random_graph(arena, &random);
         if (round % 2)
@@ -115,6 +115,8 @@ Test(geometry, holdings_agree_with_counting_elements) {
         const Shape *shape = random_shape(&random, before);
         const Layout *old = random_layout(&random, before, shape, SG_COMPLETE);
         const Layout *new = random_layout(&random, after, shape, SG_COMPLETE);
+        old = round < 600 ? old : random_placed(&random, before, old);
+        new = round < 600 ? new : random_placed(&random, after, new);
         int size = sg_mesh_size(&after->target->mesh);
         bool same = size == sg_mesh_size(&before->target->mesh);
         int64_t lacking = 0;
@@ -150,6 +152,8 @@ Test(geometry, spellings_do_not_decide) {
     cr_assert_not(same_on("a=4", "S(1)", "a=2,b=2", "S(1), S(1)")); // 2, 2, 1, 0 and 2, 1, 1, 1
     cr_assert_not(same_on("a=4", "S(0)", "a=8", "S(0)"));
     cr_assert(same_on("a=4", "S(0, copies=2)", "a=2,b=2", "S(0), R"));
+    cr_assert(same_on("a=4", "On(2,3)", "a=2,b=2", "On(1), R"));
+    cr_assert_not(same_on("a=4", "On(1)", "a=4", "On(2)"));
 }
 
 Test(geometry, partial_values_must_have_the_same_groups) {

@@ -36,7 +36,8 @@ static const char *plan_text(Arena *arena, long seed, int most_ops) {
                          .backward = seed % 2,
                          .run_size = seed % 3 == 0,
                          .extras = seed % 5 < 3,
-                         .whole_step = seed % 7 < 4};
+                         .whole_step = seed % 7 < 4,
+                         .places = seed % 11 < 4};
     const char *text = random_plan(arena, &(Random){(uint64_t)seed}, recipe);
     return arena_format(arena, "# seed %ld\n%s", seed, text);
 }

@@ -49,6 +49,16 @@ Test(strict, a_replicated_operand_is_sliced_only_where_its_other_cuts_allow) {
         "y = u + v", "dimension 0 of `u` split over b");
 }
 
+Test(strict, an_op_runs_where_all_its_operands_are) {
+    static const char inputs[] =
+        "u: {shape: [8], layout: 'On(0,3)'}, v: {shape: [8], layout: On(3)}, "
+        "w: {shape: [8], layout: On(1)}, x: [8], z: {shape: [8], layout: 'On(1,3)'}";
+    assert_gives("a: 4", inputs, "y = u * x", "[On(0,3)]");
+    assert_gives("a: 4", inputs, "y = u * v", "[On(3)]");
+    assert_gives("a: 4", inputs, "y = u * z", "[On(3)]");
+    assert_needs_communication("a: 4", inputs, "y = v * w", "`v` only On(3) along a");
+}
+
 Test(strict, joined_parts_keep_their_own_copies) {
     assert_gives("a: 4", "q: {shape: [8], layout: S(0)}, k: {shape: [2], layout: 'S(0, copies=2)'}",
                  "y = cat([q, k])", "[S(0, parts=(8,2), copies=(1,2))]");

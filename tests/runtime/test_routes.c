@@ -1,4 +1,5 @@
 // The planner's routes, carried out.
+#include "layout/overlap.h"
 #include "shard/route.h"
 #include "shardgen/threads.h"
 #include "suite/suite.h"
@@ -22,7 +23,8 @@ static const Layout *random_end(Sample *sample, Random *random, Job *job, const 
     }
 }
 
-static void route_sample(Sample *sample, Arena *arena, uint64_t seed, int rank_count) {
+// Returns the price of a route that is one even exchange out of an `On`, or else 0.
+static int64_t route_sample(Sample *sample, Arena *arena, uint64_t seed, int rank_count) {
     Random random = {seed};
     sample_begin(sample, &random, rank_count);
     Job *job = job_new(arena);
@@ -47,6 +49,12 @@ static void route_sample(Sample *sample, Arena *arena, uint64_t seed, int rank_c
     EACH (move, route)
         sample_add(sample, (sg_move_kind)move->kind, move->group, move->to->at);
     sample_finish(sample);
+    bool is_even = !size->max && !layout_inexact_axes(from) && !layout_inexact_axes(to);
+    for (int axis = 0; axis < from->mesh->axis_count;
+         axis++) // several holders may scatter unevenly
+        is_even &= !from->at[axis].holders || !to->at[axis].pieces || from->at[axis].holders[1] < 0;
+    return route.count == 1 && !to->partial && is_even && layout_sent_axes(from, to) ? route.bytes
+                                                                                     : 0;
 }
 
 static int run_routes(const sg_transport *transport, void *count) {
@@ -54,11 +62,11 @@ static int run_routes(const sg_transport *transport, void *count) {
     for (int seed = 0; seed < *(int *)count; seed++) {
         Sample sample;
         Arena *arena = arena_new();
-        route_sample(&sample, arena, (uint64_t)seed, transport->size);
-        failures += CHECK(!check_samples(&(Harness){.transport = transport}, &sample, 1,
-                                         (Variant){.scratch_limit = seed % 3 || transport->size > 12
-                                                                        ? 0
-                                                                        : small_rounds(transport)}),
+        Variant variant = {.is_plain = seed % 5 == 0,
+                           .most_sent =
+                               route_sample(&sample, arena, (uint64_t)seed, transport->size)};
+        variant.scratch_limit = seed % 3 || transport->size > 12 ? 0 : small_rounds(transport);
+        failures += CHECK(!check_samples(&(Harness){.transport = transport}, &sample, 1, variant),
                           "seed %d", seed);
         arena_free(arena);
     }

@@ -238,6 +238,7 @@ static void add_pin(Draft *draft, Job *job, const Tensor *tensor, const char *pa
     bool may_be_partial = sg_dtype_is_float(tensor->dtype) && one_in(draft, 4);
     const Layout *layout =
         random_layout(draft->random, job, tensor->shape, may_be_partial ? SG_SUM : SG_COMPLETE);
+    layout = draft->recipe.places ? random_placed(draft->random, job, layout) : layout;
     int form = random_between(draft->random, 0, 9);
     if (form == 0 && tensor->role == SG_PARAM)
         text_format(ending, "  %s: auto\n", pattern);

@@ -13,6 +13,7 @@ typedef struct PlanRecipe {
     bool run_size; // the inputs' first dimension is bound at run time
     bool extras;   // state, repeated modules, pins on gradients, and `inner` and `auto` on one axis
     bool whole_step; // micro-batches and, with `backward`, an optimizer and recomputation
+    bool places;     // some pins have an `On`
 } PlanRecipe;
 
 const char *random_plan(Arena *arena, Random *random, PlanRecipe recipe);

@@ -215,9 +215,12 @@ int check_samples(const Harness *harness, const Sample *samples, int count, Vari
         memcpy(runs[i].dims, samples[i].shape.dims, sizeof runs[i].dims);
     }
     int failures = 0;
-    do
+    do {
+        meter.sent = 0;
         failures += check_run(harness, context, &meter, runs, count);
-    while (bind_smaller(context, runs, count));
+        failures += CHECK(!variant.most_sent || meter.sent <= variant.most_sent,
+                          "sent %d bytes, not %d", (int)meter.sent, (int)variant.most_sent);
+    } while (bind_smaller(context, runs, count));
     sg_destroy(context);
     bundle_free(&bundle);
     free(runs);

@@ -227,16 +227,18 @@ static void random_all_to_all(Sample *sample, Random *random, const sg_placement
     sample_add(sample, is_closed ? SG_ALL_TO_ALL : SG_EXCHANGE, group, to);
 }
 
-// A reduction whose result only some ranks keep.
+// A reduction whose result only some ranks keep, and may scatter along other axes.
 static void random_reduce_to(Sample *sample, Random *random) {
     const sg_placement *from = sample->layouts[0];
-    sg_placement to[SG_MAX_AXES];
-    sg_group group = {0};
-    memcpy(to, from, sizeof to);
+    sg_placement placed[SG_MAX_AXES], to[SG_MAX_AXES];
+    memcpy(placed, from, sizeof placed);
+    for (int axis = 0; axis < sample->plan.mesh.axis_count; axis++)
+        if (from[axis].reduction && !from[axis].pieces && !one_in(random, 3))
+            placed[axis] = random_on(sample, random, axis, &from[axis]);
+    sg_group group = refine(sample, random, placed, to, true, EQUAL_COPIES, -1);
     for (int axis = 0; axis < sample->plan.mesh.axis_count; axis++) {
-        if (!from[axis].reduction || from[axis].pieces)
+        if (!from[axis].reduction || !to[axis].holders)
             continue;
-        to[axis] = random_on(sample, random, axis, &from[axis]);
         group.ways[axis] = sample->plan.mesh.sizes[axis];
         group.stride[axis] = 1;
     }

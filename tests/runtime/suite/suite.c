@@ -29,10 +29,8 @@ int check_random_samples(const Harness *harness, uint64_t first_seed, int count)
     for (uint64_t seed = first_seed; seed < first_seed + (uint64_t)count; seed++) {
         Sample sample;
         sample_random(&sample, seed, harness->transport->size);
-        Variant variant = {seed % 5 == 0,
-                           seed % 2 * small_rounds(harness->transport),
-                           seed % 3 == 0,
-                           {.is_in_place = seed % 4 < 2}};
+        Variant variant = {seed % 5 == 0, seed % 2 * small_rounds(harness->transport),
+                           seed % 3 == 0, .bundle = {.is_in_place = seed % 4 < 2}};
         failures += CHECK(!check_samples(harness, &sample, 1, variant), "seed %d", (int)seed);
     }
     return failures;

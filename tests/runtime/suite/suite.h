@@ -25,6 +25,7 @@ typedef struct Variant {
     size_t scratch_limit;
     bool is_plain; // the transport has `wait`, and neither `progress` nor `fork`
     BundleOptions bundle;
+    int64_t most_sent; // if not 0, the bytes that a rank may send in one run
 } Variant;
 
 // A `scratch_limit` that takes many rounds, but not thousands: samples grow with the world.
