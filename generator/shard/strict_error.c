@@ -68,10 +68,8 @@ static const char *replicating_pin(Arena *arena, const sg_mesh *mesh, AxisSet ax
     return text_string(&pin);
 }
 
-static void suggest_pin(Diag *diag, const Hyperedge *edge, const Layout *layout, AxisSet axes) {
+static void suggest_pin(Diag *diag, const Hyperedge *edge, const char *verb, const char *pin) {
     const Tensor *tensor = edge->tensor;
-    const char *pin = replicating_pin(diag->arena, layout->mesh, axes);
-    const char *verb = axes & layout->partial ? "reduce" : axes & layout->split ? "gather" : "send";
     if (edge->stored && edge->stored->role == SG_STATE)
         diag_help(diag, "a state never moves, so pin `%s: {%s}`", edge->stored->name, pin);
     else if (strchr(tensor->name, '~'))
@@ -84,6 +82,16 @@ static void suggest_pin(Diag *diag, const Hyperedge *edge, const Layout *layout,
     else
         diag_help(diag, "to %s it here, add `whole = identity(%s)` and pin `whole: {%s}`", verb,
                   tensor->name, pin);
+}
+
+// Of two inputs with different holders, one goes to the other: if possible, one that is not stored.
+static void suggest_sending(Diag *diag, const Vertex *vertex, const Layout *const *inputs,
+                            Obstacle obstacle) {
+    bool stays = vertex->inputs[obstacle.input]->stored;
+    const Layout *goal = inputs[stays ? obstacle.input : obstacle.rival];
+    suggest_pin(diag, vertex->inputs[stays ? obstacle.rival : obstacle.input], "send",
+                arena_format(diag->arena, "%s: %s", goal->mesh->names[obstacle.axis],
+                             placement_text(diag->arena, &goal->at[obstacle.axis])));
 }
 
 bool fail_strict(Strategies *strategies, Diag *diag, const Vertex *vertex,
@@ -103,7 +111,13 @@ bool fail_strict(Strategies *strategies, Diag *diag, const Vertex *vertex,
     note_layout(diag, tensor, layout, obstacle.axis);
     if (rival)
         note_layout(diag, rival, inputs[obstacle.rival], obstacle.axis);
-    suggest_pin(diag, vertex->inputs[obstacle.input], layout,
-                mending_axes(strategies, op, inputs, obstacle));
+    if (rival && has_bit(layout->placed & inputs[obstacle.rival]->placed, obstacle.axis)) {
+        suggest_sending(diag, vertex, inputs, obstacle);
+        return false;
+    }
+    AxisSet axes = mending_axes(strategies, op, inputs, obstacle);
+    const char *verb = axes & layout->partial ? "reduce" : axes & layout->split ? "gather" : "send";
+    suggest_pin(diag, vertex->inputs[obstacle.input], verb,
+                replicating_pin(diag->arena, layout->mesh, axes));
     return false;
 }

@@ -76,7 +76,7 @@ Test(holders, a_cache_goes_to_another_pool_in_one_exchange) {
                                    "ops: [moved = identity(keys)]\noutputs: [moved]\n"
                                    "layouts: {keys: [On(0), S(1)], moved: [On(1), S(0)]}");
     cr_assert_str_eq(planned.said, "");
-    cr_assert_eq(planned.plan->totals.comm_bytes, 8 * 12);
+    cr_assert_eq(planned.plan->totals.comm_bytes, 96);
     cr_assert_null(strchr(collectives_of(planned), ' '));
     assert_verifies(planned);
     arena_free(planned.arena);

@@ -59,6 +59,17 @@ Test(strict, an_op_runs_where_all_its_operands_are) {
     assert_needs_communication("a: 4", inputs, "y = v * w", "`v` only On(3) along a");
 }
 
+Test(strict, advises_sending_an_activation_to_the_holders_of_a_parameter) {
+    static const char plan[] = "strict: true\nmesh: {pp: 2}\nparams: {a: [8], b: [8]}\n"
+                               "ops: [h = relu(a), y = h * b]\noutputs: [y]\n"
+                               "layouts: {a: On(0), b: On(1), %s}";
+    Planned refused = try_planning(plan, ""), mended = try_planning(plan, "h: {pp: On(1)}");
+    assert_contains(refused.said, "to send it, pin `h: {pp: On(1)}`");
+    cr_assert_str_eq(collectives_of(mended), "h:exchange");
+    arena_free(refused.arena);
+    arena_free(mended.arena);
+}
+
 Test(strict, joined_parts_keep_their_own_copies) {
     assert_gives("a: 4", "q: {shape: [8], layout: S(0)}, k: {shape: [2], layout: 'S(0, copies=2)'}",
                  "y = cat([q, k])", "[S(0, parts=(8,2), copies=(1,2))]");
