@@ -30,7 +30,7 @@ install_library(runtime "Runs shardgen's plans" "" "")
 install_library(threads "Ranks as threads of one process" shardgen -pthread)
 install_library(mpi "Ranks as MPI processes (compile with mpicc)" shardgen "")
 install_library(nccl "Ranks on GPUs, over NCCL" shardgen "-lnccl -lcudart -lstdc++ -pthread")
-install_library(checkpoint "Loads shards from safetensors files" "shardgen jansson" "")
+install_library(checkpoint "Saves and loads shards as safetensors files" "shardgen jansson" "")
 install(DIRECTORY runtime/include/shardgen TYPE INCLUDE)
 
 configure_package_config_file(generator/cmake/shardgenConfig.cmake.in

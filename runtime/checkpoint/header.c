@@ -9,11 +9,15 @@
 
 enum { LENGTH_BYTES = 8, LARGEST_HEADER = 100 * 1000 * 1000 }; // the format's own limit
 
+#define METADATA "__metadata__"
+#define RUN_COUNT "shardgen_runs"
+
+static const char *const dtype_names[SG_DTYPE_COUNT] = {
+    "F64", "F32", "F16", "BF16", "F8_E4M3", "F8_E5M2", "I64", "I32", "I16", "I8", "U8", "BOOL"};
+
 static sg_dtype dtype_named(const char *name) {
-    static const char *const names[SG_DTYPE_COUNT] = {
-        "F64", "F32", "F16", "BF16", "F8_E4M3", "F8_E5M2", "I64", "I32", "I16", "I8", "U8", "BOOL"};
     int dtype = 0;
-    while (dtype < SG_DTYPE_COUNT && strcmp(names[dtype], name) != 0)
+    while (dtype < SG_DTYPE_COUNT && strcmp(dtype_names[dtype], name) != 0)
         dtype++;
     return (sg_dtype)dtype;
 }
@@ -110,11 +114,24 @@ static bool parse_header(sg_stored_file *file, size_t *data_start, sg_error *err
            FILE_ERROR(error, "%s: the header is damaged: %s", file->path, syntax.text);
 }
 
+static bool read_metadata(sg_checkpoint *checkpoint, const sg_stored_file *file, sg_error *error) {
+    const char *runs =
+        json_string_value(json_object_get(json_object_get(file->header, METADATA), RUN_COUNT));
+    char *end = NULL;
+    if (runs) {
+        checkpoint->is_saved = true;
+        checkpoint->run_count = strtoll(runs, &end, 10);
+    }
+    if (runs && (end == runs || *end || checkpoint->run_count < 0))
+        return FILE_ERROR(error, "%s: `" RUN_COUNT "` is not a count", file->path);
+    json_object_del(file->header, METADATA);
+    return true;
+}
+
 bool sg_read_header(sg_checkpoint *checkpoint, sg_stored_file *file, sg_error *error) {
     size_t data_start = 0, before = checkpoint->count;
-    if (!parse_header(file, &data_start, error))
+    if (!parse_header(file, &data_start, error) || !read_metadata(checkpoint, file, error))
         return false;
-    json_object_del(file->header, "__metadata__");
     size_t room = before + json_object_size(file->header) + 1;
     sg_stored *tensors = realloc(checkpoint->tensors, room * sizeof *tensors);
     if (!tensors)
@@ -129,4 +146,47 @@ bool sg_read_header(sg_checkpoint *checkpoint, sg_stored_file *file, sg_error *e
             return false;
     }
     return check_disjoint(tensors + before, checkpoint->count - before, error);
+}
+
+static bool add_entry(json_t *header, const sg_stored *tensor, size_t start) {
+    json_t *shape = json_array();
+    bool added = !json_object_get(header, tensor->name);
+    for (int dim = 0; dim < tensor->dim_count; dim++)
+        added &= !json_array_append_new(shape, json_integer(tensor->shape[dim]));
+    json_t *entry =
+        json_pack("{s:s, s:o, s:[II]}", "dtype", dtype_names[tensor->dtype], "shape", shape,
+                  "data_offsets", (json_int_t)start, (json_int_t)start + (json_int_t)tensor->size);
+    return !json_object_set_new(header, tensor->name, entry) && added;
+}
+
+char *sg_write_header(const sg_stored *tensors, size_t count, uint64_t run_count, size_t *size,
+                      sg_error *error) {
+    char runs[24];
+    snprintf(runs, sizeof runs, "%" PRIu64, run_count);
+    // transformers reads no file without the format.
+    json_t *header = json_pack("{s:{s:s, s:s}}", METADATA, "format", "pt", RUN_COUNT, runs);
+    size_t added = 0;
+    for (size_t start = 0; added < count && add_entry(header, &tensors[added], start);)
+        start += tensors[added++].size;
+
+    // Spaces pad it, so that every element is aligned.
+    size_t length = json_dumpb(header, NULL, 0, JSON_COMPACT), padded = (length + 7) / 8 * 8;
+    *size = LENGTH_BYTES + padded;
+    char *bytes = added == count && length && padded <= LARGEST_HEADER ? malloc(*size) : NULL;
+    if (bytes) {
+        for (int i = 0; i < LENGTH_BYTES; i++)
+            bytes[i] = (char)((uint64_t)padded >> 8 * i);
+        memset(bytes + LENGTH_BYTES, ' ', padded);
+    }
+    bool written = bytes && json_dumpb(header, bytes + LENGTH_BYTES, length, JSON_COMPACT);
+    json_decref(header);
+    if (written)
+        return bytes;
+    free(bytes);
+    if (added < count)
+        sg_error_set(error, SG_ERROR_FILE, "cannot name `%s` in a safetensors header",
+                     tensors[added].name);
+    else
+        sg_error_set(error, SG_ERROR_FILE, "no room for a safetensors header of %zu bytes", padded);
+    return NULL;
 }

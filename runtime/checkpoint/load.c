@@ -1,5 +1,6 @@
 // Copies a rank's shard out of the mapped files.
-#include "match.h"
+#include "load.h"
+
 #include "shardgen/convert.h"
 #include "store.h"
 
@@ -71,7 +72,7 @@ static void copy_shard(sg_matcher *matcher, const sg_match *match, const sg_oper
 }
 
 // A stored tensor has the largest shape, in which elements lie elsewhere than in a smaller one.
-static sg_status check_largest(const sg_view *view, int tensor, sg_error *error) {
+sg_status sg_check_largest(const sg_view *view, int tensor, sg_error *error) {
     const sg_tensor *row = &view->plan->tensors[tensor];
     for (int dim = 0; view->sizes && dim < row->shape->dim_count; dim++) {
         const sg_size *size = row->shape->varies[dim];
@@ -82,15 +83,15 @@ static sg_status check_largest(const sg_view *view, int tensor, sg_error *error)
     return SG_OK;
 }
 
-static sg_status load_tensor(sg_matcher *matcher, const sg_view *view, int tensor, void *data,
-                             size_t bytes, sg_error *error) {
+sg_status sg_load_shard(sg_matcher *matcher, const sg_view *view, int tensor, void *data,
+                        size_t bytes, sg_error *error) {
     const sg_plan *plan = view->plan;
     if (tensor < 0 || tensor >= plan->tensor_count)
         return sg_error_set(error, SG_ERROR_USAGE, "the plan has no tensor number %d", tensor);
     sg_match match;
     if (!sg_match_tensor(matcher, tensor, &match, error))
         return SG_ERROR_FILE;
-    if (check_largest(view, tensor, error))
+    if (sg_check_largest(view, tensor, error))
         return SG_ERROR_USAGE;
     size_t needed = sg_local_bytes(view, tensor);
     if (needed && (!data || bytes < needed))
@@ -98,7 +99,12 @@ static sg_status load_tensor(sg_matcher *matcher, const sg_view *view, int tenso
                             plan->tensors[tensor].name, needed, data ? bytes : 0);
     sg_operand shard = sg_shard(view, tensor);
     shard.data = data;
-    if (needed) {
+    const sg_stored *part = sg_match_part(&match, 0);
+    if (needed && match.count == 1 && part->dtype == shard.dtype) {
+        // Its strided copies are far quicker on short runs.
+        sg_extract(view, tensor, part->data, part->size, data, bytes, NULL);
+        release_pages(match.checkpoint, part);
+    } else if (needed) {
         copy_shard(matcher, &match, &shard);
         sg_make_partial(&shard);
     }
@@ -109,16 +115,16 @@ sg_status sg_load_tensor(const sg_checkpoint *checkpoint, const sg_view *view, i
                          void *data, size_t bytes, const sg_load_options *options,
                          sg_error *error) {
     sg_matcher matcher = sg_matcher_new(checkpoint, view->plan, options);
-    sg_status status = load_tensor(&matcher, view, tensor, data, bytes, error);
+    sg_status status = sg_load_shard(&matcher, view, tensor, data, bytes, error);
     sg_matcher_free(&matcher);
     return status;
 }
 
-static bool is_loaded(const sg_plan *plan, int tensor, const sg_load_options *options) {
-    bool loaded = plan->tensors[tensor].role == SG_PARAM;
-    for (size_t i = 0; loaded && options && i < options->skip_count; i++)
-        loaded = options->skip[i] != tensor;
-    return loaded;
+bool sg_is_skipped(const sg_load_options *options, int tensor) {
+    for (size_t i = 0; options && i < options->skip_count; i++)
+        if (options->skip[i] == tensor)
+            return true;
+    return false;
 }
 
 // A weight that stays quantised means nothing unless the plan has its scale too.
@@ -144,38 +150,8 @@ sg_status sg_load_check(const sg_checkpoint *checkpoint, const sg_plan *plan,
     sg_matcher matcher = sg_matcher_new(checkpoint, plan, options);
     bool matches = true;
     for (int tensor = 0; matches && tensor < plan->tensor_count; tensor++)
-        matches = !is_loaded(plan, tensor, options) || check_parameter(&matcher, tensor, error);
+        matches = plan->tensors[tensor].role != SG_PARAM || sg_is_skipped(options, tensor) ||
+                  check_parameter(&matcher, tensor, error);
     sg_matcher_free(&matcher);
     return matches ? SG_OK : SG_ERROR_FILE;
-}
-
-static sg_status check_buffers(const sg_context *context, const sg_load_options *options,
-                               sg_error *error) {
-    const sg_view *view = sg_view_of(context);
-    if (!sg_uses_host_memory(context))
-        return sg_error_set(error, SG_ERROR_USAGE,
-                            "sg_load() fills host memory: call sg_load_tensor() and upload");
-    for (int tensor = 0; tensor < view->plan->tensor_count; tensor++) {
-        if (!is_loaded(view->plan, tensor, options))
-            continue;
-        if (check_largest(view, tensor, error))
-            return SG_ERROR_USAGE;
-        if (!sg_data(context, tensor) && sg_local_bytes(view, tensor))
-            return sg_error_set(error, SG_ERROR_BUFFER, "`%s` has no buffer: call sg_allocate()",
-                                view->plan->tensors[tensor].name);
-    }
-    return SG_OK;
-}
-
-sg_status sg_load(const sg_checkpoint *checkpoint, sg_context *context,
-                  const sg_load_options *options, sg_error *error) {
-    const sg_view *view = sg_view_of(context);
-    sg_status status = sg_load_check(checkpoint, view->plan, options, error);
-    status = status ? status : check_buffers(context, options, error);
-    sg_matcher matcher = sg_matcher_new(checkpoint, view->plan, options);
-    for (int tensor = 0; !status && tensor < view->plan->tensor_count; tensor++)
-        if (is_loaded(view->plan, tensor, options))
-            status = load_tensor(&matcher, view, tensor, sg_data(context, tensor), SIZE_MAX, error);
-    sg_matcher_free(&matcher);
-    return status;
 }

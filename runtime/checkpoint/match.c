@@ -26,18 +26,21 @@ static bool fail_missing(const sg_checkpoint *checkpoint, const char *name, sg_e
                       name);
 }
 
+// The plan's `checkpoint` names are for other people's files. In one that sg_save() wrote they may
+// be another tensor's, as when two parameters started from the same values.
 static sg_match names_of(const sg_checkpoint *checkpoint, const sg_plan *plan, int tensor) {
     const sg_tensor *row = &plan->tensors[tensor];
-    if (row->checkpoint)
-        return (sg_match){checkpoint, row->checkpoint->names, row->checkpoint->count, 0};
     sg_match match = {checkpoint, &row->name, 1, 0};
-    bool found = sg_checkpoint_find(checkpoint, row->name);
-    for (int i = 0; i < plan->alias_count && !found; i++) {
+    bool has_own_name = !row->checkpoint || checkpoint->is_saved;
+    bool found = has_own_name && sg_checkpoint_find(checkpoint, row->name);
+    for (int i = 0; has_own_name && i < plan->alias_count && !found; i++) {
         const sg_alias *alias = &plan->aliases[i];
         found = alias->tensor == tensor && sg_checkpoint_find(checkpoint, alias->name);
         match.names = found ? &alias->name : match.names;
     }
-    return match;
+    return found || !row->checkpoint
+               ? match
+               : (sg_match){checkpoint, row->checkpoint->names, row->checkpoint->count, 0};
 }
 
 sg_matcher sg_matcher_new(const sg_checkpoint *checkpoint, const sg_plan *plan,
@@ -61,9 +64,12 @@ static bool note_wanted(sg_matcher *matcher) {
     matcher->is_wanted = calloc(matcher->checkpoint->count, sizeof(bool));
     if (!matcher->is_wanted)
         return false;
-    for (const sg_tensor *row = plan->tensors; row < plan->tensors + plan->tensor_count; row++)
-        for (int part = 0; part < (row->checkpoint ? row->checkpoint->count : 1); part++)
-            want(matcher, row->checkpoint ? row->checkpoint->names[part] : row->name);
+    for (const sg_tensor *row = plan->tensors; row < plan->tensors + plan->tensor_count; row++) {
+        if (!row->checkpoint || matcher->checkpoint->is_saved)
+            want(matcher, row->name);
+        for (int part = 0; row->checkpoint && part < row->checkpoint->count; part++)
+            want(matcher, row->checkpoint->names[part]);
+    }
     for (int i = 0; i < plan->alias_count; i++)
         want(matcher, plan->aliases[i].name);
     return true;

@@ -112,8 +112,8 @@ static bool open_index(sg_checkpoint *checkpoint, const char *path, sg_error *er
 // The one file comes first, as in transformers, which leaves an old index when it saves one.
 static bool open_folder(sg_checkpoint *checkpoint, const char *folder, sg_error *error) {
     char single[PATH_MAX], index[PATH_MAX];
-    if (!join_path(single, folder, strlen(folder), "model.safetensors", error) ||
-        !join_path(index, folder, strlen(folder), "model.safetensors.index.json", error))
+    if (!join_path(single, folder, strlen(folder), FOLDER_FILE, error) ||
+        !join_path(index, folder, strlen(folder), FOLDER_FILE ".index.json", error))
         return false;
     return access(single, F_OK) != 0 && access(index, F_OK) == 0
                ? open_index(checkpoint, index, error)
@@ -161,6 +161,9 @@ static sg_checkpoint *finish(sg_checkpoint *checkpoint, bool opened) {
     for (size_t i = 0; i < checkpoint->count; i++)
         checkpoint->has_scales |= strstr(checkpoint->tensors[i].name, "weight_scale") ||
                                   strstr(checkpoint->tensors[i].name, "_scale_inv");
+    // Other tools drop the metadata when they write a file again.
+    checkpoint->run_count = checkpoint->is_saved ? checkpoint->run_count : -1;
+    checkpoint->is_saved |= sg_checkpoint_find(checkpoint, OPTIMIZER_STEP) != NULL;
     return checkpoint;
 }
 

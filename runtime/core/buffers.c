@@ -62,7 +62,7 @@ bool sg_prepare_buffers(sg_context *context, Pool *scratch) {
     return list_resizable(context);
 }
 
-static sg_status check_idle(sg_context *context, const char *function) {
+sg_status sg_check_idle(sg_context *context, const char *function) {
     if (context->run.state == RUN_GOING)
         return sg_context_fail(context, SG_ERROR_USAGE, "%s() was called during a run", function);
     context->run.state = RUN_IDLE;
@@ -97,7 +97,7 @@ static bool is_visible(const sg_context *context, int tensor) {
 
 sg_status sg_attach(sg_context *context, int tensor, void *data, size_t bytes) {
     const sg_plan *plan = context->plan;
-    sg_status status = check_idle(context, "sg_attach");
+    sg_status status = sg_check_idle(context, "sg_attach");
     if (status)
         return status;
     if (!is_tensor(plan, tensor))
@@ -120,7 +120,7 @@ size_t sg_arena_bytes(const sg_context *context) {
 }
 
 sg_status sg_attach_arena(sg_context *context, void *data, size_t bytes) {
-    sg_status status = check_idle(context, "sg_attach_arena");
+    sg_status status = sg_check_idle(context, "sg_attach_arena");
     return status ? status
                   : attach(context, &context->arena, "arena", data, bytes, context->arena_bytes,
                            sizeof(double));
@@ -143,7 +143,7 @@ static size_t hand_out(sg_context *context, char *base) {
 
 sg_status sg_allocate(sg_context *context) {
     const sg_transport *transport = &context->comm.transport;
-    sg_status status = check_idle(context, "sg_allocate");
+    sg_status status = sg_check_idle(context, "sg_allocate");
     if (status || context->allocation)
         return status;
     size_t stored = hand_out(context, NULL);
@@ -181,7 +181,7 @@ void *sg_microbatch_data(const sg_context *context, int tensor, int microbatch) 
 }
 
 // Only as the first dimension, and unsplit, does a size leave each element where it was.
-static bool is_rearranged(const sg_plan *plan, const sg_tensor *tensor, const sg_size *size) {
+bool sg_is_rearranged(const sg_plan *plan, const sg_tensor *tensor, const sg_size *size) {
     bool is_first = true;
     for (int d = 0; d < tensor->shape->dim_count; d++) {
         bool is_split = false;
@@ -211,7 +211,7 @@ static sg_status check_contents_keep(sg_context *context, int size, int64_t valu
         return SG_OK;
     for (int i = 0; i < context->resizable_count; i++) {
         const sg_tensor *tensor = &plan->tensors[context->resizable[i]];
-        if (!is_rearranged(plan, tensor, &plan->sizes[size]) ||
+        if (!sg_is_rearranged(plan, tensor, &plan->sizes[size]) ||
             !is_filled(context, &context->buffers[context->resizable[i]]))
             continue;
         context->refused_sizes[size] = true;
@@ -225,13 +225,13 @@ static sg_status check_contents_keep(sg_context *context, int size, int64_t valu
 }
 
 sg_status sg_bind(sg_context *context, int size, int64_t value) {
-    sg_status status = check_idle(context, "sg_bind");
+    sg_status status = sg_check_idle(context, "sg_bind");
     status = status ? status : check_contents_keep(context, size, value);
     return status ? status : sg_bind_anew(context, size, value);
 }
 
 sg_status sg_bind_anew(sg_context *context, int size, int64_t value) {
-    sg_status status = check_idle(context, "sg_bind_anew");
+    sg_status status = sg_check_idle(context, "sg_bind_anew");
     if (status)
         return status;
     if (size < 0 || size >= context->plan->size_count)
@@ -266,13 +266,18 @@ static sg_status check_buffer(sg_context *context, const LocalBuffer *buffer, co
     return check_length(context, name, buffer->bytes, needed);
 }
 
+sg_status sg_check_room(sg_context *context, int tensor, size_t bytes) {
+    return check_buffer(context, &context->buffers[tensor], context->plan->tensors[tensor].name,
+                        bytes);
+}
+
 // The last run's output is a tempting input for the next, but steps would write over it.
 static sg_status check_tensor(sg_context *context, int tensor) {
     const LocalBuffer *buffer = &context->buffers[tensor];
     const char *name = context->plan->tensors[tensor].name;
     size_t bytes = buffer_bytes(buffer);
     uintptr_t start = (uintptr_t)buffer->data, arena = (uintptr_t)context->arena.data;
-    if (check_buffer(context, buffer, name, bytes))
+    if (sg_check_room(context, tensor, bytes))
         return SG_ERROR_BUFFER;
     if (bytes && is_usable(&context->arena, context->arena_bytes) && context->arena_bytes &&
         start < arena + context->arena_bytes && arena < start + bytes)

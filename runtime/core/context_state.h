@@ -63,8 +63,11 @@ struct sg_context {
     sg_view view;
     Pool pool;
     uint64_t fingerprint, run_count;
+    uint64_t earlier_runs; // what sg_set_run_count() adds to `run_count`
     sg_error error;
-    bool is_broken; // the transport failed, and cannot be used again
+    bool is_broken;  // the transport failed, and cannot be used again
+    bool is_spoiled; // the last run failed after it began, and nothing has been loaded since
+    bool is_saving;  // as in a run, all ranks have more to exchange
 
     int64_t *sizes;
     bool *refused_sizes;
@@ -134,12 +137,20 @@ sg_status sg_prepare_kernels(sg_context *context);
 uint64_t sg_fingerprint(const sg_context *context);
 uint64_t sg_shard_type_hash(const ShardType *type);
 
+// Whether changing the size would change which elements a rank's bytes of the tensor stand for.
+bool sg_is_rearranged(const sg_plan *plan, const sg_tensor *tensor, const sg_size *size);
+
+sg_status sg_check_idle(sg_context *context, const char *function);
+
+// Whether a tensor has a buffer of its own with room for `bytes`.
+sg_status sg_check_room(sg_context *context, int tensor, size_t bytes);
+
 // Whether every buffer and size is fit for a run.
 sg_status sg_check_ready(sg_context *context);
 
 // Tells all ranks of `status`, and checks that they are at the same point with the same plan and
 // sizes.
-typedef enum Occasion { AT_CREATE, AT_BEGIN, AT_END } Occasion;
+typedef enum Occasion { AT_CREATE, AT_BEGIN, AT_END, AT_SAVE } Occasion;
 sg_status sg_handshake(sg_context *context, Occasion occasion, sg_status status);
 
 // Tells all ranks that this one will come to no more of the context's handshakes.

@@ -42,7 +42,7 @@ sg_status sg_check_transport(sg_context *context, const char *problem) {
     if (!problem)
         return SG_OK;
     sg_status status = sg_context_fail(context, SG_ERROR_TRANSPORT, "%s", problem);
-    revoke(context, context->run.state == RUN_GOING);
+    revoke(context, context->run.state == RUN_GOING || context->is_saving);
     return status;
 }
 
@@ -53,18 +53,26 @@ static sg_status report_mismatch(sg_context *context, Occasion occasion) {
                                "ranks were built from different plans, or given different options; "
                                "rank %d has `%s`",
                                context->view.rank, plan->name);
+    unsigned long long runs = sg_run_count(context);
+    if (occasion == AT_SAVE)
+        return sg_context_fail(
+            context, SG_ERROR_MISMATCH,
+            "rank %d is saving `%s` after %llu runs, but another rank is not, or "
+            "has bound other sizes",
+            context->view.rank, plan->name, runs);
     if (occasion == AT_END || !plan->size_count)
         return sg_context_fail(context, SG_ERROR_MISMATCH,
-                               "rank %d is running `%s`, but another rank is not",
-                               context->view.rank, plan->name);
+                               "rank %d is running `%s`, but another rank is not, or its count of "
+                               "runs is not %llu",
+                               context->view.rank, plan->name, runs);
     char sizes[256];
     for (size_t i = 0, used = 0; i < (size_t)plan->size_count && used < sizeof sizes; i++)
         used += (size_t)snprintf(sizes + used, sizeof sizes - used, " %s=%lld", plan->sizes[i].name,
                                  (long long)context->sizes[i]);
     return sg_context_fail(context, SG_ERROR_MISMATCH,
                            "ranks have bound different sizes, or are running different plans; "
-                           "rank %d has%s in `%s`",
-                           context->view.rank, sizes, plan->name);
+                           "rank %d has%s in `%s`, after %llu runs",
+                           context->view.rank, sizes, plan->name, runs);
 }
 
 static const char *status_phrase(uint64_t status) {
@@ -79,6 +87,8 @@ static const char *status_phrase(uint64_t status) {
         return "has a kernel that failed or is missing";
     case SG_ERROR_MEMORY:
         return "ran out of memory";
+    case SG_ERROR_FILE:
+        return "could not write the checkpoint";
     default:
         return "had an error";
     }
@@ -96,9 +106,9 @@ sg_status sg_handshake(sg_context *context, Occasion occasion, sg_status status)
     if (context->is_broken && !status)
         return sg_context_fail(context, SG_ERROR_TRANSPORT, "the transport failed earlier");
     if (context->is_broken || !transport->agree ||
-        (occasion != AT_CREATE && context->options.no_handshake))
+        ((occasion == AT_BEGIN || occasion == AT_END) && context->options.no_handshake))
         return status;
-    uint64_t digest = hash_word(context->fingerprint, occasion);
+    uint64_t digest = hash_word(hash_word(context->fingerprint, occasion), sg_run_count(context));
     for (int i = 0; context->sizes && i < context->plan->size_count; i++)
         digest = hash_word(digest, (uint64_t)context->sizes[i]);
 
@@ -109,7 +119,7 @@ sg_status sg_handshake(sg_context *context, Occasion occasion, sg_status status)
     if (problem) {
         status = status ? status : sg_context_fail(context, SG_ERROR_TRANSPORT, "%s", problem);
         // Other ranks may have got through: into a run, or else back to model code.
-        revoke(context, occasion == AT_BEGIN);
+        revoke(context, occasion == AT_BEGIN || context->is_saving);
     }
     if (status)
         return status;

@@ -72,4 +72,4 @@ static void host_fill(void *self, void *target, int64_t count, size_t size, uint
 }
 
 const sg_device sg_host_device = {host_allocate, host_release, host_copy, sg_host_reduce,
-                                  host_fill};
+                                  .fill = host_fill};

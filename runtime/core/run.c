@@ -19,6 +19,17 @@ sg_status sg_begin(sg_context *context) {
     return run->failure;
 }
 
+uint64_t sg_run_count(const sg_context *context) {
+    return context->earlier_runs + context->run_count;
+}
+
+sg_status sg_set_run_count(sg_context *context, uint64_t count) {
+    sg_status status = sg_check_idle(context, "sg_set_run_count");
+    if (!status)
+        context->earlier_runs = count - context->run_count;
+    return status;
+}
+
 // Model code has run the op that it was handed, since it is calling again.
 static sg_status resume(sg_context *context, int tensor) {
     Run *run = &context->run;
@@ -178,7 +189,7 @@ static const sg_call *open_call(sg_context *context) {
         .stage_count = op->stage_count,
         .adjustments = op->adjustments,
         .first_summand = context->buffers[action->operands[op->input_count]].type->first_summand,
-        .seed = hash_word(hash_word(action->seed, context->run_count),
+        .seed = hash_word(hash_word(action->seed, sg_run_count(context)),
                           (uint64_t)context->run.microbatch),
         .user = context->options.user,
         .step = index,
@@ -243,6 +254,7 @@ sg_status sg_end(sg_context *context) {
                 check_done(context, "sg_end()");
         } while (next_microbatch(context));
         status = sg_handshake(context, AT_END, run->failure);
+        context->is_spoiled = status && context->plan->update_count;
     }
     run->state = RUN_IDLE;
     return status;

@@ -195,8 +195,17 @@ static void device_fill(void *self, void *target, int64_t count, size_t size, ui
     cuda_ok(self, sg_cuda_fill(target, count, size, bits, ((Nccl *)self)->current));
 }
 
-static const sg_device device = {device_allocate, device_release, device_copy, device_reduce,
-                                 device_fill};
+// A copy to pageable memory would wait for the stream, and so for ever after a peer is lost.
+static const char *copy_with_host(void *self, void *target, const void *source, size_t bytes) {
+    Nccl *nccl = self;
+    if (await_stream(nccl) &&
+        cuda_ok(nccl, cudaMemcpyAsync(target, source, bytes, cudaMemcpyDefault, nccl->stream)))
+        await_stream(nccl);
+    return nccl->problem;
+}
+
+static const sg_device device = {device_allocate, device_release, device_copy,
+                                 device_reduce,   device_fill,    copy_with_host};
 
 // Nothing runs while a graph is captured, so there is nothing to learn from the other ranks.
 static const char *nccl_agree(void *self, uint64_t values[SG_AGREE_COUNT]) {

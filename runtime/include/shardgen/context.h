@@ -94,6 +94,11 @@ sg_status sg_bind_anew(sg_context *context, int size, int64_t value);
 // Walks the whole schedule, calling the kernels.
 sg_status sg_run(sg_context *context);
 
+// The runs that have begun, on which `sg_call.seed` depends. sg_resume() sets it to go on where a
+// checkpoint stopped. It must be the same on all ranks.
+uint64_t sg_run_count(const sg_context *context);
+sg_status sg_set_run_count(sg_context *context, uint64_t count);
+
 // Or walk it from your own loop, one statement of the plan at a time:
 //
 //     sg_begin(context);

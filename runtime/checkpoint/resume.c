@@ -1,0 +1,251 @@
+// Fills a context from a checkpoint. It first works out the plan as the file has it: a copy in
+// which every tensor to be loaded is a parameter, under the name and at the sizes that it is stored
+// with. That copy is checked and loaded like any other.
+#include "context_state.h"
+#include "load.h"
+#include "numbers.h"
+#include "store.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define MASTER ".master"
+
+typedef struct Loading {
+    const sg_checkpoint *checkpoint;
+    sg_context *context;
+    const sg_load_options *options;
+    Pool pool;
+    sg_plan plan;    // as the file has it
+    sg_tensor *rows; // its tensors; those that stay SG_STATE start as zeros
+    int64_t *sizes;  // to bind; 0: as it is
+    uint64_t run_count;
+} Loading;
+
+// A name, or the start of one.
+typedef struct NamePrefix {
+    const char *text;
+    size_t length;
+} NamePrefix;
+
+static int by_row_name(const void *left, const void *right) {
+    return strcmp((*(sg_tensor *const *)left)->name, (*(sg_tensor *const *)right)->name);
+}
+
+static int against_row_name(const void *key, const void *row) {
+    const NamePrefix *prefix = key;
+    const char *name = (*(sg_tensor *const *)row)->name;
+    int order = strncmp(prefix->text, name, prefix->length);
+    return order ? order : -(name[prefix->length] != 0);
+}
+
+// The parameter after which a state is named, as `w.exp_avg` is; NULL if there is none.
+static sg_tensor *parameter_of(const char *name, sg_tensor **parameters, size_t count) {
+    sg_tensor **found = NULL;
+    for (const char *dot = strchr(name, '.'); dot && !found; dot = strchr(dot + 1, '.'))
+        found = bsearch(&(NamePrefix){name, (size_t)(dot - name)}, parameters, count,
+                        sizeof *parameters, against_row_name);
+    return found ? *found : NULL;
+}
+
+static bool is_master(const sg_tensor *state, const sg_tensor *parameter) {
+    return parameter && strcmp(state->name + strlen(parameter->name), MASTER) == 0;
+}
+
+// -1 when the file has no optimizer.
+static int64_t stored_steps(const sg_checkpoint *checkpoint) {
+    const sg_stored *step = sg_checkpoint_find(checkpoint, OPTIMIZER_STEP);
+    int64_t count = -1;
+    if (step && step->dtype == SG_I64 && step->numel == 1)
+        memcpy(&count, step->data, sizeof count);
+    return count;
+}
+
+// A parameter that has become as wide as its master copy was goes on from that.
+static bool prefer_master(Loading *loading, sg_tensor *parameter) {
+    const sg_stored *own = sg_checkpoint_find(loading->checkpoint, parameter->name);
+    if (!own || own->dtype == SG_DTYPE_COUNT ||
+        sg_dtype_size(own->dtype) >= sg_dtype_size(parameter->dtype))
+        return true;
+    size_t length = strlen(parameter->name);
+    char *name = TAKE(&loading->pool, char, length + sizeof MASTER);
+    if (name)
+        memcpy((char *)memcpy(name, parameter->name, length) + length, MASTER, sizeof MASTER);
+    if (name && sg_checkpoint_find(loading->checkpoint, name))
+        parameter->name = name;
+    return name != NULL;
+}
+
+// Marks the states that are loaded, and of the others leaves the optimizer's alone as SG_STATE. The
+// model's state and the optimizer's are each in the file whole or not at all, and the optimizer's
+// not without the model's.
+static sg_status choose_states(Loading *loading, sg_tensor **parameters, size_t parameter_count,
+                               bool resumes) {
+    const sg_checkpoint *checkpoint = loading->checkpoint;
+    bool has_optimizer = sg_find_tensor(&loading->plan, OPTIMIZER_STEP) >= 0;
+    int64_t steps = stored_steps(checkpoint);
+    const char *present[2] = {0}, *missing[2] = {0}; // of the model, and of the optimizer
+    for (int i = 0; i < loading->plan.tensor_count; i++) {
+        sg_tensor *row = &loading->rows[i];
+        if (row->role != SG_STATE)
+            continue;
+        const sg_tensor *parameter = parameter_of(row->name, parameters, parameter_count);
+        bool of_optimizer = has_optimizer && (parameter || strcmp(row->name, OPTIMIZER_STEP) == 0);
+        const sg_stored *stored = resumes ? sg_checkpoint_find(checkpoint, row->name) : NULL;
+        if (resumes && !stored && of_optimizer && is_master(row, parameter) && steps >= 0) {
+            if (!steps)
+                continue; // the first step takes it from the parameter
+            stored = sg_checkpoint_find(checkpoint, parameter->name);
+            stored = stored && stored->dtype == row->dtype ? stored : NULL;
+        }
+        if (stored)
+            row->name = stored->name;
+        (stored ? present : missing)[of_optimizer] = row->name;
+        row->role = stored ? SG_PARAM : of_optimizer ? SG_STATE : SG_COMPUTED;
+    }
+    const char *lacked = present[1] && missing[1] ? missing[1] : missing[0];
+    const char *had = present[1] ? present[1] : present[0];
+    if (had && lacked)
+        return sg_context_fail(loading->context, SG_ERROR_FILE,
+                               "the checkpoint has the state `%s` but not `%s`; sg_load() takes "
+                               "its parameters alone",
+                               had, lacked);
+    if (resumes && !missing[1])
+        loading->run_count =
+            (uint64_t)greatest(0, checkpoint->run_count >= 0 ? checkpoint->run_count : steps);
+    return SG_OK;
+}
+
+// Takes the tensor's run-time sizes from its stored shape. One that fits no size is left to fail
+// the comparison of shapes.
+static sg_status take_sizes(Loading *loading, sg_tensor *row) {
+    const sg_stored *stored = sg_checkpoint_find(loading->checkpoint, row->name);
+    sg_shape *shape = TAKE(&loading->pool, sg_shape, 1);
+    if (!shape)
+        return sg_context_fail(loading->context, SG_ERROR_MEMORY, "out of memory");
+    *shape = *row->shape;
+    for (int dim = 0; dim < shape->dim_count; dim++) {
+        const sg_size *size = shape->varies[dim];
+        if (!size)
+            continue;
+        int64_t factor = shape->dims[dim] / size->max;
+        int64_t value = stored && factor ? stored->shape[dim] / factor : 0;
+        value =
+            value > 0 && value <= size->max && value % size->multiple_of == 0 ? value : size->max;
+        shape->dims[dim] = value * factor;
+        shape->varies[dim] = NULL;
+        int64_t *bound = &loading->sizes[size - loading->plan.sizes];
+        if (!sg_is_rearranged(&loading->plan, row, size))
+            continue;
+        if (*bound && *bound != value)
+            return sg_context_fail(loading->context, SG_ERROR_FILE,
+                                   "the checkpoint has `%s` at %s=%lld, but another tensor at %lld",
+                                   row->name, size->name, (long long)value, (long long)*bound);
+        *bound = value;
+    }
+    row->shape = shape;
+    return SG_OK;
+}
+
+static sg_status describe_file(Loading *loading, bool resumes) {
+    sg_context *context = loading->context;
+    const sg_plan *plan = context->plan;
+    sg_tensor **parameters = TAKE(&loading->pool, sg_tensor *, plan->tensor_count);
+    loading->plan = *plan;
+    loading->plan.tensors = loading->rows = TAKE(&loading->pool, sg_tensor, plan->tensor_count);
+    loading->sizes = TAKE(&loading->pool, int64_t, plan->size_count);
+    if (!parameters || !loading->rows || !loading->sizes)
+        return sg_context_fail(context, SG_ERROR_MEMORY, "out of memory");
+    size_t parameter_count = 0;
+    for (int i = 0; i < plan->tensor_count; i++) {
+        loading->rows[i] = plan->tensors[i];
+        if (plan->tensors[i].role == SG_PARAM)
+            parameters[parameter_count++] = &loading->rows[i];
+        if (sg_is_skipped(loading->options, i))
+            loading->rows[i].role = SG_COMPUTED;
+    }
+    qsort(parameters, parameter_count, sizeof *parameters, by_row_name);
+    sg_status status = choose_states(loading, parameters, parameter_count, resumes);
+    bool has_masters = resumes && stored_steps(loading->checkpoint) > 0;
+    for (int i = 0; !status && i < plan->tensor_count; i++) {
+        sg_tensor *row = &loading->rows[i];
+        if (row->role != SG_PARAM)
+            continue;
+        if (has_masters && !prefer_master(loading, row))
+            return sg_context_fail(context, SG_ERROR_MEMORY, "out of memory");
+        if (context->buffers[i].type->varies)
+            status = resumes ? take_sizes(loading, row)
+                             : sg_check_largest(&context->view, i, &context->error);
+    }
+    return status;
+}
+
+// Nothing is written until all has been checked.
+static sg_status fill(Loading *loading) {
+    sg_context *context = loading->context;
+    const sg_transport *transport = &context->comm.transport;
+    sg_view view = context->view;
+    view.plan = &loading->plan;
+    size_t largest = 0;
+    sg_status status =
+        sg_load_check(loading->checkpoint, view.plan, loading->options, &context->error);
+    for (int i = 0; !status && i < view.plan->tensor_count; i++) {
+        size_t bytes = loading->rows[i].role == SG_PARAM ? sg_local_bytes(&view, i) : 0;
+        largest = bytes > largest ? bytes : largest;
+        status = bytes ? sg_check_room(context, i, bytes) : SG_OK;
+    }
+    bool is_host = sg_uses_host_memory(context);
+    char *staged = is_host ? NULL : TAKE(&loading->pool, char, largest);
+    if (!status && !is_host && !staged)
+        status = sg_context_fail(context, SG_ERROR_MEMORY, "out of memory");
+    for (int i = 0; !status && i < view.plan->size_count; i++)
+        status = loading->sizes[i] ? sg_bind_anew(context, i, loading->sizes[i]) : SG_OK;
+
+    sg_matcher matcher = sg_matcher_new(loading->checkpoint, view.plan, loading->options);
+    for (int i = 0; !status && i < view.plan->tensor_count; i++) {
+        LocalBuffer *buffer = &context->buffers[i];
+        size_t bytes =
+            buffer->bytes < buffer->type->capacity ? buffer->bytes : buffer->type->capacity;
+        if (loading->rows[i].role == SG_STATE && bytes)
+            transport->device->fill(transport->self, buffer->data, (int64_t)bytes, 1, 0);
+        if (loading->rows[i].role != SG_PARAM || !(bytes = sg_local_bytes(&view, i)))
+            continue;
+        buffer->is_exposed = true;
+        status = sg_load_shard(&matcher, &view, i, is_host ? buffer->data : staged, bytes,
+                               &context->error);
+        if (!status && !is_host)
+            status = sg_check_transport(context, transport->device->copy_with_host(
+                                                     transport->self, buffer->data, staged, bytes));
+    }
+    sg_matcher_free(&matcher);
+    return status;
+}
+
+static sg_status load(const sg_checkpoint *checkpoint, sg_context *context,
+                      const sg_load_options *options, bool resumes, sg_error *error) {
+    Loading loading = {checkpoint, context, .options = options};
+    sg_status status = sg_check_idle(context, resumes ? "sg_resume" : "sg_load");
+    if (!status && !sg_uses_host_memory(context) && !context->comm.transport.device->copy_with_host)
+        status = sg_context_fail(context, SG_ERROR_USAGE,
+                                 "the transport's device has no `copy_with_host`: call "
+                                 "sg_load_tensor() and upload");
+    status = status ? status : describe_file(&loading, resumes);
+    status = status ? status : fill(&loading);
+    if (!status && resumes)
+        sg_set_run_count(context, loading.run_count);
+    context->is_spoiled &= status != SG_OK;
+    sg_pool_free(&loading.pool);
+    if (status && error)
+        *error = context->error;
+    return status;
+}
+
+sg_status sg_load(const sg_checkpoint *checkpoint, sg_context *context,
+                  const sg_load_options *options, sg_error *error) {
+    return load(checkpoint, context, options, false, error);
+}
+
+sg_status sg_resume(const sg_checkpoint *checkpoint, sg_context *context,
+                    const sg_load_options *options, sg_error *error) {
+    return load(checkpoint, context, options, true, error);
+}
