@@ -18,6 +18,7 @@ def commands(build: Path, peer: Path | None, plans: list[Path]) -> dict[str, lis
         "moves": [*python, HERE / "runtime/compare.py", build / "bench_moves"],
         "import": [*python, HERE / "importing.py", program],
         "loading": [build / "tests/bench/loading/bench_loading"],
+        "saving": [build / "tests/bench/loading/bench_saving"],
     }
     if peer:
         known["xla"] = [*python, HERE / "against_xla.py", program, peer, *plans]
@@ -26,7 +27,9 @@ def commands(build: Path, peer: Path | None, plans: list[Path]) -> dict[str, lis
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", help="commands, search, calls, moves, import, loading or xla")
+    parser.add_argument(
+        "names", nargs="*", help="commands, search, calls, moves, import, loading, saving, xla"
+    )
     parser.add_argument("--build", type=Path, default=Path("build"))
     parser.add_argument("--peer", type=Path, help="the script that times XLA: see against_xla.py")
     parser.add_argument("--plans", type=Path, nargs="+", default=[], help="the plans to time beside XLA")

@@ -1,11 +1,10 @@
 // Times loading one rank's shard of a 512 MiB checkpoint, beside one read() of as many consecutive
 // bytes: first from the page cache, where the loader's own work shows most, and then from disk.
+#include "timing.h"
+
 #include <fcntl.h>
 #include <shardgen/checkpoint.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
 
 enum { ROWS = 65536, COLUMNS = 4096, BYTES = ROWS * COLUMNS * 2, REPEATS = 5 };
@@ -24,19 +23,6 @@ static const Case cases[] = {
     {"columns, 8 ranks", 8, 1, 1, SG_BF16},
     {"rows, 4 ranks, to f32", 4, 0, 1, SG_F32},
 };
-
-static void require(bool holds, const char *problem) {
-    if (!holds) {
-        fprintf(stderr, "bench_loading: %s\n", problem);
-        exit(1);
-    }
-}
-
-static double seconds(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
-}
 
 static void write_checkpoint(FILE *out, const void *values) {
     char header[128];
