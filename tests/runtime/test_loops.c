@@ -111,9 +111,36 @@ static uint64_t results_of(const sg_transport *transport, const Model *model, bo
     return failures ? 0 : hash;
 }
 
+static int fail_on_cue(const sg_call *call) {
+    int *calls_left = call->user;
+    return (*calls_left)-- ? scramble(call) : 1;
+}
+
+// One rank's kernel fails a third of the way through a step, then two thirds, and so on.
+static int check_failures(const sg_transport *transport, const Model *model) {
+    static const sg_kernel kernel = {NULL, fail_on_cue, SG_ADJUST_ALL};
+    int calls_left = -1;
+    sg_context *context =
+        sg_create(model->plan, &(sg_options){transport, &kernel, 1, .user = &calls_left}, NULL);
+    int failures = CHECK(!sg_allocate(context) && !sg_run(context), "%s", sg_message(context));
+    int call_count = -1 - calls_left;
+    for (int third = 1; third <= 3; third++) {
+        bool is_culprit = transport->rank == third % transport->size;
+        calls_left = is_culprit ? (call_count - 1) * third / 3 : -1;
+        uint64_t fails[SG_AGREE_COUNT] = {is_culprit && call_count};
+        transport->agree(transport->self, fails);
+        sg_status expected = !fails[0] ? SG_OK : is_culprit ? SG_ERROR_KERNEL : SG_ERROR_PEER;
+        failures += CHECK(sg_run(context) == expected, "%s", sg_message(context));
+    }
+    calls_left = -1;
+    failures += CHECK(!sg_run(context), "%s", sg_message(context));
+    sg_destroy(context);
+    return failures;
+}
+
 static int compare_ways(const sg_transport *transport, void *model) {
     uint64_t expected = results_of(transport, model, false, 0);
-    int failures = !expected;
+    int failures = !expected + check_failures(transport, model);
     failures += results_of(transport, model, true, 0) != expected;
     failures += results_of(transport, model, true, 2) != expected;
     failures += results_of(transport, model, false, 1) != expected;

@@ -1,85 +1,11 @@
-// Every value is a function of its place in the tensor, so each rank can check its own result.
+// Runs samples, of which each rank checks its own result.
 #include "model.h"
 #include "shardgen/convert.h"
 #include "suite.h"
+#include "values.h"
 
 #include <stdlib.h>
 #include <string.h>
-
-typedef struct Values {
-    sg_dtype dtype;
-    sg_reduction reduction; // of the input, with SG_AVG as SG_SUM
-    bool is_raw;            // nothing is ever partial, so any bits will do
-    int term_count, own_term, divisor;
-} Values;
-
-static Values values_of(const Sample *sample, const int *coords) {
-    const sg_mesh *mesh = &sample->plan.mesh;
-    Values values = {.dtype = sample->dtype, .is_raw = true, .term_count = 1, .divisor = 1};
-    for (int axis = 0; axis < mesh->axis_count; axis++) {
-        sg_reduction reduction = sample->layouts[0][axis].reduction;
-        int ways = model_pending_ways(mesh, sample->layouts[0], axis);
-        values.term_count *= ways;
-        values.own_term = values.own_term * ways + coords[axis] % ways;
-        values.divisor *= reduction == SG_AVG ? ways : 1;
-        if (reduction)
-            values.reduction = reduction == SG_AVG ? SG_SUM : reduction;
-        for (int i = 0; i <= sample->move_count; i++)
-            values.is_raw &= !sample->layouts[i][axis].reduction;
-    }
-    return values;
-}
-
-static int draw(int64_t element, int salt, int low, int high) {
-    Random random = {(uint64_t)element * 1000003 + (uint64_t)salt};
-    return random_between(&random, low, high);
-}
-
-// Only two terms of a sum or product count, so that even the smallest type holds it exactly.
-static double term_of(const Values *values, int64_t element, int term) {
-    bool is_signed = values->dtype != SG_U8 && values->dtype != SG_BOOL;
-    int value = draw(element, term, is_signed ? -2 : 0, values->dtype == SG_BOOL ? 1 : 2);
-    bool counts = term == draw(element, -1, 0, values->term_count - 1) ||
-                  term == draw(element, -2, 0, values->term_count - 1);
-    if (counts ||
-        (values->dtype != SG_BOOL && values->reduction > SG_AVG && values->reduction < SG_PROD))
-        return value * values->divisor;
-    return values->reduction == SG_PROD || values->reduction == SG_ALL ||
-           values->reduction == SG_MIN;
-}
-
-static double value_of(const Values *values, int64_t element) {
-    double total = term_of(values, element, 0);
-    for (int i = 1; i < values->term_count; i++) {
-        double term = term_of(values, element, i);
-        if (values->reduction == SG_SUM)
-            total += term;
-        else if (values->reduction == SG_PROD)
-            total *= term;
-        else if ((term > total) == (values->reduction == SG_MAX || values->reduction == SG_ANY))
-            total = term;
-    }
-    return total / values->divisor;
-}
-
-static void write_input(const Values *values, int64_t element, unsigned char *bytes) {
-    double term = term_of(values, element, values->own_term);
-    sg_convert(bytes, values->dtype, &term, SG_F64, 1);
-    for (int i = 0; values->is_raw && i < (int)sg_dtype_size(values->dtype); i++)
-        bytes[i] = (unsigned char)draw(element, i, 0, 255);
-}
-
-static bool is_right(const Values *values, int64_t element, const unsigned char *bytes) {
-    if (values->is_raw) {
-        unsigned char expected[sizeof(double)];
-        write_input(values, element, expected);
-        return memcmp(bytes, expected, sg_dtype_size(values->dtype)) == 0;
-    }
-    // An average over three ranks rounds; a wrong value is off by a whole number.
-    double found, expected = value_of(values, element);
-    sg_convert(&found, SG_F64, bytes, values->dtype, 1);
-    return found > expected - 0.1 && found < expected + 0.1;
-}
 
 static int64_t count_lacking(const Held *had, const Held *wanted) {
     int64_t lacking = 0;
@@ -121,7 +47,7 @@ static int64_t load(const Harness *harness, sg_context *context, SampleRun *run)
     harness_copy(harness, sg_data(context, bundle_output(run->index)), data,
                  (size_t)run->to.count * size);
     for (int64_t i = 0; i < run->from.count; i++)
-        write_input(&run->values, salted(run, run->from.at[i]), data + (size_t)i * size);
+        values_write(&run->values, salted(run, run->from.at[i]), data + (size_t)i * size);
     harness_copy(harness, sg_data(context, bundle_input(run->index)), data,
                  (size_t)run->from.count * size);
     free(data);
@@ -136,7 +62,7 @@ static int check_output(const Harness *harness, sg_context *context, const Sampl
     int failures = 0;
     for (int64_t i = 0; i < run->to.count && !failures; i++)
         failures +=
-            CHECK(is_right(&run->values, salted(run, run->to.at[i]), output + (size_t)i * size),
+            CHECK(values_match(&run->values, salted(run, run->to.at[i]), output + (size_t)i * size),
                   "element %d is wrong on rank %d, with %d rows", (int)run->to.at[i],
                   harness->transport->rank, (int)run->dims[0]);
     if (failures)
