@@ -3,4 +3,5 @@
 
 #include "pipeline/pipeline.h"
 
-int64_t pipeline_bound(const Pipeline *pipeline);
+// `limit` takes the place of the pipeline's own.
+int64_t pipeline_bound(const Pipeline *pipeline, int64_t limit);

@@ -33,12 +33,12 @@ typedef struct PipelineStage {
 // Megatron's interleaved schedule.
 typedef enum ScheduleKind { SCHEDULE_AUTO, SCHEDULE_GPIPE, SCHEDULE_1F1B } ScheduleKind;
 
-// How many actions the search may simulate: about a millisecond's worth, and a third of a second's.
-enum { EFFORT_QUICK = 30000, EFFORT_FULL = 8000000 };
+// How many actions the search may simulate: 1 or 2 ms' worth, and a quarter of a second's.
+enum { EFFORT_QUICK = 30000, EFFORT_FULL = 5000000 };
 
 enum { MOST_MICROBATCHES = 65536 };
 
-// All the times together, and all the memory, must stay under 2^62 over all micro-batches.
+// All the times together, and all the memory, must stay under 2^53 over all micro-batches.
 typedef struct Pipeline {
     const PipelineBlock *blocks;
     int block_count, ranks, microbatches; // at least 1 each
@@ -78,7 +78,7 @@ typedef struct Timetable {
     int64_t makespan;
     int64_t peak;  // the highest of any rank
     bool fits;     // within the limit
-    int64_t bound; // no schedule of these blocks that fits is quicker, whatever its kind and split
+    int64_t bound; // no schedule of any kind and split is quicker within the limit, or this peak
 } Timetable;
 
 // The quickest schedule found that fits, with the fewest stages among equals; if none fits, that of

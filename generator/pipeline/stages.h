@@ -13,6 +13,11 @@ static inline int64_t block_work(const Pipeline *pipeline, const PipelineBlock *
     return time[ACTION_F] + (pipeline->has_backward ? time[ACTION_B] + time[ACTION_W] : 0);
 }
 
+// The most memory that it holds for one.
+static inline int64_t block_hold(const PipelineBlock *block) {
+    return block->activations > block->deferred ? block->activations : block->deferred;
+}
+
 // The actions of one stage for one micro-batch: the kinds below this.
 static inline int action_kinds(const Pipeline *pipeline, const Timetable *timetable) {
     return !pipeline->has_backward ? 1 : timetable->defers ? 3 : 2;

@@ -158,6 +158,6 @@ void assert_valid(const Pipeline *pipeline, const Timetable *timetable, long see
     }
     REQUIRE(timetable->makespan == makespan && timetable->peak == peak);
     REQUIRE(timetable->fits == (!pipeline->limit || peak <= pipeline->limit));
-    REQUIRE(!timetable->fits || timetable->bound <= makespan);
+    REQUIRE(timetable->bound <= makespan);
     arena_free(arena);
 }

@@ -56,6 +56,30 @@ Test(fixed, random_problems_keep_the_rules) {
     }
 }
 
+// Three ranks leave two cuts to choose.
+Test(fixed, the_split_is_the_best_there_is) {
+    Seeds seeds = random_seeds(100);
+    for (long seed = seeds.first; seed < seeds.end; seed++) {
+        Random random = {(uint64_t)seed};
+        Pipeline pipeline = random_pipeline(arena, &random, 12, 3, 8);
+        pipeline.ranks = 3;
+        pipeline.kind = seed % 3 ? SCHEDULE_1F1B : SCHEDULE_GPIPE;
+        Timetable found = pipeline_schedule(arena, &pipeline);
+        bool is_beaten = false;
+        for (int a = 1; a < pipeline.block_count; a++)
+            for (int b = a + 1; b < pipeline.block_count; b++) {
+                PipelineStage stages[] = {
+                    {0, 0, a}, {1, a, b - a}, {2, b, pipeline.block_count - b}};
+                Pipeline given = pipeline;
+                given.stages = stages, given.stage_count = 3;
+                Timetable other = pipeline_schedule(arena, &given);
+                is_beaten |= found.fits ? other.fits && other.makespan < found.makespan
+                                        : other.peak < found.peak;
+            }
+        cr_assert_not(is_beaten, "seed %ld", seed);
+    }
+}
+
 Test(fixed, a_tight_limit_moves_layers_off_the_first_rank) {
     Pipeline pipeline = uniform_pipeline(arena, 16, 4, 8, 1, 1, 1);
     pipeline.kind = SCHEDULE_1F1B;
