@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #define COMMAND(name) extern const Command command_##name;
@@ -81,6 +82,11 @@ static bool print_output(const Text *out) {
     return false;
 }
 
+static int output_columns(void) {
+    struct winsize size = {0};
+    return ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col ? size.ws_col : 100;
+}
+
 int main(int argc, char **argv) {
     setvbuf(stderr, NULL, _IOLBF, BUFSIZ);
     Arena *arena = arena_new();
@@ -89,7 +95,8 @@ int main(int argc, char **argv) {
     Invocation call = {.arena = arena,
                        .diag = &diag,
                        .out = &out,
-                       .colour = isatty(STDOUT_FILENO) && !getenv("NO_COLOR")};
+                       .colour = isatty(STDOUT_FILENO) && !getenv("NO_COLOR"),
+                       .columns = output_columns()};
     Status status = serve(&call, read_request(&call, argc, argv));
     diag_print(&diag, stderr);
     if (status != STATUS_ERROR && !print_output(&out))

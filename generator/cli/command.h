@@ -8,7 +8,14 @@
 // As in diff and grep.
 typedef enum Status { STATUS_YES, STATUS_NO, STATUS_ERROR } Status;
 
-typedef enum Format { FORMAT_TEXT, FORMAT_JSON, FORMAT_MARKDOWN, FORMAT_HTML, FORMAT_COUNT } Format;
+typedef enum Format {
+    FORMAT_TEXT,
+    FORMAT_JSON,
+    FORMAT_MARKDOWN,
+    FORMAT_HTML,
+    FORMAT_CSV,
+    FORMAT_COUNT
+} Format;
 
 typedef struct Option {
     const char *name;  // without the dashes
@@ -18,7 +25,7 @@ typedef struct Option {
     bool required;
 } Option;
 
-enum { MOST_OPERANDS = 2, MOST_OWN_OPTIONS = 6 };
+enum { MOST_OPERANDS = 2, MOST_OWN_OPTIONS = 12 };
 
 typedef struct Invocation Invocation;
 
@@ -40,6 +47,7 @@ struct Invocation {
     Diag *diag;  // printed when the command returns
     Text *out;   // standard output: printed when the command returns, unless it failed
     bool colour; // whether standard output takes it
+    int columns; // of its terminal, or 100 if it is none
 
     const Command *command;
     const char *operands[MOST_OPERANDS]; // NULL for an optional one that was left out

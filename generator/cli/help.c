@@ -12,7 +12,7 @@ void help_overview(Text *out, const Command *const *commands) {
              "\n`shardgen COMMAND --help` lists a command's options, and `shardgen --version`\n"
              "prints the version.\n\n"
              "Exit status: 0 yes; 1 no (the plans differ, the files are stale, the numbers\n"
-             "disagree); 2 the input or the call is wrong.\n");
+             "disagree, no schedule fits); 2 the input or the call is wrong.\n");
 }
 
 const char *help_option_usage(Arena *arena, const Option *option) {

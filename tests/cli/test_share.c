@@ -34,6 +34,7 @@ Test(share, bash_completes_commands_options_and_values) {
     cr_assert_str_eq(bash_completes("ex"), "explain");
     cr_assert_str_eq(bash_completes("diff a b --f"), "--fail-on --format");
     cr_assert_str_eq(bash_completes("plan --format ''"), "text json html");
+    cr_assert_str_eq(bash_completes("pipeline --schedule ''"), "auto gpipe 1f1b");
     cr_assert_str_eq(bash_completes("diff --format = m"), "markdown");
     cr_assert_str_eq(bash_completes("diff --fail-on memory,c"), "memory,checkpoint");
     cr_assert_str_eq(bash_completes("generate plan.yaml -o ''; mkdir out"), "");
