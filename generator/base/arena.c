@@ -27,7 +27,7 @@ typedef struct Chunk {
 } Chunk;
 
 struct Arena {
-    Chunk *blocks;
+    Chunk *blocks, *current; // `next` points into the current one
     char *next;
     size_t left, block_size;
 };
@@ -49,16 +49,33 @@ Arena *arena_new(void) {
     return arena;
 }
 
-void arena_free(Arena *arena) {
-    while (arena && arena->blocks) {
-        Chunk *block = arena->blocks;
-        arena->blocks = block->previous;
-        if (block->mapped)
+// All but `spared`.
+static void free_blocks(Chunk *block, const Chunk *spared) {
+    for (Chunk *previous; block; block = previous) {
+        previous = block->previous;
+        if (block != spared && block->mapped)
             munmap(block, block->mapped);
-        else
+        else if (block != spared)
             free(block);
     }
+}
+
+void arena_free(Arena *arena) {
+    if (arena)
+        free_blocks(arena->blocks, NULL);
     free(arena);
+}
+
+void arena_clear(Arena *arena) {
+    Chunk *current = arena->current;
+    free_blocks(arena->blocks, current);
+    arena->blocks = current;
+    if (!current)
+        return;
+    size_t used = (size_t)(arena->next - current->bytes);
+    current->previous = NULL;
+    arena->next = memset(current->bytes, 0, used);
+    arena->left += used;
 }
 
 // Faulting pages in one at a time would take a third of a run, so large blocks ask for huge ones.
@@ -91,6 +108,7 @@ void *arena_alloc(Arena *arena, size_t count, size_t size) {
             return add_block(arena, bytes);
         arena->left = arena->block_size - sizeof(Chunk);
         arena->next = add_block(arena, arena->left);
+        arena->current = arena->blocks;
         arena->block_size = arena->block_size < HUGE_PAGE / 16 ? 2 * arena->block_size : HUGE_PAGE;
     }
     arena->left -= bytes;

@@ -15,6 +15,9 @@ _Noreturn void out_of_memory(void);
 Arena *arena_new(void);
 void arena_free(Arena *arena);
 
+// Frees all that it holds, but keeps a block to use again: fresh pages cost far more.
+void arena_clear(Arena *arena);
+
 // Zeroed, and aligned for any type.
 void *arena_alloc(Arena *arena, size_t count, size_t size);
 void *arena_copy(Arena *arena, const void *data, size_t size);

@@ -3,29 +3,12 @@
 #include <stdio.h>
 #include <string.h>
 
-// Leaves room for `count` more bytes and a NUL.
-static void reserve(Text *text, size_t count) {
+void text_reserve(Text *text, size_t count) {
     if (text->count + count < text->capacity)
         return;
     text->capacity = 2 * (text->count + count) + 32;
     char *grown = NEW_ARRAY(text->arena, char, text->capacity);
     text->at = text->count ? memcpy(grown, text->at, text->count) : grown;
-}
-
-void text_bytes(Text *text, const char *bytes, size_t count) {
-    reserve(text, count);
-    if (count)
-        memcpy(text->at + text->count, bytes, count);
-    text->count += count;
-    text->at[text->count] = '\0';
-}
-
-void text_add(Text *text, const char *string) {
-    text_bytes(text, string, strlen(string));
-}
-
-void text_char(Text *text, char c) {
-    text_bytes(text, &c, 1);
 }
 
 // Tables are mostly numbers, and printf is several times slower than this.
@@ -42,7 +25,7 @@ void text_int(Text *text, int64_t number) {
 
 void text_format(Text *text, const char *format, ...) {
     for (size_t length = 64;;) {
-        reserve(text, length);
+        text_reserve(text, length);
         size_t room = text->capacity - text->count;
         va_list args;
         va_start(args, format);

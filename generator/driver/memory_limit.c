@@ -8,6 +8,7 @@
 
 #include "driver/passes.h"
 #include "estimate/simulate.h"
+#include "schedule/drops.h"
 #include "schedule/expand.h"
 #include "shard/move.h"
 #include "shard/vertex.h"
@@ -43,15 +44,6 @@ static const Strategy *strategy_in(Label label) {
 static const Saving *saving_in(Label label) {
     static const Saving none = {0};
     return label ? (const Saving *)label : &none; // NOLINT(performance-no-int-to-ptr)
-}
-
-static Thrift thrift_in(Arena *arena, const Limiter *limiter, const Label *labels) {
-    Thrift thrift = {limiter->overlaps, .converts_again = labels[limiter->vertex_count]};
-    double *prices = NEW_ARRAY(arena, double, limiter->layer_count);
-    for (size_t i = 0; i < limiter->layer_count; i++)
-        if ((prices[i] = saving_in(labels[limiter->vertex_count + 1 + i])->price) > 0)
-            thrift.prices = prices;
-    return thrift;
 }
 
 static const FactorGraph *apply_labels(const Search *search, const Label *labels) {
@@ -165,48 +157,60 @@ static void find_usage(void *context, const Label *labels, double *usage) {
     }
 }
 
-static const FactorGraph *factor_graph_for(const Limiter *limiter, const Label *labels) {
-    return apply_labels(&limiter->searches[labels[limiter->vertex_count]], labels);
+// It leaves the strategies in the vertices.
+static Outline outline_of(Arena *arena, const Limiter *limiter, const Label *labels) {
+    Outline outline = {
+        apply_labels(&limiter->searches[labels[limiter->vertex_count]], labels),
+        .thrift = {limiter->overlaps, .converts_again = labels[limiter->vertex_count]}};
+    double *prices = NEW_ARRAY(arena, double, limiter->layer_count);
+    for (size_t i = 0; i < limiter->layer_count; i++)
+        if ((prices[i] = saving_in(labels[limiter->vertex_count + 1 + i])->price) > 0)
+            outline.thrift.prices = prices;
+    return outline;
 }
 
 static Measure measure(void *context, const Label *labels) {
     const Limiter *limiter = context;
-    const FactorGraph *factor_graph = factor_graph_for(limiter, labels);
     Arena *arena = arena_new();
-    Totals totals =
-        schedule_plan(arena, limiter->costs, factor_graph, thrift_in(arena, limiter, labels), NULL)
-            ->totals;
+    Outline outline = outline_of(arena, limiter, labels);
+    Totals totals = outline_totals(limiter->costs, &outline);
     arena_free(arena);
-    Cost cost = factor_graph_cost(limiter->costs, factor_graph);
+    Cost cost = factor_graph_cost(limiter->costs, outline.factor_graph);
     for (size_t i = 0; i < limiter->layer_count; i++)
         cost.value += saving_in(labels[limiter->vertex_count + 1 + i])->seconds;
     return (Measure){cost, totals.seconds, (double)totals.peak_bytes};
+}
+
+// The key leaves out where a pipeline has placed the layout.
+static const Buffer **live_slot(Arena *arena, Map *live, const Tensor *tensor,
+                                const Layout *layout) {
+    const int64_t key[] = {(int64_t)tensor->index, layout->local_numel, layout->split,
+                           layout->partial};
+    return (const Buffer **)map_slot(arena, live, key, sizeof key);
 }
 
 // A value that is live at the peak is charged to the first port that has it. What a vertex holds
 // through the whole step, such as the optimizer's state, is always there too.
 static void weigh_peak(void *context, const Label *labels, double weight) {
     Limiter *limiter = context;
-    const FactorGraph *factor_graph = factor_graph_for(limiter, labels);
     Arena *arena = arena_new();
-    const Plan *plan =
-        schedule_plan(arena, limiter->costs, factor_graph, thrift_in(arena, limiter, labels), NULL);
+    Outline outline = outline_of(arena, limiter, labels);
+    const Plan *plan = schedule_plan(arena, limiter->costs, &outline, NULL);
     const Step *step;
     TensorValues live = values_at_peak(arena, plan, &step);
     Map uncharged = {0};
-    EACH (value, live) {
-        const void *key[] = {(*value)->tensor, (*value)->layout};
-        *map_slot(arena, &uncharged, key, sizeof key) = arena;
-    }
-    EACH (entry, factor_graph->vertices) {
+    EACH (value, live)
+        *live_slot(arena, &uncharged, (*value)->tensor, (*value)->layout) = (*value)->buffer;
+    EACH (entry, outline.factor_graph->vertices) {
         const Vertex *vertex = *entry;
         for (int port = 0; port < vertex_port_count(vertex); port++) {
-            const void *key[] = {vertex_tensor(vertex, port),
-                                 endpoint_layout(&plan->target->layouts, (Endpoint){*entry, port})};
-            void **slot = map_slot(arena, &uncharged, key, sizeof key);
+            const Layout *layout = endpoint_layout(&limiter->costs->strategies->target->layouts,
+                                                   (Endpoint){*entry, port});
+            const Buffer **buffer =
+                live_slot(arena, &uncharged, vertex_tensor(vertex, port), layout);
             double held = vertex->op ? 0 : vertex->kept[port] / limiter->weight;
-            double added = weight * fmax(held, *slot ? 1 : 0);
-            *slot = NULL;
+            double added = weight * fmax(held, *buffer ? (*buffer)->copies_at_peak : 0);
+            *buffer = NULL;
             for (size_t i = 0; i < limiter->search_count; i++) {
                 const Search *search = &limiter->searches[i];
                 search->factor_graph->vertices.at[vertex->index]->kept[port] += added;
@@ -218,7 +222,7 @@ static void weigh_peak(void *context, const Label *labels, double weight) {
     const int64_t *memory = plan->totals.memory;
     limiter->drop_weight += step && step->phase != PHASE_UPDATE &&
                                     memory[MEMORY_ACTIVATIONS] > memory[MEMORY_GRADIENTS] / 8
-                                ? weight
+                                ? weight * activation_share(plan->job)
                                 : 0;
     arena_free(arena);
 }
@@ -242,7 +246,7 @@ static void link_within_layers(Arena *arena, const FactorGraph *factor_graph,
     }
 }
 
-const FactorGraph *fit_memory(Search *searches, size_t search_count, Thrift *thrift) {
+Outline fit_memory(Search *searches, size_t search_count) {
     const Job *job = searches->costs->strategies->job;
     Limiter limiter = {searches,
                        search_count,
@@ -250,8 +254,8 @@ const FactorGraph *fit_memory(Search *searches, size_t search_count, Thrift *thr
                        job->graph->loss ? job->graph->scopes.list.count + 1 : 0,
                        searches->costs,
                        .weight = 1,
-                       .drop_weight = 1,
-                       .overlaps = thrift->overlaps};
+                       .drop_weight = activation_share(job),
+                       .overlaps = job->constraints.overlap};
     Budget budget = {.limit = (double)job->constraints.memory,
                      .decisions.count = limiter.vertex_count + 1 + limiter.layer_count,
                      .fixed_cost = link_across(&job->target->hardware, ALL_AXES).latency,
@@ -273,8 +277,9 @@ const FactorGraph *fit_memory(Search *searches, size_t search_count, Thrift *thr
         limiter.overlaps = peak <= measure(&limiter, blocking).peak;
         labels = limiter.overlaps ? labels : blocking;
     }
-    *thrift = thrift_in(searches->costs->strategies->arena, &limiter, labels);
-    const FactorGraph *result = factor_graph_for(&limiter, labels);
+    Arena *lasting = searches->costs->strategies->arena;
+    Outline outline = outline_of(lasting, &limiter, labels);
+    outline.strategies = factor_graph_strategies(lasting, outline.factor_graph);
     arena_free(arena);
-    return result;
+    return outline;
 }

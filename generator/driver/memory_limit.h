@@ -5,5 +5,5 @@
 #include "shard/search.h"
 
 // The searches are of factor graphs with the same vertices, and the first has found the quickest
-// strategies. Returns the factor graph that gets the result. If no plan fits, that is the smallest.
-const FactorGraph *fit_memory(Search *searches, size_t search_count, Thrift *thrift);
+// strategies. If no plan fits, the result is the smallest. A pipeline has its published schedule.
+Outline fit_memory(Search *searches, size_t search_count);

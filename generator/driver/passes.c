@@ -4,9 +4,13 @@
 #include "schedule/buckets.h"
 #include "schedule/buffers.h"
 #include "schedule/check.h"
+#include "schedule/drops.h"
 #include "schedule/expand.h"
 #include "schedule/lags.h"
 #include "schedule/recompute.h"
+#include "schedule/split.h"
+#include "schedule/stages.h"
+#include "schedule/turns.h"
 
 #include <assert.h>
 
@@ -19,24 +23,38 @@ static void after(const char *pass, const Plan *plan, Text *dump) {
     plan_dump_steps(dump, plan);
 }
 
-Plan *schedule_plan(Arena *arena, Costs *costs, const FactorGraph *factor_graph, Thrift thrift,
-                    Text *dump) {
-    Plan *plan = expand_factor_graph(arena, costs, factor_graph, thrift.overlaps);
+Plan *schedule_plan(Arena *arena, Costs *costs, const Outline *outline, Text *dump) {
+    Thrift thrift = outline->thrift;
+    if (outline->strategies)
+        factor_graph_set_strategies(outline->factor_graph, outline->strategies);
+    Plan *plan = expand_factor_graph(arena, costs, outline->factor_graph, thrift.overlaps);
     after("expand", plan, dump);
     if (plan->graph->loss) {
         Arena *scratch = arena_new();
-        recompute_dropped(plan, choose_drops(scratch, plan, thrift));
+        recompute_dropped(plan, choose_drops(scratch, plan, thrift), false);
         arena_free(scratch);
         after("recompute", plan, dump);
+    }
+    if (plan->job->stage_ranks > 1) {
+        split_into_programs(plan, thrift);
+        place_stages(plan);
+        order_turns(plan);
+        after("stages", plan, dump);
     }
     if (plan->overlaps) {
         form_buckets(plan);
         after("buckets", plan, dump);
     }
     assign_buffers(plan);
-    if (plan->overlaps)
-        set_lags(plan);
+    set_lags(plan);
     after("buffers", plan, dump);
     simulate(plan);
     return plan;
+}
+
+Totals outline_totals(Costs *costs, const Outline *outline) {
+    Arena *arena = arena_new();
+    Totals totals = schedule_plan(arena, costs, outline, NULL)->totals;
+    arena_free(arena);
+    return totals;
 }

@@ -1,9 +1,18 @@
 // From the strategies that the search chose to a plan with its time and memory.
 #pragma once
 
-#include "schedule/drops.h"
+#include "schedule/thrift.h"
 #include "shard/cost.h"
 
+// All that has been decided about a plan.
+typedef struct Outline {
+    const FactorGraph *factor_graph;
+    const Strategy *const *strategies; // by vertex; NULL: those that they have
+    Thrift thrift;
+} Outline;
+
 // Its moves have no ids yet. With `dump`, it lists the steps after each pass.
-Plan *schedule_plan(Arena *arena, Costs *costs, const FactorGraph *factor_graph, Thrift thrift,
-                    Text *dump);
+Plan *schedule_plan(Arena *arena, Costs *costs, const Outline *outline, Text *dump);
+
+// The totals of that plan.
+Totals outline_totals(Costs *costs, const Outline *outline);

@@ -1,8 +1,10 @@
-// The planner's passes: propagate, search, meet the memory limit, schedule.
+// The planner's passes: propagate, search, meet the memory limit, schedule. With a pipeline, all
+// but the last see the mesh as one stage does.
 #include "driver/plan.h"
 
 #include "driver/memory_limit.h"
 #include "driver/passes.h"
+#include "driver/timetable.h"
 #include "driver/too_large.h"
 #include "driver/warnings.h"
 #include "ir/check.h"
@@ -15,12 +17,13 @@
 typedef struct Planner {
     Strategies strategies;
     Costs costs;
+    Arena *scratch;
     const Tensor *avoided_tensor; // with `avoided`, for the next best plan
     const Layout *avoided;
 
     // In the second, the backward pass converts activations again instead of keeping the copies.
     Search searches[2];
-    Thrift thrift;
+    Outline outline;
 } Planner;
 
 // Marks the vertex whose layout becomes the tensor's home: its leaf, or else the last to hold it.
@@ -49,32 +52,42 @@ static bool start_search(Planner *planner, Diag *diag, bool keeps_copies, Search
         return false;
     if (planner->avoided)
         avoid_layout(planner, factor_graph);
-    *search = search_new(&planner->costs, factor_graph, followed);
+    *search = search_new(&planner->costs, planner->scratch, factor_graph, followed);
     return !planner->strategies.job->exact || search_can_be_exact(search, diag);
 }
 
-// Returns the factor graph whose vertices have the final strategies; NULL after an error.
-static const FactorGraph *decide(Planner *planner, Diag *diag) {
+// The plan is in `arena`. NULL after an error.
+static Plan *decide(Planner *planner, Arena *arena, Diag *diag, Text *dump) {
     const Job *job = planner->strategies.job;
     Search *search = planner->searches;
     if (!start_search(planner, diag, true, search))
         return NULL;
-    if (job->dump)
-        search_dump(search, job->dump);
+    if (dump)
+        search_dump(search, dump);
     search_layers(search, true);
     search_ends(search);
     if (job->wants_bound)
         search_find_bound(search);
-    if (!job->constraints.memory)
-        return search->factor_graph;
-    if (job->graph->loss && !start_search(planner, diag, false, search + 1))
-        return NULL;
-    return fit_memory(search, job->graph->loss ? 2 : 1, &planner->thrift);
+    Outline quickest = {search->factor_graph,
+                        factor_graph_strategies(planner->strategies.arena, search->factor_graph),
+                        .thrift.overlaps = job->constraints.overlap},
+            lean = quickest;
+    if (job->constraints.memory) {
+        if (job->graph->loss && !start_search(planner, diag, false, search + 1))
+            return NULL;
+        lean = fit_memory(search, job->graph->loss ? 2 : 1);
+    }
+    planner->outline = lean;
+    Plan *plan = job->stage_ranks > 1 ? plan_best_timetable(arena, &planner->costs, &quickest,
+                                                            &lean, &planner->outline)
+                                      : NULL;
+    return plan && !dump ? plan : schedule_plan(arena, &planner->costs, &planner->outline, dump);
 }
 
 static void planner_start(Planner *planner, const Job *job) {
-    *planner = (Planner){.strategies = {job, job->target, .arena = arena_new()},
-                         .thrift.overlaps = job->constraints.overlap};
+    job = job_of_one_stage(job);
+    *planner =
+        (Planner){.strategies = {job, job->target, .arena = arena_new()}, .scratch = arena_new()};
     planner->costs = costs_new(&planner->strategies);
 }
 
@@ -83,13 +96,16 @@ static bool fits(const Plan *plan) {
     return !limit || plan->totals.peak_bytes <= limit;
 }
 
-static Plan *finish(Planner *planner, const FactorGraph *factor_graph, Diag *diag) {
-    const Job *job = planner->strategies.job;
-    Plan *plan =
-        schedule_plan(job->arena, &planner->costs, factor_graph, planner->thrift, job->dump);
+static Plan *finish(Planner *planner, Plan *plan, Diag *diag) {
+    const Outline *outline = &planner->outline;
     name_steps(plan);
-    plan->gap = job->wants_bound ? search_gap(planner->searches, factor_graph) : -1;
-    if (!check_state_stays(diag, plan) || !(fits(plan) || fail_memory(diag, plan)))
+    factor_graph_set_strategies(outline->factor_graph, outline->strategies);
+    // The bound knows nothing of stages.
+    plan->gap = plan->job->wants_bound && !plan->turns.count
+                    ? search_gap(planner->searches, outline->factor_graph)
+                    : -1;
+    if (!check_state_stays(diag, plan) || !check_stages(diag, plan) ||
+        !(fits(plan) || fail_memory(diag, plan)))
         return NULL;
     warn_of_pins(diag, plan, &planner->searches->ends.ties.tied);
     return plan;
@@ -101,8 +117,9 @@ Plan *plan_job(const Job *job, Diag *diag) {
         graph_dump(job->dump, job->graph);
     Planner planner;
     planner_start(&planner, job);
-    const FactorGraph *decided = decide(&planner, diag);
-    Plan *plan = decided ? finish(&planner, decided, diag) : NULL;
+    Plan *plan = decide(&planner, job->arena, diag, job->dump);
+    plan = plan ? finish(&planner, plan, diag) : NULL;
+    arena_free(planner.scratch);
     arena_free(planner.strategies.arena);
     return plan;
 }
@@ -111,18 +128,20 @@ bool plan_next_best(const Plan *plan, const Tensor *tensor, Alternative *alterna
     Planner planner;
     planner_start(&planner, plan->job);
     planner.avoided_tensor = tensor;
-    planner.avoided = plan->homes[tensor->index]->layout;
+    const Layout *own = plan->homes[tensor->index]->layout;
+    Layouts *layouts = &planner.strategies.target->layouts;
+    planner.avoided = layout_of(layouts, own->shape, own->at, NULL);
     Diag diag = {.arena = planner.strategies.arena};
-    const FactorGraph *decided = decide(&planner, &diag);
+    const Plan *other = decide(&planner, diag.arena, &diag, NULL);
     bool found = false;
-    if (decided) {
-        const Plan *other =
-            schedule_plan(diag.arena, &planner.costs, decided, planner.thrift, NULL);
+    if (other) {
         const TensorValue *home = other->homes[tensor->index];
-        found = home && home->layout != planner.avoided && fits(other);
+        found = home && layout_of(layouts, own->shape, home->layout->at, NULL) != planner.avoided &&
+                fits(other);
         if (found)
             *alternative = (Alternative){home->layout, other->totals};
     }
+    arena_free(planner.scratch);
     arena_free(planner.strategies.arena);
     return found;
 }

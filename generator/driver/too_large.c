@@ -68,7 +68,7 @@ static void note_largest(Diag *diag, const Peak *peak) {
     Folder folder = folder_new(peak->arena);
     Map seen = {0}; // one tensor may be there in several values, which would not fold
     EACH (value, peak->live) {
-        int64_t bytes = buffer_bytes(peak->plan, *value);
+        int64_t bytes = bytes_at_peak(*value);
         const void *key[] = {(*value)->tensor, (*value)->layout};
         void **slot = map_slot(peak->arena, &seen, key, sizeof key);
         if (*slot)
@@ -81,7 +81,7 @@ static void note_largest(Diag *diag, const Peak *peak) {
     }
     Folds folds = folder_finish(&folder);
     EACH (fold, folds)
-        fold->weight = (double)buffer_bytes(peak->plan, fold->item) * (double)fold->count;
+        fold->weight = (double)bytes_at_peak(fold->item) * (double)fold->count;
     folds_sort_by_weight(&folds);
     for (size_t i = 0; i < folds.count && i < LARGEST_LISTED; i++)
         diag_note(diag, "`%s` takes %s, as %s", fold_name(peak->arena, &folds.at[i]),

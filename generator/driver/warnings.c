@@ -78,6 +78,25 @@ bool check_state_stays(Diag *diag, const Plan *plan) {
     return true;
 }
 
+bool check_stages(Diag *diag, const Plan *plan) {
+    const Tensor *tensor = plan->misplaced;
+    if (!tensor)
+        return true;
+    int axis = plan->job->constraints.pipeline.axis;
+    const sg_placement *needed = &plan->homes[tensor->index]->layout->at[axis];
+    if (tensor->pin && tensor->pin->at[axis].holders &&
+        tensor->pin->at[axis].holders != needed->holders) {
+        fail(diag, tensor->pin->sources[axis], TAG_LAYOUT,
+             "the pipeline's stages need `%s` as %s along %s", tensor->name,
+             placement_text(diag->arena, needed), plan->target->mesh.names[axis]);
+        return diag_help(diag, "leave that axis out of the pin, or say where the `stages` begin");
+    }
+    fail(diag, tensor->source, TAG_UNSUPPORTED,
+         "the state `%s` is updated, and more than one stage uses it", tensor->name);
+    return diag_help(diag, "stages work on different micro-batches at once: give each its own "
+                           "state, or pass the value as an input");
+}
+
 static void warn_of_violation(Warner *warner, const Violation *violation) {
     const Tensor *param = violation->stored;
     int axis = __builtin_ctz(violation->axes);
@@ -254,7 +273,7 @@ static void warn_of_copied_state(Warner *warner, const Tensor *state) {
 
 static void warn_of_idle_axes(Warner *warner) {
     const Job *job = warner->job;
-    AxisSet used = 0;
+    AxisSet used = job->stage_ranks > 1 ? axis_bit(job->constraints.pipeline.axis) : 0;
     EACH (tensor, job->graph->tensors) {
         const Pin *pin = (*tensor)->pin;
         const Layout *layout = stored_layout(warner, *tensor);

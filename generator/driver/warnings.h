@@ -9,3 +9,6 @@ bool check_state_stays(Diag *diag, const Plan *plan);
 
 // Each pin is warned of once, however many tensors it matches.
 void warn_of_pins(Diag *diag, const Plan *plan, const FactorGraph *tied);
+
+// Fails if a pipeline's stages cannot have a stored tensor where they need it.
+bool check_stages(Diag *diag, const Plan *plan);

@@ -136,9 +136,15 @@ static void write_stacked(Text *out, SourceWriter *printer, int row) {
 
 static void write_program(Text *out, SourceWriter *printer, int row) {
     const sg_program *program = &printer->plan->programs[row];
-    text_add(out, "{SG");
-    c_capitals(out, phase_name((Phase)program->phase));
-    text_format(out, ", %d}", program->step_count);
+    static const char *const phases[] = {"FORWARD", "BACKWARD", "UPDATE", "WEIGHTS", "TRANSFER"};
+    text_format(out, "{SG_%s, %d, %d, %d, %d}", phases[program->phase], program->step_count,
+                program->stage, program->owner, program->peer);
+}
+
+static void write_turn(Text *out, SourceWriter *printer, int row) {
+    const sg_turn *turn = &printer->plan->turns[row];
+    c_integers(out, (int64_t[]){turn->program, turn->microbatch, turn->sent_by, turn->received_by},
+               4);
 }
 
 static void write_alias(Text *out, SourceWriter *printer, int row) {
@@ -223,8 +229,10 @@ static void write_plan(Text *out, const sg_plan *plan, const CTable *tables, siz
     for (const CTable *table = tables; table < tables + count; table++)
         if (table->write_row != write_operands)
             text_format(out, table->count ? "    SG_ROWS(%s),\n" : "    0, // %s\n", table->name);
-    text_format(out, "    %d, // intermediates\n    %d, // micro-batches\n};\n",
-                plan->intermediate_count, plan->microbatches);
+    text_format(
+        out,
+        "    %d, // intermediates\n    %d, // micro-batches\n    %d, // the pipeline's axis\n};\n",
+        plan->intermediate_count, plan->microbatches, plan->pipeline_axis);
 }
 
 // Room that is never touched costs nothing, whereas each move of a growing text costs page faults.
@@ -254,6 +262,7 @@ Text source_compose(Arena *arena, const Symbols *symbols, const char *stamp) {
         {"sg_overlay", "overlays", plan->overlay_count, write_overlay},
         {"int", "stacked", plan->stacked_count, write_stacked},
         {"sg_program", "programs", plan->program_count, write_program},
+        {"sg_turn", "turns", plan->turn_count, write_turn},
         {"sg_alias", "aliases", plan->alias_count, write_alias},
         {"sg_size", "sizes", plan->size_count, write_size},
     };

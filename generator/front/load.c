@@ -9,6 +9,7 @@
 #include "front/hardware.h"
 #include "front/mesh.h"
 #include "front/optimizer.h"
+#include "front/pipeline.h"
 #include "front/recompute.h"
 #include "front/styles.h"
 #include "front/training.h"
@@ -106,9 +107,10 @@ static bool build_tensors(Constants constants, const Node *root) {
            checkpoint_apply(&names, node_section(root, "checkpoint")) &&
            microbatches_apply(constants, node_get(root, "microbatches")) &&
            recompute_apply(job, &names, node_get(root, "recompute")) &&
+           pipeline_apply(constants, node_get(root, "pipeline")) &&
            training_apply(constants, &builder, &names, node_get(root, "backward")) &&
            check_listed_gradients(&names, modules->top.outputs) && pins_settle(pins, &names) &&
-           optimizer_apply(top, node_get(root, "optimizer"));
+           optimizer_apply(top, node_get(root, "optimizer")) && pipeline_check_pins(job, diag);
 }
 
 static bool build(Job *job, Diag *diag, const Node *root, const LoadOptions *options) {

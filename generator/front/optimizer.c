@@ -126,16 +126,31 @@ static bool add_clipping(Optimizer *optimizer, Tensors params) {
     Builder *builder = optimizer->builder;
     Names *names = optimizer->top->names;
     Source source = optimizer->settings.source;
-    Value sum = {.kind = VALUE_NONE}, term, norm, scale;
-    EACH (param, params) {
+    Arena *arena = optimizer->graph->arena;
+    // First within each layer, which the stages of a pipeline can do all at once.
+    Tensors sums = {0};
+    Value sum, norm, scale;
+    EACH (entry, params) {
+        const Tensor *param = *entry;
         size_t first = optimizer->graph->tensors.count;
-        if (!APPLY(builder, &term, "sum_of_squares", tensor_value((*param)->gradient)) ||
-            (sum.kind && !APPLY(builder, &term, "add", sum, term)) ||
-            !names_add_intermediates(
-                names, name_join(optimizer->graph->arena, (*param)->name, ".grad_norm"), first,
-                source))
+        bool goes_on = entry > params.at && param->scope->layer &&
+                       param->scope->layer == entry[-1]->scope->layer;
+        if (!APPLY(builder, &sum, "sum_of_squares", tensor_value(param->gradient)))
             return false;
-        sum = term;
+        sum.tensor->producer->param = param;
+        if ((goes_on && !APPLY(builder, &sum, "add", tensor_value(sums.at[--sums.count]), sum)) ||
+            !names_add_intermediates(names, name_join(arena, param->name, ".grad_norm"), first,
+                                     source))
+            return false;
+        PUSH(arena, sums, sum.tensor);
+    }
+    sum = tensor_value(sums.at[0]);
+    for (size_t i = 1; i < sums.count; i++) {
+        size_t first = optimizer->graph->tensors.count;
+        const char *stem = name_join(arena, scope_name(arena, sums.at[i]->scope), ".so_far");
+        if (!APPLY(builder, &sum, "add", sum, tensor_value(sums.at[i])) ||
+            !names_add_intermediates(names, stem, first, source))
+            return false;
     }
     if (!APPLY(builder, &norm, "sqrt", sum) ||
         !instance_name(optimizer->top, "optimizer.grad_norm", norm.tensor, source) ||
@@ -227,7 +242,7 @@ static Tensor *apply_module(Optimizer *optimizer, const Tensor *param, Tensor *v
 
 static bool update_parameter(Optimizer *optimizer, Tensor *param) {
     Graph *graph = optimizer->graph;
-    size_t first = graph->tensors.count;
+    size_t first = graph->tensors.count, first_op = graph->ops.count;
     const Pin *pin = state_pin(optimizer, param);
     Tensor *master = NULL;
     Value value = tensor_value(param);
@@ -253,6 +268,8 @@ static bool update_parameter(Optimizer *optimizer, Tensor *param) {
             graph->tensors.at[i]->pin =
                 graph->tensors.at[i]->shape == param->shape ? pin : &any_layout;
     param->gradient->pin = pin;
+    for (size_t i = first_op; i < graph->ops.count; i++)
+        graph->ops.at[i]->param = param;
     return names_add_intermediates(optimizer->top->names,
                                    name_join(graph->arena, param->name, ".update"), first,
                                    optimizer->settings.source);

@@ -1,5 +1,6 @@
 #include "front/optimizer_settings.h"
 
+#include "base/numbers.h"
 #include "base/words.h"
 #include "front/mesh.h"
 #include "ops/values.h"
@@ -148,6 +149,10 @@ bool optimizer_settings_read(const Instance *top, const Node *node, OptimizerSet
     EACH (entry, *node)
         if (!read_entry(top, entry, settings))
             return false;
+    int axis = top->expansion->job->constraints.pipeline.axis;
+    if (axis >= 0 && has_bit(settings->shard, axis))
+        return fail(diag, node_get(node, "shard")->source, TAG_LAYOUT,
+                    "`shard` cannot have the pipeline's axis: each stage keeps its own state");
     return !settings->op || argument_of(settings, "nesterov") == 0 ||
            (settings->moments.count && argument_of(settings, "dampening") == 0) ||
            fail(diag, node_get(node, "nesterov")->source, TAG_SHAPE,

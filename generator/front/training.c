@@ -9,8 +9,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-enum { MOST_MICROBATCHES = 1 << 16 };
-
 static bool is_trainable(const Tensor *tensor) {
     return tensor->role == SG_PARAM && sg_dtype_is_float(tensor->dtype) && !tensor->frozen;
 }

@@ -71,7 +71,9 @@ struct Op {
     size_t index;      // in Graph.ops
     Phase phase;
     Source source;
-    const Op *forward; // of a backward op: the op whose gradient it belongs to, if any
+    int block;           // with a pipeline: in Graph.blocks; in the backward pass, its forward op's
+    const Tensor *param; // whose gradient it delivers, or whose update it is a part of
+    const Op *forward;   // of a backward op: the op whose gradient it belongs to, if any
 
     // The inputs, one bit each, that hold terms of a parameter's gradient in a narrower type than
     // it is summed in. They must not be reduced on their way here.
@@ -89,11 +91,12 @@ typedef struct Graph {
     VEC(RunSize *) run_sizes;
     Scopes scopes;
     Tensors tensors;
-    Map names;           // every name and alias, to its Tensor
-    VEC(Op *) ops;       // in execution order
-    VEC(Output) outputs; // they end with the gradients
-    const Tensor *loss;  // NULL without a backward pass
-    int microbatches;    // how often a step runs all but the update
+    Map names;                 // every name and alias, to its Tensor
+    VEC(Op *) ops;             // in execution order
+    VEC(Output) outputs;       // they end with the gradients
+    const Tensor *loss;        // NULL without a backward pass
+    VEC(const Scope *) blocks; // with a pipeline: the runs of ops between which it may be cut
+    int microbatches;          // how often a step runs all but the update
 } Graph;
 
 Graph *graph_new(Arena *arena);

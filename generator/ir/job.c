@@ -7,6 +7,19 @@ Job *job_new(Arena *arena) {
     for (int axis = 0; axis < SG_MAX_AXES; axis++)
         target->hardware.links[axis] = (Link){.bandwidth = 100e9, .latency = 5e-6};
     Job job = {arena, .graph = graph_new(arena), .target = target,
-               .constraints = {.regather = true, .overlap = true}};
+               .constraints = {.regather = true, .overlap = true, .pipeline.axis = -1},
+               .stage_ranks = 1};
     return arena_copy(arena, &job, sizeof job);
+}
+
+const Job *job_of_one_stage(const Job *job) {
+    if (job->constraints.pipeline.axis < 0)
+        return job;
+    Job *flat = arena_copy(job->arena, job, sizeof *job);
+    Target *target = flat->target = arena_copy(job->arena, job->target, sizeof *target);
+    target->mesh.sizes[job->constraints.pipeline.axis] = 1;
+    target->mesh.ranks = NULL;
+    target->layouts = (Layouts){.arena = job->arena, .mesh = &target->mesh};
+    flat->whole = job;
+    return flat;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ir/graph.h"
+#include "pipeline/pipeline.h"
 
 typedef struct Link {
     double bandwidth, latency;
@@ -29,6 +30,15 @@ typedef struct MemoryUnit {
     double bytes;
 } MemoryUnit;
 
+// What the `pipeline` key asks for. The members mean what those of a Pipeline do.
+typedef struct Pipelining {
+    int axis; // -1: there is no pipeline
+    ScheduleKind kind;
+    int chunks;
+    VEC(PipelineStage) stages;
+    Source source;
+} Pipelining;
+
 // These, and each tensor's pin.
 typedef struct Constraints {
     bool strict, regather, overlap;
@@ -38,6 +48,7 @@ typedef struct Constraints {
     MemoryUnit memory_unit;
     Source memory_source;
     int64_t optimizer_bytes;
+    Pipelining pipeline;
 } Constraints;
 
 typedef struct Job {
@@ -48,10 +59,22 @@ typedef struct Job {
     Graph *graph;
     Target *target;
     Constraints constraints;
-    bool exact;       // solve all mesh axes together
-    bool wants_bound; // spend a little more on learning how far from optimal the plan can be
-    Text *dump;       // if given, it gets the state of the plan after each pass
+    const struct Job *whole; // of the job of one stage
+    int stage_ranks;         // the size of the pipeline's axis, or 1
+    bool exact;              // solve all mesh axes together
+    bool wants_bound;        // spend a little more on learning how far from optimal the plan can be
+    Text *dump;              // if given, it gets the state of the plan after each pass
 } Job;
+
+// Of one micro-batch's activations, how many a rank holds at once, roughly.
+static inline double activation_share(const Job *job) {
+    return job->graph->microbatches < job->stage_ranks
+               ? (double)job->graph->microbatches / job->stage_ranks
+               : 1;
+}
+
+// The job as one stage sees it: on a mesh whose pipeline axis has size 1.
+const Job *job_of_one_stage(const Job *job);
 
 // An empty graph on one device, with the default settings.
 Job *job_new(Arena *arena);

@@ -177,13 +177,9 @@ static void lower_steps(Lowering *lowering) {
     Tables *tables = lowering->to;
     sg_step *steps = NEW_ARRAY(lowering->arena, sg_step, lowering->from->steps.count);
     VEC(int) operands = {0};
-    VEC(sg_program) programs = {0};
     EACH (entry, lowering->from->steps) {
         const Step *step = *entry;
         steps[tables->plan.step_count++] = lower_step(lowering, step);
-        if (!step->index || entry[-1]->phase != step->phase)
-            PUSH(lowering->arena, programs, (sg_program){(sg_phase)step->phase, 0});
-        programs.at[programs.count - 1].step_count++;
         for (int i = 0; i < step->input_count; i++)
             PUSH(lowering->arena, operands, tables->buffer_ids[step->inputs[i]->index]);
         for (int i = 0; i < step->output_count; i++)
@@ -191,8 +187,26 @@ static void lower_steps(Lowering *lowering) {
     }
     tables->plan.steps = tables->plan.step_count ? steps : NULL;
     tables->plan.operands = operands.at;
-    tables->plan.programs = programs.at;
-    tables->plan.program_count = (int)programs.count;
+}
+
+static void lower_programs(const Lowering *lowering) {
+    const Plan *plan = lowering->from;
+    sg_plan *lowered = &lowering->to->plan;
+    sg_program *programs = NEW_ARRAY(lowering->arena, sg_program, plan->programs.count);
+    for (size_t i = 0; i < plan->programs.count; i++) {
+        programs[i] = plan->programs.at[i];
+        programs[i].step_count = 0;
+    }
+    EACH (step, plan->steps)
+        programs[(*step)->program].step_count++;
+    sg_turn *turns = NEW_ARRAY(lowering->arena, sg_turn, plan->turns.count);
+    for (size_t i = 0; i < plan->turns.count; i++)
+        turns[i] = plan->turns.at[i].row;
+    lowered->programs = programs;
+    lowered->program_count = (int)plan->programs.count;
+    lowered->turns = plan->turns.count ? turns : NULL;
+    lowered->turn_count = (int)plan->turns.count;
+    lowered->pipeline_axis = plan->job->constraints.pipeline.axis;
 }
 
 static void lower_outputs(const Lowering *lowering) {
@@ -216,6 +230,7 @@ static Tables *lower_rows(Arena *arena, const Plan *plan, Tables *tables) {
     lower_copies(&lowering);
     lower_overlays(&lowering);
     lower_steps(&lowering);
+    lower_programs(&lowering);
     lower_outputs(&lowering);
     return tables;
 }

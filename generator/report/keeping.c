@@ -21,7 +21,7 @@ static Fate fate_of(const Plan *plan, const Tensor *tensor) {
         if (maker->is_rerun)
             *(maker->op ? &fate.op_again : &fate.move_again) = maker;
         else if (maker->phase == PHASE_FORWARD && !value->is_output &&
-                 last_use < plan->steps.count && plan->steps.at[last_use]->phase != PHASE_FORWARD)
+                 plan->steps.at[last_use]->phase != PHASE_FORWARD)
             fate.kept = value;
     }
     return fate;

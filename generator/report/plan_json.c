@@ -194,6 +194,8 @@ static void write_step(Text *out, Speller *speller, const Plan *plan, const Step
     if (step->lag)
         json_int_member(out, "lag", step->lag);
     json_string_member(out, "phase", phase_name(step->phase));
+    if (plan->turns.count && step->phase != PHASE_UPDATE)
+        json_int_member(out, "pipeline_stage", plan->programs.at[step->program].stage);
     if (step_runs(plan, step) > 1)
         json_int_member(out, "runs", step_runs(plan, step));
     json_real_member(out, "seconds", step->seconds);

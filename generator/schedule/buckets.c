@@ -15,13 +15,13 @@
 
 #include "base/numbers.h"
 #include "schedule/steps.h"
-#include "shard/move.h"
 
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
 typedef struct Unit {
+    const Scope *layer;
     size_t first, last; // the indices of its collectives that wait for no other
     int64_t bytes;
     const struct Unit *neighbour; // the one before for gathers, and after for reductions
@@ -42,23 +42,26 @@ typedef VEC(Unit *) Units;
 
 static Seat *maker_of(Seat *seats, const Step *step, int input) {
     const Step *maker = step->inputs[input]->made_by;
-    return maker && maker->phase == step->phase ? &seats[maker->index] : NULL;
+    return maker && maker->program == step->program ? &seats[maker->index] : NULL;
 }
 
 // Follows each gradient and next value back through the steps that work on tensors of its size.
 static void find_sums(Arena *arena, const Plan *plan, Seat *seats) {
+    const Tensor **ends = NEW_ARRAY(arena, const Tensor *, plan->tensors.count);
+    EACH (entry, plan->graph->tensors) {
+        const Tensor *tensor = *entry;
+        if (tensor->role == SG_PARAM && tensor->gradient)
+            ends[tensor->gradient->index] =
+                ends[(tensor->update ? tensor->update : tensor->gradient)->index] = tensor;
+        else if (tensor->producer && tensor->producer->call->rule->kind == SG_ACCUMULATE)
+            ends[tensor->index] = tensor->producer->param;
+    }
     const Tensor **sums = NEW_ARRAY(arena, const Tensor *, plan->values.count), mixed = {0};
     for (size_t at = plan->steps.count; at--;) {
         const Step *step = plan->steps.at[at];
-        if (at + 1 == plan->steps.count || step->phase != plan->steps.at[at + 1]->phase)
-            EACH (param, plan->graph->tensors) {
-                const Tensor *end =
-                    step->phase == PHASE_UPDATE ? (*param)->update : (*param)->gradient;
-                if (end && (*param)->role == SG_PARAM)
-                    sums[plan->homes[end->index]->index] = *param;
-            }
         const TensorValue *made = step->outputs[0];
-        const Tensor *sum = step->output_count == 1 && !made->param ? sums[made->index] : NULL;
+        const Tensor *sum = sums[made->index] ? sums[made->index] : ends[made->tensor->index];
+        sum = step->output_count == 1 && !made->param ? sum : NULL;
         seats[at].sum = sum = sum == &mixed || step->phase == PHASE_FORWARD ? NULL : sum;
         for (int i = 0; i < step->input_count; i++) {
             const Tensor **known = &sums[step->inputs[i]->index];
@@ -75,11 +78,11 @@ static int compare_lasts(const void *left, const void *right) {
     return (a->last > b->last) - (a->last < b->last);
 }
 
-// Of the steps from `start` up to `end`, which are one pass.
-static void find_units(Arena *arena, const Plan *plan, Seat *seats, size_t start, size_t end,
+// Of the steps from `start` up to `end`, which are one program. `of_layer` is all NULL, before and
+// after.
+static void find_units(Arena *arena, Unit **of_layer, Seat *seats, size_t start, size_t end,
                        bool gathers) {
     Units units = {0};
-    Unit **of_layer = NEW_ARRAY(arena, Unit *, plan->graph->scopes.list.count);
     for (Seat *seat = seats + start; seat < seats + end; seat++) {
         const Step *step = seat->step;
         const Tensor *param = gathers ? step->outputs[0]->param : seat->sum;
@@ -93,7 +96,7 @@ static void find_units(Arena *arena, const Plan *plan, Seat *seats, size_t start
         const Scope *layer = param->scope->layer;
         Unit *unit = layer ? of_layer[layer->index] : NULL;
         if (!unit) {
-            unit = arena_copy(arena, &(Unit){.first = step->index}, sizeof *unit);
+            unit = arena_copy(arena, &(Unit){layer, .first = step->index}, sizeof *unit);
             PUSH(arena, units, unit);
         }
         if (layer)
@@ -112,6 +115,8 @@ static void find_units(Arena *arena, const Plan *plan, Seat *seats, size_t start
             passed = saturating_add(passed, other < units.count ? units.at[other]->bytes : 0);
         }
         units.at[i]->neighbour = other < units.count ? units.at[other] : NULL;
+        if (units.at[i]->layer)
+            of_layer[units.at[i]->layer->index] = NULL;
     }
 }
 
@@ -179,56 +184,79 @@ static void rank_in_slots(Seat *seats, size_t start, size_t end) {
     }
 }
 
-// 0 for two moves that can go as one. A unit that waits for its turn no longer goes first.
-static int compare_buckets(const Seat *a, const Seat *b) {
-    const Step *x = a->step, *y = b->step;
-    bool moves = a->rank % 2 && a->rank < INT_MAX && a->rank == b->rank;
-    const int64_t differences[] = {
-        (int)x->phase - (int)y->phase,
-        (int64_t)a->slot - (int64_t)b->slot,
-        (int64_t)a->rank - b->rank,
-        moves ? (int64_t)a->unit->first - (int64_t)b->unit->first : 0,
-        moves ? (int)x->cadence - (int)y->cadence : 0,
-        moves ? (int)x->move->kind - (int)y->move->kind : 0,
-        moves ? memcmp(&x->move->group, &y->move->group, sizeof(sg_group)) : 0};
-    for (size_t i = 0; i < COUNT_OF(differences); i++)
-        if (differences[i])
-            return differences[i] < 0 ? -1 : 1;
+static int compare_holders(const Layout *a, const Layout *b) {
+    for (int axis = 0; (a->placed | b->placed) >> axis; axis++) {
+        const int *x = a->at[axis].holders, *y = b->at[axis].holders;
+        while (x && y && *x == *y && *x >= 0)
+            x++, y++;
+        if (x != y && (!x || !y || *x != *y))
+            return (x ? *x : -2) - (y ? *y : -2);
+    }
     return 0;
 }
 
+// 0 for two moves that can go as one. A unit that has waited for its turn goes first.
+static int compare_buckets(const Seat *a, const Seat *b) {
+    if (a->slot != b->slot || a->rank != b->rank)
+        return a->slot != b->slot ? a->slot < b->slot ? -1 : 1 : a->rank - b->rank;
+    const Step *x = a->step, *y = b->step;
+    if (!step_is_collective(x))
+        return 0;
+    if (a->unit != b->unit)
+        return a->unit->first < b->unit->first ? -1 : 1;
+    int order = x->cadence != y->cadence ? (int)x->cadence - (int)y->cadence
+                                         : (int)x->move->kind - (int)y->move->kind;
+    order = order ? order : memcmp(&x->move->group, &y->move->group, sizeof(sg_group));
+    order = order ? order : compare_holders(x->move->from, y->move->from);
+    return order ? order : compare_holders(x->move->to, y->move->to);
+}
+
 static int compare_seats(const void *left, const void *right) {
-    const Seat *a = left, *b = right;
+    const Seat *a = *(Seat *const *)left, *b = *(Seat *const *)right;
     int order = compare_buckets(a, b);
-    return order ? order : a->step->index < b->step->index ? -1 : 1;
+    return order ? order : a < b ? -1 : 1;
+}
+
+// Appends the steps that stay, each after those that go in its slot.
+static void reseat(Arena *arena, Plan *plan, Seat *seats, size_t start, size_t end) {
+    VEC(Seat *) moved = {0};
+    for (Seat *seat = seats + start; seat < seats + end; seat++)
+        if (seat->rank < INT_MAX)
+            PUSH(arena, moved, seat);
+    if (moved.count)
+        qsort(moved.at, moved.count, sizeof *moved.at, compare_seats);
+    for (size_t slot = start, next = 0; slot <= end; slot++) {
+        for (; next < moved.count && moved.at[next]->slot == slot; next++) {
+            Step *step = moved.at[next]->step;
+            if (next && step_is_collective(step) &&
+                !compare_buckets(moved.at[next - 1], moved.at[next]))
+                join_bucket(plan, step);
+            append_step(plan, step);
+        }
+        if (slot < end && seats[slot].rank == INT_MAX)
+            append_step(plan, seats[slot].step);
+    }
 }
 
 void form_buckets(Plan *plan) {
     Arena *scratch = arena_new();
-    size_t count = plan->steps.count;
-    Seat *seats = NEW_ARRAY(scratch, Seat, count);
-    for (size_t at = 0; at < count; at++)
+    Seat *seats = NEW_ARRAY(scratch, Seat, plan->steps.count);
+    Unit **of_layer = NEW_ARRAY(scratch, Unit *, plan->graph->scopes.list.count);
+    for (size_t at = 0; at < plan->steps.count; at++)
         seats[at] = (Seat){plan->steps.at[at], at, .rank = INT_MAX};
     find_sums(scratch, plan, seats);
-    for (size_t start = 0, end = 0; start < count; start = end) {
-        while (end < count && seats[end].step->phase == seats[start].step->phase)
-            end++;
-        find_units(scratch, plan, seats, start, end, true);
-        find_units(scratch, plan, seats, start, end, false);
-        advance_gathers(seats, start, end);
-        put_off_reductions(seats, start, end);
-        rank_in_slots(seats, start, end);
-    }
-    if (count)
-        qsort(seats, count, sizeof *seats, compare_seats);
-    take_steps(plan);
-    for (Seat *seat = seats; seat < seats + count; seat++) {
-        Step *step = seat->step;
-        step->joins = seat > seats && step_is_collective(step) && seat->rank < INT_MAX &&
-                      !compare_buckets(seat - 1, seat);
-        if (step->joins)
-            step->seconds -= link_across(&plan->target->hardware, step->move->axes).latency;
-        append_step(plan, step);
+    Steps steps = take_steps(plan);
+    for (size_t start = 0, end = 0; start < steps.count; start = end) {
+        while (!ends_program(steps, end++))
+            continue;
+        if (plan->programs.at[steps.at[start]->program].phase != SG_TRANSFER) {
+            find_units(scratch, of_layer, seats, start, end, true);
+            find_units(scratch, of_layer, seats, start, end, false);
+            advance_gathers(seats, start, end);
+            put_off_reductions(seats, start, end);
+            rank_in_slots(seats, start, end);
+        }
+        reseat(scratch, plan, seats, start, end);
     }
     arena_free(scratch);
 }

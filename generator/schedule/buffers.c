@@ -1,6 +1,7 @@
 // One pass through the steps, which knows for each buffer the last step that reads what it holds.
-// A result joins an input's buffer in three cases:
+// A result joins an input's buffer in four cases:
 //
+// - An all-reduce does if nothing else needs its input.
 // - A view, such as a reshape, always may: it writes nothing.
 // - An op whose kernel works in place must. If the input is still needed, it gets a copy.
 // - An op that can work in place does so on the way from a state to its next value, and only there,
@@ -24,6 +25,7 @@
 typedef struct BufferUse {
     Buffer buffer;
     size_t first_write, last_read;
+    int program;       // that first writes it
     bool is_delivered; // it holds an output or a next value, and so can take no other
 } BufferUse;
 
@@ -39,6 +41,7 @@ typedef struct Assigner {
     ValueUse *uses; // by value index; the copies that are added have none
     size_t value_count;
     size_t now; // counted from 1, in the steps as they were before any copy
+    int program;
 } Assigner;
 
 static BufferUse *buffer_of(const TensorValue *value) {
@@ -54,7 +57,8 @@ static ValueUse use_of(const Assigner *assigner, const TensorValue *value) {
 static void put(Assigner *assigner, TensorValue *value, BufferUse *buffer) {
     if (!buffer) {
         buffer = NEW(assigner->plan->arena, BufferUse);
-        *buffer = (BufferUse){{.owner = value}, .first_write = assigner->now};
+        *buffer = (BufferUse){
+            {.owner = value}, .first_write = assigner->now, .program = assigner->program};
     }
     ValueUse use = use_of(assigner, value);
     size_t busy = use.last_read > assigner->now ? use.last_read : assigner->now;
@@ -63,19 +67,6 @@ static void put(Assigner *assigner, TensorValue *value, BufferUse *buffer) {
     buffer->is_delivered |= use.is_delivered;
     if (value->is_output && buffer->buffer.owner->made_by)
         buffer->buffer.owner = value;
-}
-
-// The input that result `r` is written over, or is a view of; -1 if there is none.
-static int linked_input(const Step *step, int r, bool *must) {
-    const Rule *rule =
-        step->op && step->stage + 1 == step->stage_count ? step->op->call->rule : NULL;
-    for (int i = 0; rule && i < rule->input_count; i++)
-        if ((*must = rule->ports.at[i].written_by == 1 + r))
-            return i;
-    *must = false;
-    bool can =
-        rule && r == 0 && rule->in_place && step->inputs[0]->layout == step->outputs[0]->layout;
-    return can || step_is_view(step) ? 0 : -1;
 }
 
 static bool is_stacked_output(const Plan *plan, const TensorValue *value) {
@@ -88,7 +79,7 @@ static void find_uses(Assigner *assigner) {
     ValueUse *uses = assigner->uses;
     EACH (value, plan->values) {
         uses[(*value)->index].is_delivered = (*value)->is_output;
-        if ((*value)->is_output || (!(*value)->made_by && !(*value)->tensor->update))
+        if ((*value)->made_by ? (*value)->is_output : !(*value)->tensor->update)
             uses[(*value)->index].last_read = SIZE_MAX;
     }
     EACH (update, plan->updates)
@@ -118,16 +109,23 @@ static void find_uses(Assigner *assigner) {
     }
 }
 
+// A pipeline's programs run in another order than they are listed in, but for the last.
+static bool is_in_order(const Assigner *assigner, const BufferUse *buffer) {
+    const Plan *plan = assigner->plan;
+    return !plan->timetable.stage_count || buffer->program == assigner->program ||
+           plan->programs.at[assigner->program].phase == SG_UPDATE;
+}
+
 static bool may_overwrite(const Assigner *assigner, const TensorValue *old,
                           const TensorValue *result) {
     const TensorValue *owner = old->buffer->owner;
     return buffer_of(old)->last_read <= assigner->now &&
-           (owner->made_by || owner == use_of(assigner, result).state);
+           (owner->made_by ? is_in_order(assigner, buffer_of(old))
+                           : owner == use_of(assigner, result).state);
 }
 
 static TensorValue *copy_aside(Assigner *assigner, TensorValue *value, const Step *writer) {
-    TensorValue *copy = add_copy(assigner->plan, value, writer->phase, writer->cadence,
-                                 "an op writes over it in place");
+    TensorValue *copy = add_copy(assigner->plan, value, writer, "an op writes over it in place");
     put(assigner, copy, NULL);
     return copy;
 }
@@ -166,42 +164,52 @@ static void place_result(Assigner *assigner, Step *step, int r) {
         return;
     }
     bool joins = false;
-    if (input && step_is_view(step)) {
+    if (input && step_keeps_bytes(step)) {
         const TensorValue *owner = input->buffer->owner;
         joins = !use.is_delivered ||
                 (!buffer_of(input)->is_delivered && (owner->made_by || owner == use.state));
     } else if (input) {
         joins = input->buffer->owner == use.state && may_overwrite(assigner, input, result) &&
                 is_read_once(step, input->buffer);
+    } else if (step->move && step->move->kind == SG_ALL_REDUCE && !use.state) {
+        input = step->inputs[0];
+        joins = may_overwrite(assigner, input, result) && !input->buffer->is_stacked;
+        const Steps *done = &assigner->plan->steps;
+        for (size_t at = done->count, in_bucket = step->joins; joins && in_bucket;
+             in_bucket = done->at[at]->joins)
+            joins = done->at[--at]->inputs[0]->buffer != input->buffer;
     }
     put(assigner, result, joins ? buffer_of(input) : NULL);
 }
 
 // A mean is taken of all its terms at once, so each is put by.
 static void keep_terms(Assigner *assigner, Step *average) {
-    TensorValue *terms = average->inputs[0] = add_copy(
-        assigner->plan, average->inputs[0], average->phase, SG_EACH, "it is kept for the mean");
+    Step each = *average;
+    each.cadence = SG_EACH;
+    TensorValue *terms = average->inputs[0] =
+        add_copy(assigner->plan, average->inputs[0], &each, "it is kept for the mean");
     put(assigner, terms, NULL);
     terms->buffer->is_stacked = assigner->plan->graph->microbatches > 1;
 }
 
-// Brings the next values of the model's own state, or those that the optimizer gives, to their
-// place.
-static void finish_updates(Plan *plan, bool of_optimizer) {
+// At the end of a program, brings to their place the next values that it is time for.
+static void finish_updates(const Assigner *assigner, const Step *last) {
+    Plan *plan = assigner->plan;
     EACH (update, plan->updates) {
         const TensorValue *state = plan->homes[update->tensor->index];
-        if (update->next->tensor->of_optimizer != of_optimizer)
-            continue;
         BufferUse *own = buffer_of(state), *next = buffer_of(update->next);
-        if (next == own)
+        if (!next || next->buffer.owner == state || own->last_read > assigner->now)
             continue;
-        if (own->last_read < next->first_write && !is_stacked_output(plan, update->next)) {
+        bool may_be_read_later = plan->timetable.stage_count && last->phase != PHASE_UPDATE;
+        if (own->last_read < next->first_write && !is_stacked_output(plan, update->next) &&
+            !may_be_read_later) {
             next->buffer.owner = state;
             continue;
         }
+        Step beside = *last;
+        beside.cadence = update->next->made_by->cadence;
         update->next =
-            add_copy(plan, update->next, plan->steps.at[plan->steps.count - 1]->phase,
-                     update->next->made_by->cadence, "the state's old value was still needed");
+            add_copy(plan, update->next, &beside, "the state's old value was still needed");
         update->next->buffer = &own->buffer;
     }
 }
@@ -221,19 +229,21 @@ void assign_buffers(Plan *plan) {
                                        !(reader && reader->phase == PHASE_UPDATE);
     }
     Steps steps = take_steps(plan);
-    for (int of_optimizer = 0; of_optimizer < 2; of_optimizer++) {
-        while (assigner.now < steps.count &&
-               (steps.at[assigner.now]->phase == PHASE_UPDATE) == of_optimizer) {
-            Step *step = steps.at[assigner.now++];
-            if (step->op && step->op->call->rule->kind == SG_AVERAGE)
-                keep_terms(&assigner, step);
-            for (int r = 0; r < step->output_count; r++) {
-                place_result(&assigner, step, r);
-                step->outputs[r]->buffer->is_stacked |= is_stacked_output(plan, step->outputs[r]);
-            }
-            append_step(plan, step);
+    while (assigner.now < steps.count) {
+        Step *step = steps.at[assigner.now++];
+        assigner.program = step->program;
+        if (step->op && step->op->call->rule->kind == SG_AVERAGE)
+            keep_terms(&assigner, step);
+        for (int r = 0; r < step->output_count; r++) {
+            place_result(&assigner, step, r);
+            step->outputs[r]->buffer->is_stacked |= is_stacked_output(plan, step->outputs[r]);
         }
-        finish_updates(plan, of_optimizer);
+        append_step(plan, step);
+        if (ends_program(steps, assigner.now - 1))
+            finish_updates(&assigner, step);
     }
+    EACH (entry, plan->steps)
+        for (int i = 0; i < (*entry)->input_count + (*entry)->output_count; i++)
+            step_operand(*entry, i)->buffer->last_use = (*entry)->index;
     arena_free(scratch);
 }

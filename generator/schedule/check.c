@@ -6,7 +6,7 @@ static bool disturbs(const Step *step, const Step *move) {
     for (int i = 0; i < step->input_count; i++)
         if (step->inputs[i]->buffer == move->outputs[0]->buffer)
             return true;
-    for (int i = 0; i < step->output_count && !step_is_view(step); i++)
+    for (int i = 0; i < step->output_count && !step_keeps_bytes(step); i++)
         if (step->outputs[i]->buffer == move->inputs[0]->buffer ||
             step->outputs[i]->buffer == move->outputs[0]->buffer)
             return true;
@@ -33,7 +33,8 @@ static const char *check_step(const Plan *plan, const Step *step, size_t *writer
         const TensorValue *output = step->outputs[i];
         if (output->made_by != step)
             return "makes a value that another step makes too";
-        if (output->buffer && (!step_is_view(step) || output->buffer != step->inputs[0]->buffer))
+        if (output->buffer &&
+            (!step_keeps_bytes(step) || output->buffer != step->inputs[0]->buffer))
             writers[output->buffer->owner->index] = step->index + 1;
     }
     const Step *before = step->index ? plan->steps.at[step->index - 1] : NULL;
@@ -46,6 +47,34 @@ static const char *check_step(const Plan *plan, const Step *step, size_t *writer
     for (int i = 1; i <= step->lag; i++)
         if (disturbs(plan->steps.at[step->index + (size_t)i], step))
             return "is still under way when its buffers are needed";
+    return NULL;
+}
+
+// With each rank's turns in order, a pass must come after all that it reads, and a transfer's
+// deadline no later than its readers.
+static const char *check_turns(const Plan *plan) {
+    size_t count = (size_t)plan->graph->microbatches;
+    int *turn_of = NEW_ARRAY(plan->arena, int, plan->programs.count *count);
+    for (size_t i = 0; i < plan->turns.count; i++)
+        turn_of[(size_t)plan->turns.at[i].row.program * count +
+                (size_t)plan->turns.at[i].row.microbatch] = (int)i;
+    EACH (entry, plan->steps)
+        for (int i = 0; i < (*entry)->input_count; i++) {
+            const Step *step = *entry, *maker = step->inputs[i]->made_by;
+            if (!maker || maker->program == step->program || step->phase == PHASE_UPDATE)
+                continue;
+            const sg_program *from = &plan->programs.at[maker->program];
+            for (size_t m = 0; m < count; m++) {
+                int made = turn_of[(size_t)maker->program * count + m],
+                    read = turn_of[(size_t)step->program * count + m];
+                if (from->peer != plan->programs.at[step->program].owner || made >= read ||
+                    plan->turns.at[made].row.received_by > read)
+                    return arena_format(
+                        plan->arena,
+                        "the turn of `%s` comes before its input's, or on another rank",
+                        step->outputs[0]->tensor->name);
+            }
+        }
     return NULL;
 }
 
@@ -65,7 +94,7 @@ const char *plan_check(const Plan *plan) {
             return arena_format(plan->arena, "the output `%s` is written over",
                                 (*value)->tensor->name);
     }
-    return NULL;
+    return plan->turns.count ? check_turns(plan) : NULL;
 }
 
 static void dump_values(Text *out, TensorValue *const *values, int count) {

@@ -1,14 +1,7 @@
 // Which of the forward pass's values wait for the backward pass, and which are made again.
 #pragma once
 
-#include "schedule/plan.h"
-
-// How far time is given up for memory.
-typedef struct Thrift {
-    bool overlaps;
-    bool converts_again;  // no gathered activation is kept
-    const double *prices; // of a byte, in seconds, by layer_number(); NULL: none
-} Thrift;
+#include "schedule/thrift.h"
 
 // Counts from 1, with gaps, up to the number of scopes. It is 0 outside the layers.
 static inline size_t layer_number(const Tensor *tensor) {

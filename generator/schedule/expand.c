@@ -26,7 +26,7 @@ typedef struct Expander {
     Layouts *layouts;
     EdgeState *edges;
     const Hyperedge **first_edges; // by vertex
-    Phase phase;
+    Step latest;                   // the op that is being expanded, or was last
 } Expander;
 
 static TensorValue *find_value(const EdgeState *state, const Layout *layout) {
@@ -64,7 +64,7 @@ static TensorValue *convert(Expander *expander, const Hyperedge *edge, TensorVal
         first--;
     value = find_value(state, route->at[first].from);
     for (size_t i = first; i < route->count; i++) {
-        value = add_move(expander->plan, value, &route->at[i], expander->phase, reason);
+        value = add_move(expander->plan, value, &route->at[i], &expander->latest, reason);
         PUSH(expander->scratch, *state->values, value);
     }
     return value;
@@ -164,7 +164,7 @@ static void add_early_stages(Expander *expander, const Vertex *vertex, Step *ste
         const char *reason = arena_format(expander->plan->arena, "%s spans a split dimension",
                                           vertex->op->call->op_name);
         EACH (move, *route)
-            value = add_move(expander->plan, value, move, step->phase, reason);
+            value = add_move(expander->plan, value, move, step, reason);
         step->inputs[step->input_count++] = value;
     }
 }
@@ -173,12 +173,13 @@ static void expand_op(Expander *expander, const Vertex *vertex) {
     const Rule *rule = vertex->rule;
     const Strategy *strategy = vertex->strategy;
     int statistics = strategy->staged ? (int)rule->ports.count - vertex_port_count(vertex) : 0;
-    expander->phase = vertex->op->phase;
     // The inputs, then the statistics that join them stage by stage, then the results.
     TensorValue **values =
         NEW_ARRAY(expander->plan->arena, TensorValue *, vertex_port_count(vertex) + statistics);
     Step step = {.id = vertex->tensor->name,
-                 .phase = expander->phase,
+                 .phase = vertex->op->phase,
+                 .program = (int)vertex->op->phase,
+                 .served = vertex->op,
                  .inputs = values,
                  .outputs = values + rule->input_count + statistics,
                  .input_count = rule->input_count,
@@ -188,6 +189,7 @@ static void expand_op(Expander *expander, const Vertex *vertex) {
                  .stage_count = statistics + 1,
                  .adjustments = strategy->adjustments,
                  .matmul_flops = strategy->matmul_flops};
+    expander->latest = step;
     for (int port = 0; port < rule->input_count; port++)
         values[port] = fetch(expander, vertex->inputs[port], strategy->layouts[port]);
     add_early_stages(expander, vertex, &step);
@@ -254,6 +256,8 @@ Plan *expand_factor_graph(Arena *arena, Costs *costs, const FactorGraph *factor_
             expand_holder(&expander, *vertex);
     EACH (output, graph->outputs)
         plan->homes[output->tensor->index]->is_output = true;
+    for (Phase phase = 0; phase <= expander.latest.phase; phase++)
+        PUSH(arena, plan->programs, (sg_program){(sg_phase)phase, .owner = -1, .peer = -1});
     arena_free(scratch);
     return plan;
 }

@@ -2,7 +2,7 @@
 //
 // - before a step reads its result, or writes what it reads;
 // - when the next one like it starts, if it holds on to a temporary, so that those do not pile up;
-// - to make room for another, or with its pass.
+// - to make room for another, or with its program.
 //
 // If no kernel would run in the meantime, it does not lag at all.
 #include "schedule/lags.h"
@@ -82,14 +82,15 @@ void set_lags(Plan *plan) {
         }
         for (int i = 0; i < step->output_count; i++) {
             size_t buffer = step->outputs[i]->buffer->owner->index;
-            if (step_is_view(step) && step->outputs[0]->buffer == step->inputs[0]->buffer)
+            if (step_keeps_bytes(step) && step->outputs[0]->buffer == step->inputs[0]->buffer)
                 continue;
             end_bucket(writers[buffer], start, kernels);
-            end_bucket(readers[buffer], start, kernels);
+            if (!step_is_collective(step) || readers[buffer] != latest)
+                end_bucket(readers[buffer], start, kernels);
             writers[buffer] = step_is_collective(step) ? latest : NULL;
         }
-        kernels += step_is_kernel(step);
-        if (at + 1 == plan->steps.count || plan->steps.at[at + 1]->phase != step->phase)
+        kernels += step_is_kernel(step) && plan->overlaps;
+        if (ends_program(plan->steps, at))
             while (flight_count)
                 end_bucket(flying[--flight_count], at + 1, kernels);
     }

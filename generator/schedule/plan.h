@@ -22,9 +22,10 @@ typedef struct TensorValue {
 } TensorValue;
 
 struct Buffer {
-    const TensorValue *owner;   // the value that model code can reach, or else the first
-    size_t first_use, last_use; // in steps, once it is simulated
-    bool is_stacked;            // it has room for each micro-batch
+    const TensorValue *owner; // the value that model code can reach, or else the first
+    size_t last_use;          // the last step that reads or writes it
+    int copies_at_peak;       // on the rank that needs the most, once it is simulated
+    bool is_stacked;          // it has room for each micro-batch
 };
 
 struct Step {
@@ -32,8 +33,10 @@ struct Step {
     const char *id;
     size_t index; // in Plan.steps
     Phase phase;
+    int program;      // in Plan.programs
+    const Op *served; // its own op, or the one for whose sake it is here
     sg_cadence cadence;
-    bool is_rerun;                   // it makes again what the forward pass made and dropped
+    bool is_rerun; // it makes again what the forward pass dropped, or another stage has
     TensorValue **inputs, **outputs; // a move has one of each
     int input_count, output_count;
     double seconds;     // of one run
@@ -89,6 +92,11 @@ typedef struct Totals {
     double seconds;
 } Totals;
 
+typedef struct Turn {
+    sg_turn row;
+    PipelineAction *action; // in the timetable; NULL for a transfer, and for the last turn
+} Turn;
+
 typedef struct Plan {
     Arena *arena;
     const Job *job;
@@ -102,7 +110,17 @@ typedef struct Plan {
     Steps steps;
     VEC(Update) updates;
     VEC(Violation) violations;
+    VEC(sg_program)
+    programs; // without a pipeline, one for each phase. Only lowering counts their steps
+
+    // Of a pipeline. Once it is simulated, the timetable's times are in nanoseconds.
+    Timetable timetable;
+    VEC(Turn) turns;
+    const Tensor
+        *misplaced; // a stored tensor that its pin, or its updates, keep from a stage that needs it
+
     Totals totals;
+    const Step *peak_step; // NULL in a plan without steps
     double gap; // the most by which it can be slower than the best plan, as a share; -1 if unknown
 } Plan;
 
@@ -115,17 +133,34 @@ static inline bool step_is_view(const Step *step) {
     return step->op && step->op->call->rule->kind == SG_VIEW;
 }
 
+// So does a slice that only leaves out some of the ranks that hold a value.
+static inline bool step_keeps_bytes(const Step *step) {
+    const Move *move = step->move;
+    return move ? move->kind == SG_SLICE && move->from != move->to &&
+                      move->from->unplaced == move->to->unplaced
+                : step_is_view(step);
+}
+
+// Its inputs, and then its outputs.
+static inline TensorValue *step_operand(const Step *step, int i) {
+    return i < step->input_count ? step->inputs[i] : step->outputs[i - step->input_count];
+}
+
 static inline bool step_is_kernel(const Step *step) {
     return step->op && step->op->call->rule->kind == SG_KERNEL;
 }
 
-static inline int64_t buffer_bytes(const Plan *plan, const TensorValue *owner) {
-    return saturating_mul(value_bytes(owner),
-                          owner->buffer->is_stacked ? plan->graph->microbatches : 1);
+static inline int64_t bytes_at_peak(const TensorValue *owner) {
+    return saturating_mul(value_bytes(owner), owner->buffer->copies_at_peak);
 }
 
 static inline int step_runs(const Plan *plan, const Step *step) {
     return step->cadence == SG_EACH ? plan->graph->microbatches : 1;
+}
+
+// Whether it is the last step of its program.
+static inline bool ends_program(Steps steps, size_t at) {
+    return at + 1 == steps.count || steps.at[at + 1]->program != steps.at[at]->program;
 }
 
 static inline bool step_is_collective(const Step *step) {

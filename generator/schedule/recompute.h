@@ -1,7 +1,8 @@
-// Makes the later passes do without the values that the forward pass drops.
+// Makes values again where they are needed, in place of keeping or sending them.
 #pragma once
 
 #include "schedule/plan.h"
 
-// `drops` is by TensorValue.index.
-void recompute_dropped(Plan *plan, const bool *drops);
+// A value in `drops`, which is by TensorValue.index, serves only the program that makes it; or with
+// `by_stage`, that program's stage.
+void recompute_dropped(Plan *plan, const bool *drops, bool by_stage);

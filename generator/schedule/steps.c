@@ -1,5 +1,7 @@
 #include "schedule/steps.h"
 
+#include "shard/move.h"
+
 TensorValue *add_value(Plan *plan, const Tensor *tensor, const Layout *layout) {
     TensorValue *value = NEW(plan->arena, TensorValue);
     *value = (TensorValue){.tensor = tensor, .layout = layout, .index = plan->values.count};
@@ -31,12 +33,14 @@ Step *add_step(Plan *plan, Step step) {
     return append_step(plan, arena_copy(plan->arena, &step, sizeof step));
 }
 
-TensorValue *add_move(Plan *plan, TensorValue *from, const Move *move, Phase phase,
+TensorValue *add_move(Plan *plan, TensorValue *from, const Move *move, const Step *beside,
                       const char *reason) {
     TensorValue **operands = NEW_ARRAY(plan->arena, TensorValue *, 2);
     operands[0] = from;
     operands[1] = add_value(plan, from->tensor, move->to);
-    Step step = {.phase = phase,
+    Step step = {.phase = beside->phase,
+                 .program = beside->program,
+                 .served = beside->served,
                  .inputs = operands,
                  .outputs = operands + 1,
                  .input_count = 1,
@@ -47,13 +51,12 @@ TensorValue *add_move(Plan *plan, TensorValue *from, const Move *move, Phase pha
     return add_step(plan, step)->outputs[0];
 }
 
-TensorValue *add_copy(Plan *plan, TensorValue *from, Phase phase, sg_cadence cadence,
-                      const char *reason) {
+TensorValue *add_copy(Plan *plan, TensorValue *from, const Step *beside, const char *reason) {
     Move *move = NEW(plan->arena, Move);
     *move = (Move){SG_SLICE, from->layout, from->layout,
                    .seconds = copy_seconds(&plan->target->hardware, value_bytes(from))};
-    TensorValue *copy = add_move(plan, from, move, phase, reason);
-    copy->made_by->cadence = cadence;
+    TensorValue *copy = add_move(plan, from, move, beside, reason);
+    copy->made_by->cadence = beside->cadence;
     return copy;
 }
 
@@ -63,24 +66,53 @@ Steps take_steps(Plan *plan) {
     return taken;
 }
 
+int linked_input(const Step *step, int r, bool *must) {
+    const Rule *rule =
+        step->op && step->stage + 1 == step->stage_count ? step->op->call->rule : NULL;
+    for (int i = 0; rule && i < rule->input_count; i++)
+        if ((*must = rule->ports.at[i].written_by == 1 + r))
+            return i;
+    *must = false;
+    bool can =
+        rule && r == 0 && rule->in_place && step->inputs[0]->layout == step->outputs[0]->layout;
+    return can || step_keeps_bytes(step) ? 0 : -1;
+}
+
+void join_bucket(const Plan *plan, Step *move) {
+    move->joins = true;
+    if (step_is_collective(move))
+        move->seconds -= link_across(&plan->target->hardware, move->move->axes).latency;
+}
+
+void sort_by_program(Plan *plan) {
+    Steps steps = take_steps(plan);
+    size_t *starts = NEW_ARRAY(plan->arena, size_t, plan->programs.count + 1);
+    EACH (step, steps)
+        starts[(*step)->program + 1]++;
+    for (size_t i = 1; i < plan->programs.count; i++)
+        starts[i] += starts[i - 1];
+    EACH (step, steps)
+        plan->steps.at[(*step)->index = starts[(*step)->program]++] = *step;
+    plan->steps.count = steps.count;
+}
+
 void name_steps(Plan *plan) {
+    enum { RERUN = SG_EXCHANGE + 1 };
     Arena *scratch = arena_new();
-    int64_t(*counts)[SG_EXCHANGE + 1] = arena_alloc(scratch, plan->tensors.count, sizeof *counts);
+    int64_t(*counts)[RERUN + 1] = arena_alloc(scratch, plan->tensors.count, sizeof *counts);
     EACH (entry, plan->steps) {
         Step *step = *entry;
-        if (!step->move) {
-            step->id =
-                step->is_rerun ? arena_format(plan->arena, "%s:recompute", step->id) : step->id;
+        if (!step->move && !step->is_rerun)
             continue;
-        }
-        const Tensor *tensor = step->inputs[0]->tensor;
+        const Tensor *tensor = step->outputs[0]->tensor;
+        int64_t count = ++counts[tensor->index][step->move ? step->move->kind : RERUN];
         Text id = {.arena = plan->arena};
         text_add(&id, tensor->name);
         text_char(&id, ':');
-        text_add(&id, sg_move_kind_name(step->move->kind));
-        if (++counts[tensor->index][step->move->kind] > 1) {
+        text_add(&id, step->move ? sg_move_kind_name(step->move->kind) : "recompute");
+        if (count > 1) {
             text_char(&id, '.');
-            text_int(&id, counts[tensor->index][step->move->kind]);
+            text_int(&id, count);
         }
         step->id = text_string(&id);
     }

@@ -333,12 +333,29 @@ static void find_duties(FactorGraphBuilder *builder) {
     }
     for (size_t i = graph->ops.count; i--;) {
         const Op *op = graph->ops.at[i];
+        AxisSet at_once = builder->def_uses[op->results.at[0]->index].reduced_at_once;
+        for (size_t k = 0; at_once && op->phase == PHASE_UPDATE && k < op->inputs.count; k++)
+            builder->def_uses[op->inputs.at[k]->index].reduced_at_once = at_once;
         if (op->phase == PHASE_BACKWARD || is_redone(builder, op))
             EACH (input, op->inputs)
                 builder->def_uses[(*input)->index].is_redone = (*input)->is_dropped;
     }
     for (int axis = 0; axis < builder->job->target->mesh.axis_count; axis++)
         builder->all_axes |= builder->job->target->mesh.sizes[axis] > 1 ? axis_bit(axis) : 0;
+}
+
+// A stage holds its share of what is stored, but of the activations of as many micro-batches as are
+// in flight.
+static void scale_for_stages(const FactorGraphBuilder *builder) {
+    int ranks = builder->job->stage_ranks;
+    EACH (entry, builder->factor_graph->vertices) {
+        Vertex *vertex = *entry;
+        for (int port = 0; port < vertex_port_count(vertex); port++) {
+            const Tensor *tensor = vertex_tensor(vertex, port);
+            bool is_saved = tensor->producer && tensor->producer->phase == PHASE_FORWARD;
+            vertex->kept[port] *= is_saved ? activation_share(builder->job) : 1.0 / ranks;
+        }
+    }
 }
 
 bool factor_graph_build(FactorGraph *factor_graph, Strategies *strategies, Diag *diag,
@@ -364,6 +381,8 @@ bool factor_graph_build(FactorGraph *factor_graph, Strategies *strategies, Diag 
     EACH (edge, factor_graph->edges)
         if (!(*edge)->is_again)
             share_out_kept(*edge);
+    if (builder.job->stage_ranks > 1)
+        scale_for_stages(&builder);
     return true;
 }
 

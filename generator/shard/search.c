@@ -39,10 +39,10 @@ static const double NOTABLE_GAIN = 1e-3;
 // The share of the whole cost that it must save for alike layers to differ.
 static const double WORTH_DIFFERING = 0.005;
 
-Search search_new(Costs *costs, const FactorGraph *factor_graph, bool followed) {
+Search search_new(Costs *costs, Arena *scratch, const FactorGraph *factor_graph, bool followed) {
     Strategies *strategies = costs->strategies;
     Arena *arena = strategies->arena;
-    Search search = {costs, factor_graph,
+    Search search = {costs, scratch, factor_graph,
                      .layers.ties = tie_layers(arena, strategies->job, factor_graph, followed)};
     SearchSpace *layers = &search.layers, *ends = &search.ends;
     ends->ties = tie_all_but_ends(arena, factor_graph, &layers->ties);
@@ -77,7 +77,7 @@ static bool saves(Outcome outcome, double share) {
 // Gives the vertices the best of their candidates, if that saves over `least_share` of the cost.
 static Outcome improve(const Search *search, Neighbourhood near, Effort effort,
                        double least_share) {
-    Arena *arena = arena_new();
+    Arena *arena = search->scratch;
     const Candidates *candidates = candidates_in(arena, search->costs->strategies, near);
     Problem problem = subproblem_of(arena, search->costs, near.factor_graph, candidates);
     Solution solution = solve(arena, &problem, NULL, effort);
@@ -85,7 +85,7 @@ static Outcome improve(const Search *search, Neighbourhood near, Effort effort,
                        solution.cost, solution.bound};
     for (size_t v = 0; saves(outcome, least_share) && v < problem.variables.count; v++)
         near.factor_graph->vertices.at[v]->strategy = candidates[v].at[solution.labels[v]];
-    arena_free(arena);
+    arena_clear(arena);
     return outcome;
 }
 

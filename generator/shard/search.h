@@ -12,6 +12,7 @@ typedef struct SearchSpace {
 
 typedef struct Search {
     Costs *costs;
+    Arena *scratch;                  // cleared after each problem
     const FactorGraph *factor_graph; // each function leaves its result in these vertices
     SearchSpace layers, ends;        // see tie.h
     AxisSet axes;                    // along which any vertex is free
@@ -23,7 +24,7 @@ typedef struct Search {
 } Search;
 
 // The vertices have been propagated. If every op `followed` its inputs, it starts from just that.
-Search search_new(Costs *costs, const FactorGraph *factor_graph, bool followed);
+Search search_new(Costs *costs, Arena *scratch, const FactorGraph *factor_graph, bool followed);
 
 // The best strategies that give alike layers one plan. With `afresh` it starts in several ways;
 // without, only from the tied strategies, which is enough when the costs have changed a little.

@@ -4,10 +4,10 @@
 #include <stddef.h>
 
 const char *const plan_keys[] = {
-    "format",   "name",         "include",    "mesh",      "ranks",   "dims",    "dtype",
-    "inputs",   "params",       "state",      "ops",       "outputs", "updates", "modules",
-    "layouts",  "styles",       "checkpoint", "backward",  "strict",  "fsdp",    "regather",
-    "hardware", "microbatches", "optimizer",  "recompute", "overlap", NULL};
+    "format",   "name",         "include",    "mesh",      "ranks",   "dims",     "dtype",
+    "inputs",   "params",       "state",      "ops",       "outputs", "updates",  "modules",
+    "layouts",  "styles",       "checkpoint", "backward",  "strict",  "fsdp",     "regather",
+    "hardware", "microbatches", "optimizer",  "recompute", "overlap", "pipeline", NULL};
 const char *const tensor_keys[] = {"shape", "dtype", "layout", "range", "frozen", NULL};
 const char *const module_keys[] = {"inputs",  "params", "state", "ops", "updates",
                                    "outputs", "rule",   "flops", NULL};
@@ -16,6 +16,7 @@ const char *const backward_keys[] = {"loss", "wrt", "dtype", "optimizer_bytes", 
 const char *const optimizer_keys[] = {
     "kind",         "lr",      "clip",     "dtype",    "shard",     "betas",    "eps",
     "weight_decay", "amsgrad", "maximize", "momentum", "dampening", "nesterov", NULL};
+const char *const pipeline_keys[] = {"axis", "stages", "schedule", "chunks", NULL};
 const char *const hardware_keys[] = {
     "device", "flops", "memory_bandwidth", "bandwidth", "latency", "memory", "links", NULL};
 const char *const link_keys[] = {"bandwidth", "latency", NULL};

@@ -7,5 +7,6 @@ extern const char *const module_keys[];
 extern const char *const run_size_keys[];
 extern const char *const backward_keys[];
 extern const char *const optimizer_keys[];
+extern const char *const pipeline_keys[];
 extern const char *const hardware_keys[];
 extern const char *const link_keys[];

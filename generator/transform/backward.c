@@ -6,11 +6,14 @@
 #include "ops/promote.h"
 #include "ops/values.h"
 #include "transform/backward_names.h"
+#include "transform/blocks.h"
 #include "transform/microbatches.h"
 
 typedef struct Flow {
-    bool active;  // it depends on a tensor in `wrt`
-    Tensor *grad; // the sum so far
+    bool active;   // it depends on a tensor in `wrt`
+    Tensor *grad;  // the sum so far
+    int block;     // that last added to it
+    Tensors parts; // earlier sums, which other stages of a pipeline may hold
 } Flow;
 
 typedef struct Backward {
@@ -18,6 +21,7 @@ typedef struct Backward {
     Graph *graph;
     size_t forward_tensors;
     const sg_dtype *dtype; // of the parameters' gradients; NULL: that of each parameter
+    int block;             // of the op that is being differentiated
     VEC(Flow) flows;       // by tensor index
 } Backward;
 
@@ -41,10 +45,24 @@ static void mark_active(Backward *backward, size_t first_op, size_t end_op) {
     }
 }
 
+// The two ends of a pipeline each add up their own terms of a tied weight's gradient, and exchange
+// only the totals. One that the layers share would need a total in each, so its sum travels.
+static bool sums_apart(const Backward *backward, const Tensor *tensor, int block) {
+    const Graph *graph = backward->graph;
+    return tensor->role == SG_PARAM && graph->microbatches > 1 && block != backward->block &&
+           !(block_is_layer(graph, block) && block_is_layer(graph, backward->block));
+}
+
 static bool contribute(Backward *backward, const Tensor *tensor, Tensor *grad) {
-    if (!grad || !flow_of(backward, tensor)->active)
+    Flow *flow = flow_of(backward, tensor);
+    if (!grad || !flow->active)
         return true;
-    Tensor *earlier = flow_of(backward, tensor)->grad;
+    if (flow->grad && sums_apart(backward, tensor, flow->block) && flow->parts.count < 2) {
+        PUSH(backward->graph->arena, flow->parts, flow->grad);
+        flow->grad = NULL;
+    }
+    flow->block = backward->block;
+    Tensor *earlier = flow->grad;
     Value sum = tensor_value(grad);
     if (earlier && !APPLY(backward->builder, &sum, "add", tensor_value(earlier), sum))
         return false;
@@ -108,6 +126,7 @@ static bool attribute(Backward *backward, bool ok, size_t first, const Op *forwa
     for (size_t i = first; i < backward->graph->ops.count; i++) {
         Op *op = backward->graph->ops.at[i];
         op->forward = forward;
+        op->block = backward->block;
         op->source = source;
         for (int r = 0; r < op->call->rule->result_count; r++)
             op->results.at[r]->source = source;
@@ -118,32 +137,62 @@ static bool attribute(Backward *backward, bool ok, size_t first, const Op *forwa
     return forward && diag_note(diag, "in the backward pass of %s", forward->call->op_name);
 }
 
+// In the type that it is summed in, and over all micro-batches if it is a parameter's.
+static bool finish_sum(Backward *backward, const Tensor *tensor, Value *sum) {
+    sg_dtype dtype = backward->dtype && tensor->role == SG_PARAM ? *backward->dtype : tensor->dtype;
+    if (dtype != tensor->dtype &&
+        !APPLY(backward->builder, sum, "to", *sum, string_value(sg_dtype_name(dtype))))
+        return false;
+    sum->tensor->sums_narrow = promote_pair(dtype, tensor->dtype) != dtype;
+    return tensor->role != SG_PARAM || backward->graph->microbatches == 1 ||
+           APPLY(backward->builder, sum, "accumulate", *sum);
+}
+
 // A tensor in `wrt` shares its gradient with no other, since that is an output with its own layout.
 static bool deliver(Backward *backward, Tensors wrt) {
-    int *owners = NEW_ARRAY(backward->graph->arena, int, backward->graph->tensors.count);
+    Graph *graph = backward->graph;
+    int *owners = NEW_ARRAY(graph->arena, int, graph->tensors.count);
     for (size_t i = 0; i < backward->forward_tensors && i < backward->flows.count; i++)
         if (backward->flows.at[i].grad)
             owners[backward->flows.at[i].grad->index]++;
     EACH (each, wrt) {
-        Tensor *tensor = *each, *grad = flow_of(backward, tensor)->grad;
-        Value value = tensor_value(grad);
+        Tensor *tensor = *each;
+        Flow flow = *flow_of(backward, tensor);
+        Value value = tensor_value(flow.grad);
+        size_t first = graph->ops.count;
         if (tensor->gradient)
             continue;
-        if (!grad && !APPLY(backward->builder, &value, "zeros_like", tensor_value(tensor)))
+        if (!flow.grad && !APPLY(backward->builder, &value, "zeros_like", tensor_value(tensor)))
             return false;
-        if (grad && owners[grad->index]-- > 1 &&
+        if (flow.grad && owners[flow.grad->index]-- > 1 &&
             !APPLY(backward->builder, &value, "identity", value))
             return false;
-        sg_dtype dtype =
-            backward->dtype && tensor->role == SG_PARAM ? *backward->dtype : tensor->dtype;
-        if (dtype != tensor->dtype &&
-            !APPLY(backward->builder, &value, "to", value, string_value(sg_dtype_name(dtype))))
-            return false;
-        value.tensor->sums_narrow = promote_pair(dtype, tensor->dtype) != dtype;
-        if (tensor->role == SG_PARAM && backward->graph->microbatches > 1 &&
-            !APPLY(backward->builder, &value, "accumulate", value))
+        if (!finish_sum(backward, tensor, &value))
             return false;
         tensor->gradient = value.tensor;
+        EACH (part, flow.parts) {
+            if (value = tensor_value(*part), !finish_sum(backward, tensor, &value))
+                return false;
+            *part = value.tensor;
+        }
+        for (size_t i = first; i < graph->ops.count; i++)
+            graph->ops.at[i]->param = tensor;
+    }
+    return true;
+}
+
+static bool add_up_parts(Backward *backward, Tensors wrt) {
+    backward->builder->phase = PHASE_UPDATE;
+    EACH (tensor, wrt) {
+        Tensors parts = flow_of(backward, *tensor)->parts;
+        EACH (part, parts) {
+            Value sum;
+            if (!APPLY(backward->builder, &sum, "add", tensor_value(*part),
+                       tensor_value((*tensor)->gradient)))
+                return false;
+            (*tensor)->gradient = sum.tensor;
+            sum.tensor->producer->param = *tensor;
+        }
     }
     return true;
 }
@@ -220,6 +269,8 @@ static bool append_gradients(Backward *backward, Tensor *loss, Tensors wrt, Sour
     EACH (tensor, wrt)
         flow_of(backward, *tensor)->active = true;
     mark_active(backward, 0, forward_count);
+    backward->block =
+        loss->producer ? loss->producer->block : (int)graph->blocks.count - !!graph->blocks.count;
     Value seed, share = real_value(1.0 / graph->microbatches);
     bool ok = (graph->microbatches > 1
                    ? APPLY(backward->builder, &seed, "full_like", tensor_value(loss), share)
@@ -229,13 +280,15 @@ static bool append_gradients(Backward *backward, Tensor *loss, Tensors wrt, Sour
     for (size_t i = forward_count; ok && i--;) {
         const Op *op = graph->ops.at[i];
         size_t first = graph->ops.count;
+        backward->block = op->block;
         ok = attribute(backward, differentiate(backward, op), first, op, op->source);
     }
     size_t first = graph->ops.count;
     if (!ok || !attribute(backward, deliver(backward, wrt), first, NULL, source))
         return false;
     hoist_ops(graph, first); // or every gradient would wait, in its first form, for the last
-    return true;
+    first = graph->ops.count;
+    return attribute(backward, add_up_parts(backward, wrt), first, NULL, source);
 }
 
 bool add_backward(Builder *forward, Tensor *loss, Tensors wrt, const sg_dtype *dtype,

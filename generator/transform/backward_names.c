@@ -57,12 +57,17 @@ bool name_gradients(Graph *graph, Diag *diag, Tensors wrt, Tensor *const *grads,
         give_name(graph, grads[i], gradient_name(graph->arena, forward->name, 0));
         give_aliases(graph, grads[i], forward);
     }
+    EACH (op, graph->ops)
+        if ((*op)->param && (*op)->call->rule->kind == SG_ACCUMULATE && !(*op)->inputs.at[0]->name)
+            give_name(graph, (*op)->inputs.at[0],
+                      arena_format(graph->arena, "%s.grad~each", (*op)->param->name));
     const Tensor *last_owner = NULL;
     int64_t number = 0;
     for (size_t i = forward_count; i < graph->tensors.count; i++) {
         Tensor *tensor = graph->tensors.at[i];
         const Op *op = tensor->producer->forward;
-        const Tensor *owner = op ? op->results.at[0] : loss;
+        const Tensor *param = tensor->producer->param;
+        const Tensor *owner = op ? op->results.at[0] : param ? param : loss;
         number = owner == last_owner ? number : 0;
         last_owner = owner;
         tensor->scope = owner->scope;

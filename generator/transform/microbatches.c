@@ -54,6 +54,8 @@ void hoist_ops(Graph *graph, size_t first) {
     for (size_t i = 1; i < first; i++)
         ends[i] += ends[i - 1];
     Op **ops = arena_copy(scratch, graph->ops.at, count * sizeof *ops);
+    for (size_t i = first; i < count; i++)
+        ops[i]->block = ops[anchors[i]]->block;
     for (size_t i = 0; i < count; i++)
         graph->ops.at[ops[i]->index = ends[anchors[i]]++] = ops[i];
     arena_free(scratch);

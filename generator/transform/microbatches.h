@@ -7,5 +7,6 @@
 // NULL after an error.
 Tensor *average_loss(Builder *builder, Tensor *loss);
 
-// Moves each op from `first` on up to just after the op that makes the last of its inputs.
+// Moves each op from `first` on up to just after the op that makes the last of its inputs, and
+// into that op's block.
 void hoist_ops(Graph *graph, size_t first);

@@ -62,8 +62,6 @@ static int run_kernel(const sg_call *call) {
     VerifiedRank *rank = call->user;
     Trial trial = trial_at(rank->world->trial, call->microbatch);
     const Step *step = rank->record->refused = trial.plan->steps.at[call->step];
-    if (!has_part_in(rank->record, step))
-        return 0;
     step_record(&trial, rank->record, step)->seed = call->seed;
     sg_call seeded = *call; // the unsharded run came first, with seeds of its own
     seeded.seed = trial_seed(&trial, step->op);

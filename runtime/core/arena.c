@@ -163,7 +163,7 @@ bool sg_arena_pack(Lifetime *lives, int count, int duration, Pool *scratch, size
             continue;
         *arena_bytes = height;
         for (int i = 0; i < count; i++)
-            lives[i].offset = timeline.blocks[i].offset;
+            lives[i].offset = lives[i].bytes ? timeline.blocks[i].offset : lives[i].offset;
     }
     return true;
 }

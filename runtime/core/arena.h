@@ -4,7 +4,7 @@
 #include "pool.h"
 
 typedef struct Lifetime {
-    size_t bytes;    // 0: it takes no place
+    size_t bytes;    // 0: it is passed over
     int first, last; // the moments at which it is in use, both included
     size_t offset;
 } Lifetime;

@@ -177,6 +177,7 @@ void *sg_microbatch_data(const sg_context *context, int tensor, int microbatch) 
                       ? is_usable(buffer, buffer_bytes(buffer))
                       : is_usable(&context->arena, context->arena_bytes);
     buffer->is_exposed |= usable;
+    microbatch = buffer->shard_count > 1 ? microbatch : microbatch_count(context->plan) - 1;
     return usable ? buffer_data_in(context, tensor, microbatch) : NULL;
 }
 

@@ -6,10 +6,15 @@
 #include "numbers.h"
 #include "shardgen/context.h"
 
+typedef struct ArenaPlace {
+    size_t offset;
+    const size_t *frames; // if it is in one: where each micro-batch's starts
+} ArenaPlace;
+
 typedef struct LocalBuffer {
     const ShardType *type;
-    int memory;    // the buffer whose memory it uses: itself, unless it overlays another
-    size_t offset; // in the arena, unless it is attached
+    int memory;       // the buffer whose memory it uses: itself, unless it overlays another
+    ArenaPlace place; // unless it is attached
     bool is_attached, is_refused, is_output;
     int shard_count; // more than 1 if it is stacked
     bool is_exposed; // model code has its address, so it or another context may have filled it
@@ -25,11 +30,12 @@ typedef struct Action {
     sg_kernel_fn *kernel;
     uint64_t seed;
     MovePart *move;
-    size_t scratch; // in the arena
+    ArenaPlace scratch;
+    bool is_absent; // an op whose result this rank does not hold
 } Action;
 
 typedef struct TensorState {
-    int maker;             // the step that computes it
+    int maker;             // the first step that computes it
     bool is_near_view;     // a view reads or makes it
     uint64_t asked_in_run; // the last in which model code asked for its moves
 } TensorState;
@@ -45,12 +51,13 @@ typedef enum RunState {
 typedef struct Run {
     RunState state;
     sg_status failure;
-    int microbatch;
-    int now, end;  // the next step, and the one before which sg_next() stops
-    int program;   // that `end` ends; -1 unless model code goes pass by pass
+    int turn, microbatch;
+    int program;   // of the turn; -1 if that is a whole micro-batch
+    int now, end;  // the turn's next step, and the one after its last
+    bool by_pass;  // sg_next() stops where a turn ends
     bool is_open;  // step `now` was handed out
     int statement; // the tensor that sg_next() is working toward; -1 between statements
-    bool asked_for_all;
+    bool asked_for_all, has_stepped;
 
     ActiveMove *active[SG_MAX_IN_FLIGHT]; // those under way, the oldest first; then the free ones
     int active_count;
@@ -78,6 +85,7 @@ struct sg_context {
     LocalBuffer *buffers;
     TensorState *tensors;
     Action *actions;
+    int *program_starts; // in steps, and one more for the end
 
     LocalBuffer arena; // `bytes` is what it was given
     size_t arena_bytes;
@@ -97,9 +105,14 @@ static inline size_t buffer_capacity(const LocalBuffer *buffer) {
     return size_product(buffer->type->capacity, (size_t)buffer->shard_count);
 }
 
+static inline char *arena_data(const sg_context *context, ArenaPlace place, int microbatch) {
+    return context->arena.data + place.offset + (place.frames ? place.frames[microbatch] : 0);
+}
+
 static inline char *buffer_data_in(const sg_context *context, int buffer, int microbatch) {
     const LocalBuffer *memory = &context->buffers[context->buffers[buffer].memory];
-    char *first = memory->is_attached ? memory->data : context->arena.data + memory->offset;
+    char *first =
+        memory->is_attached ? memory->data : arena_data(context, memory->place, microbatch);
     return memory->shard_count > 1 ? first + (size_t)microbatch * shard_bytes(&memory->type->shard)
                                    : first;
 }

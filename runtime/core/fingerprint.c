@@ -60,6 +60,9 @@ uint64_t sg_fingerprint(const sg_context *context) {
     for (int i = 0; i < buffer_count(plan); i++)
         hash =
             hash_word(hash, context->buffers[i].type->hash ^ (uint64_t)context->buffers[i].memory);
+    for (int i = 0; i < plan->turn_count; i++)
+        hash = hash_word(hash, (uint64_t)plan->turns[i].program << 32 |
+                                   (uint64_t)plan->turns[i].microbatch);
     for (int i = 0; i < plan->step_count; i++) {
         const sg_step *step = &plan->steps[i];
         const Action *action = &context->actions[i];

@@ -1,75 +1,45 @@
+// A buffer is in use from the first step that touches it to the last, and arena.c packs those
+// lives.
+//
+// In a pipeline, programs take turns, so that order says nothing of a buffer that one program
+// leaves for another. Those are laid end to end in *frames*, one for each pair of programs, and a
+// second packing, in turns, finds room above the rest for each micro-batch's copy of each frame:
+//
+//     turn                 F0  F1  B0  F2  B1  B2
+//     frame (F, B), copy 0 ----------  ----------     micro-batches 0 and 2
+//     frame (F, B), copy 1     --------------         micro-batch 1
 #include "memory_map.h"
 
-#include "move_spec.h"
 #include "numbers.h"
-
-static size_t largest_shard(const sg_plan *plan, const sg_tensor *tensor,
-                            const sg_placement *layout) {
-    size_t bytes = sg_dtype_size(tensor->dtype);
-    for (int dim = 0; dim < tensor->shape->dim_count; dim++)
-        bytes = size_product(bytes, (size_t)sg_dim_capacity(&plan->mesh, layout, dim,
-                                                            tensor->shape->dims[dim],
-                                                            tensor->shape->varies[dim]));
-    return bytes;
-}
-
-static bool size_scratch(const sg_plan *plan, const Shared *buffers, size_t *scratch, Pool *pool) {
-    Shared known;
-    if (!sg_shared_init(&known, pool, (size_t)plan->step_count))
-        return false;
-    const int *operands = plan->operands;
-    for (int i = 0; i < plan->step_count; operands += sg_step_operand_count(&plan->steps[i++])) {
-        const sg_collective *move = plan->steps[i].move;
-        if (!move)
-            continue;
-        const sg_tensor *tensor = &plan->tensors[sg_buffer_tensor(plan, operands[0])];
-        const sg_placement *from = sg_buffer_layout(plan, operands[0]);
-        const sg_placement *to = sg_buffer_layout(plan, operands[1]);
-        void **source = sg_shared_at(buffers, tensor->shape, from, sg_dtype_name(tensor->dtype));
-        size_t **alike = (size_t **)sg_shared_at(&known, move, source, to);
-        scratch[i] = *alike ? **alike : sg_move_scratch(&plan->mesh, move, tensor, from, to);
-        *alike = &scratch[i];
-    }
-    sg_join_scratch(plan, scratch);
-    return true;
-}
-
-size_t *sg_largest_sizes(const sg_plan *plan, Pool *pool) {
-    size_t *sizes = TAKE(pool, size_t, buffer_count(plan) + plan->step_count);
-    Shared known;
-    if (!sizes || !sg_shared_init(&known, pool, (size_t)buffer_count(plan)))
-        return NULL;
-    for (int i = 0; i < buffer_count(plan); i++) {
-        const sg_tensor *tensor = &plan->tensors[sg_buffer_tensor(plan, i)];
-        const sg_placement *layout = sg_buffer_layout(plan, i);
-        size_t **alike =
-            (size_t **)sg_shared_at(&known, tensor->shape, layout, sg_dtype_name(tensor->dtype));
-        sizes[i] = *alike ? **alike : largest_shard(plan, tensor, layout);
-        *alike = &sizes[i];
-    }
-    if (!size_scratch(plan, &known, sizes + buffer_count(plan), pool))
-        return NULL;
-    for (int i = 0; i < plan->stacked_count; i++)
-        sizes[plan->stacked[i]] = size_product(sizes[plan->stacked[i]], (size_t)plan->microbatches);
-    return sizes;
-}
 
 // Lifetimes are listed as the steps first touch them, so that the packing does not depend on how
 // the buffers are numbered.
 typedef struct Tracer {
     MemoryMap *map;
     const sg_plan *plan;
+    const int *coords;
     const size_t *sizes;
+    Pool *pool;
     Lifetime *lives;
     int count;
+
+    int *program_of;     // by step, and one more for the end
+    int *first_operands; // likewise
+    bool *is_made_first; // by buffer
+    bool takes_part;     // in the latest move, or its bucket
 } Tracer;
+
+static bool holds(const Tracer *tracer, int buffer) {
+    return sg_is_held(&tracer->plan->mesh, sg_buffer_layout(tracer->plan, buffer), tracer->coords);
+}
 
 static void touch(Tracer *tracer, int entry, int first, int last) {
     int owner = tracer->map->owners[entry];
     Lifetime **life = &tracer->map->lives[owner];
-    if (!tracer->sizes[owner] || is_stored(tracer->plan, owner))
-        return;
     if (!*life) {
+        if (!tracer->sizes[owner] || is_stored(tracer->plan, owner) ||
+            (owner < buffer_count(tracer->plan) && !holds(tracer, owner)))
+            return;
         *life = &tracer->lives[tracer->count++];
         **life = (Lifetime){.bytes = tracer->sizes[owner], .first = first};
     }
@@ -77,31 +47,148 @@ static void touch(Tracer *tracer, int entry, int first, int last) {
     (*life)->last = last > (*life)->last ? last : (*life)->last;
 }
 
-// What one micro-batch leaves for the next is in use throughout: a running sum, a stacked buffer,
-// and what the first makes for all of them.
-static bool keep_carried(Tracer *tracer, Pool *pool) {
+// What one micro-batch leaves for the next is in use throughout: a running sum, and what the first
+// makes for all of them.
+static void trace_step(Tracer *tracer, int index) {
     const sg_plan *plan = tracer->plan;
-    bool *is_made_first = TAKE(pool, bool, buffer_count(plan));
-    const int *operand = plan->operands;
-    for (const sg_step *step = plan->steps; is_made_first && step < plan->steps + plan->step_count;
-         step++)
-        for (int k = 0; k < sg_step_operand_count(step); k++, operand++) {
-            bool is_result = k >= sg_step_input_count(step);
-            if (is_result ? step->op && step->op->kind == SG_ACCUMULATE
-                          : is_made_first[*operand] && step->cadence != SG_FIRST)
-                touch(tracer, *operand, 0, plan->step_count);
-            is_made_first[*operand] |= is_result && step->cadence == SG_FIRST;
-        }
-    for (int i = 0; i < plan->stacked_count; i++)
-        touch(tracer, plan->stacked[i], 0, plan->step_count);
-    return is_made_first != NULL;
+    const sg_step *step = &plan->steps[index];
+    const int *operands = plan->operands + tracer->first_operands[index];
+    for (int k = 0; k < sg_step_operand_count(step); k++) {
+        bool is_result = k >= sg_step_input_count(step);
+        bool is_carried = is_result
+                              ? step->op && step->op->kind == SG_ACCUMULATE
+                              : tracer->is_made_first[operands[k]] && step->cadence != SG_FIRST;
+        touch(tracer, operands[k], is_carried ? -1 : index,
+              is_carried ? plan->step_count : index + step->lag);
+        tracer->is_made_first[operands[k]] |= is_result && step->cadence == SG_FIRST;
+    }
+    tracer->takes_part = (step->joins && tracer->takes_part) ||
+                         (step->move && (holds(tracer, operands[0]) || holds(tracer, operands[1])));
+    if (tracer->takes_part)
+        touch(tracer, buffer_count(plan) + index, index, index + step->lag);
 }
 
-bool sg_map_memory(MemoryMap *map, const sg_plan *plan, const size_t *sizes, Pool *pool) {
+// Takes the lives that cross programs out of the first packing. Returns how many frames they make.
+static int form_frames(Tracer *tracer, SavedFrame *frames, SavedFrame **frame_of) {
+    const sg_plan *plan = tracer->plan;
+    int count = 0;
+    for (Lifetime *life = tracer->lives; life < tracer->lives + tracer->count; life++) {
+        if (life->first < 0 || life->first == plan->step_count)
+            continue;
+        SavedFrame wanted = {tracer->program_of[life->first], tracer->program_of[life->last],
+                             .is_last_only = plan->steps[life->first].cadence == SG_LAST};
+        sg_phase phase = plan->programs[wanted.first_program].phase;
+        if (phase == SG_UPDATE ||
+            (wanted.first_program == wanted.last_program && phase != SG_TRANSFER))
+            continue;
+        SavedFrame *frame = frames + count;
+        while (frame-- > frames && frame->first_program == wanted.first_program)
+            if (frame->last_program == wanted.last_program &&
+                frame->is_last_only == wanted.is_last_only)
+                break;
+        if (frame < frames || frame->first_program != wanted.first_program)
+            *(frame = &frames[count++]) = wanted;
+        life->offset = frame->bytes;
+        frame->bytes = size_sum(frame->bytes, aligned(life->bytes));
+        frame_of[life - tracer->lives] = frame;
+    }
+    return count;
+}
+
+// A frame that a program touches.
+typedef struct FrameUse {
+    SavedFrame *frame;
+    struct FrameUse *next;
+} FrameUse;
+
+static bool note_frame_use(const Tracer *tracer, FrameUse **uses, int entry) {
+    SavedFrame *frame = tracer->map->frames[entry];
+    for (const FrameUse *use = *uses; frame && use; use = use->next)
+        frame = use->frame == frame ? NULL : frame;
+    FrameUse *added = frame ? TAKE(tracer->pool, FrameUse, 1) : NULL;
+    if (added) {
+        *added = (FrameUse){frame, *uses};
+        *uses = added;
+    }
+    return added || !frame;
+}
+
+static bool pack_frames(const Tracer *tracer, SavedFrame *frames, int frame_count, size_t *bytes) {
+    const sg_plan *plan = tracer->plan;
+    int microbatches = microbatch_count(plan);
+    Lifetime *copies = TAKE(tracer->pool, Lifetime, (size_t)frame_count * (size_t)microbatches);
+    FrameUse **uses = TAKE(tracer->pool, FrameUse *, plan->program_count);
+    bool ok = copies && uses;
+    for (int i = 0; ok && i < frame_count; i++)
+        frames[i].copies = copies + (size_t)i * (size_t)microbatches;
+    for (int step = 0; ok && step < plan->step_count; step++) {
+        int program = tracer->program_of[step];
+        if (!runs_program(plan, tracer->coords, program))
+            continue;
+        ok = note_frame_use(tracer, &uses[program], buffer_count(plan) + step);
+        for (int k = tracer->first_operands[step]; ok && k < tracer->first_operands[step + 1]; k++)
+            ok = note_frame_use(tracer, &uses[program], plan->operands[k]);
+    }
+    for (int turn = 0; ok && turn < plan->turn_count; turn++) {
+        int microbatch = plan->turns[turn].microbatch;
+        for (const FrameUse *use = uses[plan->turns[turn].program]; use; use = use->next) {
+            Lifetime *copy = &use->frame->copies[microbatch];
+            bool is_last = microbatch + 1 == microbatches;
+            int last = is_last && use->frame->last_program == plan->program_count
+                           ? plan->turn_count
+                           : turn_deadline(plan, tracer->coords, turn);
+            if (!copy->bytes && (is_last || !use->frame->is_last_only))
+                *copy = (Lifetime){use->frame->bytes, .first = turn};
+            copy->last = last > copy->last ? last : copy->last;
+        }
+    }
+    return ok && sg_arena_pack(copies, frame_count * microbatches, plan->turn_count + 1,
+                               tracer->pool, bytes);
+}
+
+static bool pack(Tracer *tracer) {
+    MemoryMap *map = tracer->map;
+    const sg_plan *plan = tracer->plan;
+    int room = plan->turn_count ? tracer->count : 0;
+    SavedFrame *frames = TAKE(tracer->pool, SavedFrame, room),
+               **frame_of = TAKE(tracer->pool, SavedFrame *, room);
+    if (!frames || !frame_of)
+        return false;
+    int frame_count = map->frame_count = room ? form_frames(tracer, frames, frame_of) : 0;
+    map->all_frames = frames;
+    for (int i = 0; frame_count && i < buffer_count(plan) + plan->step_count; i++) {
+        const Lifetime *life = map->lives[map->owners[i]];
+        map->frames[i] = life ? frame_of[life - tracer->lives] : NULL;
+    }
+    for (int i = 0; i < tracer->count; i++) {
+        tracer->lives[i].first = tracer->lives[i].first < 0 ? 0 : tracer->lives[i].first;
+        tracer->lives[i].bytes = frame_count && frame_of[i] ? 0 : tracer->lives[i].bytes;
+    }
+    size_t frame_bytes = 0;
+    bool ok = sg_arena_pack(tracer->lives, tracer->count, plan->step_count + 1, tracer->pool,
+                            &map->frames_start) &&
+              (!frame_count || pack_frames(tracer, frames, frame_count, &frame_bytes));
+    map->arena_bytes = size_sum(map->frames_start, frame_bytes);
+    return ok;
+}
+
+bool sg_map_memory(MemoryMap *map, const sg_plan *plan, const int *coords, const size_t *sizes,
+                   Pool *pool) {
     int count = buffer_count(plan) + plan->step_count;
-    *map = (MemoryMap){TAKE(pool, int, count), TAKE(pool, Lifetime *, count), 0};
-    Tracer tracer = {map, plan, sizes, TAKE(pool, Lifetime, count), 0};
-    if (!map->owners || !map->lives || !tracer.lives)
+    *map = (MemoryMap){TAKE(pool, int, count), TAKE(pool, Lifetime *, count),
+                       .frames = TAKE(pool, SavedFrame *, count)};
+    Tracer tracer = {map,
+                     plan,
+                     coords,
+                     sizes,
+                     pool,
+                     TAKE(pool, Lifetime, count),
+                     0,
+                     TAKE(pool, int, plan->step_count + 1),
+                     TAKE(pool, int, plan->step_count + 1),
+                     .is_made_first = TAKE(pool, bool, buffer_count(plan))};
+    if (!map->owners || !map->lives || !map->frames || !tracer.lives || !tracer.program_of ||
+        !tracer.first_operands || !tracer.is_made_first)
         return false;
     for (int i = 0; i < count; i++)
         map->owners[i] = i;
@@ -109,16 +196,21 @@ bool sg_map_memory(MemoryMap *map, const sg_plan *plan, const size_t *sizes, Poo
         map->owners[plan->overlays[i].buffer] = plan->overlays[i].owner;
     for (int i = 0; i < plan->update_count; i++)
         map->owners[plan->updates[i].buffer] = plan->updates[i].state;
+    for (int program = 0, step = 0; program < plan->program_count; program++)
+        for (int i = 0; i < plan->programs[program].step_count; i++)
+            tracer.program_of[step++] = program;
+    tracer.program_of[plan->step_count] = plan->program_count;
 
-    const int *operand = plan->operands;
     for (int i = 0; i < plan->step_count; i++) {
-        int last = i + plan->steps[i].lag;
-        for (int k = 0; k < sg_step_operand_count(&plan->steps[i]); k++)
-            touch(&tracer, *operand++, i, last);
-        touch(&tracer, buffer_count(plan) + i, i, last);
+        tracer.first_operands[i + 1] =
+            tracer.first_operands[i] + sg_step_operand_count(&plan->steps[i]);
+        if (runs_program(plan, coords, tracer.program_of[i]))
+            trace_step(&tracer, i);
     }
     for (int i = 0; i < plan->output_count; i++)
-        touch(&tracer, plan->outputs[i], plan->step_count, plan->step_count);
-    return (plan->microbatches <= 1 || keep_carried(&tracer, pool)) &&
-           sg_arena_pack(tracer.lives, tracer.count, plan->step_count + 1, pool, &map->arena_bytes);
+        touch(&tracer, plan->outputs[i],
+              tracer.is_made_first[plan->outputs[i]] ? -1 : plan->step_count, plan->step_count);
+    for (int i = 0; i < plan->stacked_count; i++)
+        touch(&tracer, plan->stacked[i], -1, plan->step_count);
+    return pack(&tracer);
 }

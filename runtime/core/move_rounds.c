@@ -74,6 +74,8 @@ void sg_task_run_locally(const MoveTask *task, const Communicator *comm) {
     const MovePart *move = task->move;
     const sg_operand *to = &move->to->shard;
     const sg_device *device = comm->transport.device;
+    if (move->spec.kind == SG_SLICE && task->target == task->source) // only other ranks drop it
+        return;
     if (length_of(move->own.elements) < to->numel)
         device->fill(comm->transport.self, task->target, to->numel, move->spec.element_size,
                      sg_identity_bits(to->dtype, sg_pending_reduction(to)));

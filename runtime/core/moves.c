@@ -8,9 +8,12 @@
 // it starts: on a stream of its own after `fork`, and otherwise blocking.
 #include "context_state.h"
 
+#include <limits.h>
+
 struct ActiveMove {
     MoveRequest request;
-    int first_step, deadline; // the last step that may run before it ends
+    int first_step;
+    int last_turn, last_step; // its deadline: the last that may run before it ends
     int microbatch, event;
     bool is_forked;
 };
@@ -87,7 +90,8 @@ void sg_finish_moves(sg_context *context, int step) {
     const Run *run = &context->run;
     bool any_waiting = false;
     for (int i = 0; i < run->active_count;) {
-        if (run->active[i]->deadline < step)
+        if (run->active[i]->last_turn < run->turn ||
+            (run->active[i]->last_turn == run->turn && run->active[i]->last_step < step))
             finish(context, i);
         else
             any_waiting |= !request_is_done(&run->active[i++]->request);
@@ -112,15 +116,18 @@ static void launch(sg_context *context, int first, int last) {
         return;
     ActiveMove *active = run->active[run->active_count++];
     MoveRequest *request = &active->request;
-    bool blocks = !lag || limit == 1;
+    active->last_turn = context->plan->turn_count
+                            ? turn_deadline(context->plan, context->view.coords, run->turn)
+                            : run->turn;
+    active->last_step = active->last_turn > run->turn ? INT_MAX : last + lag;
+    bool blocks = active->last_step == last || limit == 1;
     active->first_step = first;
     active->microbatch = run->microbatch;
-    active->deadline = last + lag;
     active->is_forked = !blocks && transport->fork;
     for (int i = first; i <= last; i++)
         request->tasks[i - first] = task_of(context, i);
     sg_request_init(request, &context->comm, last + 1 - first,
-                    context->arena.data + context->actions[last].scratch);
+                    arena_data(context, context->actions[last].scratch, run->microbatch));
 
     const char *problem =
         active->is_forked ? transport->fork(transport->self, request->channel->group) : NULL;

@@ -1,8 +1,33 @@
 // A run, from sg_begin() to sg_end(). It goes through the steps in the plan's order, whatever model
 // code asks for: each call only says how far. sg_run() is the shortest loop that model code could
 // write.
+//
+// A run is a series of turns. In a pipeline they are those of the timetable that concern this rank.
+// Otherwise each is a micro-batch or, if model code goes pass by pass, one program of one.
 #include "context_state.h"
 #include "numbers.h"
+
+#include <limits.h>
+
+// Or the first one after it that this rank takes. False, with nothing changed, if there is none.
+static bool enter_turn(sg_context *context, int turn) {
+    const sg_plan *plan = context->plan;
+    Run *run = &context->run;
+    int parts = run->by_pass && plan->program_count ? plan->program_count : 1;
+    while (turn < plan->turn_count &&
+           !runs_program(plan, context->view.coords, plan->turns[turn].program))
+        turn++;
+    if (turn >= (plan->turn_count ? plan->turn_count : parts * microbatch_count(plan)))
+        return false;
+    run->turn = turn;
+    run->microbatch = plan->turn_count ? plan->turns[turn].microbatch : turn / parts;
+    run->program = plan->turn_count                      ? plan->turns[turn].program
+                   : run->by_pass && plan->program_count ? turn % parts
+                                                         : -1;
+    run->now = run->program < 0 ? 0 : context->program_starts[run->program];
+    run->end = run->program < 0 ? plan->step_count : context->program_starts[run->program + 1];
+    return true;
+}
 
 sg_status sg_begin(sg_context *context) {
     Run *run = &context->run;
@@ -10,10 +35,8 @@ sg_status sg_begin(sg_context *context) {
         return sg_context_fail(context, SG_ERROR_USAGE, "the last run has not had its sg_end()");
     run->failure = sg_handshake(context, AT_BEGIN, sg_check_ready(context));
     run->state = run->failure ? RUN_REFUSED : RUN_GOING;
-    run->microbatch = run->now = 0;
-    run->end = context->plan->step_count;
-    run->program = -1;
-    run->is_open = run->asked_for_all = false;
+    run->is_open = run->asked_for_all = run->by_pass = run->has_stepped = false;
+    enter_turn(context, 0);
     run->statement = -1;
     context->run_count += !run->failure;
     return run->failure;
@@ -50,6 +73,8 @@ static sg_status resume(sg_context *context, int tensor) {
 
 static bool is_due(const sg_context *context, int step) {
     sg_cadence cadence = context->plan->steps[step].cadence;
+    if (context->actions[step].is_absent)
+        return false;
     return cadence == SG_EACH ||
            context->run.microbatch ==
                (cadence == SG_FIRST ? 0 : microbatch_count(context->plan) - 1);
@@ -58,8 +83,10 @@ static bool is_due(const sg_context *context, int step) {
 // Up to the step `end`, which comes no later than the next kernel's.
 static void advance(sg_context *context, int end) {
     for (Run *run = &context->run; run->now < end && !context->is_broken; run->now++)
-        if (is_due(context, run->now))
+        if (is_due(context, run->now)) {
+            run->has_stepped = true;
             sg_start_step(context, run->now);
+        }
 }
 
 // `run.end` if there is none before that.
@@ -70,16 +97,15 @@ static int next_kernel(const sg_context *context) {
     return next < context->run.end ? next : context->run.end;
 }
 
-// Takes the steps that are left of this micro-batch, and turns to the next. False after the last.
-static bool next_microbatch(sg_context *context) {
+// Takes the steps that are left of this turn, and enters the next. False after the last.
+static bool next_turn(sg_context *context) {
     Run *run = &context->run;
-    advance(context, context->plan->step_count);
-    sg_finish_moves(context, context->plan->step_count);
-    if (context->is_broken || run->microbatch + 1 == microbatch_count(context->plan))
-        return false;
-    run->microbatch++;
-    run->now = 0;
-    return true;
+    advance(context, run->end);
+    if (!context->is_broken && run->turn < INT_MAX && enter_turn(context, run->turn + 1))
+        return true;
+    run->turn = INT_MAX;
+    sg_finish_moves(context, 0);
+    return false;
 }
 
 static int moved_tensor(const sg_context *context, int step) {
@@ -97,7 +123,7 @@ sg_status sg_move_start(sg_context *context, int tensor) {
         context->tensors[tensor].asked_in_run = context->run_count;
     while (tensor != SG_EVERY && end > context->run.now && moved_tensor(context, end - 1) != tensor)
         end--;
-    while (end < context->plan->step_count && context->plan->steps[end].joins)
+    while (end < context->run.end && context->plan->steps[end].joins)
         end++;
     advance(context, end);
     return context->run.failure;
@@ -150,6 +176,10 @@ static bool leads_to(sg_context *context, int tensor) {
     run->statement = -1;
     if (is_stored(plan, tensor))
         return !sg_context_fail(context, SG_ERROR_USAGE, "no op computes `%s`", name);
+    // Model code names all statements on every rank, and in every stage.
+    if (context->actions[maker].is_absent ||
+        (plan->turn_count && (maker < context->program_starts[run->program] || maker >= run->end)))
+        return false;
     if (maker < next && !continues && plan->steps[maker].op->kind == SG_KERNEL &&
         is_due(context, maker))
         return !sg_context_fail(context, SG_ERROR_USAGE, "`%s` is already computed", name);
@@ -175,7 +205,7 @@ static const sg_call *open_call(sg_context *context) {
     sg_operand *operands = context->call_operands;
     for (int i = 0; i < op->input_count + op->output_count; i++)
         operands[i] = buffer_operand(context, action->operands[i]);
-    context->run.is_open = true;
+    context->run.is_open = context->run.has_stepped = true;
     context->call = (sg_call){
         .op = op->name,
         .name = step->name,
@@ -201,8 +231,8 @@ const sg_call *sg_next(sg_context *context, int tensor, unsigned adjustments) {
     const Run *run = &context->run;
     if (resume(context, tensor) || (tensor != SG_EVERY && !leads_to(context, tensor)))
         return NULL;
-    while (run->program < 0 && next_kernel(context) == run->end)
-        if (!next_microbatch(context))
+    while (!run->by_pass && next_kernel(context) == run->end)
+        if (!next_turn(context))
             break;
     advance(context, next_kernel(context));
     sg_finish_moves(context, run->now);
@@ -223,23 +253,20 @@ static sg_status check_done(sg_context *context, const char *function) {
 
 bool sg_next_pass(sg_context *context, sg_pass *pass) {
     Run *run = &context->run;
-    const sg_plan *plan = context->plan;
-    if (resume(context, SG_EVERY) || (run->program >= 0 && check_done(context, "sg_next_pass()")))
+    if (resume(context, SG_EVERY) ||
+        (run->by_pass && (check_done(context, "sg_next_pass()") || !next_turn(context))))
         return false;
-    if (run->program < 0 && (run->now || run->microbatch))
+    if (!run->by_pass && run->has_stepped)
         return !sg_context_fail(context, SG_ERROR_USAGE, "sg_next_pass() must follow sg_begin()");
-    for (run->end = run->program < 0 ? 0 : run->end; next_kernel(context) == run->end;) {
-        advance(context, run->end);
-        if (run->program + 1 < plan->program_count) {
-            run->end += plan->programs[++run->program].step_count;
-        } else if (next_microbatch(context)) {
-            run->program = 0;
-            run->end = plan->programs[0].step_count;
-        } else {
-            return false;
-        }
+    if (!run->by_pass) {
+        run->by_pass = true;
+        enter_turn(context, 0);
     }
-    *pass = (sg_pass){plan->programs[run->program].phase, run->microbatch};
+    while (next_kernel(context) == run->end)
+        if (!next_turn(context))
+            return false;
+    const sg_program *program = &context->plan->programs[run->program];
+    *pass = (sg_pass){program->phase, run->microbatch, program->stage};
     return !run->failure;
 }
 
@@ -248,11 +275,10 @@ sg_status sg_end(sg_context *context) {
     sg_status status = resume(context, SG_EVERY);
     if (run->state == RUN_GOING) {
         // A rank that has failed still takes part in every move, so that no other waits for ever.
-        run->end = context->plan->step_count;
         do {
             if (!run->failure)
                 check_done(context, "sg_end()");
-        } while (next_microbatch(context));
+        } while (next_turn(context));
         status = sg_handshake(context, AT_END, run->failure);
         context->is_spoiled = status && context->plan->update_count;
     }

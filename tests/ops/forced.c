@@ -34,7 +34,8 @@ Verdict verify_forced(Strategies *strategies, const Op *op, const Strategy *stra
     EACH (vertex, factor_graph.vertices)
         if ((*vertex)->op == op)
             (*vertex)->strategy = strategy;
-    Plan *plan = schedule_plan(graph->arena, &costs, &factor_graph, (Thrift){0}, NULL);
+    Plan *plan =
+        schedule_plan(graph->arena, &costs, &(Outline){.factor_graph = &factor_graph}, NULL);
     name_steps(plan);
     Verdict verdict = verify_plan(plan, &(VerifyOptions){.seed = 1}, &diag, report);
     text_add(report, diag_text(&diag));

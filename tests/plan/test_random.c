@@ -2,6 +2,7 @@
 // SHARDGEN_RANDOM_PLANS to their number and SHARDGEN_RANDOM_SEED to the first seed.
 #include "base/numbers.h"
 #include "ir/check.h"
+#include "layout/intermediate.h"
 #include "lower/lower.h"
 #include "plan/planned.h"
 #include "schedule/check.h"
@@ -31,7 +32,8 @@ static long end_seed(void) {
 
 static const char *plan_text(Arena *arena, long seed, int most_ops) {
     PlanRecipe recipe = {.most_ops = most_ops,
-                         .most_axes = 3,
+                         .most_axes = seed % 11 < 3 ? 2 : 3,
+                         .pipeline = seed % 11 < 3,
                          .scale = 1,
                          .backward = seed % 2,
                          .run_size = seed % 3 == 0,
@@ -42,14 +44,19 @@ static const char *plan_text(Arena *arena, long seed, int most_ops) {
     return arena_format(arena, "# seed %ld\n%s", seed, text);
 }
 
-// Random pins may ask for these two things, which cannot be had.
+// Random pins may ask for these things, which cannot be had.
 static bool is_rightly_refused(Planned planned) {
-    return strstr(planned.said, "would have to move") || strstr(planned.said, "does not fit");
+    return strstr(planned.said, "would have to move") || strstr(planned.said, "does not fit") ||
+           strstr(planned.said, "more than one stage");
 }
 
 static void expect_pins_met(const Plan *plan, const char *text) {
     EACH (tensor, plan->graph->tensors) {
         const Layout *home = plan->homes[(*tensor)->index]->layout;
+        if (plan->turns.count) // whose axis a pin leaves to the pipeline
+            home = layout_borrowing(&plan->target->layouts, home,
+                                    axis_bit(plan->job->constraints.pipeline.axis),
+                                    layout_replicated(&plan->target->layouts, home->shape));
         cr_expect_eq(layout_pinned(&plan->target->layouts, (*tensor)->pin, home, NULL), home,
                      "%s is %s in\n%s", (*tensor)->name, layout_text(plan->graph->arena, home),
                      text);
@@ -120,14 +127,15 @@ Test(random_plans, meet_their_pins_verify_and_compile) {
 static void expect_moves_only_to_pins(const Plan *plan, const char *text) {
     EACH (entry, plan->steps) {
         const Step *step = *entry;
-        if (step->move && !move_is_local(step->move->kind) && step->phase == PHASE_FORWARD)
+        if (step->move && !move_is_local(step->move->kind) && step->phase == PHASE_FORWARD &&
+            plan->programs.at[step->program].phase != SG_TRANSFER)
             cr_expect_str_eq(step->reason, "to meet its pin", "%s in\n%s", step->id, text);
     }
 }
 
 // The default must complete its outputs and keep parameters in place, whatever that costs.
 static void expect_default_no_slower(Planned strict, const char *text) {
-    bool comparable = !strstr(strict.said, "moves along");
+    bool comparable = !strstr(strict.said, "moves along") && !strict.plan->turns.count;
     EACH (output, strict.plan->graph->outputs)
         comparable &= !strict.plan->homes[output->tensor->index]->layout->partial;
     if (!comparable)

@@ -70,7 +70,7 @@ static void run_the_rest(sg_context *context) {
 
 static sg_status run_own_loop(sg_context *context, const Model *model) {
     sg_begin(context);
-    if (model->plan->microbatches > 1) {
+    if (model->plan->microbatches > 1 || model->plan->turn_count) {
         for (sg_pass pass; sg_next_pass(context, &pass);)
             if (pass.phase == SG_FORWARD)
                 walk_statements(context, model);
@@ -162,10 +162,11 @@ Test(loops, suit_random_plans) {
     for (long seed = seeds.first; seed < seeds.end; seed++)
         assert_ways_agree(random_plan(arena, &(Random){(uint64_t)seed},
                                       (PlanRecipe){.most_ops = 12,
-                                                   .most_axes = 2,
+                                                   .most_axes = seed % 5 < 2 ? 1 : 2,
                                                    .scale = 1,
                                                    .backward = seed % 3 > 0,
-                                                   .whole_step = seed % 2}));
+                                                   .whole_step = seed % 2,
+                                                   .pipeline = seed % 5 < 2}));
 }
 
 Test(loops, suit_stages_and_state_under_any_pins) {

@@ -107,18 +107,21 @@ bool compare_with_exhaustive(Job *job, double work, Comparison *comparison) {
     bool done = factor_graph_build(&factor_graph, &strategies, &diag, true) &&
                 propagate(&costs, &factor_graph, &diag, &followed);
     if (done) {
-        Search search = search_new(&costs, &factor_graph, followed);
+        Search search = search_new(&costs, arena_new(), &factor_graph, followed);
         search_layers(&search, true);
         search_ends(&search);
+        arena_free(search.scratch);
         comparison->ops = job->graph->ops.count;
         comparison->found =
-            schedule_plan(arena, &costs, &factor_graph, (Thrift){0}, NULL)->totals.seconds;
+            schedule_plan(arena, &costs, &(Outline){.factor_graph = &factor_graph}, NULL)
+                ->totals.seconds;
         Cost bound = cost_times(factor_graph_cost(&costs, &factor_graph), 1 + 1e-12);
         done = exhaust(&(Exhaustion){arena, &costs, &search, &factor_graph, work, bound});
     }
     if (done)
         comparison->optimum =
-            schedule_plan(arena, &costs, &factor_graph, (Thrift){0}, NULL)->totals.seconds;
+            schedule_plan(arena, &costs, &(Outline){.factor_graph = &factor_graph}, NULL)
+                ->totals.seconds;
     arena_free(arena);
     return done;
 }

@@ -291,7 +291,8 @@ static void add_step_keys(Draft *draft, Text *ending) {
     static const char *const optimizers[] = {
         "adamw, lr: 0.1", "adamw, lr: rate, amsgrad: true, dtype: f64", "sgd, lr: 0.1",
         "sgd, lr: rate, momentum: 0.5, nesterov: true", "signed, RATE: 0.1"};
-    text_format(ending, "microbatches: %d\noverlap: %s\n", random_between(draft->random, 1, 3),
+    text_format(ending, "microbatches: %d\noverlap: %s\n",
+                random_between(draft->random, 1, draft->recipe.pipeline ? 6 : 3),
                 one_in(draft, 6) ? "false" : "true");
     if (!draft->recipe.backward)
         return;
@@ -301,7 +302,7 @@ static void add_step_keys(Draft *draft, Text *ending) {
         text_format(ending, "optimizer: {kind: %s%s, shard: [", optimizers[kind],
                     one_in(draft, 2) ? ", clip: 0.01" : "");
         for (int axis = 0; axis < draft->mesh.axis_count; axis++)
-            if (one_in(draft, 2))
+            if (one_in(draft, 2) && draft->mesh.sizes[axis] > 1)
                 text_format(ending, "%s, ", draft->mesh.names[axis]);
         text_add(ending, "]}\n");
     }
@@ -312,6 +313,13 @@ static void add_step_keys(Draft *draft, Text *ending) {
     text_add(ending, "]\n");
 }
 
+static void add_pipeline(Draft *draft) {
+    static const char *const schedules[] = {"auto", "auto", "1f1b", "1f1b, chunks: 2", "gpipe"};
+    draft->mesh.sizes[draft->mesh.axis_count - 1] = random_between(draft->random, 2, 3);
+    text_format(&draft->preamble, "pipeline: {axis: pp, schedule: %s}\n",
+                schedules[random_between(draft->random, 0, COUNT_OF(schedules) - 1)]);
+}
+
 static const char *finish(Draft *draft, Job *job) {
     const char *last = draft->values.at[draft->values.count - 1];
     Text ending = {.arena = draft->arena};
@@ -320,8 +328,9 @@ static const char *finish(Draft *draft, Job *job) {
         int last_dim = shape->dim_count - 1;
         text_format(&draft->params, "  scale: [%d]\n",
                     shape->varies[last_dim] ? 1 : (int)shape->dims[last_dim]);
-        text_format(&ending, "  - loss = mean(sin(%s * scale))\nbackward: loss\nregather: %s\n",
-                    last, random_between(draft->random, 0, 1) ? "true" : "false");
+        text_format(&ending, "  - loss = mean(sin(%s * scale%s))\nbackward: loss\nregather: %s\n",
+                    last, draft->recipe.pipeline ? " * tied" : "",
+                    random_between(draft->random, 0, 1) ? "true" : "false");
     }
     text_format(&ending, "outputs: [%s]\n", draft->recipe.backward ? "loss" : last);
     if (draft->recipe.scale == 1 && random_between(draft->random, 0, 2))
@@ -329,6 +338,8 @@ static const char *finish(Draft *draft, Job *job) {
     if (draft->recipe.whole_step)
         add_step_keys(draft, &ending);
     add_pins(draft, job, &ending);
+    if (draft->recipe.pipeline)
+        add_pipeline(draft);
     return draft_text(draft, text_string(&ending));
 }
 
@@ -360,9 +371,14 @@ const char *random_plan(Arena *arena, Random *random, PlanRecipe recipe) {
     do
         random_mesh(random, &draft.mesh);
     while (draft.mesh.axis_count > recipe.most_axes);
+    if (recipe.pipeline) { // of size 1 until the pins are drawn
+        draft.mesh.names[draft.mesh.axis_count] = "pp";
+        draft.mesh.sizes[draft.mesh.axis_count++] = 1;
+        text_add(&draft.params, "  tied: [1]\n");
+    }
     text_add(&draft.preamble, recipe.extras ? LAYER : "");
     declare_inputs(&draft);
-    text_add(&draft.ops, "  - t = x * y\n");
+    text_add(&draft.ops, recipe.pipeline ? "  - t = x * y * tied\n" : "  - t = x * y\n");
     PUSH(arena, draft.values, "t");
     Job *job = load(&draft, "outputs: [t]\n");
     for (int left = random_between(random, (recipe.most_ops + 1) / 2, recipe.most_ops) - 1;

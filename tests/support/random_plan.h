@@ -14,6 +14,7 @@ typedef struct PlanRecipe {
     bool extras;   // state, repeated modules, pins on gradients, and `inner` and `auto` on one axis
     bool whole_step; // micro-batches and, with `backward`, an optimizer and recomputation
     bool places;     // some pins have an `On`
+    bool pipeline;   // along one more axis, with a weight that both ends use
 } PlanRecipe;
 
 const char *random_plan(Arena *arena, Random *random, PlanRecipe recipe);

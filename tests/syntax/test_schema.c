@@ -43,6 +43,7 @@ Test(schema, has_exactly_the_keys_that_the_reader_takes) {
     expect_keys(definition("dim"), run_size_keys);
     expect_keys(definition("backward"), backward_keys);
     expect_keys(definition("optimizer"), optimizer_keys);
+    expect_keys(definition("pipeline"), pipeline_keys);
     expect_keys(definition("hardware"), hardware_keys);
     expect_keys(definition("link"), link_keys);
 }

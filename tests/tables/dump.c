@@ -92,7 +92,13 @@ const char *plan_dump(Arena *arena, const sg_plan *plan) {
     for (int i = 0; i < plan->stacked_count; i++)
         text_format(out, "\nstacked %d", plan->stacked[i]);
     for (int i = 0; i < plan->program_count; i++)
-        text_format(out, "\nprogram %d %d", plan->programs[i].phase, plan->programs[i].step_count);
+        text_format(out, "\nprogram %d %d %d %d %d", plan->programs[i].phase,
+                    plan->programs[i].step_count, plan->programs[i].stage, plan->programs[i].owner,
+                    plan->programs[i].peer);
+    for (int i = 0; i < plan->turn_count; i++)
+        text_format(out, "\nturn %d %d %d %d along %d", plan->turns[i].program,
+                    plan->turns[i].microbatch, plan->turns[i].sent_by, plan->turns[i].received_by,
+                    plan->pipeline_axis);
     text_format(out, "\nintermediates %d, micro-batches %d", plan->intermediate_count,
                 plan->microbatches);
     for (int i = 0; i < plan->alias_count; i++)

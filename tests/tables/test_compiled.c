@@ -196,7 +196,8 @@ static const char *sample_plan(Arena *arena, long seed) {
                          .backward = seed % 2,
                          .run_size = seed % 3 > 0,
                          .extras = seed % 5 < 3,
-                         .whole_step = seed % 4 < 2};
+                         .whole_step = seed % 4 < 2,
+                         .pipeline = seed % 5 == 4};
     return seed % 7 ? random_plan(arena, &random, recipe) : strided_plan(arena, &random);
 }
 

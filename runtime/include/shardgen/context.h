@@ -126,7 +126,7 @@ sg_status sg_end(sg_context *context);
 // It is false after the last, or an error. Once it is called, sg_next() stops where a pass ends.
 typedef struct sg_pass {
     sg_phase phase;
-    int microbatch;
+    int microbatch, stage;
 } sg_pass;
 
 bool sg_next_pass(sg_context *context, sg_pass *pass);

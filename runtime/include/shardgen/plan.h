@@ -117,13 +117,31 @@ typedef struct sg_step {
     sg_cadence cadence;
 } sg_step;
 
-typedef enum sg_phase { SG_FORWARD, SG_BACKWARD, SG_UPDATE } sg_phase;
+typedef enum sg_phase {
+    SG_FORWARD,
+    SG_BACKWARD,
+    SG_UPDATE,   // and all else that follows the last micro-batch
+    SG_WEIGHTS,  // the half of a stage's backward pass that no other stage waits for
+    SG_TRANSFER, // one bucket of moves from a stage to another
+} sg_phase;
 
-// The next so many steps, which make one pass. A run calls each program for each micro-batch.
+// The next so many steps, which make one pass.
 typedef struct sg_program {
     sg_phase phase;
     int step_count;
+    int stage;
+
+    // The coordinates along the pipeline's axis of the ranks that run it, or -1 for all. They
+    // differ in a transfer, which goes from `owner` to `peer`.
+    int owner, peer;
 } sg_program;
+
+// A pipeline's timetable has one order for all ranks, and each takes the turns that concern it.
+// Without a timetable, a run takes each micro-batch through all programs.
+typedef struct sg_turn {
+    int program, microbatch;
+    int sent_by, received_by; // the turn before which a transfer must end, on either side
+} sg_turn;
 
 // An empty table is NULL.
 typedef struct sg_plan {
@@ -139,12 +157,13 @@ typedef struct sg_plan {
     const sg_overlay *overlays;
     const int *stacked; // the buffers that hold a shard for each micro-batch, end to end
     const sg_program *programs;
+    const sg_turn *turns;
     const sg_alias *aliases;
     const sg_size *sizes;
     int tensor_count, copy_count, step_count, output_count, update_count, overlay_count;
-    int stacked_count, program_count, alias_count, size_count;
+    int stacked_count, program_count, turn_count, alias_count, size_count;
     int intermediate_count; // the last tensors, for which model code has no name
-    int microbatches;
+    int microbatches, pipeline_axis;
 } sg_plan;
 
 static inline int sg_buffer_tensor(const sg_plan *plan, int buffer) {

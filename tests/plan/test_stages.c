@@ -1,0 +1,191 @@
+// Plans with a `pipeline`: where things are placed, what travels, and what it saves.
+#include "plan/planned.h"
+#include "support/fixture.h"
+#include "support/load.h"
+#include "support/scratch.h"
+
+#include <string.h>
+
+ARENA_SUITE(stages);
+
+// `mask` follows from an input, `first` skips all the layers, and `table` is used at both ends.
+static const char MODEL[] = "modules:\n"
+                            "  block:\n"
+                            "    inputs: [x, mask]\n"
+                            "    params: {up: [D, D], down: [D, D]}\n"
+                            "    ops: ['y = x + linear(tanh(linear(x, up)), down) * mask']\n"
+                            "    outputs: [y]\n"
+                            "inputs:\n"
+                            "  ids: {shape: [B], dtype: i64, range: [0, V]}\n"
+                            "  keep: [B, 1]\n"
+                            "params: {table: [V, D]}\n"
+                            "ops:\n"
+                            "  - mask = sigmoid(keep) + 1\n"
+                            "  - first = embedding(ids, table)\n"
+                            "  - layers = block(first, mask, repeat=L)\n"
+                            "  - logits = linear(layers + first, table)\n"
+                            "  - loss = mean(logsumexp(logits, -1))\n"
+                            "outputs: [loss]\n";
+
+static const char SMALL[] = "dims: {B: 4, D: 6, V: 5, L: 8}\nhardware: {flops: 1e5}\n";
+static const char LARGE[] = "dims: {B: 8192, D: 4096, V: 4096, L: 16}\n";
+
+static Planned trained(const char *dims, const char *keys) {
+    Planned planned = try_planning("%s%smesh: {pp: 4}\nbackward: loss\n%s\n", MODEL, dims, keys);
+    cr_assert(planned.plan, "%s", planned.said);
+    return planned;
+}
+
+static Totals totals_of(const char *dims, const char *keys) {
+    Planned planned = trained(dims, keys);
+    Totals totals = planned.plan->totals;
+    arena_free(planned.arena);
+    return totals;
+}
+
+static int runs_of_exchanges(Planned planned, const char *prefix) {
+    int runs = 0;
+    EACH (step, planned.plan->steps)
+        if (step_is_collective(*step) && !strncmp((*step)->id, prefix, strlen(prefix)))
+            runs += step_runs(planned.plan, *step);
+    return runs;
+}
+
+Test(stages, hold_what_they_read_and_send_only_what_they_must) {
+    Planned planned = trained(SMALL, "microbatches: 6\noptimizer: {kind: adamw, clip: 0.1}\n"
+                                     "pipeline: {axis: pp, stages: even, schedule: 1f1b}");
+    static const char *const layouts[][2] = {{"ids", "[On(0)]"},
+                                             {"keep", "[R]"},
+                                             {"layers.1.up", "[On(0)]"},
+                                             {"layers.2.up.exp_avg", "[On(1)]"},
+                                             {"table", "[On(0,3)]"},
+                                             {"table.grad", "[On(0,3)]"},
+                                             {"loss", "[R]"},
+                                             {"optimizer.step", "[R]"}};
+    for (size_t i = 0; i < COUNT_OF(layouts); i++)
+        cr_expect_str_eq(layout_named(planned, layouts[i][0]), layouts[i][1], "%s", layouts[i][0]);
+    cr_expect_eq(runs_of_exchanges(planned, "mask"), 0);
+    cr_expect_eq(runs_of_exchanges(planned, "first:"), 6);
+    cr_expect_eq(runs_of_exchanges(planned, "table.grad~"), 2);
+    assert_verifies(planned);
+    arena_free(planned.arena);
+}
+
+Test(stages, begin_where_they_are_told) {
+    Planned planned = trained(
+        SMALL, "microbatches: 3\npipeline: {axis: pp, stages: [layers.0, layers.5, logits]}");
+    cr_expect_str_eq(layout_named(planned, "first"), "[On(0)]");
+    cr_expect_str_eq(layout_named(planned, "layers.4.up"), "[On(1)]");
+    cr_expect_str_eq(layout_named(planned, "layers.7.up"), "[On(2)]");
+    assert_verifies(planned);
+    arena_free(planned.arena);
+
+    planned = trained(
+        SMALL, "microbatches: 4\npipeline: {axis: pp, stages: even, chunks: 2, schedule: 1f1b}");
+    cr_expect_str_eq(layout_named(planned, "layers.5.up"), "[On(1)]");
+    assert_verifies(planned);
+    arena_free(planned.arena);
+}
+
+Test(stages, one_forward_one_backward_needs_no_more_memory_for_more_microbatches) {
+    const char *keys = "microbatches: %d\npipeline: {axis: pp, stages: even, schedule: %s}";
+    Totals few = totals_of(LARGE, arena_format(arena, keys, 8, "1f1b"));
+    Totals many = totals_of(LARGE, arena_format(arena, keys, 32, "1f1b"));
+    Totals all_at_once = totals_of(LARGE, arena_format(arena, keys, 32, "gpipe"));
+    cr_expect_lt(many.peak_bytes, few.peak_bytes + few.peak_bytes / 20);
+    cr_expect_gt(all_at_once.peak_bytes, 4 * many.peak_bytes);
+    // The bubble is worth 3 micro-batches.
+    cr_expect_float_eq(many.seconds / few.seconds, 35.0 / 11, 0.15);
+}
+
+Test(stages, auto_is_no_slower_and_no_larger_than_the_published_schedule) {
+    Totals published = totals_of(LARGE, "microbatches: 8\npipeline: {axis: pp, schedule: 1f1b}");
+    Totals searched = totals_of(LARGE, "microbatches: 8\npipeline: pp");
+    cr_expect_leq(searched.seconds, published.seconds);
+    cr_expect_leq(searched.peak_bytes, published.peak_bytes + published.peak_bytes / 4);
+    int64_t limit = published.peak_bytes * 3 / 4;
+    Totals limited = totals_of(
+        LARGE,
+        arena_format(arena, "microbatches: 8\npipeline: pp\nhardware: {memory: %ld}", (long)limit));
+    cr_expect_leq(limited.peak_bytes, limit);
+    cr_expect_lt(limited.seconds, 1.5 * published.seconds);
+}
+
+Test(stages, an_axis_of_size_1_means_no_pipeline) {
+    Planned planned = try_planning(
+        "%s%smesh: {pp: 1}\npipeline: {axis: pp, chunks: 100, stages: even}\n", MODEL, SMALL);
+    cr_expect(planned.plan && !planned.plan->turns.count, "%s", planned.said);
+    arena_free(planned.arena);
+}
+
+static const char CACHED[] =
+    "mesh: {pp: 2}\npipeline: {axis: pp, stages: even}\nmicrobatches: %d\n"
+    "modules:\n"
+    "  block:\n"
+    "    inputs: [x, count]\n"
+    "    params: {w: [4, 4]}\n"
+    "    state: {seen: [3, 4]}\n"
+    "    ops: ['more = seen + linear(x, w)', y = more * seen + count]\n"
+    "    updates: {seen: more}\n"
+    "    outputs: [y]\n"
+    "inputs: {x: [3, 4]}\nstate: {count: [1]}\n"
+    "ops: ['h = block(x, count, repeat=4)', next = count + 1, loss = mean(sin(h))]\n"
+    "outputs: [loss, h]\nlayouts: {h: On(0)}\n%s";
+
+Test(stages, keep_their_own_state_and_share_one_only_without_microbatches) {
+    static const struct {
+        int microbatches;
+        const char *keys;
+    } fine[] = {{3, ""}, {3, "backward: loss"}, {1, "updates: {count: next}\nbackward: loss"}};
+    for (size_t i = 0; i < COUNT_OF(fine); i++) {
+        Planned planned = try_planning(CACHED, fine[i].microbatches, fine[i].keys);
+        cr_expect_str_eq(layout_named(planned, "h.3.seen"), "[On(1)]");
+        cr_expect_str_eq(layout_named(planned, "h"), "[On(0)]");
+        assert_verifies(planned);
+        arena_free(planned.arena);
+    }
+    Planned planned = try_planning(CACHED, 3, "updates: {count: next}");
+    assert_contains(planned.said, "the state `count` is updated, and more than one stage uses it");
+    arena_free(planned.arena);
+}
+
+Test(stages, send_a_copy_of_what_lies_in_a_state) {
+    Planned planned =
+        try_planning("mesh: {pp: 2}\npipeline: {axis: pp, stages: [y]}\nmicrobatches: 6\n"
+                     "inputs: {x: [3, 2]}\nparams: {w: [2, 2]}\nstate: {sum: [3, 2]}\n"
+                     "ops: [more = sum + x, 'flat = unsqueeze(more, 1)', y = flat @ w]\n"
+                     "updates: {sum: more}\noutputs: [y]\n");
+    cr_assert(planned.plan, "%s", planned.said);
+    EACH (step, planned.plan->steps)
+        if (step_is_collective(*step))
+            cr_expect_not_null((*step)->inputs[0]->buffer->owner->made_by);
+    assert_verifies(planned);
+    arena_free(planned.arena);
+}
+
+Test(stages, refuse_what_cannot_be) {
+    static const Refusal refusals[] = {
+        {"pipeline: tp", {"`tp`"}},
+        {"pipeline: {stages: even}", {"one mesh `axis`"}},
+        {"pipeline: {axis: pp, schedule: interleaved}", {"chunks: 2"}},
+        {"pipeline: {axis: pp, stages: even, chunks: 3}", {"8 repeated layers are too few for 12"}},
+        {"pipeline: {axis: pp, stages: [layers.4]}",
+         {"2 stages, and 4 ranks need a multiple of 4"}},
+        {"pipeline: {axis: pp, stages: [layers.4, layers.2, logits]}",
+         {"before `layers.2` would be empty"}},
+        {"pipeline: {axis: pp, stages: [2, 4, 6]}",
+         {"`2` is no module instance", "[layers.8, layers.16]"}},
+        {"pipeline: {axis: pp, chunks: 64}\nmicrobatches: 65536", {"over the limit"}},
+        {"pipeline: pp\nlayouts: {table: S(0)}", {"cannot be split"}},
+        {"pipeline: pp\nlayouts: {first: On(1)}", {"only `stages` says"}},
+        {"pipeline: pp\nbackward: loss\noptimizer: {kind: sgd, shard: pp}",
+         {"the pipeline's axis"}},
+    };
+    assert_plans_refused(arena_format(arena, "%s%smesh: {pp: 4}\n", MODEL, SMALL), refusals,
+                         COUNT_OF(refusals));
+    Planned planned = try_planning(
+        "%s%smesh: {pp: 4}\npipeline: {axis: pp, stages: even}\nlayouts: {table: On(0)}", MODEL,
+        SMALL);
+    assert_contains(planned.said, "need `table` as On(0,3)");
+    arena_free(planned.arena);
+}
