@@ -104,6 +104,9 @@ void *arena_alloc(Arena *arena, size_t count, size_t size) {
         return add_block(arena, bytes);
     bytes = (bytes + alignof(max_align_t) - 1) & ~(alignof(max_align_t) - 1);
     if (bytes >= arena->left) {
+        // An arena that is asked for this much at once will soon want more.
+        if (bytes >= HUGE_PAGE / 32)
+            arena->block_size = HUGE_PAGE;
         if (bytes >= arena->block_size / 2)
             return add_block(arena, bytes);
         arena->left = arena->block_size - sizeof(Chunk);
