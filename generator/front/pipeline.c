@@ -113,6 +113,8 @@ static bool read_stages(Job *job, Diag *diag, const Node *node) {
                     "%" PRId64 " stages times %d micro-batches is over the limit of %d", count,
                     graph->microbatches, MOST_PASSES);
     cut_into_blocks(graph, starts, is_even || is_listed ? 0 : count);
+    if (!pipeline->chunks && (int64_t)graph->blocks.count * graph->microbatches > MOST_PASSES)
+        pipeline->chunks = 1;
     EACH (op, graph->ops)
         if (is_listed && (!(*op)->index || starts[(*op)->index]))
             begin_stage(job, (*op)->block);

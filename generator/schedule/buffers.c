@@ -166,8 +166,11 @@ static void place_result(Assigner *assigner, Step *step, int r) {
     bool joins = false;
     if (input && step_keeps_bytes(step)) {
         const TensorValue *owner = input->buffer->owner;
-        joins = !use.is_delivered ||
-                (!buffer_of(input)->is_delivered && (owner->made_by || owner == use.state));
+        joins = !use.is_delivered || (!step->move && !buffer_of(input)->is_delivered &&
+                                      (owner->made_by || owner == use.state));
+        // More ranks have the buffer than the result, so nothing that follows may take it over.
+        if (joins && step->move && owner->made_by)
+            *buffer_of(input) = (BufferUse){*input->buffer, 0, SIZE_MAX, .is_delivered = true};
     } else if (input) {
         joins = input->buffer->owner == use.state && may_overwrite(assigner, input, result) &&
                 is_read_once(step, input->buffer);

@@ -169,22 +169,33 @@ static const BlockCost *cost_blocks(Arena *arena, const Plan *plan, const bool *
 }
 
 // Blocks take turns with their working memory, so that of a usual one comes off the limit, once.
+// The scheduler counts in nanoseconds and bytes, or in larger units where those would overflow.
 static Timetable schedule_blocks(Arena *scratch, const Plan *plan, const BlockCost *costs,
                                  Thrift thrift) {
     const Pipelining *wish = &plan->job->constraints.pipeline;
     size_t count = plan->graph->blocks.count;
     Link link = plan->target->hardware.links[wish->axis];
-    double most = 0x1p58 / (double)count / plan->graph->microbatches,
-           usual = costs[count / 2].working, sent = 0;
+    double tick = 1e-9, unit = 1, sent = 0, *sends = NEW_ARRAY(scratch, double, count);
+    double most = 0x1p49 / (double)count / plan->graph->microbatches,
+           usual = costs[count / 2].working;
+    for (size_t i = 0; i < count; i++) {
+        const BlockCost *cost = &costs[i];
+        sent = fmax(sent + cost->more_sent, 0);
+        sends[i] = link.latency + sent / link.bandwidth;
+        tick = fmax(tick, (cost->seconds[ACTION_F] + cost->seconds[ACTION_B] +
+                           cost->seconds[ACTION_W] + sends[i]) /
+                              most);
+        unit =
+            fmax(unit, (cost->activations + cost->deferred + cost->fixed + cost->working) / most);
+    }
     PipelineBlock *blocks = NEW_ARRAY(scratch, PipelineBlock, count);
     for (size_t i = 0; i < count; i++) {
         for (int kind = 0; kind < ACTION_KINDS; kind++)
-            blocks[i].time[kind] = 1 + (int64_t)fmin(costs[i].seconds[kind] * 1e9, most);
-        blocks[i].activations = (int64_t)fmin(costs[i].activations, most);
-        blocks[i].deferred = (int64_t)fmin(costs[i].deferred, most);
-        blocks[i].fixed = (int64_t)fmin(costs[i].fixed + fmax(costs[i].working - usual, 0), most);
-        sent = fmax(sent + costs[i].more_sent, 0);
-        blocks[i].send = (int64_t)fmin((link.latency + sent / link.bandwidth) * 1e9, most);
+            blocks[i].time[kind] = 1 + (int64_t)(costs[i].seconds[kind] / tick);
+        blocks[i].activations = (int64_t)(costs[i].activations / unit);
+        blocks[i].deferred = (int64_t)(costs[i].deferred / unit);
+        blocks[i].fixed = (int64_t)((costs[i].fixed + fmax(costs[i].working - usual, 0)) / unit);
+        blocks[i].send = (int64_t)(sends[i] / tick);
     }
     Pipeline pipeline = {blocks,
                          (int)count,
@@ -205,7 +216,9 @@ static Timetable schedule_blocks(Arena *scratch, const Plan *plan, const BlockCo
     pipeline.kind = wish->kind;
     pipeline.effort = thrift.effort;
     pipeline.limit =
-        max_of(thrift.limit ? thrift.limit - (int64_t)fmin(usual, most) : timetable.peak, 1);
+        max_of(thrift.limit ? (int64_t)fmin(fmax((double)thrift.limit - usual, 0) / unit, 0x1p53)
+                            : timetable.peak,
+               1);
     return pipeline_schedule(plan->arena, &pipeline);
 }
 

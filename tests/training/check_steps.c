@@ -182,7 +182,7 @@ static int check_fault(Trainer *trainer, const char *path, int round, bool is_cu
     static const sg_status statuses[FAULT_COUNT] = {SG_ERROR_KERNEL, SG_ERROR_KERNEL,
                                                     SG_ERROR_KERNEL, SG_ERROR_SKIPPED};
     // These fall in the forward and backward passes of several micro-batches.
-    trainer->calls_left = is_culprit ? 10 + 61 * round : -1;
+    trainer->calls_left = is_culprit ? 10 + 31 * round : -1;
     trainer->fault = (Fault)round;
     feed(trainer);
     sg_status status =
