@@ -3,8 +3,8 @@
 
 #include "base/arena.h"
 
+#include <setjmp.h>
 #include <stdalign.h>
-#include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -26,27 +26,80 @@ typedef struct Chunk {
     alignas(max_align_t) char bytes[];
 } Chunk;
 
+// A call of arena_try().
+typedef struct ArenaAttempt {
+    jmp_buf escape;
+    Arena *newest;
+} ArenaAttempt;
+
 struct Arena {
     Chunk *blocks, *current; // `next` points into the current one
     char *next;
     size_t left, block_size;
+    void (*release)(void *resource);
+    void *resource;
+
+    // A function, so that what never calls arena_new() links no way to end the process.
+    void (*give_up)(ArenaAttempt *attempt);
+    ArenaAttempt *attempt;
+    Arena *older; // of the same attempt
 };
 
-_Noreturn void out_of_memory(void) {
+void out_of_memory(const Arena *arena) {
+    arena->give_up(arena->attempt);
+    __builtin_unreachable();
+}
+
+static void *or_give_up(const Arena *arena, void *memory) {
+    if (!memory)
+        out_of_memory(arena);
+    return memory;
+}
+
+Arena *arena_scratch(const Arena *parent) {
+    Arena *arena = or_give_up(parent, malloc(sizeof *arena));
+    ArenaAttempt *attempt = parent->attempt;
+    *arena = (Arena){.block_size = FIRST_BLOCK, .give_up = parent->give_up, .attempt = attempt};
+    if (attempt) {
+        arena->older = attempt->newest;
+        attempt->newest = arena;
+    }
+    return arena;
+}
+
+static void end_process(ArenaAttempt *attempt) {
+    (void)attempt;
     fputs("shardgen: error: out of memory [limit]\n", stderr);
     exit(2);
 }
 
-static void *or_exit(void *memory) {
-    if (!memory)
-        out_of_memory();
-    return memory;
+Arena *arena_new(void) {
+    return arena_scratch(&(Arena){.give_up = end_process});
 }
 
-Arena *arena_new(void) {
-    Arena *arena = or_exit(calloc(1, sizeof *arena));
-    arena->block_size = FIRST_BLOCK;
-    return arena;
+static void free_arenas(ArenaAttempt *attempt) {
+    while (attempt->newest)
+        arena_free(attempt->newest);
+}
+
+// Frees first, while the resources that are on the stack still exist.
+static void unwind(ArenaAttempt *attempt) {
+    free_arenas(attempt);
+    longjmp(attempt->escape, 1);
+}
+
+bool arena_try(void (*work)(Arena *arena, void *context), void *context) {
+    ArenaAttempt attempt = {.newest = NULL};
+    if (setjmp(attempt.escape))
+        return false;
+    work(arena_scratch(&(Arena){.give_up = unwind, .attempt = &attempt}), context);
+    free_arenas(&attempt);
+    return true;
+}
+
+void arena_hold(Arena *arena, void (*release)(void *resource), void *resource) {
+    arena->release = release;
+    arena->resource = resource;
 }
 
 // All but `spared`.
@@ -61,8 +114,17 @@ static void free_blocks(Chunk *block, const Chunk *spared) {
 }
 
 void arena_free(Arena *arena) {
-    if (arena)
-        free_blocks(arena->blocks, NULL);
+    if (!arena)
+        return;
+    if (arena->release)
+        arena->release(arena->resource);
+    if (arena->attempt) {
+        Arena **link = &arena->attempt->newest;
+        while (*link != arena)
+            link = &(*link)->older;
+        *link = arena->older;
+    }
+    free_blocks(arena->blocks, NULL);
     free(arena);
 }
 
@@ -82,7 +144,8 @@ void arena_clear(Arena *arena) {
 static Chunk *map_block(size_t size) {
     size = (size + HUGE_PAGE - 1) / HUGE_PAGE * HUGE_PAGE;
     Chunk *block = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    or_exit(block == MAP_FAILED ? NULL : block);
+    if (block == MAP_FAILED)
+        return NULL;
     madvise(block, size, MADV_HUGEPAGE);
     block->mapped = size;
     return block;
@@ -90,7 +153,8 @@ static Chunk *map_block(size_t size) {
 
 static char *add_block(Arena *arena, size_t size) {
     size += sizeof(Chunk);
-    Chunk *block = SHARES_BLOCKS && size >= HUGE_PAGE ? map_block(size) : or_exit(calloc(1, size));
+    Chunk *block =
+        or_give_up(arena, SHARES_BLOCKS && size >= HUGE_PAGE ? map_block(size) : calloc(1, size));
     block->previous = arena->blocks;
     arena->blocks = block;
     return block->bytes;
@@ -99,7 +163,7 @@ static char *add_block(Arena *arena, size_t size) {
 void *arena_alloc(Arena *arena, size_t count, size_t size) {
     size_t bytes;
     if (__builtin_mul_overflow(count, size, &bytes) || bytes >= PTRDIFF_MAX / 2)
-        or_exit(NULL);
+        out_of_memory(arena);
     if (!SHARES_BLOCKS)
         return add_block(arena, bytes);
     bytes = (bytes + alignof(max_align_t) - 1) & ~(alignof(max_align_t) - 1);

@@ -1,8 +1,9 @@
-// Memory that is freed all at once. Running out of it ends the process with status 2: it is the
-// one error that is not returned, so that no caller has to check an allocation.
+// Memory that is freed all at once. No caller checks an allocation: running out unwinds to the
+// arena_try() that the arena descends from or, without one, ends the process with status 2.
 #pragma once
 
 #include <stdarg.h>
+#include <stdbool.h>
 #include <stddef.h>
 
 #define PRINTF_LIKE(format_at, first_at) __attribute__((format(printf, format_at, first_at)))
@@ -10,10 +11,24 @@
 
 typedef struct Arena Arena;
 
-_Noreturn void out_of_memory(void);
-
+// For a program. Code that the planner library runs must use arena_scratch().
 Arena *arena_new(void);
+
+// Another arena, which runs out of memory as `parent` does. Either may be freed first.
+Arena *arena_scratch(const Arena *parent);
+
 void arena_free(Arena *arena);
+
+// Runs `work` on a new arena, then frees that and all that descend from it, which are for this
+// thread alone. False if memory ran out, which abandons `work` on the spot.
+bool arena_try(void (*work)(Arena *arena, void *context), void *context);
+
+// Calls `release` when the arena is freed, so that unwinding leaks nothing from other allocators.
+// An arena holds one resource, which may be on the stack.
+void arena_hold(Arena *arena, void (*release)(void *resource), void *resource);
+
+// For when another allocator fails.
+_Noreturn void out_of_memory(const Arena *arena);
 
 // Frees all that it holds, but keeps a block to use again: fresh pages cost far more.
 void arena_clear(Arena *arena);

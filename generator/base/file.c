@@ -17,10 +17,17 @@ static void read_all(Arena *arena, FILE *in, size_t expected, size_t limit, Sour
     }
 }
 
+static void close_file(void *in) {
+    fclose(in);
+}
+
 SourceFile *file_read(Arena *arena, Diag *diag, const char *path, size_t limit, Source wanted_at) {
     SourceFile *file = NEW(arena, SourceFile);
     file->path = arena_string(arena, path, strlen(path));
-    FILE *in = fopen(path, "rb");
+    Arena *holder = arena_scratch(arena);
+    FILE *in = fopen(path, "rbe");
+    if (in)
+        arena_hold(holder, close_file, in);
     struct stat status;
     bool opened = in && fstat(fileno(in), &status) == 0;
     if (opened && (size_t)status.st_size > limit)
@@ -28,8 +35,9 @@ SourceFile *file_read(Arena *arena, Diag *diag, const char *path, size_t limit, 
     else if (opened)
         read_all(arena, in, (size_t)status.st_size, limit, file);
     int error = !opened || ferror(in) ? errno : 0;
-    if (in)
-        fclose(in);
+    arena_free(holder);
+    if (error == ENOMEM)
+        out_of_memory(arena);
     if (error)
         fail(diag, wanted_at, TAG_IO, "cannot read %s: %s", path, strerror(error));
     else if (file->size > limit)

@@ -84,7 +84,7 @@ static bool restrict_search(const Limiter *limiter, size_t search, const Restric
 
 // For the strategies that the labels have already. Equal savings get one label.
 static void choose_savings(Limiter *limiter, double price, Label *labels) {
-    Arena *arena = arena_new();
+    Arena *arena = arena_scratch(limiter->searches->scratch);
     const Search *search = &limiter->searches[labels[limiter->vertex_count]];
     const Plan *plan =
         expand_factor_graph(arena, limiter->costs, search->factor_graph, limiter->overlaps);
@@ -171,7 +171,7 @@ static Outline outline_of(Arena *arena, const Limiter *limiter, const Label *lab
 
 static Measure measure(void *context, const Label *labels) {
     const Limiter *limiter = context;
-    Arena *arena = arena_new();
+    Arena *arena = arena_scratch(limiter->searches->scratch);
     Outline outline = outline_of(arena, limiter, labels);
     Totals totals = outline_totals(limiter->costs, &outline);
     arena_free(arena);
@@ -193,7 +193,7 @@ static const Buffer **live_slot(Arena *arena, Map *live, const Tensor *tensor,
 // through the whole step, such as the optimizer's state, is always there too.
 static void weigh_peak(void *context, const Label *labels, double weight) {
     Limiter *limiter = context;
-    Arena *arena = arena_new();
+    Arena *arena = arena_scratch(limiter->searches->scratch);
     Outline outline = outline_of(arena, limiter, labels);
     const Plan *plan = schedule_plan(arena, limiter->costs, &outline, NULL);
     const Step *step;
@@ -265,7 +265,7 @@ Outline fit_memory(Search *searches, size_t search_count) {
                      .find_usage = find_usage,
                      .measure = measure,
                      .weigh_peak = weigh_peak};
-    Arena *arena = arena_new();
+    Arena *arena = arena_scratch(searches->scratch);
     link_within_layers(arena, searches->factor_graph, &budget.decisions);
     Label *quickest = NEW_ARRAY(arena, Label, budget.decisions.count);
     read_labels(&limiter, 0, quickest);

@@ -30,7 +30,7 @@ Plan *schedule_plan(Arena *arena, Costs *costs, const Outline *outline, Text *du
     Plan *plan = expand_factor_graph(arena, costs, outline->factor_graph, thrift.overlaps);
     after("expand", plan, dump);
     if (plan->graph->loss) {
-        Arena *scratch = arena_new();
+        Arena *scratch = arena_scratch(arena);
         recompute_dropped(plan, choose_drops(scratch, plan, thrift), false);
         arena_free(scratch);
         after("recompute", plan, dump);
@@ -53,7 +53,7 @@ Plan *schedule_plan(Arena *arena, Costs *costs, const Outline *outline, Text *du
 }
 
 Totals outline_totals(Costs *costs, const Outline *outline) {
-    Arena *arena = arena_new();
+    Arena *arena = arena_scratch(costs->strategies->arena);
     Totals totals = schedule_plan(arena, costs, outline, NULL)->totals;
     arena_free(arena);
     return totals;

@@ -86,8 +86,8 @@ static Plan *decide(Planner *planner, Arena *arena, Diag *diag, Text *dump) {
 
 static void planner_start(Planner *planner, const Job *job) {
     job = job_of_one_stage(job);
-    *planner =
-        (Planner){.strategies = {job, job->target, .arena = arena_new()}, .scratch = arena_new()};
+    *planner = (Planner){.strategies = {job, job->target, .arena = arena_scratch(job->arena)},
+                         .scratch = arena_scratch(job->arena)};
     planner->costs = costs_new(&planner->strategies);
 }
 

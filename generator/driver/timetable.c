@@ -28,7 +28,7 @@ static void enter(Contest *contest, Arena *lasting, Outline outline, int64_t eff
     outline.thrift.effort = effort;
     outline.thrift.limit = outline.thrift.limit ? outline.thrift.limit : contest->limit;
     for (int tries = 0; tries < MOST_TRIES; tries++) {
-        Arena *arena = lasting ? lasting : arena_new();
+        Arena *arena = lasting ? lasting : arena_scratch(contest->costs->strategies->arena);
         Plan *plan = schedule_plan(arena, contest->costs, &outline, NULL);
         Totals totals = plan->totals;
         bool was_misled = plan->timetable.fits && !fits(contest, totals);

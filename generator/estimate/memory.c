@@ -9,7 +9,7 @@
 // The memory of one kind of rank.
 typedef struct Footprint {
     const RankKind *kind;
-    Pool pool;
+    Arena *arena;
     MemoryMap map;
     int64_t stored, optimizer_bytes, peak;
     const Step *fullest;
@@ -46,9 +46,7 @@ static void count_stored(Plan *plan, Leaves leaves, const Tables *tables, const 
 // In a pipeline, all the room for micro-batches in flight counts at every step.
 static void count_live(const Plan *plan, const Tables *tables, Footprint *print) {
     size_t count = plan->steps.count + 1;
-    int64_t *born = TAKE(&print->pool, int64_t, 2 * count), *freed = born + count, most = -1;
-    if (!born)
-        out_of_memory();
+    int64_t *born = NEW_ARRAY(print->arena, int64_t, 2 * count), *freed = born + count, most = -1;
     for (int i = 0; i < buffer_count(&tables->plan) + tables->plan.step_count; i++) {
         const Lifetime *life = print->map.lives[i];
         if (life) {
@@ -136,26 +134,36 @@ static void describe_peak(Arena *arena, Plan *plan, const Tables *tables, const 
         memory[MEMORY_BUFFERS] -= min_of(memory[kind], memory[MEMORY_BUFFERS]);
 }
 
+static void free_pool(void *pool) {
+    sg_pool_free(pool);
+}
+
+// The runtime's memory, freed with the arena.
+static Pool *pool_in(Arena *arena) {
+    Pool *pool = NEW(arena, Pool);
+    arena_hold(arena, free_pool, pool);
+    return pool;
+}
+
 void simulate_memory(Arena *scratch, Plan *plan, RankKinds kinds) {
     const Tables *tables = lower_unnumbered(scratch, plan);
     Leaves leaves = {0};
     EACH (value, plan->values)
         if (!(*value)->made_by)
             PUSH(scratch, leaves, *value);
-    Pool pool = {0};
-    const size_t *sizes = sg_largest_sizes(&tables->plan, &pool);
+    const size_t *sizes = sg_largest_sizes(&tables->plan, pool_in(scratch));
     Footprint largest = {.peak = -1};
     EACH (kind, kinds) {
-        Footprint print = {.kind = kind};
-        if (!sizes || !sg_map_memory(&print.map, &tables->plan, kind->coords, sizes, &print.pool))
-            out_of_memory();
+        Footprint print = {kind, .arena = arena_scratch(scratch)};
+        if (!sizes ||
+            !sg_map_memory(&print.map, &tables->plan, kind->coords, sizes, pool_in(print.arena)))
+            out_of_memory(scratch);
         count_stored(plan, leaves, tables, sizes, &print);
         count_live(plan, tables, &print);
         print.peak = saturating_add(print.stored, room_for(print.map.arena_bytes));
-        sg_pool_free(print.peak > largest.peak ? &largest.pool : &print.pool);
+        arena_free(print.peak > largest.peak ? largest.arena : print.arena);
         largest = print.peak > largest.peak ? print : largest;
     }
     describe_peak(scratch, plan, tables, &largest);
-    sg_pool_free(&largest.pool);
-    sg_pool_free(&pool);
+    arena_free(largest.arena);
 }

@@ -4,7 +4,7 @@
 #include "estimate/time.h"
 
 void simulate(Plan *plan) {
-    Arena *scratch = arena_new();
+    Arena *scratch = arena_scratch(plan->arena);
     RankKinds kinds = rank_kinds(scratch, plan);
     simulate_time(scratch, plan, kinds);
     simulate_memory(scratch, plan, kinds);

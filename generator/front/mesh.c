@@ -80,7 +80,7 @@ bool mesh_read_ranks(Constants constants, const Node *node) {
     if (count != (size_t)sg_mesh_size(mesh))
         return fail(constants.diag, node->source, TAG_LAYOUT,
                     "`ranks` lists %zu ranks, but the mesh has %d", count, sg_mesh_size(mesh));
-    Ranks ranks = {constants, .scratch = arena_new()};
+    Ranks ranks = {constants, .scratch = arena_scratch(constants.job->arena)};
     bool ok = add_ranks(&ranks, node);
     arena_free(ranks.scratch);
     mesh->ranks = ranks.list.at;

@@ -210,7 +210,7 @@ static void choose_run_sizes(TypeChecker *checker) {
 }
 
 bool check_types(ImportModel *model) {
-    Arena *scratch = arena_new();
+    Arena *scratch = arena_scratch(model->arena);
     Diag diag = {.arena = scratch};
     TypeChecker checker = {model, .builder = {graph_new(scratch), &diag, library_new(scratch),
                                               .default_dtype = SG_F32}};

@@ -60,7 +60,7 @@ typedef struct Rule {
     // The unsharded op's matrix work. It shrinks with every factor that is split, unless
     // `flops_at` gives it for the factors' local sizes.
     double matmul_flops;
-    double (*flops_at)(const struct Rule *rule, const int64_t *sizes);
+    double (*flops_at)(const Arena *parent, const struct Rule *rule, const int64_t *sizes);
     const void *flops_context;
 
     bool is_view;  // it only rearranges or casts its one input: of a parameter, it is a parameter

@@ -89,8 +89,8 @@ static bool count_flops(Diag *diag, const Rule *rule, const int64_t *sizes, doub
 }
 
 // An empty shard may make the expression divide by zero, and is no work.
-static double flops_at(const Rule *rule, const int64_t *sizes) {
-    Diag ignored = {.arena = arena_new()};
+static double flops_at(const Arena *parent, const Rule *rule, const int64_t *sizes) {
+    Diag ignored = {.arena = arena_scratch(parent)};
     double flops = 0;
     count_flops(&ignored, rule, sizes, &flops);
     arena_free(ignored.arena);

@@ -45,9 +45,9 @@ static bool fill(const Pipeline *pipeline, PipelineStage *stages, int count, con
     return next == 0;
 }
 
-void balance_stages(const Pipeline *pipeline, PipelineStage *stages, int count,
+void balance_stages(const Arena *parent, const Pipeline *pipeline, PipelineStage *stages, int count,
                     const int *in_flight) {
-    Arena *arena = arena_new();
+    Arena *arena = arena_scratch(parent);
     RankRoom *rooms = NEW_ARRAY(arena, RankRoom, pipeline->ranks);
     int64_t caps[RESOURCES] = {INT64_MAX, pipeline->limit ? pipeline->limit : INT64_MAX};
     bool fits = fill(pipeline, stages, count, in_flight, caps, rooms);

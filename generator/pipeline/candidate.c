@@ -48,9 +48,9 @@ int score_compare(const Pipeline *pipeline, PipelineScore a, PipelineScore b) {
     return (a.makespan > b.makespan) - (a.makespan < b.makespan);
 }
 
-bool candidate_score(const Pipeline *pipeline, PipelineCandidate *candidate, int sample,
-                     PipelineScore bar, int64_t *effort) {
-    Arena *arena = arena_new();
+bool candidate_score(const Arena *parent, const Pipeline *pipeline, PipelineCandidate *candidate,
+                     int sample, PipelineScore bar, int64_t *effort) {
+    Arena *arena = arena_scratch(parent);
     Timetable timetable = {candidate->stages, candidate->stage_count, pipeline->ranks, sample,
                            .defers = candidate->defers};
     const PipelineBlock *costs = stage_costs(arena, pipeline, &timetable);
@@ -92,7 +92,7 @@ Timetable candidate_timetable(Arena *arena, const Pipeline *pipeline,
         order_fixed(arena, pipeline, candidate->kind, &timetable);
         return timetable;
     }
-    Arena *scratch = arena_new();
+    Arena *scratch = arena_scratch(arena);
     const PipelineBlock *costs = stage_costs(scratch, pipeline, &timetable);
     orders_allocate(arena, pipeline, &timetable);
     order_by_list(scratch, pipeline, costs, &candidate->policy,

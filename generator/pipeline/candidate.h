@@ -21,8 +21,8 @@ int score_compare(const Pipeline *pipeline, PipelineScore a, PipelineScore b);
 
 // Finds the score by simulating the first `sample` micro-batches, and takes the work off `effort`.
 // False if it is worse than `bar`, or leaves a rank idle.
-bool candidate_score(const Pipeline *pipeline, PipelineCandidate *candidate, int sample,
-                     PipelineScore bar, int64_t *effort);
+bool candidate_score(const Arena *parent, const Pipeline *pipeline, PipelineCandidate *candidate,
+                     int sample, PipelineScore bar, int64_t *effort);
 
 // All of the micro-batches, in order. The bound is left out.
 Timetable candidate_timetable(Arena *arena, const Pipeline *pipeline,

@@ -65,5 +65,5 @@ void order_fixed(Arena *arena, const Pipeline *pipeline, ScheduleKind kind, Time
                     .microbatch = batch_of[b]};
         }
     }
-    timetable_replay(timetable, pipeline);
+    timetable_replay(arena, timetable, pipeline);
 }

@@ -89,4 +89,4 @@ Timetable pipeline_schedule(Arena *arena, const Pipeline *pipeline);
 // Works out the actions' times, the makespan, the peaks and `fits` from the stages and the orders.
 // It reads only the blocks, `limit` and `has_backward`, which need not be those that were
 // scheduled. False if the orders deadlock, or do not have every action once, on its stage's rank.
-bool timetable_replay(Timetable *timetable, const Pipeline *pipeline);
+bool timetable_replay(const Arena *parent, Timetable *timetable, const Pipeline *pipeline);

@@ -106,8 +106,8 @@ static bool run_orders(Arena *arena, Timetable *timetable, const PipelineBlock *
     return !left;
 }
 
-bool timetable_replay(Timetable *timetable, const Pipeline *pipeline) {
-    Arena *arena = arena_new();
+bool timetable_replay(const Arena *parent, Timetable *timetable, const Pipeline *pipeline) {
+    Arena *arena = arena_scratch(parent);
     const PipelineBlock *costs = stage_costs(arena, pipeline, timetable);
     bool runs = run_orders(arena, timetable, costs, action_kinds(pipeline, timetable));
     if (runs)

@@ -152,7 +152,8 @@ static void anneal(PipelineSearch *search, PipelineCandidate *best, int64_t effo
                           : change_split(search, &trial);
             search->effort -= 2 + trial.stage_count / 16;
         } while (changed && !draw(search, 4));
-        if (!changed || !candidate_score(pipeline, &trial, search->sample, bar, &search->effort))
+        if (!changed ||
+            !candidate_score(search->arena, pipeline, &trial, search->sample, bar, &search->effort))
             continue;
         copy(&current, &trial);
         if (is_better(pipeline, &current, best))
@@ -187,10 +188,10 @@ static void add_seed(PipelineSearch *search, ScheduleKind kind, int count, bool 
         in_flight[rank] = kind == SCHEDULE_AUTO ? 1 : fixed_in_flight(pipeline, kind, count, rank);
     }
     if (!pipeline->stages)
-        balance_stages(pipeline, seed.stages, count, in_flight);
+        balance_stages(search->arena, pipeline, seed.stages, count, in_flight);
     search->effort -= 4 * (int64_t)pipeline->block_count;
-    candidate_score(pipeline, &seed, search->sample, (PipelineScore){INT64_MAX, INT64_MAX},
-                    &search->effort);
+    candidate_score(search->arena, pipeline, &seed, search->sample,
+                    (PipelineScore){INT64_MAX, INT64_MAX}, &search->effort);
     PUSH(search->arena, search->candidates, seed);
 }
 
@@ -209,10 +210,10 @@ static void add_seeds(PipelineSearch *search) {
     }
 }
 
-static PipelineSearch new_search(const Pipeline *pipeline) {
+static PipelineSearch new_search(const Arena *parent, const Pipeline *pipeline) {
     int64_t blocks = pipeline->block_count, batches = pipeline->microbatches;
     int64_t ranks = min_of(pipeline->ranks, blocks);
-    PipelineSearch search = {arena_new(), pipeline, .ranks = (int)ranks};
+    PipelineSearch search = {arena_scratch(parent), pipeline, .ranks = (int)ranks};
 
     int64_t fewest = ranks * min_of(max_of(pipeline->chunks, 1), blocks / ranks);
     int64_t most = min_of(MOST_CHUNKS * ranks, max_of(2 * ranks, MOST_FORWARDS / batches));
@@ -240,7 +241,7 @@ static PipelineSearch new_search(const Pipeline *pipeline) {
 }
 
 Timetable pipeline_schedule(Arena *arena, const Pipeline *pipeline) {
-    PipelineSearch search = new_search(pipeline);
+    PipelineSearch search = new_search(arena, pipeline);
     add_seeds(&search);
     keep_best(&search, search.candidates.count);
     int rounds = 1;

@@ -34,7 +34,7 @@ static void write_holders(Text *out, const Bands *bands, int count) {
 }
 
 static void write_dim(Text *out, const Layout *layout, int dim) {
-    Arena *scratch = arena_new();
+    Arena *scratch = arena_scratch(out->arena);
     Bands bands = bands_of(scratch, layout, dim, MOST_BANDS);
     json_next_line(out, 0);
     text_char(out, '{');

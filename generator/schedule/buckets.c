@@ -239,7 +239,7 @@ static void reseat(Arena *arena, Plan *plan, Seat *seats, size_t start, size_t e
 }
 
 void form_buckets(Plan *plan) {
-    Arena *scratch = arena_new();
+    Arena *scratch = arena_scratch(plan->arena);
     Seat *seats = NEW_ARRAY(scratch, Seat, plan->steps.count);
     Unit **of_layer = NEW_ARRAY(scratch, Unit *, plan->graph->scopes.list.count);
     for (size_t at = 0; at < plan->steps.count; at++)

@@ -218,7 +218,7 @@ static void finish_updates(const Assigner *assigner, const Step *last) {
 }
 
 void assign_buffers(Plan *plan) {
-    Arena *scratch = arena_new();
+    Arena *scratch = arena_scratch(plan->arena);
     Assigner assigner = {plan, NEW_ARRAY(scratch, ValueUse, plan->values.count), plan->values.count,
                          .now = 0};
     find_uses(&assigner);

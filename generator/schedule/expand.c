@@ -223,7 +223,7 @@ Plan *expand_factor_graph(Arena *arena, Costs *costs, const FactorGraph *factor_
                           bool overlaps) {
     const Job *job = costs->strategies->job;
     const Graph *graph = job->graph;
-    Arena *scratch = arena_new();
+    Arena *scratch = arena_scratch(arena);
     Plan *plan = NEW(arena, Plan);
     size_t tensor_count = graph->tensors.count + count_statistics(factor_graph);
     *plan = (Plan){arena,

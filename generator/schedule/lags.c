@@ -48,7 +48,7 @@ static bool gives_way(const Bucket *old, const Bucket *next) {
 }
 
 void set_lags(Plan *plan) {
-    Arena *scratch = arena_new();
+    Arena *scratch = arena_scratch(plan->arena);
     Bucket **readers = NEW_ARRAY(scratch, Bucket *, plan->values.count); // by a buffer's owner
     Bucket **writers = NEW_ARRAY(scratch, Bucket *, plan->values.count);
     Bucket *flying[SG_MAX_IN_FLIGHT], *latest = NULL;

@@ -102,7 +102,7 @@ static void find_put_off(const Recomputer *run, Steps steps) {
 }
 
 void recompute_dropped(Plan *plan, const bool *drops, bool by_stage) {
-    Arena *scratch = arena_new();
+    Arena *scratch = arena_scratch(plan->arena);
     size_t count = plan->values.count;
     Recomputer run = {plan,
                       scratch,

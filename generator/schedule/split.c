@@ -223,7 +223,7 @@ static Timetable schedule_blocks(Arena *scratch, const Plan *plan, const BlockCo
 }
 
 void split_into_programs(Plan *plan, Thrift thrift) {
-    Arena *scratch = arena_new();
+    Arena *scratch = arena_scratch(plan->arena);
     const bool *is_portable = find_portable(scratch, plan),
                *is_weights = find_weight_half(scratch, plan);
     plan->timetable =

@@ -278,7 +278,7 @@ static void renumber_programs(const Stager *stager) {
 }
 
 void place_stages(Plan *plan) {
-    Arena *scratch = arena_new();
+    Arena *scratch = arena_scratch(plan->arena);
     plan->job = plan->job->whole;
     plan->target = plan->job->target;
     int ranks = plan->job->stage_ranks, *coords = NEW_ARRAY(scratch, int, ranks);

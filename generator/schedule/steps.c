@@ -98,7 +98,7 @@ void sort_by_program(Plan *plan) {
 
 void name_steps(Plan *plan) {
     enum { RERUN = SG_EXCHANGE + 1 };
-    Arena *scratch = arena_new();
+    Arena *scratch = arena_scratch(plan->arena);
     int64_t(*counts)[RERUN + 1] = arena_alloc(scratch, plan->tensors.count, sizeof *counts);
     EACH (entry, plan->steps) {
         Step *step = *entry;

@@ -104,7 +104,7 @@ static void set_send_deadlines(Arena *arena, const Plan *plan, Events events) {
 }
 
 void order_turns(Plan *plan) {
-    Arena *scratch = arena_new();
+    Arena *scratch = arena_scratch(plan->arena);
     Events events = list_events(scratch, plan);
     plan->turns.at = NEW_ARRAY(plan->arena, Turn, plan->turns.capacity = events.count + 1);
     EACH (event, events)

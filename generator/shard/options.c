@@ -217,7 +217,7 @@ static void offer_sums(Spread *spread, const Hyperedge *edge) {
 }
 
 Choices *options_along(Strategies *strategies, const FactorGraph *factor_graph, int axis) {
-    Arena *arena = arena_new();
+    Arena *arena = arena_scratch(strategies->arena);
     Spread spread = {strategies, arena, axis,
                      .options = NEW_ARRAY(strategies->arena, Choices, factor_graph->vertices.count),
                      .states = NEW_ARRAY(arena, VertexState, factor_graph->vertices.count)};

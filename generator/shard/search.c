@@ -145,7 +145,7 @@ static Neighbourhood narrowed(const Search *search, Neighbourhood near, double m
 }
 
 static void fuse_starts(const Search *search) {
-    Arena *arena = arena_new();
+    Arena *arena = arena_scratch(search->scratch);
     const FactorGraph *tied = &search->layers.ties.tied;
     const Strategy **met = factor_graph_strategies(arena, tied), **best = met;
     Cost least = {0};
@@ -266,7 +266,7 @@ void search_dump(const Search *search, Text *out) {
     Neighbourhood near = narrowed(search, along(&search->layers, search->axes), FEW_PAIRS);
     text_format(out, "\n# the search's problem%s\n",
                 near.axes == search->axes ? "" : ", along its largest axes");
-    Arena *arena = arena_new();
+    Arena *arena = arena_scratch(search->scratch);
     subproblem_dump(out, arena, search->costs, near);
     arena_free(arena);
 }

@@ -51,7 +51,7 @@ static double local_flops(Arena *arena, const Split *split) {
         int64_t *sizes = NEW_ARRAY(arena, int64_t, split->rule->factors.count);
         for (size_t f = 0; f < split->rule->factors.count; f++)
             sizes[f] = split->factors[f].extent.largest;
-        return split->rule->flops_at(split->rule, sizes);
+        return split->rule->flops_at(arena, split->rule, sizes);
     }
     double flops = split->rule->matmul_flops;
     for (size_t f = 0; f < split->rule->factors.count; f++) {

@@ -89,8 +89,8 @@ Components problem_components(Arena *arena, const Problem *problem, const int *b
     return found;
 }
 
-void problem_fuse(const Problem *problem, int *labels, const int *proposed) {
-    Arena *arena = arena_new();
+void problem_fuse(const Arena *parent, const Problem *problem, int *labels, const int *proposed) {
+    Arena *arena = arena_scratch(parent);
     Components components = problem_components(arena, problem, labels, proposed);
     for (size_t v = 0; v < problem->variables.count; v++) {
         int k = components.component_of[v];

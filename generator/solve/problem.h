@@ -83,7 +83,7 @@ Components problem_components(Arena *arena, const Problem *problem, const int *b
                               const int *after);
 
 // Gives `labels` those components of `proposed` that lower the cost.
-void problem_fuse(const Problem *problem, int *labels, const int *proposed);
+void problem_fuse(const Arena *parent, const Problem *problem, int *labels, const int *proposed);
 
 // Every cost, as text. `3!0.5` is 3 violations and a value of 0.5.
 void problem_dump(Text *out, const Problem *problem);

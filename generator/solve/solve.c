@@ -18,6 +18,7 @@
 enum { SWEEPS_PER_DECODING = 4 };
 
 typedef struct Solver {
+    const Arena *arena;
     const Problem *problem;
     Effort effort;
     Trws *trws;
@@ -40,7 +41,7 @@ static double gap_above(const Solver *solver, double bound) {
 static void decode(Solver *solver) {
     trws_save(solver->trws, solver->before_decoding);
     trws_decode(solver->trws, solver->decoded);
-    problem_fuse(solver->problem, solver->best, solver->decoded);
+    problem_fuse(solver->arena, solver->problem, solver->best, solver->decoded);
     solver->best_cost = problem_cost(solver->problem, solver->best);
 }
 
@@ -92,7 +93,7 @@ static double explore(Solver *solver, double bound, int64_t work_limit, bool is_
             return INFINITY; // the one labelling that was left has just been tried
         trws_restore(trws, solver->before_decoding);
     }
-    Arena *arena = arena_new();
+    Arena *arena = arena_scratch(solver->arena);
     const double *saved =
         arena_copy(arena, solver->before_decoding, trws_state_size(trws) * sizeof *saved);
     for (int l = 0; l < solver->problem->variables.at[variable].label_count; l++)
@@ -112,7 +113,8 @@ Solution solve(Arena *arena, const Problem *problem, const int *start, Effort ef
         start ? arena_copy(arena, start, count * sizeof *start) : NEW_ARRAY(arena, int, count);
     Reduction reduction = remove_pendants(arena, problem);
     const Problem *core = &reduction.core;
-    Solver solver = {core,
+    Solver solver = {arena,
+                     core,
                      effort,
                      trws_new(arena, core),
                      .best = arena_copy(arena, labels, count * sizeof *labels),
@@ -121,7 +123,7 @@ Solution solve(Arena *arena, const Problem *problem, const int *start, Effort ef
     solver.before_decoding = NEW_ARRAY(arena, double, trws_state_size(solver.trws));
     double gap = fmax(gap_above(&solver, explore(&solver, 0, effort.work, true)), 0);
     label_pendants(&reduction, solver.best);
-    problem_fuse(problem, labels, solver.best);
+    problem_fuse(arena, problem, labels, solver.best);
     Cost cost = problem_cost(problem, labels);
     return (Solution){labels, cost, fmax(fmin(solver.best_cost.value - gap, cost.value), 0),
                       trws_work(solver.trws)};

@@ -343,20 +343,22 @@ static const Node *read_stream(YamlReader *reader) {
     return reader->parser.error ? NULL : root;
 }
 
+static void release_parser(void *reader) {
+    yaml_event_delete(&((YamlReader *)reader)->event);
+    yaml_parser_delete(&((YamlReader *)reader)->parser);
+}
+
 const Node *yaml_read(Arena *arena, Diag *diag, SourceFile *file) {
     if (!source_decode(arena, diag, file))
         return NULL;
-    YamlReader reader = {.arena = arena, .scratch = arena_new(), .diag = diag, .file = file};
+    YamlReader reader = {
+        .arena = arena, .scratch = arena_scratch(arena), .diag = diag, .file = file};
     reader.cursor.at = file->text;
-    const Node *root = NULL;
-    if (yaml_parser_initialize(&reader.parser)) {
-        yaml_parser_set_input_string(&reader.parser, (const yaml_char_t *)file->text, file->size);
-        root = read_stream(&reader);
-    } else {
-        fail_in_yaml(diag, file, &reader.parser);
-    }
-    yaml_event_delete(&reader.event);
-    yaml_parser_delete(&reader.parser);
+    if (!yaml_parser_initialize(&reader.parser))
+        out_of_memory(arena);
+    arena_hold(reader.scratch, release_parser, &reader);
+    yaml_parser_set_input_string(&reader.parser, (const yaml_char_t *)file->text, file->size);
+    const Node *root = read_stream(&reader);
     arena_free(reader.scratch);
     return root;
 }

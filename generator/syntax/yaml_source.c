@@ -20,10 +20,10 @@ static bool convert_to_utf8(Arena *arena, Diag *diag, SourceFile *file) {
     size_t left = file->size, room = file->size / 2 * 3;
     char *in = (char *)file->text, *text = NEW_ARRAY(arena, char, room + 1), *out = text;
     iconv_t converter = iconv_open("UTF-8", "UTF-16");
-    if ((intptr_t)converter != -1) {
-        iconv(converter, &in, &left, &out, &room);
-        iconv_close(converter);
-    }
+    if ((intptr_t)converter == -1)
+        out_of_memory(arena); // whatever errno says: glibc hides why a converter did not load
+    iconv(converter, &in, &left, &out, &room);
+    iconv_close(converter);
     file->text = text;
     file->size = (size_t)(out - text);
     return !left || fail(diag, (Source){.file = file}, TAG_SYNTAX, "this is not valid UTF-16");
@@ -162,7 +162,7 @@ static bool advise(Diag *diag, const SourceFile *file, const yaml_parser_t *pars
 
 bool fail_in_yaml(Diag *diag, const SourceFile *file, const yaml_parser_t *parser) {
     if (parser->error == YAML_MEMORY_ERROR)
-        return fail(diag, (Source){.file = file}, TAG_LIMIT, "out of memory");
+        out_of_memory(diag->arena);
     if (parser->error == YAML_READER_ERROR)
         return fail_encoding(diag, file, parser);
     // A key without its colon is noticed only on the next line.

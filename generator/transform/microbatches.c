@@ -37,7 +37,7 @@ void hoist_ops(Graph *graph, size_t first) {
     size_t count = graph->ops.count;
     if (!first)
         return;
-    Arena *scratch = arena_new();
+    Arena *scratch = arena_scratch(graph->arena);
     size_t *anchors = NEW_ARRAY(scratch, size_t, count),
            *ends = NEW_ARRAY(scratch, size_t, first + 1);
     for (size_t i = 0; i < count; i++) {

@@ -15,6 +15,31 @@ Test(map, keeps_every_key_as_it_grows) {
     arena_free(arena);
 }
 
+static void count_release(void *count) {
+    ++*(int *)count;
+}
+
+static void hold_two(Arena *arena, void *count) {
+    Arena *first = arena_scratch(arena), *second = arena_scratch(first);
+    arena_hold(first, count_release, count);
+    arena_hold(second, count_release, count);
+    arena_free(first);
+}
+
+static void run_out(Arena *arena, void *count) {
+    hold_two(arena, count);
+    arena_alloc(arena_scratch(arena), SIZE_MAX, 2);
+    *(int *)count = -1;
+}
+
+Test(arena, an_attempt_releases_everything_once_however_it_ends) {
+    int count = 0;
+    cr_assert(arena_try(hold_two, &count));
+    cr_assert_eq(count, 2);
+    cr_assert_not(arena_try(run_out, &count));
+    cr_assert_eq(count, 4);
+}
+
 Test(text, prints_extreme_numbers_and_long_formats) {
     Text text = {.arena = arena_new()};
     text_int_list(&text, (int64_t[]){INT64_MIN, 0, INT64_MAX}, 3);

@@ -95,14 +95,14 @@ Test(fixed, a_tight_limit_moves_layers_off_the_first_rank) {
 Test(fixed, the_replay_takes_other_times_and_refuses_broken_orders) {
     Timetable timetable = schedule(SCHEDULE_1F1B, 2, 1, 2);
     Pipeline slower = uniform_pipeline(arena, 2, 2, 2, 20, 30, 10);
-    cr_assert(timetable_replay(&timetable, &slower));
+    cr_assert(timetable_replay(arena, &timetable, &slower));
     cr_assert_eq(timetable.makespan, 180);
 
     PipelineAction *last = timetable.orders[1].at; // 1F0 1B0 1F1 1B1
     last[0].kind = ACTION_B, last[1].kind = ACTION_F;
-    cr_assert_not(timetable_replay(&timetable, &slower), "deadlock");
+    cr_assert_not(timetable_replay(arena, &timetable, &slower), "deadlock");
     last[0].kind = ACTION_F;
-    cr_assert_not(timetable_replay(&timetable, &slower), "repeated");
+    cr_assert_not(timetable_replay(arena, &timetable, &slower), "repeated");
     last[1].kind = ACTION_B, timetable.orders[0].count--;
-    cr_assert_not(timetable_replay(&timetable, &slower), "missing");
+    cr_assert_not(timetable_replay(arena, &timetable, &slower), "missing");
 }

@@ -27,7 +27,7 @@ Test(search, random_problems_keep_the_rules) {
         cr_assert(!chunks || (on_first == chunks && timetable.stage_count == ranks * chunks));
 
         Timetable replayed = timetable;
-        cr_assert(timetable_replay(&replayed, &pipeline), "seed %ld", seed);
+        cr_assert(timetable_replay(arena, &replayed, &pipeline), "seed %ld", seed);
         assert_valid(&pipeline, &replayed, seed);
     }
 }

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # A folder of generator/ includes only those above it in docs/architecture.md's table, the runtime
-# includes none of them, and a type's name means one thing in all of the product.
+# includes none of them, planning never ends the process, and a type's name means one thing.
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/../.."
 
@@ -14,6 +14,8 @@ faults=$(
         [[ "|$allowed" == *"|$folder|"* ]] || echo "generator/$folder is not in docs/architecture.md"
     done
     grep -rnE "^#include \"(${allowed%|})/" runtime || true
+    grep -rn 'arena_new()' generator | grep -vE '^generator/(main.c|base/arena|cli/|verify/|ops/(tablegen|reference).c)' |
+        sed 's/$/ would end the process: use arena_scratch()/' || true
     grep -rhoE '^(typedef )?(struct|enum|union) \w+ \{|^typedef VEC\(.*\) \w+;' generator runtime |
         sed -E 's/.*[ )](\w+)( \{|;)$/\1/' | sort | uniq -d | sed 's/$/ names more than one type/'
 )

@@ -9,19 +9,18 @@
 typedef struct Archive {
     struct zip *zip;
     const char *folder;
-    Arena *arena;
+    Arena *arena; // of its own: freeing that closes it
     Diag *diag;
     Source source;
 } Archive;
 
 // Fills in `zip` and `folder`. An error about a missing file points to `wanted_at`.
 bool archive_open(Archive *archive, Source wanted_at);
-void archive_close(Archive *archive);
 
 // After decompression; 0 for an absent member.
 uint64_t archive_member_size(const Archive *archive, const char *member);
 
-// The caller owns the result. NULL after an error.
-json_t *archive_read_json(const Archive *archive, const char *member);
+// The result is freed with `holder`. NULL after an error.
+json_t *archive_read_json(const Archive *archive, const char *member, Arena *holder);
 
 #define GRAPH_MEMBER "models/model.json"

@@ -172,37 +172,50 @@ static bool decode_program(Decoder *decoder, const json_t *program) {
     return true;
 }
 
+// NULL unless it is an object.
+static const char *compact_text(Arena *arena, const json_t *json) {
+    if (!json_is_object(json))
+        return NULL;
+    for (size_t room = 512, size;; room = size) {
+        char *text = NEW_ARRAY(arena, char, room + 1);
+        if (!(size = json_dumpb(json, text, room, JSON_COMPACT | JSON_SORT_KEYS)))
+            out_of_memory(arena);
+        if (size <= room)
+            return text;
+    }
+}
+
 // A parameter's storage is its member of the archive, and its offset, shape and strides in that.
 static bool decode_storage(ImportModel *model, const Archive *archive) {
     if (!model_may_have_ties(model) || !archive_member_size(archive, WEIGHTS_MEMBER))
         return true;
-    json_t *weights = archive_read_json(archive, WEIGHTS_MEMBER);
-    if (!weights)
-        return false;
+    Arena *holder = arena_scratch(model->arena);
+    json_t *weights = archive_read_json(archive, WEIGHTS_MEMBER, holder);
     EACH (input, model->inputs) {
         const json_t *entry = json_object_get(json_object_get(weights, "config"), (*input)->name);
         const char *member = json_text(entry, "path_name");
         if ((*input)->role != SG_PARAM || !*member ||
             !archive_member_size(archive, arena_format(model->arena, WEIGHTS_FOLDER "%s", member)))
             continue;
-        char *meta =
-            json_dumps(json_object_get(entry, "tensor_meta"), JSON_COMPACT | JSON_SORT_KEYS);
+        const char *meta = compact_text(holder, json_object_get(entry, "tensor_meta"));
         (*input)->storage = meta ? arena_format(model->arena, "%s %s", member, meta) : NULL;
-        free(meta);
     }
-    json_decref(weights);
-    return true;
+    arena_free(holder);
+    return weights;
 }
 
 bool pt2_decode(ImportModel *model, Source wanted_at) {
     model->default_domain = "aten";
     Decoder decoder = {model, model->arena, .key.arena = model->arena};
-    Archive archive = {.arena = model->arena, .diag = model->diag, .source = model->source};
-    json_t *program =
-        archive_open(&archive, wanted_at) ? archive_read_json(&archive, GRAPH_MEMBER) : NULL;
+    Archive archive = {
+        .arena = arena_scratch(model->arena), .diag = model->diag, .source = model->source};
+    Arena *holder = arena_scratch(model->arena);
+    json_t *program = archive_open(&archive, wanted_at)
+                          ? archive_read_json(&archive, GRAPH_MEMBER, holder)
+                          : NULL;
     bool ok = program && decode_program(&decoder, program);
-    json_decref(program);
+    arena_free(holder);
     ok = ok && decode_storage(model, &archive);
-    archive_close(&archive);
+    arena_free(archive.arena);
     return ok;
 }
