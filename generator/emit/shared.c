@@ -7,7 +7,7 @@
 #include <string.h>
 
 // Writes an object's name, and its definition with `@it@` for that name.
-typedef void Describe(const CObjects *shared, const void *object, Text *name, Text *text);
+typedef void Describe(CObjects *shared, const void *object, Text *name, Text *text);
 
 static void add_hash(Text *name, const Text *text) {
     text_format(name, "_%06x", (unsigned)hash_bytes(text->at, text->count) & 0xffffff);
@@ -15,9 +15,9 @@ static void add_hash(Text *name, const Text *text) {
 
 static const char *share(CObjects *shared, const void *object, Describe *describe) {
     Arena *arena = shared->arena;
-    void **known = map_slot(arena, &shared->names_by_address, &object, sizeof object);
-    if (*known)
-        return *known;
+    const char *known = map_find(&shared->names_by_address, &object, sizeof object);
+    if (known)
+        return known;
     Text name = {.arena = arena}, text = {.arena = arena};
     describe(shared, object, &name, &text);
     void **taken;
@@ -26,26 +26,48 @@ static const char *share(CObjects *shared, const void *object, Describe *describ
         add_hash(&name, &text);
     if (!*taken)
         PUSH(arena, shared->definitions, (CDefinition){name.at, *taken = text.at});
-    return *known = name.at;
+    return *map_slot(arena, &shared->names_by_address, &object, sizeof object) = name.at;
 }
 
-static void describe_shape(const CObjects *shared, const void *object, Text *name, Text *text) {
+static void describe_formula(CObjects *shared, const void *object, Text *name, Text *text) {
+    const sg_formula *formula = object;
+    text_add(text, "static const sg_term @it@_terms[] = {");
+    for (int t = 0; t < formula->term_count; t++) {
+        const sg_term *term = &formula->terms[t];
+        text_add(text, t ? ", {" : "{");
+        c_integer(text, term->factor);
+        text_format(text, ", %d, {", term->degree);
+        for (int i = 0; i < term->degree; i++)
+            text_format(text, "%s%s", i ? ", " : "", shared->symbols->sizes[term->sizes[i]]);
+        text_add(text, term->degree ? "}}" : "0}}");
+    }
+    text_add(text, "};\nstatic const sg_formula @it@ = {");
+    c_string(text, formula->text);
+    text_format(text, ", @it@_terms, %d, %lld, %lld};\n", formula->term_count,
+                (long long)formula->divisor, (long long)formula->grain);
+    text_add(name, "formula");
+    c_words(name, formula->text);
+    add_hash(name, text);
+}
+
+static void write_formula(CObjects *shared, Text *text, const sg_formula *formula) {
+    text_add(text, formula ? "&" : "NULL");
+    text_add(text, formula ? share(shared, formula, describe_formula) : "");
+}
+
+static void describe_shape(CObjects *shared, const void *object, Text *name, Text *text) {
     const sg_shape *shape = object;
     text_add(name, shape->dim_count ? "shape" : "shape_scalar");
     text_format(text, "static const sg_shape @it@ = {%d, ", shape->dim_count);
     c_integers(text, shape->dims, shape->dim_count);
     text_add(text, shape->dim_count ? ", {" : ", {NULL");
     for (int dim = 0; dim < shape->dim_count; dim++) {
-        const sg_size *size = shape->varies[dim];
+        const sg_formula *size = shape->varies[dim];
         text_char(name, dim ? 'x' : '_');
         text_int(name, shape->dims[dim]);
         text_add(text, dim ? ", " : "");
-        if (size) {
-            c_words(name, size->name);
-            text_format(text, "&sizes[%s]", shared->symbols->sizes[size - shared->plan->sizes]);
-        } else {
-            text_add(text, "NULL");
-        }
+        c_words(name, size ? size->text : "");
+        write_formula(shared, text, size);
     }
     text_add(text, "}};\n");
 }
@@ -81,7 +103,7 @@ static void write_placement(Text *text, const sg_placement *placement, int axis)
         text_add(text, ", NULL}");
 }
 
-static void describe_layout(const CObjects *shared, const void *object, Text *name, Text *text) {
+static void describe_layout(CObjects *shared, const void *object, Text *name, Text *text) {
     const sg_placement *layout = object;
     const sg_mesh *mesh = &shared->plan->mesh;
     const char *spelling = placements_text(shared->arena, mesh, layout);
@@ -149,7 +171,7 @@ static void write_adjustments(Text *text, unsigned adjustments) {
                         adjustment_name(bit));
 }
 
-static void describe_op(const CObjects *shared, const void *object, Text *name, Text *text) {
+static void describe_op(CObjects *shared, const void *object, Text *name, Text *text) {
     (void)shared;
     const sg_op *op = object;
     if (op->arg_count)
@@ -166,7 +188,7 @@ static void describe_op(const CObjects *shared, const void *object, Text *name, 
     add_hash(name, text);
 }
 
-static void describe_move(const CObjects *shared, const void *object, Text *name, Text *text) {
+static void describe_move(CObjects *shared, const void *object, Text *name, Text *text) {
     const sg_collective *move = object;
     const sg_mesh *mesh = &shared->plan->mesh;
     int64_t ways[SG_MAX_AXES], strides[SG_MAX_AXES];
@@ -188,8 +210,7 @@ static void describe_move(const CObjects *shared, const void *object, Text *name
     text_add(text, "}};\n");
 }
 
-static void describe_checkpoint(const CObjects *shared, const void *object, Text *name,
-                                Text *text) {
+static void describe_checkpoint(CObjects *shared, const void *object, Text *name, Text *text) {
     (void)shared;
     const sg_checkpoint_names *checkpoint = object;
     text_add(name, "checkpoint");

@@ -157,7 +157,8 @@ static void write_alias(Text *out, SourceWriter *printer, int row) {
 static void write_size(Text *out, SourceWriter *printer, int row) {
     const sg_size *size = &printer->plan->sizes[row];
     open_row(out, size->name);
-    text_format(out, ", %" PRId64 ", %" PRId64 "}", size->max, size->multiple_of);
+    text_format(out, ", %" PRId64 ", %" PRId64 ", %" PRId64 "}", size->max, size->multiple_of,
+                size->min);
 }
 
 static void write_rank(Text *out, SourceWriter *printer, int row) {

@@ -115,19 +115,19 @@ static bool parse_dim(Dims *dims, Dim *dim) {
 static bool eval_run_size(Dims *dims, Dim *dim) {
     Constants constants = dims->constants;
     Job *job = constants.job;
-    RunSize *size = NEW(job->arena, RunSize);
-    *size = (RunSize){dim->key->text, .multiple_of = 1, .index = (int)job->graph->run_sizes.count};
-    if (!constant_whole(constants, dim->expr, "`max`", 1, &size->max) ||
+    RunSize size = {dim->key->text, .multiple_of = 1};
+    if (!constant_whole(constants, dim->expr, "`max`", 1, &size.max) ||
         (dim->multiple_of &&
-         !constant_whole(constants, dim->multiple_of, "`multiple_of`", 1, &size->multiple_of)))
+         !constant_whole(constants, dim->multiple_of, "`multiple_of`", 1, &size.multiple_of)))
         return false;
-    if (size->max % size->multiple_of)
+    if (size.max % size.multiple_of)
         return fail(constants.diag, dim->expr->source, TAG_SHAPE,
-                    "the max of `%s`, %" PRId64 ", is not a multiple of %" PRId64, size->name,
-                    size->max, size->multiple_of);
-    PUSH(job->arena, job->graph->run_sizes, size);
-    dim->value = (Value){.kind = VALUE_INT, .integer = size->max, .varies = size};
-    return true;
+                    "the max of `%s`, %" PRId64 ", is not a multiple of %" PRId64, size.name,
+                    size.max, size.multiple_of);
+    size.min = size.multiple_of;
+    dim->value = size_value(run_size_add(&job->graph->run_sizes, size));
+    return dim->value.varies || fail(constants.diag, dim->expr->source, TAG_LIMIT,
+                                     "the max of `%s` is over the limit of 2^62", size.name);
 }
 
 static bool eval_dim(Dims *dims, Dim *dim) {

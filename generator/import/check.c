@@ -35,7 +35,7 @@ static const Shape *shape_of(Builder *builder, const Var *var) {
     Shape shape = {.dim_count = var->type->dim_count};
     for (int dim = 0; dim < shape.dim_count; dim++) {
         Value size;
-        if (!size_value(var->type->sizes[dim], &size)) {
+        if (!symbolic_value(var->type->sizes[dim], &size)) {
             fail(builder->diag, NOWHERE, TAG_UNSUPPORTED,
                  "a dimension of `%s` is not a multiple of one run-time size", var->name);
             return NULL;
@@ -60,7 +60,7 @@ static bool bind_operands(Builder *builder, const ImportStatement *statement) {
                                               shape_of(builder, term->var), NOWHERE);
             tensor->name = term->var->name;
             *value = (Value){VALUE_TENSOR, .tensor = tensor};
-        } else if (!size_value(term->size, value)) {
+        } else if (!symbolic_value(term->size, value)) {
             return fail(builder->diag, NOWHERE, TAG_UNSUPPORTED,
                         "`%s` takes a number that is not a multiple of one run-time size",
                         statement->results.at[0]->name);
@@ -182,6 +182,7 @@ static const char *objection(TypeChecker *checker) {
 
 static void choose_run_sizes(TypeChecker *checker) {
     ImportModel *model = checker->model;
+    RunSizes *sizes = arena_copy(model->arena, &(RunSizes){.arena = model->arena}, sizeof *sizes);
     int64_t budget = GUARD_BUDGET;
     const char *unread = guards_prepare(model, &budget);
     EACH (each, model->symbols) {
@@ -196,6 +197,8 @@ static void choose_run_sizes(TypeChecker *checker) {
         } else {
             symbol->varies = true;
             guards_limit(model, symbol, &budget);
+            symbol->size.min = symbol->size.multiple_of;
+            symbol->value = run_size_add(sizes, symbol->size);
             reason = objection(checker);
         }
         symbol->varies = !reason;

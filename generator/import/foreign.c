@@ -216,7 +216,7 @@ static bool check_result(const Var *var, const Tensor *tensor, Diag *diag) {
     bool same = tensor->dtype == type->dtype && tensor->shape->dim_count == type->dim_count;
     for (int dim = 0; dim < type->dim_count; dim++) {
         Value size;
-        size_value(type->sizes[dim], &size);
+        symbolic_value(type->sizes[dim], &size);
         shape.dims[dim] = size.varies ? -1 : size.integer; // the plan may redefine one that varies
         same = same && (size.varies || size.integer == tensor->shape->dims[dim]);
     }

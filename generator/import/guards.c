@@ -95,6 +95,11 @@ static const Tensor *input_of(const Graph *graph, const Symbol *symbol) {
     return input && symbol->hint > 0 && symbol->dim < input->shape->dim_count ? input : NULL;
 }
 
+static const RunSize *size_behind(const Tensor *input, const Symbol *symbol) {
+    const Formula *formula = input ? input->shape->varies[symbol->dim] : NULL;
+    return formula ? formula->sizes->at[formula->table.terms->sizes[0]] : NULL;
+}
+
 // From the inputs' shapes, which show every way of changing a size.
 static SizeChoices *choose_as_planned(const ImportModel *model, const Graph *graph) {
     SizeChoices *choices = NEW_ARRAY(graph->arena, SizeChoices, model->symbols.count);
@@ -102,7 +107,7 @@ static SizeChoices *choose_as_planned(const ImportModel *model, const Graph *gra
     for (size_t i = 0; i < model->symbols.count; i++) {
         const Symbol *symbol = model->symbols.at[i];
         const Tensor *input = input_of(graph, symbol);
-        const RunSize *size = input ? input->shape->varies[symbol->dim] : NULL;
+        const RunSize *size = size_behind(input, symbol);
         int64_t factor = symbol->input->type->sizes[symbol->dim]->factor;
         int64_t largest = input ? input->shape->dims[symbol->dim] / factor : symbol->hint;
         int64_t count = size ? size->max / size->multiple_of : 1;
@@ -149,7 +154,7 @@ bool guards_check(const ImportModel *model, const Graph *graph, Diag *diag) {
     EACH (each, model->symbols) {
         const Symbol *symbol = *each;
         const Tensor *input = symbol->is_stuck ? input_of(graph, symbol) : NULL;
-        const RunSize *size = input ? input->shape->varies[symbol->dim] : NULL;
+        const RunSize *size = size_behind(input, symbol);
         if (!size || size->max != symbol->hint || size->multiple_of != size->max)
             continue;
         warn(diag, input->source, TAG_UNSUPPORTED,

@@ -16,7 +16,7 @@ bool size_resolve(const SymbolicSize *size, int64_t *factor, const Symbol **symb
     return !*symbol || (*factor >= 0 && saturating_mul(*factor, (*symbol)->size.max) < INT64_MAX);
 }
 
-bool size_value(const SymbolicSize *size, Value *value) {
+bool symbolic_value(const SymbolicSize *size, Value *value) {
     int64_t factor;
     const Symbol *symbol;
     if (!size_resolve(size, &factor, &symbol))
@@ -25,8 +25,7 @@ bool size_value(const SymbolicSize *size, Value *value) {
     if (size->real_hint.kind) {
         *value = size->real_hint;
     } else if (symbol && factor) {
-        value->integer = factor * symbol->size.max;
-        value->varies = &symbol->size;
+        *value = size_value(size_mul(fixed_size(factor), symbol->value));
     }
     return true;
 }

@@ -12,6 +12,7 @@ typedef struct Symbol {
     const struct Var *input; // the first that has a multiple of it as a dimension, if any
     int dim;
     RunSize size;  // a decoder sets only its `index`, in ImportModel.symbols
+    Size value;    // of that, while the types are checked
     bool varies;   // it is that run-time size
     bool is_stuck; // it varies, but the guards leave it no value but its hint
 } Symbol;
@@ -32,7 +33,7 @@ typedef struct SymbolicSize {
 bool size_resolve(const SymbolicSize *size, int64_t *factor, const Symbol **symbol);
 
 // What it is in the plan, where a run-time size is at its maximum. False, as above.
-bool size_value(const SymbolicSize *size, Value *value);
+bool symbolic_value(const SymbolicSize *size, Value *value);
 
 // `2 * batch`, for a dimension that resolves.
 const char *size_text(Arena *arena, const SymbolicSize *size);

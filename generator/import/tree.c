@@ -76,7 +76,7 @@ static void fill_size(TreeBuilder *builder, Expr *expr, const SymbolicSize *size
     const Symbol *symbol;
     size_resolve(size, &factor, &symbol);
     if (!symbol) {
-        size_value(size, &expr->literal);
+        symbolic_value(size, &expr->literal);
         return;
     }
     if (factor != 1) {

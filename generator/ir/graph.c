@@ -3,7 +3,7 @@
 Graph *graph_new(Arena *arena) {
     Graph *graph = NEW(arena, Graph);
     graph->arena = arena;
-    graph->scopes.arena = arena;
+    graph->scopes.arena = graph->run_sizes.arena = arena;
     graph->microbatches = 1;
     return graph;
 }

@@ -88,7 +88,7 @@ typedef struct Output {
 typedef struct Graph {
     Arena *arena;
     Map shapes;
-    VEC(RunSize *) run_sizes;
+    RunSizes run_sizes;
     Scopes scopes;
     Tensors tensors;
     Map names;                 // every name and alias, to its Tensor

@@ -17,7 +17,7 @@ typedef enum FactorKind {
 
 typedef struct Factor {
     int64_t size;
-    const RunSize *varies; // as in a Shape
+    const Formula *varies; // as in a Size
     FactorKind kind;
     sg_reduction reduction; // of a reduced factor
     int part_count;

@@ -20,6 +20,6 @@ void value_add_key(Text *key, const Value *value) {
     } else if (value->kind != VALUE_NONE) {
         text_bytes(key, (const char *)&value->integer, sizeof value->integer);
         if (value->kind == VALUE_INT && value->varies)
-            text_format(key, "@%d", value->varies->index);
+            text_format(key, "@%p", (const void *)value->varies);
     }
 }

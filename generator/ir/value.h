@@ -21,7 +21,7 @@ typedef struct Value {
     union {
         struct {
             int64_t integer;       // a bool too
-            const RunSize *varies; // as in a Shape
+            const Formula *varies; // as in a Size
         };
         double real;
         const char *string;
@@ -32,6 +32,19 @@ typedef struct Value {
         Tensor *tensor;
     };
 } Value;
+
+static inline Value size_value(Size size) {
+    return (Value){.kind = VALUE_INT, .integer = size.value, .varies = size.varies};
+}
+
+// Of an integer.
+static inline Size value_size(Value value) {
+    return (Size){value.integer, value.varies};
+}
+
+static inline const Formula *value_varies(Value value) {
+    return value.kind == VALUE_INT ? value.varies : NULL;
+}
 
 // Appends bytes that are the same just for equal values, and for tensors of one type and shape.
 void value_add_key(Text *key, const Value *value);

@@ -2,9 +2,8 @@
 
 #include "base/numbers.h"
 
-Extent extent_of(int64_t size, const RunSize *varies) {
-    bool shrinks = varies && varies->max > 0;
-    return (Extent){size, shrinks ? size / varies->max * varies->multiple_of : size};
+Extent extent_of(int64_t size, const Formula *varies) {
+    return (Extent){size, varies && size ? varies->table.grain : size};
 }
 
 int64_t cut_ways(const sg_placement *cut, int axis_size) {

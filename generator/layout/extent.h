@@ -10,7 +10,7 @@ typedef struct Extent {
     int64_t grain; // divides the size on every rank, whatever the run-time sizes are
 } Extent;
 
-Extent extent_of(int64_t size, const RunSize *varies);
+Extent extent_of(int64_t size, const Formula *varies);
 
 static inline Extent extent_of_dim(const Shape *shape, int dim) {
     return extent_of(shape->dims[dim], shape->varies[dim]);

@@ -2,6 +2,7 @@
 
 #include "base/numbers.h"
 
+#include <assert.h>
 #include <string.h>
 
 const Shape *shape_intern(Arena *arena, Map *shapes, const Shape *shape) {
@@ -9,6 +10,7 @@ const Shape *shape_intern(Arena *arena, Map *shapes, const Shape *shape) {
     memset(&key, 0, sizeof key);
     key.dim_count = shape->dim_count;
     for (int d = 0; d < shape->dim_count; d++) {
+        assert(!shape->varies[d] || shape->dims[d] == shape->varies[d]->largest);
         key.dims[d] = shape->dims[d];
         key.varies[d] = shape->varies[d];
     }

@@ -3,21 +3,25 @@
 
 #include "base/map.h"
 #include "base/text.h"
+#include "layout/size.h"
 #include "shardgen/layout.h"
 
-// A size that model code binds before each run.
-typedef struct RunSize {
-    const char *name;
-    int64_t max, multiple_of;
-    int index; // among the plan's run-time sizes
-} RunSize;
-
-// Where `varies[d]` is set, dims[d] is a whole multiple of its `max` and shrinks with it.
+// dims[d] and varies[d] are the two parts of a Size.
 typedef struct Shape {
     int dim_count;
     int64_t dims[SG_MAX_DIMS];
-    const RunSize *varies[SG_MAX_DIMS];
+    const Formula *varies[SG_MAX_DIMS];
 } Shape;
+
+// A scalar counts as having one dimension of size 1.
+static inline Size size_in(const Shape *shape, int dim) {
+    return dim < shape->dim_count ? (Size){shape->dims[dim], shape->varies[dim]} : fixed_size(1);
+}
+
+static inline void shape_set(Shape *shape, int dim, Size size) {
+    shape->dims[dim] = size.value;
+    shape->varies[dim] = size.varies;
+}
 
 // Equal shapes from one `shapes` map are the same pointer.
 const Shape *shape_intern(Arena *arena, Map *shapes, const Shape *shape);

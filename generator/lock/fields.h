@@ -10,7 +10,7 @@ typedef struct LockReader {
     Diag *diag;
     Lock *lock;
     bool failed;
-    Map run_sizes; // by name
+    Map run_sizes; // their formulas, by name
     Map layouts;   // by shape and spelling
     Text key;      // and other text that is needed only for a moment
 } LockReader;

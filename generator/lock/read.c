@@ -55,15 +55,14 @@ static void read_mesh(LockReader *reader, const Node *root, Job *job) {
 
 static void read_run_sizes(LockReader *reader, const Node *sizes, Job *job) {
     EACH (entry, *sizes) {
-        RunSize *size = NEW(reader->arena, RunSize);
-        size->name = entry->key->text;
-        size->max =
-            node_count(reader, field(reader, entry->value, "max", NODE_SCALAR), 1, INT64_MAX);
+        RunSize size = {.name = entry->key->text};
+        size.max = node_count(reader, field(reader, entry->value, "max", NODE_SCALAR), 1,
+                              INT64_C(1) << 62);
         const Node *step = field(reader, entry->value, "multiple_of", NODE_SCALAR);
-        size->multiple_of = node_count(reader, step, 1, size->max);
-        size->index = (int)job->graph->run_sizes.count;
-        *map_name_slot(reader->arena, &reader->run_sizes, size->name) = size;
-        PUSH(reader->arena, job->graph->run_sizes, size);
+        size.min = size.multiple_of = node_count(reader, step, 1, size.max);
+        if (!reader->failed)
+            *map_name_slot(reader->arena, &reader->run_sizes, size.name) =
+                (void *)run_size_add(&job->graph->run_sizes, size).varies;
     }
 }
 

@@ -93,10 +93,11 @@ static void read_symbol(LockReader *reader, const Node *node, LockLine *line) {
 static void read_varying(LockReader *reader, const Node *node, Shape *shape) {
     const char *name = node->text;
     for (const char *in = name; (in = strstr(in, " in ")); in++) {
-        const RunSize *size = map_find(&reader->run_sizes, name, (size_t)(in - name));
+        const Formula *size = map_find(&reader->run_sizes, name, (size_t)(in - name));
         int dim = in[4] - '0';
-        if (size && dim >= 0 && dim < shape->dim_count && shape->dims[dim] % size->max == 0) {
-            shape->varies[dim] = size;
+        if (size && dim >= 0 && dim < shape->dim_count && shape->dims[dim] % size->largest == 0) {
+            Size multiple = fixed_size(shape->dims[dim] / size->largest);
+            shape_set(shape, dim, size_mul((Size){size->largest, size}, multiple));
             name = in + 5 + (strncmp(in + 5, ", ", 2) == 0 ? 2 : 0);
             in = name - 1;
         }

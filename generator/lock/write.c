@@ -81,12 +81,21 @@ static void write_totals(Text *out, const Totals *totals) {
                         totals->memory[kind], bytes_text(arena, totals->memory[kind]));
 }
 
-// `B in 0`: the run-time size that each dimension follows.
+// A whole multiple of one size goes by that size's name, since the shape shows the factor.
+static const char *varying_text(const Formula *formula) {
+    const sg_term *term = formula->table.terms;
+    bool is_multiple =
+        formula->table.term_count == 1 && formula->table.divisor == 1 && term->degree == 1;
+    return is_multiple ? formula->sizes->at[term->sizes[0]]->name : formula->table.text;
+}
+
+// `B in 0, T - 1 in 1`: what each dimension follows.
 static void write_varying(Text *out, const Shape *shape) {
     Text text = {.arena = out->arena};
     for (int dim = 0; dim < shape->dim_count; dim++)
         if (shape->varies[dim])
-            text_format(&text, "%s%s in %d", text.count ? ", " : "", shape->varies[dim]->name, dim);
+            text_format(&text, "%s%s in %d", text.count ? ", " : "",
+                        varying_text(shape->varies[dim]), dim);
     if (text.count) {
         text_add(out, ", varies: ");
         yaml_quoted(out, text.at);

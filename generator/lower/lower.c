@@ -40,7 +40,8 @@ static void lower_sizes(const Lowering *lowering) {
     const Graph *graph = lowering->from->graph;
     sg_size *sizes = NEW_ARRAY(lowering->arena, sg_size, graph->run_sizes.count);
     EACH (size, graph->run_sizes)
-        sizes[(*size)->index] = (sg_size){(*size)->name, (*size)->max, (*size)->multiple_of};
+        sizes[(*size)->index] =
+            (sg_size){(*size)->name, (*size)->max, (*size)->multiple_of, (*size)->min};
     lowering->to->plan.sizes = graph->run_sizes.count ? sizes : NULL;
     lowering->to->plan.size_count = (int)graph->run_sizes.count;
 }
@@ -54,7 +55,7 @@ static const sg_shape *lower_shape(Lowering *lowering, const Shape *shape) {
     for (int dim = 0; dim < shape->dim_count; dim++) {
         lowered->dims[dim] = shape->dims[dim];
         if (shape->varies[dim])
-            lowered->varies[dim] = &lowering->to->plan.sizes[shape->varies[dim]->index];
+            lowered->varies[dim] = &shape->varies[dim]->table;
     }
     return lowered;
 }

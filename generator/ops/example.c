@@ -22,7 +22,8 @@ static bool make_input(const Env *env, const char *name, Value *value) {
         shape.dims[shape.dim_count++] = strtoll(at, &at, 10);
     EACH (size, own->graph->run_sizes)
         for (int d = 0; d < shape.dim_count; d++)
-            shape.varies[d] = shape.dims[d] == (*size)->max ? *size : shape.varies[d];
+            if (shape.dims[d] == (*size)->max)
+                shape_set(&shape, d, run_size_value(&own->graph->run_sizes, (*size)->index));
     sg_dtype dtype = *name == 'i' ? SG_I64 : *name == 'b' ? SG_BOOL : SG_F32;
     Tensor *input = graph_add_tensor(own->graph, SG_INPUT, dtype, &shape, NOWHERE);
     input->name = name;

@@ -28,13 +28,11 @@ bool op_states_gradient(const Op *op) {
 static Locals locals_of_op(Builder *builder, const Op *op) {
     const Rule *rule = op->call->rule;
     Locals locals = locals_of_call(builder, op->call->bound, op->inputs.at);
-    Value count = int_value(1);
+    Size count = fixed_size(1);
     EACH (factor, rule->factors)
-        if (factor->adjustments & SG_ADJUST_COUNT) {
-            count.integer *= factor->size;
-            count.varies = factor->varies ? factor->varies : count.varies;
-        }
-    locals_set(&locals, "count", count);
+        if (factor->adjustments & SG_ADJUST_COUNT)
+            count = size_mul(count, (Size){factor->size, factor->varies});
+    locals_set(&locals, "count", size_value(count));
     locals_set(&locals, "count_varies", bool_value(count.varies != NULL));
     locals_set(&locals, "unsharded", bool_value(true));
     return locals;

@@ -153,7 +153,7 @@ bool need_same_size(Inference *in, Size a, Size b, const char *what) {
     return a.varies == b.varies ||
            refuse_as(in, TAG_UNSUPPORTED,
                      "has operands that differ in %s: only one follows the run-time size `%s`",
-                     what, (a.varies ? a.varies : b.varies)->name);
+                     what, (a.varies ? a.varies : b.varies)->table.text);
 }
 
 bool need_rank(Inference *in, const char *name, int least, int most) {
@@ -181,14 +181,14 @@ bool need_same_dtypes(Inference *in, int first_port, int count) {
 static bool size_result(Inference *in, Port *port) {
     Shape shape = *port->shape;
     for (int d = 0; d < shape.dim_count; d++) {
-        shape.dims[d] = 1;
+        Size size = fixed_size(1);
         for (int i = 0; i < port->dims[d].count; i++) {
-            const Factor *factor = factor_at(in, port->dims[d].factors[i]);
-            if (factor->varies && !is_one(size_in(&shape, d)))
-                return need_fixed(in, (Size){factor->size, factor->varies});
-            shape.dims[d] = saturating_mul(shape.dims[d], factor->size);
-            shape.varies[d] = factor->varies ? factor->varies : shape.varies[d];
+            Size factor = factor_size(in, port->dims[d].factors[i]);
+            if (factor.varies && !is_one(size))
+                return need_fixed(in, factor);
+            size = size_mul(size, factor);
         }
+        shape_set(&shape, d, size);
     }
     int64_t bytes = (int64_t)sg_dtype_size(port->dtype);
     for (int d = 0; d < shape.dim_count; d++)

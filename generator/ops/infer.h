@@ -20,11 +20,6 @@ enum {
     MOVES = LINEAR | MONOTONE | 1 << SG_PROD,
 };
 
-typedef struct Size {
-    int64_t value;
-    const RunSize *varies;
-} Size;
-
 struct Inference {
     Builder *builder;
     Arena *arena;
@@ -84,39 +79,13 @@ static inline sg_dtype dtype_of(const Inference *in, int port) {
     return in->rule->ports.at[port].dtype;
 }
 
-static inline Size fixed_size(int64_t value) {
-    return (Size){value, NULL};
-}
-
-// A scalar counts as having one dimension of size 1.
-static inline Size size_in(const Shape *shape, int dim) {
-    return dim < shape->dim_count ? (Size){shape->dims[dim], shape->varies[dim]} : fixed_size(1);
-}
-
 static inline Size size_of(const Inference *in, int port, int dim) {
     return size_in(shape_of(in, port), dim);
-}
-
-// The smallest that a run-time size can make it.
-static inline int64_t least_size(Size size) {
-    return size.varies ? size.value / size.varies->max * size.varies->multiple_of : size.value;
-}
-
-static inline Value size_value(Size size) {
-    return (Value){.kind = VALUE_INT, .integer = size.value, .varies = size.varies};
 }
 
 // As Python reads the end of a slice.
 static inline int64_t clamped_index(int64_t index, int64_t size) {
     return index < 0 ? max_of(index + size, 0) : min_of(index, size);
-}
-
-static inline bool same_size(Size a, Size b) {
-    return a.value == b.value && a.varies == b.varies;
-}
-
-static inline bool is_one(Size size) {
-    return same_size(size, fixed_size(1));
 }
 
 // `what` finishes "its operands differ in ...".

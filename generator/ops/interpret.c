@@ -67,25 +67,11 @@ static void run_formula(KernelContext *ctx) {
     }
 }
 
-// As the inputs of a custom op show it.
-static int64_t bound_size(const KernelContext *ctx, const RunSize *size) {
-    const Rule *rule = ctx->bound->rule;
-    for (int port = 0; port < rule->input_count; port++) {
-        const Shape *shape = rule->ports.at[port].shape;
-        for (int d = 0; d < shape->dim_count; d++)
-            if (shape->varies[d] == size && shape->dims[d])
-                return ctx->in[port].global_dims[d] / (shape->dims[d] / size->max);
-    }
-    return size->max;
-}
-
 // A whole tensor of the body, at the sizes that are bound.
 static Array array_for(const KernelContext *ctx, sg_dtype dtype, const Shape *shape) {
     int64_t dims[SG_MAX_DIMS];
-    for (int d = 0; d < shape->dim_count; d++) {
-        const RunSize *size = shape->varies[d];
-        dims[d] = size ? shape->dims[d] / size->max * bound_size(ctx, size) : shape->dims[d];
-    }
+    for (int d = 0; d < shape->dim_count; d++)
+        dims[d] = size_at(size_in(shape, d), ctx->sizes);
     return array_new(ctx->arena, dtype, shape->dim_count, dims);
 }
 
@@ -107,6 +93,7 @@ static void run_op(KernelContext *ctx, const Body *body, const Op *op, Array *ar
                            .input_count = (int)op->inputs.count,
                            .stage_count = 1,
                            .seed = ctx->seed,
+                           .sizes = ctx->sizes,
                            .has_gaps = ctx->has_gaps,
                            .has_no_terms = ctx->has_no_terms};
     interpret(&inner);

@@ -29,6 +29,7 @@ struct KernelContext {
     int stage, stage_count;
     unsigned adjustments;
     uint64_t seed;
+    const int64_t *sizes; // the value of each run-time size
 
     // Inside a custom op, tensors keep their global shapes, and NaN stands for the elements that
     // the rank does not hold. It spreads through arithmetic, and reductions skip it.

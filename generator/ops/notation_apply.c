@@ -40,7 +40,7 @@ static bool check_rank(Inference *in, const RuleOperand *operand) {
 // Sizes the one factor of a dimension that has no size yet, if there is just one.
 static bool solve_term(Inference *in, const RuleTerm *term, Size size) {
     int unknown = -1;
-    int64_t known = 1;
+    Size known = fixed_size(1);
     for (int i = 0; i < term->count; i++) {
         const Factor *factor = factor_at(in, term->names[i]);
         if (factor->size < 0 && unknown >= 0)
@@ -48,12 +48,15 @@ static bool solve_term(Inference *in, const RuleTerm *term, Size size) {
         if (factor->size < 0)
             unknown = i;
         else
-            known = saturating_mul(known, factor->size);
+            known = size_mul(known, factor_size(in, term->names[i]));
     }
-    if (unknown < 0 || !known)
+    if (unknown < 0 || !known.value)
         return false;
-    factor_at(in, term->names[unknown])->size = size.value / known;
-    factor_at(in, term->names[unknown])->varies = unknown == 0 ? size.varies : NULL;
+    Size rest;
+    if (!size_divide(size, known, &rest))
+        rest = fixed_size(size.value / known.value); // for `check_term` to refuse
+    factor_at(in, term->names[unknown])->size = rest.value;
+    factor_at(in, term->names[unknown])->varies = rest.varies;
     return true;
 }
 
@@ -74,10 +77,9 @@ static bool check_term(Inference *in, const Notation *notation, const RuleOperan
     Text factors = {.arena = in->arena};
     for (int i = 0; i < term->count; i++) {
         const Factor *factor = factor_at(in, term->names[i]);
-        if (factor->varies && (i || factor->size % factor->varies->max))
+        if (factor->varies && i)
             return need_fixed(in, (Size){factor->size, factor->varies});
-        product = (Size){saturating_mul(product.value, factor->size),
-                         i ? product.varies : factor->varies};
+        product = size_mul(product, factor_size(in, term->names[i]));
         text_format(&factors, "%s%s=%" PRId64, i ? " times " : "",
                     notation->factors.at[term->names[i]].name, factor->size);
     }

@@ -53,7 +53,8 @@ const char *reference_run(Interpreter *interpreter, const Call *call, const sg_c
                          .stage = step->stage,
                          .stage_count = step->stage_count ? step->stage_count : 1,
                          .adjustments = step->adjustments,
-                         .seed = step->seed};
+                         .seed = step->seed,
+                         .sizes = step->sizes};
     if (step->adjustments & SG_ADJUST_ONCE && !step->first_summand)
         ctx.bound = without_scalars(arena, ctx.bound);
     ctx.in = arrays_for(&ctx, step->inputs, step->input_count);

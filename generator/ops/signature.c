@@ -160,7 +160,7 @@ static bool check_element(const Binding *binding, const Param *param, ParamType 
     if (value->kind == VALUE_INT && value->varies && type != PARAM_SIZE && type != PARAM_EXTENT)
         return fail(diag, source, TAG_UNSUPPORTED,
                     "`%s` of %s cannot follow the run-time size `%s`", param->name,
-                    binding->op_name, value->varies->name);
+                    binding->op_name, value->varies->table.text);
     return true;
 }
 

@@ -54,12 +54,9 @@ static Value real(double number) {
     return (Value){.kind = VALUE_REAL, .real = number};
 }
 
-static const RunSize *varies(Value value) {
-    return value.kind == VALUE_INT ? value.varies : NULL;
-}
-
-bool fail_run_size(Diag *diag, Source source, const RunSize *size) {
-    fail(diag, source, TAG_UNSUPPORTED, "the run-time size `%s` cannot be used here", size->name);
+bool fail_run_size(Diag *diag, Source source, const Formula *size) {
+    fail(diag, source, TAG_UNSUPPORTED, "the run-time size `%s` cannot be used here",
+         size->table.text);
     return diag_note(diag, "a run-time size may be a whole dimension, or its outermost factor");
 }
 
@@ -131,26 +128,26 @@ static bool constant_operator(Diag *diag, const Expr *expr, Value a, Value b, Va
 
 // The result must still be a whole multiple of the run-time size.
 static bool scale_run_size(Diag *diag, const Expr *expr, Value a, Value b, Value *result) {
-    const RunSize *size = varies(a) ? varies(a) : varies(b);
+    const Formula *size = value_varies(a) ? value_varies(a) : value_varies(b);
     bool divides = is(expr, "div") || is(expr, "floor_divide");
-    if (is(expr, "mul") ? varies(a) && varies(b) : !divides || varies(b))
+    Size scaled, by = {0};
+    if ((is(expr, "mul") ? value_varies(a) && value_varies(b) : !divides || value_varies(b)) ||
+        !value_whole(value_varies(a) ? b : a, &by.value) || by.value < 0)
         return fail_run_size(diag, expr->source, size);
-    Value multiple = integer((varies(a) ? a : b).integer / size->max);
-    Expr exact = {.source = expr->source, .name = divides ? "div" : "mul"};
-    if (!constant_operator(diag, &exact, multiple, varies(a) ? b : a, &multiple))
-        return false;
-    *result = integer(0);
-    if (!value_whole(multiple, &result->integer) || result->integer < 0)
+    if (divides && !by.value)
+        return fail(diag, expr->source, TAG_SHAPE, "division by zero");
+    if (!divides)
+        scaled = size_mul((Size){size->largest, size}, by);
+    else if (!size_divide(value_size(a), by, &scaled) || scaled.varies->table.divisor > 1)
         return fail_run_size(diag, expr->source, size);
-    result->varies = result->integer ? size : NULL;
-    return !__builtin_mul_overflow(result->integer, size->max, &result->integer) ||
-           fail_overflow(diag, expr);
+    *result = size_value(scaled);
+    return scaled.value < INT64_MAX || fail_overflow(diag, expr);
 }
 
 bool number_operator(Diag *diag, const Expr *expr, Value left, Value right, Value *result) {
     if (is(expr, "matmul"))
         return fail(diag, expr->source, TAG_SHAPE, "`@` multiplies tensors, not numbers");
-    if (varies(left) || varies(right))
+    if (value_varies(left) || value_varies(right))
         return scale_run_size(diag, expr, left, right, result);
     return constant_operator(diag, expr, left, right, result);
 }
@@ -198,8 +195,9 @@ bool number_call(Diag *diag, const Expr *call, const NumberFunction *function, V
     if (!value_is_number(first) || !value_is_number(last))
         return fail(diag, call->source, TAG_SHAPE, "%s cannot take %s", call->name,
                     value_text(diag->arena, value_is_number(first) ? last : first));
-    if (varies(first) || varies(last))
-        return fail_run_size(diag, call->source, varies(first) ? varies(first) : varies(last));
+    if (value_varies(first) || value_varies(last))
+        return fail_run_size(diag, call->source,
+                             value_varies(first) ? value_varies(first) : value_varies(last));
     double number = value_real(first);
     if (function->of_two) {
         *result = function->of_two(number, value_real(last)) == number ? first : last;

@@ -22,4 +22,4 @@ bool number_call(Diag *diag, const Expr *call, const NumberFunction *function, V
                  Value last, Value *result);
 
 // Reports a use of a run-time size that cannot be planned.
-bool fail_run_size(Diag *diag, Source source, const RunSize *size);
+bool fail_run_size(Diag *diag, Source source, const Formula *size);

@@ -57,19 +57,23 @@ static Expectations find_expected(const Trial *trial, const sg_checkpoint *data)
     return all;
 }
 
-// A value that is not allowed is left for the check of shapes to report.
-static void bind_sizes(Trial *trial, Given given) {
+// Returns whether it has settled a size. A value that is not allowed is left for the check of
+// shapes to report.
+static bool solve_sizes(const RunSizes *sizes, Given given, int64_t *values) {
     const Shape *shape = given.tensor->shape;
-    const sg_stored *stored = given.stored;
-    int leading = given.is_stacked;
-    for (int dim = 0; dim < shape->dim_count && leading + dim < stored->dim_count; dim++) {
-        const RunSize *size = shape->varies[dim];
-        if (!size || !shape->dims[dim])
+    bool has_settled = false;
+    for (int dim = 0, at = given.is_stacked; dim < shape->dim_count && at < given.stored->dim_count;
+         dim++, at++) {
+        const Formula *formula = shape->varies[dim];
+        int i = formula ? sg_formula_solve(&formula->table, given.stored->shape[at], values) : -1;
+        if (i < 0)
             continue;
-        int64_t value = stored->shape[leading + dim] / (shape->dims[dim] / size->max);
-        if (value > 0 && value <= size->max && value % size->multiple_of == 0)
-            trial->sizes[size->index] = value;
+        const RunSize *size = sizes->at[i];
+        if (values[i] < size->min || values[i] > size->max || values[i] % size->multiple_of)
+            values[i] = size->max;
+        has_settled = true;
     }
+    return has_settled;
 }
 
 static const char *dims_text(Arena *arena, const int64_t *dims, int count) {
@@ -144,9 +148,18 @@ static bool check_expected(const Trial *trial, const sg_checkpoint *data, Diag *
 bool data_supply(Trial *trial, const sg_checkpoint *data, const char *path, Diag *diag) {
     Tensors tensors = trial->plan->graph->tensors;
     const sg_stored *stored;
-    EACH (tensor, tensors)
-        if ((stored = find_supplied(data, *tensor)))
-            bind_sizes(trial, given_as(trial, *tensor, stored));
+    const RunSizes *sizes = &trial->plan->graph->run_sizes;
+    EACH (size, *sizes)
+        trial->sizes[(*size)->index] = -1;
+    for (bool has_settled = sizes->count; has_settled;) {
+        has_settled = false;
+        EACH (tensor, tensors)
+            if ((stored = find_supplied(data, *tensor)))
+                has_settled |= solve_sizes(sizes, given_as(trial, *tensor, stored), trial->sizes);
+    }
+    EACH (size, *sizes)
+        if (trial->sizes[(*size)->index] < 0)
+            trial->sizes[(*size)->index] = (*size)->max;
     trial_resize(trial);
     bool any = false, is_first_step = !sg_checkpoint_find(data, "optimizer.step");
     EACH (entry, tensors) {

@@ -12,9 +12,8 @@ static void resize(const Trial *trial, const Tensor *tensor) {
     value->dim_count = shape->dim_count;
     value->numel = 1;
     for (int dim = 0; dim < shape->dim_count; dim++) {
-        const RunSize *size = shape->varies[dim];
         value->shape[dim] = value->global_shape[dim] =
-            size ? shape->dims[dim] / size->max * trial->sizes[size->index] : shape->dims[dim];
+            trial->sizes ? size_at(size_in(shape, dim), trial->sizes) : shape->dims[dim];
         value->numel *= value->shape[dim];
     }
 }

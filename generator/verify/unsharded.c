@@ -33,7 +33,8 @@ static const char *run_op(const Trial *trial, const Op *op) {
                     .stage_count = 1,
                     .adjustments = rule->adjustments,
                     .first_summand = true,
-                    .seed = trial_seed(trial, op)};
+                    .seed = trial_seed(trial, op),
+                    .sizes = trial->sizes};
     return reference_run(trial->interpreter, op->call, &call);
 }
 

@@ -30,7 +30,7 @@ typedef struct Verifier {
 static int64_t size_in_round(const sg_mesh *mesh, const RunSize *size, SizeChoice round) {
     int64_t multiples = size->max / size->multiple_of;
     if (round != ROUND_UNEVEN)
-        return round == ROUND_LARGEST ? size->max : size->multiple_of;
+        return round == ROUND_LARGEST ? size->max : size->min;
     do
         multiples--;
     while (multiples > 1 && gcd(multiples, sg_mesh_size(mesh)) != 1);

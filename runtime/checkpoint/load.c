@@ -75,10 +75,10 @@ static void copy_shard(sg_matcher *matcher, const sg_match *match, const sg_oper
 sg_status sg_check_largest(const sg_view *view, int tensor, sg_error *error) {
     const sg_tensor *row = &view->plan->tensors[tensor];
     for (int dim = 0; view->sizes && dim < row->shape->dim_count; dim++) {
-        const sg_size *size = row->shape->varies[dim];
-        if (size && view->sizes[size - view->plan->sizes] != size->max)
+        const sg_formula *size = row->shape->varies[dim];
+        if (size && sg_formula_value(size, view->sizes) != row->shape->dims[dim])
             return sg_error_set(error, SG_ERROR_USAGE, "load `%s` while %s is at its maximum",
-                                row->name, size->name);
+                                row->name, size->text);
     }
     return SG_OK;
 }

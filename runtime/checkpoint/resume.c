@@ -18,7 +18,7 @@ typedef struct Loading {
     Pool pool;
     sg_plan plan;    // as the file has it
     sg_tensor *rows; // its tensors; those that stay SG_STATE start as zeros
-    int64_t *sizes;  // to bind; 0: as it is
+    int64_t *sizes;  // to bind; -1: as it is
     uint64_t run_count;
 } Loading;
 
@@ -116,32 +116,42 @@ static sg_status choose_states(Loading *loading, sg_tensor **parameters, size_t 
     return SG_OK;
 }
 
-// Takes the tensor's run-time sizes from its stored shape. One that fits no size is left to fail
-// the comparison of shapes.
+// Takes the tensor's dimensions from its stored shape. One that does not fit is left to fail the
+// comparison of shapes. Unless a dimension keeps its rows, the sizes must be bound to match it.
 static sg_status take_sizes(Loading *loading, sg_tensor *row) {
+    const sg_plan *plan = &loading->plan;
     const sg_stored *stored = sg_checkpoint_find(loading->checkpoint, row->name);
     sg_shape *shape = TAKE(&loading->pool, sg_shape, 1);
-    if (!shape)
+    int64_t *bound = TAKE(&loading->pool, int64_t, plan->size_count);
+    if (!shape || !bound)
         return sg_context_fail(loading->context, SG_ERROR_MEMORY, "out of memory");
     *shape = *row->shape;
     for (int dim = 0; dim < shape->dim_count; dim++) {
-        const sg_size *size = shape->varies[dim];
-        if (!size)
-            continue;
-        int64_t factor = shape->dims[dim] / size->max;
-        int64_t value = stored && factor ? stored->shape[dim] / factor : 0;
-        value =
-            value > 0 && value <= size->max && value % size->multiple_of == 0 ? value : size->max;
-        shape->dims[dim] = value * factor;
+        const sg_formula *size = shape->varies[dim];
         shape->varies[dim] = NULL;
-        int64_t *bound = &loading->sizes[size - loading->plan.sizes];
-        if (!sg_is_rearranged(&loading->plan, row, size))
+        int64_t length = stored ? stored->shape[dim] : -1;
+        if (!size || length < 0 || length > shape->dims[dim] || length % size->grain)
             continue;
-        if (*bound && *bound != value)
+        if (sg_keeps_rows(plan, row, dim)) {
+            shape->dims[dim] = length;
+            continue;
+        }
+        int solved = sg_formula_solve(size, length, loading->sizes);
+        if (solved >= 0 && !sg_size_admits(&plan->sizes[solved], loading->sizes[solved])) {
+            loading->sizes[solved] = -1;
+            continue;
+        }
+        // The sizes that the checkpoint does not settle stay as they are.
+        for (int i = 0; i < plan->size_count; i++) {
+            bound[i] = loading->sizes[i] < 0 ? loading->context->sizes[i] : loading->sizes[i];
+            loading->sizes[i] = sg_formula_uses(size, i) ? bound[i] : loading->sizes[i];
+        }
+        if ((shape->dims[dim] = sg_formula_value(size, bound)) != length)
             return sg_context_fail(loading->context, SG_ERROR_FILE,
-                                   "the checkpoint has `%s` at %s=%lld, but another tensor at %lld",
-                                   row->name, size->name, (long long)value, (long long)*bound);
-        *bound = value;
+                                   "the checkpoint has `%s` at %s=%lld, but another tensor, or "
+                                   "the sizes that are bound, at %lld",
+                                   row->name, size->text, (long long)length,
+                                   (long long)shape->dims[dim]);
     }
     row->shape = shape;
     return SG_OK;
@@ -156,6 +166,8 @@ static sg_status describe_file(Loading *loading, bool resumes) {
     loading->sizes = TAKE(&loading->pool, int64_t, plan->size_count);
     if (!parameters || !loading->rows || !loading->sizes)
         return sg_context_fail(context, SG_ERROR_MEMORY, "out of memory");
+    for (int i = 0; i < plan->size_count; i++)
+        loading->sizes[i] = -1;
     size_t parameter_count = 0;
     for (int i = 0; i < plan->tensor_count; i++) {
         loading->rows[i] = plan->tensors[i];
@@ -199,7 +211,7 @@ static sg_status fill(Loading *loading) {
     if (!status && !is_host && !staged)
         status = sg_context_fail(context, SG_ERROR_MEMORY, "out of memory");
     for (int i = 0; !status && i < view.plan->size_count; i++)
-        status = loading->sizes[i] ? sg_bind_anew(context, i, loading->sizes[i]) : SG_OK;
+        status = loading->sizes[i] >= 0 ? sg_bind_anew(context, i, loading->sizes[i]) : SG_OK;
 
     sg_matcher matcher = sg_matcher_new(loading->checkpoint, view.plan, loading->options);
     for (int i = 0; !status && i < view.plan->tensor_count; i++) {

@@ -88,7 +88,7 @@ static sg_status add_tensor(SaveJob *job, int tensor) {
     sg_shape kept = *row->shape;
     bool is_larger = false;
     for (int dim = 0; dim < kept.dim_count; dim++) {
-        if (!kept.varies[dim] || sg_is_rearranged(context->plan, row, kept.varies[dim]))
+        if (!kept.varies[dim] || !sg_keeps_rows(context->plan, row, dim))
             continue;
         kept.varies[dim] = NULL;
         is_larger |= kept.dims[dim] > shard->global_shape[dim];

@@ -182,16 +182,20 @@ void *sg_microbatch_data(const sg_context *context, int tensor, int microbatch) 
 }
 
 // Only as the first dimension, and unsplit, does a size leave each element where it was.
-bool sg_is_rearranged(const sg_plan *plan, const sg_tensor *tensor, const sg_size *size) {
-    bool is_first = true;
-    for (int d = 0; d < tensor->shape->dim_count; d++) {
-        bool is_split = false;
-        for (int axis = 0; axis < plan->mesh.axis_count; axis++)
-            is_split |= tensor->layout[axis].pieces && tensor->layout[axis].dim == d;
-        if (tensor->shape->varies[d] == size && (is_split || !is_first))
+bool sg_keeps_rows(const sg_plan *plan, const sg_tensor *tensor, int dim) {
+    for (int d = 0; d < dim; d++)
+        if (tensor->shape->dims[d] != 1)
+            return false;
+    for (int axis = 0; axis < plan->mesh.axis_count; axis++)
+        if (tensor->layout[axis].pieces && tensor->layout[axis].dim == dim)
+            return false;
+    return true;
+}
+
+static bool is_rearranged(const sg_plan *plan, const sg_tensor *tensor, int size) {
+    for (int dim = 0; dim < tensor->shape->dim_count; dim++)
+        if (sg_formula_uses(tensor->shape->varies[dim], size) && !sg_keeps_rows(plan, tensor, dim))
             return true;
-        is_first &= tensor->shape->dims[d] == 1;
-    }
     return false;
 }
 
@@ -212,7 +216,7 @@ static sg_status check_contents_keep(sg_context *context, int size, int64_t valu
         return SG_OK;
     for (int i = 0; i < context->resizable_count; i++) {
         const sg_tensor *tensor = &plan->tensors[context->resizable[i]];
-        if (!sg_is_rearranged(plan, tensor, &plan->sizes[size]) ||
+        if (!is_rearranged(plan, tensor, size) ||
             !is_filled(context, &context->buffers[context->resizable[i]]))
             continue;
         context->refused_sizes[size] = true;
@@ -239,11 +243,11 @@ sg_status sg_bind_anew(sg_context *context, int size, int64_t value) {
         return sg_context_fail(context, SG_ERROR_USAGE, "plan `%s` has no run-time size %d",
                                context->plan->name, size);
     const sg_size *row = &context->plan->sizes[size];
-    context->refused_sizes[size] = value < 1 || value > row->max || value % row->multiple_of;
+    context->refused_sizes[size] = !sg_size_admits(row, value);
     if (context->refused_sizes[size])
         return sg_context_fail(context, SG_ERROR_USAGE,
                                "%s cannot be %lld: it goes from %lld to %lld in steps of %lld",
-                               row->name, (long long)value, (long long)row->multiple_of,
+                               row->name, (long long)value, (long long)row->min,
                                (long long)row->max, (long long)row->multiple_of);
     if (context->sizes[size] == value)
         return SG_OK;

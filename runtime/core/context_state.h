@@ -150,8 +150,8 @@ sg_status sg_prepare_kernels(sg_context *context);
 uint64_t sg_fingerprint(const sg_context *context);
 uint64_t sg_shard_type_hash(const ShardType *type);
 
-// Whether changing the size would change which elements a rank's bytes of the tensor stand for.
-bool sg_is_rearranged(const sg_plan *plan, const sg_tensor *tensor, const sg_size *size);
+// Whether a rank's bytes of the tensor stand for the same elements at any size of this dimension.
+bool sg_keeps_rows(const sg_plan *plan, const sg_tensor *tensor, int dim);
 
 sg_status sg_check_idle(sg_context *context, const char *function);
 

@@ -19,7 +19,7 @@ static uint64_t hash_longs(uint64_t hash, const int64_t *values, int count) {
 uint64_t sg_shard_type_hash(const ShardType *type) {
     uint64_t hash = hash_longs(type->shard.dtype, type->shape->dims, type->shape->dim_count);
     for (int dim = 0; dim < type->shape->dim_count; dim++)
-        hash = hash_text(hash, type->shape->varies[dim] ? type->shape->varies[dim]->name : NULL);
+        hash = hash_text(hash, type->shape->varies[dim] ? type->shape->varies[dim]->text : NULL);
     for (int axis = 0; axis < type->shard.mesh->axis_count; axis++) {
         const sg_placement *at = &type->shard.layout[axis];
         int64_t fields[] = {at->pieces, at->block, at->copies, at->dim, at->reduction};

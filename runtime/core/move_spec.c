@@ -46,9 +46,8 @@ static bool needs_differ(const MoveSpec *spec, int axis) {
     int dim = spec->to[axis].dim;
     if (!spec->to[axis].pieces)
         return false;
-    const sg_size *varies = spec->shape->varies[dim];
-    int64_t size = spec->shape->dims[dim], shards = 1;
-    size = varies ? size / varies->max * varies->multiple_of : size;
+    const sg_formula *varies = spec->shape->varies[dim];
+    int64_t size = varies ? varies->grain : spec->shape->dims[dim], shards = 1;
     for (int other = 0; other < spec->mesh->axis_count; other++) {
         int ranks = spec->mesh->sizes[other], sharers = sg_sharers(&spec->to[other], ranks);
         if (cuts(&spec->from[other], dim))

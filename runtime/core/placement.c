@@ -27,10 +27,9 @@ bool sg_is_held(const sg_mesh *mesh, const sg_placement *layout, const int coord
     return true;
 }
 
-int64_t sg_bound_dim(const sg_plan *plan, const sg_shape *shape, int dim, const int64_t *sizes) {
-    const sg_size *size = shape->varies[dim];
-    return size && sizes ? shape->dims[dim] / size->max * sizes[size - plan->sizes]
-                         : shape->dims[dim];
+int64_t sg_bound_dim(const sg_shape *shape, int dim, const int64_t *sizes) {
+    return shape->varies[dim] && sizes ? sg_formula_value(shape->varies[dim], sizes)
+                                       : shape->dims[dim];
 }
 
 int64_t sg_dim_capacity(const sg_mesh *mesh, const sg_placement *layout, int dim, int64_t size,

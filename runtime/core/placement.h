@@ -10,7 +10,7 @@ int sg_sharers(const sg_placement *placement, int axis_size);
 int sg_holder_index(const sg_placement *placement, int coord);
 
 // The size of a dimension under `sizes`, which is as in sg_view.
-int64_t sg_bound_dim(const sg_plan *plan, const sg_shape *shape, int dim, const int64_t *sizes);
+int64_t sg_bound_dim(const sg_shape *shape, int dim, const int64_t *sizes);
 
 // A rank's index in its group, which is row-major over the axes.
 int sg_group_index(const sg_group *group, const int coords[SG_MAX_AXES]);

@@ -223,7 +223,8 @@ static const sg_call *open_call(sg_context *context) {
                           (uint64_t)context->run.microbatch),
         .user = context->options.user,
         .step = index,
-        .microbatch = context->run.microbatch};
+        .microbatch = context->run.microbatch,
+        .sizes = context->sizes};
     return &context->call;
 }
 

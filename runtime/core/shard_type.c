@@ -14,7 +14,7 @@ void sg_shard_init(sg_operand *shard, const sg_view *view, const sg_shape *shape
                           .coords = view->coords};
     for (int dim = 0; dim < shape->dim_count; dim++) {
         sg_indices held;
-        shard->global_shape[dim] = sg_bound_dim(view->plan, shape, dim, view->sizes);
+        shard->global_shape[dim] = sg_bound_dim(shape, dim, view->sizes);
         sg_operand_indices(shard, dim, &held);
         shard->shape[dim] = held.count;
         shard->numel *= held.count;

@@ -65,8 +65,8 @@ Test(dims, a_run_time_size_survives_exact_scaling) {
                                "mesh: {dp: 2}\ndims: {N: 6 * B / 2, B: {max: 8, multiple_of: dp}}");
     const Shape *shape = tensor_named(job, "x")->shape;
     cr_expect_eq(shape->dims[0], 24);
-    cr_assert_eq(shape->varies[0], job->graph->run_sizes.at[0]);
-    cr_expect_eq(shape->varies[0]->multiple_of, 2);
+    cr_assert_eq(shape->varies[0]->table.terms->factor, 3);
+    cr_expect_eq(job->graph->run_sizes.at[0]->multiple_of, 2);
 }
 
 static Job *load_with(Diag *diag, const char *define) {

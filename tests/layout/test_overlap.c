@@ -21,8 +21,9 @@ Test(overlap, a_layout_within_another_is_so_at_every_size) {
         Job *job = job_new(arena);
         random_mesh(&random, &job->target->mesh);
         int64_t step = random_between(&random, 1, 8);
-        RunSize size = {"B", step * random_between(&random, 1, 8), step, 0};
-        Shape wanted = {1, {size.max}, {trial % 2 ? &size : NULL}};
+        RunSize size = {"B", step * random_between(&random, 1, 8), step, .min = step};
+        Shape wanted = {
+            1, {size.max}, {trial % 2 ? run_size_add(&job->graph->run_sizes, size).varies : NULL}};
         const Shape *shape = shape_intern(arena, &job->graph->shapes, &wanted);
         const Layout *inner = random_layout(&random, job, shape, SG_COMPLETE);
         const Layout *outer = random_layout(&random, job, shape, SG_COMPLETE);

@@ -43,7 +43,7 @@ static void random_row(Sample *sample, int seed, bool varies) {
     Random random = {(uint64_t)seed};
     sample_begin(sample, &random, random_between(&random, 1, 24));
     sample->shape =
-        (sg_shape){1, {random_between(&random, 0, 70)}, {varies ? &sample->size : NULL}};
+        (sg_shape){1, {random_between(&random, 0, 70)}, {varies ? &sample->formula : NULL}};
     sample_layout(sample, &random, SG_COMPLETE, sample->layouts[0]);
 }
 

@@ -30,9 +30,13 @@ static int64_t route_sample(Sample *sample, Arena *arena, uint64_t seed, int ran
     Job *job = job_new(arena);
     job->target->mesh = sample->plan.mesh;
     job->target->hardware.links[0].bandwidth /= 8;
-    RunSize *size = NEW(arena, RunSize);
-    *size = (RunSize){"B", sample->size.max, sample->size.multiple_of, 0};
-    Shape typed = {sample->shape.dim_count, {0}, {size->max ? size : NULL}};
+    Shape typed = {.dim_count = sample->shape.dim_count};
+    if (sample->size.max) {
+        RunSize size = {"B", sample->size.max, sample->size.multiple_of, .min = sample->size.min};
+        typed.varies[0] =
+            size_mul(run_size_add(&job->graph->run_sizes, size), fixed_size(sample->term.factor))
+                .varies;
+    }
     memcpy(typed.dims, sample->shape.dims, sizeof typed.dims);
     const Shape *shape = shape_intern(arena, &job->graph->shapes, &typed);
 
@@ -49,7 +53,7 @@ static int64_t route_sample(Sample *sample, Arena *arena, uint64_t seed, int ran
     EACH (move, route)
         sample_add(sample, (sg_move_kind)move->kind, move->group, move->to->at);
     sample_finish(sample);
-    bool is_even = !size->max && !layout_inexact_axes(from) && !layout_inexact_axes(to);
+    bool is_even = !sample->size.max && !layout_inexact_axes(from) && !layout_inexact_axes(to);
     for (int axis = 0; axis < from->mesh->axis_count;
          axis++) // several holders may scatter unevenly
         is_even &= !from->at[axis].holders || !to->at[axis].pieces || from->at[axis].holders[1] < 0;

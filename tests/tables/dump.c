@@ -24,12 +24,27 @@ static void dump_layout(Text *out, const sg_plan *plan, const sg_placement *layo
     }
 }
 
+static void dump_formula(Text *out, const sg_formula *formula) {
+    if (!formula)
+        return;
+    word(out, formula->text);
+    NUMBERS(out, formula->divisor, formula->grain);
+    for (const sg_term *term = formula->terms; term < formula->terms + formula->term_count;
+         term++) {
+        NUMBERS(out, term->factor);
+        for (int i = 0; i < term->degree; i++)
+            NUMBERS(out, term->sizes[i]);
+    }
+}
+
 static void dump_tensor(Text *out, const sg_plan *plan, const sg_tensor *tensor) {
     const sg_shape *shape = tensor->shape;
     row(out, "tensor", tensor->name);
     NUMBERS(out, tensor->role, tensor->dtype, shape->dim_count);
-    for (int dim = 0; dim < shape->dim_count; dim++)
-        NUMBERS(out, shape->dims[dim], shape->varies[dim] ? shape->varies[dim] - plan->sizes : -1);
+    for (int dim = 0; dim < shape->dim_count; dim++) {
+        NUMBERS(out, shape->dims[dim]);
+        dump_formula(out, shape->varies[dim]);
+    }
     dump_layout(out, plan, tensor->layout);
     for (int i = 0; tensor->checkpoint && i < tensor->checkpoint->count; i++)
         word(out, tensor->checkpoint->names[i]);
@@ -74,7 +89,7 @@ const char *plan_dump(Arena *arena, const sg_plan *plan) {
         text_format(out, "\nrank %d", plan->mesh.ranks[i]);
     for (int i = 0; i < plan->size_count; i++) {
         row(out, "size", plan->sizes[i].name);
-        NUMBERS(out, plan->sizes[i].max, plan->sizes[i].multiple_of);
+        NUMBERS(out, plan->sizes[i].max, plan->sizes[i].multiple_of, plan->sizes[i].min);
     }
     for (int i = 0; i < plan->tensor_count; i++)
         dump_tensor(out, plan, &plan->tensors[i]);

@@ -139,7 +139,7 @@ static void fix_numbers(const Decoder *decoder) {
             continue;
         symbol->hint = size->is_product && size->factor == 1 ? size->hint : 0;
         Value value;
-        size_value(size, &value);
+        symbolic_value(size, &value);
         warn(model->diag, model->source, TAG_UNSUPPORTED,
              "the number `%s` cannot vary at run time, so it stays %s as in the example inputs",
              arg->name, value_text(model->arena, value));

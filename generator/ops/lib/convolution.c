@@ -88,8 +88,8 @@ static bool size_image(Inference *in, const Convolution *conv, int s, Size place
     if (extra >= max_of(window->stride, window->dilation))
         return refuse(in, "needs `output_padding` below `stride` or `dilation`");
     int64_t added = window->dilation * (window->size - 1) + 1 + extra - 2 * window->before;
-    *extent = (Size){saturating_add(saturating_mul(places.value - 1, window->stride), added),
-                     places.varies};
+    *extent =
+        size_add(size_mul(places, fixed_size(window->stride)), fixed_size(added - window->stride));
     if (extent->value < 1)
         return refuse(in, "would have a result of size %" PRId64, extent->value);
     return added == window->stride || need_fixed(in, places);

@@ -36,7 +36,7 @@ static bool infer_arange(Inference *in) {
         define(in, "step", int_value(1));
     double start = number_argument(in->bound, "start"), step = number_argument(in->bound, "step");
     double count = ceil((number_of(end) - start) / step);
-    const RunSize *varies = end->kind == VALUE_INT ? end->varies : NULL;
+    const Formula *varies = value_varies(*end);
     if (!(count >= 0) || isinf(count) || (count == 0 && number_of(end) != start))
         return refuse(in, "cannot get from %g to %g in steps of %g", start, number_of(end), step);
     if (varies && (start != 0 || step != 1))

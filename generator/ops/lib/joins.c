@@ -190,8 +190,7 @@ static bool infer_split(Inference *in) {
         sizes[i] = (Size){lengths->list.at[i].integer, lengths->list.at[i].varies};
         if (sizes[i].value < 0)
             return refuse(in, "cannot make a piece of size %" PRId64, sizes[i].value);
-        total.value = saturating_add(total.value, sizes[i].value);
-        total.varies = sizes[i].varies ? sizes[i].varies : total.varies;
+        total = size_add(total, sizes[i]);
     }
     Size size = size_of(in, 0, dim);
     if (total.value != size.value || !lengths->list.count)

@@ -31,14 +31,26 @@ static void skip_spent(ReshapeSide *side) {
 // False when the dimensions at the front have no factor in common.
 static bool share_outer(Inference *in, ReshapeSide sides[2]) {
     Size a = size_in(&sides[0].left, sides[0].front), b = size_in(&sides[1].left, sides[1].front);
-    Size common = {gcd(a.value, b.value), a.varies};
-    if (a.varies != b.varies || is_one(common))
+    Size common = fixed_size(gcd(a.value, b.value)), ratio;
+    if (a.varies || b.varies) {
+        // Both must be multiples of the same formula, which has no fixed factor of its own.
+        Size units[2];
+        if (!a.varies || !b.varies)
+            return false;
+        int64_t multiples[] = {a.varies->table.terms->factor, b.varies->table.terms->factor};
+        size_divide(a, fixed_size(multiples[0]), &units[0]);
+        size_divide(b, fixed_size(multiples[1]), &units[1]);
+        if (!same_size(units[0], units[1]))
+            return false;
+        common = size_mul(units[0], fixed_size(gcd(multiples[0], multiples[1])));
+    }
+    if (is_one(common))
         return false;
     int factor = free_factor(in, common);
     for (ReshapeSide *side = sides; side < sides + 2; side++) {
         attach(in, side->port, side->front, factor);
-        side->left.dims[side->front] /= common.value;
-        side->left.varies[side->front] = NULL;
+        size_divide(size_in(&side->left, side->front), common, &ratio);
+        shape_set(&side->left, side->front, ratio);
     }
     return true;
 }
@@ -137,8 +149,14 @@ static bool reshape_to(Inference *in, const Shape *shape) {
     }
 }
 
-// Works out a size of -1, so that `shape` has as many elements as `whole`. It takes the run-time
-// size that no other dimension has.
+static Size elements_in(const Shape *shape, int first, int end) {
+    Size product = fixed_size(1);
+    for (int d = first; d < end; d++)
+        product = size_mul(product, size_in(shape, d));
+    return product;
+}
+
+// Works out a size of -1, so that `shape` has as many elements as `whole`.
 static bool fill_open_size(Inference *in, Shape *shape, const Shape *whole) {
     int open = -1;
     for (int d = 0; d < shape->dim_count; d++)
@@ -153,17 +171,11 @@ static bool fill_open_size(Inference *in, Shape *shape, const Shape *whole) {
     if (!known || total % known)
         return refuse(in, "cannot work out -1: %" PRId64 " elements do not make rows of %" PRId64,
                       total, known);
-    shape->dims[open] = total / known;
-    Shape unclaimed = *whole;
-    for (int d = 0; d < shape->dim_count; d++)
-        for (int e = 0; shape->varies[d] && e < whole->dim_count; e++)
-            if (unclaimed.varies[e] == shape->varies[d]) {
-                unclaimed.varies[e] = NULL;
-                break;
-            }
-    for (int e = whole->dim_count; e--;)
-        if (unclaimed.varies[e] && shape->dims[open] % unclaimed.varies[e]->max == 0)
-            shape->varies[open] = unclaimed.varies[e];
+    Size rest;
+    if (!size_divide(elements_in(whole, 0, whole->dim_count),
+                     elements_in(shape, 0, shape->dim_count), &rest))
+        rest = fixed_size(total / known); // for `reshape_to` to refuse
+    shape_set(shape, open, rest);
     return true;
 }
 
@@ -195,12 +207,8 @@ static bool infer_flatten(Inference *in) {
         return false;
     if (first > last)
         return refuse(in, "needs `start_dim` to come no later than `end_dim`");
-    Shape merged = {.dim_count = 1, .dims = {1}};
-    for (int d = last; d >= first; d--) {
-        Size size = size_of(in, 0, d);
-        merged.dims[0] = saturating_mul(merged.dims[0], size.value);
-        merged.varies[0] = size.varies ? size.varies : merged.varies[0];
-    }
+    Shape merged = {.dim_count = 1};
+    shape_set(&merged, 0, elements_in(shape_of(in, 0), first, last + 1));
     return splice(in, first, rank ? last + 1 : 0, &merged);
 }
 

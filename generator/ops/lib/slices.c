@@ -32,7 +32,7 @@ static bool frame_slice(Inference *in, Frame *frame) {
     int64_t length = ceil_div(max_of(clamped_index(end.value, size.value) - first, 0), step);
     define(in, "first", int_value(last_only ? -1 : first));
     frame_mark(in, frame, 1u << dim, FACTOR_WHOLE, SG_COMPLETE, 0);
-    frame->factors[dim] = whole_factor(in, (Size){length, last_only ? NULL : end.varies});
+    frame->factors[dim] = whole_factor(in, end.varies ? end : fixed_size(length));
     return true;
 }
 
@@ -55,7 +55,7 @@ static bool infer_narrow(Inference *in) {
     if (start < -size || start > size || end.integer < 0 || end.integer > size - first)
         return refuse(in, "cannot take %" PRId64 " of %" PRId64 " elements from %" PRId64 " on",
                       end.integer, size, start);
-    end.integer += first;
+    end = size_value(size_add(value_size(end), fixed_size(first)));
     define(in, "end", end);
     define(in, "step", int_value(1));
     return infer_slice(in);

@@ -48,12 +48,12 @@ bool count_places(Inference *in, const Window *window, Size extent, bool rounds_
     if (room < 0 || !extent.value)
         return refuse(in, "has a window of %" PRId64 " that does not fit in %" PRId64 " elements",
                       span, extent.value);
-    *places = (Size){room / window->stride + 1, extent.varies};
+    *places = fixed_size(room / window->stride + 1);
     // The last window must start before the padding at the end.
     if (rounds_up && (places->value - 1) * window->stride >= extent.value + window->before)
         places->value--;
-    bool follows = extent.varies && places->value % extent.varies->max == 0 &&
-                   places->value * window->stride == extent.value;
+    bool follows = extent.varies && places->value * window->stride == extent.value &&
+                   size_divide(extent, fixed_size(window->stride), places);
     return follows || need_fixed(in, extent);
 }
 

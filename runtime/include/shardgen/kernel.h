@@ -3,6 +3,7 @@
 #define SHARDGEN_KERNEL_H
 
 #include "shardgen/layout.h"
+#include "shardgen/size.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -76,6 +77,7 @@ typedef struct sg_call {
     void *user;
     int step; // its index in `sg_plan.steps`
     int microbatch;
+    const int64_t *sizes; // the value of each run-time size
 } sg_call;
 
 // Returns 0, or any other number to stop the run.

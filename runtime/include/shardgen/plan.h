@@ -14,16 +14,10 @@
 extern "C" {
 #endif
 
-// A size that model code binds before a run: a multiple of `multiple_of`, from that up to `max`.
-typedef struct sg_size {
-    const char *name;
-    int64_t max, multiple_of;
-} sg_size;
-
 typedef struct sg_shape {
     int dim_count;
-    int64_t dims[SG_MAX_DIMS];          // with every run-time size at its maximum
-    const sg_size *varies[SG_MAX_DIMS]; // in `sg_plan.sizes`: dims[d] shrinks in proportion to it
+    int64_t dims[SG_MAX_DIMS];             // the largest that each can be
+    const sg_formula *varies[SG_MAX_DIMS]; // NULL where it is fixed
 } sg_shape;
 
 // The tensors of a checkpoint that make up a parameter, joined in this order if several.

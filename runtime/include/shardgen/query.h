@@ -16,7 +16,7 @@ typedef struct sg_view {
     const sg_plan *plan;
     int rank; // global
     int coords[SG_MAX_AXES];
-    const int64_t *sizes; // the value of each run-time size; NULL: their maxima
+    const int64_t *sizes; // the value of each run-time size; NULL: all shapes at their largest
 } sg_view;
 
 // False when the mesh has no such rank.

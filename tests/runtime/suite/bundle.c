@@ -63,6 +63,8 @@ static void add_level(Bundle *bundle, Chain *chains, int count, int level, Bundl
 void bundle_init(Bundle *bundle, const Sample *samples, int count, BundleOptions options) {
     *bundle = (Bundle){.shapes = must_allocate(count, sizeof(sg_shape)),
                        .sizes = must_allocate(count, sizeof(sg_size)),
+                       .terms = must_allocate(count, sizeof(sg_term)),
+                       .formulas = must_allocate(count, sizeof(sg_formula)),
                        .tensors = must_allocate(count, 2 * sizeof(sg_tensor)),
                        .copies = must_allocate(count, MOST_MOVES * sizeof(sg_copy)),
                        .steps = must_allocate(count, MOST_MOVES * sizeof(sg_step)),
@@ -85,8 +87,11 @@ void bundle_init(Bundle *bundle, const Sample *samples, int count, BundleOptions
     Chain *chains = must_allocate(count, sizeof *chains);
     for (int i = 0; i < count; i++) {
         bundle->shapes[i] = samples[i].shape;
-        bundle->sizes[i] = samples[i].size.max ? samples[i].size : (sg_size){"unused", 1, 1};
-        bundle->shapes[i].varies[0] = samples[i].size.max ? &bundle->sizes[i] : NULL;
+        bundle->sizes[i] = samples[i].size.max ? samples[i].size : (sg_size){"unused", 1, 1, 1};
+        bundle->terms[i] = (sg_term){samples[i].term.factor, 1, {i}};
+        bundle->formulas[i] = samples[i].formula;
+        bundle->formulas[i].terms = &bundle->terms[i];
+        bundle->shapes[i].varies[0] = samples[i].size.max ? &bundle->formulas[i] : NULL;
         for (int end = 0; end < 2; end++) {
             bundle->tensors[2 * i + end] = samples[i].tensors[end];
             bundle->tensors[2 * i + end].shape = &bundle->shapes[i];
@@ -102,6 +107,8 @@ void bundle_init(Bundle *bundle, const Sample *samples, int count, BundleOptions
 void bundle_free(Bundle *bundle) {
     free(bundle->shapes);
     free(bundle->sizes);
+    free(bundle->terms);
+    free(bundle->formulas);
     free(bundle->tensors);
     free(bundle->copies);
     free(bundle->steps);

@@ -14,6 +14,8 @@ typedef struct Bundle {
     sg_plan plan;
     sg_shape *shapes;
     sg_size *sizes;
+    sg_term *terms;
+    sg_formula *formulas;
     sg_tensor *tensors;
     sg_copy *copies;
     sg_step *steps;

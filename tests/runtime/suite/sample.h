@@ -12,6 +12,8 @@ typedef struct Sample {
     sg_dtype dtype;
     sg_shape shape;
     sg_size size; // of the first dimension, if that varies
+    sg_term term;
+    sg_formula formula;
     int ranks[MOST_SAMPLE_RANKS];
     sg_placement layouts[MOST_MOVES + 1][SG_MAX_AXES];
     sg_collective moves[MOST_MOVES];

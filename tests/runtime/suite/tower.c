@@ -6,8 +6,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const sg_size rows = {"B", TOWER_ROWS, 1};
-static const sg_shape h_shape = {2, {TOWER_ROWS, TOWER_WIDTH}, {&rows}};
+static const sg_size rows = {"B", TOWER_ROWS, 1, 1};
+static const sg_term rows_term = {1, 1, {0}};
+static const sg_formula rows_formula = {"B", &rows_term, 1, 1, 1};
+static const sg_shape h_shape = {2, {TOWER_ROWS, TOWER_WIDTH}, {&rows_formula}};
 static const sg_shape w_shape = {2, {TOWER_ROWS, TOWER_WIDTH}, {0}};
 static const sg_placement whole[1], summed[1] = {{.reduction = SG_SUM}};
 static const sg_placement by_column[1] = {{.pieces = 1, .block = 1, .copies = 1, .dim = 1}};

@@ -1,0 +1,86 @@
+// Whole numbers that may follow run-time sizes, such as `B * (T - 1)`, and their arithmetic.
+#pragma once
+
+#include "base/map.h"
+#include "base/vec.h"
+#include "shardgen/size.h"
+
+// A size that model code binds before each run.
+typedef struct RunSize {
+    const char *name;
+    int64_t max, multiple_of, min;
+    int index; // among the plan's run-time sizes
+} RunSize;
+
+// A plan's run-time sizes, and every formula in them. Start from `{.arena = arena}`.
+typedef struct RunSizes {
+    RunSize **at;
+    size_t count, capacity;
+    Arena *arena;
+    Map formulas;
+} RunSizes;
+
+// A polynomial that is not constant. Equal ones are the same pointer.
+typedef struct Formula {
+    sg_formula table;
+    RunSizes *sizes;
+    int64_t least, largest;
+} Formula;
+
+// `value` is the number or, if it `varies`, the largest that it can be. So the two change only
+// together, through the functions below.
+typedef struct Size {
+    int64_t value;
+    const Formula *varies;
+} Size;
+
+enum { MOST_TERMS = 32 };
+
+// Adds a run-time size, and gives it its index.
+Size run_size_add(RunSizes *sizes, RunSize size);
+
+// The run-time size with this index.
+Size run_size_value(RunSizes *sizes, int index);
+
+static inline Size fixed_size(int64_t value) {
+    return (Size){value, NULL};
+}
+
+static inline bool same_size(Size a, Size b) {
+    return a.value == b.value && a.varies == b.varies;
+}
+
+static inline bool is_one(Size size) {
+    return same_size(size, fixed_size(1));
+}
+
+static inline int64_t least_size(Size size) {
+    return size.varies ? size.varies->least : size.value;
+}
+
+// A number that divides it at all run-time sizes.
+static inline int64_t size_grain(Size size) {
+    return size.varies ? size.varies->table.grain : size.value;
+}
+
+// `sizes` has the value of each run-time size.
+static inline int64_t size_at(Size size, const int64_t *sizes) {
+    return size.varies ? sg_formula_value(&size.varies->table, sizes) : size.value;
+}
+
+// These give a fixed INT64_MAX, and keep it, past 64 bits, MOST_TERMS or SG_MAX_DEGREE sizes.
+Size size_add(Size a, Size b);
+Size size_sub(Size a, Size b);
+Size size_mul(Size a, Size b);
+
+// False unless `b` divides `a` at all run-time sizes.
+bool size_divide(Size a, Size b, Size *quotient);
+
+// Rounds down. False unless the remainder is the same at all run-time sizes. `b` is positive.
+bool size_floor_divide(Size a, int64_t b, Size *quotient);
+
+// Whether a <= b at all run-time sizes.
+bool size_at_most(Size a, Size b);
+
+// `48`, `2 * T + past`
+const char *size_spelling(Arena *arena, Size size);
