@@ -5,8 +5,8 @@
 //     param **: [S(0), R]      claims dp and tp
 //     w: {tp: S(-1)}           claims tp
 //
-// gives [S(0), S(1)]. Only now is the shape known, so only now can negative dimensions, tensor maps
-// and `inner` be spelled out.
+// gives [S(0), S(1)]. Only now is the shape known, so only now can negative dimensions and `inner`
+// be spelled out.
 #include "base/numbers.h"
 #include "front/written_layout.h"
 #include "layout/nest.h"
@@ -32,22 +32,16 @@ static bool fail_to_fit(const Fitting *fitting, Source source, const char *probl
                 fitting->name, shape_text(fitting->diag->arena, fitting->shape), problem);
 }
 
-// A tensor map is shorthand for the placements that it gives alone, whatever overrides it later.
-static bool fit_tensor_map(const Fitting *fitting, const WrittenLayout *layout, int wanted,
-                           sg_placement *placement) {
-    if (layout->map_dims != (size_t)fitting->shape->dim_count)
-        return fail_to_fit(fitting, layout->placements[wanted].source,
-                           arena_format(fitting->diag->arena,
-                                        "a tensor map needs %d entries, one per dimension, not %zu",
-                                        fitting->shape->dim_count, layout->map_dims));
-    sg_placement at[SG_MAX_AXES];
-    for (int axis = 0; axis < SG_MAX_AXES; axis++)
-        at[axis] = layout->placements[axis].at;
-    for (int axis = SG_MAX_AXES - 1; axis >= wanted; axis--)
-        if (layout->after[axis])
-            placement_nest(&fitting->job->target->mesh, at, axis, layout->after[axis]);
-    *placement = at[wanted];
-    return true;
+static bool check_tensor_map(const Fitting *fitting, const WrittenLayout *layout, Source source) {
+    size_t dims = (size_t)fitting->shape->dim_count;
+    if (layout->map_dims == dims || (layout->map_dims < dims && !layout->maps_every_dim))
+        return true;
+    fail_to_fit(fitting, source,
+                arena_format(
+                    fitting->diag->arena, "a tensor map %s %zu entries, one per dimension, not %zu",
+                    layout->maps_every_dim ? "needs" : "has at most", dims, layout->map_dims));
+    return layout->map_dims < dims &&
+           diag_help(fitting->diag, "add a None for each of the rest, or write PartitionSpec(...)");
 }
 
 static bool fit_holders(const Fitting *fitting, const WrittenPlacement *written, int axis,
@@ -71,8 +65,8 @@ static bool fit_axis(const Fitting *fitting, const WrittenLayout *layout, int ax
     const WrittenPlacement *written = &layout->placements[axis];
     *(written->automatic ? &pin->automatic : &pin->fixed) |= (AxisSet)(1 << axis);
     pin->sources[axis] = written->source;
-    if (layout->is_tensor_map)
-        return fit_tensor_map(fitting, layout, axis, &pin->at[axis]);
+    if (!check_tensor_map(fitting, layout, written->source))
+        return false;
     sg_placement *at = &pin->at[axis];
     *at = written->at;
     if (written->coords.count)

@@ -5,9 +5,11 @@
 //     dims: {D: H * 64, H: 32}
 //
 // the order is H, tp, D. A `-D` replaces a definition before any is parsed, so what depends on it
-// follows.
+// follows. An axis that comes out as -1 takes the devices that the other axes leave, and so waits
+// once more, for those.
 #include "front/dims.h"
 
+#include "base/numbers.h"
 #include "front/mesh.h"
 #include "syntax/keys.h"
 
@@ -32,6 +34,7 @@ typedef struct Dims {
     Constants constants;
     Map by_name;
     DimList all;
+    size_t devices; // 0 if unknown
 } Dims;
 
 static bool find_dim(const Env *env, const char *name, Value *value) {
@@ -67,7 +70,8 @@ static bool declare(Dims *dims, const Node *section, bool is_axis) {
         Dim **slot = (Dim **)map_name_slot(arena, &dims->by_name, key->text);
         if (*slot)
             return fail(diag, key->source, TAG_NAME,
-                        "`%s` is a mesh axis, so it already stands for that axis's size",
+                        is_axis ? "the mesh has the axis `%s` twice"
+                                : "`%s` is a mesh axis, so it already stands for that axis's size",
                         key->text);
         Dim dim = {.key = key, .node = entry->value, .is_axis = is_axis};
         *slot = arena_copy(arena, &dim, sizeof dim);
@@ -135,7 +139,9 @@ static bool eval_dim(Dims *dims, Dim *dim) {
     if (dim->is_axis) {
         const char *what = arena_format(constants.diag->arena, "the size of `%s`", dim->key->text);
         dim->value.kind = VALUE_INT;
-        return constant_whole(constants, dim->expr, what, 1, &dim->value.integer);
+        int64_t *size = &dim->value.integer;
+        return constant_whole(constants, dim->expr, what, INT64_MIN, size) &&
+               (*size == -1 || constant_whole(constants, dim->expr, what, 1, size));
     }
     if (dim->node->kind == NODE_MAPPING)
         return eval_run_size(dims, dim);
@@ -168,6 +174,39 @@ static bool wait_for_needs(Dims *dims, Dim *dim, DimList *pending) {
     return true;
 }
 
+// Gives the axis its size, unless it first has to wait for others.
+static bool take_remaining_devices(Dims *dims, Dim *dim, DimList *pending) {
+    Diag *diag = dims->constants.diag;
+    const char *name = dim->key->text;
+    if (!dims->devices) {
+        fail(diag, dim->expr->source, TAG_SHAPE,
+             "`%s` is -1, for the remaining devices, but the plan does not say how many there are",
+             name);
+        return diag_help(diag, "list them in `ranks`, or give the size, as with -D %s=8", name);
+    }
+    size_t waiting = pending->count;
+    int64_t taken = 1;
+    for (Dim **axis = dims->all.at; axis < dims->all.at + dims->all.count && (*axis)->is_axis;
+         axis++) {
+        if ((*axis)->progress == DIM_KNOWN)
+            taken = saturating_mul(taken, (*axis)->value.integer);
+        else if ((*axis)->progress == DIM_UNSEEN)
+            PUSH(dims->constants.job->arena, *pending, *axis);
+        else if (*axis != dim)
+            return fail(diag, dim->expr->source, TAG_SHAPE,
+                        "`%s` is -1, so `%s` cannot be -1 too, or depend on it", name,
+                        (*axis)->key->text);
+    }
+    if (pending->count > waiting)
+        return true;
+    dim->value.integer = (int64_t)dims->devices / taken;
+    return (int64_t)dims->devices % taken == 0 ||
+           fail(diag, dim->expr->source, TAG_SHAPE,
+                "`%s` is -1, but the other axes make %" PRId64
+                " devices, which does not divide %zu",
+                name, taken, dims->devices);
+}
+
 // With a stack of its own, since a chain of dims can be of any length.
 static bool eval_in_order(Dims *dims) {
     DimList pending = {0};
@@ -183,17 +222,24 @@ static bool eval_in_order(Dims *dims) {
         }
         if (dim->progress == DIM_WAITING && !eval_dim(dims, dim))
             return false;
+        if (dim->is_axis && dim->value.integer == -1 &&
+            !take_remaining_devices(dims, dim, &pending))
+            return false;
+        if (pending.at[pending.count - 1] != dim)
+            continue;
         dim->progress = DIM_KNOWN;
         pending.count--;
     }
     return true;
 }
 
-const Env *dims_read(Job *job, Diag *diag, const Node *mesh, const Node *section, Strings defines) {
+const Env *dims_read(Job *job, Diag *diag, const Node *mesh, const Node *section, Strings defines,
+                     size_t devices) {
     Dims *dims = NEW(job->arena, Dims);
-    *dims = (Dims){.env = {find_dim, offer_dims}, .constants = {job, diag, &dims->env}};
-    if (!node_expect(diag, mesh, NODE_MAPPING, "`mesh`") || !declare(dims, mesh, true) ||
-        !declare(dims, section, false))
+    *dims = (Dims){
+        .env = {find_dim, offer_dims}, .constants = {job, diag, &dims->env}, .devices = devices};
+    if (!(mesh = node_ordered_mapping(job->arena, diag, mesh, "`mesh`")) ||
+        !declare(dims, mesh, true) || !declare(dims, section, false))
         return NULL;
     EACH (define, defines)
         if (!apply_define(dims, *define))

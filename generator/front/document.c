@@ -78,10 +78,15 @@ static bool merge_section(DocumentReader *reader, Entry entry) {
     Merging merging = merging_of(key);
     if (merging == REPLACES)
         return true;
-    if (!node_expect(reader->diag, entry.value, strcmp(key, "ops") ? NODE_MAPPING : NODE_LIST,
-                     arena_format(reader->arena, "`%s`", key)))
+    const char *what = arena_format(reader->arena, "`%s`", key);
+    bool is_list = strcmp(key, "ops") == 0;
+    const Node *value = merging == APPENDS && !is_list
+                            ? node_ordered_mapping(reader->arena, reader->diag, entry.value, what)
+                            : entry.value;
+    if (!value || !node_expect(reader->diag, value, is_list ? NODE_LIST : NODE_MAPPING, what))
         return false;
-    EACH (item, *entry.value) {
+    section->latest.value = value;
+    EACH (item, *value) {
         if (merging == MERGES)
             merge_entry(reader->arena, section, *item);
         else

@@ -107,10 +107,11 @@ static bool read_links(Constants constants, const Node *section) {
     if (!node_expect(constants.diag, by_axis, NODE_MAPPING, "`links`"))
         return false;
     EACH (entry, *by_axis) {
-        int axis = mesh_expect_axis(&constants.job->target->mesh, constants.diag, entry->key->text,
-                                    entry->key->source);
-        if (axis < 0 || !node_expect_keys(constants.diag, entry->value, link_keys, "a link") ||
-            !read_link(constants, entry->value, &links[axis]))
+        int axis;
+        if (!mesh_expect_axis(constants.job->target, constants.diag, entry->key->text,
+                              entry->key->source, &axis) ||
+            !node_expect_keys(constants.diag, entry->value, link_keys, "a link") ||
+            (axis >= 0 && !read_link(constants, entry->value, &links[axis])))
             return false;
     }
     return true;

@@ -58,7 +58,7 @@ static bool read_fsdp(Job *job, Diag *diag, const Node *node) {
         job->constraints.fsdp = wanted ? axes_that_split_inputs(job) : 0;
         return true;
     }
-    return mesh_read_axes(&job->target->mesh, diag, node, "`fsdp`", &job->constraints.fsdp);
+    return mesh_read_axes(job->target, diag, node, "`fsdp`", &job->constraints.fsdp);
 }
 
 // A gradient that is listed comes with the others, at the end; it is checked once they exist.
@@ -103,7 +103,7 @@ static bool build_tensors(Constants constants, const Node *root) {
     Names names = {job->graph, diag, .tensors = &job->graph->names};
     Instance *top = expand_plan(constants, &builder, modules, &names, pins);
     return top && add_outputs(&names, modules->top.outputs) &&
-           styles_apply(&job->target->mesh, &names, pins, node_section(root, "styles")) &&
+           styles_apply(job->target, &names, pins, node_section(root, "styles")) &&
            checkpoint_apply(&names, node_section(root, "checkpoint")) &&
            microbatches_apply(constants, node_get(root, "microbatches")) &&
            recompute_apply(job, &names, node_get(root, "recompute")) &&
@@ -115,7 +115,7 @@ static bool build_tensors(Constants constants, const Node *root) {
 
 static bool build(Job *job, Diag *diag, const Node *root, const LoadOptions *options) {
     const Env *dims = dims_read(job, diag, node_section(root, "mesh"), node_section(root, "dims"),
-                                options->defines);
+                                options->defines, mesh_count_ranks(node_section(root, "ranks")));
     Constants constants = {job, diag, dims};
     bool ok =
         dims && read_name(job, diag, node_get(root, "name")) &&

@@ -26,24 +26,23 @@ bool load_mesh(Job *job, Diag *diag, const char *text) {
     EACH (entry, *mesh)
         if (entry->value->kind == NODE_NULL)
             return fail(diag, NOWHERE, TAG_USAGE, "--mesh takes axes and sizes, as in dp=2,tp=4");
-    return dims_read(job, diag, mesh, &(Node){0}, (Strings){0});
+    return dims_read(job, diag, mesh, &(Node){0}, (Strings){0}, 0);
 }
 
 typedef struct AxisSizes {
     Env env;
-    const sg_mesh *mesh;
+    const Target *target;
 } AxisSizes;
 
 static bool find_axis_size(const Env *env, const char *name, Value *value) {
-    const sg_mesh *mesh = ((const AxisSizes *)env)->mesh;
-    int axis = mesh_axis(mesh, name);
-    if (axis >= 0)
-        *value = (Value){.kind = VALUE_INT, .integer = mesh->sizes[axis]};
-    return axis >= 0;
+    const Target *target = ((const AxisSizes *)env)->target;
+    int axis = mesh_axis(&target->mesh, name);
+    *value = (Value){.kind = VALUE_INT, .integer = axis < 0 ? 1 : target->mesh.sizes[axis]};
+    return mesh_written_axis(target, name) >= 0;
 }
 
 const Shape *load_shape(Job *job, Diag *diag, const char *text) {
-    AxisSizes sizes = {{.find = find_axis_size}, &job->target->mesh};
+    AxisSizes sizes = {{.find = find_axis_size}, job->target};
     const Node *node = scalar_argument(job->arena, "--shape", *text ? text : "[]");
     Expr *expr = parse_node(job->arena, diag, node);
     if (!expr)
@@ -54,7 +53,7 @@ const Shape *load_shape(Job *job, Diag *diag, const char *text) {
 }
 
 const Layout *load_layout(Job *job, Diag *diag, const Shape *shape, const char *text) {
-    AxisSizes sizes = {{.find = find_axis_size}, &job->target->mesh};
+    AxisSizes sizes = {{.find = find_axis_size}, job->target};
     text += strspn(text, " ");
     const Node *node =
         strchr(text, ':')

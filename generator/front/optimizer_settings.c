@@ -107,8 +107,7 @@ static bool read_entry(const Instance *top, const Entry *entry, OptimizerSetting
     if (!strcmp(key, "kind") || value->kind == NODE_NULL)
         return true;
     if (!strcmp(key, "shard"))
-        return mesh_read_axes(&dims.job->target->mesh, dims.diag, value, "`shard`",
-                              &settings->shard);
+        return mesh_read_axes(dims.job->target, dims.diag, value, "`shard`", &settings->shard);
     if (!strcmp(key, "dtype"))
         return dtype_read(dims.diag, value, &settings->dtype) &&
                ((sg_dtype_is_float(settings->dtype) && sg_dtype_size(settings->dtype) > 1) ||

@@ -138,13 +138,14 @@ bool pipeline_apply(Constants dims, const Node *node) {
                *chunks = node_get(node, "chunks");
     if (!name || name->kind != NODE_SCALAR)
         return fail(dims.diag, node->source, TAG_SYNTAX, "`pipeline` needs one mesh `axis`");
-    int axis = mesh_expect_axis(mesh, dims.diag, name->text, name->source);
+    int axis;
     int64_t count = 0;
-    if (axis < 0 || !read_schedule(dims.diag, node_get(node, "schedule"), &pipeline->kind) ||
+    if (!mesh_expect_axis(job->target, dims.diag, name->text, name->source, &axis) ||
+        !read_schedule(dims.diag, node_get(node, "schedule"), &pipeline->kind) ||
         (chunks && strcmp(chunks->text, "auto") != 0 &&
          !constant_whole(dims, parse_node(job->arena, dims.diag, chunks), "`chunks`", 1, &count)))
         return false;
-    if (mesh->sizes[axis] == 1)
+    if (axis < 0 || mesh->sizes[axis] == 1)
         return true;
     pipeline->axis = axis;
     job->stage_ranks = mesh->sizes[axis];

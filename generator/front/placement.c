@@ -15,6 +15,7 @@ typedef enum PlacementForm {
     FORM_SHARD,
     FORM_STRIDED,
     FORM_PARTIAL,
+    FORM_MASKED, // a partial sum, whose arguments only say how PyTorch will zero other ranks' rows
     FORM_ON
 } PlacementForm;
 
@@ -47,6 +48,10 @@ static const PlacementName spellings[] = {
     {"StridedShard", FORM_STRIDED},
     {"_StridedShard", FORM_STRIDED},
     {"_S", FORM_STRIDED},
+    {"_Partial", FORM_PARTIAL},
+    {"_MaskPartial", FORM_MASKED},
+    {"MaskPartial", FORM_MASKED},
+    {"MaskP", FORM_MASKED},
 };
 
 enum { SPLITS = 1 << FORM_SHARD | 1 << FORM_STRIDED };
@@ -67,13 +72,16 @@ static const struct {
     {"reduce_op", PARAMETER_REDUCTION, 1 << FORM_PARTIAL},
 };
 
-// Whatever comes before a dot is a Python module.
+const char *unqualified(const char *name) {
+    const char *dot = strrchr(name, '.');
+    return dot ? dot + 1 : name;
+}
+
 static const PlacementName *find_spelling(const Expr *expr) {
     if (expr->kind != EXPR_NAME && expr->kind != EXPR_CALL)
         return NULL;
-    const char *dot = strrchr(expr->name, '.');
     for (size_t i = 0; i < COUNT_OF(spellings); i++)
-        if (strcasecmp(dot ? dot + 1 : expr->name, spellings[i].name) == 0)
+        if (strcasecmp(unqualified(expr->name), spellings[i].name) == 0)
             return &spellings[i];
     return NULL;
 }
@@ -95,7 +103,7 @@ static bool fail_not_placement(Diag *diag, const Expr *expr) {
             return diag_help(diag, "`%s` is a style: it goes in `styles`, under a mesh axis",
                              expr->name);
     if (named && strstr(expr->name, "PartitionSpec"))
-        return diag_help(diag, "write a PartitionSpec without its name, as in (dp, None)");
+        return diag_help(diag, "a PartitionSpec is a whole layout: write it alone");
     Nearest nearest = {.typed = expr->name};
     for (size_t i = 0; named && i < COUNT_OF(spellings); i++)
         nearest_offer(&nearest, spellings[i].name);
@@ -113,7 +121,8 @@ static Parameter find_parameter(Diag *diag, const Expr *call, PlacementForm form
         if (form == FORM_SHARD)
             diag_help(diag, "one axis splits one dimension; a strided shard is SS(dim, factor)");
         if (form == FORM_PARTIAL)
-            diag_help(diag, "P means partial; write a PartitionSpec without it, as in (dp, None)");
+            diag_help(diag,
+                      "here P means partial; a PartitionSpec is a whole layout: write it alone");
         return PARAMETER_COUNT;
     }
     Nearest nearest = {.typed = argument->keyword};
@@ -144,7 +153,7 @@ static bool bind(Diag *diag, const Expr *call, PlacementForm form,
 }
 
 static bool read_reduction(Diag *diag, const Expr *expr, sg_reduction *reduction) {
-    const char *name = expr_word(expr) ? expr_word(expr) : "";
+    const char *name = expr_word(expr) ? unqualified(expr_word(expr)) : "";
     Nearest nearest = {.typed = strcasecmp(name, "product") == 0 ? "prod" : name};
     for (*reduction = SG_SUM; *reduction < SG_REDUCTION_COUNT; ++*reduction) {
         if (strcasecmp(nearest.typed, sg_reduction_name(*reduction)) == 0)
@@ -154,6 +163,10 @@ static bool read_reduction(Diag *diag, const Expr *expr, sg_reduction *reduction
     fail(diag, expr->source, TAG_LAYOUT, "unknown reduction `%s`", name);
     diag_note(diag, "a reduction is sum, avg, max, min, prod, all or any");
     return diag_suggest(diag, &nearest);
+}
+
+bool is_reduction(Arena *arena, const Expr *expr) {
+    return read_reduction(&(Diag){.arena = arena}, expr, &(sg_reduction){0});
 }
 
 static bool read_count(Constants constants, const Expr *expr, const char *what, int64_t *count) {
@@ -249,7 +262,10 @@ bool placement_read(Constants constants, const Expr *expr, WrittenPlacement *pla
         (WrittenPlacement){.automatic = spelling->form == FORM_AUTO, .source = expr->source};
     if (spelling->form == FORM_ON)
         return read_coords(constants, expr, placement);
-    placement->at.reduction = spelling->form == FORM_PARTIAL ? SG_SUM : SG_COMPLETE;
+    if (spelling->form == FORM_PARTIAL || spelling->form == FORM_MASKED)
+        placement->at.reduction = SG_SUM;
+    if (spelling->form == FORM_MASKED)
+        return true;
     if (!bind(constants.diag, expr, spelling->form, given))
         return false;
     const char *missing = missing_argument(spelling, given);

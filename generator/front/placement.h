@@ -15,3 +15,8 @@ bool placement_read(Constants constants, const Expr *expr, WrittenPlacement *pla
 
 // Whether it is one of the names that placements go by, called or not.
 bool is_placement(const Expr *expr);
+
+bool is_reduction(Arena *arena, const Expr *expr);
+
+// Without the Python modules before it.
+const char *unqualified(const char *name);

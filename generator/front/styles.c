@@ -17,13 +17,13 @@
 typedef struct StyleEntry {
     const Node *pattern;
     const Style *style;
-    int axis;
+    int axis; // -1: the mesh goes without it
     size_t order;
     bool matched;
 } StyleEntry;
 
 typedef struct Styling {
-    const sg_mesh *mesh;
+    const Target *target;
     const Names *names;
     Pins *pins;
     Patterns patterns;
@@ -35,12 +35,14 @@ typedef struct Styling {
 static bool read_axis(Styling *styling, const Entry *plan) {
     Graph *graph = styling->names->graph;
     Diag *diag = styling->names->diag;
-    int axis = mesh_expect_axis(styling->mesh, diag, plan->key->text, plan->key->source);
-    if (axis < 0)
+    int axis;
+    if (!mesh_expect_axis(styling->target, diag, plan->key->text, plan->key->source, &axis))
         return diag_note(diag, "`styles` is {AXIS: {MODULE: STYLE}}");
-    if (!node_expect(diag, plan->value, NODE_MAPPING, "the styles of an axis"))
+    const Node *items =
+        node_ordered_mapping(graph->arena, diag, plan->value, "the styles of an axis");
+    if (!items)
         return false;
-    EACH (item, *plan->value) {
+    EACH (item, *items) {
         StyleEntry *entry = NEW(graph->arena, StyleEntry);
         *entry = (StyleEntry){item->key, style_find(diag, item->value), axis,
                               .order = styling->entries.count};
@@ -98,7 +100,7 @@ static void keep_heads_whole(const Styling *styling, const StyleEntry *entry, co
     int64_t head = head_size(styling->readers, op,
                              entry->style->cut == CUT_OUTPUTS ? SIDE_OUTPUT : SIDE_INPUT);
     int64_t heads = head ? weight->shape->dims[at->dim] / head : 0;
-    int64_t ranks = styling->mesh->sizes[entry->axis];
+    int64_t ranks = styling->target->mesh.sizes[entry->axis];
     if (heads && heads < ranks && ranks % heads == 0)
         at->copies = ranks / heads;
     else if (heads)
@@ -140,7 +142,7 @@ static void style_name(Styling *styling, const Name *name) {
         bool cuts = tensor->role == SG_PARAM && style->cut != CUT_NOTHING;
         bool is_result = tensor->role == SG_COMPUTED && style->result && !depth_below(match);
         entry->matched |= cuts || style->cut <= CUT_NOWHERE;
-        if ((cuts || is_result) && overrides(match, best[entry->axis]))
+        if ((cuts || is_result) && entry->axis >= 0 && overrides(match, best[entry->axis]))
             best[entry->axis] = match;
     }
     for (int axis = 0; axis < SG_MAX_AXES; axis++) {
@@ -174,8 +176,8 @@ static bool fail_unmatched(const Names *names, const Node *pattern) {
     return diag_suggest(names->diag, &nearest);
 }
 
-bool styles_apply(const sg_mesh *mesh, const Names *names, Pins *pins, const Node *section) {
-    Styling styling = {mesh, names, pins,
+bool styles_apply(const Target *target, const Names *names, Pins *pins, const Node *section) {
+    Styling styling = {target, names, pins,
                        .patterns = {.arena = names->graph->arena, .keeps_stars = true}};
     EACH (plan, *section)
         if (!read_axis(&styling, plan))

@@ -11,9 +11,8 @@ typedef struct WrittenLayout {
     AxisSet axes; // that it sets
     WrittenPlacement placements[SG_MAX_AXES];
 
-    bool is_tensor_map;
-    size_t map_dims;
-    AxisSet after[SG_MAX_AXES]; // the later axes that a tensor map puts before each
+    size_t map_dims;     // the entries of a tensor map
+    bool maps_every_dim; // as a PartitionSpec need not
 } WrittenLayout;
 
 // NULL after an error.

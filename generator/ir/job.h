@@ -21,7 +21,8 @@ static inline double copy_seconds(const Hardware *hardware, int64_t bytes) {
 typedef struct Target {
     sg_mesh mesh;
     Source axis_sources[SG_MAX_AXES];
-    Layouts layouts; // every layout on the mesh that has been asked for so far
+    Strings written_axes; // the mesh's, and any of size 1 that it had no room for
+    Layouts layouts;      // every layout on the mesh that has been asked for so far
     Hardware hardware;
 } Target;
 

@@ -242,10 +242,10 @@ static bool check_list(Diag *diag, const Node *node, int depth) {
         return fail(diag, node->source, TAG_SYNTAX, "expected a value or a list, not a mapping");
     if (node->kind == NODE_LIST && depth == 2)
         return fail(diag, node->source, TAG_SYNTAX, "expected a value, not a list");
-    return node->count <= 2 * (size_t)SG_MAX_DIMS ||
+    return node->count <= MOST_WRITTEN_AXES ||
            fail(diag, node->source, TAG_LIMIT,
                 "this list has %zu items, but the limits are %d dimensions and %d mesh axes",
-                node->count, SG_MAX_DIMS, SG_MAX_AXES);
+                node->count, SG_MAX_DIMS, MOST_WRITTEN_AXES);
 }
 
 static Expr *parse_nested(Arena *arena, Diag *diag, const Node *node, int depth) {

@@ -8,6 +8,7 @@
 enum {
     DEEPEST_NESTING = 64,    // of brackets, YAML, modules and includes alike
     LARGEST_GRAPH = 2000000, // in ops
+    MOST_WRITTEN_AXES = 32,  // of a mesh, with those of size 1
 };
 
 typedef enum ExprKind {

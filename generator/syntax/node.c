@@ -75,6 +75,31 @@ const Node *node_scalars(Arena *arena, Diag *diag, const Node *node, const char 
     return node;
 }
 
+const Node *node_ordered_mapping(Arena *arena, Diag *diag, const Node *node, const char *what) {
+    if (node->kind != NODE_LIST)
+        return node_expect(diag, node, NODE_MAPPING, what) ? node : NULL;
+    VEC(Entry) entries = {0};
+    EACH (item, *node) {
+        const Node *part = item->value;
+        if (part->kind == NODE_LIST && part->count == 2 && part->at[0].value->kind == NODE_SCALAR) {
+            PUSH(arena, entries, (Entry){part->at[0].value, part->at[1].value});
+        } else if (part->kind == NODE_MAPPING) {
+            EACH (entry, *part)
+                PUSH(arena, entries, *entry);
+        } else {
+            fail(diag, part->source, TAG_SYNTAX,
+                 "an item of %s must be `key: value` or [key, value]", what);
+            diag_help_colon(diag, part->text);
+            return NULL;
+        }
+    }
+    Node *mapping = arena_copy(arena, node, sizeof *node);
+    mapping->kind = NODE_MAPPING;
+    mapping->at = entries.at;
+    mapping->count = entries.count;
+    return mapping;
+}
+
 bool node_is_bool(const Node *node, bool *value) {
     static const char *const words[] = {"false", "true", "no", "yes", "off", "on"};
     for (size_t i = 0; i < COUNT_OF(words); i++) {

@@ -48,6 +48,10 @@ bool node_expect_keys(Diag *diag, const Node *node, const char *const *keys, con
 // A list as it is, and a scalar as a list of one. NULL after an error, if an item is no scalar.
 const Node *node_scalars(Arena *arena, Diag *diag, const Node *node, const char *what);
 
+// For a mapping whose order matters, which writers that sort keys would lose. It may also come as a
+// list of mappings, or of [key, value] pairs, and may then hold a key twice. NULL after an error.
+const Node *node_ordered_mapping(Arena *arena, Diag *diag, const Node *node, const char *what);
+
 bool node_is_bool(const Node *node, bool *value);
 
 // Leaves `*value` as it is when `node` is NULL.

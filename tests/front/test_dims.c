@@ -111,7 +111,7 @@ Test(dims, hardware_takes_units) {
 Test(dims, refuses_a_mesh_or_hardware_that_cannot_be) {
     static const Refusal refusals[] = {
         {"mesh: {a: 2 ** 40, b: 2 ** 40}", {"2^20", "[limit]"}},
-        {"mesh: [2, 4]", {"must be a mapping"}},
+        {"mesh: [2, 4]", {"`key: value` or [key, value]"}},
         {"mesh: {a: 2}\nranks: [1, 1]", {"lists 1 twice"}},
         {"mesh: {a: 2}\nranks: [0]", {"the mesh has 2"}},
         {"mesh: {a: 2}\nranks: [0, -1]", {"at least 0"}},

@@ -117,7 +117,7 @@ Test(modules, mistakes_are_shown_where_they_are) {
         {"ops: [y = -x]\nstate: {s: [5]}\nupdates: {s: y}", {"f32 [4]", "f32 [5]"}},
         {"params: {x: [4]}", {"already names"}},
         {"params: {w: [[[4]]]}", {"not a list"}},
-        {"params: {w: [1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1]}", {"8 dimensions", "[limit]"}},
+        {"params: {w: [1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1]}", {"limit of 8", "[limit]"}},
         {"  m: {inputs: 'a, b', outputs: [a]}", {"not a name"}},
         {"params: {w: 4}", {"list of sizes"}},
         {"params: {w~1: [4]}", {"`~`"}},

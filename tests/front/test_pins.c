@@ -26,6 +26,31 @@ Test(pins, every_spelling_means_its_layout) {
         {"(None, (tp, dp))", "[SS(1,4), S(1)]"},
         {"[null, [tp, dp]]", "[SS(1,4), S(1)]"},
         {"[[tp, dp], null]", "[SS(0,4), S(0)]"},
+        {"S(0)R", "[S(0), R]"},
+        {"[RS(1)]", "[R, S(1)]"},
+        {"RR", "[R, R]"},
+        {"P(max)S(-1)", "[P(max), S(1)]"},
+        {"_S(0, 4)S(0)[0]", "[SS(0,4), S(0)]"},
+        {"S(0)[0]S(0)[1]", "[S(0), S(0)]"},
+        {"Spec(f32[48, 24](S(0)[1]S(0)[0]))", "[SS(0,4), S(0)]"},
+        {"Spec(bf16[48, 24](RMaskP(sum, torch.Size([8, 4]), 0)))", "[R, P(sum)]"},
+        {"Spec(S(1)R on (48, 24))", "[S(1), R]"},
+        {"Spec((Partial(sum), Shard(dim=1)) on (48, 24))", "[P(sum), S(1)]"},
+        {"DTensorSpec(mesh=DeviceMesh((dp=2, tp=4), 'cpu'), placements=(Replicate(), "
+         "Shard(dim=0)), "
+         "tensor_meta=None)",
+         "[R, S(0)]"},
+        {"[R, _Partial(reduce_op=RedOpType.MAX)]", "[R, P(max)]"},
+        {"PartitionSpec('tp',)", "[R, S(0)]"},
+        {"jax.P(None, ('tp', 'dp'))", "[SS(1,4), S(1)]"},
+        {"P(tp)", "[R, S(0)]"},
+        {"PS('dp')", "[S(0), R]"},
+        {"P()", "[R, R]"},
+        {"P(None,)", "[R, R]"},
+        {"P('dp', unreduced={'tp'})", "[S(0), P(sum)]"},
+        {"P(unreduced=frozenset({'dp'}), reduced={'tp'})", "[P(sum), R]"},
+        {"\"NamedSharding(mesh=Mesh('dp': 2, 'tp': 4), spec=P('dp',), memory_kind=device)\"",
+         "[S(0), R]"},
     };
     for (size_t i = 0; i < COUNT_OF(spellings); i++) {
         for (int printed = 0; printed < 2; printed++) {
@@ -45,6 +70,19 @@ Test(pins, axes_may_be_named_as_placements_are) {
     cr_expect_str_eq(pinned(job, "b"), "[R, R]");
     cr_expect_str_eq(pinned(job, "c"), "[S(0), R]");
     cr_expect_str_eq(pinned(job, "d"), "[R, R]");
+}
+
+Test(pins, an_axis_is_not_taken_for_joined_placements) {
+    Job *job = load_plan(arena, "mesh: {PP: 2, RR: 2}\ninputs: {a: [4], b: [4]}\noutputs: a\n"
+                                "layouts: {a: RR, b: [PP]}");
+    cr_expect_str_eq(pinned(job, "a"), "[R, S(0)]");
+    cr_expect_str_eq(pinned(job, "b"), "[S(0), R]");
+}
+
+Test(pins, an_unconstrained_dimension_leaves_the_unnamed_axes_to_the_planner) {
+    const Pin *pin =
+        tensor_named(load_plan(arena, ONE_TENSOR "  x: P(UNCONSTRAINED, 'tp')"), "x")->pin;
+    cr_expect(pin->automatic == 1 && pin->fixed == 2 && pin->at[1].dim == 1);
 }
 
 Test(pins, mistakes_name_their_cause) {
@@ -70,7 +108,14 @@ Test(pins, mistakes_name_their_cause) {
         {"  x: [R, On(k=1)]", {"no argument `k`"}},
         {"  x: On(0)", {"has 1 placement, but the mesh has 2 axes"}},
         {"  x: [R, P]", {"P(sum)"}},
-        {"  x: P('dp', None)", {"PartitionSpec"}},
+        {"  x: [R, P('dp', None)]", {"PartitionSpec"}},
+        {"  x: P('dp', None, None)", {"at most 2 entries"}},
+        {"  x: P('pd')", {"did you mean `dp`?"}},
+        {"  x: P(smu)", {"did you mean `sum`?"}},
+        {"  x: P('dp', unreduced={'dp'})", {"`dp` twice"}},
+        {"  x: S(0)P", {"5:10:", "P(sum)"}},
+        {"  x: S(0)RR", {"has 3 placements"}},
+        {"  x: Spec(f32[8](RS(2)))", {"5:19:", "no dimension 2"}},
         {"  x: (dp, pt)", {"did you mean `tp`?"}},
         {"  x: (dp)", {"needs 2 entries"}},
         {"  x: {tp=S(0)}", {"colon and then a space"}},

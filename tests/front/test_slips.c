@@ -9,7 +9,7 @@ Test(slips, are_named) {
         {"params: {down-proj: [4]}\nops: [y = x * down-proj]", {"`down-proj` needs backticks"}},
         {"dims: {B: 8,192}", {"without commas"}},
         {"layouts: {x: {tp: colwise}}", {"goes in `styles`"}},
-        {"layouts:\n  x: PartitionSpec('tp', None)", {"as in (dp, None)"}},
+        {"layouts:\n  x: [PartitionSpec('tp', None)]", {"write it alone"}},
     };
     assert_plans_refused("mesh: {tp: 2}\ninputs: {x: [4, 4]}\noutputs: [x]\n", refusals,
                          COUNT_OF(refusals));

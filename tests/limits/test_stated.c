@@ -14,6 +14,7 @@ Test(stated, dimensions_and_axes) {
     assert_past_limit(JOIN("inputs: {x: [%s]}\noutputs: [x]", numbered("1,", 9)), "limit of 8");
     assert_generates(JOIN(X "mesh: {%s}", numbered("a#: 2,", 8)));
     assert_past_limit(JOIN(X "mesh: {%s}", numbered("a#: 2,", 9)), "8 axes");
+    assert_past_limit(JOIN(X "mesh: {%s}", numbered("a#: 1,", 33)), "32 with those of size 1");
 }
 
 Test(stated, ranks) {

@@ -68,7 +68,7 @@ Test(document, refuses_cycles_and_what_it_cannot_read) {
     assert_contains(refusal("format: 2\nnovelty: 1"), "upgrade");
     assert_contains(refusal("format: one"), "must be 1");
     assert_contains(refusal("layout: {}"), "did you mean `layouts`?");
-    assert_contains(refusal("layouts:\n  - x: R"), "without dashes");
+    assert_contains(refusal("dims:\n  - B: 4"), "without dashes");
 }
 
 Test(document, limits_the_nesting_of_includes) {
