@@ -32,6 +32,13 @@ void warn(Diag *diag, Source source, Tag tag, const char *format, ...) {
     va_end(args);
 }
 
+void inform(Diag *diag, Source source, Tag tag, const char *format, ...) {
+    va_list args;
+    va_start(args, format);
+    record(diag, (Diagnostic){.is_note = true, .tag = tag, .source = source}, format, args);
+    va_end(args);
+}
+
 static bool add_remark(Diag *diag, const char *kind, const char *remark) {
     Diagnostic *latest = &diag->list.at[diag->list.count - 1];
     PUSH(diag->arena, latest->remarks, arena_format(diag->arena, "%s: %s", kind, remark));
@@ -119,8 +126,8 @@ static void print_one(const Diagnostic *diagnostic, bool colour, bool quotes, FI
     if (source.line)
         fprintf(out, ":%u:%u", source.line, source.column);
     const char *paint = diagnostic->is_error ? "\033[1;31m" : "\033[1;35m";
-    fprintf(out, ": %s%s:%s ", colour ? paint : "", diagnostic->is_error ? "error" : "warning",
-            colour ? "\033[0m" : "");
+    const char *kind = diagnostic->is_error ? "error" : diagnostic->is_note ? "note" : "warning";
+    fprintf(out, ": %s%s:%s ", colour ? paint : "", kind, colour ? "\033[0m" : "");
     print_line(diagnostic->message, out);
     fprintf(out, " [%s]\n", tag_name(diagnostic->tag));
     if (quotes && source.line && source.file && source.file->text)

@@ -45,6 +45,7 @@ typedef enum Tag {
 
 typedef struct Diagnostic {
     bool is_error;
+    bool is_note; // less than a warning: nothing needs changing
     Tag tag;
     Source source;
     const char *message;
@@ -59,6 +60,7 @@ typedef struct Diag {
 // Records an error and returns false, so that a check ends in `return fail(...)`.
 bool fail(Diag *diag, Source source, Tag tag, const char *format, ...) PRINTF_LIKE(4, 5);
 void warn(Diag *diag, Source source, Tag tag, const char *format, ...) PRINTF_LIKE(4, 5);
+void inform(Diag *diag, Source source, Tag tag, const char *format, ...) PRINTF_LIKE(4, 5);
 
 // These add a line to the latest diagnostic, and return false too.
 bool diag_note(Diag *diag, const char *format, ...) PRINTF_LIKE(2, 3);

@@ -6,13 +6,13 @@ static Plan *plan_loaded(Invocation *call, Job *job) {
         job->wants_bound = call->wants_bound;
     }
     Plan *plan = job ? plan_job(job, call->diag) : NULL;
-    if (!call->werror || !call->diag->list.count)
-        return plan;
+    bool refused = false;
     EACH (diagnostic, call->diag->list)
-        diagnostic->is_error = true;
-    if (plan)
+        if (call->werror && !diagnostic->is_note)
+            refused = diagnostic->is_error = true;
+    if (plan && refused)
         diag_note(call->diag, "--werror makes warnings errors");
-    return NULL;
+    return refused ? NULL : plan;
 }
 
 Plan *invocation_plan(Invocation *call, const char *path) {

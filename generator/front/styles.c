@@ -5,6 +5,10 @@
 //
 // both match `layers.0.mlp.down.weight`, and `rowwise` does so with less of the name left over. A
 // style speaks of input and output features; features.c finds which dimensions those are.
+//
+// A `tp_plan` covers every configuration of an architecture, so an entry may match nothing. That is
+// a typo only if it nearly spells a module which no entry names: `q_prj` beside `q_proj` is, but
+// not `v_proj` in a model without one, since `k_proj` has an entry of its own.
 #include "front/styles.h"
 
 #include "front/features.h"
@@ -14,8 +18,11 @@
 
 #include <string.h>
 
+// Each costs a pass over the names.
+enum { MOST_CHECKED_FOR_TYPOS = 256 };
+
 typedef struct StyleEntry {
-    const Node *pattern;
+    const Node *pattern, *axis_name;
     const Style *style;
     int axis; // -1: the mesh goes without it
     size_t order;
@@ -44,7 +51,7 @@ static bool read_axis(Styling *styling, const Entry *plan) {
         return false;
     EACH (item, *items) {
         StyleEntry *entry = NEW(graph->arena, StyleEntry);
-        *entry = (StyleEntry){item->key, style_find(diag, item->value), axis,
+        *entry = (StyleEntry){item->key, plan->key, style_find(diag, item->value), axis,
                               .order = styling->entries.count};
         const char *pattern = arena_format(graph->arena, "**.%s.**", item->key->text);
         if (!entry->style ||
@@ -154,26 +161,93 @@ static void style_name(Styling *styling, const Name *name) {
     }
 }
 
-// Offers the runs of as many segments as the pattern has, from every parameter's name.
-static bool fail_unmatched(const Names *names, const Node *pattern) {
-    Arena *arena = names->diag->arena;
-    size_t dots = 0;
-    for (const char *at = pattern->text; *at; at++)
-        dots += *at == '.';
-    Nearest nearest = {.typed = pattern->text};
-    EACH (name, names->list) {
-        const char *start =
-            name->tensor->role == SG_PARAM ? name_with_stars(arena, name->text) : NULL;
-        for (; start; start = strchr(start, '.') ? strchr(start, '.') + 1 : NULL) {
-            size_t length = strcspn(start, ".");
-            for (size_t i = 0; i < dots && start[length]; i++)
-                length += 1 + strcspn(start + length + 1, ".");
-            nearest_offer(&nearest, arena_string(arena, start, length));
+static size_t count_of(char wanted, const char *text) {
+    size_t count = 0;
+    for (; *text; text++)
+        count += *text == wanted;
+    return count;
+}
+
+// The paths of modules and parameters, with stars for their numbers, that lie below all that the
+// entries of this axis name.
+static Strings unnamed_paths(Styling *styling, int axis) {
+    Arena *arena = styling->patterns.arena;
+    Strings paths = {0};
+    Map seen = {0};
+    EACH (name, styling->names->list) {
+        if (name->tensor->role != SG_PARAM || name->is_argument)
+            continue;
+        size_t length = strlen(name->text), below = length;
+        Matches matches = patterns_match(&styling->patterns, name->text);
+        EACH (match, matches)
+            if (((const StyleEntry *)match->owner)->axis == axis && depth_below(match) < below)
+                below = depth_below(match);
+        for (size_t end = length, depth = 0; end > length - below && depth < DEEPEST_NESTING;
+             end--) {
+            if (end < length && name->text[end] != '.')
+                continue;
+            const char *path = name_with_stars(arena, arena_string(arena, name->text, end));
+            void **slot = map_name_slot(arena, &seen, path);
+            if (!*slot)
+                PUSH(arena, paths, path);
+            *slot = styling;
+            depth++;
         }
     }
-    fail(names->diag, pattern->source, TAG_NAME,
-         "`%s` matches no parameter, and no module that has one", pattern->text);
-    return diag_suggest(names->diag, &nearest);
+    return paths;
+}
+
+// Of the paths' endings that have about as many segments as the pattern.
+static Nearest nearest_ending(Arena *arena, Strings paths, const char *pattern) {
+    Nearest nearest = {.typed = name_with_stars(arena, pattern)};
+    size_t wanted = count_of('.', pattern);
+    EACH (path, paths) {
+        size_t dots = count_of('.', *path);
+        for (const char *ending = *path; ending && dots + 1 >= wanted; dots--) {
+            if (dots <= wanted + 1)
+                nearest_offer(&nearest, ending);
+            ending = dots ? strchr(ending, '.') + 1 : NULL;
+        }
+    }
+    return nearest;
+}
+
+// Two edits that add a word make another name: `q_a_proj` is not `q_proj`.
+static bool is_typo(const Nearest *nearest) {
+    if (!nearest->best || strcmp(nearest->best, nearest->typed) == 0)
+        return false;
+    return nearest->distance < 2 || (nearest->distance == 2 && strlen(nearest->typed) > 4 &&
+                                     count_of('_', nearest->best) == count_of('_', nearest->typed));
+}
+
+// `entries` are one plan's, for one axis.
+static bool check_unmatched(Styling *styling, StyleEntry *const *entries, size_t count) {
+    Diag *diag = styling->names->diag;
+    VEC(const StyleEntry *) unmatched = {0};
+    for (size_t i = 0; i < count; i++)
+        if (!entries[i]->matched)
+            PUSH(diag->arena, unmatched, entries[i]);
+    if (!unmatched.count)
+        return true;
+    Strings paths = unnamed_paths(styling, entries[0]->axis);
+    Text list = {.arena = diag->arena};
+    for (size_t i = 0; i < unmatched.count; i++) {
+        const Node *pattern = unmatched.at[i]->pattern;
+        Nearest nearest = i < MOST_CHECKED_FOR_TYPOS
+                              ? nearest_ending(diag->arena, paths, pattern->text)
+                              : (Nearest){0};
+        if (unmatched.count == count || is_typo(&nearest)) {
+            fail(diag, pattern->source, TAG_NAME,
+                 "`%s` matches no parameter, and no module that has one", pattern->text);
+            if (unmatched.count == count && count > 1)
+                diag_note(diag, "nor does any other style for `%s`", entries[0]->axis_name->text);
+            return diag_suggest(diag, &nearest);
+        }
+        text_format(&list, "%s`%s`", i ? ", " : "", pattern->text);
+    }
+    inform(diag, unmatched.at[0]->pattern->source, TAG_NAME,
+           "passing over the styles for what this model lacks: %s", text_string(&list));
+    return true;
 }
 
 bool styles_apply(const Target *target, const Names *names, Pins *pins, const Node *section) {
@@ -188,8 +262,12 @@ bool styles_apply(const Target *target, const Names *names, Pins *pins, const No
     EACH (name, names->list)
         if (!name->is_argument)
             style_name(&styling, name);
-    EACH (entry, styling.entries)
-        if (!(*entry)->matched)
-            return fail_unmatched(names, (*entry)->pattern);
+    StyleEntry **entries = styling.entries.at;
+    for (size_t first = 0, end = 0; first < styling.entries.count; first = end) {
+        while (end < styling.entries.count && entries[end]->axis_name == entries[first]->axis_name)
+            end++;
+        if (!check_unmatched(&styling, entries + first, end - first))
+            return false;
+    }
     return true;
 }

@@ -44,6 +44,8 @@ void axes_json(Text *out, const sg_mesh *mesh, AxisSet axes) {
 void warnings_json(Text *out, const Diag *diag) {
     text_char(out, '[');
     EACH (warning, diag->list) {
+        if (warning->is_note)
+            continue;
         json_next_line(out, 2);
         text_char(out, '{');
         json_string_member(out, "tag", tag_name(warning->tag));

@@ -59,6 +59,20 @@ Test(parameters, the_nearest_style_wins_and_layouts_override_it) {
     cr_expect_str_eq(pinned(job, "m.down.weight"), "[R]");
 }
 
+Test(parameters, styles_for_what_the_model_lacks_are_passed_over_with_a_note) {
+    Scratch scratch = scratch_new();
+    scratch_write(&scratch, "plan.yaml",
+                  MODEL
+                  "styles: {tp: {m.gate: colwise, m.up: unit_colwise, m.upp: colwise, m.down: "
+                  "rowwise, m.a_turned: colwise}}");
+    Outcome outcome = scratch_run(&scratch, "shardgen plan plan.yaml --werror --format json");
+    cr_expect_eq(outcome.status, 0, "%s", outcome.err);
+    assert_contains(outcome.err, "plan.yaml:16:15: note: ");
+    assert_contains(outcome.err, "lacks: `m.gate`, `m.upp`, `m.a_turned` [name]");
+    assert_lacks(outcome.out, "m.gate");
+    scratch_free(&scratch);
+}
+
 Test(parameters, checkpoint_names_carry_stars_over) {
     const Job *job =
         load_plan(arena, MODEL "checkpoint:\n  m.*.weight: saved.*.w\n  head.*: [a.*, b.*]");
@@ -91,7 +105,11 @@ Test(parameters, mistakes_name_their_cause) {
     static const Refusal refusals[] = {
         {"styles: {tp: {up: colwize}}", {"did you mean `colwise`?"}},
         {"styles: {tp: {dwon: rowwise}}", {"did you mean `down`?"}},
+        {"styles: {tp: {up: colwise, m.dwon: rowwise}}", {"did you mean `m.down`?"}},
+        {"styles: {tp: {m: colwise, Down: rowwise}}", {"did you mean `down`?"}},
+        {"styles: {tp: {up: colwise, m.*.turned: rowwise}}", {"did you mean `m.turned`?"}},
         {"styles: {tp: {heads: rowwise}}", {"matches no parameter"}},
+        {"styles: {tp: {q_proj: colwise, o_proj: rowwise}}", {"nor does any other style for `tp`"}},
         {"styles: {up: colwise}", {"{AXIS: {MODULE: STYLE}}"}},
         {"checkpoint: {ids: other}", {"matches no parameter"}},
         {"checkpoint: {m.scale: a.*}", {"more stars"}},
