@@ -17,6 +17,7 @@ from pathlib import Path
 
 BLOCK = re.compile(r"^```(\w+)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 FILE_NAME = re.compile(r"(?:#|//) ([\w./-]+\.(?:yaml|c))\n")
+CODE = re.compile(r"`[^`\n]*`")
 LINK = re.compile(r"\]\((?!\w+:)([^)#\s]+)")
 
 
@@ -56,7 +57,7 @@ def run_console(page: Path, block: str, folder: Path, env: dict[str, str]) -> It
 def check_page(page: Path, env: dict[str, str]) -> Iterator[str | None]:
     """Yields a complaint, or None, for each command and link."""
     text = page.read_text(encoding="utf-8")
-    for target in LINK.findall(BLOCK.sub("", text)):
+    for target in LINK.findall(CODE.sub("", BLOCK.sub("", text))):
         yield None if (page.parent / target).exists() else f"the link to {target} leads nowhere"
     with tempfile.TemporaryDirectory() as scratch:
         for language, block in BLOCK.findall(text):
