@@ -31,7 +31,7 @@ endforeach()
 
 # ops/lib/NAME.yaml becomes the table NAME.inc. The manual lists these in order, then any others.
 set(families arithmetic logic functions activations reductions reshapes views joins slices products
-  attention norms losses indexing ordering creation random convolution pooling fused)
+  attention norms losses indexing ordering creation random convolution pooling complex fused)
 file(GLOB op_files CONFIGURE_DEPENDS ops/lib/*.yaml)
 list(TRANSFORM families REPLACE ".+" "${CMAKE_CURRENT_SOURCE_DIR}/ops/lib/\\0.yaml")
 list(PREPEND op_files ${families})

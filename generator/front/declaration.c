@@ -67,7 +67,7 @@ static bool eval_range(Constants constants, const Declaration *declaration, doub
     for (int i = 0; i < 2; i++)
         if (!constant_real(constants, expr->operands.at[i], "an end of `range`", &range[i]))
             return false;
-    double least = sg_dtype_is_float(declaration->dtype) ? range[0] : ceil(range[0]);
+    double least = is_inexact(declaration->dtype) ? range[0] : ceil(range[0]);
     return (isfinite(range[1] - range[0]) && least < range[1]) ||
            fail(constants.diag, expr->source, TAG_SHAPE,
                 "`range` must be finite and hold a value; its high end is left out");

@@ -82,8 +82,12 @@ static bool check_reductions(Diag *diag, const Tensor *tensor) {
     for (int axis = 0; axis < SG_MAX_AXES; axis++) {
         sg_reduction reduction = tensor->pin->at[axis].reduction;
         bool is_logical = reduction == SG_ALL || reduction == SG_ANY;
+        if (reduction > SG_AVG && sg_dtype_is_complex(tensor->dtype))
+            return fail(diag, tensor->pin->sources[axis], TAG_LAYOUT,
+                        "`%s` is complex, so it can be P(sum) or P(avg), but not P(%s)",
+                        tensor->name, sg_reduction_name(reduction));
         if (is_logical ? tensor->dtype != SG_BOOL
-                       : reduction == SG_AVG && !sg_dtype_is_float(tensor->dtype))
+                       : reduction == SG_AVG && !is_inexact(tensor->dtype))
             return fail(diag, tensor->pin->sources[axis], TAG_LAYOUT,
                         "P(%s) is for %s tensors, but `%s` is %s", sg_reduction_name(reduction),
                         is_logical ? "bool" : "floating-point", tensor->name,

@@ -10,14 +10,14 @@
 #include <string.h>
 
 static bool is_trainable(const Tensor *tensor) {
-    return tensor->role == SG_PARAM && sg_dtype_is_float(tensor->dtype) && !tensor->frozen;
+    return tensor->role == SG_PARAM && is_inexact(tensor->dtype) && !tensor->frozen;
 }
 
 // A wildcard, as in `layers.**`, means parameters and inputs. A computed tensor must be asked for
 // by its name.
 static bool is_asked_for(const Selector *selector, const Name *name) {
     const Tensor *tensor = name->tensor;
-    if (tensor->role == SG_STATE || tensor->frozen || !sg_dtype_is_float(tensor->dtype))
+    if (tensor->role == SG_STATE || tensor->frozen || !is_inexact(tensor->dtype))
         return false;
     if (strcmp(selector->pattern, name->text) == 0)
         return true;

@@ -1,5 +1,5 @@
 // Dead-code elimination, in one sweep backward from the outputs and updates. Only what is left has
-// to be something that a plan can hold, so a model may compute a complex number that it drops.
+// to be something that a plan can hold, so a model may compute a `uint64` tensor that it drops.
 #include "import/passes.h"
 
 #include <string.h>

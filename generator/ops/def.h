@@ -52,6 +52,7 @@ struct OpDef {
     double (*unary)(double x);
     double (*formula)(const double *x); // of its arguments in order, element by element
     void (*kernel)(KernelContext *ctx);
+    bool knows_complex; // its kernel reads and writes imaginary parts; planes.h has the others
 
     // Its gradient, as one of these. With none, the backward pass differentiates `decomposition`.
     Script gradient; // makes `d_NAME` from `grad`, for each argument that has a gradient
@@ -90,8 +91,9 @@ typedef struct BoundCall {
     const Rule *rule;
     VEC(NamedValue) values; // by parameter, then those that `infer` defined
     bool returns_list;
-    Domain *domains;         // by input
-    unsigned carried;        // the leading inputs whose elements alone make up the results
-    const void *detail;      // whatever `infer` leaves for the kernel
-    const struct Body *body; // of a custom op
+    Domain *domains;             // by input
+    unsigned carried;            // the leading inputs whose elements alone make up the results
+    const struct Planes *planes; // how its real kernel serves complex operands, if it has any
+    const void *detail;          // whatever `infer` leaves for the kernel
+    const struct Body *body;     // of a custom op
 } BoundCall;

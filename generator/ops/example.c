@@ -15,7 +15,7 @@ typedef struct ExampleScope {
 
 static bool make_input(const Env *env, const char *name, Value *value) {
     const ExampleScope *own = (const ExampleScope *)env;
-    if (!strchr("fpib", *name) || name[1 + strspn(name + 1, "0123456789x")])
+    if (!strchr("fpibz", *name) || name[1 + strspn(name + 1, "0123456789x")])
         return false;
     Shape shape = {0};
     for (char *at = (char *)name + 1; *at && shape.dim_count < SG_MAX_DIMS; at += *at == 'x')
@@ -24,7 +24,10 @@ static bool make_input(const Env *env, const char *name, Value *value) {
         for (int d = 0; d < shape.dim_count; d++)
             if (shape.dims[d] == (*size)->max)
                 shape_set(&shape, d, run_size_value(&own->graph->run_sizes, (*size)->index));
-    sg_dtype dtype = *name == 'i' ? SG_I64 : *name == 'b' ? SG_BOOL : SG_F32;
+    sg_dtype dtype = *name == 'i'   ? SG_I64
+                     : *name == 'b' ? SG_BOOL
+                     : *name == 'z' ? SG_C64
+                                    : SG_F32;
     Tensor *input = graph_add_tensor(own->graph, SG_INPUT, dtype, &shape, NOWHERE);
     input->name = name;
     input->has_range = *name == 'p';

@@ -172,6 +172,8 @@ static unsigned surviving(sg_dtype from, sg_dtype to) {
     const unsigned arithmetic = 1 << SG_SUM | 1 << SG_PROD, order = 1 << SG_MAX | 1 << SG_MIN;
     if (from == SG_BOOL || to == SG_BOOL)
         return from == to ? MONOTONE : 0;
+    if (sg_dtype_is_complex(from) || sg_dtype_is_complex(to))
+        return surviving(sg_dtype_real(from), sg_dtype_real(to)) & LINEAR;
     if (from != to && (to == SG_F8E4M3 || to == SG_F8E5M2))
         return sg_dtype_is_float(from) ? order : 0;
     if (sg_dtype_is_float(from))

@@ -3,7 +3,8 @@
 // once.
 //
 // A script need not undo broadcasting or promotion. For `mul` of f32 [5, 6] and bf16 [6], the line
-// `d_other = grad * input` gives f32 [5, 6]; `fit` adds a `sum_to_size` and a cast.
+// `d_other = grad * input` gives f32 [5, 6]; `fit` adds a `sum_to_size` and a cast. It sees the
+// conjugates of complex operands, which makes that line right for those too.
 #include "ops/gradient.h"
 
 #include "ops/body.h"
@@ -58,7 +59,7 @@ static bool name_results(Locals *locals, const Op *op, Tensor *const *grads) {
     Tensor **results = op->results.at;
     int count = (int)op->results.count;
     Tensor *last = results[count - 1];
-    if (!op->call->bound->returns_list || !sg_dtype_is_float(last->dtype)) {
+    if (!op->call->bound->returns_list || !is_inexact(last->dtype)) {
         locals_set(locals, "grad", tensor_value(grads[0]));
         locals_set(locals, "result", tensor_value(results[0]));
         if (count > 1)
@@ -131,6 +132,18 @@ static bool append_gradients(Builder *builder, const Op *op, Tensor *const *resu
     return true;
 }
 
+// Those that the gradient does not read are dropped with the rest of what is unused.
+static bool conjugate_operands(Builder *builder, const Op *op) {
+    for (size_t i = 0; i < op->inputs.count + op->results.count; i++) {
+        Value operand = tensor_value(op->operands[i]);
+        if (sg_dtype_is_complex(operand.tensor->dtype) &&
+            !APPLY(builder, &operand, "conj", operand))
+            return false;
+        op->operands[i] = operand.tensor;
+    }
+    return true;
+}
+
 // Its inputs are the op's operands and then the results' gradients, or stand-ins for missing ones.
 static Body *trace_gradients(Builder *builder, const Op *op, Tensor *const *result_grads,
                              const bool *wanted) {
@@ -148,8 +161,10 @@ static Body *trace_gradients(Builder *builder, const Op *op, Tensor *const *resu
     }
     body->results.count = op->inputs.count;
     body->results.at = NEW_ARRAY(arena, Tensor *, body->results.count);
-    Op stand_in = op_of(op->call, body->inputs.at);
-    bool ok = append_gradients(builder, &stand_in, grads, wanted, body->results.at);
+    Op stand_in =
+        op_of(op->call, arena_copy(arena, body->inputs.at, body->inputs.count * sizeof(Tensor *)));
+    bool ok = conjugate_operands(builder, &stand_in) &&
+              append_gradients(builder, &stand_in, grads, wanted, body->results.at);
     body_end(builder, body);
     return ok ? body : NULL;
 }

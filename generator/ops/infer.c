@@ -3,6 +3,7 @@
 
 #include "ops/library.h"
 #include "ops/notation.h"
+#include "ops/planes.h"
 
 #include <inttypes.h>
 
@@ -236,7 +237,7 @@ static bool finish_rule(Inference *in) {
     rule->in_place = rule->in_place && rule->input_count && first->shape == result->shape &&
                      first->dtype == result->dtype;
     in->bound->returns_list |= rule->result_count > 1;
-    return true;
+    return planes_find(in);
 }
 
 bool infer_call(Builder *builder, Call *call, BoundCall *bound, Tensors inputs, Source source,

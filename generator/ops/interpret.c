@@ -17,6 +17,7 @@
 
 #include "ops/body.h"
 #include "ops/library.h"
+#include "ops/planes.h"
 #include "ops/script.h"
 
 #include <pthread.h>
@@ -82,8 +83,8 @@ static void run_op(KernelContext *ctx, const Body *body, const Op *op, Array *ar
         in[i] = arrays[body_slot(body, op->inputs.at[i])];
     for (size_t i = 0; i < op->results.count; i++) {
         const Tensor *result = op->results.at[i];
-        out[i] = arrays[body_slot(body, result)] = array_for(
-            ctx, sg_dtype_is_float(result->dtype) ? SG_F64 : result->dtype, result->shape);
+        out[i] = arrays[body_slot(body, result)] =
+            array_for(ctx, widened(result->dtype), result->shape);
     }
     KernelContext inner = {.arena = ctx->arena,
                            .interpreter = ctx->interpreter,
@@ -175,11 +176,11 @@ static void run_decomposition(KernelContext *ctx) {
     }
 }
 
-static double *element_of_whole(const Array *whole, const Array *shard, const Cursor *at) {
+static int64_t place_in_whole(const Array *whole, const Array *shard, const Cursor *at) {
     int64_t index[SG_MAX_DIMS];
     for (int d = 0; d < shard->dim_count; d++)
         index[d] = global_position(shard, d, at->index[d]);
-    return element_at(whole, index);
+    return element_at(whole, index) - whole->at;
 }
 
 // What a result holds where the rank has nothing to give it.
@@ -209,9 +210,15 @@ static void run_custom(KernelContext *ctx) {
         inputs[i] = array_for(ctx, shard->dtype, body->inputs.at[i]->shape);
         inner.has_no_terms |= lacks_terms(ctx->bound->rule, (int)i, shard);
         array_fill(&inputs[i], NAN);
+        if (shard->imaginary)
+            memcpy(inputs[i].imaginary, inputs[i].at, (size_t)inputs[i].numel * sizeof(double));
         inner.has_gaps |= shard->numel < inputs[i].numel;
-        EACH_ELEMENT(at, shard)
-        *element_of_whole(&inputs[i], shard, &at) = shard->at[at.flat];
+        EACH_ELEMENT(at, shard) {
+            int64_t place = place_in_whole(&inputs[i], shard, &at);
+            inputs[i].at[place] = shard->at[at.flat];
+            if (shard->imaginary)
+                inputs[i].imaginary[place] = shard->imaginary[at.flat];
+        }
     }
     const Array *arrays = run_body(&inner, body, inputs);
     double filler = ctx->has_gaps ? NAN : value_of_gaps(ctx->bound->rule);
@@ -219,19 +226,16 @@ static void run_custom(KernelContext *ctx) {
     for (size_t i = 0; i < body->results.count && !ctx->error; i++)
         EACH_ELEMENT(at, &ctx->out[i]) {
             const Array *whole = &arrays[body_slot(body, body->results.at[i])];
-            double x = *element_of_whole(whole, &ctx->out[i], &at);
-            ctx->out[i].at[at.flat] = is_gap(&inner, x) ? filler : x;
+            int64_t place = place_in_whole(whole, &ctx->out[i], &at);
+            bool gap = is_gap(&inner, whole->at[place]);
+            ctx->out[i].at[at.flat] = gap ? filler : whole->at[place];
+            if (whole->imaginary)
+                ctx->out[i].imaginary[at.flat] = gap ? filler : whole->imaginary[place];
         }
 }
 
-void interpret(KernelContext *ctx) {
+static void run_definition(KernelContext *ctx) {
     const OpDef *def = ctx->bound->def;
-    int count = ctx->stage == ctx->stage_count - 1 ? ctx->bound->rule->result_count : 1;
-    bool empty = true;
-    for (int i = 0; i < count; i++)
-        empty &= ctx->out[i].numel == 0;
-    if (empty)
-        return;
     if (def->kernel)
         def->kernel(ctx);
     else if (def->unary)
@@ -244,6 +248,19 @@ void interpret(KernelContext *ctx) {
         run_custom(ctx);
     else
         ctx->error = "a custom op has no `ops`";
+}
+
+void interpret(KernelContext *ctx) {
+    int count = ctx->stage == ctx->stage_count - 1 ? ctx->bound->rule->result_count : 1;
+    bool empty = true;
+    for (int i = 0; i < count; i++)
+        empty &= ctx->out[i].numel == 0;
+    if (empty)
+        return;
+    if (ctx->bound->planes)
+        planes_run(ctx, run_definition);
+    else
+        run_definition(ctx);
     for (int i = 0; i < count; i++)
         array_narrow(&ctx->out[i]);
 }

@@ -9,6 +9,7 @@ Array array_new(Arena *arena, sg_dtype dtype, int dim_count, const int64_t *dims
         array.numel = saturating_mul(array.numel, array.dims[d]);
     }
     array.at = NEW_ARRAY(arena, double, array.numel);
+    array.imaginary = sg_dtype_is_complex(dtype) ? NEW_ARRAY(arena, double, array.numel) : NULL;
     return array;
 }
 
@@ -62,7 +63,7 @@ static double narrowed(double x, sg_dtype dtype) {
 }
 
 void array_narrow(Array *array) {
-    if (sg_dtype_is_float(array->dtype))
+    if (is_inexact(array->dtype))
         return;
     for (int64_t i = 0; i < array->numel; i++)
         if (!isnan(array->at[i]))

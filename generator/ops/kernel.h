@@ -9,6 +9,7 @@
 // One rank's shard.
 typedef struct Array {
     double *at;
+    double *imaginary; // NULL unless it is complex; `at` then has the real parts
     sg_dtype dtype;
     int dim_count;
     int64_t numel;

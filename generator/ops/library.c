@@ -17,7 +17,8 @@ static int compare_names(const void *name, const void *entry) {
 }
 
 const OpDef *op_find(Library *library, const char *name) {
-    static const char *const prefixes[] = {"torch.", "nn.", "functional.", "linalg.", "F."};
+    static const char *const prefixes[] = {"torch.", "nn.",  "functional.", "linalg.",
+                                           "F.",     "fft.", "special."};
     void **known = map_name_slot(library->arena, &library->by_name, name);
     if (*known)
         return *known;
@@ -74,6 +75,8 @@ bool dtype_from_name(const char *name, sg_dtype *dtype) {
         [SG_I8] = "int8",
         [SG_U8] = "uint8",
         [SG_BOOL] = "bool",
+        [SG_C64] = "complex64 cfloat",
+        [SG_C128] = "complex128 cdouble",
     };
     if (after_prefix(name, "torch."))
         name = after_prefix(name, "torch.");

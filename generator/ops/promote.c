@@ -1,10 +1,16 @@
 #include "ops/promote.h"
 
 static int category(sg_dtype dtype) {
-    return sg_dtype_is_float(dtype) ? 2 : dtype != SG_BOOL;
+    return sg_dtype_is_complex(dtype) ? 3 : sg_dtype_is_float(dtype) ? 2 : dtype != SG_BOOL;
+}
+
+sg_dtype complex_dtype(sg_dtype dtype) {
+    return sg_dtype_real(dtype) == SG_F64 ? SG_C128 : SG_C64;
 }
 
 sg_dtype promote_pair(sg_dtype a, sg_dtype b) {
+    if (sg_dtype_is_complex(a) || sg_dtype_is_complex(b))
+        return complex_dtype(promote_pair(sg_dtype_real(a), sg_dtype_real(b)));
     if (a == b || category(a) != category(b))
         return category(a) > category(b) ? a : b;
     if (sg_dtype_size(a) != sg_dtype_size(b))
@@ -16,13 +22,13 @@ sg_dtype promote_pair(sg_dtype a, sg_dtype b) {
 }
 
 sg_dtype floating_dtype(const Inference *in, sg_dtype dtype) {
-    if (sg_dtype_is_float(dtype))
+    if (is_inexact(dtype))
         return dtype;
     return sg_dtype_is_float(in->builder->default_dtype) ? in->builder->default_dtype : SG_F32;
 }
 
 sg_dtype accumulating_dtype(sg_dtype dtype) {
-    return sg_dtype_is_float(dtype) ? dtype : SG_I64;
+    return is_inexact(dtype) ? dtype : SG_I64;
 }
 
 sg_dtype dtype_of_number(const Inference *in, const Value *number) {
@@ -44,6 +50,6 @@ sg_dtype promoted_dtype(const Inference *in, int first_port) {
     sg_dtype dtype = tiers[0];
     for (size_t i = 1; i < COUNT_OF(tiers); i++)
         if (category(tiers[i]) > category(dtype))
-            dtype = tiers[i];
+            dtype = sg_dtype_is_float(dtype) ? complex_dtype(dtype) : tiers[i];
     return dtype;
 }

@@ -11,7 +11,10 @@ sg_dtype promoted_dtype(const Inference *in, int first_port);
 // The type of a tensor that is made from this number.
 sg_dtype dtype_of_number(const Inference *in, const Value *number);
 
-// `dtype` if it is a floating-point type, else the plan's default one.
+// The narrowest complex type that holds `dtype`.
+sg_dtype complex_dtype(sg_dtype dtype);
+
+// `dtype` if it is a floating-point or complex type, else the plan's default one.
 sg_dtype floating_dtype(const Inference *in, sg_dtype dtype);
 
 // The type of a sum: integers widen.

@@ -34,14 +34,21 @@ static Array *arrays_for(const KernelContext *ctx, const sg_operand *operands, i
     return arrays;
 }
 
-// On all ranks but one, the numbers that would be added to a partial sum are zero.
-static const BoundCall *without_scalars(Arena *arena, const BoundCall *bound) {
-    BoundCall *copy = arena_copy(arena, bound, sizeof *bound);
-    copy->values.at = arena_copy(arena, bound->values.at, bound->values.count * sizeof(NamedValue));
-    EACH (named, copy->values)
-        if (named->is_operand)
-            named->value = named->value.kind == VALUE_REAL ? real_value(0) : int_value(0);
-    return copy;
+// Operands have the two parts of a complex number side by side, and arrays have them apart.
+static void read_operand(const Array *array, const sg_operand *operand) {
+    const double(*pairs)[2] = (const double(*)[2])operand->data;
+    if (!array->imaginary)
+        sg_convert(array->at, SG_F64, operand->data, operand->dtype, (size_t)array->numel);
+    for (int64_t i = 0; array->imaginary && i < array->numel; i++)
+        array->at[i] = pairs[i][0], array->imaginary[i] = pairs[i][1];
+}
+
+static void write_operand(const sg_operand *operand, const Array *array) {
+    double(*pairs)[2] = operand->data;
+    if (!array->imaginary)
+        sg_convert(operand->data, operand->dtype, array->at, SG_F64, (size_t)array->numel);
+    for (int64_t i = 0; array->imaginary && i < array->numel; i++)
+        pairs[i][0] = array->at[i], pairs[i][1] = array->imaginary[i];
 }
 
 const char *reference_run(Interpreter *interpreter, const Call *call, const sg_call *step) {
@@ -55,17 +62,16 @@ const char *reference_run(Interpreter *interpreter, const Call *call, const sg_c
                          .adjustments = step->adjustments,
                          .seed = step->seed,
                          .sizes = step->sizes};
+    // On all ranks but one, the numbers that would be added to a partial sum are zero.
     if (step->adjustments & SG_ADJUST_ONCE && !step->first_summand)
         ctx.bound = without_scalars(arena, ctx.bound);
     ctx.in = arrays_for(&ctx, step->inputs, step->input_count);
     ctx.out = arrays_for(&ctx, step->outputs, step->output_count);
     for (int i = 0; i < step->input_count; i++)
-        sg_convert(ctx.in[i].at, SG_F64, step->inputs[i].data, step->inputs[i].dtype,
-                   (size_t)ctx.in[i].numel);
+        read_operand(&ctx.in[i], &step->inputs[i]);
     interpret(&ctx);
     for (int i = 0; i < step->output_count; i++)
-        sg_convert(step->outputs[i].data, step->outputs[i].dtype, ctx.out[i].at, SG_F64,
-                   (size_t)ctx.out[i].numel);
+        write_operand(&step->outputs[i], &ctx.out[i]);
     arena_free(arena);
     return ctx.error;
 }

@@ -1,7 +1,8 @@
 // Runs the scripts that ops are defined in: `as`, `decomposition` and `gradient`.
 //
 // They are statements of the plan language, but a name may be assigned again, and a tensor `x` also
-// gives `x.shape`, `x.ndim` and `x.dtype`. Guards are decided before any statement runs.
+// gives `x.shape`, `x.ndim`, `x.dtype` and `x.is_complex`. Guards are decided before any statement
+// runs.
 #pragma once
 
 #include "ops/def.h"

@@ -82,7 +82,7 @@ static bool tensor_fits(ParamType type, sg_dtype dtype) {
     case PARAM_FLOAT:
         return sg_dtype_is_float(dtype);
     case PARAM_INDEX:
-        return !sg_dtype_is_float(dtype) && dtype != SG_BOOL;
+        return !is_inexact(dtype) && dtype != SG_BOOL;
     case PARAM_MASK:
         return dtype == SG_BOOL;
     default:

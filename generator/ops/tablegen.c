@@ -150,6 +150,7 @@ static const struct {
     {"formula", print_code},       {"kernel", print_code},
     {"gradient", print_script},    {"decomposition", print_script},
     {"differentiate", print_code}, {"no_gradient", print_code},
+    {"knows_complex", print_code},
 };
 
 static bool print_fields(Tablegen *gen, const Node *entry) {

@@ -136,3 +136,12 @@ Value with_inputs(Arena *arena, const NamedValue *named, Tensor *const *inputs) 
             elements[i] = tensor_value(*inputs++);
     return list;
 }
+
+const BoundCall *without_scalars(Arena *arena, const BoundCall *bound) {
+    BoundCall *copy = arena_copy(arena, bound, sizeof *bound);
+    copy->values.at = arena_copy(arena, bound->values.at, bound->values.count * sizeof(NamedValue));
+    EACH (named, copy->values)
+        if (named->is_operand)
+            named->value = named->value.kind == VALUE_REAL ? real_value(0) : int_value(0);
+    return copy;
+}

@@ -43,3 +43,6 @@ const char *name_of_input(const BoundCall *bound, int port);
 
 // The argument with the tensors of one op in place of its own.
 Value with_inputs(Arena *arena, const NamedValue *named, Tensor *const *inputs);
+
+// A copy in which the numbers that stand for tensors are zero.
+const BoundCall *without_scalars(Arena *arena, const BoundCall *bound);

@@ -40,7 +40,7 @@ static void mark_active(Backward *backward, size_t first_op, size_t end_op) {
             active |= flow_of(backward, op->operands[input])->active;
         for (int r = 0; active && op_has_gradient(op) && r < rule->result_count; r++) {
             const Tensor *result = op->results.at[r];
-            flow_of(backward, result)->active = sg_dtype_is_float(result->dtype);
+            flow_of(backward, result)->active = is_inexact(result->dtype);
         }
     }
 }
@@ -140,6 +140,7 @@ static bool attribute(Backward *backward, bool ok, size_t first, const Op *forwa
 // In the type that it is summed in, and over all micro-batches if it is a parameter's.
 static bool finish_sum(Backward *backward, const Tensor *tensor, Value *sum) {
     sg_dtype dtype = backward->dtype && tensor->role == SG_PARAM ? *backward->dtype : tensor->dtype;
+    dtype = sg_dtype_is_complex(tensor->dtype) ? promote_pair(dtype, tensor->dtype) : dtype;
     if (dtype != tensor->dtype &&
         !APPLY(backward->builder, sum, "to", *sum, string_value(sg_dtype_name(dtype))))
         return false;

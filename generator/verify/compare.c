@@ -81,8 +81,8 @@ static void compare_partial(Comparison *comparison) {
     const sg_operand *whole = &comparison->whole->value;
     Arena *scratch = arena_new();
     sg_operand total = *whole;
-    total.dtype = whole->dtype == SG_F64 ? SG_F64 : SG_I64;
-    total.data = NEW_ARRAY(scratch, int64_t, total.numel);
+    total.dtype = holds_reals(whole) ? whole->dtype : SG_I64;
+    total.data = NEW_ARRAY(scratch, int64_t, element_count(&total));
     for (size_t position = 0; position < comparison->records->count; position++) {
         sg_operand shard = shard_at(comparison, position);
         if ((size_t)shard_first_replica(&shard) == position)
@@ -91,7 +91,7 @@ static void compare_partial(Comparison *comparison) {
     // An all-reduce would wrap around in the tensor's own type.
     int64_t wrapped;
     sg_operand narrow = {&wrapped, .dtype = whole->dtype};
-    for (int64_t at = 0; at < total.numel; at++) {
+    for (int64_t at = 0; at < element_count(&total); at++) {
         if (total.dtype == SG_I64) {
             element_set_integer(&narrow, 0, element_integer(&total, at));
             element_set_integer(&total, at, element_integer(&narrow, 0));

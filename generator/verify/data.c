@@ -95,8 +95,8 @@ static bool check_fits(const Trial *trial, Given given, Diag *diag) {
                     stored->name, dims_text(diag->arena, shape, count),
                     leading ? ", with its micro-batches" : "",
                     dims_text(diag->arena, stored->shape, stored->dim_count), stored->path);
-    if (stored->dtype == SG_DTYPE_COUNT ||
-        (sg_dtype_is_float(stored->dtype) && value->dtype != SG_F64))
+    if (stored->dtype == SG_DTYPE_COUNT || (is_inexact(stored->dtype) && !holds_reals(value)) ||
+        sg_dtype_is_complex(stored->dtype) != sg_dtype_is_complex(value->dtype))
         return fail(diag, tensor->source, TAG_SHAPE, "`%s` is %s in the plan, but %s in %s",
                     stored->name, sg_dtype_name(tensor->dtype), stored->dtype_name, stored->path);
     return true;
@@ -192,7 +192,7 @@ static Difference compare_output(const Whole *whole, const Whole *again, const s
     expected.data = arena_alloc(scratch, operand_bytes(&expected), 1);
     read_stored(&expected, stored, part);
     Difference difference = {.tolerance = tolerance_of_type(whole, stored->dtype, drift)};
-    for (int64_t at = 0; at < expected.numel; at++) {
+    for (int64_t at = 0; at < element_count(&expected); at++) {
         bool as_rounded =
             again && tolerance_used((Tolerance){0, 0}, element_real(&again->value, at),
                                     element_real(&expected, at)) == 0;
@@ -221,7 +221,7 @@ static Difference compare_expected(Arena *arena, const Trial *trial, Given expec
     if (!difference.count)
         return difference;
     // A result of another type than the plan's was computed in that type throughout.
-    bool is_other = stored->dtype != expected.tensor->dtype && sg_dtype_is_float(stored->dtype);
+    bool is_other = stored->dtype != expected.tensor->dtype && is_inexact(stored->dtype);
     sg_dtype dtype = is_other ? stored->dtype : OWN_TYPES;
     runs[dtype] = runs[dtype] ? runs[dtype] : unsharded_rounded(arena, trial, dtype);
     Trial again = trial_at(runs[dtype], trial->microbatch);

@@ -8,7 +8,7 @@
 void difference_add(Difference *difference, const sg_operand *got, int64_t got_at,
                     const sg_operand *expected, int64_t at) {
     double value = element_real(got, got_at), wanted = element_real(expected, at), used;
-    if (got->dtype != SG_F64 && expected->dtype != SG_F64)
+    if (!holds_reals(got) && !holds_reals(expected))
         used = element_integer(got, got_at) == element_integer(expected, at) ? 0 : INFINITY;
     else
         used = tolerance_used(difference->tolerance, value, wanted);
@@ -25,11 +25,14 @@ void difference_add(Difference *difference, const sg_operand *got, int64_t got_a
 
 void describe_element(Text *out, const sg_operand *whole, int64_t at) {
     int64_t index[SG_MAX_DIMS];
+    const char *part = part_count(whole) == 1 ? "" : at % 2 ? ".imag" : ".real";
+    at /= part_count(whole);
     for (int dim = whole->dim_count - 1; dim >= 0; dim--) {
         index[dim] = at % whole->shape[dim];
         at /= whole->shape[dim];
     }
     text_int_list(out, index, (size_t)whole->dim_count);
+    text_add(out, part);
 }
 
 void difference_describe(Text *out, const Difference *difference, const sg_operand *whole) {

@@ -34,12 +34,12 @@ void element_set_integer(const sg_operand *operand, int64_t at, int64_t value) {
 }
 
 double element_real(const sg_operand *operand, int64_t at) {
-    return operand->dtype == SG_F64 ? ((const double *)operand->data)[at]
-                                    : (double)element_integer(operand, at);
+    return holds_reals(operand) ? ((const double *)operand->data)[at]
+                                : (double)element_integer(operand, at);
 }
 
 void element_set_real(const sg_operand *operand, int64_t at, double value) {
-    if (operand->dtype == SG_F64)
+    if (holds_reals(operand))
         ((double *)operand->data)[at] = value;
     else
         element_set_integer(operand, at, (int64_t)fmax(fmin(floor(value), 0x1p62), -0x1p62));

@@ -1,10 +1,21 @@
-// Elements as `verify` stores them: every floating-point type is widened to f64.
+// Elements as `verify` stores them: `widened`, so that every floating-point number is an f64. A
+// complex tensor counts as twice as many real elements, side by side.
 #pragma once
 
+#include "ir/graph.h"
 #include "shardgen/kernel.h"
 
-static inline sg_dtype widened(sg_dtype dtype) {
-    return sg_dtype_is_float(dtype) ? SG_F64 : dtype;
+static inline bool holds_reals(const sg_operand *operand) {
+    return sg_dtype_real(operand->dtype) == SG_F64;
+}
+
+// 2 for a complex type, else 1.
+static inline int64_t part_count(const sg_operand *operand) {
+    return 1 + sg_dtype_is_complex(operand->dtype);
+}
+
+static inline int64_t element_count(const sg_operand *operand) {
+    return operand->numel * part_count(operand);
 }
 
 static inline size_t operand_bytes(const sg_operand *operand) {

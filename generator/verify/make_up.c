@@ -25,7 +25,7 @@ static Interval usual_interval(const Tensor *tensor, ValueStyle style) {
         return (Interval){0, 2};
     if (tensor->dtype == SG_U8 && style == STYLE_MIXED)
         return (Interval){0, 16};
-    if (!sg_dtype_is_float(tensor->dtype))
+    if (!is_inexact(tensor->dtype))
         return integers[style];
     const Shape *shape = tensor->shape;
     bool is_weight = tensor->role == SG_PARAM && shape->dim_count > 1;
@@ -40,7 +40,7 @@ static Interval interval_for(const Tensor *tensor, const Domain *domain, ValueSt
     Interval usual = usual_interval(tensor, style);
     if (!domain->bounded || tensor->dtype == SG_BOOL)
         return usual;
-    bool is_index = !sg_dtype_is_float(tensor->dtype);
+    bool is_index = !is_inexact(tensor->dtype);
     if (is_index && style == STYLE_SMALL) // all that is sure to fit a run-time size at its least
         usual = (Interval){0, 1};
     else if (domain->high - domain->low < 0x1p31)
@@ -61,7 +61,7 @@ static void fill_distinct(const sg_operand *value, int dim, Interval interval, u
     for (int after = dim + 1; dim >= 0 && after < value->dim_count; after++)
         inner *= value->shape[after];
     int64_t choices = (int64_t)fmax(1, fmin(interval.high - interval.low, 0x1p31));
-    for (int64_t at = 0; at < value->numel; at++) {
+    for (int64_t at = 0; at < element_count(value); at++) {
         uint64_t bits = random_bits(seed, (uint64_t)(at / inner / length * inner + at % inner));
         int64_t start = (int64_t)(bits >> 33), stride = (int64_t)(bits & 0xffff);
         while (gcd(stride, choices) != 1)
@@ -72,14 +72,14 @@ static void fill_distinct(const sg_operand *value, int dim, Interval interval, u
 }
 
 static void fill(const sg_operand *value, const Domain *domain, Interval interval, uint64_t seed) {
-    if (value->dtype != SG_F64)
+    if (!holds_reals(value))
         interval = (Interval){ceil(interval.low), ceil(interval.high)};
-    if (domain->distinct && value->dtype != SG_F64) {
+    if (domain->distinct && !holds_reals(value)) {
         fill_distinct(value, domain->dim, interval, seed);
         return;
     }
     int64_t steps = domain->ascending && value->dim_count ? value->shape[value->dim_count - 1] : 1;
-    for (int64_t at = 0; at < value->numel; at++) {
+    for (int64_t at = 0; at < element_count(value); at++) {
         double fraction =
             ((double)(at % steps) + random_fraction(seed, (uint64_t)at)) / (double)steps;
         element_set_real(value, at, interval.low + fraction * (interval.high - interval.low));

@@ -24,7 +24,7 @@ static bool is_unsigned(sg_dtype dtype) {
 }
 
 static double noise(const Dealer *dealer, double draw) {
-    return dealer->whole->dtype == SG_F64 ? draw * dealer->spread : floor(draw * 4);
+    return holds_reals(dealer->whole) ? draw * dealer->spread : floor(draw * 4);
 }
 
 static double factor(sg_dtype dtype, double draw) {
@@ -66,7 +66,7 @@ static double partial_value(const Dealer *dealer, const ShardMap *share, const D
 
 static bool deal_element(void *user, int64_t whole_at, int64_t shard_at, const ShardMap *share) {
     const Dealer *dealer = user;
-    if (share->count == 1 && dealer->whole->dtype != SG_F64) {
+    if (share->count == 1 && !holds_reals(dealer->whole)) {
         element_set_integer(dealer->shard, shard_at, element_integer(dealer->whole, whole_at));
         return true;
     }
@@ -123,7 +123,7 @@ static bool reduce_element(void *user, int64_t whole_at, int64_t shard_at, const
     if (share->is_replica)
         return true;
     int64_t divisor = share->index == share->count - 1 ? share->divisor : 1;
-    if (total->dtype == SG_F64) {
+    if (holds_reals(total)) {
         double *sum = (double *)total->data + whole_at, part = element_real(shard, shard_at);
         *sum = (share->index ? reduce_reals(share->reduction, *sum, part) : part) / (double)divisor;
     } else {

@@ -12,6 +12,7 @@
 
 #include "verify/compare.h"
 #include "verify/difference.h"
+#include "verify/element.h"
 #include "verify/rounding.h"
 #include "verify/share.h"
 #include "verify/unsharded.h"
@@ -46,7 +47,7 @@ static bool is_partial_sum(const TensorValue *copy) {
         sg_reduction reduction = copy->layout->at[axis].reduction;
         is_rounded |= reduction == SG_SUM || reduction == SG_AVG || reduction == SG_PROD;
     }
-    return is_rounded && sg_dtype_is_float(copy->tensor->dtype);
+    return is_rounded && is_inexact(copy->tensor->dtype);
 }
 
 static sg_dtype finer(sg_dtype a, sg_dtype b) {
@@ -147,7 +148,7 @@ static bool add_part(void *user, int64_t at, int64_t shard_at, const ShardMap *s
 
 static Ring run_ring(Arena *arena, const Trial *trial, const Records *records,
                      const TensorValue *copy, int64_t ways) {
-    int64_t numel = trial_whole(trial, copy->tensor)->value.numel;
+    int64_t numel = element_count(&trial_whole(trial, copy->tensor)->value);
     Ring ring = {copy->tensor->dtype, ways, .hop = NEW_ARRAY(arena, double, numel),
                  .total = NEW_ARRAY(arena, double, numel),
                  .variance = NEW_ARRAY(arena, double, numel)};
@@ -173,7 +174,7 @@ static Loss measure(const Ring *ring, const Whole *whole, const Whole *own_types
     const double *exact = whole->value.data;
     Loss loss = {0};
     double largest = 0;
-    for (int64_t at = 0; at < whole->value.numel; at++) {
+    for (int64_t at = 0; at < element_count(&whole->value); at++) {
         double alone = own_types ? ((const double *)own_types->value.data)[at]
                                  : rounded(exact[at], ring->dtype);
         if (!isfinite(exact[at]) || !isfinite(alone))
@@ -231,7 +232,7 @@ bool precision_holds(const Trial *trial, const Records *records, Text *report) {
         const History *history = &histories[copy->index];
         const Whole *whole = trial_whole(trial, tensor);
         if (!is_partial_sum(copy) || history->made_up || !whole->value.data ||
-            tensor->dtype == SG_F64 || !all_ran(trial, records, copy->made_by))
+            sg_dtype_real(tensor->dtype) == SG_F64 || !all_ran(trial, records, copy->made_by))
             continue;
         sg_dtype due = finer(history->origin, gradient ? gradient->dtype : history->origin);
         bool narrowed = epsilon_of(due) < epsilon_of(tensor->dtype);

@@ -11,6 +11,7 @@ static const struct {
                              [SG_F8E4M3] = {0x1p-3, 0x1p-6},  [SG_F8E5M2] = {0x1p-2, 0x1p-14}};
 
 double rounded(double value, sg_dtype dtype) {
+    dtype = sg_dtype_real(dtype);
     if (dtype == SG_F64)
         return value;
     float single = (float)value;
@@ -23,10 +24,11 @@ double rounded(double value, sg_dtype dtype) {
 }
 
 double epsilon_of(sg_dtype dtype) {
-    return formats[dtype].epsilon;
+    return formats[sg_dtype_real(dtype)].epsilon;
 }
 
 // It is uniform within half a spacing, and the spacing is from 1/2 to 1 epsilon of the value.
 double rounding_error(double value, sg_dtype dtype) {
+    dtype = sg_dtype_real(dtype);
     return 0.21 * formats[dtype].epsilon * fmax(fabs(value), formats[dtype].least_normal);
 }

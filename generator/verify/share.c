@@ -2,6 +2,7 @@
 
 #include "base/numbers.h"
 #include "shardgen/query.h"
+#include "verify/element.h"
 
 typedef struct ShardWalk {
     const sg_operand *shard;
@@ -49,11 +50,14 @@ static ShardMap share_in(const sg_operand *shard, int64_t whole_at) {
 static bool visit_run(void *user, int64_t whole_at, int64_t shard_at, int64_t count) {
     const ShardWalk *walk = user;
     ShardMap share;
+    int64_t parts = part_count(walk->shard);
     for (int64_t i = 0; i < count; i++) {
         if (!i || walk->has_parts)
             share = share_in(walk->shard, whole_at + i);
-        if (!walk->visit(walk->user, whole_at + i, shard_at + i, &share))
-            return false;
+        for (int64_t part = 0; part < parts; part++)
+            if (!walk->visit(walk->user, (whole_at + i) * parts + part,
+                             (shard_at + i) * parts + part, &share))
+                return false;
     }
     return true;
 }

@@ -13,7 +13,7 @@ static const double RESIDUE = 1e-12;
 // excuse every error in the other elements, and are left out.
 static double typical_magnitude(const sg_operand *value) {
     double sum = 0, count = 0;
-    for (int64_t at = 0; at < value->numel; at++) {
+    for (int64_t at = 0; at < element_count(value); at++) {
         double element = element_real(value, at);
         if (element != 0 && element > -1e6 && element < 1e38) {
             sum += fabs(element);
@@ -53,14 +53,14 @@ void magnitudes_measure(Trial *trial) {
     const Graph *graph = trial->plan->graph;
     EACH (tensor, graph->tensors) {
         Whole *whole = trial_whole(trial, *tensor);
-        if (whole->value.data && whole->value.dtype == SG_F64)
+        if (whole->value.data && holds_reals(&whole->value))
             whole->ancestry = whole->typical = typical_magnitude(&whole->value);
     }
     EACH (op, graph->ops) {
         const Rule *rule = (*op)->call->rule;
         for (int i = 0; i < rule->result_count; i++) {
             Whole *result = trial_whole(trial, (*op)->results.at[i]);
-            if (result->value.dtype == SG_F64)
+            if (holds_reals(&result->value))
                 result->ancestry = inherited_ancestry(trial, *op, result->typical);
         }
     }
@@ -71,7 +71,7 @@ bool is_residue(const Whole *whole) {
 }
 
 Tolerance tolerance_of_reordering(const Whole *whole) {
-    if (whole->value.dtype != SG_F64)
+    if (!holds_reals(&whole->value))
         return (Tolerance){0, 0};
     return (Tolerance){1e-9, 1e-9 * whole->typical + RESIDUE * whole->ancestry};
 }
@@ -79,8 +79,8 @@ Tolerance tolerance_of_reordering(const Whole *whole) {
 // The margins suit PyTorch's CPU kernels on transformers in bf16 and f16, gradients included.
 Drift drift_of(const Whole *exact, const Whole *rounded_run) {
     const double usual_margin = 3, largest_margin = 8;
-    double squares = 0, largest = 0, count = fmax(1, (double)exact->value.numel);
-    for (int64_t at = 0; at < exact->value.numel; at++) {
+    double squares = 0, largest = 0, count = fmax(1, (double)element_count(&exact->value));
+    for (int64_t at = 0; at < element_count(&exact->value); at++) {
         double error =
             tolerance_used((Tolerance){1, exact->typical}, element_real(&rounded_run->value, at),
                            element_real(&exact->value, at));
@@ -97,7 +97,7 @@ Drift drift_of(const Whole *exact, const Whole *rounded_run) {
 // kernels work in. Of a tensor that cancels to nothing it has only its own residue.
 Tolerance tolerance_of_type(const Whole *whole, sg_dtype dtype, double drift) {
     const double most = 0.25;
-    if (!sg_dtype_is_float(dtype) || whole->value.dtype != SG_F64)
+    if (!is_inexact(dtype) || !holds_reals(&whole->value))
         return (Tolerance){0, 0};
     double stored = epsilon_of(dtype), working = fmin(stored, epsilon_of(SG_F32));
     double relative = stored + sqrt(working) + drift;

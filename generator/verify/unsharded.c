@@ -45,7 +45,7 @@ static void add_up(const Trial *trial, const Op *op) {
     bool is_mean = op->call->rule->kind == SG_AVERAGE;
     Trial before = trial_at(trial, trial->microbatch - 1);
     const double *earlier = trial_whole(&before, op->results.at[0])->value.data;
-    for (int64_t at = 0; at < total->numel; at++)
+    for (int64_t at = 0; at < element_count(total); at++)
         sums[at] = is_mean ? (earlier[at] * trial->microbatch + sums[at]) / (trial->microbatch + 1)
                            : earlier[at] + sums[at];
 }
@@ -53,7 +53,7 @@ static void add_up(const Trial *trial, const Op *op) {
 static void round_whole(const Trial *trial, const Tensor *tensor, sg_dtype dtype) {
     const sg_operand *value = &trial_whole(trial, tensor)->value;
     double *elements = value->data;
-    for (int64_t at = 0; value->dtype == SG_F64 && dtype != SG_F64 && at < value->numel; at++)
+    for (int64_t at = 0; holds_reals(value) && dtype != SG_F64 && at < element_count(value); at++)
         elements[at] = rounded(elements[at], dtype == OWN_TYPES ? tensor->dtype : dtype);
 }
 
@@ -98,7 +98,7 @@ static void inspect_output(const Trial *trial, const Tensor *tensor, Attempt *at
     const sg_operand *value = &trial_whole(trial, tensor)->value;
     bool has_finite =
         !value->numel || !tensor->producer || !tensor->producer->call->rule->input_count;
-    for (int64_t at = 0; at < value->numel; at++) {
+    for (int64_t at = 0; at < element_count(value); at++) {
         attempt->faults += isnan(element_real(value, at)) != 0;
         has_finite |= isfinite(element_real(value, at)) != 0;
     }

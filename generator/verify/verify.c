@@ -88,11 +88,11 @@ static void describe_agreement(const Trial *trial, Text *report) {
     EACH (output, plan->graph->outputs) {
         const sg_operand *value = &trial_whole(&last, output->tensor)->value;
         int64_t count = 0;
-        for (int64_t at = 0; at < value->numel; at++)
+        for (int64_t at = 0; at < element_count(value); at++)
             count += isnan(element_real(value, at)) != 0;
         if (count)
             text_format(report, "  `%s` is NaN in both runs at %" PRId64 " of %s\n", output->name,
-                        count, count_text(arena, value->numel, "element"));
+                        count, count_text(arena, element_count(value), "element"));
     }
 }
 

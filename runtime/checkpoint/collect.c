@@ -26,7 +26,7 @@ typedef struct Portion {
 bool sg_collector_init(Collector *collector, sg_context *context, int64_t block_bytes, Pool *pool) {
     const sg_transport *transport = &context->comm.transport;
     // A slice is never less than one element from each rank.
-    size_t room = (size_t)greatest(block_bytes, transport->size * (int64_t)sizeof(double));
+    size_t room = (size_t)greatest(block_bytes, transport->size * (int64_t)sg_dtype_size(SG_C128));
     *collector = (Collector){context,
                              block_bytes,
                              .block = TAKE(pool, char, block_bytes),

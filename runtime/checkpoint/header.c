@@ -12,8 +12,9 @@ enum { LENGTH_BYTES = 8, LARGEST_HEADER = 100 * 1000 * 1000 }; // the format's o
 #define METADATA "__metadata__"
 #define RUN_COUNT "shardgen_runs"
 
-static const char *const dtype_names[SG_DTYPE_COUNT] = {
-    "F64", "F32", "F16", "BF16", "F8_E4M3", "F8_E5M2", "I64", "I32", "I16", "I8", "U8", "BOOL"};
+static const char *const dtype_names[SG_DTYPE_COUNT] = {"F64",     "F32",  "F16", "BF16", "F8_E4M3",
+                                                        "F8_E5M2", "I64",  "I32", "I16",  "I8",
+                                                        "U8",      "BOOL", "C64", "C128"};
 
 static sg_dtype dtype_named(const char *name) {
     int dtype = 0;
@@ -170,8 +171,9 @@ char *sg_write_header(const sg_stored *tensors, size_t count, uint64_t run_count
         start += tensors[added++].size;
 
     // Spaces pad it, so that every element is aligned.
-    size_t length = json_dumpb(header, NULL, 0, JSON_COMPACT), padded = (length + 7) / 8 * 8;
-    *size = LENGTH_BYTES + padded;
+    size_t length = json_dumpb(header, NULL, 0, JSON_COMPACT), widest = sg_dtype_size(SG_C128);
+    *size = (LENGTH_BYTES + length + widest - 1) / widest * widest;
+    size_t padded = *size - LENGTH_BYTES;
     char *bytes = added == count && length && padded <= LARGEST_HEADER ? malloc(*size) : NULL;
     if (bytes) {
         for (int i = 0; i < LENGTH_BYTES; i++)

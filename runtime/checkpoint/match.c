@@ -93,8 +93,10 @@ static bool check_type(sg_matcher *matcher, const sg_stored *stored, const sg_te
         return false;
     // Scaled values would mostly be too small for eight bits.
     bool convertible =
-        sg_dtype_is_float(row->dtype) &&
-        (scale.stored ? sg_dtype_size(row->dtype) > 1 : sg_dtype_is_float(stored->dtype));
+        sg_dtype_is_complex(row->dtype)
+            ? sg_dtype_is_complex(stored->dtype)
+            : sg_dtype_is_float(row->dtype) &&
+                  (scale.stored ? sg_dtype_size(row->dtype) > 1 : sg_dtype_is_float(stored->dtype));
     if (!convertible || !matcher->convert)
         return FILE_ERROR(error, "%s: `%s` is %s%s, but the plan's `%s` is %s%s", stored->path,
                           stored->name, stored->dtype_name, scale.stored ? " with a scale" : "",

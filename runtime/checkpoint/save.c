@@ -121,7 +121,7 @@ static sg_status lay_out(SaveJob *job, uint64_t *id) {
         return sg_context_fail(context, SG_ERROR_MISMATCH,
                                "ranks gave sg_save() different options");
     *id = values[0];
-    for (size_t size = sizeof(double); size; size /= 2)
+    for (size_t size = sg_dtype_size(SG_C128); size; size /= 2)
         for (int i = 0; !status && i < plan->tensor_count; i++)
             if (is_saved(job, &plan->tensors[i]) && sg_dtype_size(plan->tensors[i].dtype) == size)
                 status = add_tensor(job, i);

@@ -112,7 +112,7 @@ sg_status sg_attach(sg_context *context, int tensor, void *data, size_t bytes) {
                                "`%s` is not an input, parameter, state or output", name);
     buffer->is_exposed = true;
     return attach(context, buffer, name, data, bytes, buffer_bytes(buffer),
-                  sg_dtype_size(buffer->type->shard.dtype));
+                  sg_dtype_size(sg_dtype_real(buffer->type->shard.dtype)));
 }
 
 size_t sg_arena_bytes(const sg_context *context) {

@@ -4,7 +4,9 @@
 #include "host.h"
 
 sg_dtype sg_wide_dtype(sg_dtype dtype) {
-    return dtype == SG_F64 ? SG_F64 : sg_dtype_is_float(dtype) ? SG_F32 : SG_I64;
+    if (dtype == SG_F64 || sg_dtype_is_complex(dtype))
+        return dtype;
+    return sg_dtype_is_float(dtype) ? SG_F32 : SG_I64;
 }
 
 #define CONVERT_ALL(From, source, To, target, expression)                                          \
@@ -20,6 +22,8 @@ void sg_widen(void *restrict wide, const void *restrict from, sg_dtype dtype, si
     if (dtype == (name))                                                                           \
     CONVERT_ALL(Stored, from, Wide, wide, widened)
     EACH_DTYPE(WIDEN)
+    if (sg_dtype_is_complex(dtype))
+        memcpy(wide, from, count * sg_dtype_size(dtype));
 }
 
 void sg_narrow(void *restrict to, const void *restrict wide, sg_dtype dtype, size_t count) {
@@ -27,6 +31,8 @@ void sg_narrow(void *restrict to, const void *restrict wide, sg_dtype dtype, siz
     if (dtype == (name))                                                                           \
     CONVERT_ALL(Wide, wide, Stored, to, narrowed)
     EACH_DTYPE(NARROW)
+    if (sg_dtype_is_complex(dtype))
+        memcpy(to, wide, count * sg_dtype_size(dtype));
 }
 
 static int64_t truncated(double value, sg_dtype dtype) {
@@ -62,7 +68,8 @@ static void convert_batch(void *to, sg_dtype to_type, const void *from, sg_dtype
     sg_narrow(to, alike ? &wide : &other, to_type, count);
 }
 
-void sg_convert(void *to, sg_dtype to_type, const void *from, sg_dtype from_type, size_t count) {
+static void convert_reals(void *to, sg_dtype to_type, const void *from, sg_dtype from_type,
+                          size_t count) {
     size_t to_size = sg_dtype_size(to_type), from_size = sg_dtype_size(from_type);
     if (count && to_type == from_type)
         memcpy(to, from, count * to_size);
@@ -75,4 +82,20 @@ void sg_convert(void *to, sg_dtype to_type, const void *from, sg_dtype from_type
             convert_batch((char *)to + done * to_size, to_type,
                           (const char *)from + done * from_size, from_type,
                           count - done < BATCH ? count - done : BATCH);
+}
+
+void sg_convert(void *to, sg_dtype to_type, const void *from, sg_dtype from_type, size_t count) {
+    sg_dtype to_real = sg_dtype_real(to_type), from_real = sg_dtype_real(from_type);
+    if (sg_dtype_is_complex(to_type) == sg_dtype_is_complex(from_type)) {
+        convert_reals(to, to_real, from, from_real, count << sg_dtype_is_complex(to_type));
+        return;
+    }
+    for (size_t i = 0; i < count; i++) {
+        double parts[2] = {0};
+        convert_reals(parts, SG_F64, (const char *)from + i * sg_dtype_size(from_type), from_real,
+                      1 + sg_dtype_is_complex(from_type));
+        parts[0] = to_type == SG_BOOL ? parts[0] != 0 || parts[1] != 0 : parts[0];
+        convert_reals((char *)to + i * sg_dtype_size(to_type), to_real, parts, SG_F64,
+                      1 + sg_dtype_is_complex(to_type));
+    }
 }

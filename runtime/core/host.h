@@ -15,7 +15,7 @@ typedef union Batch {
     int64_t i64[BATCH];
 } Batch;
 
-// SG_F64, SG_F32 or SG_I64.
+// SG_F64, SG_F32 or SG_I64. A complex type is its own.
 sg_dtype sg_wide_dtype(sg_dtype dtype);
 
 void sg_widen(void *restrict wide, const void *restrict from, sg_dtype dtype, size_t count);

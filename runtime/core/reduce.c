@@ -72,7 +72,8 @@ static void reduce_batch(const sg_fold *fold, size_t start, size_t count) {
 
 void sg_host_reduce(void *self, const sg_fold *fold) {
     (void)self;
-    size_t count = (size_t)fold->count;
+    sg_fold reals = sg_fold_of_reals(fold);
+    size_t count = (size_t)reals.count;
     for (size_t done = 0; done < count; done += BATCH)
-        reduce_batch(fold, done, count - done < BATCH ? count - done : BATCH);
+        reduce_batch(&reals, done, count - done < BATCH ? count - done : BATCH);
 }

@@ -188,7 +188,8 @@ static void device_copy(void *self, const sg_box *box) {
 }
 
 static void device_reduce(void *self, const sg_fold *fold) {
-    cuda_ok(self, sg_cuda_reduce(fold, ((Nccl *)self)->current));
+    sg_fold reals = sg_fold_of_reals(fold);
+    cuda_ok(self, sg_cuda_reduce(&reals, ((Nccl *)self)->current));
 }
 
 static void device_fill(void *self, void *target, int64_t count, size_t size, uint64_t bits) {
@@ -237,7 +238,7 @@ static ncclDataType_t type_to_reduce(sg_dtype dtype) {
         [SG_BF16] = ncclBfloat16, [SG_F8E4M3] = ncclNumTypes, [SG_F8E5M2] = ncclNumTypes,
         [SG_I64] = ncclInt64,     [SG_I32] = ncclInt32,       [SG_I16] = ncclNumTypes,
         [SG_I8] = ncclInt8,       [SG_U8] = ncclUint8,        [SG_BOOL] = ncclNumTypes};
-    return types[dtype];
+    return types[sg_dtype_real(dtype)];
 }
 
 // NCCL's maximum and minimum drop a NaN.
@@ -249,8 +250,9 @@ static bool nccl_offers(void *self, const sg_transfer *transfer) {
     if (type_to_reduce(transfer->dtype) == ncclNumTypes)
         return false;
     return reduction == SG_SUM || reduction == SG_PROD ||
-           (sg_dtype_is_float(transfer->dtype) ? reduction == SG_AVG
-                                               : reduction == SG_MAX || reduction == SG_MIN);
+           (sg_dtype_is_float(sg_dtype_real(transfer->dtype))
+                ? reduction == SG_AVG
+                : reduction == SG_MAX || reduction == SG_MIN);
 }
 
 static ncclResult_t queue_collective(ncclComm_t comm, const sg_transfer *transfer,
@@ -264,6 +266,7 @@ static ncclResult_t queue_collective(ncclComm_t comm, const sg_transfer *transfe
     if (transfer->kind == SG_ALL_GATHER)
         return ncclAllGather(transfer->source, transfer->target,
                              count * sg_dtype_size(transfer->dtype), ncclUint8, comm, stream);
+    count *= 1 + sg_dtype_is_complex(transfer->dtype);
     return (transfer->kind == SG_ALL_REDUCE ? ncclAllReduce : ncclReduceScatter)(
         transfer->source, transfer->target, count, type_to_reduce(transfer->dtype),
         operations[transfer->reduction], comm, stream);

@@ -292,3 +292,14 @@ Test(resume, needs_a_save_that_could_be_made) {
     assert_not_saved(context, path, 0, "during a run");
     cr_assert_str_eq(scratch_succeed(&scratch, "ls"), "pipe\n");
 }
+
+Test(resume, keeps_both_parts_of_complex_numbers) {
+    static const double parts[] = {1, -2, 3, 0.5};
+    sg_context *first = create(MODEL("c128"));
+    memcpy(shard_named(first, "w").data, parts, sizeof parts);
+    save(first, false);
+    const float *loaded = shard_named(resumed(MODEL("c64"), &converting), "w").data;
+    for (size_t i = 0; i < COUNT_OF(parts); i++)
+        cr_assert_eq(loaded[i], parts[i], "%zu is %g", i, loaded[i]);
+    assert_not_resumed(MODEL("f64"), &converting, "is C128");
+}

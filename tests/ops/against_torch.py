@@ -33,8 +33,10 @@ DTYPES = {
     "i32": torch.int32,
     "u8": torch.uint8,
     "bool": torch.bool,
+    "c64": torch.complex64,
+    "c128": torch.complex128,
 }
-TENSOR = re.compile(r"(f32|f64|i64|i32|bool)\[([\d, ]*)\]")
+TENSOR = re.compile(r"(f32|f64|i64|i32|bool|c64)\[([\d, ]*)\]")
 SLACK = 4  # between a run-time size and its maximum
 EDGES = {
     "ties": [0.0, 0.0, 1.0, -1.0, 2.0, 0.5, -0.5, 3.0, -3.0, 6.0, 0.25],
@@ -66,6 +68,7 @@ OWN_OPS = {
     "safe_softmax": torch.ops.aten._safe_softmax,
     "softmax": lambda x, dim=None, dtype=None: F.softmax(x, dim, dtype=dtype),
     "trunc_divide": lambda a, b: torch.div(a, b, rounding_mode="trunc"),
+    "polar": lambda r, a: torch.polar(r.abs(), a) * r.sign(),  # its gradient assumes that r > 0
     "swiglu": lambda x, dim=-1: F.silu(x.chunk(2, dim)[0]) * x.chunk(2, dim)[1],
     "rotary_position_embedding": lambda x, c, s: (
         x * c + torch.cat([-x.chunk(2, -1)[1], x.chunk(2, -1)[0]], -1) * s
@@ -78,7 +81,21 @@ OWN_OPS = {
 class Names(dict):
     def __missing__(self, name):
         return OWN_OPS.get(name) or next(
-            filter(callable, (getattr(home, name, 0) for home in (F, torch, torch.Tensor)))
+            filter(
+                callable,
+                (
+                    getattr(home, name, 0)
+                    for home in (
+                        F,
+                        torch.fft,
+                        torch,
+                        torch.special,
+                        torch.linalg,
+                        torch.Tensor,
+                        torch.ops.aten,
+                    )
+                ),
+            )
         )
 
 
@@ -88,6 +105,8 @@ def make_up(dtype, shape, attempt, edge):
         return torch.rand(shape) < 0.5
     if dtype[0] == "i":
         return torch.randint(*[(-5, 6), (0, 3), (1, 2), (0, 1)][attempt], shape, dtype=DTYPES[dtype])
+    if dtype[0] == "c":
+        return torch.randn(shape, dtype=DTYPES[dtype], requires_grad=True)
     values = torch.randn(shape) if attempt == 0 else torch.rand(shape) * 0.8 + (1.1 if attempt == 2 else 0.1)
     values = values.to(DTYPES[dtype])
     if edge:
@@ -117,20 +136,22 @@ def run_torch(expression, declared, edge):
 def add_gradients(plan, data, inputs, results, shapes):
     wrt = {name: value for name, value in inputs.items() if value.requires_grad}
     terms = {
-        i: torch.randn(y.shape) for i, y in enumerate(results) if y.requires_grad and y.dtype.itemsize > 2
+        i: torch.randn(y.shape, dtype=torch.complex64 if y.is_complex() else None)
+        for i, y in enumerate(results)
+        if y.requires_grad and y.dtype.itemsize > 2
     }
     if not wrt or not terms:
         return
     try:
-        loss = sum((results[i] * weights).sum() for i, weights in terms.items())
+        loss = sum((results[i] * weights).real.sum() for i, weights in terms.items())
         grads = torch.autograd.grad(loss, list(wrt.values()), materialize_grads=True)
     except (RuntimeError, IndexError):
         return
     wrt = {name: grad for name, grad in zip(wrt, grads, strict=True) if grad.isfinite().all()}
     if not wrt:
         return
-    plan["inputs"] |= {f"w{i}": shapes[i] for i in terms}
-    plan["ops"].append("loss = " + " + ".join(f"sum(y{i} * w{i})" for i in terms))
+    plan["inputs"] |= {f"w{i}": {"shape": shapes[i], "dtype": str(w.dtype)} for i, w in terms.items()}
+    plan["ops"].append("loss = " + " + ".join(f"sum(real(y{i} * w{i}))" for i in terms))
     plan["backward"] = {"loss": "loss", "wrt": list(wrt)}
     data |= {f"w{i}": weights for i, weights in terms.items()}
     data |= {f"{name}.grad": grad for name, grad in wrt.items()}
@@ -193,6 +214,7 @@ def compare(binary, folder, call, varying, edge):
             return "WRONG", f"{ours['dtype']} {ours['shape']}, not {result.dtype} {list(result.shape)}"
     data = inputs | dict(zip(names, results, strict=True))
     add_gradients(plan, data, inputs, results, shapes)
+    data = {name: value.cfloat() if value.is_complex() else value for name, value in data.items()}  # no C128
     save_file({name: value.detach().contiguous().clone() for name, value in data.items()}, folder / "data")
     verified = shardgen("verify", "--data", "data")
     if varying and "in the backward pass" in verified.stderr:
@@ -210,7 +232,7 @@ def mutate(call, chance):
                 lambda n: str(chance.choice([int(n) + 1, int(n) - 1, -int(n), 0, 1])),
             ),
             (r"(?<![\w.])-?\d+(?![\w.])", lambda n: str(chance.randint(-3, 6))),
-            (r"f32|i64|bool(?=\[)", lambda _: chance.choice(["f32", "f64", "i64", "i32", "bool"])),
+            (r"f32|i64|bool(?=\[)", lambda _: chance.choice(["f32", "f64", "i64", "i32", "bool", "c64"])),
             (r"(?<=\[)\d+(, |(?=\]))", lambda n: chance.choice(["", "1, " + n])),
             (r"true|false", lambda word: "true" if word == "false" else "false"),
         ]

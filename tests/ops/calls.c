@@ -59,11 +59,13 @@ void deliver_results(Graph *graph, const Example *example) {
 static Tensor *weighted_loss(Builder *builder, const Example *example) {
     Value loss = {0}, term;
     EACH (result, example->results) {
-        if (!sg_dtype_is_float((*result)->dtype))
+        if (!is_inexact((*result)->dtype))
             continue;
+        sg_dtype dtype = sg_dtype_is_complex((*result)->dtype) ? SG_C64 : SG_F32;
         Tensor *weights =
-            graph_add_tensor(builder->graph, SG_INPUT, SG_F32, (*result)->shape, NOWHERE);
+            graph_add_tensor(builder->graph, SG_INPUT, dtype, (*result)->shape, NOWHERE);
         cr_assert(APPLY(builder, &term, "mul", tensor_value(*result), tensor_value(weights)) &&
+                  (dtype == SG_F32 || APPLY(builder, &term, "real", term)) &&
                   APPLY(builder, &term, "sum", term) &&
                   APPLY(builder, &loss, "add", term, loss.kind ? loss : int_value(0)));
     }
@@ -75,7 +77,7 @@ bool add_training(Builder *builder, const Example *example, Training *training) 
     if (!strstr(example->call, "_backward"))
         training->loss = weighted_loss(builder, example);
     EACH (input, example->inputs)
-        if (training->loss && sg_dtype_is_float((*input)->dtype))
+        if (training->loss && is_inexact((*input)->dtype))
             PUSH(builder->graph->arena, training->wrt, *input);
     deliver_results(builder->graph, example);
     return !training->wrt.count ||

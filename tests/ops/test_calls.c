@@ -35,6 +35,7 @@ Test(calls, rules_allow_what_the_mathematics_does) {
         {"squeeze(f1x5, [])", "a b -> a b; moves input"},
         {"sum(f4x6, axis=0, keepdims=true)", "a b -> 1 b; sum a; linear input"},
         {"abs(f5)", "a -> a"},
+        {"transpose(z2x3, 0, 1)", "a b -> b a; linear input"},
         {"mul(f5, f5)", "a, a -> a; linear input; linear other"},
         {"rms_norm(f5x6, [6])", "a b -> a b; staged b; count b; stages squares"},
         {"slice(f5x6, 1, 0, 99)", "a b -> a b; moves input"},
@@ -48,6 +49,10 @@ Test(calls, rules_allow_what_the_mathematics_does) {
 Test(calls, types_promote_as_in_pytorch) {
     static const Case cases[] = {
         {"to(f5, 'bf16') + f", "bf16"},
+        {"z5 * double(f5)", "c128"},
+        {"z5 * double(f)", "c64"},
+        {"double(f5) * z", "c128"},
+        {"i5 * z", "c64"},
         {"to(f5, 'bf16') + to(f5, 'f16')", "f32"},
         {"to(i5, 'u8') + to(i5, 'i8')", "i16"},
         {"to(i5, 'i32') * 2", "i32"},
@@ -157,4 +162,23 @@ Test(calls, matrix_work_is_two_for_each_multiply_add) {
         cr_expect_eq(call_of(&builder, cases[i].call)->rule->matmul_flops, cases[i].flops, "%s",
                      cases[i].call);
     }
+}
+
+Test(calls, an_op_that_is_not_linear_refuses_complex_numbers) {
+    static const char *const calls[] = {"sin(z5)",
+                                        "amax(z5)",
+                                        "prod(z5)",
+                                        "eq(z5, 0)",
+                                        "long(z5)",
+                                        "pad(z5, [1, 1], value=2)",
+                                        "norm(f5, dtype='c64')"};
+    for (size_t i = 0; i < COUNT_OF(calls); i++) {
+        Builder builder = new_builder(arena);
+        cr_assert_not(example_apply(&builder, calls[i], &(Example){0}), "%s", calls[i]);
+        assert_contains(diag_text(builder.diag), "takes no complex numbers");
+    }
+    assert_contains(
+        load_error(arena, "mesh: {p: 2}\ninputs: {x: {shape: [2], dtype: c64, layout: P(max)}}\n"
+                          "ops: [y = -x]\noutputs: [y]\n"),
+        "but not P(max)");
 }

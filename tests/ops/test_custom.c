@@ -43,6 +43,8 @@ Test(custom, sound_rules_pass) {
          "einsum(\"mgi,ngi->mn\", reshape(x, [5, 3, G]), reshape(w, [4, 3, G]))",
          "x: ['S(1, block=2)'], w: ['S(1, block=2)']"},
         {"m k!, n j, n -> m k", "softmax(x, 1) * unsqueeze(arange(5), 1)", "x: [S(0)]"},
+        {"m k!, n j, n -> m k", "irfft(rfft(x) * rfft(x))", "x: [S(0)]"},
+        {"m k, n k, n -> m n; sum k", "imag(linear(complex(x, x), complex(w, -2 * w)))", ALONG_K},
         {"m k, n k, n -> m n; linear x", "linear(x, w) * b", "x: [P(sum)]"},
         {"m k, n k, n -> m n", "linear(x, w) * to(gt(b, 0), \"f32\")", "w: [S(0)]"},
     };
@@ -57,6 +59,7 @@ Test(custom, unsound_rules_fail) {
         {"m k, n k, n -> m n; max k", "linear(x, w)", ALONG_K},
         {"m k, n j, n -> m; sum k", "mean(x, 1)", "x: [S(1)]"},
         {"m k, n j, n -> m k", "softmax(x, 1)", "x: [S(1)]"},
+        {"m k, n j, n -> m k", "imag(fft(x))", "x: [S(1)]"},
         {"m k, n j, n -> m k", "cumsum(x, 0)", "x: [S(0)]"},
         {"m k, n j, n -> m k", "flip(x, 1)", "x: [S(1)]"},
         {"m k, n j, n -> m k; linear x", "x + 1", "x: [P(sum)]"},

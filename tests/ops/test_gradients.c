@@ -32,7 +32,7 @@ static double direction_at(int64_t element) {
 static double loss_after(Trial *trial, const Tensor *input, double distance, const Tensor *loss) {
     const sg_operand *value = &trial_whole(trial, input)->value;
     Diag diag = {.arena = trial->arena};
-    for (int64_t i = 0; i < value->numel; i++)
+    for (int64_t i = 0; i < element_count(value); i++)
         element_set_real(value, i, element_real(value, i) + distance * direction_at(i));
     cr_assert(unsharded_run(trial, domains_find(trial->arena, trial->plan->graph), &diag));
     return element_real(&trial_whole(trial, loss)->value, 0);
@@ -47,7 +47,7 @@ static void check_input(Trial *trial, const char *call, const Tensor *input, con
     loss_after(trial, input, step, loss);
     const sg_operand *gradient = &trial_whole(trial, input->gradient)->value;
     double slope = 0, measured = (ahead - behind) / (2 * step);
-    for (int64_t i = 0; i < gradient->numel; i++)
+    for (int64_t i = 0; i < element_count(gradient); i++)
         slope += element_real(gradient, i) * direction_at(i);
     cr_expect(fabs(slope - measured) <= 1e-6 * (1 + fabs(measured)),
               "%s: the gradient of input %zu gives %.9g, and differences %.9g", call, input->index,

@@ -34,7 +34,7 @@ static const char *vary(Arena *scratch, Random *random, const char *call) {
     const char *chosen = NULL;
     int seen = 0;
     for (const char *c = strchr(call, '('); *c; c++)
-        if (isdigit((unsigned char)*c) && strchr("([ =fipbx", c[-1]) &&
+        if (isdigit((unsigned char)*c) && strchr("([ =fipbzx", c[-1]) &&
             !random_between(random, 0, seen++))
             chosen = c;
     if (!chosen)

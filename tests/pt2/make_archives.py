@@ -195,6 +195,14 @@ def spellings(_, x):
     )
 
 
+def waves(self, x):
+    """Rotary positions as complex numbers, a complex parameter, and a filter."""
+    turns = torch.exp(1j * torch.arange(6.0)[:, None] * torch.tensor([1, 0.5, 0.25, 0.125]))
+    turned = torch.view_as_real(torch.view_as_complex(x.unflatten(-1, (4, 2))) * turns).flatten(2)
+    spectrum = self.gains(torch.fft.rfft2(turned, norm="ortho"))
+    return torch.fft.irfft2(spectrum.conj() / (spectrum.abs() + 1)) * x
+
+
 def without_metadata(value):
     """Stack traces have the paths of the machine that exported the model."""
     if isinstance(value, dict):
@@ -246,6 +254,7 @@ def main():
     export("stale", Function(stale), x, decomposed=True)
     export("cache", Function(cache, cache=torch.randn(4, 6, 8)), x, decomposed=True)
     export("spellings", Function(spellings), x, decomposed=True)
+    export("waves", Function(waves, gains=nn.Linear(5, 5, dtype=torch.complex64)), x, trained=True)
     export("autocast", Function(autocast, linear=nn.Linear(8, 8)), x, values=False)
     sizes = {0: Dim("batch", max=16), 1: Dim.AUTO}
     export("dynamic", Function(batch, linear=nn.Linear(8, 8)), x, sizes, values=False)

@@ -153,6 +153,14 @@ Test(models, scale_gradients_by_frequency_and_take_a_norm_in_another_type) {
     assert_verifies("arguments", "arguments", training);
 }
 
+Test(models, compute_with_complex_numbers_and_differentiate_them) {
+    assert_verifies("waves", "waves",
+                    DATA_PARALLEL "ops: [loss = sum(output.0)]\nbackward: loss\n");
+    assert_verifies("waves", "waves",
+                    "mesh: {tp: 3}\nlayouts: {gains.weight: S(1), gains.bias: P(sum)}\n"
+                    "ops: [loss = sum(output.0)]\nbackward: {loss: loss, dtype: f32}\n");
+}
+
 Test(models, make_state_of_a_buffer_that_is_written) {
     static const char *const names[] = {"cache", "cache-decomposed"};
     for (size_t i = 0; i < COUNT_OF(names); i++) {

@@ -105,7 +105,7 @@ Test(refusals, a_graph_that_is_wrong) {
         {"[{\"as_int\": 4}", "[{\"as_int\": 5}", "f32 [4, 6, 8] in the export, but f32 [5, 6, 8]"},
         {"[{\"as_int\": 4}", "[{\"as_int\": 4611686018427387904}", "2^62 bytes [limit]"},
         {"[{\"as_int\": 4}", "[1, 1, 1, 1, 1, 1, 1", "8 dimensions [limit]"},
-        {"\"dtype\": 7", "\"dtype\": 10", "an element type that plans lack"},
+        {"\"dtype\": 7", "\"dtype\": 9", "an element type that plans lack"},
     };
     const char *graph = graph_text("stale-decomposed");
     for (size_t i = 0; i < COUNT_OF(edits); i++)

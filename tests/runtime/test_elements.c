@@ -99,7 +99,7 @@ Test(elements, identities_of_extremes_lie_beyond_every_value) {
     static const double highest[SG_DTYPE_COUNT] = {INFINITY,  INFINITY, INFINITY,  INFINITY,
                                                    448,       INFINITY, 0x1p63,    INT32_MAX,
                                                    INT16_MAX, INT8_MAX, UINT8_MAX, 1};
-    for (sg_dtype dtype = SG_F64; dtype < SG_DTYPE_COUNT; dtype++) {
+    for (sg_dtype dtype = SG_F64; dtype <= SG_BOOL; dtype++) {
         double stored, top, bottom;
         sg_host_device.fill(NULL, &stored, 1, sg_dtype_size(dtype),
                             sg_identity_bits(dtype, SG_MIN));
@@ -110,4 +110,17 @@ Test(elements, identities_of_extremes_lie_beyond_every_value) {
         cr_assert_eq(top, highest[dtype]);
         cr_assert_eq(bottom, dtype >= SG_U8 ? 0 : -top - !sg_dtype_is_float(dtype));
     }
+}
+
+Test(elements, convert_to_and_from_complex_numbers) {
+    float pairs[4] = {1.5F, -2, 0, 3};
+    double wide[4];
+    uint8_t flags[2];
+    sg_convert(wide, SG_C128, pairs, SG_C64, 2);
+    cr_assert_arr_eq(wide, ((double[]){1.5, -2, 0, 3}), sizeof wide);
+    sg_convert(wide, SG_F64, pairs, SG_C64, 2);
+    cr_assert(wide[0] == 1.5 && wide[1] == 0);
+    sg_convert(flags, SG_BOOL, pairs, SG_C64, 2);
+    sg_convert(pairs, SG_C64, flags, SG_BOOL, 2);
+    cr_assert_arr_eq(pairs, ((float[]){1, 0, 1, 0}), sizeof pairs);
 }

@@ -6,6 +6,8 @@
 //     slice(x, 1, None, 4, 1)
 #include "import/pt2/aten.h"
 
+#include "base/words.h"
+
 #include <string.h>
 
 static Term string_term(const char *string) {
@@ -83,7 +85,10 @@ static Expr *fill(Filling *filling, const Expr *template, Expr *parent) {
 }
 
 static Expr *pass_arguments(ImportModel *model, const AtenRow *row, ImportStatement *node) {
-    Expr *call = expr_add(model, NULL, EXPR_CALL, row->call ? row->call : node->op);
+    const char *name = row->call ? row->call : node->op;
+    name = after_prefix(name, "fft_") ? after_prefix(name, "fft_") : name;
+    name = after_prefix(name, "special_") ? after_prefix(name, "special_") : name;
+    Expr *call = expr_add(model, NULL, EXPR_CALL, name);
     // A keyword that is None says what its absence does.
     EACH (arg, node->args)
         if (!arg->is_keyword ||
@@ -103,7 +108,7 @@ Expr *aten_call(Decoder *decoder, const AtenRow *row, ImportStatement *node) {
     Expr *call = fill(&filling, parse_template(decoder, row->call), NULL);
     EACH (arg, node->args)
         if (!node->refusal && !filling.placed[arg - node->args.at] &&
-            !aten_can_drop(node->op, arg->name))
+            !term_is(&arg->term, VALUE_NONE) && !aten_can_drop(node->op, arg->name))
             node->refusal =
                 arena_format(decoder->arena, "it has no place for the argument `%s`", arg->name);
     return node->refusal || filling.lacks_argument ? NULL : call;

@@ -1,5 +1,5 @@
 // The ops whose name, arguments or use of memory need saying. Any other ATen op is the library's op
-// of the same name.
+// of the same name, less any `fft_` or `special_` in front.
 #include "import/pt2/aten.h"
 
 #include "base/words.h"
@@ -69,6 +69,15 @@ static const AtenRow table[] = {
     {.op = "swapaxes", "transpose", ATEN_VIEW},
     {.op = "swapdims", "transpose", ATEN_VIEW},
     {.op = "mT", "transpose({self}, -2, -1)", ATEN_VIEW},
+    {.op = "mH", "conj(transpose({self}, -2, -1))", ATEN_VIEW},
+    {.op = "adjoint", "conj(transpose({self}, -2, -1))", ATEN_VIEW},
+    {.op = "matrix_H", "conj(t({self}))", ATEN_VIEW},
+    {.op = "conj", NULL, ATEN_VIEW},
+    {.op = "_conj", "conj", ATEN_VIEW},
+    {.op = "real", NULL, IDLE_VIEW},
+    {.op = "imag", NULL, ATEN_VIEW},
+    {.op = "view_as_real", NULL, ATEN_VIEW},
+    {.op = "view_as_complex", NULL, ATEN_VIEW},
     {.op = "t", NULL, ATEN_VIEW},
     {.op = "numpy_T", "t", ATEN_VIEW},
     {.op = "permute", NULL, ATEN_VIEW},
@@ -96,6 +105,11 @@ static const AtenRow table[] = {
     {.op = "arange", NULL, ATEN_TYPED},
     {.op = "linspace", NULL, ATEN_TYPED},
     {.op = "eye", NULL, ATEN_TYPED},
+    {.op = "fft_fftfreq", NULL, ATEN_TYPED},
+    {.op = "fft_rfftfreq", NULL, ATEN_TYPED},
+    {.op = "hann_window", NULL, ATEN_TYPED},
+    {.op = "hamming_window", NULL, ATEN_TYPED},
+    {.op = "complex.Scalar", NULL, ATEN_TYPED},
     {.op = "rand", NULL, ATEN_TYPED},
     {.op = "randn", NULL, ATEN_TYPED},
     {.op = "rand_like", "rand({$shape}, dtype={$dtype})"},
@@ -159,6 +173,10 @@ static const AtenRow table[] = {
     {.op = "binary_cross_entropy_with_logits",
      "binary_cross_entropy_with_logits({self}, {target}, {weight=None}, " REDUCTION
      ", pos_weight={pos_weight=None})"},
+    {.op = "stft.",
+     "stft({self}, {n_fft}, {hop_length=None}, {win_length=None}, {window=None}, false, "
+     "normalized={normalized=false}, onesided={onesided=None}, "
+     "return_complex={return_complex=None})"},
     {.op = "var.", "var({self}, unbiased={unbiased=true})"},
     {.op = "std.", "std({self}, unbiased={unbiased=true})"},
     {.op = "_weight_norm", WEIGHT_NORM},
@@ -198,7 +216,9 @@ static const struct {
     {"to _to_copy type_as", "dtype other"},
     {"view view_as reshape reshape_as _unsafe_view expand expand_as broadcast_to",
      "size shape other"},
-    {"arange linspace eye rand randn scalar_tensor", "dtype"},
+    {"arange linspace eye rand randn scalar_tensor fft_fftfreq fft_rfftfreq hann_window "
+     "hamming_window",
+     "dtype"},
     {"empty empty_like empty_permuted empty_strided new_empty zero zeros zeros_like new_zeros ones "
      "ones_like new_ones full full_like new_full fill rand_like randn_like bernoulli",
      "self size dtype"},

@@ -35,6 +35,9 @@ const char *json_text(const json_t *object, const char *key);
 // A union is an object with one key. Gives that key, or "", and its value.
 const char *json_variant(json_t *object, json_t **value);
 
+// JSON has no infinities, so they are words.
+double decode_float(const json_t *value);
+
 bool decode_term(Namespace *space, json_t *argument, Term *term);
 
 // Makes the tensor that `{"name": ...}` names. NULL after an error.

@@ -79,7 +79,7 @@ static Var *add_pure(Decoder *decoder, ImportStatement *node) {
     EACH (operand, node->placeholders)
         passes |= operand->term.kind == TERM_VAR && operand->term.var->differentiable && !detaches;
     EACH (result, node->results)
-        (*result)->differentiable = passes && sg_dtype_is_float((*result)->type->dtype);
+        (*result)->differentiable = passes && is_inexact((*result)->type->dtype);
     model_add_statement(decoder->model, node);
     return first;
 }

@@ -192,6 +192,28 @@ static bool add_as_expansions(Decoder *decoder, const ImportStatement *node) {
     return true;
 }
 
+// The plan language has no complex literals, so each becomes a tensor, as precise as the result.
+static void add_complex_numbers(Decoder *decoder, const json_t *inputs, ImportStatement *node) {
+    for (size_t i = 0; i < node->args.count && node->results.count; i++) {
+        const json_t *parts =
+            json_object_get(json_object_get(json_array_get(inputs, i), "arg"), "as_complex");
+        if (!parts)
+            continue;
+        TensorType type = {.dtype = node->results.at[0]->type->dtype == SG_C128 ? SG_C128 : SG_C64};
+        ImportStatement *number =
+            node_new(decoder, node, "complex", NULL, type_intern(decoder->model, &type));
+        number->overload = "Scalar";
+        number->args.count = 0;
+        for (int part = 0; part < 2; part++) {
+            const char *name = part ? "imag" : "real";
+            Value value = {VALUE_REAL, .real = decode_float(json_object_get(parts, name))};
+            PUSH(decoder->arena, number->args, (Arg){name, .term = literal_term(value)});
+        }
+        node->args.at[i].term = var_term(number->results.at[0]);
+        functionalize(decoder, number);
+    }
+}
+
 static bool decode_node(Namespace *space, const json_t *json) {
     enum { GRAD_GRAPH = 1, AUTOCAST_ENABLED = 2, AUTOCAST_GRAPH = 4 };
     Decoder *decoder = space->decoder;
@@ -211,8 +233,10 @@ static bool decode_node(Namespace *space, const json_t *json) {
     if (strcmp(node->op, "_assert_scalar") == 0 && node->args.count &&
         node->args.at->term.kind == TERM_SIZE)
         PUSH(decoder->arena, decoder->assertions, node->args.at->term.size);
-    return decode_results(space, json_object_get(json, "outputs"), node) &&
-           (add_as_expansions(decoder, node) || functionalize(decoder, node));
+    if (!decode_results(space, json_object_get(json, "outputs"), node))
+        return false;
+    add_complex_numbers(decoder, json_object_get(json, "inputs"), node);
+    return add_as_expansions(decoder, node) || functionalize(decoder, node);
 }
 
 bool decode_nodes(Namespace *space) {

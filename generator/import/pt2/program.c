@@ -65,7 +65,7 @@ static bool decode_input(Namespace *top, json_t *spec, Map *by_name) {
         return false;
     var->name = clean_name(model->arena, name, strlen(name));
     var->frozen = !is_user && strcmp(kind, "parameter") != 0;
-    var->differentiable = !var->frozen && sg_dtype_is_float(var->type->dtype);
+    var->differentiable = !var->frozen && is_inexact(var->type->dtype);
     *map_name_slot(model->arena, &by_name[is_user], name) = var;
     PUSH(model->arena, model->inputs, var);
     if (is_user)

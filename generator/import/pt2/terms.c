@@ -18,15 +18,15 @@ const char *json_variant(json_t *object, json_t **value) {
 
 // SG_DTYPE_COUNT for a type that plans lack. The numbers are those of the export's schema.
 static sg_dtype dtype_numbered(const json_t *number) {
-    static const unsigned char numbers[SG_DTYPE_COUNT] = {8, 7, 6, 13, 29, 30, 5, 4, 3, 2, 1, 12};
+    static const unsigned char numbers[SG_DTYPE_COUNT] = {8, 7, 6, 13, 29, 30, 5,
+                                                          4, 3, 2, 1,  12, 10, 11};
     int dtype = 0;
     while (dtype < SG_DTYPE_COUNT && numbers[dtype] != json_integer_value(number))
         dtype++;
     return (sg_dtype)dtype;
 }
 
-// JSON has no infinities, so they are words.
-static double decode_float(const json_t *value) {
+double decode_float(const json_t *value) {
     const char *word = json_string_value(value);
     if (!word)
         return json_number_value(value);

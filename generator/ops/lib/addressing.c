@@ -48,7 +48,7 @@ static bool read_indices(Inference *in, Addressing *addressing, const char *name
             continue;
         if (dtype_of(in, port) == SG_BOOL)
             return refuse_data_dependent(in);
-        if (sg_dtype_is_float(dtype_of(in, port)))
+        if (is_inexact(dtype_of(in, port)))
             return refuse(in, "needs integer `indices`");
         addressing->index_ports[d] = port++;
     }

@@ -18,7 +18,7 @@ bool infer_elementwise(Inference *in) {
     sg_dtype dtype = promoted_dtype(in, in->variant == SELECTED);
     if (in->variant == NUMERIC && has_bool_input(in) && !in->builder->library->on_shards)
         return refuse(in, "takes no bool tensor");
-    if (in->variant == INTEGRAL && sg_dtype_is_float(dtype))
+    if (in->variant == INTEGRAL && is_inexact(dtype))
         return refuse(in, "takes only integer and bool operands");
     if (in->variant == FLOATING)
         dtype = floating_dtype(in, dtype);
@@ -32,8 +32,7 @@ bool infer_elementwise(Inference *in) {
 }
 
 static bool infer_sum_of_two(Inference *in) {
-    if (argument(in->bound, "alpha")->kind == VALUE_REAL &&
-        !sg_dtype_is_float(promoted_dtype(in, 0)))
+    if (argument(in->bound, "alpha")->kind == VALUE_REAL && !is_inexact(promoted_dtype(in, 0)))
         return refuse(in, "needs a whole `alpha` for integer operands");
     return infer_elementwise(in);
 }
@@ -43,14 +42,14 @@ static bool infer_quotient(Inference *in) {
     if (divisor >= 0)
         in->bound->domains[divisor] = within(1, 4);
     else if (in->variant != FLOATING && !flag_argument(in->bound, "other") &&
-             !sg_dtype_is_float(promoted_dtype(in, 0)))
+             !is_inexact(promoted_dtype(in, 0)))
         return refuse(in, "cannot divide integers by zero");
     return infer_elementwise(in);
 }
 
 static bool infer_power(Inference *in) {
     const Value *exponent = argument(in->bound, "exponent");
-    bool is_float = sg_dtype_is_float(promoted_dtype(in, 0));
+    bool is_float = is_inexact(promoted_dtype(in, 0));
     double power = number_of(exponent);
     if (!is_float && power < 0)
         return refuse(in, "cannot raise integers to a negative power");

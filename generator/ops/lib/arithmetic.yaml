@@ -8,7 +8,7 @@ shared:
     infer: infer_elementwise
   - &sum_of_two
     signature: "input: operand, other: operand, *, alpha: number = 1"
-    examples: ["f5x6, f6", "f5x6, 1.5", "f5x1, f1x6, alpha=2", "i5x6, f6"]
+    examples: ["f5x6, f6", "f5x6, 1.5", "f5x1, f1x6, alpha=2", "i5x6, f6", "z5x3, f3"]
     infer: infer_sum_of_two
     rule: linear input+other
   - &quotient
@@ -38,7 +38,7 @@ ops:
   mul:
     aliases: multiply
     signature: "input: operand, other: operand"
-    examples: ["f5x6, f6", "f5x1, f1x6", "f5x6, 0.75"]
+    examples: ["f5x6, f6", "f5x1, f1x6", "f5x6, 0.75", "z5x3, z3"]
     infer: infer_elementwise
     rule: linear input; linear other
     formula: multiply
@@ -47,10 +47,12 @@ ops:
     aliases: [divide, true_divide]
     signature: "input: operand, other: operand, *, rounding_mode: trunc|floor = None"
     examples: ["f5x6, f6", "i5x6, 2", "2, f5x6", "i5x6, 3, rounding_mode='floor'",
-               "i5x6, 3, rounding_mode='trunc'"]
+               "i5x6, 3, rounding_mode='trunc'", "z5, z5"]
     as:
       if rounding_mode is floor: result = floor_divide(input, other)
       if rounding_mode is trunc: result = trunc_divide(input, other)
+      if other.is_complex:
+        if not rounding_mode: result = input * reciprocal(other)
     infer: infer_quotient
     variant: FLOATING
     rule: linear input
@@ -78,23 +80,35 @@ ops:
       - d_other = -grad * trunc_divide(input, other)
   pow:
     signature: "input: operand, exponent: operand"
-    examples: ["f5x6, 2", "f5x6, -0.5", "f5x6, f6", "2, f5x6", "i5x6, 2"]
+    examples: ["f5x6, 2", "f5x6, -0.5", "f5x6, f6", "2, f5x6", "i5x6, 2", "z5, 1.5"]
+    as:
+      if input.is_complex:
+        if exponent is 2: result = square(input)
+        else: result = exp(exponent * log(input))
     infer: infer_power
     formula: power
     gradient:
       - if not exponent is 0: d_input = grad * (exponent * input ** (exponent - 1))
       - d_exponent = grad * xlogy(result, input)
   neg: {<<: *unary, aliases: negative, rule: linear input, unary: negate, gradient: d_input = -grad}
-  abs: {<<: *unary, aliases: absolute, unary: fabs, gradient: d_input = grad * sign(input)}
+  abs:
+    <<: *unary
+    aliases: absolute
+    examples: ["f5x6", "z5"]
+    as: {if input.is_complex: "result = norm(view_as_real(input), 2, -1)"}
+    unary: fabs
+    gradient: d_input = grad * sign(input)
   sign: {<<: *unary, aliases: sgn, variant: PROMOTED, unary: sign, no_gradient: true}
   square:
     <<: *unary
+    as: {if input.is_complex: result = input * input}
     decomposition: result = input * input
     gradient: d_input = grad * (2 * input)
   reciprocal:
     <<: *unary
     variant: FLOATING
     domain: [0.25, 2]
+    as: {if input.is_complex: "result = conj(input) / sum(square(view_as_real(input)), -1)"}
     decomposition: result = 1 / input
     gradient: d_input = -grad * square(result)
   floor: {<<: *unary, unary: floor, no_gradient: true}

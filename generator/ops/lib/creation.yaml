@@ -71,3 +71,4 @@ ops:
     note: The row-major index of each element among the dimensions `dim`; the others get size 1.
     infer: infer_positions
     kernel: positions
+    knows_complex: true

@@ -7,10 +7,19 @@ shared:
   - &of_fraction {<<: *function, domain: [-0.9, 0.9]}
 
 ops:
-  exp: {<<: *increasing, unary: exp, gradient: d_input = grad * result}
+  exp:
+    <<: *increasing
+    examples: ["f5x6", "z5"]
+    as: {if input.is_complex: "result = polar(exp(real(input)), imag(input))"}
+    unary: exp
+    gradient: d_input = grad * result
   exp2: {<<: *increasing, unary: exp2, gradient: d_input = grad * result * 0.6931471805599453}
   expm1: {<<: *increasing, unary: expm1, gradient: d_input = grad * (result + 1)}
-  log: {<<: *of_positive, unary: log, gradient: d_input = grad / input}
+  log:
+    <<: *of_positive
+    as: {if input.is_complex: "result = complex(log(abs(input)), angle(input))"}
+    unary: log
+    gradient: d_input = grad / input
   log2: {<<: *of_positive, unary: log2, gradient: d_input = grad / (input * 0.6931471805599453)}
   log10: {<<: *of_positive, unary: log10, gradient: d_input = grad / (input * 2.302585092994046)}
   log1p: {<<: *of_positive, unary: log1p, gradient: d_input = grad / (input + 1)}

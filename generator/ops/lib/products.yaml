@@ -8,7 +8,7 @@ ops:
   linear:
     <<: *product
     signature: input, weight, bias = None
-    examples: ["f3x5x4, f6x4, f6", "f5x3, f4x3", "f5x3, f3"]
+    examples: ["f3x5x4, f6x4, f6", "f5x3, f4x3", "f5x3, f3", "z2x3, z4x3, z4"]
     infer: infer_linear
   matmul:
     <<: *product

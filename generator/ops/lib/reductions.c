@@ -57,7 +57,7 @@ static bool infer_reduction(Inference *in) {
         dtype = SG_BOOL;
     else if (!extreme)
         dtype = read_dtype(in, accumulating_dtype(dtype));
-    if (in->variant == SG_AVG && !sg_dtype_is_float(dtype))
+    if (in->variant == SG_AVG && !is_inexact(dtype))
         return refuse(in, "needs a floating-point `input` or `dtype`");
     sg_reduction reduction = reduction_for(in->variant, dtype);
     if (dtype == SG_BOOL && (reduction == SG_SUM || reduction == SG_PROD))

@@ -103,6 +103,20 @@ static bool infer_expand(Inference *in) {
     return attach_frame(in, 0, rank_of(in, 0), &frame);
 }
 
+static bool infer_broadcast_tensors(Inference *in) {
+    const Value *tensors = argument(in->bound, "tensors");
+    Value *expanded = arena_copy(in->arena, tensors->list.at, tensors->list.count * sizeof(Value));
+    Shape shape = {0};
+    EACH (each, tensors->list)
+        if (!broadcast_shapes(in, &shape, each->tensor->shape))
+            return false;
+    in->answer = (Value){.kind = VALUE_LIST, .list = {expanded, tensors->list.count}};
+    for (Value *each = expanded; each < expanded + tensors->list.count; each++)
+        if (!APPLY(in->builder, each, "expand", *each, shape_value(in->arena, &shape)))
+            return false;
+    return tensors->list.count || refuse(in, "needs at least one tensor");
+}
+
 // The variant tells whether `repeats` may be shorter than the shape, as in `tile`.
 static bool infer_repeat(Inference *in) {
     Shape repeats;

@@ -22,7 +22,7 @@ ops:
     - {<<: *like_other, aliases: type}
     - <<: *cast
       signature: "input, dtype: dtype = None"
-      examples: ["f5x6, 'bf16'", "f5x6, 'i32'", "i5x6, 'f32'", "i5, 'bool'"]
+      examples: ["f5x6, 'bf16'", "f5x6, 'i32'", "i5x6, 'f32'", "i5, 'bool'", "f5, 'c128'"]
       gradient: d_input = grad
   type_as: *like_other
   double: {<<: *unary, as: "result = to(input, 'f64')"}
@@ -61,6 +61,10 @@ ops:
     signature: "input, other: like"
     examples: ["f5x1, f5x4"]
     as: result = expand(input, other.shape)
+  broadcast_tensors:
+    signature: "tensors: tensors"
+    examples: ["[f5x1, i4]"]
+    infer: infer_broadcast_tensors
   repeat: &repeat
     signature: "input, repeats: sizes"
     examples: ["f5x3, [2, 1]", "f5x1, [3, 2, 3]"]

@@ -9,7 +9,8 @@ extern "C" {
 #endif
 
 // Converts as PyTorch's `to` does: floats round to nearest even, and integers wrap. A float becomes
-// an integer by truncation, NaN as 0. Neither buffer need be aligned, and they must not overlap.
+// an integer by truncation, NaN as 0, and a complex number gives its real part. Neither buffer need
+// be aligned, and they must not overlap.
 void sg_convert(void *to, sg_dtype to_type, const void *from, sg_dtype from_type, size_t count);
 
 #ifdef __cplusplus

@@ -34,6 +34,14 @@ typedef struct sg_fold {
     int multiplier, divisor;
 } sg_fold;
 
+// Complex numbers are only ever summed, so their fold is one of twice as many real numbers.
+static inline sg_fold sg_fold_of_reals(const sg_fold *fold) {
+    sg_fold reals = *fold;
+    reals.dtype = sg_dtype_real(fold->dtype);
+    reals.count *= 1 + sg_dtype_is_complex(fold->dtype);
+    return reals;
+}
+
 // Each gets the transport's `self`. Work that fails is reported by the transport's next call.
 typedef struct sg_device {
     void *(*allocate)(void *self, size_t bytes); // zeroed by the time it returns; NULL: no room
@@ -41,7 +49,8 @@ typedef struct sg_device {
     void (*copy)(void *self, const sg_box *box);
     void (*fold)(void *self, const sg_fold *fold);
 
-    // Writes `count` elements of `size` bytes, each the low bits of `bits`.
+    // Writes `count` elements of `size` bytes, each the low bits of `bits`, which is 0 for a
+    // complex type.
     void (*fill)(void *self, void *target, int64_t count, size_t size, uint64_t bits);
 
     // Optional, for checkpoints. Copies from the device's memory to the host's, or back, after the

@@ -25,6 +25,8 @@ typedef enum sg_dtype {
     SG_I8,
     SG_U8,
     SG_BOOL,
+    SG_C64, // two f32: the real part, then the imaginary one
+    SG_C128,
     SG_DTYPE_COUNT
 } sg_dtype;
 
@@ -41,7 +43,9 @@ typedef enum sg_reduction {
 } sg_reduction;
 
 size_t sg_dtype_size(sg_dtype dtype);
-bool sg_dtype_is_float(sg_dtype dtype);
+bool sg_dtype_is_float(sg_dtype dtype); // false for the complex types
+bool sg_dtype_is_complex(sg_dtype dtype);
+sg_dtype sg_dtype_real(sg_dtype dtype); // that of a complex type's two parts; any other is its own
 const char *sg_dtype_name(sg_dtype dtype);
 const char *sg_reduction_name(sg_reduction reduction);
 

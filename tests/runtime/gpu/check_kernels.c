@@ -55,8 +55,8 @@ static int check_fold(Twins *twins, int round) {
     Random *random = &twins->random;
     sg_fold fold = {.term_count = 1 + round % 5,
                     .own_index = random_between(random, 0, round % 5),
-                    .count = round / SG_DTYPE_COUNT % 2 ? 2048 : 1001,
-                    .dtype = (sg_dtype)(round % SG_DTYPE_COUNT),
+                    .count = round / (SG_BOOL + 1) % 2 ? 2048 : 1001,
+                    .dtype = (sg_dtype)(round % (SG_BOOL + 1)),
                     .reduction = (sg_reduction)random_between(random, SG_SUM, SG_ANY),
                     .multiplier = 1,
                     .divisor = 1};

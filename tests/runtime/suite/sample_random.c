@@ -69,6 +69,8 @@ sg_reduction sample_reduction(const Sample *sample, Random *random) {
         return SG_COMPLETE;
     if (sample->dtype == SG_BOOL)
         return (sg_reduction)random_between(random, SG_MAX, SG_ANY);
+    if (sg_dtype_is_complex(sample->dtype))
+        return one_in(random, 2) ? SG_SUM : SG_AVG;
     bool has_room = sg_dtype_size(sample->dtype) > 1;
     return one_in(random, 2)               ? SG_SUM
            : has_room && one_in(random, 2) ? SG_AVG

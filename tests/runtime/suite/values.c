@@ -56,19 +56,21 @@ static double value_of(const Values *values, int64_t element) {
 
 void values_write(const Values *values, int64_t element, unsigned char *bytes) {
     double term = term_of(values, element, values->own_term);
-    sg_convert(bytes, values->dtype, &term, SG_F64, 1);
+    sg_convert(bytes, sg_dtype_real(values->dtype), (double[]){term, -term}, SG_F64,
+               1 + sg_dtype_is_complex(values->dtype));
     for (int i = 0; values->is_raw && i < (int)sg_dtype_size(values->dtype); i++)
         bytes[i] = (unsigned char)draw(element, i, 0, 255);
 }
 
 bool values_match(const Values *values, int64_t element, const unsigned char *bytes) {
     if (values->is_raw) {
-        unsigned char expected[sizeof(double)];
+        unsigned char expected[2 * sizeof(double)];
         values_write(values, element, expected);
         return memcmp(bytes, expected, sg_dtype_size(values->dtype)) == 0;
     }
     // An average over three ranks rounds; a wrong value is off by a whole number.
-    double found, expected = value_of(values, element);
-    sg_convert(&found, SG_F64, bytes, values->dtype, 1);
-    return found > expected - 0.1 && found < expected + 0.1;
+    double found[2], expected = value_of(values, element);
+    sg_convert(found, SG_C128, bytes, values->dtype, 1);
+    return found[0] > expected - 0.1 && found[0] < expected + 0.1 &&
+           found[1] == (sg_dtype_is_complex(values->dtype) ? -found[0] : 0);
 }
