@@ -21,6 +21,7 @@ Job *load_plan(Arena *arena, const char *text) {
     Diag diag = {.arena = arena};
     Job *job = job_load_text(arena, &diag, "plan.yaml", text, strlen(text), &(LoadOptions){0});
     cr_assert(job, "%s", diag_text(&diag));
+    keep_for_schema(arena, text);
     return job;
 }
 

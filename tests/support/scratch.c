@@ -1,9 +1,11 @@
 #include "support/scratch.h"
 
 #include "base/file.h"
+#include "base/map.h"
 
 #include <criterion/criterion.h>
 #include <ftw.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -36,6 +38,18 @@ const char *scratch_path(const Scratch *scratch, const char *name) {
     return arena_format(scratch->arena, "%s/%s", scratch->path, name);
 }
 
+void keep_for_schema(Arena *arena, const char *text) {
+    enum { LONGEST_KEPT = 1 << 14 };
+    size_t length = strlen(text);
+    const char *path = arena_format(arena, BINARY_DIR "/tests/schema/plans/%" PRIx64 ".yaml",
+                                    hash_bytes(text, length));
+    FILE *file = length <= LONGEST_KEPT ? fopen(path, "wbx") : NULL;
+    if (file) {
+        fputs(text, file);
+        fclose(file);
+    }
+}
+
 void scratch_write(const Scratch *scratch, const char *name, const char *text) {
     for (const char *slash = name; (slash = strchr(slash, '/')); slash++)
         mkdir(scratch_path(scratch, arena_string(scratch->arena, name, (size_t)(slash - name))),
@@ -44,6 +58,8 @@ void scratch_write(const Scratch *scratch, const char *name, const char *text) {
     cr_assert_not_null(file, "cannot create %s", name);
     fputs(text, file);
     cr_assert_eq(fclose(file), 0);
+    if (strstr(name, ".yaml"))
+        keep_for_schema(scratch->arena, text);
 }
 
 const char *scratch_read(const Scratch *scratch, const char *name) {

@@ -21,6 +21,9 @@ const char *scratch_path(const Scratch *scratch, const char *name);
 void scratch_write(const Scratch *scratch, const char *name, const char *text);
 const char *scratch_read(const Scratch *scratch, const char *name); // NULL when it is absent
 
+// Leaves a copy of a plan for the test of the JSON Schema, while that is collecting them.
+void keep_for_schema(Arena *arena, const char *text);
+
 // Runs a line of sh in the folder, with the built `shardgen` first on the PATH.
 Outcome scratch_run(const Scratch *scratch, const char *format, ...) PRINTF_LIKE(2, 3);
 
