@@ -94,7 +94,7 @@ function drawTraffic() {
   ]));
   if (!plan.traffic.length) byId("traffic").append(soft("No data moves between ranks."));
   const seconds = plan.traffic.reduce((sum, row) => sum + row.seconds, 0);
-  if (plan.exposedSeconds < seconds * 0.999) {
+  if (!plan.pipeline && plan.exposedSeconds < seconds * 0.999) {
     byId("hidden-time").append(`${secondsText(seconds - plan.exposedSeconds)} is hidden by overlap; `
       + `the step waits for ${secondsText(plan.exposedSeconds)}.`);
   }

@@ -106,6 +106,7 @@ function firstCopy() {
 }
 
 drawHeading();
+if (plan.pipeline) drawTimeline(plan.pipeline);
 drawMemoryKinds();
 drawTraffic();
 drawCollectives(20);

@@ -15,8 +15,8 @@ static void add_literal(Text *out, const char *text, size_t length) {
     text_bytes(out, text, length);
 }
 
-static bool is_range(Span span) {
-    return span.first < span.last;
+static bool is_range(const Fold *fold, int level) {
+    return fold->spans[level].first < fold->spans[level].last || (!level && fold->later_runs.count);
 }
 
 // Pairs the numbers of `text` with the row's own, in order. One that is within reach of its
@@ -146,11 +146,33 @@ static void join_all_levels(Folds *kind) {
     }
 }
 
+static int compare_inner_first(const void *left, const void *right) {
+    const Fold *a = left, *b = right;
+    int order = compare_spans(a->spans + 1, b->spans + 1, FOLD_DEPTH - 1);
+    return order ? order : compare_folds(a, b);
+}
+
+static void join_runs(Arena *arena, Folds *kind) {
+    qsort(kind->at, kind->count, sizeof *kind->at, compare_inner_first);
+    Fold *kept = kind->at;
+    for (const Fold *next = kept + 1; next < kind->at + kind->count; next++) {
+        if (next->depth && compare_spans(kept->spans + 1, next->spans + 1, FOLD_DEPTH - 1) == 0) {
+            PUSH(arena, kept->later_runs, next->spans[0]);
+            kept->count += next->count;
+        } else {
+            *++kept = *next;
+        }
+    }
+    kind->count = (size_t)(kept - kind->at) + 1;
+}
+
 Folds folder_finish(Folder *folder) {
     Folds folds = {0};
     EACH (kind, folder->kinds) {
         if ((*kind)->count > 1)
             join_all_levels(*kind);
+        if (folder->joins_runs)
+            join_runs(folder->arena, *kind);
         EACH (fold, **kind)
             PUSH(folder->arena, folds, *fold);
     }
@@ -159,27 +181,50 @@ Folds folder_finish(Folder *folder) {
     return folds;
 }
 
-const char *fold_name(Arena *arena, const Fold *fold) {
+// Of more than `most` runs after the first, it shows the first and the last.
+static void add_runs(Text *text, Span first, const Span *later, size_t count, size_t most) {
+    for (size_t i = 0; i <= count; i++) {
+        if (count > most && i == 2) {
+            text_add(text, ",…");
+            i = count;
+        }
+        Span run = i ? later[i - 1] : first;
+        text_format(text, "%c%d", i ? ',' : '{', run.first);
+        if (run.first < run.last)
+            text_format(text, "..%d", run.last);
+    }
+    text_char(text, '}');
+}
+
+static const char *name_with_runs(Arena *arena, const Fold *fold, size_t most) {
     Text text = {.arena = arena};
     const char *name = fold->item_name;
     int32_t index;
     size_t length;
     for (int level = 0; level < fold->depth; level++) {
         const char *number = name_next_number(name, &index, &length);
-        Span span = fold->spans[level];
-        add_literal(&text, name, (size_t)(number - name) + (is_range(span) ? 0 : length));
-        if (is_range(span))
-            text_format(&text, "{%d..%d}", span.first, span.last);
+        add_literal(&text, name, (size_t)(number - name) + (is_range(fold, level) ? 0 : length));
+        if (is_range(fold, level))
+            add_runs(&text, fold->spans[level], fold->later_runs.at,
+                     level ? 0 : fold->later_runs.count, most);
         name = number + length;
     }
     add_literal(&text, name, strlen(name));
     return text_string(&text);
 }
 
+const char *fold_name(Arena *arena, const Fold *fold) {
+    return name_with_runs(arena, fold, SIZE_MAX);
+}
+
+const char *fold_label(Arena *arena, const Fold *fold) {
+    return name_with_runs(arena, fold, 3);
+}
+
 const char *fold_text(Arena *arena, const Fold *fold, const char *text) {
     unsigned levels = 0;
     for (int level = 0; level < FOLD_DEPTH; level++)
-        levels |= (unsigned)is_range(fold->spans[level]) << level;
+        levels |= (unsigned)is_range(fold, level) << level;
     Text folded = {.arena = arena};
     add_text(&folded, text, fold, levels);
     return text_string(&folded);

@@ -25,8 +25,9 @@ typedef struct Fold {
     int64_t count; // of rows
     int depth;     // how many numbers its name has
     Span spans[FOLD_DEPTH];
-    size_t order;  // of the first row with this name, numbers aside
-    double weight; // for folds_sort_by_weight
+    VEC(Span) later_runs; // of its first number, with `joins_runs`
+    size_t order;         // of the first row with this name, numbers aside
+    double weight;        // for folds_sort_by_weight
 } Fold;
 
 typedef VEC(Fold) Folds;
@@ -34,6 +35,7 @@ typedef VEC(Fold) Folds;
 // Start from `folder_new`. For each row: folder_start, what makes rows alike, then folder_end.
 typedef struct Folder {
     Arena *arena;
+    bool joins_runs; // even those with gaps between them, as `layers.{0..3,8..11}.wq`
     Map kinds_by_key, orders;
     VEC(Folds *) kinds;
     Fold row;
@@ -53,6 +55,9 @@ void folder_end(Folder *folder);
 Folds folder_finish(Folder *folder);
 
 const char *fold_name(Arena *arena, const Fold *fold);
+
+// The same for a table, which leaves out the middle of many runs.
+const char *fold_label(Arena *arena, const Fold *fold);
 
 // `text` is what folder_text was given for `fold->item`.
 const char *fold_text(Arena *arena, const Fold *fold, const char *text);

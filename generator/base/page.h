@@ -10,6 +10,7 @@
 typedef struct Page {
     Text *out;
     bool markdown, colour;
+    int columns; // of its terminal, for drawings
 } Page;
 
 // Starts a section, after a blank line unless it is the first.

@@ -77,7 +77,7 @@ static Status run(Invocation *call) {
         return STATUS_ERROR;
     }
     const Diff *diff = diff_locks(call->arena, old, new);
-    Page page = {call->out, call->format == FORMAT_MARKDOWN, call->colour};
+    Page page = {call->out, call->format == FORMAT_MARKDOWN, .colour = call->colour};
     if (call->format == FORMAT_JSON)
         diff_json(call->out, diff);
     else

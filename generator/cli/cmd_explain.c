@@ -16,6 +16,9 @@ static const Tensor *tensor_called(const Plan *plan, const char *name) {
 
 // A name may be pasted from a report: a fold stands for its first layer, and a move for its tensor.
 static const Tensor *find_pasted(Arena *arena, const Plan *plan, const char *typed) {
+    const char *gap = strstr(typed, ",…");
+    if (gap)
+        typed = arena_format(arena, "%.*s%s", (int)(gap - typed), typed, gap + strlen(",…"));
     FoldedName folded;
     if (!folded_name_read(arena, typed, &folded))
         return NULL;

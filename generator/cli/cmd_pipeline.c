@@ -159,20 +159,9 @@ static void print_json(Text *out, const Pipeline *pipeline, const Timetable *tim
         json_int_member(out, "layers", layers_of(pipeline, timetable->stages[s]));
         text_char(out, '}');
     }
-    text_add(out, "],\n \"orders\": [");
-    for (int rank = 0; rank < timetable->ranks; rank++) {
-        json_next_line(out, 2);
-        text_char(out, '[');
-        EACH (action, timetable->orders[rank]) {
-            json_next(out);
-            text_add(out, (const char *[]){"[\"F\"", "[\"B\"", "[\"W\""}[action->kind]);
-            json_int_item(out, action->stage);
-            json_int_item(out, action->microbatch);
-            text_char(out, ']');
-        }
-        text_char(out, ']');
-    }
-    text_add(out, "]}\n");
+    text_char(out, ']');
+    orders_json(out, timetable);
+    text_add(out, "}\n");
 }
 
 // To PyTorch, B is the whole backward pass, and I its first half.
@@ -216,11 +205,11 @@ static const char *stages_text(Invocation *call, const Pipeline *pipeline,
 
 static void print_text(Invocation *call, const Pipeline *pipeline, const Timetable *timetable) {
     Arena *arena = call->arena;
-    Page page = {call->out, .colour = call->colour};
+    Page page = {call->out, .colour = call->colour, .columns = call->columns};
     page_heading(&page, "Makespan %" PRId64 " with %s on %s; the lower bound is %" PRId64,
                  timetable->makespan, count_text(arena, timetable->stage_count, "stage"),
                  count_text(arena, timetable->ranks, "rank"), timetable->bound);
-    timeline_draw(&page, timetable, call->columns, 0);
+    timeline_draw(&page, timetable, 0);
     text_char(call->out, '\n');
     Table table = {arena, .columns = "rrl"};
     TABLE_ROW(&table, "rank", "peak", "layers of each stage");

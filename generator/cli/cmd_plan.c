@@ -18,7 +18,7 @@ static Status run(Invocation *call) {
     else if (call->format == FORMAT_HTML)
         plan_html(call->out, plan, call->diag);
     else
-        plan_describe(&(Page){call->out, .colour = call->colour}, plan);
+        plan_describe(&(Page){call->out, .colour = call->colour, .columns = call->columns}, plan);
     return STATUS_YES;
 }
 

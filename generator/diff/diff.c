@@ -144,8 +144,13 @@ static bool alike_layouts(Diff *diff, const Layout *old, const Layout *new) {
            (diff->axes_changed && same_holding(&diff->holdings, old, new));
 }
 
-// A move that does the same on a larger mesh, or to a larger tensor, is still the same move.
+// A move that does the same on a larger mesh, to a larger tensor or in another stage is still the
+// same move.
 static bool same_move(Diff *diff, const LockLine *old, const LockLine *new) {
+    if (old->general && new->general &&
+        same_text(old->general->written[0], new->general->written[0]) &&
+        same_text(old->general->written[1], new->general->written[1]))
+        return true;
     return alike_layouts(diff, old->move.from, new->move.from) &&
            alike_layouts(diff, old->move.to, new->move.to);
 }
@@ -174,6 +179,8 @@ static void diff_moves(Diff *diff) {
 static void diff_training(Diff *diff) {
     const Lock *old = diff->old, *new = diff->new;
     diff->microbatches_changed = old->job->graph->microbatches != new->job->graph->microbatches;
+    diff->timetable_changed = !same_text(old->pipeline.timetable, new->pipeline.timetable);
+    diff->passes_changed = !same_text(old->pipeline.passes, new->pipeline.passes);
     diff->optimizer_changed = old->optimizer.count != new->optimizer.count;
     for (size_t i = 0; !diff->optimizer_changed && i < new->optimizer.count; i++)
         diff->optimizer_changed = !same_text(old->optimizer.at[i], new->optimizer.at[i]);
@@ -220,8 +227,9 @@ bool diff_has(const Diff *diff, ChangeKind kind) {
     default:
         return diff->renamed || diff->renumbered || diff->outputs_reordered ||
                diff->inputs_changed || diff->axes_changed || diff->run_sizes.count ||
-               diff->microbatches_changed || diff->reruns.count || diff->reordered.count ||
-               diff->interface.count;
+               diff->microbatches_changed ||
+               !diff->old->pipeline.stages.count != !diff->new->pipeline.stages.count ||
+               diff->reruns.count || diff->reordered.count || diff->interface.count;
     }
 }
 
@@ -232,10 +240,11 @@ bool diff_is_empty(const Diff *diff) {
     const Totals *old = &diff->old->totals, *new = &diff->new->totals;
     if (diff->has_order && memcmp(old->memory, new->memory, sizeof new->memory) != 0)
         return false;
-    return !diff->mesh_changed && !diff->optimizer_changed && !diff->tensors.count &&
-           !diff->rewired.count && !diff->moves.count && !diff->resized.count &&
-           !diff->rescheduled.count && old->seconds == new->seconds &&
-           old->matmul_flops == new->matmul_flops && old->param_bytes == new->param_bytes;
+    return !diff->mesh_changed && !diff->optimizer_changed && !diff->timetable_changed &&
+           !diff->passes_changed && !diff->tensors.count && !diff->rewired.count &&
+           !diff->moves.count && !diff->resized.count && !diff->rescheduled.count &&
+           old->seconds == new->seconds && old->matmul_flops == new->matmul_flops &&
+           old->param_bytes == new->param_bytes;
 }
 
 const char *change_kind_name(ChangeKind kind) {

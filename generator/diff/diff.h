@@ -41,17 +41,18 @@ typedef struct Diff {
     bool axes_changed;      // in name or size, which the header has
     bool mesh_changed;      // that, or in its ranks
     bool microbatches_changed;
-    bool optimizer_changed; // in its op or its arguments
-    Strings run_sizes;      // those that came, went or changed
-    Changes unbalanced;     // tensors whose shards became uneven, or empty
-    Changes interface;      // symbols that came, went or mean something else, and other kernels
-    Changes reordered;      // ops that follow another op
-    Changes tensors;        // that came, went, or changed in any way
-    Changes rewired;        // tensors of the same op and shape, but other inputs or arguments
-    Changes moves;          // that came or went
-    Changes resized;        // moves that stay, with other bytes or another group
-    Changes reruns;         // that came or went
-    Changes rescheduled;    // steps that run at another time, or read other copies
+    bool timetable_changed, passes_changed; // of a pipeline: their order, and their lengths
+    bool optimizer_changed;                 // in its op or its arguments
+    Strings run_sizes;                      // those that came, went or changed
+    Changes unbalanced;                     // tensors whose shards became uneven, or empty
+    Changes interface;   // symbols that came, went or mean something else, and other kernels
+    Changes reordered;   // ops that follow another op
+    Changes tensors;     // that came, went, or changed in any way
+    Changes rewired;     // tensors of the same op and shape, but other inputs or arguments
+    Changes moves;       // that came or went
+    Changes resized;     // moves that stay, with other bytes or another group
+    Changes reruns;      // that came or went
+    Changes rescheduled; // steps that run at another time, or read other copies
 } Diff;
 
 // The kinds of change that --fail-on names.

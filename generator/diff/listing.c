@@ -1,5 +1,7 @@
 #include "diff/listing.h"
 
+#include "base/units.h"
+
 #include <string.h>
 
 // The first layer reads other tensors than the rest, and so has lines of its own, which most tables
@@ -14,19 +16,34 @@ static void fold_side(Folder *folder, const Listing *listing, const LockEntry *e
         FOLDER_VALUE(folder, line);
         return;
     }
-    FOLDER_VALUE(folder, line->layout);
+    const void *layout = line->written[0] ? line->layout->unplaced : line->layout;
+    FOLDER_VALUE(folder, layout);
     FOLDER_VALUE(folder, line->dtype);
     FOLDER_VALUE(folder, line->is_output);
     FOLDER_VALUE(folder, line->cadence);
     const char *texts[] = {line->op, line->varies, line->adjustments,
-                           line->symbol ? line->symbol : ""};
+                           line->symbol ? line->symbol : "",
+                           line->written[0] ? line->written[0] : ""};
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         folder_bytes(folder, texts[i], strlen(texts[i]) + 1);
 }
 
-static Folds fold_changes(Arena *arena, const Listing *listing, const Changes *changes) {
+static const LockEntry *general_entry(Arena *arena, const LockEntry *entry) {
+    if (!entry || !entry->line->general)
+        return entry;
+    LockEntry *general = arena_copy(arena, entry, sizeof *entry);
+    general->line = entry->line->general;
+    return general;
+}
+
+static Folds fold_changes(const Diff *diff, const Listing *listing, const Changes *changes) {
+    Arena *arena = diff->arena;
     Folder folder = folder_new(arena);
-    EACH (change, *changes) {
+    folder.joins_runs = diff->old->pipeline.stages.count || diff->new->pipeline.stages.count;
+    Change *change = NEW_ARRAY(arena, Change, changes->count);
+    for (size_t i = 0; i < changes->count; i++, change++) {
+        *change = (Change){general_entry(arena, changes->at[i].old),
+                           general_entry(arena, changes->at[i].new)};
         folder_start(&folder, change_entry(change)->name, change);
         fold_side(&folder, listing, change->old);
         fold_side(&folder, listing, change->new);
@@ -35,22 +52,42 @@ static Folds fold_changes(Arena *arena, const Listing *listing, const Changes *c
     return folder_finish(&folder);
 }
 
-void list_changes(Page *page, const Listing *listing, const Changes *changes, size_t most) {
-    Arena *arena = page->out->arena;
-    Folds folds = fold_changes(arena, listing, changes);
+void list_changes(const Report *report, const Listing *listing, const Changes *changes) {
+    Page *page = report->page;
+    Arena *arena = report->arena;
+    size_t most = report->most_rows;
+    Folds folds = fold_changes(report->diff, listing, changes);
     EACH (fold, folds)
         fold->weight = listing->weigh(fold, fold->item);
     folds_sort_by_weight(&folds);
     Table table = {.arena = arena, .columns = listing->columns};
     TABLE_ROW(&table, "name");
     table_cells(&table, listing->headings, strlen(listing->columns) - 1);
-    for (size_t i = 0; i < folds.count && i < most; i++) {
-        TABLE_ROW(&table, quoted(arena, fold_name(arena, &folds.at[i])));
-        listing->fill(&table, &folds.at[i], folds.at[i].item);
+    size_t rows = 0;
+    int64_t restaged = 0;
+    EACH (fold, folds) {
+        const Change *change = fold->item;
+        bool is_staged =
+            change->old && change->new && change->new->line->written[0] && listing->shows_layouts;
+        if (rows >= most && !is_staged) {
+            rows++;
+            continue;
+        }
+        size_t start = table.cells.count;
+        TABLE_ROW(&table, quoted(arena, fold_label(arena, fold)));
+        listing->fill(&table, fold, change);
+        bool reads_alike =
+            is_staged && same_text(table.cells.at[start + 1], table.cells.at[start + 2]);
+        restaged += reads_alike ? fold->count : 0;
+        if (reads_alike || rows++ >= most)
+            table.cells.count = start;
     }
     page_table(page, &table);
-    if (folds.count > most)
-        page_line(page, "and %zu more, which --all shows", folds.count - most);
+    if (rows > most)
+        page_line(page, "and %zu more, which --all shows", rows - most);
+    if (restaged)
+        page_line(page, "%s only went to other ranks, with their layers.",
+                  count_text(arena, restaged, "tensor"));
 }
 
 double weigh_tensor(const Fold *fold, const Change *change) {

@@ -22,10 +22,11 @@ typedef struct Listing {
     double (*weigh)(const Fold *fold, const Change *change);
 
     bool shows_arguments;
+    bool shows_layouts; // as `old` and `new`, which read alike if a layer only changed its stage
 } Listing;
 
-// Shows up to `most` rows, and says how many more there are.
-void list_changes(Page *page, const Listing *listing, const Changes *changes, size_t most);
+// Shows up to `most_rows`, and says how many more there are.
+void list_changes(const Report *report, const Listing *listing, const Changes *changes);
 
 // What a reviewer knows by name comes first: parameters, state and inputs, then named results.
 double weigh_tensor(const Fold *fold, const Change *change);

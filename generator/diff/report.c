@@ -67,7 +67,7 @@ static void describe_checkpoint(const Report *report) {
             page_line(page, "The parameters still load, but training does not resume as it was.");
         page_line(page, "%s came, went, or changed shape, type or source:",
                   saved_text(report->arena, &checkpoint->conflicts));
-        list_changes(page, &listing, &checkpoint->conflicts, report->most_rows);
+        list_changes(report, &listing, &checkpoint->conflicts);
     }
 }
 
@@ -76,8 +76,9 @@ static void fill_unbalanced(Table *table, const Fold *fold, const Change *change
     Arena *arena = table->arena;
     const Layout *layout = change->new->line->layout;
     TABLE_ROW(table, balance_name(layout_balance(layout)),
-              quoted(arena, layout_text(arena, layout)), shape_text(arena, layout->shape),
-              smallest_shape_text(arena, layout), local_shape_text(arena, layout));
+              quoted(arena, line_layout_text(arena, change->new->line)),
+              shape_text(arena, layout->shape), smallest_shape_text(arena, layout),
+              local_shape_text(arena, layout));
 }
 
 static void describe_mesh(const Report *report) {
@@ -97,7 +98,7 @@ static void describe_mesh(const Report *report) {
     if (diff->unbalanced.count)
         page_heading(report->page, "shards that became uneven or empty: in %s",
                      count_text(report->arena, (int64_t)diff->unbalanced.count, "tensor"));
-    list_changes(report->page, &listing, &diff->unbalanced, report->most_rows);
+    list_changes(report, &listing, &diff->unbalanced);
 }
 
 static const char *tensor_text(Arena *arena, const LockEntry *entry, const LockEntry *other) {
@@ -105,7 +106,7 @@ static const char *tensor_text(Arena *arena, const LockEntry *entry, const LockE
         return "absent";
     const LockLine *line = entry->line;
     Text text = {.arena = arena};
-    text_add(&text, layout_text(arena, line->layout));
+    text_add(&text, line_layout_text(arena, line));
     if (other && (line->dtype != other->line->dtype ||
                   !same_dims(line->layout->shape, other->line->layout->shape)))
         text_format(&text, " of %s", type_text(arena, line, false));
@@ -122,7 +123,8 @@ static void fill_tensor(Table *table, const Fold *fold, const Change *change) {
 
 // A new mesh changes every tensor; those that would read the same on both sides are only counted.
 static void describe_tensors(const Report *report) {
-    static const Listing listing = {"lll", {"old", "new"}, fill_tensor, .weigh = weigh_tensor};
+    static const Listing listing = {
+        "lll", {"old", "new"}, fill_tensor, weigh_tensor, .shows_layouts = true};
     Arena *arena = report->arena;
     Changes listed = {0};
     const Change *previous = NULL;
@@ -142,7 +144,7 @@ static void describe_tensors(const Report *report) {
     if (count)
         page_heading(report->page, "layouts: %s changed",
                      count_text(arena, (int64_t)count, "tensor"));
-    list_changes(report->page, &listing, &listed, report->most_rows);
+    list_changes(report, &listing, &listed);
     if (listed.count < count)
         page_line(report->page, "%zu kept their spelling, but lie on the new mesh.",
                   count - listed.count);
@@ -164,8 +166,10 @@ static void fill_move(Table *table, const Fold *fold, const Change *change) {
     Arena *arena = table->arena;
     const LockEntry *entry = change_entry(change);
     const Move *move = &entry->line->move;
+    const char *const *written = entry->line->written;
     TABLE_ROW(table, axes_text(arena, move->from->mesh, move->axes),
-              quoted(arena, conversion_text(arena, move)),
+              quoted(arena, *written ? arena_format(arena, "%s → %s", written[0], written[1])
+                                     : conversion_text(arena, move)),
               bytes_text(arena, traffic_of(fold, entry)),
               folded_entry_text(arena, fold, entry, entry->line->reason));
 }
@@ -184,7 +188,7 @@ static void describe_moves(const Report *report, bool added) {
     if (moves.count)
         page_heading(report->page, "moves %s: %zu, of %s", added ? "added" : "removed", moves.count,
                      bytes_text(report->arena, bytes));
-    list_changes(report->page, &listing, &moves, report->most_rows);
+    list_changes(report, &listing, &moves);
 }
 
 static void fill_resized(Table *table, const Fold *fold, const Change *change) {
@@ -199,7 +203,7 @@ static void describe_resized(const Report *report) {
     static const Listing listing = {"lrr", {"old", "new"}, fill_resized, .weigh = weigh_move};
     if (report->diff->resized.count)
         page_heading(report->page, "moves resized: %zu", report->diff->resized.count);
-    list_changes(report->page, &listing, &report->diff->resized, report->most_rows);
+    list_changes(report, &listing, &report->diff->resized);
 }
 
 static Strings items_of(Arena *arena, const Fold *fold, const LockEntry *entry) {
@@ -237,7 +241,7 @@ static void describe_rewired(const Report *report) {
     if (report->diff->rewired.count)
         page_heading(report->page, "other inputs or arguments: for %s",
                      count_text(report->arena, (int64_t)report->diff->rewired.count, "tensor"));
-    list_changes(report->page, &listing, &report->diff->rewired, report->most_rows);
+    list_changes(report, &listing, &report->diff->rewired);
 }
 
 // With nothing on the other side, every table would only list the whole plan.
@@ -266,6 +270,7 @@ void diff_describe(Page *page, const Diff *diff, bool all) {
     totals_compare(page, "old", &diff->old->totals, "new", &diff->new->totals);
     describe_memory(&report);
     describe_schedule(&report);
+    describe_pipeline(&report);
     describe_optimizer(&report);
     describe_interface(&report);
     describe_tensors(&report);

@@ -72,6 +72,19 @@ static void write_kinds(Text *out, const Diff *diff) {
     text_char(out, ']');
 }
 
+static void write_stages(Text *out, const char *key, const LockPipeline *pipeline) {
+    json_list_member(out, key);
+    EACH (stage, pipeline->stages) {
+        json_next_line(out, 2);
+        text_char(out, '{');
+        json_int_member(out, "rank", stage->rank);
+        json_key(out, "holds");
+        json_quoted_list(out, &stage->holds);
+        text_char(out, '}');
+    }
+    text_char(out, ']');
+}
+
 void diff_json(Text *out, const Diff *diff) {
     DiffWriter writer = {out, {.arena = out->arena}, diff};
     text_char(out, '{');
@@ -91,6 +104,12 @@ void diff_json(Text *out, const Diff *diff) {
     json_key(out, "new");
     json_quoted_list(out, &diff->new->optimizer);
     text_char(out, '}');
+    if (diff->timetable_changed || diff->passes_changed) {
+        text_add(out, ",\n \"pipeline\": {");
+        write_stages(out, "old", &diff->old->pipeline);
+        write_stages(out, "new", &diff->new->pipeline);
+        text_char(out, '}');
+    }
     write_names(out, "incompatible", &diff->checkpoint.conflicts);
     write_names(out, "uneven", &diff->unbalanced);
     write_names(out, "interface", &diff->interface);

@@ -8,7 +8,7 @@ static const char *which_text(const LockLine *line) {
 
 // The type and local shape, and whatever else differs from the other side.
 static const char *buffer_text(Arena *arena, const LockLine *line, const LockLine *other) {
-    const char *local = type_text(arena, line, true), *layout = layout_text(arena, line->layout);
+    const char *local = type_text(arena, line, true), *layout = line_layout_text(arena, line);
     Text text = {.arena = arena};
     text_add(&text, local);
     if (!other->layout)
@@ -16,7 +16,7 @@ static const char *buffer_text(Arena *arena, const LockLine *line, const LockLin
     if (same_text(local, type_text(arena, other, true))) {
         if (!same_dims(line->layout->shape, other->layout->shape))
             text_format(&text, " of %s", shape_text(arena, line->layout->shape));
-        else if (!same_text(layout, layout_text(arena, other->layout)))
+        else if (!same_text(layout, line_layout_text(arena, other)))
             text_format(&text, " as `%s`", layout);
     }
     if (line->role != other->role)
@@ -68,7 +68,8 @@ static double weigh_alike(const Fold *fold, const Change *change) {
 }
 
 void describe_interface(const Report *report) {
-    static const Listing names = {"lll", {"old", "new"}, fill_interface, .weigh = weigh_tensor};
+    static const Listing names = {
+        "lll", {"old", "new"}, fill_interface, weigh_tensor, .shows_layouts = true};
     static const Listing places = {
         "lll", {"old", "new"}, fill_place, weigh_alike, .shows_arguments = true};
     const Diff *diff = report->diff;
@@ -91,6 +92,8 @@ void describe_interface(const Report *report) {
         page_line(page,
                   "Micro-batches: %d → %d. The buffers of inputs and outputs hold one for each.",
                   diff->old->job->graph->microbatches, diff->new->job->graph->microbatches);
+    if (!diff->old->pipeline.stages.count != !diff->new->pipeline.stages.count)
+        page_line(page, "With a pipeline, a loop in model code must go pass by pass.");
     if (diff->reruns.count)
         page_line(
             page,
@@ -103,11 +106,11 @@ void describe_interface(const Report *report) {
         page_line(page, "Ops or names take other tensors: see `other inputs or arguments`.");
     if (diff->reordered.count)
         page_line(page, "Ops run in another order, which a loop in model code must follow.");
-    list_changes(page, &names, &diff->interface, report->most_rows);
+    list_changes(report, &names, &diff->interface);
     if (diff->reordered.count)
         page_heading(page, "order: %s with another predecessor",
                      count_text(report->arena, (int64_t)diff->reordered.count, "op"));
-    list_changes(page, &places, &diff->reordered, report->most_rows);
+    list_changes(report, &places, &diff->reordered);
 }
 
 // Whatever differs from the other side. An op that follows another is listed under `order`.
@@ -148,5 +151,5 @@ void describe_rescheduled(const Report *report) {
         return;
     page_heading(report->page, "the same moves, run or read elsewhere: at %s",
                  count_text(report->arena, (int64_t)diff->rescheduled.count, "step"));
-    list_changes(report->page, &listing, &diff->rescheduled, report->most_rows);
+    list_changes(report, &listing, &diff->rescheduled);
 }

@@ -59,6 +59,50 @@ void describe_schedule(const Report *report) {
     describe_changed(report->page, "in a step", SCHEDULE_FIGURES, names, old, new, number_text);
 }
 
+static const char *pipeline_text(Arena *arena, const Lock *lock) {
+    const LockPipeline *pipeline = &lock->pipeline;
+    return pipeline->stages.count
+               ? arena_format(arena, "%s along %s%s",
+                              count_text(arena, (int64_t)pipeline->stages.count, "stage"),
+                              lock->job->target->mesh.names[pipeline->staging.axis],
+                              pipeline->defers ? ", with the weights' gradients deferred" : "")
+               : "none";
+}
+
+static const char *stage_text(Arena *arena, const LockPipeline *pipeline, size_t stage) {
+    return stage < pipeline->stages.count
+               ? arena_format(arena, "`%s` on rank %d",
+                              contents_text(arena, pipeline->stages.at[stage].holds),
+                              pipeline->stages.at[stage].rank)
+               : "absent";
+}
+
+void describe_pipeline(const Report *report) {
+    const Diff *diff = report->diff;
+    Arena *arena = report->arena;
+    if (!diff->timetable_changed && !diff->passes_changed)
+        return;
+    const char *was = pipeline_text(arena, diff->old), *is = pipeline_text(arena, diff->new);
+    page_heading(report->page, same_text(was, is) ? "pipeline: %s" : "pipeline: %s → %s", was, is);
+    const LockPipeline *old = &diff->old->pipeline, *new = &diff->new->pipeline;
+    Table table = {.arena = arena, .columns = "rll"};
+    TABLE_ROW(&table, "stage", "old", "new");
+    size_t changed = 0;
+    for (size_t i = 0; i < old->stages.count || i < new->stages.count; i++) {
+        const char *before = stage_text(arena, old, i), *now = stage_text(arena, new, i);
+        if (!same_text(before, now) && changed++ < report->most_rows)
+            TABLE_ROW(&table, arena_format(arena, "%zu", i), before, now);
+    }
+    page_table(report->page, &table);
+    if (changed > report->most_rows)
+        page_line(report->page, "and %zu more, which --all shows", changed - report->most_rows);
+    if (!changed)
+        page_line(report->page,
+                  diff->timetable_changed
+                      ? "The ranks take their passes, or wait for transfers, in another order."
+                      : "The timetable is the same, but its passes have other steps.");
+}
+
 static Strings arguments_in(Strings call) {
     return call.count ? (Strings){call.at + 1, call.count - 1, 0} : call;
 }
@@ -94,5 +138,5 @@ void describe_reruns(const Report *report, bool added) {
     if (reruns.count)
         page_heading(report->page, "%s recomputed: %s", added ? "now" : "no longer",
                      count_text(report->arena, (int64_t)reruns.count, "op"));
-    list_changes(report->page, &listing, &reruns, report->most_rows);
+    list_changes(report, &listing, &reruns);
 }

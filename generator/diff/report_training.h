@@ -5,5 +5,6 @@
 
 void describe_memory(const Report *report);
 void describe_schedule(const Report *report);
+void describe_pipeline(const Report *report);
 void describe_optimizer(const Report *report);
 void describe_reruns(const Report *report, bool added);

@@ -45,6 +45,35 @@ static const char *size_text(const Peak *peak, double bytes) {
     return arena_format(peak->arena, value < 100 ? "%.3g %s" : "%.0f %s", value, unit.name);
 }
 
+static const RankOrder *fullest_rank(const Plan *plan) {
+    const RankOrder *orders = plan->timetable.orders, *fullest = orders;
+    for (int rank = 0; rank < plan->timetable.ranks; rank++)
+        fullest = orders[rank].peak > fullest->peak ? &orders[rank] : fullest;
+    return fullest;
+}
+
+// Of the values that wait for a later pass.
+static int most_in_flight(const Peak *peak) {
+    int most = 1;
+    EACH (value, peak->live)
+        if (!(*value)->buffer->is_stacked)
+            most = (int)max_of(most, (*value)->buffer->copies_at_peak);
+    return most;
+}
+
+static void note_rank(Diag *diag, const Peak *peak) {
+    const Plan *plan = peak->plan;
+    int64_t least = INT64_MAX;
+    for (int rank = 0; rank < plan->timetable.ranks; rank++)
+        least = min_of(least, plan->timetable.orders[rank].peak);
+    int in_flight = most_in_flight(peak);
+    diag_note(diag,
+              "that is at %s=%d, with %d micro-batch%s in flight; the least of any rank is %s",
+              plan->target->mesh.names[plan->job->constraints.pipeline.axis],
+              (int)(fullest_rank(plan) - plan->timetable.orders), in_flight,
+              in_flight > 1 ? "es" : "", size_text(peak, (double)least));
+}
+
 static void note_kinds(Diag *diag, const Peak *peak, const Step *step) {
     const int64_t *memory = peak->plan->totals.memory;
     Text text = {.arena = peak->arena};
@@ -103,10 +132,12 @@ static Replicas find_replicas(const Peak *peak, sg_role role, bool of_optimizer)
         const Tensor *tensor = (*value)->tensor;
         if (tensor->role != role || tensor->of_optimizer != of_optimizer || (*value)->made_by)
             continue;
-        AxisSet settled = (*value)->layout->split | (tensor->pin ? tensor->pin->automatic : 0);
+        AxisSet settled = (*value)->layout->split | (*value)->layout->placed |
+                          (tensor->pin ? tensor->pin->automatic : 0);
         all += (double)value_bytes(*value);
         for (int axis = 0; axis < mesh->axis_count; axis++)
             if (mesh->sizes[axis] > 1 && !has_bit(settled, axis) &&
+                axis != peak->plan->job->constraints.pipeline.axis &&
                 (*value)->layout->local_numel > 1)
                 along[axis] += (double)value_bytes(*value);
     }
@@ -171,7 +202,7 @@ static Remedy gather_again(const Peak *peak) {
     double bytes = 0;
     EACH (value, peak->live)
         if ((*value)->param && (*value)->made_by && (*value)->made_by->phase == PHASE_FORWARD)
-            bytes += (double)value_bytes(*value);
+            bytes += (double)bytes_at_peak(*value);
     bool is_kept =
         !plan->job->constraints.regather && (plan->graph->loss || plan->graph->microbatches > 1);
     return (Remedy){is_kept ? bytes : 0,
@@ -199,7 +230,7 @@ static Remedy recompute(const Peak *peak) {
         if (value->made_by && value->made_by->phase == PHASE_FORWARD && !value->param &&
             !value->is_output && !is_handed_on[value->tensor->index] &&
             (value->tensor->scope->layer || !has_layers))
-            bytes += (double)value_bytes(value);
+            bytes += (double)bytes_at_peak(value);
     }
     return (Remedy){
         bytes, arena_format(peak->arena,
@@ -228,11 +259,11 @@ static Remedy shrink_microbatch(const Peak *peak) {
     EACH (value, peak->live)
         if ((*value)->made_by && !(*value)->param && !(*value)->is_output &&
             !map_find(&stored_shapes, &(*value)->tensor->shape, sizeof(Shape *)))
-            bytes += (double)value_bytes(*value);
+            bytes += (double)bytes_at_peak(*value);
     // With micro-batches, all gradients are there throughout.
     double added = -(double)plan->totals.memory[MEMORY_GRADIENTS];
     EACH (tensor, plan->graph->tensors)
-        if ((*tensor)->gradient && (*tensor)->role == SG_PARAM)
+        if ((*tensor)->gradient && (*tensor)->role == SG_PARAM && plan->graph->microbatches == 1)
             added += (double)value_bytes(plan->homes[(*tensor)->gradient->index]);
     bool helps = bytes - bytes / (double)batch->layout->local_dims[0] > 1.5 * added;
     return (Remedy){
@@ -243,6 +274,45 @@ static Remedy shrink_microbatch(const Peak *peak) {
                      size_text(peak, bytes), batch->layout->local_dims[0], batch->tensor->name)};
 }
 
+// With a fixed schedule, all but one of the micro-batches in flight are there for speed alone.
+static Remedy free_schedule(const Peak *peak) {
+    const Pipelining *wish = &peak->plan->job->constraints.pipeline;
+    double bytes = 0;
+    EACH (value, peak->live)
+        if (wish->kind != SCHEDULE_AUTO && !(*value)->buffer->is_stacked)
+            bytes += (double)(bytes_at_peak(*value) - value_bytes(*value));
+    return (Remedy){bytes, arena_format(peak->arena,
+                                        "%s is for the other micro-batches in flight: let the "
+                                        "planner take fewer at once with `schedule: auto`",
+                                        size_text(peak, bytes))};
+}
+
+static Remedy free_stages(const Peak *peak) {
+    const Plan *plan = peak->plan;
+    double bytes = 0;
+    for (int rank = 0; plan->job->constraints.pipeline.stages.count && rank < plan->timetable.ranks;
+         rank++)
+        bytes += (double)(plan->totals.peak_bytes - plan->timetable.orders[rank].peak) /
+                 plan->timetable.ranks;
+    return (Remedy){bytes, arena_format(peak->arena,
+                                        "this rank has %s more than the mean: let the planner "
+                                        "balance them with `stages: auto`",
+                                        size_text(peak, bytes))};
+}
+
+static Remedy shorten_step(const Peak *peak) {
+    double bytes = 0;
+    EACH (value, peak->live)
+        bytes += (*value)->buffer->is_stacked
+                     ? (double)(bytes_at_peak(*value) - value_bytes(*value))
+                     : 0;
+    return (Remedy){bytes,
+                    arena_format(peak->arena,
+                                 "%s is for the inputs and outputs of the other micro-batches: "
+                                 "lower `microbatches`, or deliver less of each",
+                                 size_text(peak, bytes))};
+}
+
 static void advise(Diag *diag, const Peak *peak) {
     const Plan *plan = peak->plan;
     Remedy remedies[] = {shard_optimizer(peak),
@@ -250,7 +320,10 @@ static void advise(Diag *diag, const Peak *peak) {
                          split_stored(peak, SG_STATE),
                          gather_again(peak),
                          recompute(peak),
-                         shrink_microbatch(peak)};
+                         shrink_microbatch(peak),
+                         free_schedule(peak),
+                         free_stages(peak),
+                         shorten_step(peak)};
     double total = (double)plan->totals.peak_bytes,
            excess = total - (double)plan->job->constraints.memory;
     double least = fmax(fmin(excess, total / 10), total / 100);
@@ -279,6 +352,8 @@ bool fail_memory(Diag *diag, const Plan *plan) {
              ? arena_format(diag->arena, "%.6g %s", (double)limit->memory / unit.bytes, unit.name)
              : limit_text(&peak, limit->memory),
          limit_text(&peak, plan->totals.peak_bytes));
+    if (plan->turns.count)
+        note_rank(diag, &peak);
     note_kinds(diag, &peak, step);
     note_largest(diag, &peak);
     advise(diag, &peak);

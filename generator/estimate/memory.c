@@ -161,6 +161,10 @@ void simulate_memory(Arena *scratch, Plan *plan, RankKinds kinds) {
         count_stored(plan, leaves, tables, sizes, &print);
         count_live(plan, tables, &print);
         print.peak = saturating_add(print.stored, room_for(print.map.arena_bytes));
+        if (plan->turns.count) {
+            int64_t *peak = &plan->timetable.orders[kind->coords[tables->plan.pipeline_axis]].peak;
+            *peak = max_of(*peak, print.peak);
+        }
         arena_free(print.peak > largest.peak ? largest.arena : print.arena);
         largest = print.peak > largest.peak ? print : largest;
     }

@@ -7,6 +7,14 @@ void simulate(Plan *plan) {
     Arena *scratch = arena_scratch(plan->arena);
     RankKinds kinds = rank_kinds(scratch, plan);
     simulate_time(scratch, plan, kinds);
+    // The scheduler's own figures are rough, and in its own units.
+    plan->timetable.makespan = 0;
+    for (int rank = 0; rank < plan->timetable.ranks; rank++) {
+        RankOrder *order = &plan->timetable.orders[rank];
+        order->peak = 0;
+        EACH (action, *order)
+            plan->timetable.makespan = max_of(plan->timetable.makespan, action->end);
+    }
     simulate_memory(scratch, plan, kinds);
     arena_free(scratch);
 }

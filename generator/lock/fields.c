@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 static const Node empty_node = {.kind = NODE_NULL, .text = "", .code = ""};
 
@@ -70,14 +71,17 @@ const Layout *layout_field(LockReader *reader, const Node *mapping, const char *
     const Node *node = field(reader, mapping, key, NODE_SCALAR);
     if (reader->failed)
         return NULL;
+    const char *text = reader->rank >= 0 && strchr(node->text, '*')
+                           ? unstaged_text(reader->arena, node->text, reader->rank)
+                           : node->text;
     reader->key.count = 0;
     text_bytes(&reader->key, (const char *)&shape, sizeof shape);
-    text_add(&reader->key, node->text);
+    text_add(&reader->key, text);
     void **slot = map_slot(reader->arena, &reader->layouts, reader->key.at, reader->key.count);
     // The parser's own errors would point to the command line.
     Diag problems = {.arena = reader->arena};
     if (!*slot)
-        *slot = (void *)load_layout(reader->lock->job, &problems, shape, node->text);
+        *slot = (void *)load_layout(reader->lock->job, &problems, shape, text);
     if (!*slot)
         reader_fail(reader, node, "%s", problems.list.at[0].message);
     return *slot;

@@ -11,6 +11,7 @@ typedef struct LockReader {
     Lock *lock;
     bool failed;
     Map run_sizes; // their formulas, by name
+    int rank;      // that `On(*)` stands for in the line at hand; -1: none
     Map layouts;   // by shape and spelling
     Text key;      // and other text that is needed only for a moment
 } LockReader;

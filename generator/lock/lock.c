@@ -14,7 +14,7 @@ bool is_lock(const SourceFile *file) {
 
 Lock *lock_of_nothing(Arena *arena) {
     Lock *lock = NEW(arena, Lock);
-    *lock = (Lock){.job = job_new(arena), .naming = NAMED_BY_PATH};
+    *lock = (Lock){.job = job_new(arena), .pipeline.staging.axis = -1, .naming = NAMED_BY_PATH};
     return lock;
 }
 
@@ -24,6 +24,10 @@ const char *entry_text(Arena *arena, const LockEntry *entry, const char *text) {
     Text unfolded = {.arena = arena};
     unfold_text(&unfolded, text, entry->numbers, FOLD_DEPTH);
     return text_string(&unfolded);
+}
+
+const char *line_layout_text(Arena *arena, const LockLine *line) {
+    return line->written[0] ? line->written[0] : layout_text(arena, line->layout);
 }
 
 const LockEntry *lock_find_name(const Lock *lock, const char *name) {

@@ -3,7 +3,7 @@
 
 #include "base/fold.h"
 #include "report/spelling.h"
-#include "schedule/plan.h"
+#include "report/staging.h"
 
 enum { LOCK_FORMAT = 2 };
 
@@ -36,6 +36,11 @@ typedef struct LockLine {
     Move move; // without its group and its time
     int64_t group_size;
     const char *reason;
+
+    // A line with an `On(*)` is read once for each rank. Those copies have it as their `general`,
+    // and it alone has its layouts as they were written: a tensor's, or a move's two.
+    const struct LockLine *general;
+    const char *written[2];
 } LockLine;
 
 // One tensor, alias, move or rerun.
@@ -54,11 +59,25 @@ typedef struct LockSection {
 // Where a plan's name comes from. A lock does not say.
 typedef enum Naming { NAMED_IN_LOCK, NAMED_BY_KEY, NAMED_BY_PATH } Naming;
 
+typedef struct LockStage {
+    int rank;
+    Strings holds; // folded
+} LockStage;
+
+// Without one, it has no stages and its texts are NULL.
+typedef struct LockPipeline {
+    Staging staging;
+    VEC(LockStage) stages;
+    bool defers;
+    const char *timetable, *passes; // digests
+} LockPipeline;
+
 typedef struct Lock {
     int format;
     Job *job;      // only its name, mesh, run-time sizes, micro-batches and layouts are filled in
     Totals totals; // with `memory` from format 2 on
     Strings optimizer; // its op and arguments
+    LockPipeline pipeline;
     Naming naming;
     const char *name_order, *output_order; // digests, from format 2 on
     LockSection tensors, aliases, moves, reruns;
@@ -80,6 +99,9 @@ Lock *lock_of_nothing(Arena *arena);
 
 // Text of the entry's line, with the entry's numbers filled in.
 const char *entry_text(Arena *arena, const LockEntry *entry, const char *text);
+
+// A tensor's layout, as a report shows it.
+const char *line_layout_text(Arena *arena, const LockLine *line);
 
 // The tensor or the alias of this name, or NULL.
 const LockEntry *lock_find_name(const Lock *lock, const char *name);

@@ -1,4 +1,5 @@
 #include "front/mesh.h"
+#include "lock/pipeline.h"
 #include "lock/sections.h"
 
 #include <math.h>
@@ -95,9 +96,9 @@ static void read_training(LockReader *reader, const Node *root) {
 }
 
 static bool read_root(LockReader *reader, const Node *root) {
-    static const char *const keys[] = {"format", "name",         "mesh",      "ranks",  "run_sizes",
-                                       "totals", "tensors",      "aliases",   "moves",  "order",
-                                       "counts", "microbatches", "optimizer", "reruns", NULL};
+    static const char *const keys[] = {
+        "format", "name",  "mesh",   "ranks",        "run_sizes", "totals", "tensors",  "aliases",
+        "moves",  "order", "counts", "microbatches", "optimizer", "reruns", "pipeline", NULL};
     Lock *lock = reader->lock;
     Job *job = lock->job;
     reader_expect_keys(reader, root, keys, "a lock");
@@ -107,6 +108,7 @@ static bool read_root(LockReader *reader, const Node *root) {
     read_mesh(reader, root, job);
     read_run_sizes(reader, optional_field(reader, root, "run_sizes", NODE_MAPPING), job);
     read_training(reader, root);
+    pipeline_read(reader, optional_field(reader, root, "pipeline", NODE_MAPPING));
     read_totals(reader, field(reader, root, "totals", NODE_MAPPING), &lock->totals);
     if (lock->format > 1) {
         const Node *order = field(reader, root, "order", NODE_MAPPING);

@@ -67,7 +67,7 @@ void yaml_scalar(Text *out, const char *string) {
 void yaml_line_key(Text *out, const char *name) {
     enum { LONGEST_UNMARKED = 1000 };
     Text key = {.arena = out->arena};
-    add_scalar(&key, name, "_.~:{}");
+    add_scalar(&key, name, "_.~:{},");
     text_add(out, key.count > LONGEST_UNMARKED ? "  ? " : "  ");
     text_add(out, key.at);
     text_add(out, key.count > LONGEST_UNMARKED ? "\n  : " : ": ");

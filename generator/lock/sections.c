@@ -12,7 +12,7 @@ enum { MOST_ENTRIES = 8000000, MOST_TEXT = 512 << 20 };
 
 // A line that has been read, but not yet unfolded.
 typedef struct Folded {
-    const Node *key;
+    const Node *key, *node;
     FoldedName name;
     LockEntry first;
     size_t text_size; // of one entry's name and text
@@ -224,25 +224,62 @@ static void read_rerun(LockReader *reader, const Node *node, Folded *folded, Loc
     read_place(reader, node, folded, line, "");
 }
 
+// A line keeps its layouts as they are written if any has an `On(*)`.
+static void keep_written(const Node *node, Folded *folded, LockLine *line) {
+    const Node *first = node_get(node, line->layout ? "layout" : "from"),
+               *second = line->layout ? first : node_get(node, "to");
+    if (first && second && (strchr(first->text, '*') || strchr(second->text, '*'))) {
+        line->written[0] = first->text;
+        line->written[1] = second->text;
+        folded->text_size += sizeof *line;
+    }
+}
+
 static Folded read_line(LockReader *reader, const Entry *entry, LineReader *read) {
     LockLine *line = NEW(reader->arena, LockLine);
-    Folded folded = {.key = entry->key, .first.line = line, .text_size = strlen(entry->key->text)};
+    Folded folded = {entry->key, entry->value, .first.line = line,
+                     .text_size = strlen(entry->key->text)};
     if (!folded_name_read(reader->arena, entry->key->text, &folded.name)) {
         reader_fail(reader, entry->key, "a `{` in this name starts no range such as {0..31}");
         return folded;
     }
     folded.first.name = folded_name_first(reader->arena, &folded.name, folded.first.numbers);
+    reader->rank = staging_rank(&reader->lock->pipeline.staging, folded.first.name);
     read(reader, entry->value, &folded, line);
+    keep_written(entry->value, &folded, line);
     return folded;
 }
 
-static void unfold_line(LockReader *reader, const Folded *folded, LockSection *section) {
+// `known` has the copies of the line that have been made, by rank.
+static const LockLine *line_on_rank(LockReader *reader, const Folded *folded, const char *name,
+                                    Map *known) {
+    const LockLine *general = folded->first.line;
+    reader->rank = staging_rank(&reader->lock->pipeline.staging, name);
+    LockLine **line = (LockLine **)map_slot(reader->arena, known, &reader->rank, sizeof(int));
+    if (*line)
+        return *line;
+    LockLine *copy = *line = arena_copy(reader->arena, general, sizeof *general);
+    copy->general = general;
+    copy->written[0] = copy->written[1] = NULL;
+    if (copy->layout) {
+        copy->layout = layout_field(reader, folded->node, "layout", general->layout->shape);
+    } else {
+        copy->move.from = layout_field(reader, folded->node, "from", general->move.from->shape);
+        copy->move.to = layout_field(reader, folded->node, "to", general->move.to->shape);
+    }
+    return copy;
+}
+
+static void unfold_line(LockReader *reader, Folded *folded, LockSection *section) {
     Text name = {.arena = reader->arena};
     LockEntry next = folded->first;
+    Map copies = {0};
     for (int64_t i = 0; i < folded->name.count && !reader->failed; i++) {
         name.count = 0;
         unfold_text(&name, folded->name.pattern, next.numbers, FOLD_DEPTH);
         next.name = arena_string(reader->arena, name.at, name.count);
+        if (folded->first.line->written[0])
+            next.line = line_on_rank(reader, folded, next.name, &copies);
         void **slot = map_name_slot(reader->arena, &section->by_name, next.name);
         bool is_alias = section == &reader->lock->aliases;
         if (*slot || (is_alias && map_find_name(&reader->lock->tensors.by_name, next.name)))

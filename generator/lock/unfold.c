@@ -5,11 +5,23 @@
 
 #include <string.h>
 
-// Reads a number and what must follow it. Returns the rest, or NULL.
-static const char *read_bound(const char *text, int32_t *number, const char *follower) {
-    size_t length = name_read_number(text, number);
-    bool followed = length && strncmp(text + length, follower, strlen(follower)) == 0;
-    return followed ? text + length + strlen(follower) : NULL;
+// Reads what follows the brace of `{0..3,8}`. Returns the rest, or NULL.
+static const char *read_range(Arena *arena, const char *text, FoldedName *name) {
+    int64_t count = 0;
+    do {
+        Span run;
+        size_t length = name_read_number(text, &run.first);
+        run.last = run.first;
+        if (length && strncmp(text + length, "..", 2) == 0)
+            length = name_read_number(text += length + 2, &run.last);
+        if (!length || run.last < run.first)
+            return NULL;
+        PUSH(arena, name->runs[name->range_count], run);
+        count += run.last - run.first + 1;
+        text += length + 1;
+    } while (text[-1] == ',');
+    name->count = saturating_mul(name->count, count);
+    return text[-1] == '}' ? text : NULL;
 }
 
 bool folded_name_read(Arena *arena, const char *text, FoldedName *name) {
@@ -22,14 +34,9 @@ bool folded_name_read(Arena *arena, const char *text, FoldedName *name) {
             text = brace + 2;
             continue;
         }
-        Span span;
-        text = read_bound(brace + 1, &span.first, "..");
-        text = text ? read_bound(text, &span.last, "}") : NULL;
-        if (!text || span.last < span.first || name->range_count == FOLD_DEPTH)
+        if (name->range_count == FOLD_DEPTH || !(text = read_range(arena, brace + 1, name)))
             return false;
-        text_format(&pattern, "%c}", 'i' + name->range_count);
-        name->spans[name->range_count++] = span;
-        name->count = saturating_mul(name->count, span.last - span.first + 1);
+        text_format(&pattern, "%c}", 'i' + name->range_count++);
     }
     text_add(&pattern, text);
     name->pattern = text_string(&pattern);
@@ -38,17 +45,21 @@ bool folded_name_read(Arena *arena, const char *text, FoldedName *name) {
 
 const char *folded_name_first(Arena *arena, const FoldedName *name, int32_t numbers[FOLD_DEPTH]) {
     for (int level = 0; level < FOLD_DEPTH; level++)
-        numbers[level] = name->spans[level].first;
+        numbers[level] = level < name->range_count ? name->runs[level].at->first : 0;
     Text text = {.arena = arena};
     unfold_text(&text, name->pattern, numbers, FOLD_DEPTH);
     return text_string(&text);
 }
 
-void folded_name_next(const FoldedName *name, int32_t numbers[FOLD_DEPTH]) {
+void folded_name_next(FoldedName *name, int32_t numbers[FOLD_DEPTH]) {
     for (int level = name->range_count - 1; level >= 0; level--) {
-        if (numbers[level]++ < name->spans[level].last)
+        size_t *place = &name->places[level];
+        if (numbers[level]++ < name->runs[level].at[*place].last)
             return;
-        numbers[level] = name->spans[level].first;
+        *place = (*place + 1) % name->runs[level].count;
+        numbers[level] = name->runs[level].at[*place].first;
+        if (*place)
+            return;
     }
 }
 

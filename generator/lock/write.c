@@ -5,6 +5,7 @@
 #include "lock/arguments.h"
 #include "lock/lock.h"
 #include "lock/order.h"
+#include "lock/pipeline.h"
 #include "lock/scalars.h"
 #include "report/plan_folds.h"
 #include "report/spelling.h"
@@ -20,6 +21,7 @@ typedef struct Writer {
     const Plan *plan;
     const Symbols *symbols;
     Speller speller;
+    Staging staging;
     Arguments arguments;
     const Step **makers; // by Tensor.index: the op that first computes it
 } Writer;
@@ -149,7 +151,8 @@ static void write_tensor(Writer *writer, const Fold *fold) {
     text_add(out, tensor->producer ? "{op: " : "{role: ");
     yaml_scalar(out, tensor->producer ? tensor->producer->call->op_name : role_name(tensor->role));
     text_format(out, ", dtype: %s, shape: %s, layout: \"%s\", local: %s",
-                sg_dtype_name(tensor->dtype), spelling->shape, spelling->text, spelling->local);
+                sg_dtype_name(tensor->dtype), spelling->shape,
+                staged_text(&writer->staging, tensor->name, home->layout), spelling->local);
     write_varying(out, tensor->shape);
     text_add(out, home->is_output ? ", output: true" : "");
     text_add(out, tensor->role == SG_STATE && tensor->of_optimizer ? ", optimizer: true" : "");
@@ -164,10 +167,10 @@ static void write_tensor(Writer *writer, const Fold *fold) {
 
 static size_t write_tensors(Writer *writer) {
     const Tensors *tensors = &writer->plan->tensors;
-    Folder folder = folder_new(writer->arena);
+    Folder folder = staging_folder(&writer->staging);
     EACH (entry, *tensors) {
         const Tensor *tensor = *entry;
-        folder_start_tensor(&folder, writer->plan->homes[tensor->index]);
+        folder_start_tensor(&folder, &writer->staging, writer->plan->homes[tensor->index]);
         FOLDER_VALUE(&folder, writer->symbols->tensors[tensor->index]);
         folder_text(&folder, tensor->producer ? tensor->producer->call->op_name : "");
         fold_list(&folder, tensor->checkpoint_names);
@@ -186,7 +189,7 @@ static size_t write_tensors(Writer *writer) {
 }
 
 static size_t write_aliases(Writer *writer) {
-    Folder folder = folder_new(writer->arena);
+    Folder folder = staging_folder(&writer->staging);
     size_t count = 0;
     EACH (family, writer->symbols->tables->named.list) {
         EACH (member, (*family)->members) {
@@ -224,8 +227,8 @@ static void write_move(Writer *writer, const Fold *fold) {
         }
     }
     text_format(out, "], group: %d, from: \"%s\", to: \"%s\", bytes: %" PRId64,
-                move_group_size(move), spell(&writer->speller, move->from)->text,
-                spell(&writer->speller, move->to)->text, move->bytes);
+                move_group_size(move), staged_text(&writer->staging, step->id, move->from),
+                staged_text(&writer->staging, step->id, move->to), move->bytes);
     place_write(out, fold, writer->plan, step);
     text_add(out, ", reason: ");
     yaml_quoted(out, fold_text(writer->arena, fold, step->reason));
@@ -257,9 +260,9 @@ static size_t write_steps(Writer *writer, bool of_moves) {
     if (!steps.count)
         return 0;
     qsort(steps.at, steps.count, sizeof *steps.at, compare_by_tensor);
-    Folder folder = folder_new(writer->arena);
+    Folder folder = staging_folder(&writer->staging);
     EACH (step, steps) {
-        folder_start_step(&folder, *step);
+        folder_start_step(&folder, &writer->staging, *step);
         place_fold(&folder, writer->plan, *step);
         folder_end(&folder);
     }
@@ -277,6 +280,7 @@ void lock_write(Text *out, const Plan *plan, const Symbols *symbols) {
                      plan,
                      symbols,
                      {.arena = arena},
+                     plan_staging(arena, plan),
                      arguments_new(arena, plan->graph),
                      NEW_ARRAY(arena, const Step *, plan->tensors.count)};
     EACH (step, plan->steps)
@@ -289,6 +293,7 @@ void lock_write(Text *out, const Plan *plan, const Symbols *symbols) {
     write_mesh(out, &plan->target->mesh);
     write_run_sizes(out, plan->graph);
     write_training(&writer);
+    pipeline_write(out, plan, symbols->tables);
     write_totals(out, &plan->totals);
     size_t tensors = write_tensors(&writer);
     size_t aliases = write_aliases(&writer);

@@ -8,6 +8,7 @@
 #include "report/keeping.h"
 #include "report/route_text.h"
 #include "report/spelling.h"
+#include "report/stages.h"
 #include "report/totals.h"
 #include "report/trained.h"
 
@@ -161,6 +162,10 @@ static void describe_axis(const Explainer *explainer, const TensorValue *home, i
     Arena *arena = page->out->arena;
     const char *placement = placement_text(arena, &home->layout->at[axis]), *what = NULL;
     page_heading(page, "why %s along %s", placement, plan->target->mesh.names[axis]);
+    if (axis == plan->job->constraints.pipeline.axis) {
+        explain_stages(page, plan, home->tensor, explainer->params[home->tensor->index]);
+        return;
+    }
     const Tensor *followed = followed_by(explainer, home->tensor, axis, &what);
     Chain chain = chain_of_cause(arena, plan, followed ? plan->homes[followed->index] : home, axis);
     Table table = {.arena = arena, .columns = "lll"};

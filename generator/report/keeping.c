@@ -18,7 +18,7 @@ static Fate fate_of(const Plan *plan, const Tensor *tensor) {
         if (value->tensor != tensor || !maker)
             continue;
         size_t last_use = value->buffer->last_use;
-        if (maker->is_rerun)
+        if (maker->is_rerun && maker->phase != PHASE_FORWARD)
             *(maker->op ? &fate.op_again : &fate.move_again) = maker;
         else if (maker->phase == PHASE_FORWARD && !value->is_output &&
                  plan->steps.at[last_use]->phase != PHASE_FORWARD)
@@ -71,8 +71,11 @@ static void describe_saving(Page *page, const Plan *plan, const Tensor *tensor) 
     }
     if (fate.kept) {
         page_heading(page, "it is kept for the backward pass");
-        page_line(page, "It holds %s as %s, until `%s`. %s.",
+        page_line(page, "It holds %s as %s%s, until `%s`. %s.",
                   bytes_text(arena, value_bytes(fate.kept)), layout_text(arena, fate.kept->layout),
+                  plan->turns.count && fate.kept->made_by->cadence == SG_EACH
+                      ? " for each micro-batch in flight"
+                      : "",
                   plan->steps.at[fate.kept->buffer->last_use]->id, why_kept(plan, fate.kept));
     }
     if (fate.move_again) {

@@ -1,8 +1,8 @@
 // A plan's tensors and steps with alike layers folded, and its traffic added up, for its reports.
 #pragma once
 
-#include "base/fold.h"
-#include "schedule/plan.h"
+#include "estimate/rank_kinds.h"
+#include "report/staging.h"
 
 // Each item is a tensor's home value.
 Folds fold_tensors(Arena *arena, const Plan *plan);
@@ -22,15 +22,17 @@ static inline bool step_launches(const Step *step) {
     return step_is_collective(step) && !step->joins;
 }
 
-// `first` is a step that launches.
-Launch launch_of(const Plan *plan, const Step *first);
+typedef VEC(Launch) Launches;
+
+// Those of the rank that receives the most, which `*rank` gets if it is given.
+Launches busiest_launches(Arena *arena, const Plan *plan, RankKind *rank);
 
 // Each item is a Launch, and each weight the seconds of all its runs. The costliest come first.
-Folds fold_collectives(Arena *arena, const Plan *plan);
+Folds fold_collectives(Staging *staging, Launches launches);
 
 // These start a row with what makes two tensors, or two steps, alike.
-void folder_start_tensor(Folder *folder, const TensorValue *home);
-void folder_start_step(Folder *folder, const Step *step);
+void folder_start_tensor(Folder *folder, Staging *staging, const TensorValue *home);
+void folder_start_step(Folder *folder, Staging *staging, const Step *step);
 
 enum { MOVE_KIND_COUNT = SG_EXCHANGE + 1 };
 
@@ -44,7 +46,7 @@ typedef struct Traffic {
 typedef VEC(Traffic) Traffics;
 
 // The most bytes first.
-Traffics traffic_by_axes(Arena *arena, const Plan *plan);
+Traffics traffic_by_axes(Arena *arena, Launches launches);
 
-// How much of the step is spent waiting for collectives.
+// How much of the step is spent waiting for collectives, or for other stages.
 double exposed_seconds(const Plan *plan);

@@ -6,10 +6,11 @@
 #include "report/pictures.h"
 #include "report/plan_folds.h"
 #include "report/plan_json.h"
+#include "report/stages.h"
 
 extern const char template_report_html[], template_report_css[], template_report_base_js[],
-    template_report_charts_js[], template_report_holders_js[], template_report_graph_js[],
-    template_report_page_js[];
+    template_report_charts_js[], template_report_timeline_js[], template_report_holders_js[],
+    template_report_graph_js[], template_report_page_js[];
 
 // The long lists are rows without keys, which refer to each other by index; report_base.js names
 // their columns.
@@ -86,7 +87,7 @@ static void write_step(Text *out, const Step *step) {
     text_char(out, ']');
 }
 
-static void write_folds(Text *out, const Plan *plan) {
+static void write_folds(Text *out, const Plan *plan, Launches launches) {
     json_list_member(out, "foldedTensors");
     Folds tensors = fold_tensors(out->arena, plan);
     EACH (fold, tensors) {
@@ -97,14 +98,15 @@ static void write_folds(Text *out, const Plan *plan) {
     }
     text_char(out, ']');
     json_list_member(out, "collectives");
-    Folds collectives = fold_collectives(out->arena, plan);
+    Staging staging = plan_staging(out->arena, plan);
+    Folds collectives = fold_collectives(&staging, launches);
     EACH (fold, collectives) {
         const Launch *launch = fold->item;
         const Step *step = launch->largest;
         int64_t count = fold->count * launch->runs;
         json_next_line(out, 0);
         text_char(out, '{');
-        json_string_member(out, "name", fold_name(out->arena, fold));
+        json_string_member(out, "name", fold_label(out->arena, fold));
         json_int_member(out, "step", (int64_t)step->index);
         json_int_member(out, "moves", launch->move_count);
         json_int_member(out, "count", count);
@@ -117,9 +119,9 @@ static void write_folds(Text *out, const Plan *plan) {
     text_char(out, ']');
 }
 
-static void write_traffic(Text *out, const Plan *plan) {
+static void write_traffic(Text *out, const Plan *plan, Launches launches) {
     json_list_member(out, "traffic");
-    Traffics traffics = traffic_by_axes(out->arena, plan);
+    Traffics traffics = traffic_by_axes(out->arena, launches);
     EACH (traffic, traffics) {
         json_next_line(out, 0);
         text_char(out, '{');
@@ -152,8 +154,10 @@ static void write_data(Text *out, const Plan *plan, const Diag *diag) {
     EACH (step, plan->steps)
         write_step(out, *step);
     text_char(out, ']');
-    write_folds(out, plan);
-    write_traffic(out, plan);
+    Launches launches = busiest_launches(out->arena, plan, NULL);
+    write_folds(out, plan, launches);
+    write_traffic(out, plan, launches);
+    stages_drawing(out, plan);
     text_char(out, '}');
 }
 
@@ -166,6 +170,7 @@ void plan_html(Text *out, const Plan *plan, const Diag *diag) {
         {"data", data.at},
         {"base", template_report_base_js},
         {"charts", template_report_charts_js},
+        {"timeline", template_report_timeline_js},
         {"holders", template_report_holders_js},
         {"graph", template_report_graph_js},
         {"page", template_report_page_js},

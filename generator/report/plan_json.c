@@ -2,6 +2,7 @@
 
 #include "base/json.h"
 #include "base/numbers.h"
+#include "report/stages.h"
 
 #include <string.h>
 
@@ -224,7 +225,9 @@ void plan_json(Text *out, const Plan *plan, const Diag *diag) {
         bucket = (*step)->joins ? bucket : is_joined ? *step : NULL;
         write_step(out, &speller, plan, *step, bucket);
     }
-    text_add(out, "],\n \"totals\": ");
+    text_char(out, ']');
+    stages_json(out, plan);
+    text_add(out, ",\n \"totals\": ");
     totals_json(out, &plan->totals);
     if (plan->gap >= 0)
         json_real_member(out, "optimality_gap", plan->gap);

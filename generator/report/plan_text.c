@@ -6,6 +6,7 @@
 #include "layout/shards.h"
 #include "report/plan_folds.h"
 #include "report/spelling.h"
+#include "report/stages.h"
 #include "report/steps_text.h"
 #include "report/totals.h"
 #include "report/trained.h"
@@ -61,10 +62,24 @@ static void add_up(Traffic *sum, Traffic term) {
     sum->seconds += term.seconds;
 }
 
-static void describe_costliest(Page *page, const Plan *plan) {
+// `, at pp=3`, where the ranks differ.
+static const char *place_text(Arena *arena, const Plan *plan, RankKind rank) {
+    const sg_mesh *mesh = &plan->target->mesh;
+    AxisSet placed = 0;
+    EACH (value, plan->values)
+        placed |= (*value)->layout->placed;
+    Text text = {.arena = arena};
+    for (int axis = 0; axis < mesh->axis_count; axis++)
+        if (has_bit(placed, axis))
+            text_format(&text, ", %s%s=%d", text.count ? "" : "at ", mesh->names[axis],
+                        rank.coords[axis]);
+    return text_string(&text);
+}
+
+static void describe_costliest(Page *page, const Plan *plan, Folds folds, const char *place) {
     Arena *arena = page->out->arena;
-    Folds folds = fold_collectives(arena, plan);
-    page_heading(page, folds.count ? "costliest collectives" : "no data moves between ranks");
+    page_heading(page, folds.count ? "costliest collectives%s" : "no data moves between ranks",
+                 place);
     Table table = {.arena = arena, .columns = "llrrrrl"};
     TABLE_ROW(&table, "name", "over", "count", "traffic", "time", "behind", "reason");
     Traffic rest = {0};
@@ -78,7 +93,7 @@ static void describe_costliest(Page *page, const Plan *plan) {
             add_up(&rest, traffic);
             continue;
         }
-        const char *name = fold_name(arena, fold);
+        const char *name = fold_label(arena, fold);
         TABLE_ROW(&table,
                   launch->move_count > 1
                       ? arena_format(arena, "%s + %d", name, launch->move_count - 1)
@@ -97,12 +112,11 @@ static void describe_costliest(Page *page, const Plan *plan) {
     page_table(page, &table);
 }
 
-static void describe_traffic(Page *page, const Plan *plan) {
+static void describe_traffic(Page *page, const Plan *plan, Traffics traffics, const char *place) {
     Arena *arena = page->out->arena;
-    Traffics traffics = traffic_by_axes(arena, plan);
     if (!traffics.count)
         return;
-    page_heading(page, "traffic by axis");
+    page_heading(page, "traffic by axis%s", place);
     Table table = {.arena = arena, .columns = "lrrr"};
     TABLE_ROW(&table, "over", "count", "traffic", "time");
     Traffic all = {0};
@@ -117,28 +131,29 @@ static void describe_traffic(Page *page, const Plan *plan) {
     }
     page_table(page, &table);
     double exposed = exposed_seconds(plan);
-    if (exposed < all.seconds * 0.999)
+    if (!plan->turns.count && exposed < all.seconds * 0.999)
         page_line(page, "%s is hidden by overlap; the step waits for %s.",
                   seconds_text(arena, all.seconds - exposed), seconds_text(arena, exposed));
 }
 
-static const Layout *gradient_layout(const Plan *plan, const Tensor *tensor) {
+static const char *gradient_text(const Plan *plan, Staging *staging, const Tensor *tensor) {
     return tensor->role == SG_PARAM && tensor->gradient
-               ? plan->homes[tensor->gradient->index]->layout
-               : NULL;
+               ? staged_text(staging, tensor->name, plan->homes[tensor->gradient->index]->layout)
+               : "";
 }
 
-static void describe_tensors(Page *page, const Plan *plan, const Tensor *const *params) {
+static void describe_tensors(Page *page, const Plan *plan, Staging *staging,
+                             const Tensor *const *params) {
     Arena *arena = page->out->arena;
-    Folder folder = folder_new(arena);
+    Folder folder = staging_folder(staging);
     EACH (entry, plan->tensors) {
         const Tensor *tensor = *entry;
         const TensorValue *home = plan->homes[tensor->index];
         if ((tensor->role == SG_COMPUTED && !home->is_output) ||
             follows_parameter(plan, tensor, params[tensor->index]))
             continue;
-        const Layout *gradient = gradient_layout(plan, tensor);
-        folder_start_tensor(&folder, home);
+        const char *gradient = gradient_text(plan, staging, tensor);
+        folder_start_tensor(&folder, staging, home);
         FOLDER_VALUE(&folder, gradient);
         folder_end(&folder);
     }
@@ -146,17 +161,20 @@ static void describe_tensors(Page *page, const Plan *plan, const Tensor *const *
     Table table = {.arena = arena, .columns = "llllllll"};
     TABLE_ROW(&table, "name", "role", "type", "shape", "layout", "largest shard", "", "gradient");
     Folds folds = folder_finish(&folder);
+    bool is_staged = false;
     EACH (fold, folds) {
         const TensorValue *home = fold->item;
-        const Layout *layout = home->layout, *gradient = gradient_layout(plan, home->tensor);
+        const Layout *layout = home->layout;
         sg_role role = home->tensor->role;
-        TABLE_ROW(&table, fold_name(arena, fold), role == SG_COMPUTED ? "output" : role_name(role),
+        TABLE_ROW(&table, fold_label(arena, fold), role == SG_COMPUTED ? "output" : role_name(role),
                   sg_dtype_name(home->tensor->dtype), shape_text(arena, layout->shape),
-                  layout_text(arena, layout), local_shape_text(arena, layout),
-                  balance_name(layout_balance(layout)),
-                  gradient ? layout_text(arena, gradient) : "");
+                  staged_text(staging, fold->item_name, layout), local_shape_text(arena, layout),
+                  balance_name(layout_balance(layout)), gradient_text(plan, staging, home->tensor));
+        is_staged |= staging_rank(staging, fold->item_name) >= 0;
     }
     page_table(page, &table);
+    if (is_staged)
+        page_line(page, "`On(*)` is the rank of the layer's stage.");
 }
 
 void plan_describe(Page *page, const Plan *plan) {
@@ -167,12 +185,17 @@ void plan_describe(Page *page, const Plan *plan) {
                                   : "");
     totals_describe(page, &plan->totals);
     describe_gap(page, plan);
+    describe_stages(page, plan);
     describe_memory(page, plan);
-    describe_costliest(page, plan);
-    describe_traffic(page, plan);
+    Staging staging = plan_staging(arena, plan);
+    RankKind busiest;
+    Launches launches = busiest_launches(arena, plan, &busiest);
+    const char *place = place_text(arena, plan, busiest);
+    describe_costliest(page, plan, fold_collectives(&staging, launches), place);
+    describe_traffic(page, plan, traffic_by_axes(arena, launches), place);
     const Tensor *const *params = trained_parameters(arena, plan);
-    describe_tensors(page, plan, params);
+    describe_tensors(page, plan, &staging, params);
     describe_followers(page, plan, params);
-    describe_passes(page, plan);
+    describe_passes(page, plan, &staging);
     describe_update(page, plan, params);
 }

@@ -9,21 +9,25 @@
 typedef struct StepLister {
     Page *page;
     const Plan *plan;
-    Speller speller;
+    Staging *staging;
     Map reruns; // by what they make
 } StepLister;
 
 static void **rerun_slot(StepLister *lister, const Step *step) {
     const void *key[] = {step->outputs[0]->tensor, step->move};
-    return map_slot(lister->speller.arena, &lister->reruns, key, sizeof key);
+    return map_slot(lister->staging->arena, &lister->reruns, key, sizeof key);
 }
 
 static const char *manner_text(StepLister *lister, const Step *step) {
-    bool overlaps = step_launches(step) && step->lag >= launch_of(lister->plan, step).move_count;
+    const Plan *plan = lister->plan;
+    bool overlaps = false;
+    for (size_t i = 1; step_launches(step) && i <= (size_t)step->lag && !overlaps; i++)
+        overlaps = !plan->steps.at[step->index + i]->joins;
     const char *words[] = {
         step->cadence == SG_EACH ? "" : cadence_name(step->cadence), overlaps ? "overlapped" : "",
+        plan->programs.at[step->program].phase == SG_WEIGHTS ? "deferred" : "",
         step->phase == PHASE_FORWARD && *rerun_slot(lister, step) ? "again" : ""};
-    Text text = {.arena = lister->speller.arena};
+    Text text = {.arena = lister->staging->arena};
     for (size_t i = 0; i < COUNT_OF(words); i++) {
         text_add(&text, text.count && *words[i] ? ", " : "");
         text_add(&text, words[i]);
@@ -31,21 +35,22 @@ static const char *manner_text(StepLister *lister, const Step *step) {
     return text_string(&text);
 }
 
-static const char *layouts_text(Speller *speller, TensorValue *const *values, int count) {
-    Text text = {.arena = speller->arena};
+static const char *layouts_text(Staging *staging, const Step *step, TensorValue *const *values,
+                                int count) {
+    Text text = {.arena = staging->arena};
     for (int i = 0; i < count; i++) {
         text_add(&text, i ? " " : "");
-        text_add(&text, spell(speller, values[i]->layout)->text);
+        text_add(&text, staged_text(staging, step->id, values[i]->layout));
     }
     return text_string(&text);
 }
 
 static void describe_pass(StepLister *lister, Phase phase) {
-    Arena *arena = lister->speller.arena;
-    Folder folder = folder_new(arena);
+    Arena *arena = lister->staging->arena;
+    Folder folder = staging_folder(lister->staging);
     EACH (step, lister->plan->steps) {
         if ((*step)->phase == phase && !(*step)->is_rerun) {
-            folder_start_step(&folder, *step);
+            folder_start_step(&folder, lister->staging, *step);
             FOLDER_VALUE(&folder, (*step)->joins);
             folder_text(&folder, manner_text(lister, *step));
             folder_end(&folder);
@@ -59,21 +64,21 @@ static void describe_pass(StepLister *lister, Phase phase) {
     EACH (fold, folds) {
         const Step *step = fold->item;
         const Move *move = step->move;
-        TABLE_ROW(&table, fold_name(arena, fold),
+        TABLE_ROW(&table, fold_label(arena, fold),
                   move
                       ? arena_format(arena, "%s%s", step->joins ? "+ " : "", move_text(arena, move))
                       : step->op->call->op_name,
                   step_is_collective(step) ? bytes_text(arena, move->bytes) : "",
                   manner_text(lister, step),
-                  layouts_text(&lister->speller, step->outputs, step->output_count),
-                  layouts_text(&lister->speller, step->inputs, step->input_count));
+                  layouts_text(lister->staging, step, step->outputs, step->output_count),
+                  layouts_text(lister->staging, step, step->inputs, step->input_count));
     }
     page_table(lister->page, &table);
 }
 
-void describe_passes(Page *page, const Plan *plan) {
+void describe_passes(Page *page, const Plan *plan, Staging *staging) {
     Arena *arena = page->out->arena;
-    StepLister lister = {page, plan, .speller = {.arena = arena}};
+    StepLister lister = {page, plan, .staging = staging};
     int64_t counts[2] = {0}; // of ops, then of moves
     double seconds[2] = {0};
     EACH (entry, plan->steps) {
@@ -93,5 +98,6 @@ void describe_passes(Page *page, const Plan *plan) {
                         count_text(arena, counts[i], i ? "move" : "op"),
                         seconds_text(arena, seconds[i]));
     if (repeated.count)
-        page_line(page, "It also repeats what is marked `again`: %s.", repeated.at);
+        page_line(page, "It also repeats what is marked `again`: %s%s.", repeated.at,
+                  plan->turns.count ? ", over all stages" : "");
 }

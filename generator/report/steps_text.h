@@ -2,6 +2,6 @@
 #pragma once
 
 #include "base/page.h"
-#include "schedule/plan.h"
+#include "report/staging.h"
 
-void describe_passes(Page *page, const Plan *plan);
+void describe_passes(Page *page, const Plan *plan, Staging *staging);

@@ -1,9 +1,11 @@
 #include "report/trained.h"
 
 #include "base/units.h"
+#include "estimate/rank_kinds.h"
 #include "report/route_text.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
 
 // The update's tensors are named after their parameter: `w.master`, `w.update.m`, `w~next`.
@@ -35,20 +37,28 @@ bool follows_parameter(const Plan *plan, const Tensor *tensor, const Tensor *par
                                                       plan->homes[param->gradient->index]->layout));
 }
 
+typedef struct Load {
+    int64_t bytes;
+    double seconds;
+} Load;
+
 // Tensors or steps whose names differ only in their parameter, and which have the same `kind`.
 typedef struct Tally {
     const char *first_name, *name, *kind;
-    int64_t count, bytes;
-    double seconds;
+    int64_t count;
+    Load *loads, most; // by kind of rank, and the greatest of those
 } Tally;
 
 typedef struct Tallies {
     Arena *arena;
+    RankKinds ranks;
     Map by_key;
     VEC(Tally *) list;
 } Tallies;
 
-static Tally *tally_of(Tallies *tallies, const char *name, const Tensor *param, const char *kind) {
+// `load` is that of each rank that holds `layout`.
+static void count_in(Tallies *tallies, const char *name, const Tensor *param, const char *kind,
+                     const Layout *layout, Load load) {
     Arena *arena = tallies->arena;
     bool has_prefix = param && strncmp(name, param->name, strlen(param->name)) == 0;
     const char *general =
@@ -56,12 +66,20 @@ static Tally *tally_of(Tallies *tallies, const char *name, const Tensor *param, 
     void **slot =
         map_name_slot(arena, &tallies->by_key, arena_format(arena, "%s %s", kind, general));
     if (!*slot) {
-        *slot = arena_copy(arena, &(Tally){name, general, .kind = kind}, sizeof(Tally));
+        Tally first = {name, general, kind, .loads = NEW_ARRAY(arena, Load, tallies->ranks.count)};
+        *slot = arena_copy(arena, &first, sizeof first);
         PUSH(arena, tallies->list, *slot);
     }
     Tally *tally = *slot;
     tally->count++;
-    return tally;
+    for (size_t i = 0; i < tallies->ranks.count; i++) {
+        Load *own = &tally->loads[i];
+        if (!kind_holds(&tallies->ranks.at[i], layout))
+            continue;
+        *own = (Load){saturating_add(own->bytes, load.bytes), own->seconds + load.seconds};
+        tally->most =
+            (Load){max_of(tally->most.bytes, own->bytes), fmax(tally->most.seconds, own->seconds)};
+    }
 }
 
 static void start_row(Table *table, const Tally *tally) {
@@ -71,15 +89,16 @@ static void start_row(Table *table, const Tally *tally) {
 
 void describe_followers(Page *page, const Plan *plan, const Tensor *const *params) {
     Arena *arena = page->out->arena;
-    Tallies tallies = {.arena = arena};
+    Tallies tallies = {arena, .ranks = rank_kinds(arena, plan)};
     EACH (entry, plan->tensors) {
         const Tensor *tensor = *entry, *param = params[tensor->index];
         if (!follows_parameter(plan, tensor, param))
             continue;
         const char *name =
             tensor == param->gradient ? arena_format(arena, "%s.grad", param->name) : tensor->name;
-        Tally *tally = tally_of(&tallies, name, param, sg_dtype_name(tensor->dtype));
-        tally->bytes = saturating_add(tally->bytes, value_bytes(plan->homes[tensor->index]));
+        const TensorValue *home = plan->homes[tensor->index];
+        count_in(&tallies, name, param, sg_dtype_name(tensor->dtype), home->layout,
+                 (Load){.bytes = value_bytes(home)});
     }
     if (tallies.list.count)
         page_heading(page, "for each trained parameter, in its gradient's layout");
@@ -87,24 +106,23 @@ void describe_followers(Page *page, const Plan *plan, const Tensor *const *param
     TABLE_ROW(&table, "name", "type", "count", "per device");
     EACH (tally, tallies.list) {
         start_row(&table, *tally);
-        TABLE_ROW(&table, bytes_text(arena, (*tally)->bytes));
+        TABLE_ROW(&table, bytes_text(arena, (*tally)->most.bytes));
     }
     page_table(page, &table);
 }
 
 void describe_update(Page *page, const Plan *plan, const Tensor *const *params) {
     Arena *arena = page->out->arena;
-    Tallies tallies = {.arena = arena};
+    Tallies tallies = {arena, .ranks = rank_kinds(arena, plan)};
     EACH (entry, plan->steps) {
         const Step *step = *entry;
         if (step->phase != PHASE_UPDATE)
             continue;
         const Tensor *tensor = step->outputs[0]->tensor;
-        Tally *tally =
-            tally_of(&tallies, step->id, tensor->role == SG_PARAM ? tensor : params[tensor->index],
-                     step->move ? move_text(arena, step->move) : step->op->call->op_name);
-        tally->bytes = saturating_add(tally->bytes, step->move ? step->move->bytes : 0);
-        tally->seconds += step->seconds;
+        count_in(&tallies, step->id, tensor->role == SG_PARAM ? tensor : params[tensor->index],
+                 step->move ? move_text(arena, step->move) : step->op->call->op_name,
+                 step->outputs[0]->layout,
+                 (Load){step->move ? step->move->bytes : 0, step->seconds});
     }
     if (tallies.list.count)
         page_heading(page, "steps of the update, over all parameters");
@@ -112,8 +130,9 @@ void describe_update(Page *page, const Plan *plan, const Tensor *const *params) 
     TABLE_ROW(&table, "name", "does", "count", "traffic", "time");
     EACH (tally, tallies.list) {
         start_row(&table, *tally);
-        TABLE_ROW(&table, (*tally)->bytes ? bytes_text(arena, (*tally)->bytes) : "",
-                  (*tally)->seconds >= 1e-7 ? seconds_text(arena, (*tally)->seconds) : "");
+        TABLE_ROW(&table, (*tally)->most.bytes ? bytes_text(arena, (*tally)->most.bytes) : "",
+                  (*tally)->most.seconds >= 1e-7 ? seconds_text(arena, (*tally)->most.seconds)
+                                                 : "");
     }
     page_table(page, &table);
 }

@@ -185,13 +185,21 @@ static void place_result(Assigner *assigner, Step *step, int r) {
     put(assigner, result, joins ? buffer_of(input) : NULL);
 }
 
-// A mean is taken of all its terms at once, so each is put by.
+// A mean is taken of all its terms at once, so each is put by: where it is made, if nothing else
+// has a claim on that buffer.
 static void keep_terms(Assigner *assigner, Step *average) {
-    Step each = *average;
-    each.cadence = SG_EACH;
-    TensorValue *terms = average->inputs[0] =
-        add_copy(assigner->plan, average->inputs[0], &each, "it is kept for the mean");
-    put(assigner, terms, NULL);
+    TensorValue *terms = average->inputs[0];
+    const Step *maker = terms->made_by;
+    if (!maker || maker->cadence != SG_EACH || terms->buffer->owner != terms ||
+        buffer_of(terms)->is_delivered || use_of(assigner, terms).state) {
+        Step each = *average;
+        each.cadence = SG_EACH;
+        terms = average->inputs[0] =
+            add_copy(assigner->plan, terms, &each, "it is kept for the mean");
+        put(assigner, terms, NULL);
+    }
+    buffer_of(terms)->last_read = SIZE_MAX;
+    buffer_of(terms)->is_delivered = true;
     terms->buffer->is_stacked = assigner->plan->graph->microbatches > 1;
 }
 

@@ -113,7 +113,7 @@ typedef struct Plan {
     VEC(sg_program)
     programs; // without a pipeline, one for each phase. Only lowering counts their steps
 
-    // Of a pipeline. Once it is simulated, the timetable's times are in nanoseconds.
+    // Of a pipeline. Once it is simulated, the timetable is in nanoseconds and bytes.
     Timetable timetable;
     VEC(Turn) turns;
     const Tensor

@@ -31,21 +31,21 @@ static Events list_events(Arena *arena, const Plan *plan) {
                      [programs[i].phase == SG_WEIGHTS ? ACTION_W : (int)programs[i].phase] = 1 + i;
     size_t room = plan->programs.count * (size_t)plan->graph->microbatches;
     Events events = {NEW_ARRAY(arena, Event, room), .capacity = room};
-    for (int rank = 0; rank < plan->timetable.ranks; rank++)
-        EACH (action, plan->timetable.orders[rank]) {
-            int program = of_action[action->stage][action->kind] - 1;
+    for (int rank = 0; rank < plan->timetable.ranks; rank++) {
+        RankOrder *order = &plan->timetable.orders[rank], all = *order;
+        order->count = 0; // those without steps drop out
+        EACH (listed, all) {
+            int program = of_action[listed->stage][listed->kind] - 1;
             if (program < 0)
                 continue;
-            PUSH(arena, events,
-                 (Event){2 * action->start + 1,
-                         events.count,
-                         {{program, action->microbatch, 0, 0}, action}});
-            while (programs[++program].phase == SG_TRANSFER)
-                PUSH(arena, events,
-                     (Event){2 * action->end,
-                             events.count,
-                             {{program, action->microbatch, 0, 0}, NULL}});
+            PipelineAction *action = &order->at[order->count++];
+            *action = *listed;
+            sg_turn row = {program, .microbatch = action->microbatch};
+            PUSH(arena, events, (Event){2 * action->start + 1, events.count, {row, action}});
+            while (programs[++row.program].phase == SG_TRANSFER)
+                PUSH(arena, events, (Event){2 * action->end, events.count, {row, NULL}});
         }
+    }
     qsort(events.at, events.count, sizeof *events.at, compare_events);
     return events;
 }

@@ -90,6 +90,26 @@ Test(html, shows_a_whole_training_step) {
         assert_contains(said, expected[i]);
 }
 
+Test(html, draws_a_timeline_of_few_passes_or_many) {
+    const char *plan =
+        "mesh: {pp: 2}\ndims: {M: 4}\ninputs: {x: [64, 64]}\nparams: {v: [64, 64], w: [64, 64]}\n"
+        "ops: [h = x @ v, y = h @ w, loss = mean(y)]\noutputs: [loss]\nbackward: loss\n"
+        "microbatches: M\nhardware: {flops: 1e6}\npipeline: {axis: pp, stages: [y], schedule: "
+        "1f1b}\n";
+    const char *script = "say(text('#pipeline')); const row = document.querySelector('#timeline "
+                         "svg'); row.id = 'row';"
+                         "point('row', 2, 5); say(text('#pipeline-note'));"
+                         "say(`${plan.pipeline.timeline[1].boxes.length} boxes`);"
+                         "say(`${document.querySelectorAll('.followed')[1].getAttribute('d').split("
+                         "'z').length - 1} followed`);";
+    const char *few = in_browser(plan, script);
+    assert_contains(few, "2 stages along pp");
+    assert_contains(few, "% idle");
+    assert_contains(few, "forward of micro-batch 0 in stage 0 (h)");
+    assert_contains(few, "8 boxes\n2 followed");
+    assert_contains(in_browser(replaced(plan, "M: 4", "M: 6000"), script), "600 boxes\n0 followed");
+}
+
 Test(html, shows_only_the_holders_of_a_placed_tensor) {
     const char *said = in_browser(
         "mesh: {pp: 2, tp: 4}\nparams: {w: {shape: [8], layout: 'On(1), S(0)'}}\noutputs: [w]\n",

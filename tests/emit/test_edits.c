@@ -79,10 +79,13 @@ static void walk(long seed, int *counts) {
                          .backward = seed % 3 < 2,
                          .run_size = seed % 2,
                          .extras = seed % 5 < 3,
-                         .whole_step = seed % 3 == 1};
+                         .whole_step = seed % 3 == 1 || seed % 6 == 0,
+                         .pipeline = seed % 6 == 0 || seed % 12 == 2};
     Version old = version_of(arena, random_plan(arena, &random, recipe));
     for (int step = 0; old.plan && step < 2 * edit_kind_count; step++) {
-        int kind = random_between(&random, 0, edit_kind_count - 1);
+        int kind = recipe.pipeline && step < 3 * TIMETABLE_EDITS
+                       ? step % TIMETABLE_EDITS
+                       : random_between(&random, 0, edit_kind_count - 1);
         const char *text = random_edit(arena, &random, kind, old.text, old.plan->job);
         Version new = strcmp(text, old.text) != 0 ? version_of(arena, text) : (Version){0};
         if (!new.plan)
@@ -104,6 +107,25 @@ Test(edits, are_reported_exactly_when_the_generated_code_differs) {
         walk(seed, counts);
     for (int kind = 0; kind < edit_kind_count; kind++)
         cr_expect_gt(counts[kind], 0, "`%s` never changed the code", edit_kind_name(kind));
+}
+
+Test(edits, so_is_any_other_timetable) {
+    int changes = 0;
+    for (uint64_t seed = 0; seed < 4; seed++) {
+        Arena *arena = arena_new();
+        PlanRecipe recipe = {4, 1, 1, .backward = seed % 2, .whole_step = true, .pipeline = true};
+        Version old = version_of(arena, random_plan(arena, &(Random){seed}, recipe));
+        for (size_t i = 0; old.plan && i < 4 * old.plan->turns.count; i += 3, changes++) {
+            sg_turn *row = &old.plan->turns.at[i / 4].row;
+            int *field =
+                (int *[]){&row->program, &row->microbatch, &row->sent_by, &row->received_by}[i % 4];
+            ++*field;
+            cr_assert(check_report(arena, old.files, generated_from(arena, old.plan), old.text));
+            --*field;
+        }
+        arena_free(arena);
+    }
+    cr_assert_gt(changes, 40);
 }
 
 // Another release, or other hardware, may order the same steps otherwise.

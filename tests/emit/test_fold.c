@@ -20,8 +20,9 @@ typedef struct Row {
     const char *name, *text;
 } Row;
 
-static Folds fold_rows(const Row *rows, size_t count) {
+static Folds fold_rows(const Row *rows, size_t count, bool joins_runs) {
     Folder folder = folder_new(arena);
+    folder.joins_runs = joins_runs;
     for (size_t i = 0; i < count; i++) {
         folder_start(&folder, rows[i].name, &rows[i]);
         folder_text(&folder, rows[i].text);
@@ -32,7 +33,7 @@ static Folds fold_rows(const Row *rows, size_t count) {
 
 static const char *folded(const Row *rows, size_t count) {
     Text text = {.arena = arena};
-    Folds folds = fold_rows(rows, count);
+    Folds folds = fold_rows(rows, count, false);
     EACH (fold, folds)
         text_format(&text, "%s=%s;", fold_name(arena, fold),
                     fold_text(arena, fold, ((const Row *)fold->item)->text));
@@ -77,7 +78,7 @@ Test(fold, only_whole_segments_are_numbers) {
     const Row rows[] = {{"w1", ""},     {"w2", ""},    {"y~1", ""},      {"y~2", ""},
                         {"a.01", ""},   {"a.02", ""},  {"y:fill.2", ""}, {"y:fill.3", ""},
                         {"a.1b.c", ""}, {"a.2b.c", ""}};
-    cr_assert_eq(fold_rows(rows, COUNT_OF(rows)).count, COUNT_OF(rows));
+    cr_assert_eq(fold_rows(rows, COUNT_OF(rows), true).count, COUNT_OF(rows));
 }
 
 static const char *random_name(Random *random, int shape) {
@@ -121,7 +122,7 @@ Test(fold, unfolding_gives_back_every_row) {
             }
         }
         size_t unfolded = 0;
-        Folds folds = fold_rows(rows.at, rows.count);
+        Folds folds = fold_rows(rows.at, rows.count, round % 2);
         EACH (fold, folds)
             unfolded += check_unfolds(fold, &texts);
         cr_assert_eq(unfolded, rows.count);
@@ -130,7 +131,7 @@ Test(fold, unfolding_gives_back_every_row) {
 
 Test(fold, refuses_braces_that_are_no_range) {
     static const char *const names[] = {
-        "a.{",       "a.{1}",   "a.{3..2}",          "a.{1..}",
+        "a.{",       "a.{1,}",  "a.{3..2}",          "a.{1..}",
         "a.{-1..2}", "a.{1..2", "a.{0..9999999999}", "{0..1}{0..1}{0..1}{0..1}{0..1}"};
     FoldedName name;
     for (size_t i = 0; i < COUNT_OF(names); i++)

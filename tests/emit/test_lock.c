@@ -39,6 +39,7 @@ static void check_moves(Arena *arena, const Plan *plan, const Lock *lock) {
         const Move *read = &entry->line->move;
         cr_assert(read->kind == move->kind && read->axes == move->axes &&
                   read->bytes == move->bytes);
+        cr_assert_str_eq(layout_text(arena, read->from), layout_text(arena, move->from));
         cr_assert_str_eq(layout_text(arena, read->to), layout_text(arena, move->to));
         cr_assert_str_eq(entry_text(arena, entry, entry->line->reason), (*step)->reason);
         count++;
@@ -72,6 +73,28 @@ static void check_steps(Arena *arena, const Plan *plan, const Lock *lock) {
     cr_assert_arr_eq(lock->totals.memory, plan->totals.memory, sizeof plan->totals.memory);
 }
 
+Test(lock, layers_read_back_on_the_ranks_of_their_stages) {
+    static const char *const pipelines[] = {"pp", "{axis: pp, schedule: 1f1b, chunks: 3}",
+                                            "{axis: pp, stages: [layers.2.y, layers.3, layers.9]}"};
+    for (size_t i = 0; i < COUNT_OF(pipelines); i++) {
+        Arena *arena = arena_new();
+        const char *text = arena_format(
+            arena,
+            "mesh: {pp: 4, dp: 2}\nmodules:\n  block:\n    inputs: [x]\n    params: {w: [64, 64]}\n"
+            "    ops: [h = x @ w, y = x + tanh(h)]\n    outputs: [y]\ninputs: {x: [512, 64]}\n"
+            "ops: ['layers = block(x, repeat=14)', loss = mean(layers)]\noutputs: [loss]\n"
+            "backward: loss\noptimizer: adamw\nmicrobatches: 5\nhardware: {flops: 1e9}\n"
+            "layouts: {x: {dp: S(0)}, param **: {dp: S(0)}}\npipeline: %s\n",
+            pipelines[i]);
+        const Plan *plan = plan_job(load_plan(arena, text), &(Diag){.arena = arena});
+        const Lock *lock = generated_from(arena, plan).lock;
+        check_tensors(arena, plan, lock);
+        check_moves(arena, plan, lock);
+        check_steps(arena, plan, lock);
+        arena_free(arena);
+    }
+}
+
 Test(lock, random_plans_read_back_as_they_were) {
     Random random = {3};
     size_t moves = 0, reruns = 0;
@@ -83,7 +106,8 @@ Test(lock, random_plans_read_back_as_they_were) {
                              .backward = round % 2,
                              .run_size = round % 3 > 0,
                              .extras = round % 5 == 0,
-                             .whole_step = round % 4 > 1};
+                             .whole_step = round % 4 > 1,
+                             .pipeline = round % 7 < 2};
         Diag diag = {.arena = arena};
         const Plan *plan = plan_job(load_plan(arena, random_plan(arena, &random, recipe)), &diag);
         cr_assert_not_null(plan, "%s", diag_text(&diag));

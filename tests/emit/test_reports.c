@@ -12,14 +12,17 @@
 static void check_sums(Arena *arena, const Plan *plan) {
     int64_t by_axes[2] = {0}, by_name[2] = {0}; // bytes, then launches
     double seconds = 0;
-    Traffics traffics = traffic_by_axes(arena, plan);
+    Launches launches = busiest_launches(arena, plan, NULL);
+    Traffics traffics = traffic_by_axes(arena, launches);
     EACH (traffic, traffics) {
         by_axes[0] += traffic->bytes;
         by_axes[1] += traffic->count;
         seconds += traffic->seconds;
     }
-    cr_assert_leq(exposed_seconds(plan), seconds * (1 + 1e-9));
-    Folds folds = fold_collectives(arena, plan);
+    if (rank_kinds(arena, plan).count == 1)
+        cr_assert_leq(exposed_seconds(plan), seconds * (1 + 1e-9));
+    Staging staging = plan_staging(arena, plan);
+    Folds folds = fold_collectives(&staging, launches);
     EACH (fold, folds) {
         const Launch *launch = fold->item;
         by_name[0] += launch->bytes * launch->runs * fold->count;
@@ -32,7 +35,7 @@ static void check_sums(Arena *arena, const Plan *plan) {
 }
 
 Test(reports, of_random_steps_add_up_and_explain_every_tensor) {
-    Seeds seeds = random_seeds(12);
+    Seeds seeds = random_seeds(15);
     for (long seed = seeds.first; seed < seeds.end; seed++) {
         Arena *arena = arena_new();
         PlanRecipe recipe = {.most_ops = 5,
@@ -40,7 +43,9 @@ Test(reports, of_random_steps_add_up_and_explain_every_tensor) {
                              .scale = 1,
                              .backward = seed % 6 > 0,
                              .extras = seed % 2,
-                             .whole_step = true};
+                             .whole_step = true,
+                             .places = seed % 5 == 1,
+                             .pipeline = seed % 5 > 2};
         Diag diag = {.arena = arena};
         const Plan *plan = plan_job(
             load_plan(arena, random_plan(arena, &(Random){(uint64_t)seed}, recipe)), &diag);

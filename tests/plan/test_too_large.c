@@ -34,6 +34,8 @@ static double lowest_peak(Planned refused) {
 
 #define WIDE "mesh: {dp: 4}\ndims: {B: 4, D: 512}\n"
 #define LONG "mesh: {dp: 4}\ndims: {B: 65536, D: 64}\n"
+#define STAGED                                                                                     \
+    "mesh: {pp: 4, dp: 1}\ndims: {B: 4096, D: 64}\nmicrobatches: 8\nrecompute: none\npipeline: "
 #define WHOLE_WEIGHTS "    rule: 'b d!, f! d!, d! f! -> b d!'\n"
 #define FSDP "  param **: {dp: S(0)}\n"
 
@@ -86,6 +88,10 @@ Test(too_large, each_piece_of_advice_helps_and_is_not_given_again) {
         {"`recompute: auto`", LONG "recompute: none", "", LONG "recompute: auto", "", ""},
         {"`recompute: auto`", LONG "recompute: [layers.0]", "", LONG "recompute: [layers.*]", "",
          ""},
+        {"`schedule: auto`", STAGED "{axis: pp, schedule: gpipe}", "", STAGED "pp", "", ""},
+        {"`stages: auto`", STAGED "{axis: pp, stages: [layers.1, layers.2, layers.3]}", "",
+         STAGED "pp", "", ""},
+        {"lower `microbatches`", LONG "microbatches: 64", "", LONG, "", ""},
         {"rows of `x`", LONG, "", "mesh: {dp: 4}\ndims: {B: 4, D: 64}\nmicrobatches: 16384", "",
          ""},
     };
@@ -112,6 +118,12 @@ Test(too_large, advises_nothing_that_would_free_little) {
         plan_within("memory: 1 MB", "mesh: {dp: 1}\ndims: {B: 512, D: 512}\nrecompute: none", "");
     assert_contains(even.said, "of activations is saved");
     assert_lacks(even.said, "rows of");
+    Planned staged = plan_within(
+        "memory: 1 MB",
+        "mesh: {pp: 4, dp: 1}\ndims: {B: 1, D: 512}\noptimizer: adamw\npipeline: pp", "");
+    assert_contains(staged.said, "that is at pp=");
+    cr_expect_str_eq(strstr(staged.said, "help:"), "help: use more ranks or smaller dims\n");
+    arena_free(staged.arena);
     arena_free(even.arena);
     arena_free(wide.arena);
     arena_free(long_.arena);

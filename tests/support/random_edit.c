@@ -15,6 +15,9 @@
 static const struct {
     const char *name, *pattern, *replacement;
 } edits[] = {
+    {"change the schedule", "schedule: (auto|1f1b)", "schedule: gpipe"},
+    {"change the chunks", "^(pipeline: .*schedule: ).*", "$11f1b, chunks: $d}"},
+    {"begin a stage elsewhere", "^(pipeline: .*schedule: [a-z1]+).*", "$1, stages: [$c]}"},
     {"swap statements", "^(  - " REST ")(  - " REST ")", "$2$1"},
     {"swap declarations", "^(  [wisxy][0-9]*: [[{]" REST ")(  [wisxy][0-9]*: " REST ")", "$2$1"},
     {"swap results", "- " NAME ", " NAME " =", "- $2, $1 ="},
@@ -69,6 +72,7 @@ static const struct {
     {"clip the gradients", "^(optimizer: .*)(, shard)", "$1, clip: $d$2"},
     {"shard the optimizer", "shard: \\[", "$0a, "},
     {"remove the optimizer", "^optimizer: " REST, ""},
+    {"remove the pipeline", "^pipeline: " REST, ""},
     {"sum gradients in another type", "^backward: loss", "backward: {loss: loss, dtype: f64}"},
 };
 

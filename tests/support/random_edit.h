@@ -6,6 +6,8 @@
 
 extern const int edit_kind_count;
 
+enum { TIMETABLE_EDITS = 3 }; // the first kinds, which need a pipeline
+
 const char *edit_kind_name(int kind);
 
 // `text` with one edit, which may leave it unchanged or invalid. `graph` is what `text` loads as.
