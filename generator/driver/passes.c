@@ -15,7 +15,7 @@
 #include <assert.h>
 
 static void after(const char *pass, const Plan *plan, Text *dump) {
-    assert(!plan_check(plan));
+    assert(plan->misplaced || !plan_check(plan)); // one that is misplaced will be refused
     if (!dump)
         return;
     const char *fault = plan_check(plan);

@@ -1,6 +1,7 @@
 #include "driver/warnings.h"
 
 #include "base/numbers.h"
+#include "front/heads.h"
 #include "layout/extent.h"
 
 #include <inttypes.h>
@@ -13,6 +14,7 @@ typedef struct Warner {
     const Plan *plan;
     const Job *job;
     Map warned;
+    const Readers *readers; // made when first needed
 } Warner;
 
 static Source pin_source(const Tensor *tensor, int axis) {
@@ -153,14 +155,58 @@ static const char *part_sizes(Arena *arena, Grouping groups) {
     return text_string(&sizes);
 }
 
-static const char *better_cut(Arena *arena, Grouping groups, int dim, int ranks) {
-    if (groups.parts)
-        return arena_format(arena, "S(%d, parts=(%s))", dim, part_sizes(arena, groups));
-    if (groups.fused)
-        return arena_format(arena, "SS(%d,%" PRId64 ")", dim, groups.count);
-    if (ranks % groups.count == 0)
-        return arena_format(arena, "S(%d, copies=%" PRId64 ")", dim, ranks / groups.count);
-    return arena_format(arena, "S(%d, block=%" PRId64 ")", dim, groups.size);
+static const char *fused_cut(Arena *arena, Grouping groups, int dim) {
+    return groups.parts ? arena_format(arena, "S(%d, parts=(%s))", dim, part_sizes(arena, groups))
+                        : arena_format(arena, "SS(%d,%" PRId64 ")", dim, groups.count);
+}
+
+// Whether a shard of a cut in one piece ends inside a run of `unit` indices.
+static bool cuts_units(const sg_placement *cut, int ranks, int64_t size, int64_t unit) {
+    int64_t step = shard_length(size, cut->block, cut_chunks(cut, ranks, cut->copies));
+    for (int i = 0; cut->ends && i < ranks; i++)
+        step = gcd(i ? step : 0, cut->ends[i]);
+    return step % unit != 0;
+}
+
+// Whether an activation that has the heads goes from one rank to another along the axis.
+static bool heads_move(const Plan *plan, const Heads *heads, int axis) {
+    EACH (step, plan->steps) {
+        const Move *move = (*step)->move;
+        const Tensor *tensor = move ? (*step)->inputs[0]->tensor : NULL;
+        if (move && has_bit(move->axes & move->from->split, axis) && tensor->role != SG_PARAM &&
+            map_find(&heads->tensors, &tensor, sizeof tensor))
+            return true;
+    }
+    return false;
+}
+
+static void warn_of_cut_heads(Warner *warner, const Tensor *param, int axis, sg_placement cut,
+                              Grouping groups) {
+    Arena *arena = warner->diag->arena;
+    Layouts *layouts = &warner->job->target->layouts;
+    int ranks = layouts->mesh->sizes[axis];
+    int64_t size = param->shape->dims[cut.dim];
+    warner->readers = warner->readers ? warner->readers : readers_of(warner->job->graph);
+    Heads heads = heads_of(arena, warner->readers, param, cut.dim, groups.size);
+    sg_placement better = heads_cut(layouts, &heads, cut.dim, ranks);
+    placement_simplify(layouts, &better, ranks, extent_of(size, NULL));
+    bool cuts_heads = cuts_units(&cut, ranks, size, groups.size);
+    bool parts_groups = heads.are_shared && !placement_equal(&cut, &better) &&
+                        heads_move(warner->plan, &heads, axis);
+    if (!(cuts_heads || parts_groups) || !is_first_warning(warner, pin_source(param, axis)))
+        return;
+    if (cuts_heads)
+        warn(warner->diag, pin_source(param, axis), TAG_LAYOUT,
+             "the shards of `%s` along %s cut across its %" PRId64 " heads of %" PRId64
+             ", so data must move before %s",
+             param->name, layouts->mesh->names[axis], groups.count, groups.size,
+             groups.op->call->op_name);
+    else
+        warn(warner->diag, pin_source(param, axis), TAG_LAYOUT,
+             "the shards of `%s` along %s part query heads from their %" PRId64
+             " KV heads, so data must move between them",
+             param->name, layouts->mesh->names[axis], heads.groups);
+    suggest(warner, param, axis, placement_text(arena, &better));
 }
 
 static void warn_of_cut_group(Warner *warner, const Tensor *param, int dim, Grouping groups) {
@@ -168,25 +214,25 @@ static void warn_of_cut_group(Warner *warner, const Tensor *param, int dim, Grou
     AxisSet axes = anchored_cuts(warner, param, dim);
     if (!axes)
         return;
-    int axis = __builtin_ctz(axes), ranks = layout->mesh->sizes[axis];
+    int axis = __builtin_ctz(axes);
     const sg_placement *cut = &layout->at[axis];
     if (cut->pieces > 1 || layout->outer[axis] > 1)
         return;
-    if (has_bit(layout->nesting, axis))
-        cut = &layout->unnested[axis];
-    int64_t shard = extent_after(extent_of(param->shape->dims[dim], NULL), cut, ranks).largest;
-    if ((!groups.fused && shard % groups.size == 0) ||
-        !is_first_warning(warner, pin_source(param, axis)))
+    if (!groups.fused) {
+        warn_of_cut_heads(warner, param, axis,
+                          has_bit(layout->nesting, axis) ? layout->unnested[axis] : *cut, groups);
+        return;
+    }
+    if (!is_first_warning(warner, pin_source(param, axis)))
         return;
     Arena *arena = warner->diag->arena;
     warn(warner->diag, pin_source(param, axis), TAG_LAYOUT,
-         "the shards of `%s` along %s cut across its %" PRId64 " %s of %s, so data must move "
-         "before %s",
+         "the shards of `%s` along %s cut across its %" PRId64 " fused pieces of %s, so data must "
+         "move before %s",
          param->name, layout->mesh->names[axis], groups.count,
-         groups.fused ? "fused pieces" : "heads",
          groups.parts ? part_sizes(arena, groups) : arena_format(arena, "%" PRId64, groups.size),
          groups.op->call->op_name);
-    suggest(warner, param, axis, better_cut(arena, groups, dim, ranks));
+    suggest(warner, param, axis, fused_cut(arena, groups, dim));
 }
 
 // Follows a dimension back through the ops that pass it on whole. One that has no groups yet is a
@@ -297,7 +343,7 @@ static void warn_of_idle_axes(Warner *warner) {
 }
 
 void warn_of_pins(Diag *diag, const Plan *plan, const FactorGraph *tied) {
-    Warner warner = {diag, plan, plan->job, {0}};
+    Warner warner = {diag, plan, .job = plan->job};
     EACH (vertex, tied->vertices)
         if ((*vertex)->kind == VERTEX_LEAF)
             warn_of_nesting(&warner, (*vertex)->tensor);

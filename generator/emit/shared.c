@@ -88,6 +88,12 @@ static void write_holders(Text *text, const int *holder, int axis) {
     text_add(text, "-1};\n");
 }
 
+static void write_ends(Text *text, const int64_t *ends, int axis_size, int axis) {
+    text_format(text, "static const int64_t @it@_ends%d[] = ", axis);
+    c_integers(text, ends, axis_size + 1);
+    text_add(text, ";\n");
+}
+
 static void write_placement(Text *text, const sg_placement *placement, int axis) {
     text_format(text, "{%lld, %lld, %lld, ", (long long)placement->pieces,
                 (long long)placement->block, (long long)placement->copies);
@@ -98,9 +104,13 @@ static void write_placement(Text *text, const sg_placement *placement, int axis)
     text_format(text, ", %d, SG", placement->dim);
     c_capitals(text, placement->reduction ? sg_reduction_name(placement->reduction) : "complete");
     if (placement->holders)
-        text_format(text, ", @it@_holders%d}", axis);
+        text_format(text, ", @it@_holders%d", axis);
     else
-        text_add(text, ", NULL}");
+        text_add(text, ", NULL");
+    if (placement->ends)
+        text_format(text, ", @it@_ends%d, 0}", axis);
+    else
+        text_add(text, placement->zigzag ? ", NULL, 1}" : ", NULL, 0}");
 }
 
 static void describe_layout(CObjects *shared, const void *object, Text *name, Text *text) {
@@ -114,6 +124,8 @@ static void describe_layout(CObjects *shared, const void *object, Text *name, Te
             write_parts(text, &layout[axis], axis);
         if (layout[axis].holders)
             write_holders(text, layout[axis].holders, axis);
+        if (layout[axis].ends)
+            write_ends(text, layout[axis].ends, mesh->sizes[axis], axis);
     }
     text_add(text, "static const sg_placement @it@[] = {");
     for (int axis = 0; axis < mesh->axis_count || !axis; axis++) {

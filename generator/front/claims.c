@@ -109,6 +109,16 @@ static void fail_at_culprit(const Fitting *fitting, const Pin *pin) {
     }
 }
 
+static bool fit_axes_together(const Fitting *fitting, const Claims *claims, Pin *pin) {
+    if (!nest_inner_axes(fitting, claims, pin))
+        return false;
+    if (layout_of(&fitting->job->target->layouts, fitting->shape, pin->at, NULL))
+        return true;
+    fail_at_culprit(fitting, pin);
+    return false;
+}
+
+// The `sizes` of a style are only a preference: where other axes leave them no room, its blocks do.
 const Pin *claims_settle(Job *job, Diag *diag, const Claims *claims, const Shape *shape,
                          const char *name) {
     Fitting fitting = {job, diag, shape, name};
@@ -116,10 +126,13 @@ const Pin *claims_settle(Job *job, Diag *diag, const Claims *claims, const Shape
     for (int axis = 0; axis < SG_MAX_AXES; axis++)
         if (claims->on[axis] && !fit_axis(&fitting, claims->on[axis], axis, pin))
             return NULL;
-    if (!nest_inner_axes(&fitting, claims, pin))
-        return NULL;
-    if (layout_of(&job->target->layouts, shape, pin->at, NULL))
-        return pin;
-    fail_at_culprit(&fitting, pin);
-    return NULL;
+    for (int axis = 0; axis < SG_MAX_AXES; axis++) {
+        if (!pin->at[axis].ends || claims->on[axis]->precedence != PRECEDENCE_STYLE)
+            continue;
+        Pin tried = *pin;
+        if (!fit_axes_together(&(Fitting){job, &(Diag){.arena = diag->arena}, shape, name}, claims,
+                               &tried))
+            pin->at[axis].ends = NULL;
+    }
+    return fit_axes_together(&fitting, claims, pin) ? pin : NULL;
 }

@@ -13,17 +13,11 @@
 
 enum { FARTHEST = 16 }; // ops between a weight and its use, or between that and its heads
 
-typedef struct Use {
-    const Op *op;
-    int port;
-    const struct Use *next;
-} Use;
-
 struct Readers {
     const Use **first; // by tensor
 };
 
-const Readers *readers_of(Graph *graph) {
+const Readers *readers_of(const Graph *graph) {
     Readers *readers = NEW(graph->arena, Readers);
     readers->first = NEW_ARRAY(graph->arena, const Use *, graph->tensors.count);
     for (size_t i = graph->ops.count; i--;) {
@@ -34,6 +28,10 @@ const Readers *readers_of(Graph *graph) {
         }
     }
     return readers;
+}
+
+const Use *uses_of(const Readers *readers, const Tensor *tensor) {
+    return readers->first[tensor->index];
 }
 
 const Op *first_reader(const Readers *readers, const Tensor *tensor) {
@@ -132,6 +130,13 @@ static const Tensor *activation_of(const Op *op) {
     return NULL;
 }
 
+// [T, 128] viewed as [T, 1, 128], as the keys of multi-query attention are.
+static bool is_one_head(const Op *op) {
+    const Shape *shape = result_of(op)->shape;
+    return op->call->rule->is_view && shape->dim_count > op->inputs.at[0]->shape->dim_count &&
+           shape->dim_count > 1 && shape->dims[shape->dim_count - 2] == 1;
+}
+
 int64_t head_size(const Readers *readers, const Op *op, FeatureSide side) {
     int64_t width = 0;
     for (int hops = 0; op && hops < FARTHEST; hops++) {
@@ -141,6 +146,8 @@ int64_t head_size(const Readers *readers, const Op *op, FeatureSide side) {
         if (width && last_size(tensor) != width)
             return op->call->rule->is_view && width % last_size(tensor) == 0 ? last_size(tensor)
                                                                              : 0;
+        if (width && side == SIDE_OUTPUT && is_one_head(op))
+            return width;
         width = last_size(tensor);
         op = side == SIDE_OUTPUT ? first_reader(readers, tensor) : tensor->producer;
     }

@@ -7,7 +7,15 @@ typedef enum FeatureSide { SIDE_OUTPUT, SIDE_INPUT } FeatureSide;
 
 // The forward ops that read each tensor.
 typedef struct Readers Readers;
-const Readers *readers_of(Graph *graph);
+const Readers *readers_of(const Graph *graph);
+
+typedef struct Use {
+    const Op *op;
+    int port;
+    const struct Use *next;
+} Use;
+
+const Use *uses_of(const Readers *readers, const Tensor *tensor);
 
 typedef struct Features {
     const Op *op; // that multiplies by the weight or looks it up; NULL if none does

@@ -27,6 +27,8 @@ typedef enum Parameter {
     PARAMETER_COPIES,
     PARAMETER_REDUCTION,
     PARAMETER_INNER,
+    PARAMETER_SIZES,
+    PARAMETER_ZIGZAG,
     PARAMETER_COUNT
 } Parameter;
 
@@ -69,6 +71,8 @@ static const struct {
     {"copies", PARAMETER_COPIES, SPLITS},
     {"partial", PARAMETER_REDUCTION, SPLITS},
     {"inner", PARAMETER_INNER, SPLITS},
+    {"sizes", PARAMETER_SIZES, SPLITS},
+    {"zigzag", PARAMETER_ZIGZAG, SPLITS},
     {"reduce_op", PARAMETER_REDUCTION, 1 << FORM_PARTIAL},
 };
 
@@ -199,15 +203,42 @@ static bool read_parts(Constants constants, const Expr *sizes, const Expr *copie
     return true;
 }
 
-static bool read_inner(Constants constants, const Expr *expr, bool *inner) {
+static bool read_flag(Constants constants, const Expr *expr, bool *flag) {
     Value value;
-    if (expr_word(expr) && node_is_bool(&(Node){.text = expr_word(expr)}, inner))
+    if (!expr || (expr_word(expr) && node_is_bool(&(Node){.text = expr_word(expr)}, flag)))
         return true;
     if (!constant_eval(constants, expr, &value))
         return false;
-    *inner = value.integer;
-    return value.kind == VALUE_BOOL ||
-           fail(constants.diag, expr->source, TAG_LAYOUT, "`inner` must be true or false");
+    *flag = value.integer;
+    return value.kind == VALUE_BOOL || fail(constants.diag, expr->source, TAG_LAYOUT,
+                                            "`%s` must be true or false", expr->keyword);
+}
+
+// One number needs no comma after it, as on an axis of one rank.
+static bool read_sizes(Constants constants, const Expr *list, sg_placement *at) {
+    size_t count = list->kind == EXPR_LIST ? list->operands.count : 1;
+    int64_t *sizes = NEW_ARRAY(constants.job->arena, int64_t, count + 1);
+    for (size_t i = 0; i < count; i++)
+        if (!constant_whole(constants, list->kind == EXPR_LIST ? list->operands.at[i] : list,
+                            "a size", 0, &sizes[i]))
+            return false;
+    at->ends = sizes_intern(&constants.job->target->layouts, sizes, (int)count);
+    return true;
+}
+
+static bool read_irregular(Constants constants, const Expr *const *given, sg_placement *at) {
+    bool zigzag = false;
+    if (!read_flag(constants, given[PARAMETER_ZIGZAG], &zigzag))
+        return false;
+    at->zigzag = zigzag;
+    const Expr *sizes = given[PARAMETER_SIZES], *own = zigzag ? given[PARAMETER_ZIGZAG] : sizes;
+    const Expr *rivals[] = {given[PARAMETER_PARTS], given[PARAMETER_COPIES],
+                            given[PARAMETER_REDUCTION], zigzag ? sizes : given[PARAMETER_BLOCK]};
+    for (size_t i = 0; own && i < COUNT_OF(rivals); i++)
+        if (rivals[i])
+            return fail(constants.diag, rivals[i]->source, TAG_LAYOUT, "`%s` cannot go with `%s`",
+                        rivals[i]->keyword, own->keyword);
+    return !sizes || read_sizes(constants, sizes, at);
 }
 
 static bool read_split(Constants constants, const Expr *const *given, WrittenPlacement *placement) {
@@ -224,8 +255,8 @@ static bool read_split(Constants constants, const Expr *const *given, WrittenPla
            (given[PARAMETER_PARTS]
                 ? read_parts(constants, given[PARAMETER_PARTS], given[PARAMETER_COPIES], at)
                 : read_count(constants, given[PARAMETER_COPIES], "`copies`", &at->copies)) &&
-           (!given[PARAMETER_INNER] ||
-            read_inner(constants, given[PARAMETER_INNER], &placement->inner));
+           read_flag(constants, given[PARAMETER_INNER], &placement->inner) &&
+           read_irregular(constants, given, at);
 }
 
 static bool read_coords(Constants constants, const Expr *call, WrittenPlacement *placement) {

@@ -11,7 +11,7 @@
 // not `v_proj` in a model without one, since `k_proj` has an entry of its own.
 #include "front/styles.h"
 
-#include "front/features.h"
+#include "front/heads.h"
 #include "front/mesh.h"
 #include "front/style_table.h"
 #include "syntax/pattern.h"
@@ -30,7 +30,7 @@ typedef struct StyleEntry {
 } StyleEntry;
 
 typedef struct Styling {
-    const Target *target;
+    Target *target;
     const Names *names;
     Pins *pins;
     Patterns patterns;
@@ -65,7 +65,7 @@ static bool read_axis(Styling *styling, const Entry *plan) {
 static void claim(Styling *styling, const StyleEntry *entry, const Tensor *tensor,
                   sg_placement at) {
     Arena *arena = styling->patterns.arena;
-    int64_t key[] = {(intptr_t)entry, at.pieces, at.dim, at.block, at.copies};
+    int64_t key[] = {(intptr_t)entry, at.pieces, at.dim, at.block, at.copies, (intptr_t)at.ends};
     WrittenLayout **layout = (WrittenLayout **)map_slot(arena, &styling->layouts, key, sizeof key);
     if (!*layout) {
         *layout = NEW(arena, WrittenLayout);
@@ -106,12 +106,11 @@ static void keep_heads_whole(const Styling *styling, const StyleEntry *entry, co
     op = op ? op : first_reader(styling->readers, weight);
     int64_t head = head_size(styling->readers, op,
                              entry->style->cut == CUT_OUTPUTS ? SIDE_OUTPUT : SIDE_INPUT);
-    int64_t heads = head ? weight->shape->dims[at->dim] / head : 0;
-    int64_t ranks = styling->target->mesh.sizes[entry->axis];
-    if (heads && heads < ranks && ranks % heads == 0)
-        at->copies = ranks / heads;
-    else if (heads)
-        at->block = head;
+    if (!head || weight->shape->dims[at->dim] < head)
+        return;
+    Heads heads = heads_of(styling->patterns.arena, styling->readers, weight, at->dim, head);
+    Target *target = styling->target;
+    *at = heads_cut(&target->layouts, &heads, at->dim, target->mesh.sizes[entry->axis]);
 }
 
 static void style_parameter(Styling *styling, const StyleEntry *entry, const Name *name) {
@@ -250,7 +249,7 @@ static bool check_unmatched(Styling *styling, StyleEntry *const *entries, size_t
     return true;
 }
 
-bool styles_apply(const Target *target, const Names *names, Pins *pins, const Node *section) {
+bool styles_apply(Target *target, const Names *names, Pins *pins, const Node *section) {
     Styling styling = {target, names, pins,
                        .patterns = {.arena = names->graph->arena, .keeps_stars = true}};
     EACH (plan, *section)

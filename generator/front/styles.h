@@ -4,4 +4,4 @@
 #include "front/pins.h"
 
 // Call it before the backward pass is added.
-bool styles_apply(const Target *target, const Names *names, Pins *pins, const Node *section);
+bool styles_apply(Target *target, const Names *names, Pins *pins, const Node *section);

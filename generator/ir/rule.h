@@ -25,7 +25,8 @@ typedef struct Factor {
 } Factor;
 
 // Major first. A dimension with no factors (one that is broadcast, say) is never split, and a
-// factor that appears twice in one operand must be whole.
+// factor that appears twice in one operand must be whole. Where all but the major one are whole,
+// the dimension may end within its last block of them.
 typedef struct RuleDim {
     int count;
     int factors[SG_MAX_DIMS];

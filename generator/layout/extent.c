@@ -1,6 +1,8 @@
 #include "layout/extent.h"
 
 #include "base/numbers.h"
+#include "base/vec.h"
+#include "shardgen/plan.h"
 
 Extent extent_of(int64_t size, const Formula *varies) {
     return (Extent){size, varies && size ? varies->table.grain : size};
@@ -15,6 +17,32 @@ int64_t cut_ways(const sg_placement *cut, int axis_size) {
     return axis_size / copies;
 }
 
+const int64_t *cut_scaled_ends(Layouts *layouts, const sg_placement *cut, int64_t times,
+                               int64_t over, int64_t most) {
+    VEC(int64_t) sizes = {0};
+    for (int64_t before = 0; cut->ends[sizes.count] >= 0;) {
+        int64_t end = min_of(ceil_div(saturating_mul(cut->ends[sizes.count], times), over), most);
+        PUSH(layouts->arena, sizes, end - before);
+        before = end;
+    }
+    return sizes_intern(layouts, sizes.at, (int)sizes.count);
+}
+
+const int64_t *sizes_balanced(Layouts *layouts, int64_t count, int64_t unit, int ways,
+                              int64_t groups, int ranks) {
+    int64_t *sizes = NEW_ARRAY(layouts->arena, int64_t, ranks);
+    for (int i = 0; i < groups * ways; i++)
+        sizes[i] = (count / ways + (i % ways < count % ways)) * unit;
+    return sizes_intern(layouts, sizes, ranks);
+}
+
+int copies_for(int64_t count, int ranks) {
+    int copies = (int)max_of(ranks / count, 1);
+    while (ranks % copies)
+        copies--;
+    return copies;
+}
+
 bool cut_is_disjoint(const sg_placement *cut) {
     for (int64_t i = 0; cut->parts && i < cut->pieces; i++)
         if (cut->parts[i].copies > 1)
@@ -27,8 +55,9 @@ int64_t shard_length(int64_t size, int64_t block, int64_t ways) {
 }
 
 bool cut_is_even(const sg_placement *cut, int axis_size, Extent extent) {
-    int64_t unit = saturating_mul(cut->pieces, saturating_mul(cut->block, axis_size / cut->copies));
-    return !cut->parts && extent.grain % unit == 0;
+    int64_t chunks = cut_chunks(cut, axis_size, cut->copies);
+    int64_t unit = saturating_mul(cut->pieces, saturating_mul(cut->block, chunks));
+    return !cut->parts && !cut->ends && extent.grain % unit == 0;
 }
 
 static int64_t count_at(const sg_placement *cut, int axis_size, int coord, int64_t size) {
@@ -43,6 +72,19 @@ Extent extent_after(Extent extent, const sg_placement *cut, int axis_size) {
         int64_t ways = axis_size / cut->copies;
         return (Extent){extent.largest / ways, extent.grain / ways};
     }
+    if (cut->zigzag && !extent_is_steady(extent)) {
+        sg_mesh line = {.axis_count = 1, .sizes = {axis_size}};
+        return (Extent){sg_dim_capacity(&line, cut, cut->dim, extent.largest, true),
+                        cut->pieces == 1 ? gcd(extent.grain, cut->block) : 1};
+    }
+    if (cut_is_irregular(cut)) {
+        Extent left = {0, 0};
+        for (int coord = 0; coord < axis_size; coord++) {
+            int64_t count = count_at(cut, axis_size, coord, extent.largest);
+            left = (Extent){max_of(left.largest, count), gcd(left.grain, count)};
+        }
+        return left;
+    }
     // The first rank gets the most. With one piece, the others get as much, the rest or nothing.
     int64_t first = count_at(cut, axis_size, 0, extent.largest);
     if (!extent_is_steady(extent))
@@ -54,6 +96,8 @@ Extent extent_after(Extent extent, const sg_placement *cut, int axis_size) {
 
 int64_t cut_list_parts(const sg_placement *cut, int64_t size, sg_part parts[MOST_PARTS]) {
     int64_t count = 0, piece = ceil_div(size, cut->pieces);
+    if (cut_is_irregular(cut))
+        return -1;
     for (int64_t i = 0; cut->parts ? i < cut->pieces : size > 0; i++) {
         sg_part part = cut->parts ? cut->parts[i] : (sg_part){min_of(piece, size), cut->copies};
         size -= part.size;

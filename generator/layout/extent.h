@@ -24,6 +24,33 @@ static inline bool extent_is_steady(Extent extent) {
 // Into how many shards a placement cuts; with `parts`, the most of any part.
 int64_t cut_ways(const sg_placement *cut, int axis_size);
 
+// And into how many chunks it cuts a piece that has `copies`.
+static inline int64_t cut_chunks(const sg_placement *cut, int axis_size, int64_t copies) {
+    return axis_size / copies << cut->zigzag;
+}
+
+// Whether it has `sizes` or `zigzag`, and so no spelling with `parts` or `copies`.
+static inline bool cut_is_irregular(const sg_placement *cut) {
+    return cut->ends || cut->zigzag;
+}
+
+// One of a cut's `sizes`.
+static inline int64_t cut_size_at(const sg_placement *cut, int coord) {
+    return cut->ends[coord] - (coord ? cut->ends[coord - 1] : 0);
+}
+
+// The cut's `ends`, each times `times` over `over`, rounded up, and at most `most`.
+const int64_t *cut_scaled_ends(Layouts *layouts, const sg_placement *cut, int64_t times,
+                               int64_t over, int64_t most);
+
+// The `ends` for `ranks`, of which `groups` runs of `ways` each share `count` units of `unit`
+// indices as evenly as they can, the first taking more. Any ranks after those get nothing.
+const int64_t *sizes_balanced(Layouts *layouts, int64_t count, int64_t unit, int ways,
+                              int64_t groups, int ranks);
+
+// The most `copies` that still leave each of `count` indices a shard of its own; at least 1.
+int copies_for(int64_t count, int ranks);
+
 // Whether it splits, and no two ranks along the axis hold the same index.
 bool cut_is_disjoint(const sg_placement *cut);
 
@@ -36,7 +63,8 @@ bool cut_is_even(const sg_placement *cut, int axis_size, Extent extent);
 // What a cut leaves on a rank.
 Extent extent_after(Extent extent, const sg_placement *cut, int axis_size);
 
-// Lists the pieces of a cut of a steady extent. Returns how many, or -1 when over MOST_PARTS.
+// Lists the pieces of a cut of a steady extent. Returns how many, or -1 when over MOST_PARTS or
+// when it is irregular.
 int64_t cut_list_parts(const sg_placement *cut, int64_t size, sg_part parts[MOST_PARTS]);
 
 // Rewrites a placement in its simplest form. Returns why it cannot apply, or NULL.

@@ -20,6 +20,14 @@ const sg_part *parts_intern(Layouts *layouts, const sg_part *parts, int64_t coun
     return map_intern(layouts->arena, &layouts->parts, parts, (size_t)count * sizeof *parts);
 }
 
+const int64_t *sizes_intern(Layouts *layouts, const int64_t *sizes, int count) {
+    int64_t *ends = NEW_ARRAY(layouts->arena, int64_t, count + 1);
+    for (int i = 0; i < count; i++)
+        ends[i] = saturating_add(i ? ends[i - 1] : 0, sizes[i]);
+    ends[count] = -1;
+    return map_intern(layouts->arena, &layouts->ends, ends, (size_t)(count + 1) * sizeof *ends);
+}
+
 static int compare_coords(const void *a, const void *b) {
     return *(const int *)a - *(const int *)b;
 }
@@ -58,7 +66,7 @@ int holders_added(const sg_placement *from, const sg_placement *to, int axis_siz
 bool placement_equal(const sg_placement *a, const sg_placement *b) {
     return a->pieces == b->pieces && a->dim == b->dim && a->reduction == b->reduction &&
            a->block == b->block && a->copies == b->copies && a->parts == b->parts &&
-           a->holders == b->holders;
+           a->holders == b->holders && a->ends == b->ends && a->zigzag == b->zigzag;
 }
 
 static const char *check_reductions(Layouts *layouts, const sg_placement *at) {
@@ -104,7 +112,7 @@ static void find_digits(Layout *layout, int dim) {
             continue;
         int size = layout->mesh->sizes[axis];
         int64_t ways = layout->ways[axis];
-        bool exact = cut_is_even(cut, size, (Extent){slices, slices}) &&
+        bool exact = !cut->zigzag && cut_is_even(cut, size, (Extent){slices, slices}) &&
                      digits_admit(&digits, cut->pieces, ways);
         layout->outer[axis] = digits_add(&digits, cut->pieces, ways);
         if (exact)

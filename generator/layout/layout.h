@@ -11,7 +11,7 @@ enum { ALL_AXES = UINT8_MAX };
 typedef struct Layouts {
     Arena *arena;
     const sg_mesh *mesh;
-    Map by_placements, parts, holders;
+    Map by_placements, parts, holders, ends;
     uint32_t count;
 } Layouts;
 
@@ -39,14 +39,17 @@ typedef struct Layout {
 } Layout;
 
 // `shape` must be interned. Returns NULL, and says why in `*problem` (if given), when the
-// placements do not fit: a dimension out of range, parts that do not add up, copies that do not
-// divide the axis, or mixed reductions.
+// placements do not fit: a dimension out of range, parts or sizes that do not add up, copies that
+// do not divide the axis, or mixed reductions.
 const Layout *layout_of(Layouts *layouts, const Shape *shape, const sg_placement *placements,
                         const char **problem);
 const Layout *layout_replicated(Layouts *layouts, const Shape *shape);
 
 // The one copy of a list of parts, so that placements can be compared by `placement_equal`.
 const sg_part *parts_intern(Layouts *layouts, const sg_part *parts, int64_t count);
+
+// The same for the `ends` of shards of these sizes.
+const int64_t *sizes_intern(Layouts *layouts, const int64_t *sizes, int count);
 
 // The same for the holders of an `On`, from coordinates on its axis, in any order and with repeats.
 const int *holders_intern(Layouts *layouts, const int *coords, size_t count);

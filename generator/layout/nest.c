@@ -25,14 +25,19 @@ typedef struct Shards {
 // False when there are too many to spell.
 static bool list_shards(const sg_placement *cut, int axis_size, int64_t size, Shards *shards) {
     sg_part parts[MOST_PARTS];
-    int64_t count = cut_list_parts(cut, size, parts);
+    sg_placement pieces = {.pieces = cut->pieces, .copies = cut->copies, .parts = cut->parts};
+    int64_t count = cut_list_parts(&pieces, size, parts);
     shards->count = 0;
     for (int64_t i = 0; i < count; i++) {
-        int64_t step = shard_length(parts[i].size, cut->block, axis_size / parts[i].copies);
-        for (int64_t left = parts[i].size; left > 0; left -= step) {
-            if (shards->count == MOST_PARTS)
+        int64_t left = parts[i].size;
+        int64_t step = shard_length(left, cut->block, cut_chunks(cut, axis_size, parts[i].copies));
+        for (int coord = 0; left > 0; coord++) {
+            int64_t shard = cut->ends ? cut_size_at(cut, coord) : min_of(step, left);
+            if (shard && shards->count == MOST_PARTS)
                 return false;
-            shards->sizes[shards->count++] = min_of(step, left);
+            if (shard)
+                shards->sizes[shards->count++] = shard;
+            left -= shard;
         }
     }
     return count >= 0;
@@ -59,6 +64,10 @@ void placement_nest(const sg_mesh *mesh, sg_placement *placements, int axis, Axi
 
 // Restates a cut for when it gets one of `ways` shares of each of its shards.
 static void shrink_cut(Layouts *layouts, sg_placement *cut, int64_t first_shard, int64_t ways) {
+    if (cut->ends) {
+        cut->ends = cut_scaled_ends(layouts, cut, 1, ways, INT64_MAX);
+        return;
+    }
     if (!cut->parts) {
         bool blocks_divide = cut->block % ways == 0;
         cut->block = blocks_divide ? cut->block / ways : ceil_div(first_shard, ways);
@@ -83,6 +92,9 @@ static const char *nest_as_parts(Layouts *layouts, sg_placement *placements, Axi
             continue;
         sg_placement *cut = &placements[axis];
         int64_t ways = written_ways(cut, mesh->sizes[axis]);
+        for (int64_t i = 0; cut_is_irregular(&placements[outer]) && i < shards.count; i++)
+            if (shards.sizes[i] % ways)
+                return "`inner` must cut each shard of `sizes` or `zigzag` evenly";
         shrink_cut(layouts, &placements[outer], shards.sizes[0], ways);
         sg_part parts[MOST_PARTS];
         for (int64_t i = 0; i < shards.count; i++) {
@@ -98,7 +110,7 @@ static const char *nest_as_parts(Layouts *layouts, sg_placement *placements, Axi
 // The cuts that the first inner axis must come after, though they follow it in the mesh.
 typedef struct Outers {
     AxisSet axes;
-    bool irregular; // one has parts or blocks
+    bool irregular; // one has parts, blocks, sizes or a zigzag
     int last;
     int64_t size; // that the last one cuts
 } Outers;
@@ -118,9 +130,9 @@ static const char *find_outers(Layouts *layouts, Extent extent, int dim, AxisSet
             continue;
         if (axis > __builtin_ctz(inner)) {
             placements[axis] = cut;
-            *outers =
-                (Outers){outers->axes | axis_bit(axis),
-                         outers->irregular || cut.parts || cut.block > 1, axis, extent.largest};
+            bool irregular = cut.parts || cut.block > 1 || cut_is_irregular(&cut);
+            *outers = (Outers){outers->axes | axis_bit(axis), outers->irregular || irregular, axis,
+                               extent.largest};
         }
         extent = extent_after(extent, &cut, ranks);
     }
@@ -135,12 +147,13 @@ const char *placements_nest_inner(Layouts *layouts, const Shape *shape, int dim,
     if (problem)
         return problem;
     if (outers.irregular && __builtin_popcount(outers.axes) > 1)
-        return "`inner` cannot follow two later axes if one has parts or uneven blocks";
+        return "`inner` cannot follow two later axes if one has parts, sizes, a zigzag or uneven "
+               "blocks";
     for (int axis = outers.last - 1; axis >= 0; axis--) {
         const sg_placement *cut = &placements[axis];
         if (!has_bit(inner, axis))
             continue;
-        if (cut->parts || (outers.irregular && cut->pieces > 1))
+        if (cut->parts || (outers.irregular && (cut->pieces > 1 || cut_is_irregular(cut))))
             return "an `inner` cut with pieces of its own has no spelling here";
         if (!outers.irregular)
             placement_nest(layouts->mesh, placements, axis, outers.axes);
@@ -180,10 +193,17 @@ bool placement_unnest(Layouts *layouts, const Layout *layout, int axis, sg_place
     }
     sg_part parts[MOST_PARTS];
     *whole = *cut;
-    whole->pieces = cut_list_parts(cut, size / ways, parts);
-    for (int64_t i = 0; i < whole->pieces; i++)
-        parts[i].size *= ways;
-    whole->parts = parts;
+    if (cut->ends) {
+        whole->ends = cut_scaled_ends(layouts, cut, ways, 1, size);
+    } else if (cut->zigzag) {
+        if (size / ways % cut->pieces)
+            return false;
+    } else {
+        whole->pieces = cut_list_parts(cut, size / ways, parts);
+        for (int64_t i = 0; i < whole->pieces; i++)
+            parts[i].size *= ways;
+        whole->parts = parts;
+    }
     whole->block *= ways;
     return !placement_simplify(layouts, whole, ranks[axis], extent_of(size, NULL));
 }

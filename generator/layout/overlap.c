@@ -21,7 +21,8 @@
 
 static bool same_cut(const sg_placement *a, const sg_placement *b) {
     return a->pieces == b->pieces && a->dim == b->dim && a->block == b->block &&
-           a->copies == b->copies && a->parts == b->parts;
+           a->copies == b->copies && a->parts == b->parts && a->ends == b->ends &&
+           a->zigzag == b->zigzag;
 }
 
 // With copies, `other` may go on to finer digits.
@@ -127,7 +128,8 @@ typedef struct Counts {
 static int64_t runs_in(const sg_indices *held) {
     int64_t runs = 1;
     for (int i = 0; i < held->cut_count; i++)
-        runs = saturating_mul(runs, held->cuts[i].placement->pieces);
+        runs = saturating_mul(runs,
+                              held->cuts[i].placement->pieces << held->cuts[i].placement->zigzag);
     return runs;
 }
 
@@ -189,7 +191,7 @@ static int64_t counted_traffic(const LayoutPair *pair, int64_t work) {
     for (int axis = 0; pair->to->placed >> axis; axis++)
         if (has_bit(pair->to->placed & (AxisSet)~pair->axes, axis))
             coords[axis] = pair->to->at[axis].holders[0];
-    int64_t most = 0;
+    int64_t most = 0, most_sent = 0;
     do {
         double sent = 0;
         do {
@@ -197,9 +199,9 @@ static int64_t counted_traffic(const LayoutPair *pair, int64_t work) {
             most = max_of(most, counts.wanted - counts.both);
             sent += (double)counts.had * pair->spread - (double)counts.both;
         } while (work >= 0 && next_coords(mesh, replicas, coords));
-        most = max_of(most, whole_elements(sent / (double)ranks_on(mesh, replicas)));
+        most_sent = max_of(most_sent, whole_elements(sent / (double)ranks_on(mesh, replicas)));
     } while (work >= 0 && next_coords(mesh, holders, coords));
-    return work >= 0 ? most : -1;
+    return work < 0 ? -1 : most ? max_of(most, most_sent) : 0;
 }
 
 // Roughly: for each rank, the runs of whichever layout has fewer.

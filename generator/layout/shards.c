@@ -2,6 +2,7 @@
 
 #include "base/numbers.h"
 #include "base/units.h"
+#include "layout/extent.h"
 
 static bool splits(const Layout *layout, int axis, int dim) {
     return layout->at[axis].pieces && layout->at[axis].dim == dim;
@@ -36,16 +37,42 @@ sg_indices shard_indices(const Layout *layout, int dim, int shard) {
     return held;
 }
 
-// The last cut leaves least to its last coordinate, so only the earlier ones are gone through.
+// A regular last cut leaves least to its last coordinate, so only the earlier ones are gone
+// through.
 int64_t smallest_count(const Layout *layout, int dim) {
     int64_t smallest = layout->local_dims[dim];
     AxisSet axes = layout_axes_on(layout, dim);
     if (!(axes & ~layout->exact))
         return smallest;
-    int last_size = layout->mesh->sizes[31 - __builtin_clz(axes)];
-    for (int shard = shard_count(layout, dim) - 1; shard >= 0 && smallest; shard -= last_size)
+    int last = 31 - __builtin_clz(axes);
+    int stride = cut_is_irregular(&layout->at[last]) ? 1 : layout->mesh->sizes[last];
+    for (int shard = shard_count(layout, dim) - 1; shard >= 0 && smallest; shard -= stride)
         smallest = min_of(smallest, shard_indices(layout, dim, shard).count);
     return smallest;
+}
+
+// The pairs of a query below `end` and a key that it sees.
+static double causal_pairs_below(int64_t end, int64_t keys) {
+    double triangle = (double)min_of(end, keys);
+    return triangle * (triangle + 1) / 2 + ((double)end - triangle) * (double)keys;
+}
+
+// Of equal shards in the order of the ranks, the last has the latest queries.
+double causal_share(const Layout *layout, int dim, int64_t keys) {
+    int count = shard_count(layout, dim);
+    double most = 0, all = (double)layout->local_dims[dim] * (double)keys;
+    for (int shard = layout_axes_on(layout, dim) & ~layout->exact ? 0 : count - 1; shard < count;
+         shard++) {
+        sg_indices held = shard_indices(layout, dim, shard);
+        double pairs = 0;
+        for (int64_t local = 0; local < held.count;) {
+            sg_range run = sg_indices_run(&held, local);
+            pairs += causal_pairs_below(run.end, keys) - causal_pairs_below(run.start, keys);
+            local += run.end - run.start;
+        }
+        most = pairs > most ? pairs : most;
+    }
+    return all > 0 ? most / all : 1;
 }
 
 Balance layout_balance(const Layout *layout) {

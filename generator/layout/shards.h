@@ -18,6 +18,11 @@ const char *balance_name(Balance balance); // "" when even
 int64_t smallest_count(const Layout *layout, int dim);
 const char *smallest_shape_text(Arena *arena, const Layout *layout);
 
+// Where `dim` holds queries, of which number i sees the first i + 1 of `keys`: the pairs that the
+// busiest rank works out, as a share of those that the largest shard would have without a mask.
+// That is about 1/2 unsplit or with `zigzag`, and 1 - 1/2n for n plain shards.
+double causal_share(const Layout *layout, int dim, int64_t keys);
+
 // The number of neighbours along `axis` whose values are yet to be reduced together; 1 if none.
 int pending_ways(const Layout *layout, int axis);
 

@@ -65,7 +65,7 @@ static const char *simplify_as_parts(Layouts *layouts, sg_placement *cut, int ax
 
 // Drops the pieces that are empty, and a block that makes no difference.
 static void simplify_pieces(sg_placement *cut, int axis_size, Extent extent) {
-    int64_t size = extent.largest, ways = axis_size / cut->copies;
+    int64_t size = extent.largest, ways = cut_chunks(cut, axis_size, cut->copies);
     if (cut_is_even(cut, axis_size, extent))
         cut->block = 1;
     if (!extent_is_steady(extent))
@@ -77,15 +77,48 @@ static void simplify_pieces(sg_placement *cut, int axis_size, Extent extent) {
         cut->block = 1;
 }
 
+// Sizes that are chunks of whole blocks are spelled so.
+static const char *simplify_sizes(Layouts *layouts, sg_placement *cut, int axis_size,
+                                  Extent extent) {
+    int count = 0;
+    int64_t block = 0;
+    for (; cut->ends[count] >= 0; count++)
+        block = gcd(block, cut->ends[count]);
+    if (count != axis_size)
+        return arena_format(layouts->arena, "`sizes` has %d number%s for the axis's %d rank%s",
+                            count, count == 1 ? "" : "s", axis_size, axis_size == 1 ? "" : "s");
+    int64_t piece = cut->ends[count - 1];
+    if (saturating_mul(piece, cut->pieces) != extent.largest)
+        return arena_format(layouts->arena,
+                            "the sizes add up to %" PRId64 "%s, where there is %" PRId64
+                            " to split",
+                            saturating_mul(piece, cut->pieces),
+                            cut->pieces > 1 ? " in all pieces" : "", extent.largest);
+    if (!extent_is_steady(extent))
+        return "`sizes` needs a dimension of one size, on every rank and at every run";
+    block = max_of(block, 1);
+    int64_t step = shard_length(piece, block, axis_size);
+    bool chunked = cut->pieces == 1 || !block_matters(piece, block, axis_size);
+    for (int i = 0; chunked && i < count; i++)
+        chunked = cut->ends[i] == min_of(saturating_mul(step, i + 1), piece);
+    cut->block = chunked ? block : 1;
+    size_t bytes = (size_t)(count + 1) * sizeof *cut->ends;
+    cut->ends = chunked ? NULL : map_intern(layouts->arena, &layouts->ends, cut->ends, bytes);
+    return NULL;
+}
+
 static const char *simplify_cut(Layouts *layouts, sg_placement *cut, int axis_size, Extent extent) {
+    const char *wrong = cut->ends ? simplify_sizes(layouts, cut, axis_size, extent) : NULL;
+    if (wrong || cut->ends)
+        return wrong;
     const char *problem = cut->parts ? check_parts(layouts, cut, axis_size, extent)
                                      : check_copies(layouts, cut->copies, axis_size);
     if (problem)
         return problem;
     if (!cut->parts)
         simplify_pieces(cut, axis_size, extent);
-    bool spelled =
-        cut->pieces == 1 || cut->copies == axis_size || (cut->block == 1 && cut->copies == 1);
+    bool spelled = cut->zigzag || cut->pieces == 1 || cut->copies == axis_size ||
+                   (cut->block == 1 && cut->copies == 1);
     if (!cut->parts && spelled)
         return NULL;
     if (!extent_is_steady(extent))

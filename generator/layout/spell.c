@@ -1,5 +1,5 @@
 // Placements and layouts as users write them.
-#include "layout/layout.h"
+#include "layout/extent.h"
 
 static void add_part_list(Text *text, const char *key, const sg_placement *cut, bool copies) {
     text_format(text, ", %s=(", key);
@@ -29,7 +29,13 @@ static void add_cut(Text *text, const sg_placement *cut) {
         same_copies &= cut->parts[i].copies == cut->parts[0].copies;
     if (cut->parts)
         add_part_list(text, "parts", cut, false);
+    for (int i = 0; cut->ends && cut->ends[i] >= 0; i++) {
+        text_add(text, i ? "," : ", sizes=(");
+        text_int(text, cut_size_at(cut, i));
+        text_add(text, cut->ends[i + 1] < 0 ? ")" : "");
+    }
     add_option(text, "block", cut->block);
+    text_add(text, cut->zigzag ? ", zigzag=true" : "");
     if (same_copies)
         add_option(text, "copies", cut->parts ? cut->parts[0].copies : cut->copies);
     else

@@ -178,7 +178,7 @@ bool need_same_dtypes(Inference *in, int first_port, int count) {
     return true;
 }
 
-// A result's sizes are the products of its factors.
+// A result's sizes are the products of its factors, but for one that is set since it ends short.
 static bool size_result(Inference *in, Port *port) {
     Shape shape = *port->shape;
     for (int d = 0; d < shape.dim_count; d++) {
@@ -189,7 +189,8 @@ static bool size_result(Inference *in, Port *port) {
                 return need_fixed(in, factor);
             size = size_mul(size, factor);
         }
-        shape_set(&shape, d, size);
+        if (size.varies || !shape.dims[d])
+            shape_set(&shape, d, size);
     }
     int64_t bytes = (int64_t)sg_dtype_size(port->dtype);
     for (int d = 0; d < shape.dim_count; d++)

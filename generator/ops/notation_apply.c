@@ -37,8 +37,21 @@ static bool check_rank(Inference *in, const RuleOperand *operand) {
                   operand->pattern->term_count == 1 ? "" : "s", operand->shape->dim_count);
 }
 
+// A dimension such as `(n j!)` may end within its last block if some operand has one element for
+// each, as n = 5 scales cover 576 rows in blocks of j = 128.
+static bool may_end_short(const Notation *notation, const RuleTerm *term) {
+    bool is_counted = false;
+    EACH (pattern, notation->inputs)
+        for (const RuleTerm *other = pattern->terms; other < pattern->terms + pattern->term_count;
+             other++)
+            is_counted |= other->count == 1 && other->names[0] == term->names[0];
+    for (int i = 1; i < term->count; i++)
+        is_counted &= notation->factors.at[term->names[i]].whole;
+    return term->count > 1 && is_counted;
+}
+
 // Sizes the one factor of a dimension that has no size yet, if there is just one.
-static bool solve_term(Inference *in, const RuleTerm *term, Size size) {
+static bool solve_term(Inference *in, const Notation *notation, const RuleTerm *term, Size size) {
     int unknown = -1;
     Size known = fixed_size(1);
     for (int i = 0; i < term->count; i++) {
@@ -54,18 +67,19 @@ static bool solve_term(Inference *in, const RuleTerm *term, Size size) {
         return false;
     Size rest;
     if (!size_divide(size, known, &rest))
-        rest = fixed_size(size.value / known.value); // for `check_term` to refuse
+        rest = fixed_size(size.value / known.value + // for `check_term` to judge
+                          (!unknown && may_end_short(notation, term)));
     factor_at(in, term->names[unknown])->size = rest.value;
     factor_at(in, term->names[unknown])->varies = rest.varies;
     return true;
 }
 
-static void solve_sizes(Inference *in, const RuleOperands *operands) {
+static void solve_sizes(Inference *in, const Notation *notation, const RuleOperands *operands) {
     for (bool progress = true; progress;) {
         progress = false;
         EACH (operand, *operands)
             for (int t = 0; t < operand->pattern->term_count; t++)
-                progress |= solve_term(in, &operand->pattern->terms[t],
+                progress |= solve_term(in, notation, &operand->pattern->terms[t],
                                        size_in(operand->shape, dim_of_term(operand, t)));
     }
 }
@@ -83,6 +97,10 @@ static bool check_term(Inference *in, const Notation *notation, const RuleOperan
         text_format(&factors, "%s%s=%" PRId64, i ? " times " : "",
                     notation->factors.at[term->names[i]].name, factor->size);
     }
+    if (size.value < product.value && !size.varies && !product.varies &&
+        may_end_short(notation, term) &&
+        product.value - size.value < product.value / factor_at(in, term->names[0])->size)
+        return true;
     if (product.value != size.value)
         return refuse(in, "needs dimension %d of `%s` to be %s, not %" PRId64, dim, operand->name,
                       text_string(&factors), size.value);
@@ -122,13 +140,31 @@ static void attach_term(Inference *in, int port, int dim, const RuleTerm *term) 
         attach(in, port, dim, term->names[i]);
 }
 
-static void add_pattern(Inference *in, const Pattern *pattern, sg_dtype dtype, const Frame *frame) {
+// The size of some operand's dimension with just these factors; 0 if there is none.
+static int64_t size_of_term(const RuleOperands *operands, const RuleTerm *term) {
+    int64_t size = 0;
+    EACH (operand, *operands)
+        for (int t = 0; t < operand->pattern->term_count; t++) {
+            const RuleTerm *other = &operand->pattern->terms[t];
+            if (other->count == term->count &&
+                !memcmp(other->names, term->names, (size_t)term->count * sizeof *term->names))
+                size = operand->shape->dims[dim_of_term(operand, t)];
+        }
+    return size;
+}
+
+static void add_pattern(Inference *in, const RuleOperands *operands, const Pattern *pattern,
+                        sg_dtype dtype, const Frame *frame) {
     int port = add_result(in, dtype, NULL);
     for (int t = 0; t <= pattern->term_count; t++) {
         for (int d = 0; t == pattern->ellipsis && d < frame->count; d++)
             add_dim(in, port, frame->factors[d]);
-        if (t < pattern->term_count)
-            attach_term(in, port, add_dim(in, port, NO_FACTOR), &pattern->terms[t]);
+        if (t == pattern->term_count)
+            return;
+        int dim = add_dim(in, port, NO_FACTOR);
+        attach_term(in, port, dim, &pattern->terms[t]);
+        if (pattern->terms[t].count > 1 && dim < SG_MAX_DIMS)
+            ((Shape *)shape_of(in, port))->dims[dim] = size_of_term(operands, &pattern->terms[t]);
     }
 }
 
@@ -152,7 +188,7 @@ static bool fit_operands(Inference *in, const Notation *notation, const RuleOper
     EACH (operand, *operands)
         if (!check_rank(in, operand))
             return false;
-    solve_sizes(in, operands);
+    solve_sizes(in, notation, operands);
     for (size_t f = 0; f < notation->factors.count; f++)
         if (factor_at(in, (int)f)->size < 0) {
             const char *name = notation->factors.at[f].name;
@@ -193,7 +229,7 @@ bool apply_notation(Inference *in, const Notation *notation, const Tensors *resu
     if (!fit_operands(in, notation, &operands) || !frame_ellipses(in, &operands, &frame))
         return false;
     for (size_t i = 0; i < notation->results.count; i++)
-        add_pattern(in, &notation->results.at[i],
+        add_pattern(in, &operands, &notation->results.at[i],
                     results                 ? results->at[i]->dtype
                     : in->rule->input_count ? dtype_of(in, 0)
                                             : in->builder->default_dtype,

@@ -28,7 +28,8 @@ static int axis_size(const Matcher *matcher, const Goal *goal) {
 // Blocks of different sizes can cut at the same places.
 static bool same_shards(sg_placement a, sg_placement b, int ranks, Extent extent) {
     if (a.pieces == 1 && b.pieces == 1 && extent_is_steady(extent) &&
-        extent_after(extent, &a, ranks).largest == extent_after(extent, &b, ranks).largest)
+        shard_length(extent.largest, a.block, cut_chunks(&a, ranks, a.copies)) ==
+            shard_length(extent.largest, b.block, cut_chunks(&b, ranks, b.copies)))
         a.block = b.block;
     return placement_equal(&a, &b);
 }
@@ -38,8 +39,10 @@ static bool reaches(const Matcher *matcher, const Goal *goal, sg_placement got) 
     if (!got.pieces || !wanted.pieces || got.dim != wanted.dim)
         return placement_equal(&got, &wanted);
     const Split *split = &matcher->split;
-    const RuleDim *dim = &split->rule->ports.at[goal->port].dims[got.dim];
-    Extent extent = split_extent(split, dim, 0, dim->count);
+    const Port *port = &split->rule->ports.at[goal->port];
+    Extent extent = split_extent(split, &port->dims[got.dim], 0, port->dims[got.dim].count);
+    if (extent.largest > port->shape->dims[got.dim]) // its last block is short
+        extent = extent_of_dim(port->shape, got.dim);
     int ranks = axis_size(matcher, goal);
     return !placement_simplify(split->layouts, &got, ranks, extent) &&
            !placement_simplify(split->layouts, &wanted, ranks, extent) &&
@@ -82,14 +85,20 @@ static int factor_after(const Rule *rule, int factor) {
     return NO_FACTOR;
 }
 
+// One that leaves unequal shards is tried only to reach a placement that has `sizes` or `copies`.
 static void try_sub_axis_split(Matcher *matcher, const Goal *goal, int factor) {
-    int64_t size = matcher->split.factors[factor].extent.largest, ranks = axis_size(matcher, goal);
-    if (size < 2 || size >= ranks || ranks % size)
+    const FactorState *factors = matcher->split.factors;
+    int64_t size = factors[factor].extent.largest;
+    int ranks = axis_size(matcher, goal);
+    if (size < 2 || size >= ranks)
         return;
-    sg_placement cut = {.pieces = 1, .block = 1, .copies = ranks / size};
-    int minor_factor = factor_after(matcher->split.rule, factor);
-    if (minor_factor != NO_FACTOR)
-        try_choice(matcher, goal, (Choice){cut, factor, NO_LINEARITY, minor_factor, 0});
+    sg_placement cut = {.pieces = 1, .block = 1, .copies = copies_for(size, ranks)};
+    int minor_factor = cut.copies > 1 ? factor_after(matcher->split.rule, factor) : NO_FACTOR;
+    if (minor_factor == NO_FACTOR)
+        return;
+    bool is_even = ranks % size == 0 && factors[minor_factor].extent.grain % cut.copies == 0;
+    if (is_even || goal->placement.ends || goal->placement.copies > 1)
+        try_choice(matcher, goal, (Choice){cut, factor, NO_LINEARITY, minor_factor, !is_even});
 }
 
 // `cut` counts its pieces in what the earlier axes left of the factor.
@@ -115,9 +124,15 @@ static const sg_placement *own_cut(const Matcher *matcher, int axis, int port, i
     return cut->pieces && dim->count == 1 && dim->factors[0] == part ? cut : NULL;
 }
 
-// Cuts every part of a joined factor as `cut` cuts one.
-static void try_joined(Matcher *matcher, const Goal *goal, int joined, sg_placement cut) {
+// Cuts every part of a joined factor as `cut` cuts the one called `part`.
+static void try_joined(Matcher *matcher, const Goal *goal, int joined, int part, sg_placement cut) {
     Split *split = &matcher->split;
+    if (cut_is_irregular(&cut)) { // then only in pieces of one size
+        int64_t piece = max_of(split->factors[part].extent.largest / cut.pieces, 1);
+        cut.pieces = max_of(split->factors[joined].extent.largest / piece, 1);
+        try_cut(matcher, goal, joined, cut);
+        return;
+    }
     sg_part pieces[2 * MOST_PARTS];
     int64_t count = 0;
     for (int i = 0; i < split->rule->factors.at[joined].part_count; i++) {
@@ -142,16 +157,17 @@ static void try_factor(Matcher *matcher, const Goal *goal, int factor, sg_placem
         try_cut(matcher, goal, factor, cut);
         return;
     }
-    while (rule->factors.at[factor].kind == FACTOR_PART)
-        factor--;
-    try_joined(matcher, goal, factor, cut);
+    int joined = factor;
+    while (rule->factors.at[joined].kind == FACTOR_PART)
+        joined--;
+    try_joined(matcher, goal, joined, factor, cut);
 }
 
 void match_factor(Matcher *matcher, int axis, int factor, sg_placement cut, Choices *found) {
     Goal goal = {.axis = axis, .port = -1, .found = found};
     const Factor *described = &matcher->split.rule->factors.at[factor];
     if (described->kind == FACTOR_JOINED)
-        try_joined(matcher, &goal, factor, cut);
+        try_joined(matcher, &goal, factor, factor + 1, cut);
     else if (described->kind != FACTOR_PART && (described->size > 1 || described->varies))
         try_cut(matcher, &goal, factor, cut);
     try_sub_axis_split(matcher, &goal, factor);
@@ -165,6 +181,8 @@ static bool narrow_cut(const Split *split, const RuleDim *dim, int place, sg_pla
         return false;
     cut->pieces /= above;
     cut->block /= gcd(cut->block, below);
+    if (cut->ends)
+        cut->ends = cut_scaled_ends(split->layouts, cut, 1, below, INT64_MAX);
     if (!cut->parts)
         return true;
     sg_part parts[MOST_PARTS];

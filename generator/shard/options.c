@@ -85,6 +85,7 @@ static const sg_placement *effects_of(Spread *spread, const Rule *rule, const Ch
 // Every rule suggests plain splits by itself, so only other placements need to be passed on.
 static void offer(Spread *spread, Attachment attachment, sg_placement placement) {
     bool unusual = placement.pieces > 1 || placement.block > 1 || placement.copies > 1 ||
+                   cut_is_irregular(&placement) ||
                    (placement.pieces && attachment.edge->tensor->shape->dims[placement.dim] < 2);
     if (placement.holders)
         PUSH(spread->arena, spread->places, (Offer){attachment.edge, placement});

@@ -14,7 +14,8 @@
 // Two cases cut more than one factor. A joined factor, as of `cat`, hands each of its parts the
 // pieces that lie in it. And in a sub-axis split, an axis has more ranks than the factor has
 // indices, so the copies of each share out the next factor. On 4 ranks, with 2 key heads that each
-// serve 4 query heads, the keys are S(1, copies=2) and the queries plain S(1).
+// serve 4 query heads, the keys are S(1, copies=2) and the queries plain S(1). If each served 7,
+// the queries would be S(1, sizes=(4,3,4,3)).
 #include "shard/split.h"
 
 #include "base/numbers.h"
@@ -39,6 +40,13 @@ Extent split_extent(const Split *split, const RuleDim *dim, int first, int end) 
         product.grain = saturating_mul(product.grain, extent.grain);
     }
     return product;
+}
+
+bool dim_is_short(const Rule *rule, const Port *port, int dim) {
+    int64_t product = 1;
+    for (int i = 0; i < port->dims[dim].count; i++)
+        product = saturating_mul(product, rule->factors.at[port->dims[dim].factors[i]].size);
+    return product > port->shape->dims[dim];
 }
 
 static bool cut_parts_evenly(Split *split, int joined) {
@@ -67,6 +75,8 @@ static bool cut_parts(Split *split, int joined) {
         return true;
     sg_part pieces[MOST_PARTS];
     int64_t count = cut_list_parts(&whole->cut, whole->extent.largest, pieces), next = 0;
+    if (count < 0)
+        return false;
     for (int i = 1; i <= part_count; i++) {
         FactorState *part = &split->factors[joined + i];
         int64_t first = next, size = 0;
@@ -81,16 +91,30 @@ static bool cut_parts(Split *split, int joined) {
     return true;
 }
 
-// Each shard of the factor is one index, and its copies share out the next factor.
+static bool sub_axes_are_even(const Split *split) {
+    const FactorState *first = &split->factors[split->choice.factor];
+    return split->factors[split->choice.minor_factor].extent.grain % first->cut.copies == 0 &&
+           first->extent.largest * first->cut.copies == split->axis_size;
+}
+
+// Each shard of the factor is one index or none, and its copies share out the next factor.
 static bool cut_sub_axes(Split *split) {
     const Choice *choice = &split->choice;
     const FactorState *first = &split->factors[choice->factor];
     FactorState *next = &split->factors[choice->minor_factor];
     FactorKind kind = split->rule->factors.at[choice->minor_factor].kind;
     next->cut = (sg_placement){.pieces = 1, .block = 1, .copies = 1};
-    return (kind == FACTOR_FREE || kind == FACTOR_REDUCED) && first->cut.pieces == 1 &&
-           extent_is_steady(first->extent) && next->extent.grain % first->cut.copies == 0 &&
-           first->extent.largest * first->cut.copies == split->axis_size;
+    if ((kind != FACTOR_FREE && kind != FACTOR_REDUCED) || first->cut.pieces != 1 ||
+        !extent_is_steady(first->extent) ||
+        first->extent.largest * first->cut.copies > split->axis_size)
+        return false;
+    if (sub_axes_are_even(split))
+        return true;
+    if (!choice->is_uneven)
+        return false;
+    int copies = (int)first->cut.copies;
+    next->cut.ends = sizes_balanced(split->layouts, next->extent.largest, 1, copies, 1, copies);
+    return extent_is_steady(next->extent);
 }
 
 static bool cut_factor(Split *split) {
@@ -141,22 +165,43 @@ static bool repeat_parts(const Split *split, int64_t outer, int64_t inner, int64
 }
 
 // The cut of a dimension that keeps the same elements as the cut of its factor number `place`.
-static bool spread_cut(const Split *split, const RuleDim *dim, int place, sg_placement *cut) {
+static bool spread_cut(const Split *split, const Port *port, int place, sg_placement *cut) {
+    const RuleDim *dim = &port->dims[cut->dim];
     Extent own = split->factors[dim->factors[place]].extent;
     Extent outer = split_extent(split, dim, 0, place);
     Extent inner = split_extent(split, dim, place + 1, dim->count);
     if (!extent_is_steady(outer))
         return false;
     int64_t above = max_of(outer.largest, 1), below = max_of(inner.largest, 1);
-    if (!cut_is_even(cut, split->axis_size, own)) {
+    bool is_short = below > 1 && dim_is_short(split->rule, port, cut->dim);
+    if (is_short && cut->pieces > 1)
+        return false;
+    if (is_short || !cut_is_even(cut, split->axis_size, own)) {
         if (!extent_is_steady(inner))
             return false;
-        cut->block = saturating_mul(cut->block, below);
+        if (cut->ends)
+            cut->ends = cut_scaled_ends(split->layouts, cut, below, 1, port->shape->dims[cut->dim]);
+        else
+            cut->block = saturating_mul(cut->block, below);
         if (above * below > 1 && (cut->parts || own.grain % cut->pieces))
             return extent_is_steady(own) && repeat_parts(split, above, below, own.largest, cut);
     }
     cut->pieces = saturating_mul(cut->pieces, above);
     return true;
+}
+
+// The same where the factor after it is shared out among its copies: the two are cut as one.
+static bool spread_sub_axes(const Split *split, const RuleDim *dim, int place, sg_placement *cut) {
+    Extent inner = split_extent(split, dim, place + 2, dim->count);
+    int64_t groups = split->factors[dim->factors[place]].extent.largest;
+    int64_t each = split->factors[dim->factors[place + 1]].extent.largest, copies = cut->copies;
+    cut->copies = 1;
+    if (sub_axes_are_even(split))
+        return !cut->parts;
+    cut->block = 1;
+    cut->ends =
+        sizes_balanced(split->layouts, each, inner.largest, (int)copies, groups, split->axis_size);
+    return !cut->parts && extent_is_steady(inner);
 }
 
 // Finds the dimension that holds a factor which is cut. The placement stays `R` if there is none.
@@ -173,12 +218,11 @@ static bool place_cut(const Split *split, const Port *port, sg_placement *placem
                 return false;
             *placement = split->factors[factor].cut;
             placement->dim = d;
-            if (!spread_cut(split, dim, i, placement))
+            if (!spread_cut(split, port, i, placement))
                 return false;
             *has_minor = i + 1 < dim->count && dim->factors[i + 1] == minor_factor;
-            if (*has_minor && placement->parts)
+            if (*has_minor && !spread_sub_axes(split, dim, i, placement))
                 return false;
-            placement->copies = *has_minor ? 1 : placement->copies;
             i += *has_minor;
         }
     }

@@ -15,7 +15,7 @@ typedef struct Choice {
     sg_placement cut;
     int factor, linearity;
     int minor_factor; // in a sub-axis split, the next factor: the copies of a shard share it out
-    int unused;       // a key has no padding
+    int is_uneven;    // and may do so unequally
 } Choice;
 
 typedef VEC(const Choice *) Choices;

@@ -58,7 +58,7 @@ static uint64_t pin_colour(Layouts *layouts, const Vertex *vertex) {
     // `pinned` leaves out a block that would only matter if a free axis cut the same dimension.
     const Pin *pin = vertex->free ? vertex->tensor->pin : NULL;
     for (int axis = 0; pin && pin->fixed >> axis; axis++)
-        colour = mix(colour, (uint64_t)pin->at[axis].block);
+        colour = mix(mix(colour, (uint64_t)pin->at[axis].block), (uintptr_t)pin->at[axis].ends);
     if (!vertex->follower)
         return colour;
     colour =

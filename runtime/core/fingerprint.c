@@ -22,8 +22,9 @@ uint64_t sg_shard_type_hash(const ShardType *type) {
         hash = hash_text(hash, type->shape->varies[dim] ? type->shape->varies[dim]->text : NULL);
     for (int axis = 0; axis < type->shard.mesh->axis_count; axis++) {
         const sg_placement *at = &type->shard.layout[axis];
-        int64_t fields[] = {at->pieces, at->block, at->copies, at->dim, at->reduction};
-        hash = hash_longs(hash, fields, 5);
+        int64_t fields[] = {at->pieces, at->block, at->copies, at->dim, at->reduction, at->zigzag};
+        hash = hash_longs(hash, fields, 6);
+        hash = hash_longs(hash, at->ends, type->shard.mesh->sizes[axis]);
         for (int64_t i = 0; at->parts && i < at->pieces; i++)
             hash = hash_longs(hash, (int64_t[]){at->parts[i].size, at->parts[i].copies}, 2);
         for (const int *holder = at->holders; holder && *holder >= 0; holder++)

@@ -11,14 +11,35 @@ static int64_t clamp(int64_t value, sg_range range) {
 
 static int64_t shard_step(const sg_cut *cut, int64_t size, int64_t copies) {
     int64_t block = cut->placement->block;
-    return least(size, ceil_div(ceil_div(size, block), cut->axis_size / copies) * block);
+    int64_t chunks = cut->axis_size / copies << cut->placement->zigzag;
+    return least(size, ceil_div(ceil_div(size, block), chunks) * block);
+}
+
+static sg_range chunk_of(int64_t size, int64_t step, int64_t index) {
+    int64_t start = step && index <= size / step ? index * step : size;
+    return (sg_range){start, start + least(step, size - start)};
 }
 
 // The cut's shard of one piece, counted from the start of that piece.
 static sg_range shard_of(const sg_cut *cut, int64_t size, int64_t copies) {
-    int64_t step = shard_step(cut, size, copies), index = cut->coord / copies;
-    int64_t start = step && index <= size / step ? index * step : size;
-    return (sg_range){start, start + least(step, size - start)};
+    const int64_t *ends = cut->placement->ends;
+    if (ends)
+        return (sg_range){cut->coord ? least(ends[cut->coord - 1], size) : 0,
+                          least(ends[cut->coord], size)};
+    return chunk_of(size, shard_step(cut, size, copies), cut->coord / copies);
+}
+
+// What it keeps of the piece after that: nothing, unless it is a zigzag.
+static sg_range mirror_of(const sg_cut *cut, int64_t size) {
+    return cut->placement->zigzag
+               ? chunk_of(size, shard_step(cut, size, 1), 2 * cut->axis_size - 1 - cut->coord)
+               : (sg_range){size, size};
+}
+
+// How many of the indices below `index` it keeps of one piece.
+static int64_t kept_of_piece(const sg_cut *cut, int64_t size, int64_t copies, int64_t index) {
+    sg_range shard = shard_of(cut, size, copies), mirror = mirror_of(cut, size);
+    return clamp(index, shard) - shard.start + clamp(index, mirror) - mirror.start;
 }
 
 // How many of the indices below `index` the cut keeps.
@@ -26,19 +47,17 @@ static int64_t kept_below(const sg_cut *cut, int64_t index) {
     const sg_placement *placement = cut->placement;
     int64_t kept = 0;
     if (placement->parts) {
-        for (int64_t i = 0; i < placement->pieces; index -= placement->parts[i++].size) {
-            sg_range shard = shard_of(cut, placement->parts[i].size, placement->parts[i].copies);
-            kept += clamp(index, shard) - shard.start;
-        }
+        for (int64_t i = 0; i < placement->pieces; index -= placement->parts[i++].size)
+            kept += kept_of_piece(cut, placement->parts[i].size, placement->parts[i].copies, index);
         return kept;
     }
     if (index <= 0)
         return 0;
     int64_t piece = ceil_div(cut->size, placement->pieces), before = (index - 1) / piece;
     if (before)
-        kept = before * length_of(shard_of(cut, piece, placement->copies));
-    sg_range shard = shard_of(cut, least(piece, cut->size - before * piece), placement->copies);
-    return kept + clamp(index - before * piece, shard) - shard.start;
+        kept = before * kept_of_piece(cut, piece, placement->copies, piece);
+    return kept + kept_of_piece(cut, least(piece, cut->size - before * piece), placement->copies,
+                                index - before * piece);
 }
 
 // What the cut keeps of one piece from the position `local` on, as indices of what it cuts.
@@ -59,11 +78,16 @@ static sg_range kept_run(const sg_cut *cut, int64_t local) {
         shard = shard_of(cut, piece, placement->copies);
         if (length_of(shard) == piece && full * piece == cut->size)
             return (sg_range){local, cut->size};
-        int64_t before = length_of(shard) ? least(local / length_of(shard), full) : full;
-        local -= before * length_of(shard);
+        int64_t each = length_of(shard) + length_of(mirror_of(cut, piece));
+        int64_t before = each ? least(local / each, full) : full;
+        local -= before * each;
         offset = before * piece;
         if (before == full)
-            shard = shard_of(cut, cut->size - offset, placement->copies);
+            shard = shard_of(cut, piece = cut->size - offset, placement->copies);
+        if (local >= length_of(shard)) {
+            local -= length_of(shard);
+            shard = mirror_of(cut, piece);
+        }
     }
     return (sg_range){offset + shard.start + local, offset + shard.end};
 }
@@ -135,6 +159,8 @@ static int64_t next_change(const sg_cut *cut, int64_t size, int64_t copies) {
 static int next_size_class(const sg_cut *cut) {
     const sg_placement *placement = cut->placement;
     int64_t next = cut->axis_size;
+    if (placement->ends || placement->zigzag)
+        return cut->coord + 1;
     if (placement->parts) {
         for (int64_t i = 0; i < placement->pieces; i++)
             next =
@@ -147,8 +173,7 @@ static int next_size_class(const sg_cut *cut) {
     return (int)next;
 }
 
-// Coordinate 0 gets the most from any one cut, but a later strided cut can keep more of a smaller
-// shard, so each distinct size is followed.
+// A later strided cut can keep more of a smaller shard, so each distinct size is followed.
 static int64_t largest_from(const sg_mesh *mesh, const sg_placement *layout, int dim, int64_t size,
                             int axis) {
     while (axis < mesh->axis_count && !(layout[axis].pieces && layout[axis].dim == dim))

@@ -22,8 +22,12 @@ static bool cuts(const sg_placement *placement, int dim) {
 
 static bool same_cut(const sg_placement *a, const sg_placement *b) {
     if (a->pieces != b->pieces || a->dim != b->dim || a->block != b->block ||
-        a->copies != b->copies || !a->parts != !b->parts)
+        a->copies != b->copies || !a->parts != !b->parts || !a->ends != !b->ends ||
+        a->zigzag != b->zigzag)
         return false;
+    for (int i = 0; a->ends && a->ends[i] >= 0; i++)
+        if (a->ends[i] != b->ends[i])
+            return false;
     for (int64_t i = 0; a->parts && i < a->pieces; i++)
         if (a->parts[i].size != b->parts[i].size || a->parts[i].copies != b->parts[i].copies)
             return false;
@@ -125,7 +129,8 @@ static MoveEnd measure_end(const MoveSpec *spec, const sg_placement *own, const 
             sg_dim_capacity(spec->mesh, own, dim, (dims ? dims : spec->shape->dims)[dim],
                             !dims && spec->shape->varies[dim]);
         for (int axis = first_difference(spec, dim); axis < spec->mesh->axis_count; axis++)
-            if (cuts(&other[axis], dim) && count > 1 && (end.numel > 1 || other[axis].pieces > 1))
+            if (cuts(&other[axis], dim) && count > 1 &&
+                (end.numel > 1 || !sg_keeps_one_range(&other[axis])))
                 end.is_contiguous = false;
         end.numel = size_product(end.numel, (size_t)count);
     }

@@ -39,11 +39,11 @@ int64_t sg_dim_capacity(const sg_mesh *mesh, const sg_placement *layout, int dim
     // Take every piece to be as long as the first: that bound grows with the size.
     for (int axis = 0; axis < mesh->axis_count; axis++) {
         const sg_placement *cut = &layout[axis];
-        if (!cut->pieces || cut->dim != dim || cut->parts)
+        if (!cut->pieces || cut->dim != dim || cut->parts || cut->ends)
             continue;
         int64_t piece = ceil_div(size, cut->pieces), ways = mesh->sizes[axis] / cut->copies;
-        int64_t shard = least(piece, ceil_div(ceil_div(piece, cut->block), ways) * cut->block);
-        size = least(size, shard * cut->pieces);
+        int64_t chunk = ceil_div(ceil_div(piece, cut->block), ways << cut->zigzag) * cut->block;
+        size = least(size, least(piece, chunk << cut->zigzag) * cut->pieces);
     }
     return size;
 }

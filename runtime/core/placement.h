@@ -6,6 +6,11 @@
 // The neighbours along an axis that hold the same indices; 0 when that differs between parts.
 int sg_sharers(const sg_placement *placement, int axis_size);
 
+// Of a split.
+static inline bool sg_keeps_one_range(const sg_placement *cut) {
+    return cut->pieces == 1 && !cut->zigzag;
+}
+
 // Where a coordinate is among those of an `On`, or -1. Any other placement has them all, in order.
 int sg_holder_index(const sg_placement *placement, int coord);
 

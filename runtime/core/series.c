@@ -15,6 +15,7 @@
 #include "series.h"
 
 #include "numbers.h"
+#include "placement.h"
 
 // Moves on to the first index at or after `global`. False at the end.
 static bool seek(Side *side, int dim, int64_t global) {
@@ -109,9 +110,9 @@ static Side side_of(const Holding *holding, int dim) {
     const sg_indices *held = &holding->dims[dim];
     Side side = {.holding = holding};
     int level = 0;
-    while (level < held->cut_count && held->cuts[level].placement->pieces == 1)
+    while (level < held->cut_count && sg_keeps_one_range(held->cuts[level].placement))
         level++;
-    if (level != held->cut_count - 1)
+    if (level != held->cut_count - 1 || held->cuts[level].placement->zigzag)
         return side;
     const struct sg_cut *cut = &held->cuts[level];
     int64_t pieces = cut->placement->pieces;

@@ -16,6 +16,9 @@ static const struct {
     {48, "S(0, parts=(32,8,8))"},
     {40, "S(0, parts=(32,4,4), copies=(1,2,2))"},
     {64, "S(0, parts=(40,24), block=8)"},
+    {40, "S(0, sizes=(12,28))"},
+    {48, "SS(0,2, sizes=(4,20))"},
+    {48, "S(0, zigzag=true)"},
 };
 
 // Whether the four ranks of each `tp` coordinate hold equal shares of what it holds in `alone`.

@@ -67,6 +67,31 @@ Test(strategies, each_choice_on_one_axis_is_sound) {
     cr_assert_gt(checked, 2 * calls.count);
 }
 
+Test(strategies, zigzag_and_unequal_sizes_are_sound) {
+    Strings calls = all_examples(arena);
+    size_t checked = 0;
+    EACH (call, calls) {
+        Arena *scratch = arena_new();
+        Subject subject = subject_on(scratch, *call, (sg_mesh){1, {2}, {"a"}, NULL});
+        const Rule *rule = subject.op->call->rule;
+        Matcher matcher = matcher_new(&subject.strategies, rule);
+        Choices choices = {0};
+        for (size_t f = 0; f < rule->factors.count; f++) {
+            sg_placement cut = {.pieces = 1, .block = 1, .copies = 1};
+            int64_t size = rule->factors.at[f].size;
+            cut.zigzag = size > 3;
+            if (!cut.zigzag && size)
+                cut.ends =
+                    sizes_intern(matcher.split.layouts, (int64_t[]){size / 3, size - size / 3}, 2);
+            match_factor(&matcher, 0, (int)f, cut, &choices);
+        }
+        EACH (choice, choices)
+            checked += check(&subject, choice);
+        arena_free(scratch);
+    }
+    cr_assert_gt(checked, calls.count);
+}
+
 Test(strategies, choices_on_two_axes_are_sound_together) {
     static const sg_placement cuts[] = {{.pieces = 2, .block = 1, .copies = 1},
                                         {.pieces = 1, .block = 2, .copies = 1}};

@@ -70,7 +70,8 @@ static bool group_keeps_contract(const Move *move, int before, int after) {
     case SG_ALL_GATHER:
         return before <= 1 && after == before * size;
     case SG_REDUCE_SCATTER:
-        return after <= 1 && before == after * size;
+        return move->to->placed & move->axes ? before == (after ? size : 0)
+                                             : after <= 1 && before == after * size;
     case SG_ALL_REDUCE:
         return before == after && before % size == 0;
     case SG_ALL_TO_ALL:

@@ -26,7 +26,7 @@ Test(warnings, a_parameter_that_must_move) {
 Test(warnings, a_shard_that_cuts_a_head) {
     const char *ops = "ops:\n  - y = softmax(unflatten(linear(x, w), 1, [%d, -1]), -1)\n"
                       "layouts:\n  param w: S(0)\n";
-    const char *advice[] = {"w: {tp: S(0, copies=2)}", "w: {tp: S(0, block=4)}"};
+    const char *advice[] = {"w: {tp: S(0, copies=2)}", "w: {tp: S(0, sizes=(8,8,4,4))}"};
     for (int i = 0; i < 2; i++) {
         Text plan = {.arena = arena_new()};
         text_add(&plan, "mesh: {tp: 4}\n" PROJECTION);

@@ -44,13 +44,13 @@ static size_t most_needed(const Sample *sample, size_t limit, const sg_device *d
     return most;
 }
 
-// The sizes of parts fix that of their dimension.
+// Parts and sizes fix the size of their dimension.
 static void enlarge(Sample *sample, int64_t factor) {
     for (int dim = 0; dim < sample->shape.dim_count; dim++) {
         bool has_parts = false;
         for (int i = 0; i < 2 * SG_MAX_AXES; i++) {
             const sg_placement *at = &sample->layouts[i % 2][i / 2];
-            has_parts |= at->parts && at->dim == dim;
+            has_parts |= (at->parts || at->ends) && at->dim == dim;
         }
         if (!has_parts && dim < 2)
             sample->shape.dims[dim] *= factor;

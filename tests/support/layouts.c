@@ -26,13 +26,23 @@ static sg_placement random_on(Random *random, Layouts *layouts, int axis) {
     return (sg_placement){.holders = holders_intern(layouts, coords, count)};
 }
 
-static sg_placement random_placement(Random *random, const Shape *shape, sg_reduction reduction,
-                                     sg_part parts[2]) {
+// For all of the dimension, or for what a cut in two leaves of it.
+static const int64_t *random_sizes(Random *random, Layouts *layouts, int axis, int64_t size) {
+    int64_t sizes[16];
+    int ranks = layouts->mesh->sizes[axis];
+    size /= random_between(random, 1, 2);
+    for (int i = 0; i < ranks; size -= sizes[i++])
+        sizes[i] = i + 1 < ranks ? random_between(random, 0, (int)(size + 1) / 2) : size;
+    return sizes_intern(layouts, sizes, ranks);
+}
+
+static sg_placement random_placement(Random *random, Layouts *layouts, int axis, const Shape *shape,
+                                     sg_reduction reduction, sg_part parts[2]) {
     int dim = random_between(random, 0, shape->dim_count - 1);
     sg_placement cut = {.pieces = 1, .block = 1, .copies = 1, .dim = dim};
     if (reduction == SG_SUM && random_between(random, 0, 3) == 0)
         reduction = SG_AVG;
-    switch (random_between(random, 0, 11)) {
+    switch (random_between(random, 0, 13)) {
     case 0:
     case 1:
         return (sg_placement){0};
@@ -56,6 +66,15 @@ static sg_placement random_placement(Random *random, const Shape *shape, sg_redu
         cut.pieces = 2;
         cut.parts = parts;
         return cut;
+    case 9:
+        cut.pieces = random_between(random, 0, 3) ? 1 : 2;
+        cut.ends = random_sizes(random, layouts, axis, shape->dims[dim]);
+        return cut;
+    case 10:
+        cut.pieces = random_between(random, 0, 3) ? 1 : 2;
+        cut.block = random_between(random, 0, 3) ? 1 : 2;
+        cut.zigzag = 1;
+        return cut;
     default:
         return cut;
     }
@@ -68,7 +87,8 @@ const Layout *random_layout(Random *random, const Job *job, const Shape *shape,
         sg_placement at[SG_MAX_AXES];
         sg_part parts[SG_MAX_AXES][2];
         for (int axis = 0; axis < job->target->mesh.axis_count; axis++)
-            at[axis] = random_placement(random, shape, reduction, parts[axis]);
+            at[axis] = random_placement(random, &job->target->layouts, axis, shape, reduction,
+                                        parts[axis]);
         layout = layout_of(&job->target->layouts, shape, at, NULL);
     }
     return layout;

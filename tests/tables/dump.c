@@ -16,7 +16,9 @@ static void row(Text *out, const char *table, const char *name) {
 
 static void dump_layout(Text *out, const sg_plan *plan, const sg_placement *layout) {
     for (const sg_placement *at = layout; at < layout + plan->mesh.axis_count; at++) {
-        NUMBERS(out, at->pieces, at->block, at->copies, at->dim, at->reduction);
+        NUMBERS(out, at->pieces, at->block, at->copies, at->dim, at->reduction, at->zigzag);
+        for (const int64_t *end = at->ends; end && *end >= 0; end++)
+            NUMBERS(out, *end);
         for (int64_t i = 0; at->parts && i < at->pieces; i++)
             NUMBERS(out, at->parts[i].size, at->parts[i].copies);
         for (const int *holder = at->holders; holder && *holder >= 0; holder++)

@@ -77,6 +77,11 @@ typedef struct sg_placement {
     // `On`: only the ranks at these coordinates hold anything. They increase, and end with -1. The
     // other members are then 0.
     const int *holders;
+
+    // Either of these takes the place of equal chunks in each piece, and goes with neither `parts`
+    // nor `copies`. `sizes=(8,4,4)` is {8, 12, 16, -1}: where each coordinate's shard ends.
+    const int64_t *ends;
+    int64_t zigzag; // 1: of twice as many chunks as ranks, the i-th and the i-th from the end
 } sg_placement;
 
 // False on a rank that an `On` leaves out. It has no elements, even of a scalar, and no indices in

@@ -19,10 +19,15 @@ static void apply_cut(Held *held, const sg_placement *cut, int axis_size, int co
         int64_t size = cut->parts ? cut->parts[piece].size : chunk_length(held->count, cut->pieces);
         int64_t copies = cut->parts ? cut->parts[piece].copies : cut->copies;
         size = start + size > held->count ? held->count - start : size;
-        int64_t blocks_each = chunk_length(chunk_length(size, cut->block), axis_size / copies);
-        for (int64_t i = 0; i < size; i++)
-            if (i / cut->block / blocks_each == coord / copies)
+        int64_t chunks = axis_size / copies * (cut->zigzag ? 2 : 1);
+        int64_t blocks_each = chunk_length(chunk_length(size, cut->block), chunks);
+        for (int64_t i = 0; i < size; i++) {
+            int64_t owner = cut->ends ? 0 : i / cut->block / blocks_each;
+            while (cut->ends && i >= cut->ends[owner])
+                owner++;
+            if (owner == coord / copies || (cut->zigzag && owner == chunks - 1 - coord))
                 held->at[kept++] = held->at[start + i];
+        }
         start += size;
     }
     held->count = kept;

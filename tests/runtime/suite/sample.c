@@ -61,6 +61,9 @@ static void print_layout(const sg_mesh *mesh, const sg_placement *layout) {
         if (at->pieces)
             fprintf(stderr, " SS(%d,%d,block=%d,copies=%d)", at->dim, (int)at->pieces,
                     (int)at->block, (int)at->copies);
+        fputs(at->zigzag ? "/zigzag" : "", stderr);
+        for (const int64_t *end = at->ends; end && *end >= 0; end++)
+            fprintf(stderr, "/..%d", (int)*end);
         for (int64_t i = 0; at->parts && i < at->pieces; i++)
             fprintf(stderr, "/%dx%d", (int)at->parts[i].size, (int)at->parts[i].copies);
         for (const int *holder = at->holders; holder && *holder >= 0; holder++)

@@ -21,6 +21,8 @@ typedef struct Sample {
 
     sg_part parts[64];
     int part_count;
+    int64_t ends[128];
+    int end_count;
     int holders[64], holder_count;
     sg_tensor tensors[2];
     sg_copy copies[MOST_MOVES];

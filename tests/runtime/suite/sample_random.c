@@ -94,6 +94,22 @@ static int common_size(const Sample *sample, const sg_placement *layout, int axi
 
 typedef enum Copies { NO_COPIES, EQUAL_COPIES, ANY_COPIES } Copies;
 
+static void make_irregular(Sample *sample, Random *random, sg_placement *cut, int ranks, int left) {
+    int64_t *ends = &sample->ends[sample->end_count], piece = left / cut->pieces;
+    cut->zigzag = !left || left % cut->pieces || one_in(random, 2) ||
+                  sample->end_count + ranks >= (int)(sizeof sample->ends / sizeof *ends);
+    if (cut->zigzag)
+        return;
+    for (int i = 0, end = 0; i < ranks; i++) {
+        end += random_between(random, 0, (int)(2 * (piece - end) / (ranks - i + 1)));
+        ends[i] = i + 1 < ranks ? end : piece;
+    }
+    ends[ranks] = -1;
+    sample->end_count += ranks + 1;
+    cut->ends = ends;
+    cut->block = 1;
+}
+
 static void random_cut(Sample *sample, Random *random, sg_placement *layout, int axis, int dim,
                        Copies copies) {
     int ranks = sample->plan.mesh.sizes[axis], left = common_size(sample, layout, axis, dim);
@@ -104,6 +120,10 @@ static void random_cut(Sample *sample, Random *random, sg_placement *layout, int
         cut->pieces = random_divisor(random, left, 8);
     cut->block = one_in(random, 5) ? random_between(random, 2, 3) : 1;
     cut->copies = copies && one_in(random, 3) ? random_divisor(random, ranks, 1) : 1;
+    if (cut->copies == 1 && one_in(random, 5)) {
+        make_irregular(sample, random, cut, ranks, left);
+        return;
+    }
     if (left < 3 || !one_in(random, 4))
         return;
     cut->parts = &sample->parts[sample->part_count];
