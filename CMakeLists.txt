@@ -9,6 +9,7 @@ cmake_dependent_option(SHARDGEN_GENERATOR "Build the generator, and not just the
                        "NOT SHARDGEN_EXECUTABLE;NOT CMAKE_CROSSCOMPILING" OFF)
 cmake_dependent_option(SHARDGEN_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL}
                        "SHARDGEN_GENERATOR OR SHARDGEN_EXECUTABLE" OFF)
+option(SHARDGEN_SHARED_PLANNER "Build shardgen::planner as a shared library" OFF)
 option(SHARDGEN_INSTALL "Add the rules to install and package" ${PROJECT_IS_TOP_LEVEL})
 option(SHARDGEN_TESTS "Build the tests" OFF)
 option(SHARDGEN_WERROR "Treat compiler warnings as errors" OFF)

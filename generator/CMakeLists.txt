@@ -1,4 +1,6 @@
-set(CMAKE_POSITION_INDEPENDENT_CODE OFF) # none of this goes into a shared library
+# For the planner library, which takes only what it needs, and shows only its own symbols.
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+add_compile_options(-ffunction-sections -fdata-sections -fno-lto)
 
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(SHARDGEN_LIBS REQUIRED IMPORTED_TARGET yaml-0.1 jansson libzip)
@@ -69,3 +71,20 @@ add_executable(shardgen main.c)
 add_executable(shardgen::shardgen ALIAS shardgen)
 target_link_libraries(shardgen PRIVATE shardgen_stages)
 set_target_properties(shardgen PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+# A static library would show `fail`, `solve` and all the rest to its user's linker. So they are
+# linked into one object first, in which they are then made local.
+add_custom_command(OUTPUT planner.o DEPENDS shardgen_stages shardgen_syntax
+  COMMAND ${CMAKE_LINKER} -r --gc-sections --force-group-allocation -o planner.o
+          -u sg_plan_make -u sg_plan_make_text -u sg_plan_warnings -u sg_plan_free
+          $<TARGET_FILE:shardgen_stages> $<TARGET_FILE:shardgen_syntax>
+  COMMAND ${CMAKE_OBJCOPY} --wildcard --keep-global-symbol=sg_plan_*
+          $<$<CONFIG:Release>:--strip-unneeded> planner.o COMMAND_EXPAND_LISTS VERBATIM)
+set(BUILD_SHARED_LIBS ${SHARDGEN_SHARED_PLANNER})
+add_library(shardgen_planner ${CMAKE_CURRENT_BINARY_DIR}/planner.o)
+add_library(shardgen::planner ALIAS shardgen_planner)
+set_target_properties(shardgen_planner PROPERTIES LINKER_LANGUAGE C
+  VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+find_package(Threads REQUIRED)
+target_link_libraries(shardgen_planner
+  PUBLIC shardgen::runtime PRIVATE ${SHARDGEN_LIBS_LINK_LIBRARIES} m Threads::Threads)

@@ -36,6 +36,10 @@ follows_the_plan() {
     expect "7 2"
 }
 
+plans_at_start_up() {
+    [[ $($1) == 1 ]] || fail "$1 printed '$($1)'"
+}
+
 make_it() {
     cmake --build out
 }
@@ -59,6 +63,7 @@ find_package)
     install_shardgen
     cmake -B out -DCMAKE_PREFIX_PATH="$scratch/prefix" "$@"
     follows_the_plan
+    plans_at_start_up out/start_up
     expect "7 2"
     ! grep -E 'Planning|Building' log || fail "a build with nothing to do did something"
     tick && touch ../prefix/bin/shardgen
@@ -85,6 +90,7 @@ fetch_content)
     commit_shardgen
     cmake -B out -G Ninja -DSHARDGEN_URL="file://$scratch/repository" "$@"
     follows_the_plan
+    plans_at_start_up out/start_up
     ;;
 cross)
     commit_shardgen
@@ -99,9 +105,10 @@ makefile)
     install_shardgen
     PKG_CONFIG_PATH=$(dirname "$(find "$scratch/prefix" -name shardgen.pc)")
     export PKG_CONFIG_PATH
-    make_it() { make; }
+    make_it() { make main start_up; }
     program=./main
     follows_the_plan
+    plans_at_start_up ./start_up
     ;;
 other_mpi)
     install_shardgen

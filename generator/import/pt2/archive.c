@@ -59,12 +59,24 @@ bool archive_open(Archive *archive, Source wanted_at) {
         return fail(archive->diag, wanted_at, TAG_IO, "cannot read %s: %s", path, strerror(errno));
     if (!S_ISREG(status.st_mode))
         return fail(archive->diag, wanted_at, TAG_IO, "cannot read %s: not a regular file", path);
-    int code;
+    // zip_open() would lose a descriptor if memory ran out.
+    FILE *in = fopen(path, "rbe");
+    if (!in) {
+        check_memory(archive);
+        return fail(archive->diag, wanted_at, TAG_IO, "cannot read %s: %s", path, strerror(errno));
+    }
+    zip_error_t error;
+    zip_error_init(&error);
     errno = 0;
-    if ((archive->zip = zip_open(path, ZIP_RDONLY, &code)))
+    zip_source_t *source = zip_source_filep_create(in, 0, -1, &error);
+    if (!source)
+        fclose(in);
+    else if (!(archive->zip = zip_open_from_source(source, ZIP_RDONLY, &error)))
+        zip_source_free(source);
+    else
         arena_hold(archive->arena, close_zip, archive->zip);
     check_memory(archive);
-    return archive->zip ? find_folder(archive) : fail_to_open(archive, code);
+    return archive->zip ? find_folder(archive) : fail_to_open(archive, zip_error_code_zip(&error));
 }
 
 static const char *full_name(const Archive *archive, const char *member) {

@@ -26,16 +26,15 @@ static size_t feed_more(void *buffer, size_t room, void *context) {
     return count;
 }
 
-// No token spans a quote, unless that is escaped.
+// At the most: no token spans a quote, unless a backslash comes before that.
 static size_t longest_token(const char *text, size_t size) {
-    size_t longest = 0, start = 0;
-    for (size_t i = 0; i < size; i++) {
-        if (text[i] == '"')
-            start = i;
-        i += text[i] == '\\';
-        longest = i - start > longest ? i - start : longest;
+    const char *start = text, *end = text + size;
+    ptrdiff_t longest = 0;
+    for (const char *at = text; at < end && (at = memchr(at, '"', (size_t)(end - at))); at++) {
+        longest = at - start > longest ? at - start : longest;
+        start = at > text && at[-1] == '\\' ? start : at;
     }
-    return longest;
+    return (size_t)(end - start > longest ? end - start : longest);
 }
 
 static void release(void *json) {

@@ -1,0 +1,3 @@
+inputs: {x: [4]}
+ops: [y = rleu(x)]
+outputs: [y]
