@@ -194,7 +194,9 @@ static void describe_op(CObjects *shared, const void *object, Text *name, Text *
                 op->arg_count, op->input_count, op->output_count, op->stage, op->stage_count);
     write_adjustments(text, op->adjustments);
     static const char *const kinds[] = {"KERNEL", "VIEW", "ACCUMULATE", "AVERAGE"};
-    text_format(text, ", SG_%s};\n", kinds[op->kind]);
+    text_format(text, ", SG_%s, ", kinds[op->kind]);
+    c_string(text, op->within);
+    text_add(text, "};\n");
     text_add(name, "op");
     c_words(name, op->name);
     add_hash(name, text);

@@ -124,6 +124,8 @@ static bool build(Job *job, Diag *diag, const Node *root, const LoadOptions *opt
         node_bool(diag, node_get(root, "strict"), "`strict`", &job->constraints.strict) &&
         node_bool(diag, node_get(root, "regather"), "`regather`", &job->constraints.regather) &&
         node_bool(diag, node_get(root, "overlap"), "`overlap`", &job->constraints.overlap) &&
+        node_bool(diag, node_get(root, "techniques"), "`techniques`",
+                  &job->constraints.techniques) &&
         build_tensors(constants, root) && read_fsdp(job, diag, node_get(root, "fsdp"));
     job->constraints.strict |= options->strict;
     job->dump = options->dump;

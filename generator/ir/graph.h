@@ -75,6 +75,7 @@ struct Op {
     const Tensor *param; // whose gradient it delivers, or whose update it is a part of
     const Op *forward;   // of a backward op: the op whose gradient it belongs to, if any
 
+    const Op *within; // of an op in no graph: the one whose technique it is a part of
     // The inputs, one bit each, that hold terms of a parameter's gradient in a narrower type than
     // it is summed in. They must not be reduced on their way here.
     uint64_t narrow_terms;

@@ -6,9 +6,10 @@ Job *job_new(Arena *arena) {
     target->hardware = (Hardware){.flops = 989e12, .memory_bandwidth = 3.35e12};
     for (int axis = 0; axis < SG_MAX_AXES; axis++)
         target->hardware.links[axis] = (Link){.bandwidth = 100e9, .latency = 5e-6};
-    Job job = {arena, .graph = graph_new(arena), .target = target,
-               .constraints = {.regather = true, .overlap = true, .pipeline.axis = -1},
-               .stage_ranks = 1};
+    Job job = {
+        arena, .graph = graph_new(arena), .target = target,
+        .constraints = {.regather = true, .overlap = true, .techniques = true, .pipeline.axis = -1},
+        .stage_ranks = 1};
     return arena_copy(arena, &job, sizeof job);
 }
 

@@ -42,7 +42,7 @@ typedef struct Pipelining {
 
 // These, and each tensor's pin.
 typedef struct Constraints {
-    bool strict, regather, overlap;
+    bool strict, regather, overlap, techniques;
     bool may_recompute; // more than the tensors that are marked as dropped
     AxisSet fsdp;       // with the default already worked out
     int64_t memory;     // 0: no limit

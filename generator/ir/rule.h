@@ -51,11 +51,34 @@ typedef struct Linearity {
     uint8_t barred_axes; // the mesh axes along which it is closed: all, if the result is narrower
 } Linearity;
 
+// A way to split factors that the rule keeps whole, by communicating inside the op. It has a script
+// of local ops and collectives, which shard/program.c turns into a part of the plan.
+typedef struct Technique {
+    uint64_t factors;       // that it may split, one bit each. With none, it stands in for a kernel
+    sg_reduction reduction; // pending on the results that lack them
+    bool is_ordered;        // each shard must be one range of indices
+    int64_t least;          // and have so many
+    const struct TechniqueDef *def;
+    const struct BoundCall *bound;
+} Technique;
+
+static inline bool technique_splits(const Technique *technique, int factor) {
+    return factor < 64 && technique->factors >> factor & 1;
+}
+
+// What an op of such a script stands for, along the mesh axes that the technique splits over.
+typedef enum Collective {
+    COLLECTIVE_NONE,
+    COLLECTIVE_SLOTS,  // a view of the ranks' own values as the shards of one tensor
+    COLLECTIVE_GATHER, // an all-gather or, if its result has a `reduction`, an all-reduce
+} Collective;
+
 typedef struct Rule {
     VEC(Factor) factors;
     VEC(Port) ports; // the inputs, then the results, then the statistics of the stages
     int input_count, result_count;
     VEC(Linearity) linearities;
+    VEC(Technique) techniques;
     unsigned adjustments; // that hold however it is sharded
 
     // The unsharded op's matrix work. It shrinks with every factor that is split, unless
@@ -68,4 +91,5 @@ typedef struct Rule {
     bool in_place; // its first result may be written over its first input
     bool is_custom;
     sg_op_kind kind;
+    Collective collective;
 } Rule;

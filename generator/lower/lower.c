@@ -153,7 +153,8 @@ static const sg_op *lower_op(Lowering *lowering, const Step *step) {
                 .output_count = step->output_count,
                 .stage = step->stage,
                 .stage_count = step->stage_count,
-                .adjustments = step->adjustments};
+                .adjustments = step->adjustments,
+                .within = step_within(step)};
     uintptr_t key[] = {(uintptr_t)call, op.adjustments, (uintptr_t)op.stage};
     void **slot = map_slot(lowering->arena, &lowering->ops, key, sizeof key);
     return *slot ? *slot : (*slot = arena_copy(lowering->arena, &op, sizeof op));

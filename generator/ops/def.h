@@ -25,6 +25,16 @@ typedef struct Script {
     size_t count;
 } Script;
 
+// An entry of an op's `techniques`. See Technique, in ir/rule.h.
+typedef struct TechniqueDef {
+    const char *name;
+    const char *splits; // an operand, and a number or the name of a value that gives its dimensions
+    const char *least;  // the name of a value
+    bool ordered;
+    sg_reduction partial;
+    Script steps; // makes `result` from each rank's shards
+} TechniqueDef;
+
 struct OpDef {
     const char *name;
     const char *file; // NULL for a custom op
@@ -46,6 +56,11 @@ struct OpDef {
     const char *rule;
     int variant;   // tells apart the ops that share an `infer` or a `kernel`
     Domain domain; // of its first input
+
+    struct {
+        const TechniqueDef *at;
+        size_t count;
+    } techniques;
 
     // What it computes, as one of these.
     Script decomposition; // makes `result` from one rank's shards

@@ -238,6 +238,7 @@ static bool finish_rule(Inference *in) {
     rule->in_place = rule->in_place && rule->input_count && first->shape == result->shape &&
                      first->dtype == result->dtype;
     in->bound->returns_list |= rule->result_count > 1;
+    add_listed_techniques(in);
     return planes_find(in);
 }
 

@@ -149,6 +149,9 @@ int add_dim(Inference *in, int port, int factor);
 int add_statistic(Inference *in, const char *name, sg_reduction reduction, const Frame *frame,
                   int width);
 
+// Those of the op's `techniques` whose `splits` name any dimension. The rule is finished.
+void add_listed_techniques(Inference *in);
+
 // Lets partial values through the `count` inputs from `first` on, together.
 void pass(Inference *in, unsigned reductions, int first, int count);
 void add_linearity(Inference *in, Linearity linearity);

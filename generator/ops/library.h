@@ -12,6 +12,7 @@ struct Library {
     // The operands are one rank's shards, in a call that has been checked already: a dimension may
     // be empty where PyTorch wants elements, and bools count as numbers.
     bool on_shards;
+    int ways; // in the script of a technique: into how many shards it splits
 };
 
 // NULL after an error.

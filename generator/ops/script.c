@@ -156,9 +156,16 @@ bool script_run(Locals *locals, Script script, const char *const *wanted, size_t
     return true;
 }
 
-Tensor **decomposition_run(Locals *locals, const char *wanted, size_t count) {
-    if (!script_run(locals, locals->def->decomposition, &wanted, 1))
-        return NULL;
+bool script_run_all(Locals *locals, Script script) {
+    const ParsedLine *lines = parse_script(locals->builder, script);
+    for (size_t i = 0; i < script.count; i++)
+        if (applies(locals, script.at[i].guard, lines[i].statement) &&
+            !run_statement(locals, lines[i].statement))
+            return note_definition(locals->builder->diag, locals->def, script.at[i].line);
+    return true;
+}
+
+Tensor **tensors_named(Locals *locals, const char *wanted, size_t count) {
     const Value *value = locals_get(locals, wanted);
     size_t given = 0, found = 0;
     const Value *elements = value ? elements_of(value, &given) : NULL;
@@ -171,4 +178,10 @@ Tensor **decomposition_run(Locals *locals, const char *wanted, size_t count) {
          count == 1 ? "" : "s");
     note_definition(locals->builder->diag, locals->def, locals->def->line);
     return NULL;
+}
+
+Tensor **decomposition_run(Locals *locals, const char *wanted, size_t count) {
+    return script_run(locals, locals->def->decomposition, &wanted, 1)
+               ? tensors_named(locals, wanted, count)
+               : NULL;
 }

@@ -33,5 +33,11 @@ const Value *locals_get(const Locals *locals, const char *name);
 // Runs only the statements that the wanted names depend on.
 bool script_run(Locals *locals, Script script, const char *const *wanted, size_t wanted_count);
 
+// Runs every statement whose guards hold when its turn comes.
+bool script_run_all(Locals *locals, Script script);
+
+// The `count` tensors that a name has. NULL after an error.
+Tensor **tensors_named(Locals *locals, const char *wanted, size_t count);
+
 // The `count` tensors that the op's decomposition gives to a name. NULL after an error.
 Tensor **decomposition_run(Locals *locals, const char *wanted, size_t count);

@@ -137,41 +137,75 @@ static bool print_script(Tablegen *gen, const Node *node) {
     return ok;
 }
 
-// The keys of an entry, which are fields of OpDef.
-static const struct {
+// A key of a mapping, which is a field of a struct. A list of them ends with an empty one.
+typedef struct KeyPrinter {
     const char *key;
     bool (*print)(Tablegen *gen, const Node *node);
-} fields[] = {
-    {"aliases", print_texts},      {"signature", print_text},
-    {"examples", print_texts},     {"note", print_text},
-    {"as", print_script},          {"infer", print_code},
-    {"rule", print_text},          {"variant", print_code},
-    {"domain", print_range},       {"unary", print_code},
-    {"formula", print_code},       {"kernel", print_code},
-    {"gradient", print_script},    {"decomposition", print_script},
-    {"differentiate", print_code}, {"no_gradient", print_code},
-    {"knows_complex", print_code},
-};
+} KeyPrinter;
 
-static bool print_fields(Tablegen *gen, const Node *entry) {
-    const char *keys[COUNT_OF(fields) + 1] = {0};
-    for (size_t i = 0; i < COUNT_OF(fields); i++)
-        keys[i] = fields[i].key;
-    if (!node_expect_keys(gen->diag, entry, keys, "an op"))
+static bool print_keys(Tablegen *gen, const Node *entry, const KeyPrinter *printers,
+                       const char *what) {
+    Strings keys = {0};
+    do
+        PUSH(gen->arena, keys, printers[keys.count].key);
+    while (keys.at[keys.count - 1]);
+    if (!node_expect_keys(gen->diag, entry, keys.at, what))
         return false;
-    if (!node_get(entry, "signature") ||
-        !(node_get(entry, "as") || node_get(entry, "infer") || node_get(entry, "rule")))
-        return fail(gen->diag, entry->source, TAG_SYNTAX,
-                    "an op needs a `signature`, and `as`, `infer` or `rule`");
-    for (size_t i = 0; i < COUNT_OF(fields); i++) {
-        const Node *value = node_get(entry, keys[i]);
+    for (; printers->key; printers++) {
+        const Node *value = node_get(entry, printers->key);
         if (!value)
             continue;
-        text_format(gen->out, ",\n.%s = ", keys[i]);
-        if (!fields[i].print(gen, value))
+        text_format(gen->out, ",\n.%s = ", printers->key);
+        if (!printers->print(gen, value))
             return false;
     }
     return true;
+}
+
+static bool print_techniques(Tablegen *gen, const Node *node) {
+    static const KeyPrinter printers[] = {{"splits", print_text},  {"least", print_text},
+                                          {"ordered", print_code}, {"partial", print_code},
+                                          {"steps", print_script}, {0}};
+    if (!node_expect(gen->diag, node, NODE_MAPPING, "`techniques`"))
+        return false;
+    text_add(gen->out, "{(const TechniqueDef[]){");
+    EACH (entry, *node) {
+        text_add(gen->out, "{.name = ");
+        print_string(gen->out, entry->key->text);
+        if (!print_keys(gen, entry->value, printers, "a technique"))
+            return false;
+        text_add(gen->out, "},\n");
+    }
+    text_format(gen->out, "}, %zu}", node->count);
+    return true;
+}
+
+static bool print_fields(Tablegen *gen, const Node *entry) {
+    static const KeyPrinter printers[] = {{"aliases", print_texts},
+                                          {"signature", print_text},
+                                          {"examples", print_texts},
+                                          {"note", print_text},
+                                          {"as", print_script},
+                                          {"infer", print_code},
+                                          {"rule", print_text},
+                                          {"variant", print_code},
+                                          {"domain", print_range},
+                                          {"unary", print_code},
+                                          {"formula", print_code},
+                                          {"kernel", print_code},
+                                          {"gradient", print_script},
+                                          {"decomposition", print_script},
+                                          {"differentiate", print_code},
+                                          {"no_gradient", print_code},
+                                          {"knows_complex", print_code},
+                                          {"techniques", print_techniques},
+                                          {0}};
+    if (!print_keys(gen, entry, printers, "an op"))
+        return false;
+    return (node_get(entry, "signature") &&
+            (node_get(entry, "as") || node_get(entry, "infer") || node_get(entry, "rule"))) ||
+           fail(gen->diag, entry->source, TAG_SYNTAX,
+                "an op needs a `signature`, and `as`, `infer` or `rule`");
 }
 
 static bool print_family(Tablegen *gen, const char *family, const Node *root) {

@@ -173,6 +173,8 @@ static void write_copies(Text *out, Speller *speller, const char *key, TensorVal
 static void write_op(Text *out, Speller *speller, const Step *step) {
     json_string_member(out, "kind", "op");
     json_string_member(out, "op", step->op->call->op_name);
+    if (step_within(step))
+        json_string_member(out, "within", step_within(step));
     if (step->stage_count > 1)
         json_int_member(out, "stage", step->stage);
     json_int_member(out, "matmul_flops", step->matmul_flops);

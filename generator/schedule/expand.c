@@ -2,13 +2,15 @@
 // its strategy needs. A conversion runs just before its first reader, so that gathered values live
 // briefly; but at once if it makes the tensor smaller. Each layout of a tensor is made once, from
 // the source or from the intermediate that its hyperedge was priced with. recompute.c makes some
-// twice.
+// twice. An op whose strategy has a program is replaced by the program's steps.
 #include "schedule/expand.h"
 
-#include "layout/intermediate.h"
 #include "schedule/reason.h"
 #include "schedule/steps.h"
+#include "shard/program.h"
 #include "shard/vertex.h"
+
+#include <string.h>
 
 typedef VEC(TensorValue *) Conversions; // a source's value, then those made from it
 
@@ -126,80 +128,139 @@ static void publish(Expander *expander, const Vertex *vertex, TensorValue *const
     }
 }
 
-static TensorValue *add_statistic(Plan *plan, const Vertex *vertex, int port) {
-    const Port *described = &vertex->rule->ports.at[port];
-    Tensor *tensor = NEW(plan->arena, Tensor);
-    *tensor =
-        (Tensor){.name = arena_format(plan->arena, "%s~%s", vertex->tensor->name, described->name),
-                 .scope = vertex->tensor->scope,
-                 .is_intermediate = true,
-                 .index = plan->tensors.count,
-                 .role = SG_COMPUTED,
-                 .dtype = described->dtype,
-                 .shape = described->shape,
-                 .source = vertex->op->source,
-                 .producer = (Op *)vertex->op};
-    PUSH(plan->arena, plan->tensors, tensor);
-    return plan->homes[tensor->index] = add_value(plan, tensor, vertex->strategy->layouts[port]);
+// An op, on its way to being steps.
+typedef struct OpExpansion {
+    const Vertex *vertex;
+    const Program *program;
+    Tensor **tensors;     // as the program numbers them; a temporary is NULL until it is needed
+    TensorValue **values; // likewise
+} OpExpansion;
+
+static Tensor *tensor_for(Plan *plan, const OpExpansion *run, int value) {
+    Tensor **tensor = &run->tensors[run->program->values.at[value].tensor];
+    if (*tensor)
+        return *tensor;
+    const Tensor *result = run->vertex->tensor;
+    const Port *described = program_port(run->vertex->rule, run->program, value);
+    *tensor = NEW(plan->arena, Tensor);
+    **tensor = (Tensor){.name = arena_format(plan->arena, "%s~%s", result->name, described->name),
+                        .scope = result->scope,
+                        .is_intermediate = true,
+                        .index = plan->tensors.count,
+                        .role = SG_COMPUTED,
+                        .dtype = described->dtype,
+                        .shape = described->shape,
+                        .source = result->producer->source,
+                        .producer = result->producer,
+                        .is_dropped = result->is_dropped};
+    PUSH(plan->arena, plan->tensors, *tensor);
+    return *tensor;
 }
 
-// Each stage but the last makes one statistic, which all later stages read once it is complete.
-static void add_early_stages(Expander *expander, const Vertex *vertex, Step *step) {
-    for (; step->stage + 1 < step->stage_count; step->stage++) {
-        TensorValue *value =
-            add_statistic(expander->plan, vertex, vertex_port_count(vertex) + step->stage);
-        Step stage = *step;
-        stage.id = value->tensor->name;
-        stage.inputs = arena_copy(expander->plan->arena, step->inputs,
-                                  (size_t)step->input_count * sizeof *step->inputs);
-        stage.outputs = arena_copy(expander->plan->arena, &value, sizeof value);
-        stage.output_count = 1;
-        stage.seconds = 0;
-        stage.matmul_flops = 0;
-        add_step(expander->plan, stage);
-        const Layout *whole =
-            layout_completed(expander->layouts, value->layout, value->layout->partial);
-        const Route *route =
-            costs_route(expander->costs, value->tensor->dtype, value->layout, whole);
-        const char *reason = arena_format(expander->plan->arena, "%s spans a split dimension",
-                                          vertex->op->call->op_name);
+// An op of a program stands in the same place of the model as the op that it serves.
+static Op *inner_op(Plan *plan, const OpExpansion *run, const ProgramStep *inner) {
+    int count = inner->input_count + inner->output_count;
+    Tensor **operands = NEW_ARRAY(plan->arena, Tensor *, count);
+    for (int i = 0; i < count; i++)
+        operands[i] = tensor_for(plan, run, inner->operands[i]);
+    const Op *served = run->vertex->op;
+    Op *op = arena_copy(plan->arena, served, sizeof *served), own = op_of(inner->call, operands);
+    op->call = own.call, op->operands = operands, op->inputs = own.inputs,
+    op->results = own.results;
+    op->forward = served->forward ? served->forward : served; // for its seed
+    op->within = served;
+    EACH (result, op->results)
+        if ((*result)->index >= plan->graph->tensors.count)
+            (*result)->producer = op;
+    return op;
+}
+
+static Step step_for(Plan *plan, const Op *op, const Strategy *strategy, int input_count,
+                     int output_count) {
+    TensorValue **operands = NEW_ARRAY(plan->arena, TensorValue *, input_count + output_count);
+    return (Step){.id = op_id(op),
+                  .phase = op->phase,
+                  .program = (int)op->phase,
+                  .served = op,
+                  .inputs = operands,
+                  .outputs = operands + input_count,
+                  .input_count = input_count,
+                  .output_count = output_count,
+                  .seconds = strategy->seconds,
+                  .op = op,
+                  .stage_count = 1,
+                  .adjustments = strategy->adjustments,
+                  .matmul_flops = strategy->matmul_flops};
+}
+
+static TensorValue *add_result(Plan *plan, const Tensor *tensor, const Layout *layout) {
+    return plan->homes[tensor->index] = add_value(plan, tensor, layout);
+}
+
+static void run_program_step(Expander *expander, const OpExpansion *run, const ProgramStep *inner) {
+    Plan *plan = expander->plan;
+    const Op *served = run->vertex->op;
+    const ProgramValue *values = run->program->values.at;
+    const int *inputs = inner->operands, *outputs = inputs + inner->input_count;
+    if (!inner->local) {
+        TensorValue *value = run->values[*inputs];
+        const char *reason =
+            arena_format(plan->arena, "%s spans a split dimension", served->call->op_name);
+        const Route *route = costs_route(expander->costs, value->tensor->dtype, value->layout,
+                                         values[*outputs].layout);
         EACH (move, *route)
-            value = add_move(expander->plan, value, move, step, reason);
-        step->inputs[step->input_count++] = value;
+            value = add_move(plan, value, move, &expander->latest, reason);
+        run->values[*outputs] = value;
+        return;
     }
+    Step step = step_for(plan, served, inner->local, inner->input_count, inner->output_count);
+    step.op = inner->call ? inner_op(plan, run, inner) : served;
+    step.stage = inner->stage;
+    step.stage_count = inner->stage_count;
+    if (step.stage + 1 < step.stage_count)
+        step.seconds = 0, step.matmul_flops = 0;
+    for (int i = 0; i < step.input_count; i++)
+        step.inputs[i] = run->values[inputs[i]];
+    for (int i = 0; i < step.output_count; i++)
+        step.outputs[i] = run->values[outputs[i]] =
+            add_result(plan, tensor_for(plan, run, outputs[i]), values[outputs[i]].layout);
+    step.id = step.outputs[0]->tensor->name;
+    add_step(plan, step);
+}
+
+// `whole` has the op's inputs, and gets its results.
+static void run_program(Expander *expander, const Vertex *vertex, Step *whole) {
+    const Program *program = vertex->strategy->program;
+    OpExpansion run = {vertex, program,
+                       NEW_ARRAY(expander->scratch, Tensor *,
+                                 vertex->rule->ports.count + program->temporaries.count),
+                       NEW_ARRAY(expander->scratch, TensorValue *, program->values.count)};
+    memcpy(run.tensors, vertex->op->operands,
+           (size_t)vertex_port_count(vertex) * sizeof *run.tensors);
+    memcpy(run.values, whole->inputs, (size_t)whole->input_count * sizeof *run.values);
+    EACH (inner, program->steps)
+        run_program_step(expander, &run, inner);
+    for (int i = 0; i < whole->output_count; i++)
+        whole->outputs[i] = expander->plan->homes[vertex->op->results.at[i]->index] =
+            run.values[program->results[i]];
 }
 
 static void expand_op(Expander *expander, const Vertex *vertex) {
-    const Rule *rule = vertex->rule;
     const Strategy *strategy = vertex->strategy;
-    int statistics = strategy->staged ? (int)rule->ports.count - vertex_port_count(vertex) : 0;
-    // The inputs, then the statistics that join them stage by stage, then the results.
-    TensorValue **values =
-        NEW_ARRAY(expander->plan->arena, TensorValue *, vertex_port_count(vertex) + statistics);
-    Step step = {.id = vertex->tensor->name,
-                 .phase = vertex->op->phase,
-                 .program = (int)vertex->op->phase,
-                 .served = vertex->op,
-                 .inputs = values,
-                 .outputs = values + rule->input_count + statistics,
-                 .input_count = rule->input_count,
-                 .output_count = rule->result_count,
-                 .seconds = strategy->seconds,
-                 .op = vertex->op,
-                 .stage_count = statistics + 1,
-                 .adjustments = strategy->adjustments,
-                 .matmul_flops = strategy->matmul_flops};
+    Step step = step_for(expander->plan, vertex->op, strategy, vertex->rule->input_count,
+                         vertex->rule->result_count);
     expander->latest = step;
-    for (int port = 0; port < rule->input_count; port++)
-        values[port] = fetch(expander, vertex->inputs[port], strategy->layouts[port]);
-    add_early_stages(expander, vertex, &step);
-    for (int i = 0, port = rule->input_count; i < rule->result_count; i++, port++) {
-        const Tensor *result = vertex->op->operands[port];
-        step.outputs[i] = add_value(expander->plan, result, strategy->layouts[port]);
-        expander->plan->homes[result->index] = step.outputs[i];
+    for (int port = 0; port < step.input_count; port++)
+        step.inputs[port] = fetch(expander, vertex->inputs[port], strategy->layouts[port]);
+    if (strategy->program) {
+        run_program(expander, vertex, &step);
+    } else {
+        for (int i = 0, port = step.input_count; i < step.output_count; i++, port++)
+            step.outputs[i] =
+                add_result(expander->plan, vertex->op->operands[port], strategy->layouts[port]);
+        add_step(expander->plan, step);
     }
-    add_step(expander->plan, step);
-    publish(expander, vertex, values + statistics);
+    publish(expander, vertex, step.inputs);
 }
 
 static void expand_holder(Expander *expander, const Vertex *vertex) {
@@ -211,11 +272,12 @@ static void expand_holder(Expander *expander, const Vertex *vertex) {
     publish(expander, vertex, &value);
 }
 
-static size_t count_statistics(const FactorGraph *factor_graph) {
+// At most.
+static size_t count_temporaries(const FactorGraph *factor_graph) {
     size_t count = 0;
     EACH (vertex, factor_graph->vertices)
-        if ((*vertex)->strategy->staged)
-            count += (*vertex)->rule->ports.count - (size_t)vertex_port_count(*vertex);
+        if ((*vertex)->strategy->program)
+            count += (*vertex)->strategy->program->values.count;
     return count;
 }
 
@@ -225,7 +287,7 @@ Plan *expand_factor_graph(Arena *arena, Costs *costs, const FactorGraph *factor_
     const Graph *graph = job->graph;
     Arena *scratch = arena_scratch(arena);
     Plan *plan = NEW(arena, Plan);
-    size_t tensor_count = graph->tensors.count + count_statistics(factor_graph);
+    size_t tensor_count = graph->tensors.count + count_temporaries(factor_graph);
     *plan = (Plan){arena,
                    job,
                    graph,

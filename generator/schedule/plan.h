@@ -104,7 +104,7 @@ typedef struct Plan {
     Target *target;
     bool overlaps; // moves go in buckets, and run behind other steps
 
-    Tensors tensors; // the graph's, then the statistics of staged ops
+    Tensors tensors; // the graph's, then those that programs make on the way
     VEC(TensorValue *) values;
     TensorValue **homes; // by tensor index: the value in which each is stored or delivered
     Steps steps;
@@ -148,6 +148,11 @@ static inline TensorValue *step_operand(const Step *step, int i) {
 
 static inline bool step_is_kernel(const Step *step) {
     return step->op && step->op->call->rule->kind == SG_KERNEL;
+}
+
+// The name of the op whose technique an op's step is a part of; NULL if there is none.
+static inline const char *step_within(const Step *step) {
+    return step->op->within ? step->op->within->call->op_name : NULL;
 }
 
 static inline int64_t bytes_at_peak(const TensorValue *owner) {

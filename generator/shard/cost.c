@@ -1,7 +1,7 @@
 #include "shard/cost.h"
 
 #include "base/numbers.h"
-#include "layout/intermediate.h"
+#include "shard/program.h"
 #include "shard/vertex.h"
 
 #include <math.h>
@@ -133,20 +133,23 @@ Cost conversion_cost(Costs *costs, const Hyperedge *edge, const Layout *from, co
                       : charge_for(edge, price_of(costs, edge->tensor->dtype, from, to));
 }
 
-static double stage_cost(Costs *costs, const Rule *rule, const Strategy *strategy) {
+static double program_moves(Costs *costs, const Rule *rule, const Program *program) {
     double seconds = 0;
-    for (int p = rule->input_count + rule->result_count; p < (int)rule->ports.count; p++) {
-        const Layout *partial = strategy->layouts[p];
-        const Layout *complete =
-            layout_completed(&costs->strategies->target->layouts, partial, partial->partial);
-        seconds += price_of(costs, rule->ports.at[p].dtype, partial, complete).seconds;
+    EACH (step, program->steps) {
+        const int *operands = step->operands;
+        if (!step->local)
+            seconds += price_of(costs, program_port(rule, program, operands[0])->dtype,
+                                program->values.at[operands[0]].layout,
+                                program->values.at[operands[1]].layout)
+                           .seconds;
     }
     return seconds;
 }
 
 // Alike vertices run one after another, so what each needs only while it runs is counted once.
 double vertex_bytes(Costs *costs, const Vertex *vertex, const Strategy *strategy) {
-    double bytes = 0, running = vertex->op ? vertex->share : 0;
+    double running = vertex->op ? vertex->share : 0;
+    double bytes = strategy->program ? running * (double)strategy->program->most_bytes : 0;
     for (int port = 0, count = vertex_port_count(vertex); port < count; port++) {
         const Layout *layout =
             vertex_layout(&costs->strategies->target->layouts, vertex, strategy, port);
@@ -158,8 +161,8 @@ double vertex_bytes(Costs *costs, const Vertex *vertex, const Strategy *strategy
 
 Cost vertex_cost(Costs *costs, const Vertex *vertex, const Strategy *strategy) {
     double seconds = vertex->op ? strategy->seconds : 0;
-    if (strategy->staged)
-        seconds += stage_cost(costs, vertex->rule, strategy);
+    if (strategy->program)
+        seconds += program_moves(costs, vertex->rule, strategy->program);
     double bytes = vertex_bytes(costs, vertex, strategy);
     Cost cost = {seconds * vertex->weight + bytes * (costs->byte_price + BYTE_TIE), 0};
     if (bytes < vertex->least_bytes || (vertex->bytes_under > 0 && bytes >= vertex->bytes_under))

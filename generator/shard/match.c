@@ -98,7 +98,7 @@ static void try_sub_axis_split(Matcher *matcher, const Goal *goal, int factor) {
         return;
     bool is_even = ranks % size == 0 && factors[minor_factor].extent.grain % cut.copies == 0;
     if (is_even || goal->placement.ends || goal->placement.copies > 1)
-        try_choice(matcher, goal, (Choice){cut, factor, NO_LINEARITY, minor_factor, !is_even});
+        try_choice(matcher, goal, (Choice){cut, factor, NO_LINEARITY, minor_factor, !is_even, 0});
 }
 
 // `cut` counts its pieces in what the earlier axes left of the factor.
@@ -107,7 +107,7 @@ static void try_cut(Matcher *matcher, const Goal *goal, int factor, sg_placement
     if (!cut.parts && digits_pieces_for(&digits, cut.pieces) != cut.pieces)
         cut.pieces = digits_add(&digits, cut.pieces, 1);
     cut.reduction = SG_COMPLETE;
-    Choice choice = {cut, factor, NO_LINEARITY, NO_FACTOR, 0};
+    Choice choice = {cut, factor, NO_LINEARITY, NO_FACTOR, 0, 0};
     if (goal->placement.reduction && goal->placement.pieces)
         try_linearities(matcher, goal, choice);
     else
@@ -202,7 +202,7 @@ void match_placement(Matcher *matcher, int axis, int port, sg_placement placemen
         return;
     }
     if (!placement.pieces) {
-        try_linearities(matcher, &goal, (Choice){{0}, NO_FACTOR, NO_LINEARITY, NO_FACTOR, 0});
+        try_linearities(matcher, &goal, (Choice){{0}, NO_FACTOR, NO_LINEARITY, NO_FACTOR, 0, 0});
         return;
     }
     const RuleDim *dim = &matcher->split.rule->ports.at[port].dims[placement.dim];
@@ -211,6 +211,19 @@ void match_placement(Matcher *matcher, int axis, int port, sg_placement placemen
         if (narrow_cut(&matcher->split, dim, place, &cut))
             try_factor(matcher, &goal, dim->factors[place], cut);
         try_sub_axis_split(matcher, &goal, dim->factors[place]);
+    }
+}
+
+void match_techniques(Matcher *matcher, int axis, int port, sg_placement placement,
+                      Choices *found) {
+    const Rule *rule = matcher->split.rule;
+    const RuleDim *dim = &rule->ports.at[port].dims[placement.dim];
+    Goal goal = {.axis = axis, .port = -1, .found = found};
+    Choice choice = {placement, dim->factors[0], NO_LINEARITY, NO_FACTOR, 0, 0};
+    EACH (technique, rule->techniques) {
+        choice.technique++;
+        if (dim->count == 1 && !placement.reduction && technique_splits(technique, choice.factor))
+            try_choice(matcher, &goal, choice);
     }
 }
 

@@ -23,5 +23,8 @@ void match_placement(Matcher *matcher, int axis, int port, sg_placement placemen
 // the factor a share of the next too, if the rule allows them.
 void match_factor(Matcher *matcher, int axis, int factor, sg_placement cut, Choices *found);
 
+// Adds the choices that split by a technique, and cut a dimension of `port` as `placement` does.
+void match_techniques(Matcher *matcher, int axis, int port, sg_placement placement, Choices *found);
+
 // An axis's placement as it would be spelled if no other axis split anything.
 sg_placement placement_alone(const Layout *layout, int axis);

@@ -11,6 +11,9 @@
 // Cuts spread both ways, and a vertex takes only a few. Partial values spread only forward, from a
 // producer that can make one. An `On` spreads both ways from the pins, and breadth first, so that
 // each stage of a pipeline gets its own and its neighbours'.
+//
+// A technique asks more of model code, and takes long to work out. So an op is offered one only for
+// a cut that can come to it from a pin, through the options that the vertices on the way have.
 #include "shard/options.h"
 
 #include "base/numbers.h"
@@ -50,6 +53,7 @@ typedef struct Spread {
     Choices *options;                          // by vertex
     VertexState *states;                       // by vertex
     VEC(Offer) pending, places;                // a stack, and a queue of those with holders
+    VEC(Offer) pinned;                         // the cuts that come from pins
     Map offered;                               // the offers that have been followed
     Map matchers, matches, effects, suggested; // worked out once for each rule
 } Spread;
@@ -217,6 +221,73 @@ static void offer_sums(Spread *spread, const Hyperedge *edge) {
     }
 }
 
+static void push_cut(Spread *spread, const Hyperedge *edge, sg_placement placement) {
+    if (placement.pieces)
+        PUSH(spread->arena, spread->pinned, (Offer){edge, placement});
+}
+
+static void push_cuts(Spread *spread, const Vertex *vertex, const Choice *choice) {
+    const sg_placement *effects = effects_of(spread, vertex->rule, choice);
+    EACH (attachment, spread->states[vertex->index].edges)
+        push_cut(spread, attachment->edge, effects[rule_port(vertex, attachment->port)]);
+}
+
+static void pass_pinned_cut(Spread *spread, Endpoint endpoint, sg_placement placement) {
+    const Vertex *vertex = endpoint.vertex;
+    if (!has_bit(vertex->free, spread->axis))
+        return;
+    Choices *options = &spread->options[vertex->index], found = {0};
+    int port = rule_port(vertex, endpoint.port);
+    const Choices *matches = matches_of(spread, vertex->rule, port, placement);
+    EACH (match, *matches)
+        EACH (option, *options)
+            if (*option == *match)
+                push_cuts(spread, vertex, *match);
+    if (vertex->rule->techniques.count)
+        match_techniques(matcher_of(spread, vertex->rule), spread->axis, port, placement, &found);
+    EACH (choice, found)
+        if (choices_add(spread->arena, options, *choice)) {
+            push_cuts(spread, vertex, *choice);
+            offer_effects(spread, vertex, *choice);
+        }
+}
+
+// An input or a state that is `auto` counts as pinned in every way.
+static void offer_techniques(Spread *spread, const FactorGraph *factor_graph) {
+    Layouts *layouts = &spread->strategies->target->layouts;
+    EACH (entry, factor_graph->vertices) {
+        const Vertex *vertex = *entry;
+        if (!has_bit(vertex->free, spread->axis)) {
+            EACH (attachment, spread->states[vertex->index].edges)
+                push_cut(spread, attachment->edge,
+                         placement_alone(
+                             vertex_layout(layouts, vertex, vertex->strategy, attachment->port),
+                             spread->axis));
+        } else if (vertex->kind == VERTEX_LEAF && vertex->tensor->role != SG_PARAM) {
+            EACH (option, spread->options[vertex->index])
+                push_cuts(spread, vertex, *option);
+        }
+    }
+    for (Map passed = {0}; spread->pinned.count;) {
+        Offer next = spread->pinned.at[--spread->pinned.count];
+        void **seen = map_slot(spread->arena, &passed, &next, sizeof next);
+        if (*seen)
+            continue;
+        *seen = spread;
+        pass_pinned_cut(spread, next.edge->source, next.placement);
+        EACH (sink, next.edge->sinks)
+            pass_pinned_cut(spread, *sink, next.placement);
+    }
+    follow_offers(spread);
+}
+
+static bool has_techniques(const FactorGraph *factor_graph) {
+    EACH (vertex, factor_graph->vertices)
+        if ((*vertex)->rule->techniques.count)
+            return true;
+    return false;
+}
+
 Choices *options_along(Strategies *strategies, const FactorGraph *factor_graph, int axis) {
     Arena *arena = arena_scratch(strategies->arena);
     Spread spread = {strategies, arena, axis,
@@ -234,6 +305,8 @@ Choices *options_along(Strategies *strategies, const FactorGraph *factor_graph, 
     for (size_t i = 0; spread.places.count && i < factor_graph->edges.count; i++)
         offer_sums(&spread, factor_graph->edges.at[i]);
     follow_offers(&spread);
+    if (strategies->job->constraints.techniques && has_techniques(factor_graph))
+        offer_techniques(&spread, factor_graph);
     for (size_t i = 0; i < factor_graph->vertices.count; i++) {
         Choices *options = &spread.options[i];
         options->capacity = options->count;

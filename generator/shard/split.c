@@ -19,6 +19,7 @@
 #include "shard/split.h"
 
 #include "base/numbers.h"
+#include "core/placement.h"
 
 void split_start(Split *split, Layouts *layouts, const Rule *rule, FactorState *factors) {
     *split = (Split){.layouts = layouts,
@@ -117,6 +118,11 @@ static bool cut_sub_axes(Split *split) {
     return extent_is_steady(next->extent);
 }
 
+static const Technique *technique_of(const Split *split) {
+    return split->choice.technique ? &split->rule->techniques.at[split->choice.technique - 1]
+                                   : NULL;
+}
+
 static bool cut_factor(Split *split) {
     const Choice *choice = &split->choice;
     FactorKind kind = split->rule->factors.at[choice->factor].kind;
@@ -125,10 +131,14 @@ static bool cut_factor(Split *split) {
     state->cut.reduction = SG_COMPLETE;
     if (!state->cut.parts)
         state->cut.pieces = digits_pieces_for(&state->digits, state->cut.pieces);
-    if (kind == FACTOR_WHOLE || kind == FACTOR_PART ||
+    const Technique *technique = technique_of(split);
+    if ((!technique && (kind == FACTOR_WHOLE || kind == FACTOR_PART)) ||
         placement_simplify(split->layouts, &state->cut, split->axis_size, state->extent) ||
         !state->cut.pieces)
         return false;
+    if (technique)
+        return cut_is_disjoint(&state->cut) &&
+               (!technique->is_ordered || sg_keeps_one_range(&state->cut));
     if (choice->minor_factor != NO_FACTOR)
         return kind != FACTOR_STAGED && cut_sub_axes(split);
     // Copies of a reduced shard would be counted several times.
@@ -245,6 +255,10 @@ static bool reduction_without(const Split *split, int port, int factor, sg_reduc
     const Factor *lacked = &rule->factors.at[factor];
     bool is_input = port < rule->input_count;
     bool is_statistic = port >= rule->input_count + rule->result_count;
+    if (split->choice.technique) {
+        *reduction = is_input ? SG_COMPLETE : technique_of(split)->reduction;
+        return true;
+    }
     if (is_statistic && lacked->kind == FACTOR_STAGED)
         *reduction = rule->ports.at[port].reduction;
     else if (lacked->kind == FACTOR_REDUCED && !is_statistic &&

@@ -1,7 +1,9 @@
 #include "shard/strategy.h"
 
 #include "base/numbers.h"
+#include "layout/shards.h"
 #include "shard/match.h"
+#include "shard/program.h"
 #include "shardgen/kernel.h"
 
 #include <math.h>
@@ -17,7 +19,7 @@ const Choice *choice_intern(Strategies *strategies, Choice choice) {
 }
 
 const Choice *choice_cut(Strategies *strategies, int factor, sg_placement cut) {
-    return choice_intern(strategies, (Choice){cut, factor, NO_LINEARITY, NO_FACTOR, 0});
+    return choice_intern(strategies, (Choice){cut, factor, NO_LINEARITY, NO_FACTOR, 0, 0});
 }
 
 const Choice *choice_replicate(Strategies *strategies) {
@@ -33,17 +35,13 @@ bool choices_add(Arena *arena, Choices *choices, const Choice *choice) {
 }
 
 static void note_adjustments(Strategy *strategy, const Rule *rule, const Choice *choice) {
-    if (choice->factor != NO_FACTOR) {
+    if (choice->factor != NO_FACTOR)
         strategy->adjustments |= rule->factors.at[choice->factor].adjustments;
-        strategy->staged |= rule->factors.at[choice->factor].kind == FACTOR_STAGED;
-    }
     if (choice->minor_factor != NO_FACTOR)
         strategy->adjustments |= rule->factors.at[choice->minor_factor].adjustments;
     if (choice->linearity != NO_LINEARITY && rule->linearities.at[choice->linearity].adds_scalar &&
         choice->cut.reduction == SG_SUM)
         strategy->adjustments |= SG_ADJUST_ONCE;
-    if (strategy->staged)
-        strategy->adjustments |= SG_ADJUST_STAGES;
 }
 
 static double local_flops(Arena *arena, const Split *split) {
@@ -106,6 +104,80 @@ static bool place_ports(Split *split, Strategy *strategy, Placements *placements
     return true;
 }
 
+static void price(Strategies *strategies, const Split *split, Strategy *strategy) {
+    const Hardware *hardware = &strategies->target->hardware;
+    double flops = local_flops(strategies->arena, split);
+    strategy->matmul_flops = flops < 0x1p63 ? llround(flops) : INT64_MAX;
+    strategy->seconds = fmax(flops / hardware->flops, local_bytes(split->rule, strategy->layouts) /
+                                                          hardware->memory_bandwidth);
+}
+
+Strategy *strategy_narrowed(Strategies *strategies, const Rule *rule, const Strategy *strategy,
+                            const Layout **layouts) {
+    Strategy *narrowed = arena_copy(strategies->arena, strategy, sizeof *strategy);
+    narrowed->layouts = layouts;
+    Split split = matcher_new(strategies, rule).split;
+    for (int axis = 0; axis < strategies->target->mesh.axis_count; axis++) {
+        split_choose(&split, strategy->choices[axis], axis);
+        split_advance(&split);
+    }
+    for (int p = 0; p < rule->input_count; p++)
+        for (int d = 0; d < layouts[p]->shape->dim_count; d++) {
+            const RuleDim *dim = &rule->ports.at[p].dims[d];
+            if (layouts[p]->local_dims[d] < strategy->layouts[p]->local_dims[d])
+                split.factors[dim->factors[0]].extent = (Extent){layouts[p]->local_dims[d], 1};
+        }
+    price(strategies, &split, narrowed);
+    return narrowed;
+}
+
+// Whether every shard of the factors that a technique splits is as long as it needs.
+static bool shards_suffice(const Rule *rule, const Strategy *strategy, const Technique *technique) {
+    for (int p = 0; technique->least && p < rule->input_count; p++)
+        for (int d = 0; d < rule->ports.at[p].shape->dim_count; d++) {
+            const RuleDim *dim = &rule->ports.at[p].dims[d];
+            if (dim->count && technique_splits(technique, dim->factors[0]) &&
+                (rule->ports.at[p].shape->varies[d] ||
+                 smallest_count(strategy->layouts[p], d) < technique->least))
+                return false;
+        }
+    return true;
+}
+
+// A strategy uses one technique at most. False if that cannot be carried out.
+static bool add_program(Strategies *strategies, const Rule *rule, Strategy *strategy) {
+    const Technique *technique = NULL;
+    AxisSet axes = 0;
+    if (strategy->adjustments & SG_ADJUST_STAGES)
+        strategy->program = program_of_stages(strategies, rule, strategy);
+    EACH (each, rule->techniques) {
+        AxisSet own = 0;
+        for (int axis = 0; axis < strategies->target->mesh.axis_count; axis++)
+            if (strategy->choices[axis]->technique == 1 + each - rule->techniques.at)
+                own |= axis_bit(axis);
+        if (own && axes)
+            return false;
+        if (own || (!each->factors && !axes))
+            technique = each, axes = own;
+    }
+    if (!technique)
+        return true;
+    if (shards_suffice(rule, strategy, technique))
+        strategy->program = program_of_technique(strategies, rule, strategy, technique, axes);
+    if (!strategy->program)
+        return false;
+    double seconds = 0;
+    int64_t flops = 0;
+    EACH (step, strategy->program->steps)
+        if (step->local) {
+            seconds += step->local->seconds;
+            flops = saturating_add(flops, step->local->matmul_flops);
+        }
+    strategy->seconds = seconds;
+    strategy->matmul_flops = flops;
+    return true;
+}
+
 static bool derive(Strategies *strategies, const Rule *rule, Strategy *strategy) {
     Target *target = strategies->target;
     FactorState few_factors[SMALL_RULE], *factors = few_factors;
@@ -126,11 +198,8 @@ static bool derive(Strategies *strategies, const Rule *rule, Strategy *strategy)
         if (!strategy->layouts[p])
             return false;
     }
-    double flops = local_flops(strategies->arena, &split);
-    strategy->matmul_flops = flops < 0x1p63 ? llround(flops) : INT64_MAX;
-    strategy->seconds = fmax(flops / target->hardware.flops, local_bytes(rule, strategy->layouts) /
-                                                                 target->hardware.memory_bandwidth);
-    return true;
+    price(strategies, &split, strategy);
+    return add_program(strategies, rule, strategy);
 }
 
 const Strategy *strategy_of(Strategies *strategies, const Rule *rule,
@@ -164,7 +233,7 @@ Choices choices_of_rule(Strategies *strategies, const Rule *rule, int axis) {
     for (int p = 0; p < (int)rule->linearities.count; p++)
         for (sg_reduction kind = SG_SUM; kind < SG_REDUCTION_COUNT; kind++)
             if (has_bit(rule->linearities.at[p].reductions, (int)kind)) {
-                Choice choice = {{.reduction = kind}, NO_FACTOR, p, NO_FACTOR, 0};
+                Choice choice = {{.reduction = kind}, NO_FACTOR, p, NO_FACTOR, 0, 0};
                 PUSH(strategies->arena, choices, choice_intern(strategies, choice));
             }
     return choices;

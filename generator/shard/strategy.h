@@ -14,19 +14,22 @@ typedef struct Choice {
     // else, only those ranks run the op, and all its operands are there.
     sg_placement cut;
     int factor, linearity;
-    int minor_factor; // in a sub-axis split, the next factor: the copies of a shard share it out
-    int is_uneven;    // and may do so unequally
+    int minor_factor;  // in a sub-axis split, the next factor: the copies of a shard share it out
+    int16_t is_uneven; // and may do so unequally
+    int16_t technique; // 1 + its index in the rule, if the factor is split by one
 } Choice;
 
 typedef VEC(const Choice *) Choices;
+
+typedef struct Program Program;
 
 typedef struct Strategy {
     const Choice *choices[SG_MAX_AXES];
     const Layout **layouts; // by port
     unsigned adjustments;
-    bool staged;
+    const Program *program; // NULL: it is the op itself, as one step
     int64_t matmul_flops;
-    double seconds; // without the all-reduces between stages
+    double seconds; // without the program's moves
 } Strategy;
 
 // Start from `Strategies strategies = {job, job->target, .arena = arena}`.
@@ -34,7 +37,7 @@ typedef struct Strategies {
     const Job *job;
     Target *target;
     Arena *arena;
-    Map choices, by_choices;
+    Map choices, by_choices, traces;
 } Strategies;
 
 // Equal choices are the same pointer.
@@ -44,6 +47,10 @@ const Choice *choice_cut(Strategies *strategies, int factor, sg_placement cut);
 
 // One choice per mesh axis. NULL if the rule forbids it, or an operand's layout has no spelling.
 const Strategy *strategy_of(Strategies *strategies, const Rule *rule, const Choice *const *choices);
+
+// A copy of a strategy, priced for operands that are cut further, as the ops of a program are.
+Strategy *strategy_narrowed(Strategies *strategies, const Rule *rule, const Strategy *strategy,
+                            const Layout **layouts);
 
 // Replicating, the plain split of each factor, and each linearity: all that a rule suggests by
 // itself.

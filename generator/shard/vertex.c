@@ -31,7 +31,7 @@ const Strategy *strategy_holding(Strategies *strategies, const Rule *identity,
         sg_placement cut = placement_alone(layout, axis);
         choices[axis] =
             choice_intern(strategies, (Choice){cut, cut.pieces ? cut.dim : NO_FACTOR,
-                                               cut.reduction ? 0 : NO_LINEARITY, NO_FACTOR, 0});
+                                               cut.reduction ? 0 : NO_LINEARITY, NO_FACTOR, 0, 0});
     }
     return strategy_of(strategies, identity, choices);
 }

@@ -8,7 +8,7 @@
 
 // A tensor of the unsharded run.
 typedef struct Whole {
-    sg_operand value; // no data for a statistic of a staged op, which only the sharded run has
+    sg_operand value; // no data for what only the sharded run has, such as a statistic
     bool supplied;    // by the data file
     double typical;   // magnitude of its elements
     double ancestry;  // that of what went into it, which its rounding errors follow

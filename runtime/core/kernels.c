@@ -3,6 +3,11 @@
 
 #include <string.h>
 
+// A program that was written for a plan without techniques can have that plan back.
+static const char *way_back(const sg_op *op) {
+    return op->within ? ", or write `techniques: false` in the plan" : "";
+}
+
 sg_status sg_check_adjustments(sg_context *context, const sg_step *step, unsigned honoured) {
     static const char *const names[] = {"ONCE", "MASK", "POSITION", "COUNT", "SEED", "STAGES"};
     unsigned lacking = step->op->adjustments & ~honoured;
@@ -10,8 +15,8 @@ sg_status sg_check_adjustments(sg_context *context, const sg_step *step, unsigne
         if (lacking >> bit & 1)
             return sg_context_fail(context, SG_ERROR_KERNEL,
                                    "step `%s` needs SG_ADJUST_%s, which the code for `%s` does not "
-                                   "declare; honour it, or pin the operands otherwise",
-                                   step->name, names[bit], step->op->name);
+                                   "declare; honour it, or pin the operands otherwise%s",
+                                   step->name, names[bit], step->op->name, way_back(step->op));
     return SG_OK;
 }
 
@@ -34,8 +39,9 @@ sg_status sg_prepare_kernels(sg_context *context) {
         const sg_kernel *kernel = find_kernel(&context->options, step->op->name);
         if (!kernel || !kernel->run)
             return sg_context_fail(context, SG_ERROR_KERNEL,
-                                   "there is no kernel for `%s`, which step `%s` needs",
-                                   step->op->name, step->name);
+                                   "there is no kernel for `%s`, which step `%s` needs%s%s",
+                                   step->op->name, step->name, step->op->within ? "; add one" : "",
+                                   way_back(step->op));
         if (sg_check_adjustments(context, step, kernel->adjustments))
             return SG_ERROR_KERNEL;
         context->actions[i].kernel = kernel->run;

@@ -1,6 +1,7 @@
 // Every example of every op, under every strategy that its rule allows, against the unsharded run.
 #include "calls.h"
 #include "forced.h"
+#include "ops/def.h"
 #include "shard/match.h"
 #include "support/fixture.h"
 #include "support/random.h"
@@ -32,6 +33,13 @@ static Choices choices_along(Subject *subject, int axis, sg_placement other_cut)
     Matcher matcher = matcher_new(&subject->strategies, rule);
     for (int factor = 0; other_cut.pieces && (size_t)factor < rule->factors.count; factor++)
         match_factor(&matcher, axis, factor, other_cut, &choices);
+    for (int port = 0; port < rule->input_count + rule->result_count; port++)
+        for (int dim = 0; dim < rule->ports.at[port].shape->dim_count; dim++) {
+            sg_placement plain = {.pieces = 1, .block = 1, .copies = 1, .dim = other_cut.dim = dim};
+            match_techniques(&matcher, axis, port, plain, &choices);
+            if (other_cut.pieces)
+                match_techniques(&matcher, axis, port, other_cut, &choices);
+        }
     return choices;
 }
 
@@ -90,6 +98,28 @@ Test(strategies, zigzag_and_unequal_sizes_are_sound) {
         arena_free(scratch);
     }
     cr_assert_gt(checked, calls.count);
+}
+
+// A slip in a technique's script would only keep it from being chosen.
+Test(strategies, every_technique_serves_some_example) {
+    Strings calls = all_examples(arena);
+    Map served = {0};
+    EACH (call, calls) {
+        Arena *scratch = arena_new();
+        Subject subject = subject_on(scratch, *call, (sg_mesh){1, {3}, {"a"}, NULL});
+        const Rule *rule = subject.op->call->rule;
+        Choices choices = choices_along(&subject, 0, (sg_placement){0});
+        EACH (choice, choices)
+            if ((*choice)->technique && strategy_of(&subject.strategies, rule, choice))
+                *map_slot(arena, &served, &rule->techniques.at[(*choice)->technique - 1].def,
+                          sizeof(void *)) = arena;
+        arena_free(scratch);
+    }
+    for (const OpFamily *const *family = op_families; *family; family++)
+        EACH (def, **family)
+            EACH (technique, def->techniques)
+                cr_expect(!technique->splits || map_find(&served, &technique, sizeof technique),
+                          "no example of %s can use `%s`", def->name, technique->name);
 }
 
 Test(strategies, choices_on_two_axes_are_sound_together) {

@@ -137,8 +137,15 @@ static bool pick_slices(Inference *in, Addressing *addressing, Frames *frames) {
     return source < 0 || attach_frame(in, source, rank_of(in, source), &frames->picked);
 }
 
+static sg_reduction write_reduction(const BoundCall *bound) {
+    return argument_is(bound, "reduce", "amax")   ? SG_MAX
+           : argument_is(bound, "reduce", "amin") ? SG_MIN
+           : argument_is(bound, "reduce", "prod") ? SG_PROD
+                                                  : SG_COMPLETE;
+}
+
 // A split of an indexed dimension leaves each rank the indices that it holds. A split of the
-// indices leaves a sum, if they are added.
+// indices leaves a partial value, if they are added or reduced.
 static void add_access(Inference *in, const Addressing *addressing, const Frames *frames) {
     sg_dtype dtype = dtype_of(in, addressing->table < 0 ? addressing->source : addressing->table);
     sg_reduction sum = dtype == SG_BOOL ? SG_ANY : SG_SUM;
@@ -148,13 +155,15 @@ static void add_access(Inference *in, const Addressing *addressing, const Frames
         pass(in, MOVES, addressing->table, 1);
         return;
     }
-    bool sums = addressing->access != WRITE && addressing->source >= 0;
+    sg_reduction reduction = addressing->access == WRITE ? write_reduction(in->bound) : sum;
+    if (dtype == SG_BOOL && reduction && reduction != sum)
+        reduction = reduction == SG_MAX ? SG_ANY : SG_ALL;
     frame_mark(in, &frames->table, frames->indexed, FACTOR_FREE, SG_COMPLETE, SG_ADJUST_MASK);
-    frame_mark(in, &frames->picked, frames->positions, sums ? FACTOR_REDUCED : FACTOR_WHOLE,
-               sums ? sum : SG_COMPLETE, 0);
+    frame_mark(in, &frames->picked, frames->positions, reduction ? FACTOR_REDUCED : FACTOR_WHOLE,
+               reduction, 0);
     add_result(in, dtype, &frames->table);
     if (addressing->table >= 0)
-        in->rule->ports.at[addressing->table].addend = sums;
+        in->rule->ports.at[addressing->table].addend = reduction != SG_COMPLETE;
     in->rule->in_place = addressing->table == 0;
 }
 
@@ -248,10 +257,7 @@ static void write_table(KernelContext *ctx, const Addressing *addressing) {
     const Array *source = addressing->source < 0 ? NULL : &ctx->in[addressing->source];
     double alpha = scale_argument(ctx->bound, "alpha");
     double number = number_argument(ctx->bound, addressing->source_name);
-    sg_reduction reduction = argument_is(ctx->bound, "reduce", "amax")   ? SG_MAX
-                             : argument_is(ctx->bound, "reduce", "amin") ? SG_MIN
-                             : argument_is(ctx->bound, "reduce", "prod") ? SG_PROD
-                                                                         : SG_COMPLETE;
+    sg_reduction reduction = write_reduction(ctx->bound);
     Array picked = picked_shard(ctx, addressing, ctx->out);
     EACH_ELEMENT(at, &picked) {
         double *element = find_element(ctx, ctx->out, &at);

@@ -16,6 +16,8 @@ static bool infer_scatter(Inference *in) {
     int source = port_of(in->bound, "src"), rank = rank_of(in, 0);
     if (!infer_indexed(in))
         return false;
+    if (source < 0) // then it does not matter which write is the last
+        define(in, "marked_dim", *argument(in->bound, "dim"));
     if (source < 0 || shape_of(in, source) == shape_of(in, 1))
         return true;
     int64_t unused[2 * SG_MAX_DIMS] = {0}, cropped[2 * SG_MAX_DIMS] = {0};
@@ -89,6 +91,25 @@ static void one_hot(KernelContext *ctx) {
     }
 }
 
+// Where the mask is broadcast along the last dimensions, it picks whole rows of the source. The
+// input's shape is then `leading_shape` and that of a row; `places_shape` has 1 for the latter.
+static void define_rows(Inference *in) {
+    Shape leading = *shape_of(in, 0), places = leading, rows = {1, .dims = {-1}};
+    int64_t left = shape_numel(shape_of(in, 2));
+    for (int d = leading.dim_count - 1, m = rank_of(in, 1) - 1; d > 0; d--, m--) {
+        if ((m >= 0 && !is_one(size_of(in, 1, m))) || leading.varies[d] || !leading.dims[d] ||
+            left % leading.dims[d])
+            break;
+        left /= leading.dims[d];
+        places.dims[--leading.dim_count] = 1;
+    }
+    for (int d = leading.dim_count; d < places.dim_count; d++)
+        rows.dims[rows.dim_count++] = leading.dims[d];
+    define(in, "leading_shape", shape_value(in->arena, &leading));
+    define(in, "places_shape", shape_value(in->arena, &places));
+    define(in, "rows_shape", shape_value(in->arena, &rows));
+}
+
 // Which element of the source lands where depends on all of the mask before it.
 static bool infer_masked_scatter(Inference *in) {
     Frame frame = frame_input(in, 0);
@@ -96,6 +117,8 @@ static bool infer_masked_scatter(Inference *in) {
         return refuse(in, "needs a `source` of the same type as `input`");
     frame_mark(in, &frame, ~0u, FACTOR_WHOLE, SG_COMPLETE, 0);
     add_result(in, dtype_of(in, 0), &frame);
+    define_dims(in, (1u << frame.count) - 1);
+    define_rows(in);
     return attach_frame(in, 1, rank_of(in, 1), &frame);
 }
 

@@ -77,6 +77,12 @@ ops:
       - d_input = scatter(grad, dim, index, 0)
       - d_src = gather(grad, dim, index)
       - *pad_source
+    techniques:
+      marks:
+        splits: index marked_dim
+        steps:
+          - marks = scatter(zeros_like(input, dtype='bool'), dim, index, true)
+          - result = masked_fill(input, all_reduce(marks, 'any'), src)
   scatter_add:
     <<: *scatter
     signature: "input, dim: int, index: index, src: operand"
@@ -177,7 +183,7 @@ ops:
       - d_values = index(grad, indices)
   masked_scatter:
     signature: "input, mask: mask, source"
-    examples: ["f5x3, b3, f15"]
+    examples: ["f5x3, b3, f15", "f5x4x2, b5x4x1, f20x2", "f5x3, b5x3, f16"]
     infer: infer_masked_scatter
     rule: moves input+source
     decomposition:
@@ -185,6 +191,15 @@ ops:
       - values = flatten(source)
       - order = clamp(cumsum(flatten(chosen), 0) - 1, 0, size(values, 0) - 1)
       - result = where(chosen, reshape(index(values, [order]), input.shape), input)
+    techniques:
+      gathered_mask:
+        splits: input dims
+        steps:
+          - rows = reshape(source, rows_shape)
+          - counts = cumsum(flatten(expand(all_gather(mask), places_shape)), 0)
+          - own_counts = where(mask, reshape(counts, places_shape), 1)
+          - order = reshape(clamp(own_counts, 1, size(rows, 0)) - 1, leading_shape)
+          - result = where(mask, index(rows, [order]), input)
   nonzero:
     aliases: argwhere
     signature: "input, *, as_tuple: bool = false"

@@ -127,6 +127,9 @@ static bool infer_group_norm(Inference *in) {
         attach(in, 0, d, whole_factor(in, size));
         group_size *= size.value;
     }
+    int64_t space[SG_MAX_DIMS] = {2, 3, 4, 5, 6, 7};
+    define(in, "space", ints_value(in->arena, space, rank_of(in, 0) - 2));
+    define_dims(in, (2u << rank_of(in, 0)) - 4); // of a group, once the channels are two dimensions
     define(in, "width", int_value(channels / groups));
     define(in, "group_size", int_value(group_size));
     add_result_like(in, dtype_of(in, 0), 0);

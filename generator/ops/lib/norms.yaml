@@ -96,12 +96,22 @@ ops:
   group_norm:
     signature: "input: float, num_groups: int, weight: float = None, bias: float = None,
                 eps: number = 1e-5"
-    examples: ["f3x6x4, 3, f6, f6"]
+    examples: ["f3x6x4, 3, f6, f6", "f2x4x5x3, 2"]
     infer: infer_group_norm
     decomposition:
       - groups = reshape(input, [size(input, 0), size(input, 1) // width, group_size])
       - result = reshape(layer_norm(groups, [group_size], eps=eps), input.shape)
       - *affine_per_channel
+    techniques:
+      statistics:
+        splits: input space
+        steps:
+          - groups = unflatten(to(input, wide), 1, [num_groups, width])
+          - centred = groups - all_reduce(mean(groups, dims, true))
+          - variance = all_reduce(mean(square(centred), dims, true))
+          - result = flatten(centred * rsqrt(variance + eps), 1, 2)
+          - *affine_per_channel
+          - result = to(result, narrow)
   normalize:
     signature: "input: float, p: number = 2, dim: ints = 1, eps: number = 1e-12"
     examples: ["f5x6"]

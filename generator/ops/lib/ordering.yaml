@@ -14,8 +14,18 @@ ops:
   topk:
     <<: *sort
     signature: "input, k: int, dim: int = -1, largest: bool = true, sorted: bool = true"
-    examples: ["f5x6, 2", "f5x6, 3, 0, false"]
+    examples: ["f5x6, 2", "f5x6, 3, 0, false", "i3x11, 3"]
     gradient: *from_indices
+    techniques:
+      candidates:  # the best of all are among the best of each shard
+        splits: input dim
+        ordered: true
+        least: k
+        steps:
+          - values, places = topk(input, k, dim, largest)
+          - indices = places + amin(positions(input, dim), dim, true)
+          - best, chosen = topk(all_gather(as_slots(values, dim)), k, dim, largest, sorted)
+          - result = [best, gather(all_gather(as_slots(indices, dim)), dim, chosen)]
   kthvalue:
     signature: "input, k: int, dim: int = -1, keepdim: bool = false"
     examples: ["f5x6, 2", "f5x6, 1, 0, true"]

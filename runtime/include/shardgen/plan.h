@@ -75,6 +75,7 @@ typedef struct sg_op {
     int stage, stage_count;
     unsigned adjustments;
     sg_op_kind kind;
+    const char *within; // the op whose technique it is a part of, if any
 } sg_op;
 
 typedef enum sg_move_kind {

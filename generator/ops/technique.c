@@ -1,0 +1,95 @@
+#include "ops/technique.h"
+
+#include "base/words.h"
+#include "ops/infer.h"
+#include "ops/library.h"
+#include "ops/script.h"
+#include "syntax/expr.h"
+
+#include <stdlib.h>
+
+// The factors of the dimensions in `input dim` or `key -2`, one bit each.
+static uint64_t factors_named(const Inference *in, const char *text) {
+    Strings words = split_text(in->arena, text, ' ');
+    int port = port_of(in->bound, words.at[0]), rank = port < 0 ? 0 : rank_of(in, port);
+    Value number = int_value(strtol(words.at[1], NULL, 10));
+    size_t count;
+    const Value *dims =
+        elements_of(is_name(words.at[1]) ? argument(in->bound, words.at[1]) : &number, &count);
+    uint64_t factors = 0;
+    for (size_t i = 0; rank && i < count && dims[i].kind == VALUE_INT; i++) {
+        const RuleDim *dim = &in->rule->ports.at[port].dims[(dims[i].integer + rank) % rank];
+        if (dim->count == 1 && dim->factors[0] < 64 &&
+            factor_at(in, dim->factors[0])->kind == FACTOR_WHOLE)
+            factors |= UINT64_C(1) << dim->factors[0];
+    }
+    return factors;
+}
+
+void add_listed_techniques(Inference *in) {
+    EACH (def, in->bound->def->techniques) {
+        Technique technique = {.factors = def->splits ? factors_named(in, def->splits) : 0,
+                               .reduction = def->partial,
+                               .is_ordered = def->ordered,
+                               .least = def->least ? int_argument(in->bound, def->least) : 0,
+                               .def = def,
+                               .bound = in->bound};
+        if (technique.factors || !def->splits)
+            PUSH(in->arena, in->rule->techniques, technique);
+    }
+}
+
+// A tensor goes by the first variable that holds it, or else by its op.
+static void name_tensors(const Locals *locals, const Body *body) {
+    EACH (variable, locals->variables)
+        if (variable->value.kind == VALUE_TENSOR && !variable->value.tensor->name)
+            variable->value.tensor->name = variable->name;
+    EACH (op, body->ops)
+        EACH (result, (*op)->results)
+            (*result)->name = (*result)->name ? (*result)->name : (*op)->call->op_name;
+}
+
+static void drop_unused(Arena *arena, Body *body) {
+    bool *is_used = NEW_ARRAY(arena, bool, body->tensor_count);
+    EACH (result, body->results)
+        is_used[body_slot(body, *result)] = true;
+    size_t first = body->ops.count;
+    for (size_t i = first; i--;) {
+        Op *op = body->ops.at[i];
+        bool is_needed = false;
+        EACH (result, op->results)
+            is_needed |= is_used[body_slot(body, *result)];
+        if (!is_needed)
+            continue;
+        EACH (input, op->inputs)
+            is_used[body_slot(body, *input)] = true;
+        body->ops.at[--first] = op;
+    }
+    body->ops.at += first;
+    body->ops.capacity = body->ops.count -= first;
+}
+
+const Body *technique_trace(Graph *graph, const Technique *technique, int ways) {
+    const Rule *rule = technique->bound->rule;
+    Arena *arena = graph->arena;
+    Builder builder = {graph, &(Diag){.arena = arena}, library_new(arena), SG_F32, PHASE_FORWARD};
+    builder.library->ways = ways;
+    Body *body = body_begin(&builder);
+    for (int port = 0; port < rule->input_count; port++)
+        body_add_input(&builder, body, rule->ports.at[port].dtype, rule->ports.at[port].shape);
+    Locals locals = locals_of_call(&builder, technique->bound, body->inputs.at);
+    sg_dtype dtype = rule->ports.at[rule->input_count].dtype;
+    bool widens = sg_dtype_is_float(dtype) && dtype != SG_F64;
+    locals_set(&locals, "ways", int_value(ways));
+    locals_set(&locals, "narrow", string_value(sg_dtype_name(dtype)));
+    locals_set(&locals, "wide", string_value(sg_dtype_name(widens ? SG_F32 : dtype)));
+    body->results.count = (size_t)rule->result_count;
+    if (script_run_all(&locals, technique->def->steps))
+        body->results.at = tensors_named(&locals, "result", body->results.count);
+    body_end(&builder, body);
+    if (!body->results.at)
+        return NULL;
+    name_tensors(&locals, body);
+    drop_unused(arena, body);
+    return body;
+}
