@@ -9,6 +9,8 @@
 
 ARENA_SUITE(listing);
 
+extern const OpFamily collectives_family; // the tests of techniques run these
+
 Test(listing, every_op_has_examples_and_names_of_its_own) {
     Library *library = library_new(arena);
     for (const OpFamily *const *family = op_families; *family; family++)
@@ -20,7 +22,7 @@ Test(listing, every_op_has_examples_and_names_of_its_own) {
                 found = next_overload(found);
             cr_expect(found, "%s is hidden by another op", def->name);
             cr_expect(def->examples.count || def->infer == refuse_data_dependent ||
-                          !strcmp(def->name, "size"),
+                          !strcmp(def->name, "size") || *family == &collectives_family,
                       "%s has no example, so nothing tests it", def->name);
         }
 }
