@@ -129,7 +129,8 @@ static void repoint_op(Packer *packer, void *row) {
                   op->stage,
                   op->stage_count,
                   op->adjustments,
-                  op->kind};
+                  op->kind,
+                  pack_string(packer, op->within)};
 }
 
 static void repoint_step(Packer *packer, void *row) {
