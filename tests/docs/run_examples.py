@@ -50,7 +50,9 @@ def run_console(page: Path, block: str, folder: Path, env: dict[str, str]) -> It
         ).stdout
         if "UPDATE" in env and not matches(expected, printed):
             expected = updated(expected, printed)
-            page.write_text(page.read_text(encoding="utf-8").replace(entry, f"{command}\n{expected}"), "utf-8")
+            page.write_text(
+                page.read_text(encoding="utf-8").replace(entry, f"{command}\n{expected}"), "utf-8"
+            )
         yield None if matches(expected, printed) else f"`{command}` printed:\n{printed}"
 
 

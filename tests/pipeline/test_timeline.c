@@ -12,7 +12,7 @@ static const char *drawn(Pipeline pipeline, int columns, double tick, bool colou
     pipeline.effort = 1;
     Timetable timetable = pipeline_schedule(arena, &pipeline);
     Text text = {.arena = arena};
-    timeline_draw(&(Page){&text, .colour = colour}, &timetable, columns, tick);
+    timeline_draw(&(Page){&text, .columns = columns, .colour = colour}, &timetable, tick);
     return text_string(&text);
 }
 
