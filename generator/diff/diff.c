@@ -203,8 +203,9 @@ Diff *diff_locks(Arena *arena, const Lock *old, const Lock *new) {
                .has_order = old->format > 1 && new->format > 1};
     diff->axes_changed = !same_text(mesh_text(arena, &old->job->target->mesh),
                                     mesh_text(arena, &new->job->target->mesh));
-    diff->mesh_changed = diff->axes_changed || !diff->holdings.same_grid ||
-                         !old->job->target->mesh.ranks != !new->job->target->mesh.ranks;
+    diff->header_mesh_changed =
+        diff->axes_changed || !old->job->target->mesh.ranks != !new->job->target->mesh.ranks;
+    diff->mesh_changed = diff->header_mesh_changed || !diff->holdings.same_grid;
     diff_checkpoint(diff);
     diff_tensors(diff);
     diff_moves(diff);
@@ -226,10 +227,11 @@ bool diff_has(const Diff *diff, ChangeKind kind) {
         return old->comm_bytes != new->comm_bytes;
     default:
         return diff->renamed || diff->renumbered || diff->outputs_reordered ||
-               diff->inputs_changed || diff->axes_changed || diff->run_sizes.count ||
+               diff->inputs_changed || diff->header_mesh_changed || diff->run_sizes.count ||
                diff->microbatches_changed ||
                !diff->old->pipeline.stages.count != !diff->new->pipeline.stages.count ||
-               diff->reruns.count || diff->reordered.count || diff->interface.count;
+               diff->reruns.count || diff->reordered.count || diff->interface.count ||
+               diff->dims.count || diff->moves_differ;
     }
 }
 

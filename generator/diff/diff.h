@@ -12,6 +12,10 @@ typedef struct Change {
 
 typedef VEC(Change) Changes;
 
+typedef struct DimChange {
+    const char *name, *old, *new; // a value is NULL where it is absent
+} DimChange;
+
 typedef enum CheckpointVerdict {
     VERDICT_IDENTICAL,
     VERDICT_RESHARD,
@@ -35,16 +39,19 @@ typedef struct Diff {
 
     CheckpointDiff checkpoint;
     bool renamed;
-    bool renumbered;        // the same names have other ids, or come in another order
-    bool outputs_reordered; // and none came or went
-    bool inputs_changed;    // some of `rewired` have other inputs, not just other arguments
-    bool axes_changed;      // in name or size, which the header has
-    bool mesh_changed;      // that, or in its ranks
+    bool renumbered;          // the same names have other ids, or come in another order
+    bool outputs_reordered;   // and none came or went
+    bool inputs_changed;      // some of `rewired` have other inputs, not just other arguments
+    bool axes_changed;        // in name or size, which the header has
+    bool header_mesh_changed; // that, or in whether it lists its ranks
+    bool mesh_changed;        // either, or in those ranks
     bool microbatches_changed;
     bool timetable_changed, passes_changed; // of a pipeline: their order, and their lengths
     bool optimizer_changed;                 // in its op or its arguments
-    Strings run_sizes;                      // those that came, went or changed
-    Changes unbalanced;                     // tensors whose shards became uneven, or empty
+    bool moves_differ;                      // in what the header says of them
+    VEC(DimChange) dims;
+    Strings run_sizes;   // those that came, went or changed
+    Changes unbalanced;  // tensors whose shards became uneven, or empty
     Changes interface;   // symbols that came, went or mean something else, and other kernels
     Changes reordered;   // ops that follow another op
     Changes tensors;     // that came, went, or changed in any way

@@ -1,6 +1,8 @@
 // What model code sees of a change: the header, and the calls that its kernels or its loop get.
 #include "diff/diff.h"
 
+#include "emit/move_list.h"
+
 #include <inttypes.h>
 #include <string.h>
 
@@ -24,6 +26,35 @@ static void diff_run_sizes(Diff *diff) {
             PUSH(arena, diff->run_sizes, (*size)->name);
     for (size_t i = 0; !diff->run_sizes.count && i < new->run_sizes.count; i++)
         diff->renumbered |= !same_text(old->run_sizes.at[i]->name, new->run_sizes.at[i]->name);
+}
+
+static void diff_dims(Diff *diff) {
+    Map old = {0}, new = {0};
+    EACH (dim, *diff->old->dims)
+        *map_name_slot(diff->arena, &old, dim->key->text) = (void *)dim->value->text;
+    EACH (dim, *diff->new->dims) {
+        DimChange change = {dim->key->text, map_find_name(&old, dim->key->text), dim->value->text};
+        *map_name_slot(diff->arena, &new, change.name) = (void *)change.new;
+        if (!same_text(change.old, change.new))
+            PUSH(diff->arena, diff->dims, change);
+    }
+    EACH (dim, *diff->old->dims)
+        if (!map_find_name(&new, dim->key->text))
+            PUSH(diff->arena, diff->dims, (DimChange){dim->key->text, dim->value->text, NULL});
+}
+
+static bool same_moves(const Lock *old, const Lock *new) {
+    EACH (move, new->moves) {
+        const LockEntry *was = map_find_name(&old->moves.by_name, move->name);
+        if (!was)
+            return false;
+        const LockLine *a = was->line, *b = move->line;
+        MoveTraits before = move_traits(&a->move, a->group_size, a->dtype);
+        MoveTraits now = move_traits(&b->move, b->group_size, b->dtype);
+        if (memcmp(&before, &now, sizeof now) != 0)
+            return false;
+    }
+    return old->moves.count == new->moves.count;
 }
 
 // Whether two lines, of tensors or aliases, give model code the same. A layout is respelled by new
@@ -95,6 +126,9 @@ void diff_interface(Diff *diff) {
     bool both_named = old->naming != NAMED_BY_PATH && new->naming != NAMED_BY_PATH;
     diff->renamed = !same_text(old->job->name, new->job->name) &&
                     (both_named || old->naming == NAMED_BY_KEY || new->naming == NAMED_BY_KEY);
+    diff->moves_differ = !same_moves(old, new);
+    if (diff->has_order && old->dims && new->dims)
+        diff_dims(diff);
     diff_run_sizes(diff);
     diff_names(diff, &old->tensors, &new->tensors);
     diff_names(diff, &old->aliases, &new->aliases);

@@ -110,6 +110,11 @@ void diff_json(Text *out, const Diff *diff) {
         write_stages(out, "new", &diff->new->pipeline);
         text_char(out, '}');
     }
+    Strings dims = {0};
+    EACH (dim, diff->dims)
+        PUSH(out->arena, dims, dim->name);
+    text_add(out, ",\n \"dims\": ");
+    json_quoted_list(out, &dims);
     write_names(out, "incompatible", &diff->checkpoint.conflicts);
     write_names(out, "uneven", &diff->unbalanced);
     write_names(out, "interface", &diff->interface);

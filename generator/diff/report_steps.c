@@ -80,8 +80,13 @@ void describe_interface(const Report *report) {
     if (diff->renamed)
         page_line(page, "The plan `%s` is now `%s`, which renames every symbol.",
                   diff->old->job->name, diff->new->job->name);
-    if (diff->axes_changed)
+    if (diff->header_mesh_changed)
         page_line(page, "The header's constants for the mesh change.");
+    if (diff->moves_differ)
+        page_line(page, "The header's list of moves changes.");
+    EACH (dim, diff->dims)
+        page_line(page, "Dim `%s`: %s → %s", dim->name, dim->old ? dim->old : "absent",
+                  dim->new ? dim->new : "absent");
     EACH (name, diff->run_sizes) {
         const char *old = run_size_text(report->arena, diff->old, *name);
         const char *new = run_size_text(report->arena, diff->new, *name);

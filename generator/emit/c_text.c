@@ -59,6 +59,13 @@ void c_real(Text *out, double number) {
         text_add(out, ".0");
 }
 
+void c_number(Text *out, const sg_arg *number) {
+    if (number->kind == SG_ARG_REAL)
+        c_real(out, number->real);
+    else
+        c_integer(out, number->integer);
+}
+
 void c_integers(Text *out, const int64_t *numbers, int count) {
     text_add(out, count ? "{" : "{0");
     for (int i = 0; i < count; i++) {

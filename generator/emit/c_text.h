@@ -2,6 +2,7 @@
 #pragma once
 
 #include "layout/layout.h"
+#include "shardgen/kernel.h"
 
 // A string literal of the same bytes, or NULL.
 void c_string(Text *out, const char *string);
@@ -13,6 +14,9 @@ void c_integer(Text *out, int64_t number);
 
 // A literal that reads back as the same double.
 void c_real(Text *out, double number);
+
+// An argument of either of those kinds.
+void c_number(Text *out, const sg_arg *number);
 
 // Initialisers of arrays: `{1, 2}`. C has no empty one, so they have at least a zero.
 void c_integers(Text *out, const int64_t *numbers, int count);

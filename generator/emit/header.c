@@ -4,8 +4,11 @@
 #include "base/template.h"
 #include "emit/c_text.h"
 #include "emit/index_macro.h"
+#include "emit/move_list.h"
+#include "emit/rank_macros.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 extern const char template_plan_h_in[];
 
@@ -33,6 +36,18 @@ static void write_mesh(Text *out, const sg_plan *plan, const Symbols *symbols) {
         write_constant(out, symbols->axis_sizes[axis], plan->mesh.sizes[axis]);
     if (plan->mesh.axis_count)
         write_enum(out, plan->name, "axis", symbols->axes, plan->mesh.axis_count);
+    coords_write(out, symbols);
+}
+
+static void write_dims(Text *out, const sg_plan *plan, const Symbols *symbols) {
+    text_add(out, plan->dim_count ? "\n// The plan's dims.\n" : "");
+    for (int i = 0; i < plan->dim_count; i++) {
+        const sg_arg *dim = &plan->dims[i];
+        text_add(out, isfinite(dim->real) ? "" : "#include <math.h>\n");
+        text_format(out, signbit(dim->real) ? "#define %s (" : "#define %s ", symbols->dims[i]);
+        c_number(out, dim);
+        text_add(out, signbit(dim->real) ? ")\n" : "\n");
+    }
 }
 
 static void write_run_sizes(Text *out, const sg_plan *plan, const Symbols *symbols) {
@@ -141,21 +156,36 @@ const char *header_write(Text *out, const Symbols *symbols) {
     Arena *arena = out->arena;
     const sg_plan *plan = &tables->plan;
     Text constants = {.arena = arena}, ids = {.arena = arena}, tensors = {.arena = arena};
+    Text moves = {.arena = arena};
     write_mesh(&constants, plan, symbols);
+    write_dims(&constants, plan, symbols);
     write_run_sizes(&constants, plan, symbols);
     write_repeats(&constants, symbols);
+    RankMacros macros = {symbols, .helpers.arena = arena};
     EACH (family, tables->named.list) {
         write_enumerators(&ids, *family);
-        if (!is_intermediate((*family)->pattern))
-            write_family(&tensors, plan, *family);
+        if (is_intermediate((*family)->pattern))
+            continue;
+        write_family(&tensors, plan, *family);
+        if (!symbols->in_series[family - tables->named.list.at])
+            rank_macros_write(&tensors, &macros, *family);
     }
-    uint64_t hashes[] = {hash_bytes(constants.at, constants.count), hash_bytes(ids.at, ids.count),
-                         hash_bytes(tensors.at, tensors.count)};
-    const char *stamp =
-        arena_format(arena, "0x%016" PRIx64 "u", hashes[0] + 3 * hashes[1] + 5 * hashes[2]);
+    EACH (family, symbols->series.list) {
+        write_family(&tensors, plan, *family);
+        rank_macros_write(&tensors, &macros, *family);
+    }
+    if (macros.helpers.count)
+        text_format(&tensors, "\n// For the macros above.\n%s", macros.helpers.at);
+    move_list_write(&moves, symbols);
+    uint64_t hash = 0;
+    const Text *parts[] = {&constants, &ids, &tensors, &moves};
+    for (size_t i = 0; i < COUNT_OF(parts); i++)
+        hash = 3 * hash + hash_bytes(text_string(parts[i]), parts[i]->count);
+    const char *stamp = arena_format(arena, "0x%016" PRIx64 "u", hash);
     Slot slots[] = {{"name", plan->name},       {"format", arena_format(arena, "%d", plan->format)},
                     {"stamp", stamp},           {"constants", text_string(&constants)},
-                    {"ids", text_string(&ids)}, {"tensors", text_string(&tensors)}};
+                    {"ids", text_string(&ids)}, {"tensors", text_string(&tensors)},
+                    {"moves", moves.at}};
     template_fill(out, template_plan_h_in, slots, COUNT_OF(slots));
     return stamp;
 }

@@ -16,14 +16,14 @@ typedef struct Box {
 static const char index_names[MOST_INDICES] = "ijklmnop";
 
 // Adds `next` to `box` along `level`, if it goes on in the same pattern.
-static bool extend(Box *box, const Box *next, int level) {
+static bool extend(Box *box, const Box *next, int level, bool ids_matter) {
     IndexRun *span = &box->spans[level];
     for (int other = 0; other < MOST_INDICES; other++)
         if (other != level && memcmp(&box->spans[other], &next->spans[other], sizeof *span) != 0)
             return false;
     int distance = next->spans[level].start - span->start;
-    int id_distance = next->first->id - box->first->id;
-    if (next->first->family != box->first->family || distance <= 0)
+    int id_distance = ids_matter ? next->first->id - box->first->id : 0;
+    if (distance <= 0)
         return false;
     if (span->count == 1) {
         span->step = distance;
@@ -36,9 +36,10 @@ static bool extend(Box *box, const Box *next, int level) {
     return true;
 }
 
-static size_t find_boxes(const Family *family, Box *boxes) {
+static size_t find_boxes(Members members, bool ids_matter, Box *boxes) {
+    const Family *family = members.at[0]->family;
     size_t count = 0;
-    EACH (member, family->members) {
+    EACH (member, members) {
         boxes[count].first = member_target(*member);
         for (int level = 0; level < family->index_count; level++)
             boxes[count].spans[level] = (IndexRun){(*member)->indices[level], 1, 1, 0};
@@ -47,7 +48,7 @@ static size_t find_boxes(const Family *family, Box *boxes) {
     for (int level = family->index_count - 1; level >= 0; level--) {
         size_t kept = 1;
         for (size_t i = 1; i < count; i++)
-            if (!extend(&boxes[kept - 1], &boxes[i], level))
+            if (!extend(&boxes[kept - 1], &boxes[i], level, ids_matter))
                 boxes[kept++] = boxes[i];
         count = kept;
     }
@@ -96,19 +97,36 @@ void member_id_write(Text *out, const Member *member) {
         text_format(out, " + %d", member->id - family->first_id);
 }
 
-void index_macro_write(Text *out, const Family *family) {
-    Box *boxes = NEW_ARRAY(out->arena, Box, family->members.count);
-    size_t box_count = find_boxes(family, boxes);
-    text_format(out, "#define %s(", family->identifier);
+static void write_box_test(Text *out, const Box *box, int index_count) {
+    for (int level = 0; level < index_count; level++) {
+        text_add(out, level ? " && " : "");
+        write_test(out, &box->spans[level], index_names[level]);
+    }
+}
+
+void index_parameters_write(Text *out, const Family *family) {
     for (int level = 0; level < family->index_count; level++)
         text_format(out, level ? ", %c" : "%c", index_names[level]);
+}
+
+void index_test_write(Text *out, Members members) {
+    Box *boxes = NEW_ARRAY(out->arena, Box, members.count);
+    for (size_t i = 0, count = find_boxes(members, false, boxes); i < count; i++) {
+        text_add(out, i ? " || (" : "(");
+        write_box_test(out, &boxes[i], members.at[0]->family->index_count);
+        text_char(out, ')');
+    }
+}
+
+void index_macro_write(Text *out, const Family *family) {
+    Box *boxes = NEW_ARRAY(out->arena, Box, family->members.count);
+    size_t box_count = find_boxes(family->members, true, boxes);
+    text_format(out, "#define %s(", family->identifier);
+    index_parameters_write(out, family);
     text_add(out, ") (");
     for (const Box *box = boxes; box < boxes + box_count; box++) {
         text_add(out, box_count > 1 ? " \\\n    " : "");
-        for (int level = 0; level < family->index_count; level++) {
-            text_add(out, level ? " && " : "");
-            write_test(out, &box->spans[level], index_names[level]);
-        }
+        write_box_test(out, box, family->index_count);
         text_add(out, " ? ");
         member_id_write(out, box->first);
         for (int level = 0; level < family->index_count; level++)

@@ -161,6 +161,16 @@ static void write_size(Text *out, SourceWriter *printer, int row) {
                 size->min);
 }
 
+static void write_dim(Text *out, SourceWriter *printer, int row) {
+    const char *symbol = printer->shared.symbols->dims[row];
+    const sg_arg *dim = &printer->plan->dims[row];
+    open_row(out, dim->name);
+    if (dim->kind == SG_ARG_REAL)
+        text_format(out, ", SG_ARG_REAL, 0, 0, %s, NULL, NULL}", symbol);
+    else
+        text_format(out, ", SG_ARG_INT, 0, %s, (double)%s, NULL, NULL}", symbol, symbol);
+}
+
 static void write_rank(Text *out, SourceWriter *printer, int row) {
     text_int(out, printer->plan->mesh.ranks[row]);
 }
@@ -265,6 +275,7 @@ Text source_compose(Arena *arena, const Symbols *symbols, const char *stamp) {
         {"sg_program", "programs", plan->program_count, write_program},
         {"sg_turn", "turns", plan->turn_count, write_turn},
         {"sg_alias", "aliases", plan->alias_count, write_alias},
+        {"sg_arg", "dims", plan->dim_count, write_dim},
         {"sg_size", "sizes", plan->size_count, write_size},
     };
     const CTable *sizes = &tables[COUNT_OF(tables) - 1]; // written early, as shapes point to them

@@ -72,15 +72,75 @@ static void name_repeats(Identifiers *identifiers, const Families *families, Sym
     identifiers_settle(identifiers);
 }
 
+// The name with each number that follows a `_` as a segment of its own, or else as `_0`: `k_3_v` is
+// `k.3._v` or `k_0_v`. NULL if it has none.
+static const char *respelled(Arena *arena, const char *name, bool as_first) {
+    Text text = {.arena = arena};
+    const char *copied = name;
+    for (const char *at = name; (at = strchr(at, '_')); at++) {
+        size_t length = strspn(at + 1, "0123456789");
+        const char *end = at + 1 + length;
+        if (!length || length > 9 || (length > 1 && at[1] == '0') || !strchr("._", *end))
+            continue;
+        text_bytes(&text, copied, (size_t)(at - copied));
+        if (as_first)
+            text_add(&text, "_0");
+        else
+            text_format(&text, ".%.*s%s", (int)length, at + 1, *end == '_' ? "." : "");
+        copied = end;
+    }
+    if (text.count)
+        text_add(&text, copied);
+    return text.at;
+}
+
+static void find_series(Arena *arena, const Families *named, Symbols *symbols) {
+    Map patterns = {0}, names = {0};
+    EACH (family, named->list)
+        *map_name_slot(arena, &patterns, (*family)->pattern) = *family;
+    symbols->series.arena = arena;
+    symbols->in_series = NEW_ARRAY(arena, bool, named->list.count);
+    EACH (family, named->list) {
+        const char *first = respelled(arena, (*family)->pattern, true);
+        if (!first || is_intermediate(first) || !map_find_name(&patterns, first))
+            continue;
+        symbols->in_series[family - named->list.at] = true;
+        EACH (member, (*family)->members) {
+            const char *name = respelled(arena, (*member)->name, false);
+            void **owner = map_name_slot(arena, &names, name); // `a_0.1` and `a.0_1` want the same
+            if (!*owner)
+                families_add(&symbols->series, name, 0)->same_as = *owner =
+                    (void *)member_target(*member);
+        }
+    }
+    families_number(&symbols->series);
+}
+
+// These come after all of users' names, so that they take an identifier from none.
+static void name_facts(Identifiers *identifiers, const sg_plan *plan, Symbols *symbols) {
+    identifiers_ask(identifiers, "", "moves", &symbols->moves);
+    for (int axis = 0; axis < plan->mesh.axis_count; axis++)
+        identifiers_ask(identifiers, "coord", plan->mesh.names[axis], &symbols->coords[axis]);
+    symbols->dims = NEW_ARRAY(identifiers->arena, const char *, plan->dim_count);
+    for (int i = 0; i < plan->dim_count; i++)
+        identifiers_ask(identifiers, "dim", plan->dims[i].name, &symbols->dims[i]);
+    identifiers_settle(identifiers);
+}
+
 Symbols *symbols_assign(Arena *arena, const Plan *plan) {
     const Tables *tables = lower_plan(arena, plan);
     Identifiers identifiers = identifiers_new(arena, tables->plan.name);
     Symbols *symbols = NEW(arena, Symbols);
+    symbols->plan = plan;
     symbols->tables = tables;
     symbols->prefix = identifiers.prefix;
     name_mesh_and_sizes(&identifiers, &tables->plan, symbols);
     name_families(&identifiers, &tables->named, false);
     name_repeats(&identifiers, &tables->named, symbols);
+    name_facts(&identifiers, &tables->plan, symbols);
+    find_series(arena, &tables->named, symbols);
+    name_families(&identifiers, &symbols->series, false);
+    name_repeats(&identifiers, &symbols->series, symbols);
     name_families(&identifiers, &tables->named, true);
     name_families(&identifiers, &tables->intermediates, true);
     symbols->tensors = NEW_ARRAY(arena, const char *, plan->tensors.count);

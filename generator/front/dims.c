@@ -15,6 +15,7 @@
 
 #include <ctype.h>
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 typedef enum DimState { DIM_UNSEEN, DIM_WAITING, DIM_KNOWN } DimState;
@@ -233,6 +234,23 @@ static bool eval_in_order(Dims *dims) {
     return true;
 }
 
+static int compare_names(const void *a, const void *b) {
+    return strcmp(((const sg_arg *)a)->name, ((const sg_arg *)b)->name);
+}
+
+static void list_in_graph(const Dims *dims, Graph *graph) {
+    EACH (dim, dims->all) {
+        Value value = (*dim)->value;
+        bool is_real = value.kind == VALUE_REAL;
+        if (!(*dim)->is_axis && !value_varies(value))
+            PUSH(graph->arena, graph->dims,
+                 (sg_arg){(*dim)->key->text, is_real ? SG_ARG_REAL : SG_ARG_INT,
+                          .integer = is_real ? 0 : value.integer, .real = value_real(value)});
+    }
+    if (graph->dims.count)
+        qsort(graph->dims.at, graph->dims.count, sizeof(sg_arg), compare_names);
+}
+
 const Env *dims_read(Job *job, Diag *diag, const Node *mesh, const Node *section, Strings defines,
                      size_t devices) {
     Dims *dims = NEW(job->arena, Dims);
@@ -249,5 +267,6 @@ const Env *dims_read(Job *job, Diag *diag, const Node *mesh, const Node *section
     EACH (dim, dims->all)
         if ((*dim)->is_axis && !mesh_add_axis(job, diag, (*dim)->key, (*dim)->value.integer))
             return NULL;
+    list_in_graph(dims, job->graph);
     return &dims->env;
 }

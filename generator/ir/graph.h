@@ -90,6 +90,7 @@ typedef struct Graph {
     Arena *arena;
     Map shapes;
     RunSizes run_sizes;
+    VEC(sg_arg) dims; // those that follow no run-time size, by name
     Scopes scopes;
     Tensors tensors;
     Map names;                 // every name and alias, to its Tensor

@@ -4,6 +4,7 @@
 #include "base/fold.h"
 #include "report/spelling.h"
 #include "report/staging.h"
+#include "syntax/yaml.h"
 
 enum { LOCK_FORMAT = 2 };
 
@@ -78,6 +79,7 @@ typedef struct Lock {
     Totals totals; // with `memory` from format 2 on
     Strings optimizer; // its op and arguments
     LockPipeline pipeline;
+    const Node *dims; // a mapping, from format 2 on; NULL in a lock of nothing
     Naming naming;
     const char *name_order, *output_order; // digests, from format 2 on
     LockSection tensors, aliases, moves, reruns;

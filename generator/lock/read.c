@@ -97,8 +97,9 @@ static void read_training(LockReader *reader, const Node *root) {
 
 static bool read_root(LockReader *reader, const Node *root) {
     static const char *const keys[] = {
-        "format", "name",  "mesh",   "ranks",        "run_sizes", "totals", "tensors",  "aliases",
-        "moves",  "order", "counts", "microbatches", "optimizer", "reruns", "pipeline", NULL};
+        "format",    "name",    "mesh",     "ranks", "run_sizes", "totals",
+        "tensors",   "aliases", "moves",    "order", "counts",    "microbatches",
+        "optimizer", "reruns",  "pipeline", "dims",  NULL};
     Lock *lock = reader->lock;
     Job *job = lock->job;
     reader_expect_keys(reader, root, keys, "a lock");
@@ -107,6 +108,9 @@ static bool read_root(LockReader *reader, const Node *root) {
     job->name = field(reader, root, "name", NODE_SCALAR)->text;
     read_mesh(reader, root, job);
     read_run_sizes(reader, optional_field(reader, root, "run_sizes", NODE_MAPPING), job);
+    lock->dims = optional_field(reader, root, "dims", NODE_MAPPING);
+    EACH (dim, *lock->dims)
+        reader_expect(reader, dim->value, NODE_SCALAR, "a dim");
     read_training(reader, root);
     pipeline_read(reader, optional_field(reader, root, "pipeline", NODE_MAPPING));
     read_totals(reader, field(reader, root, "totals", NODE_MAPPING), &lock->totals);

@@ -205,6 +205,7 @@ static void read_move(LockReader *reader, const Node *node, Folded *folded, Lock
         find_tensor(reader, folded->key, move_tensor_name(reader->arena, folded->first.name));
     if (!tensor)
         return;
+    line->dtype = tensor->line->dtype;
     line->move.axes = read_axes(reader, field(reader, node, "over", NODE_LIST));
     line->group_size = count_field(reader, node, "group");
     line->move.from = layout_field(reader, node, "from", tensor->line->layout->shape);

@@ -2,6 +2,7 @@
 
 #include "base/numbers.h"
 #include "base/units.h"
+#include "emit/c_text.h"
 #include "lock/arguments.h"
 #include "lock/lock.h"
 #include "lock/order.h"
@@ -50,6 +51,15 @@ static void write_run_sizes(Text *out, const Graph *graph) {
         yaml_line_key(out, (*size)->name);
         text_format(out, "{max: %" PRId64 ", multiple_of: %" PRId64 "}\n", (*size)->max,
                     (*size)->multiple_of);
+    }
+}
+
+static void write_dims(Text *out, const Graph *graph) {
+    text_add(out, graph->dims.count ? "dims:\n" : "");
+    EACH (dim, graph->dims) {
+        yaml_line_key(out, dim->name);
+        c_number(out, dim);
+        text_char(out, '\n');
     }
 }
 
@@ -291,6 +301,7 @@ void lock_write(Text *out, const Plan *plan, const Symbols *symbols) {
     yaml_scalar(out, plan->job->name);
     text_char(out, '\n');
     write_mesh(out, &plan->target->mesh);
+    write_dims(out, plan->graph);
     write_run_sizes(out, plan->graph);
     write_training(&writer);
     pipeline_write(out, plan, symbols->tables);

@@ -5,8 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-// Writes the pattern, which is no longer than the name, and returns the number of indices.
-static int split_name(const char *name, char *pattern, int *indices) {
+int name_split(const char *name, char *pattern, int indices[MOST_INDICES]) {
     int count = 0;
     size_t length;
     for (const char *number;
@@ -40,7 +39,7 @@ Member *families_add(Families *families, const char *name, size_t item) {
     size_t size = strlen(name) + 1;
     char *pattern = size <= sizeof room ? room : NEW_ARRAY(families->arena, char, size);
     int indices[MOST_INDICES];
-    int count = split_name(name, pattern, indices);
+    int count = name_split(name, pattern, indices);
     Family *family = find_family(families, pattern, count);
     Member *member = NEW(families->arena, Member);
     *member = (Member){.name = name, .family = family, .item = item};

@@ -18,10 +18,12 @@ typedef struct Member {
     int id;                       // counts the members that are not aliases, family by family
 } Member;
 
+typedef VEC(Member *) Members;
+
 typedef struct Family {
     const char *pattern;
     int index_count;
-    VEC(Member *) members;
+    Members members;
     int first_id, id_count;
     const char *identifier; // once the header has named it
 } Family;
@@ -33,6 +35,9 @@ typedef struct Families {
     Map by_pattern;
     VEC(const Member *) by_id;
 } Families;
+
+// Writes the pattern, which is no longer than the name, and returns the number of indices.
+int name_split(const char *name, char *pattern, int indices[MOST_INDICES]);
 
 Member *families_add(Families *families, const char *name, size_t item);
 

@@ -224,6 +224,8 @@ static Tables *lower_rows(Arena *arena, const Plan *plan, Tables *tables) {
     tables->plan.name = plan->job->name;
     tables->plan.mesh = plan->target->mesh;
     tables->plan.microbatches = plan->graph->microbatches;
+    tables->plan.dims = plan->graph->dims.at;
+    tables->plan.dim_count = (int)plan->graph->dims.count;
     tables->plan.tensor_count = (int)plan->tensors.count;
     tables->buffer_ids = NEW_ARRAY(arena, int, plan->values.count);
     Lowering lowering = {.arena = arena, .from = plan, .to = tables};

@@ -1,6 +1,7 @@
 #include "shard/move.h"
 
 #include "base/numbers.h"
+#include "core/placement.h"
 #include "layout/extent.h"
 #include "layout/overlap.h"
 
@@ -25,14 +26,7 @@ static void join_group(Move *move, int axis, int64_t ways, int64_t stride) {
 }
 
 int move_group_size(const Move *move) {
-    sg_group group = move->group;
-    for (int axis = 0; move->from->placed >> axis; axis++) {
-        const sg_placement *from = &move->from->at[axis], *to = &move->to->at[axis];
-        int size = group.ways[axis];
-        if (has_bit(move->axes, axis))
-            group.ways[axis] = holder_count(from, size) + holders_added(from, to, size);
-    }
-    return sg_group_size(&group);
+    return sg_ranks_between(move->group, move->from->at, move->to->at);
 }
 
 static void set_bytes(const Mover *mover, Move *move, int64_t bytes) {

@@ -1,7 +1,7 @@
 // Which indices of a dimension a rank holds. Each query takes time in proportion to the cuts (and
 // their listed parts), never to the size of the dimension or of the mesh.
 #include "numbers.h"
-#include "shardgen/layout.h"
+#include "placement.h"
 
 typedef struct sg_cut sg_cut;
 
@@ -156,7 +156,7 @@ static int64_t next_change(const sg_cut *cut, int64_t size, int64_t copies) {
     return index < full ? full * copies : index == full ? (full + 1) * copies : cut->axis_size;
 }
 
-static int next_size_class(const sg_cut *cut) {
+int sg_next_size_class(const sg_cut *cut) {
     const sg_placement *placement = cut->placement;
     int64_t next = cut->axis_size;
     if (placement->ends || placement->zigzag)
@@ -182,7 +182,7 @@ static int64_t largest_from(const sg_mesh *mesh, const sg_placement *layout, int
         return size;
     int64_t largest = 0;
     sg_cut cut = {&layout[axis], size, mesh->sizes[axis], 0};
-    for (; cut.coord < cut.axis_size; cut.coord = next_size_class(&cut)) {
+    for (; cut.coord < cut.axis_size; cut.coord = sg_next_size_class(&cut)) {
         int64_t kept = kept_below(&cut, size);
         kept = kept > largest ? largest_from(mesh, layout, dim, kept, axis + 1) : 0;
         largest = kept > largest ? kept : largest;

@@ -7,6 +7,13 @@ int sg_mesh_size(const sg_mesh *mesh) {
     return size;
 }
 
+int sg_mesh_find(const sg_mesh *mesh, int rank) {
+    int size = sg_mesh_size(mesh), position = mesh->ranks ? 0 : rank;
+    while (mesh->ranks && position < size && mesh->ranks[position] != rank)
+        position++;
+    return position >= 0 && position < size ? position : -1;
+}
+
 void sg_mesh_coords(const sg_mesh *mesh, int position, int coords[SG_MAX_AXES]) {
     for (int axis = SG_MAX_AXES - 1; axis >= 0; axis--) {
         int size = axis < mesh->axis_count ? mesh->sizes[axis] : 1;

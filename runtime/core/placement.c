@@ -48,6 +48,29 @@ int64_t sg_dim_capacity(const sg_mesh *mesh, const sg_placement *layout, int dim
     return size;
 }
 
+sg_reduction sg_reduction_between(const sg_mesh *mesh, const sg_placement *from,
+                                  const sg_placement *to) {
+    for (int axis = 0; axis < mesh->axis_count; axis++)
+        if (from[axis].reduction && !to[axis].reduction)
+            return from[axis].reduction;
+    return SG_COMPLETE;
+}
+
+int sg_ranks_between(sg_group group, const sg_placement *from, const sg_placement *to) {
+    for (int axis = 0; axis < SG_MAX_AXES; axis++) {
+        if (group.ways[axis] <= 1 || !from[axis].holders || !to[axis].holders)
+            continue;
+        group.ways[axis] = 0;
+        for (const int *a = from[axis].holders, *b = to[axis].holders; *a >= 0 || *b >= 0;) {
+            int next = *b < 0 || (*a >= 0 && *a < *b) ? *a : *b;
+            a += *a == next;
+            b += *b == next;
+            group.ways[axis]++;
+        }
+    }
+    return sg_group_size(&group);
+}
+
 int sg_group_index(const sg_group *group, const int coords[SG_MAX_AXES]) {
     int index = 0;
     for (int axis = 0; axis < SG_MAX_AXES; axis++) {

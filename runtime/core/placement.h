@@ -17,6 +17,16 @@ int sg_holder_index(const sg_placement *placement, int coord);
 // The size of a dimension under `sizes`, which is as in sg_view.
 int64_t sg_bound_dim(const sg_shape *shape, int dim, const int64_t *sizes);
 
+// The next coordinate at which a cut's shards may have another length.
+int sg_next_size_class(const struct sg_cut *cut);
+
+// What a move between these layouts reduces by.
+sg_reduction sg_reduction_between(const sg_mesh *mesh, const sg_placement *from,
+                                  const sg_placement *to);
+
+// The ranks of a group that hold the tensor before or after a move between these layouts.
+int sg_ranks_between(sg_group group, const sg_placement *from, const sg_placement *to);
+
 // A rank's index in its group, which is row-major over the axes.
 int sg_group_index(const sg_group *group, const int coords[SG_MAX_AXES]);
 

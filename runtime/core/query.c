@@ -6,10 +6,8 @@
 #include <string.h>
 
 bool sg_view_init(sg_view *view, const sg_plan *plan, int rank) {
-    int size = sg_mesh_size(&plan->mesh), position = plan->mesh.ranks ? 0 : rank;
-    while (plan->mesh.ranks && position < size && plan->mesh.ranks[position] != rank)
-        position++;
-    if (position < 0 || position >= size)
+    int position = sg_mesh_find(&plan->mesh, rank);
+    if (position < 0)
         return false;
     *view = (sg_view){.plan = plan, .rank = rank};
     sg_mesh_coords(&plan->mesh, position, view->coords);
@@ -40,6 +38,13 @@ int sg_find_size(const sg_plan *plan, const char *name) {
     return -1;
 }
 
+const sg_arg *sg_find_dim(const sg_plan *plan, const char *name) {
+    for (int i = 0; i < plan->dim_count; i++)
+        if (strcmp(plan->dims[i].name, name) == 0)
+            return &plan->dims[i];
+    return NULL;
+}
+
 sg_operand sg_shard(const sg_view *view, int tensor) {
     sg_operand shard = {.mesh = &view->plan->mesh, .coords = view->coords};
     if (is_tensor(view->plan, tensor)) {
@@ -54,6 +59,18 @@ int64_t sg_local_shape(const sg_view *view, int tensor, int64_t *shape) {
     for (int dim = 0; dim < shard.dim_count; dim++)
         shape[dim] = shard.shape[dim];
     return shard.numel;
+}
+
+int64_t sg_local_offset(const sg_view *view, int tensor, int dim) {
+    sg_operand shard = sg_shard(view, tensor);
+    if (dim < 0 || dim >= shard.dim_count)
+        return -1;
+    sg_indices held;
+    sg_operand_indices(&shard, dim, &held);
+    if (!held.count)
+        return shard.global_shape[dim];
+    int64_t first = sg_indices_global(&held, 0);
+    return sg_indices_global(&held, held.count - 1) - first == held.count - 1 ? first : -1;
 }
 
 size_t sg_local_bytes(const sg_view *view, int tensor) {
@@ -104,4 +121,29 @@ int sg_group_ranks(const sg_view *view, unsigned axes, int *ranks, int capacity)
         ranks[i] = mesh->ranks ? mesh->ranks[position] : position;
     }
     return count;
+}
+
+bool sg_next_move(const sg_view *view, sg_move_info *move) {
+    const sg_plan *plan = view->plan;
+    int step = move->name ? move->step + 1 : 0, operand = move->next_operand;
+    for (; step < plan->step_count && !plan->steps[step].move; step++)
+        operand += sg_step_operand_count(&plan->steps[step]);
+    if (step >= plan->step_count)
+        return false;
+    const sg_collective *collective = plan->steps[step].move;
+    const sg_placement *from = sg_buffer_layout(plan, plan->operands[operand]);
+    const sg_placement *to = sg_buffer_layout(plan, plan->operands[operand + 1]);
+    *move = (sg_move_info){.name = plan->steps[step].name,
+                           .step = step,
+                           .tensor = sg_buffer_tensor(plan, plan->operands[operand]),
+                           .kind = collective->kind,
+                           .ranks = sg_ranks_between(collective->group, from, to),
+                           .reduction = sg_reduction_between(&plan->mesh, from, to),
+                           .next_operand = operand + 2};
+    for (int axis = 0; axis < plan->mesh.axis_count; axis++)
+        move->axes |= (unsigned)(collective->group.ways[axis] > 1) << axis;
+    const sg_tensor *tensor = &plan->tensors[move->tensor];
+    sg_shard_init(&move->before, view, tensor->shape, from, tensor->dtype);
+    sg_shard_init(&move->after, view, tensor->shape, to, tensor->dtype);
+    return true;
 }

@@ -36,6 +36,14 @@ Test(diff, spellings_and_file_names_are_no_change) {
     cr_assert_str_eq(json_text(diff_of("old.yaml newer.yaml", 0), "tensors"), "{}");
 }
 
+Test(diff, a_dim_that_only_the_header_has_is_a_change_of_interface) {
+    scratch_write(&folder, "old.yaml", "dims: {EPS: 1e-5}\ninputs: {x: [2]}\noutputs: [x]\n");
+    scratch_succeed(&folder, "shardgen generate old.yaml -o . && shardgen diff old.lock old.yaml");
+    const char *arguments = "old.lock old.yaml -D EPS=0.5 --fail-on interface";
+    cr_assert_str_eq(json_text(diff_of(arguments, 1), "dims"), "[\"EPS\"]");
+    assert_contains(scratch_run(&folder, "shardgen diff %s", arguments).out, "1e-05 → 0.5");
+}
+
 Test(diff, a_parameter_on_other_ranks_needs_a_reshard) {
     static const char plan[] =
         "mesh: {pp: 4}\ndims: {K: 1}\nparams: {w: [250]}\n"

@@ -99,7 +99,7 @@ Test(lock, damage_is_named) {
         {"format: 2", "format: 3\nnovelty: 1",
          "has format 3, and this shardgen reads up to format 2"},
         {"format: 2", "format: one", "bad.lock:2:9: error: expected a whole number"},
-        {"totals:", "<<<<<<< HEAD\ntotals:", "bad.lock:5:1: error: the lock has a merge conflict"},
+        {"totals:", "<<<<<<< HEAD\ntotals:", "bad.lock:10:1: error: the lock has a merge conflict"},
         {"tp: 4}", "tp: 0}", "expected a whole number, from 1 up"},
         {"tp: 4}", "tp: 4}\nranks: [1, 2]", "lists 2 ranks"},
         {"  peak_bytes", "  #", "`peak_bytes` is missing"},

@@ -89,6 +89,11 @@ const char *plan_dump(Arena *arena, const sg_plan *plan) {
         text_format(out, "\naxis %s %d", plan->mesh.names[axis], plan->mesh.sizes[axis]);
     for (int i = 0; plan->mesh.ranks && i < sg_mesh_size(&plan->mesh); i++)
         text_format(out, "\nrank %d", plan->mesh.ranks[i]);
+    for (int i = 0; i < plan->dim_count; i++) {
+        row(out, "dim", plan->dims[i].name);
+        NUMBERS(out, plan->dims[i].kind, plan->dims[i].integer);
+        text_format(out, "%a", plan->dims[i].real);
+    }
     for (int i = 0; i < plan->size_count; i++) {
         row(out, "size", plan->sizes[i].name);
         NUMBERS(out, plan->sizes[i].max, plan->sizes[i].multiple_of, plan->sizes[i].min);

@@ -23,18 +23,31 @@ typedef struct Sample {
     VEC(const Member *) members; // as the program lists their Constants
 } Sample;
 
+// A row of the header's list of moves.
+typedef struct ListedMoves {
+    int64_t count, kind, axes, ranks, reduction, dtype;
+} ListedMoves;
+
+// Gives a size and an offset for each dimension of each member, in turn.
+typedef void ShardsOf(int rank, int64_t *out);
+
 // What the samples had, since a comparison shows nothing of what they lack.
 typedef struct Seen {
-    int strides, stages, updates, axes, larger_when_smaller;
+    int strides, stages, updates, axes, larger_when_smaller, offsets, offsetless;
 } Seen;
+
+static const char *indices_text(Arena *arena, const Member *member) {
+    Text text = {.arena = arena};
+    for (int i = 0; i < member->family->index_count; i++)
+        text_format(&text, i ? ", %d" : "%d", member->indices[i]);
+    return text_string(&text);
+}
 
 static void write_constants(Text *code, const sg_plan *plan, const Member *member) {
     const Family *family = member->family;
     const sg_tensor *tensor = &plan->tensors[sg_find_tensor(plan, member->name)];
-    text_format(code, "    {%s", family->identifier);
-    for (int i = 0; i < family->index_count; i++)
-        text_format(code, "%s%d%s", i ? ", " : "(", member->indices[i],
-                    i + 1 == family->index_count ? ")" : "");
+    text_format(code, family->index_count ? "    {%s(%s)" : "    {%s", family->identifier,
+                indices_text(code->arena, member));
     for (int global = 0; global < 2; global++) {
         const char *kind = global ? "GLOBAL" : "LOCAL";
         text_add(code, ", {");
@@ -43,6 +56,19 @@ static void write_constants(Text *code, const sg_plan *plan, const Member *membe
         text_format(code, "%s_%s_NUMEL}", family->identifier, kind);
     }
     text_add(code, "},\n");
+}
+
+static void write_shards(Text *code, const sg_plan *plan, const Member *member) {
+    const char *name = member->family->identifier;
+    const char *rank = arena_format(code->arena, member->family->index_count ? "rank, %s" : "rank",
+                                    indices_text(code->arena, member));
+    int dim_count = plan->tensors[sg_find_tensor(plan, member->name)].shape->dim_count;
+    for (int dim = 0; dim < dim_count; dim++) {
+        const char *offset = arena_format(code->arena, "%s_LOCAL_OFFSET_%d", name, dim);
+        text_format(code, "*out++ = %s_LOCAL_SIZE_%d(%s);\n", name, dim, rank);
+        text_format(code, "#ifdef %s\n*out++ = %s(%s);\n#else\n*out++ = -1;\n#endif\n", offset,
+                    offset, rank);
+    }
 }
 
 static void claim(Text *code, const char *symbol, int64_t value) {
@@ -64,7 +90,11 @@ static void write_user(Text *code, Sample *sample, const Symbols *symbols) {
             write_constants(code, plan, *member);
         }
     }
-    text_add(code, "};\n");
+    text_format(code, "};\nvoid %s_shards(int rank, int64_t *out) {\n(void)rank;\n", plan->name);
+    EACH (member, sample->members)
+        write_shards(code, plan, *member);
+    text_format(code, "(void)out;\n}\nconst int64_t %s_moves[][6] = {%s(ROW) {0}};\n", plan->name,
+                symbols->moves);
     claim(code, symbols->world_size, sg_mesh_size(&plan->mesh));
     for (int axis = 0; axis < plan->mesh.axis_count; axis++) {
         claim(code, symbols->axes[axis], sg_find_axis(plan, plan->mesh.names[axis]));
@@ -124,6 +154,63 @@ static void check_constants(const Sample *sample, const sg_plan *plan, const Mem
     }
 }
 
+static bool is_scattered(const sg_plan *plan, const Family *family, int dim) {
+    EACH (member, family->members) {
+        const sg_placement *layout = plan->tensors[member_target(*member)->id].layout;
+        for (int axis = 0; axis < plan->mesh.axis_count; axis++)
+            if (layout[axis].dim == dim && (layout[axis].pieces > 1 || layout[axis].zigzag))
+                return true;
+    }
+    return false;
+}
+
+static void check_shards(Arena *arena, const Sample *sample, const sg_plan *plan,
+                         ShardsOf *shards_of, Seen *seen) {
+    int64_t *said = NEW_ARRAY(arena, int64_t, sample->members.count * 2 * SG_MAX_DIMS);
+    for (int rank = 0; rank < sg_mesh_size(&plan->mesh); rank++) {
+        sg_view view;
+        cr_assert(sg_view_init(&view, plan, rank));
+        shards_of(rank, said);
+        const int64_t *at = said;
+        EACH (member, sample->members) {
+            int tensor = sg_find_tensor(plan, (*member)->name);
+            sg_operand shard = sg_shard(&view, tensor);
+            for (int dim = 0; dim < shard.dim_count; dim++, at += 2) {
+                int64_t size = shard.shape[dim], offset = sg_local_offset(&view, tensor, dim);
+                bool placed = at[1] < 0 ? is_scattered(plan, (*member)->family, dim)
+                                        : at[1] == offset || !size;
+                if (at[0] != size || !placed)
+                    cr_assert_fail("rank %d has %ld from %ld along %d of %s, not %ld from %ld:\n%s",
+                                   rank, size, offset, dim, (*member)->name, at[0], at[1],
+                                   sample->text);
+                seen->offsets += at[1] > 0;
+                seen->offsetless += offset < 0;
+            }
+        }
+    }
+}
+
+// Each move uses up one of a row that describes it, and none is left.
+static void check_moves(Arena *arena, const Sample *sample, const sg_plan *plan,
+                        const ListedMoves *listed) {
+    VEC(ListedMoves) rows = {0};
+    for (; listed->count; listed++)
+        PUSH(arena, rows, *listed);
+    sg_view view;
+    cr_assert(sg_view_init(&view, plan, 0));
+    for (sg_move_info move = {0}; sg_next_move(&view, &move);) {
+        ListedMoves want = {0, move.kind, move.axes, move.ranks, move.reduction, move.after.dtype};
+        ListedMoves *found = NULL;
+        EACH (row, rows)
+            if ((want.count = row->count) && !memcmp(&want, row, sizeof want))
+                found = row;
+        cr_assert(found, "%s is not listed for\n%s", move.name, sample->text);
+        found->count--;
+    }
+    EACH (row, rows)
+        cr_assert_eq(row->count, 0, "%s", sample->text);
+}
+
 static void check_tables(Arena *arena, const Sample *sample, const sg_plan *plan, Seen *seen) {
     const char *compiled = plan_dump(arena, plan), *lowered = plan_dump(arena, sample->lowered);
     size_t line = 0;
@@ -146,10 +233,13 @@ static void check_plans(const Scratch *scratch, Strings texts, Seen *seen) {
     Arena *arena = scratch->arena;
     VEC(Sample) samples = {0};
     Text user = {.arena = arena};
+    text_add(&user, "#define ROW(name, n, kind, axes, ranks, by, type, ...) "
+                    "{n, kind, axes, ranks, by, type},\n");
     EACH (text, texts) {
         Sample sample = {.name = arena_format(arena, "p%zu", samples.count)};
         sample.text = arena_format(arena, "name: %s\n%s", sample.name, *text);
         const Plan *plan = plan_job(load_plan(arena, sample.text), &(Diag){.arena = arena});
+        cr_assert(plan || text >= texts.at + 2, "%s", sample.text);
         if (!plan)
             continue;
         const Symbols *symbols = symbols_assign(arena, plan);
@@ -159,8 +249,8 @@ static void check_plans(const Scratch *scratch, Strings texts, Seen *seen) {
         PUSH(arena, samples, sample);
     }
     scratch_write(scratch, "user.c", text_string(&user));
-    scratch_succeed(scratch, "cc -std=c11 %s -shared -fPIC user.c out/*.c -o plans.so",
-                    STRICT_FLAGS);
+    scratch_succeed(scratch, "cc -std=c11 %s -shared -fPIC user.c out/*.c '%s' -o plans.so",
+                    STRICT_FLAGS, SOURCE_DIR "/runtime/core/mesh.c");
     void *library = dlopen(scratch_path(scratch, "plans.so"), RTLD_NOW);
     cr_assert_not_null(library);
     EACH (sample, samples) {
@@ -169,6 +259,11 @@ static void check_plans(const Scratch *scratch, Strings texts, Seen *seen) {
         check_tables(arena, sample, plan, seen);
         EACH (member, sample->members)
             check_constants(sample, plan, *member, row++, seen);
+        ShardsOf *shards_of;
+        *(void **)&shards_of = dlsym(library, arena_format(arena, "%s_shards", sample->name));
+        check_shards(arena, sample, plan, shards_of, seen);
+        check_moves(arena, sample, plan,
+                    dlsym(library, arena_format(arena, "%s_moves", sample->name)));
     }
     dlclose(library);
 }
@@ -185,6 +280,23 @@ static const char *strided_plan(Arena *arena, Random *random) {
         for (int inner = 1; inner <= 3; inner++)
             text_format(&text, "  x%d%d: {shape: [B, 3], layout: 'SS(0,%d), SS(%d,%d)'}\n", outer,
                         inner, outer, random_between(random, 0, 1), inner);
+    return text.at;
+}
+
+// Each kind of cut within each other, at sizes that they divide or do not.
+static const char *nested_plan(Arena *arena, Random *random) {
+    static const char *const cuts[] = {
+        "R",       "S(0)",  "S(0, block=3)", "S(0, copies=2)", "S(0, zigzag=true)",
+        "SS(0,2)", "On(1)", "On(0,3)"};
+    Text text = {.arena = arena};
+    text_add(&text, "mesh: {a: 4, b: 4}\noutputs: [given]\ninputs:\n"
+                    "  given: {shape: [16], layout: 'S(0, sizes=(8,4,4,0)), S(0)'}\n");
+    for (int family = 0; family < 18; family++) {
+        int size = family < 6 ? 192 : random_between(random, 1, 70);
+        for (size_t outer = 0; outer < COUNT_OF(cuts); outer++)
+            text_format(&text, "  x%d.%zu: {shape: [%d], layout: '%s, %s'}\n", family, outer, size,
+                        cuts[outer], cuts[family % 6]);
+    }
     return text.at;
 }
 
@@ -209,10 +321,12 @@ Test(compiled, random_plans_are_their_tables_and_fit_their_constants) {
         Scratch scratch = scratch_new();
         Strings texts = {0};
         PUSH(scratch.arena, texts, varied_plan);
+        PUSH(scratch.arena, texts, nested_plan(scratch.arena, &(Random){(uint64_t)seed}));
         while (texts.count <= BATCH && seed < seeds.end)
             PUSH(scratch.arena, texts, sample_plan(scratch.arena, seed++));
         check_plans(&scratch, texts, &seen);
         scratch_free(&scratch);
     }
     cr_assert(seen.strides && seen.stages && seen.updates && seen.axes && seen.larger_when_smaller);
+    cr_assert(seen.offsets && seen.offsetless);
 }

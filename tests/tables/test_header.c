@@ -27,6 +27,43 @@ Test(header, sizes_hold_for_the_largest_shard_of_any_member) {
     scratch_free(&scratch);
 }
 
+Test(header, is_enough_to_run_without_the_runtime) {
+    Scratch scratch = scratch_new();
+    generate(&scratch, "net",
+             "mesh: {tp: 2}\ndims: {H: 9, E: 64, EPS: -1e-5, T: {max: 4}, ROWS: T * H}\n"
+             "inputs: {x: [T, 8]}\nparams: {wq: [H * E, 8], wo: [8, H * E]}\n"
+             "ops: ['y = linear(linear(x, wq), wo)']\noutputs: [y]\n"
+             "layouts: {wq: 'S(0, block=3 * E)', wo: 'S(1, block=3 * E)', y: R}\n");
+    assert_compiles(
+        &scratch,
+        "#include \"net.h\"\n"
+        "HOLDS(NET_DIM_H == 9 && NET_COORD_TP(1) == 1 && NET_WQ_LOCAL_0 == 384)\n"
+        "HOLDS(NET_WQ_LOCAL_SIZE_0(1) == 192 && NET_WQ_LOCAL_OFFSET_0(1) == 384)\n"
+        "#ifdef NET_DIM_ROWS\n#error it follows a run-time size\n#endif\n"
+        "double less = 1-NET_DIM_EPS;\n"
+        "#define IS_SUM(name, count, kind, axes, ranks, reduction, dtype, before, after) \\\n"
+        "    + (count == 1 && kind == SG_ALL_REDUCE && axes == 1 && ranks == 2 && \\\n"
+        "       reduction == SG_SUM && dtype == SG_F32 && before == 32 && after == 32)\n"
+        "HOLDS((0 NET_MOVES(IS_SUM)) == 1)\n");
+    scratch_free(&scratch);
+}
+
+Test(header, names_that_count_from_zero_take_an_index) {
+    Scratch scratch = scratch_new();
+    generate(&scratch, "net",
+             "mesh: {tp: 2}\ninputs: {x: [1], moves: [2], ln_1: [1], ln_2: [1]}\noutputs: [x]\n"
+             "state: {cache_0: [3], cache_1: [3], cache_10: [5], k_0_v: [1], k_1_v: [1]}\n"
+             "layouts: {cache_*: [S(0)]}\n");
+    assert_compiles(&scratch,
+                    "#include \"net.h\"\n"
+                    "HOLDS(NET_CACHE_AT(1) == NET_CACHE_1 && NET_CACHE_AT(10) == NET_CACHE_10)\n"
+                    "HOLDS(NET_CACHE_AT(2) == -1 && NET_CACHE_COUNT == 11)\n"
+                    "HOLDS(NET_CACHE_AT_LOCAL_SIZE_0(1, 10) == 2 && NET_CACHE_1_LOCAL_0 == 2)\n"
+                    "HOLDS(NET_K_V(1) == NET_K_1_V && NET_MOVES_LOCAL_0 == 2)\n"
+                    "#ifdef NET_LN_AT\n#error they are no series\n#endif\n");
+    scratch_free(&scratch);
+}
+
 Test(header, nested_repeats_take_an_index_each) {
     Scratch scratch = scratch_new();
     generate(&scratch, "net",

@@ -58,6 +58,7 @@ typedef struct sg_mesh {
 } sg_mesh;
 
 int sg_mesh_size(const sg_mesh *mesh);
+int sg_mesh_find(const sg_mesh *mesh, int rank); // its position, or -1
 void sg_mesh_coords(const sg_mesh *mesh, int position, int coords[SG_MAX_AXES]);
 int sg_mesh_position(const sg_mesh *mesh, const int coords[SG_MAX_AXES]);
 

@@ -154,9 +154,10 @@ typedef struct sg_plan {
     const sg_program *programs;
     const sg_turn *turns;
     const sg_alias *aliases;
+    const sg_arg *dims; // integers and reals, in the order of their names
     const sg_size *sizes;
     int tensor_count, copy_count, step_count, output_count, update_count, overlay_count;
-    int stacked_count, program_count, turn_count, alias_count, size_count;
+    int stacked_count, program_count, turn_count, alias_count, dim_count, size_count;
     int intermediate_count; // the last tensors, for which model code has no name
     int microbatches, pipeline_axis;
 } sg_plan;

@@ -27,6 +27,10 @@ int sg_find_tensor(const sg_plan *plan, const char *name);
 int sg_find_axis(const sg_plan *plan, const char *name);
 int sg_find_size(const sg_plan *plan, const char *name);
 
+// A dim's value is its `integer` or its `real`. NULL if there is none, or it follows a run-time
+// size.
+const sg_arg *sg_find_dim(const sg_plan *plan, const char *name);
+
 // The rank's shard, with `data` NULL. It points into `view`. sg_operand_indices() gives its ranges.
 sg_operand sg_shard(const sg_view *view, int tensor);
 
@@ -35,12 +39,30 @@ sg_operand sg_shard(const sg_view *view, int tensor);
 int64_t sg_local_shape(const sg_view *view, int tensor, int64_t *shape);
 size_t sg_local_bytes(const sg_view *view, int tensor);
 
+// Where the rank's indices start along `dim`: at its end if there are none, and -1 if they are not
+// one range.
+int64_t sg_local_offset(const sg_view *view, int tensor, int dim);
+
 // True on one of the ranks that hold the same shard: the one to save it, or count it in a norm.
 bool sg_owns_shard(const sg_view *view, int tensor);
 
 // The global ranks, this one included, that differ from it only along `axes` (1 << axis, for each),
 // in mesh order. Writes at most `capacity` of them, and returns how many there are.
 int sg_group_ranks(const sg_view *view, unsigned axes, int *ranks, int capacity);
+
+typedef struct sg_move_info {
+    const char *name; // "y:all_reduce"
+    int step, tensor;
+    sg_move_kind kind;
+    unsigned axes; // along which its group differs: 1 << axis, for each
+    int ranks;     // of a group that take part
+    sg_reduction reduction;
+    sg_operand before, after; // the rank's shards, as sg_shard() gives them
+    int next_operand;
+} sg_move_info;
+
+// Goes through the plan's moves in order, from a `move` of zeros. False after the last.
+bool sg_next_move(const sg_view *view, sg_move_info *move);
 
 // Copy between a whole row-major tensor and the rank's shard, in host memory. Extracting a partial
 // shard gives values that reduce to the whole; inserting one is an error. `error` may be NULL.
