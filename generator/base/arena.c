@@ -77,24 +77,34 @@ Arena *arena_new(void) {
     return arena_scratch(&(Arena){.give_up = end_process});
 }
 
-static void free_arenas(ArenaAttempt *attempt) {
-    while (attempt->newest)
-        arena_free(attempt->newest);
-}
-
 // Frees first, while the resources that are on the stack still exist.
 static void unwind(ArenaAttempt *attempt) {
-    free_arenas(attempt);
+    while (attempt->newest)
+        arena_free(attempt->newest);
     longjmp(attempt->escape, 1);
 }
 
-bool arena_try(void (*work)(Arena *arena, void *context), void *context) {
+static void take_blocks(Arena *arena, Arena *from) {
+    while (from->blocks) {
+        Chunk *block = from->blocks;
+        from->blocks = block->previous;
+        block->previous = arena->blocks;
+        arena->blocks = block;
+    }
+}
+
+Arena *arena_try(void (*work)(Arena *arena, void *context), void *context) {
     ArenaAttempt attempt = {.newest = NULL};
     if (setjmp(attempt.escape))
-        return false;
-    work(arena_scratch(&(Arena){.give_up = unwind, .attempt = &attempt}), context);
-    free_arenas(&attempt);
-    return true;
+        return NULL;
+    Arena *heir = arena_scratch(&(Arena){.give_up = unwind, .attempt = &attempt});
+    work(arena_scratch(heir), context);
+    while (attempt.newest != heir) {
+        take_blocks(heir, attempt.newest);
+        arena_free(attempt.newest);
+    }
+    heir->attempt = NULL;
+    return heir;
 }
 
 void arena_hold(Arena *arena, void (*release)(void *resource), void *resource) {

@@ -19,9 +19,10 @@ Arena *arena_scratch(const Arena *parent);
 
 void arena_free(Arena *arena);
 
-// Runs `work` on a new arena, then frees that and all that descend from it, which are for this
-// thread alone. False if memory ran out, which abandons `work` on the spot.
-bool arena_try(void (*work)(Arena *arena, void *context), void *context);
+// Runs `work` on a new arena. That and all that descend from it are for this thread alone. Returns
+// what is left of them as one, which is only for arena_free() and holds no resource. NULL if memory
+// ran out, which abandons `work` on the spot and frees them all.
+Arena *arena_try(void (*work)(Arena *arena, void *context), void *context);
 
 // Calls `release` when the arena is freed, so that unwinding leaks nothing from other allocators.
 // An arena holds one resource, which may be on the stack.

@@ -8,9 +8,13 @@
 #include "front/load.h"
 #include "lower/lower.h"
 #include "planner/isolate.h"
-#include "planner/pack.h"
 
-#include <stdlib.h>
+// The tables stay where planning left them, so nothing here knows what they point to.
+typedef struct MadePlan {
+    sg_plan plan;
+    const char *warnings;
+    Arena *memory; // of all this
+} MadePlan;
 
 typedef struct PlanRequest {
     const char *path, *text; // without `text`, the file is read
@@ -18,7 +22,7 @@ typedef struct PlanRequest {
     const char *const *defines;
     int count;
     sg_error *error;
-    PackedPlan *result;
+    MadePlan *result;
 } PlanRequest;
 
 static bool continues_character(char c) {
@@ -76,22 +80,28 @@ static void make_in(Arena *arena, void *context) {
     Diag diag = {.arena = arena};
     LoadOptions options = {0};
     for (int i = 0; i < request->count; i++)
-        PUSH(arena, options.defines, request->defines[i]);
-    const Job *job =
-        job_load_text(arena, &diag, request->path, request->text, request->size, &options);
+        PUSH(arena, options.defines, arena_format(arena, "%s", request->defines[i]));
+    const char *path = arena_format(arena, "%s", request->path);
+    const Job *job = job_load_text(arena, &diag, path, request->text, request->size, &options);
     const Plan *plan = job ? plan_job(job, &diag) : NULL;
     if (!plan) {
         report_errors(&diag, request->error);
         return;
     }
     Text warnings = diagnostics_text(&diag, false);
-    request->result = pack_plan(arena, &lower_plan(arena, plan)->plan, text_string(&warnings));
+    MadePlan made = {lower_plan(arena, plan)->plan, .warnings = text_string(&warnings)};
+    request->result = arena_copy(arena, &made, sizeof made);
 }
 
 static void try_to_make(void *context) {
     PlanRequest *request = context;
-    if (!arena_try(make_in, request))
+    Arena *memory = arena_try(make_in, request);
+    if (!memory)
         sg_error_set(request->error, SG_ERROR_MEMORY, "out of memory while planning");
+    else if (request->result)
+        request->result->memory = memory;
+    else
+        arena_free(memory);
 }
 
 static const sg_plan *make(PlanRequest *request) {
@@ -123,9 +133,10 @@ const sg_plan *sg_plan_make_text(const char *path, const char *text, size_t size
 }
 
 const char *sg_plan_warnings(const sg_plan *plan) {
-    return ((const PackedPlan *)plan)->warnings;
+    return ((const MadePlan *)plan)->warnings;
 }
 
 void sg_plan_free(const sg_plan *plan) {
-    free((void *)plan);
+    if (plan)
+        arena_free(((const MadePlan *)plan)->memory);
 }

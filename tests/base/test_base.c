@@ -34,8 +34,9 @@ static void run_out(Arena *arena, void *count) {
 
 Test(arena, an_attempt_releases_everything_once_however_it_ends) {
     int count = 0;
-    cr_assert(arena_try(hold_two, &count));
-    cr_assert_eq(count, 2);
+    Arena *left = arena_try(hold_two, &count);
+    cr_assert(left && count == 2);
+    arena_free(left);
     cr_assert_not(arena_try(run_out, &count));
     cr_assert_eq(count, 4);
 }

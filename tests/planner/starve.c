@@ -93,14 +93,14 @@ static Trial try_plan(Arena *arena, const char *path, long first, long last) {
     last_refused = last;
     const sg_plan *plan = sg_plan_make(path, NULL, 0, &error);
     last_refused = -1;
-    Trial trial = {NULL, asked, live + first_free_descriptor() - before - (plan != NULL)};
+    Trial trial = {NULL, asked, live + first_free_descriptor() - before};
     if (plan)
         trial.outcome = arena_format(arena, "%s%s", sg_plan_warnings(plan), plan_dump(arena, plan));
     else if (error.status != SG_ERROR_MEMORY)
         trial.outcome = arena_format(arena, "%s", error.message);
     before = live;
     sg_plan_free(plan);
-    trial.leaks += plan && live != before - 1;
+    trial.leaks -= before - live;
     return trial;
 }
 

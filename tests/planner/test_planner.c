@@ -1,5 +1,6 @@
 #include "lower/lower.h"
 #include "shardgen/planner.h"
+#include "shardgen/query.h"
 #include "support/fixture.h"
 #include "support/load.h"
 #include "support/random_plan.h"
@@ -47,16 +48,6 @@ Test(planner, gives_the_tables_that_the_program_writes) {
     }
 }
 
-// Set-up does its work once for each distinct pointer.
-Test(planner, alike_rows_still_share_their_objects) {
-    const sg_plan *plan = make(layered_plan, NULL);
-    const sg_tensor *up = plan->tensors;
-    while (strcmp(up->name, "layers.0.up") != 0)
-        up++;
-    cr_assert(up[0].shape == up[11].shape && up[0].layout == up[11].layout);
-    sg_plan_free(plan);
-}
-
 Test(planner, text_takes_defines_and_includes_files_beside_its_path) {
     const char text[] = "include: model.yaml\nmesh: {tp: 2}\noutputs: [layers]\n"
                         "layouts: {x: [S(1)]}\nnot read";
@@ -68,6 +59,17 @@ Test(planner, text_takes_defines_and_includes_files_beside_its_path) {
     cr_assert(sg_mesh_size(&plan->mesh) == 3 && !strcmp(plan->name, "absent"));
     cr_assert_str_empty(sg_plan_warnings(plan));
     sg_plan_free(plan);
+}
+
+Test(planner, keeps_nothing_of_its_arguments) {
+    char path[] = "net", define[] = "L=3", *text = arena_format(arena, "%s", layered_plan);
+    const sg_plan *plan =
+        sg_plan_make_text(path, text, strlen(text), (const char *[]){define}, 1, NULL);
+    const char *before = plan_dump(arena, plan);
+    memset(text, '?', strlen(text));
+    path[0] = define[0] = '?';
+    cr_assert(sg_find_dim(plan, "L")->integer == 3 && !sg_find_dim(plan, "tp"));
+    cr_assert_str_eq(dump_and_free(plan), before);
 }
 
 Test(planner, returns_each_kind_of_error) {
