@@ -86,6 +86,8 @@ static void walk(long seed, int *counts) {
         int kind = recipe.pipeline && step < 3 * TIMETABLE_EDITS
                        ? step % TIMETABLE_EDITS
                        : random_between(&random, 0, edit_kind_count - 1);
+        for (int tries = 0; step % 4 == 3 && counts[kind] && tries < edit_kind_count; tries++)
+            kind = (kind + 1) % edit_kind_count; // a kind that few plans admit gets more tries
         const char *text = random_edit(arena, &random, kind, old.text, old.plan->job);
         Version new = strcmp(text, old.text) != 0 ? version_of(arena, text) : (Version){0};
         if (!new.plan)
