@@ -94,7 +94,8 @@ struct ImportStatement {
     bool gives_list;     // even if of one tensor
     size_t index;        // among all that were added
 
-    Expr *call; // NULL makes the op foreign
+    Expr *call;        // NULL makes the op foreign
+    Expr *call_of_all; // takes its place if a result past `result_count` is needed
     VEC(Placeholder) placeholders;
     const char *refusal;       // why the library's op of this name will not do
     const char *problem, *fix; // an error and its help, unless no output needs the statement

@@ -10,10 +10,9 @@ static bool mark_operands(ImportStatement *statement) {
     for (size_t i = 0; i < statement->results.count; i++) {
         needed |= statement->results.at[i]->live;
         if (statement->results.at[i]->live && i >= statement->result_count) {
-            // The library's op does not give this one.
             statement->result_count = statement->results.count;
-            statement->call = NULL;
-            statement->placeholders.count = 0;
+            statement->call = statement->call_of_all;
+            statement->placeholders.count = statement->call ? statement->placeholders.count : 0;
         }
     }
     if (!needed)

@@ -10,7 +10,6 @@
 #include "ops/library.h"
 #include "ops/values.h"
 
-#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -106,13 +105,13 @@ static bool guard_holds(const Locals *locals, const Guard *guard) {
     Value found = {0};
     const Value *value = &found;
     bool holds;
+    char *end;
     if (!find_name(&locals->env, guard->name, &found) || value->kind == VALUE_NONE)
         holds = !strcmp(guard->word, "None");
     else if (!*guard->word)
         holds = !value_is_number(*value) || number_of(value) != 0;
     else if (value_is_number(*value))
-        holds =
-            isdigit((unsigned char)*guard->word) && number_of(value) == strtod(guard->word, NULL);
+        holds = number_of(value) == strtod(guard->word, &end) && !*end;
     else
         holds = value->kind == VALUE_STRING && !strcmp(value->string, guard->word);
     return holds != guard->negated;

@@ -22,6 +22,10 @@ Value tensor_value(Tensor *tensor) {
     return (Value){.kind = VALUE_TENSOR, .tensor = tensor};
 }
 
+Value list_value(const Value *elements, size_t count) {
+    return (Value){.kind = VALUE_LIST, .list = {(Value *)elements, count}};
+}
+
 static Value *new_list(Arena *arena, size_t count, Value *list) {
     Value *elements = NEW_ARRAY(arena, Value, count);
     *list = (Value){.kind = VALUE_LIST, .list = {elements, count}};

@@ -9,6 +9,7 @@ Value int_value(int64_t integer);
 Value real_value(double real);
 Value string_value(const char *string);
 Value tensor_value(Tensor *tensor);
+Value list_value(const Value *elements, size_t count); // which it does not copy
 Value ints_value(Arena *arena, const int64_t *integers, int count);
 Value tensors_value(Arena *arena, Tensor *const *tensors, int count);
 Value shape_value(Arena *arena, const Shape *shape);

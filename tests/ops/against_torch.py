@@ -47,7 +47,7 @@ EDGES = {
 # Devices so slow that the planner keeps tiny tensors split.
 SHARDED = {"mesh": {"tp": 3}, "hardware": {"flops": 1e6, "memory_bandwidth": 1e6, "latency": 1e-9}}
 NO_PEER = re.compile(
-    r"_backward|^(dropout|multinomial|bernoulli|rand|noise|positions|sinkhorn|grouped_mm)|dropout_p"
+    r"_backward|dropout|^(multinomial|bernoulli|rand|noise|positions|sinkhorn|grouped_mm)|rrelu.*training"
 )
 
 
@@ -61,7 +61,15 @@ def mhc_pre_sinkhorn(x, phi, alpha, bias, num_iters=20, hc_eps=1e-6, norm_eps=1e
     return ((pre.sigmoid() + hc_eps)[..., None] * x).sum(-2), 2 * post.sigmoid(), res
 
 
+def batch_norm_update(x, mean, var):
+    mean, var = mean.detach().clone(), var.detach().clone()
+    F.batch_norm(x, mean, var, training=True)
+    return mean, var
+
+
 OWN_OPS = {
+    "batch_norm_update": batch_norm_update,
+    "native_batch_norm": lambda x, w, b: torch.native_batch_norm(x, w, b, None, None, True, 0.1, 1e-5),
     "identity": torch.clone,
     "slice": torch.ops.aten.slice,
     "index": torch.ops.aten.index,
@@ -69,6 +77,13 @@ OWN_OPS = {
     "softmax": lambda x, dim=None, dtype=None: F.softmax(x, dim, dtype=dtype),
     "trunc_divide": lambda a, b: torch.div(a, b, rounding_mode="trunc"),
     "polar": lambda r, a: torch.polar(r.abs(), a) * r.sign(),  # its gradient assumes that r > 0
+    "max_unpool2d": torch.ops.aten.max_unpool2d,
+    "max_unpool3d": lambda x, at, output_size: torch.ops.aten.max_unpool3d(
+        x, at, output_size, [1] * 3, [0] * 3
+    ),
+    "tensordot": lambda a, b, *dims: torch.tensordot(a, b, dims if len(dims) == 2 else (*dims, 2)[0]),
+    "linalg_norm": torch.linalg.norm,
+    "broadcast_tensors": lambda tensors: torch.broadcast_tensors(*tensors),
     "swiglu": lambda x, dim=-1: F.silu(x.chunk(2, dim)[0]) * x.chunk(2, dim)[1],
     "rotary_position_embedding": lambda x, c, s: (
         x * c + torch.cat([-x.chunk(2, -1)[1], x.chunk(2, -1)[0]], -1) * s
@@ -123,6 +138,10 @@ def run_torch(expression, declared, edge):
         inputs |= {name: inputs[name].detach() for name in list(inputs)[differentiable:]}
         if re.match("bucketize|searchsorted", expression):
             inputs = {name: value.sort().values.detach() for name, value in inputs.items()}
+        if expression.startswith("embedding_bag(x0, x1, x2") and inputs["x2"].ndim == 1:
+            inputs["x2"] = torch.linspace(0, inputs["x0"].numel(), len(inputs["x2"])).to(inputs["x2"].dtype)
+        if "sorter=" in expression:
+            inputs["x1"] = torch.arange(len(inputs["x1"]))
         try:
             results = eval(source, {}, Names(inputs, true=True, false=False, inf=torch.inf, torch=torch))
         except (RuntimeError, TypeError, ValueError, IndexError, AssertionError, ZeroDivisionError):

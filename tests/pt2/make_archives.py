@@ -203,6 +203,38 @@ def waves(self, x):
     return torch.fft.irfft2(spectrum.conj() / (spectrum.abs() + 1)) * x
 
 
+def layers(self, x):
+    """Layers whose ATen calls have other arguments, or more results, than the library's."""
+    ids, image = (x[..., 0] * 2).long().clamp(-3, 3) + 3, x[None]
+    grid = F.affine_grid(x[:1, :2, :3], [1, 4, 3, 5], align_corners=False)
+    pooled, places = F.max_pool2d(image, 2, return_indices=True)
+    patches = F.unfold(image, (2, 3), padding=1, stride=2)
+    results = (
+        (self.lstm(x[:, :3]), self.gru(x[:2]), self.bags(ids), F.embedding_bag(ids, x[0].T, padding_idx=-1)),
+        (F.grid_sample(image, grid, "bicubic", "border", False), F.max_unpool2d(pooled, places, 2)),
+        (F.fold(patches, (6, 8), (2, 3), padding=1, stride=2), F.adaptive_max_pool1d(x, 3)),
+        (F.interpolate(image, (3, 5), mode="bicubic", antialias=True), torch.t_copy(x[0]).add_(1), x[0]),
+        (torch.searchsorted(x.sort().values, x, side="right"), F.hinge_embedding_loss(x, x.sign(), 0.5)),
+        (x.clone().index_put_((x > 1,), torch.tensor(0.0)), torch.linalg.norm(x[0], 1), x.quantile(0.3, 1)),
+    )
+    return sum(y.sin().sum() for y in tree_leaves(results))
+
+
+def special(_, x):
+    x, odds, s = x.double().flatten() * 4, x.double().flatten().sigmoid(), torch.special
+    return (
+        (x.lgamma(), x.digamma(), x.polygamma(2), s.zeta(1 + odds, odds), s.erfcx(x * 3), s.log_ndtr(x * 5)),
+        (
+            s.ndtri(odds**40),
+            (x / 16).erfinv(),
+            s.i0e(x**3),
+            s.i1e(x**3),
+            s.scaled_modified_bessel_k1(odds**4),
+        ),
+        (s.chebyshev_polynomial_v(x, 4), s.hermite_polynomial_h(x, 3), s.laguerre_polynomial_l(x, 5)),
+    )
+
+
 def without_metadata(value):
     """Stack traces have the paths of the machine that exported the model."""
     if isinstance(value, dict):
@@ -234,6 +266,9 @@ def export(name, model, x, dynamic=None, values=True, decomposed=False, trained=
         for number, output in enumerate(tree_leaves(model(x))):
             if output is not None:
                 tensors[f"output.{number}"] = output.detach().clone().contiguous()
+        for key, value in model.named_buffers():
+            if not torch.equal(value, tensors[key]):
+                tensors[f"{key}.next"] = value.clone()
         if trained:
             model(x).sum().backward()
             for key, weight in model.named_parameters(remove_duplicate=False):
@@ -255,6 +290,16 @@ def main():
     export("cache", Function(cache, cache=torch.randn(4, 6, 8)), x, decomposed=True)
     export("spellings", Function(spellings), x, decomposed=True)
     export("waves", Function(waves, gains=nn.Linear(5, 5, dtype=torch.complex64)), x, trained=True)
+    members = {
+        "lstm": nn.LSTM(8, 3, 2, batch_first=True, bidirectional=True, proj_size=2),
+        "gru": nn.GRU(8, 3),
+    }
+    export("layers", Function(layers, **members, bags=nn.EmbeddingBag(7, 3, mode="sum")), x, trained=True)
+    export("special", Function(special), x[:2, :2])
+    normed = Function(
+        lambda m, x: F.batch_norm(x, m.mean, m.var, training=True), mean=x[0, :, 0].clone(), var=torch.ones(6)
+    )
+    export("statistics", normed, x, decomposed=True)
     export("autocast", Function(autocast, linear=nn.Linear(8, 8)), x, values=False)
     sizes = {0: Dim("batch", max=16), 1: Dim.AUTO}
     export("dynamic", Function(batch, linear=nn.Linear(8, 8)), x, sizes, values=False)

@@ -13,11 +13,9 @@ TestSuite(models, .init = set_up, .fini = tear_down);
     "layouts: {shared.weight: {tp: S(0)}}\n"
 
 Test(models, compute_what_pytorch_does_in_both_forms) {
-    static const char *const models[][2] = {{"decoder", MEGATRON},
-                                            {"convnet", DATA_PARALLEL},
-                                            {"writes", DATA_PARALLEL},
-                                            {"cache", ""},
-                                            {"spellings", DATA_PARALLEL}};
+    static const char *const models[][2] = {
+        {"decoder", MEGATRON}, {"convnet", DATA_PARALLEL},    {"writes", DATA_PARALLEL},
+        {"cache", ""},         {"statistics", DATA_PARALLEL}, {"spellings", DATA_PARALLEL}};
     for (size_t i = 0; i < COUNT_OF(models); i++) {
         const char *name = models[i][0];
         assert_verifies(name, name, models[i][1]);
@@ -159,6 +157,17 @@ Test(models, compute_with_complex_numbers_and_differentiate_them) {
     assert_verifies("waves", "waves",
                     "mesh: {tp: 3}\nlayouts: {gains.weight: S(1), gains.bias: P(sum)}\n"
                     "ops: [loss = sum(output.0)]\nbackward: {loss: loss, dtype: f32}\n");
+}
+
+Test(models, agree_with_pytorch_on_recurrent_and_sampling_layers_and_special_functions) {
+    assert_verifies("layers", "layers", DATA_PARALLEL "backward: output.0\n");
+    assert_verifies("special", "special", "");
+}
+
+Test(models, make_state_of_the_statistics_of_a_batch_norm_in_training) {
+    static const char *const names[] = {"statistics", "statistics-decomposed"};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        cr_assert(tensor_named(load_plan(scratch.arena, including(names[i], "")), "var")->update);
 }
 
 Test(models, make_state_of_a_buffer_that_is_written) {

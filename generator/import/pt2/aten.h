@@ -8,6 +8,7 @@ typedef enum AtenFlag {
     ATEN_IDLE = 2,       // it changes nothing when its result has the type of that argument
     ATEN_TYPED = 4,      // it is told the element type of its result, which a plan could change
     ATEN_FIRST_ONLY = 8, // the call gives only the first of its results
+    ATEN_BY_NAME = 16,   // all arguments but the first are passed by keyword
 } AtenFlag;
 
 typedef struct AtenRow {
@@ -20,6 +21,7 @@ typedef struct AtenRow {
     const char *call;
     unsigned flags;
     const char *unless; // the row does not hold when this argument is true
+    const char *all;    // with ATEN_FIRST_ONLY, a `call` that gives all its results
 } AtenRow;
 
 // NULL for an op outside ATen that has no row.

@@ -15,13 +15,20 @@ static Term string_term(const char *string) {
 }
 
 // ATen has numbers where users write words.
-static Term arg_term(const Arg *arg) {
-    static const char *const reductions[] = {"none", "mean", "sum"};
+static Term arg_term(const ImportStatement *node, const Arg *arg) {
+    static const char *const choices[][4] = {
+        {"reduction", "none", "mean", "sum"},
+        {"mode", "sum", "mean", "max"},
+        {"interpolation_mode", "bilinear", "nearest", "bicubic"},
+        {"padding_mode", "zeros", "border", "reflection"}};
     int64_t number = term_is(&arg->term, VALUE_INT) ? arg->term.literal.integer : INT64_MAX;
-    if (number >= 0 && number < 3 && strcmp(arg->name, "reduction") == 0)
-        return string_term(reductions[number]);
-    return number == -1 && strcmp(arg->name, "padding_idx") == 0 ? literal_term((Value){0})
-                                                                 : arg->term;
+    for (size_t i = 0; number >= 0 && number < 3 && i < COUNT_OF(choices); i++)
+        if (strcmp(arg->name, choices[i][0]) == 0)
+            return string_term(choices[i][1 + number]);
+    // -1 stands for no padding, but for the last row in the one op whose argument may be None.
+    bool lacks_padding =
+        number == -1 && !strcmp(arg->name, "padding_idx") && strcmp(node->op, "embedding_bag") != 0;
+    return lacks_padding ? literal_term((Value){0}) : arg->term;
 }
 
 static const Expr *parse_template(Decoder *decoder, const char *template) {
@@ -57,7 +64,7 @@ static bool find_hole(Filling *filling, const char *hole, Term sizes[SG_MAX_DIMS
     size_t length = strcspn(hole, "=");
     EACH (arg, node->args) {
         if (!strcmp(hole, "self") || (!strncmp(arg->name, hole, length) && !arg->name[length])) {
-            *term = arg_term(arg);
+            *term = arg_term(node, arg);
             return filling->placed[arg - node->args.at] = true;
         }
     }
@@ -93,8 +100,9 @@ static Expr *pass_arguments(ImportModel *model, const AtenRow *row, ImportStatem
     EACH (arg, node->args)
         if (!arg->is_keyword ||
             !(term_is(&arg->term, VALUE_NONE) || aten_can_drop(node->op, arg->name)))
-            term_add(model, node, call, arg_term(arg))->keyword =
-                arg->is_keyword ? arg->name : NULL;
+            term_add(model, node, call, arg_term(node, arg))->keyword =
+                arg->is_keyword || (row->flags & ATEN_BY_NAME && arg > node->args.at) ? arg->name
+                                                                                      : NULL;
     const char *dtype = sg_dtype_name(node->results.at[0]->type->dtype);
     if (row->flags & ATEN_TYPED)
         term_add(model, node, call, string_term(dtype))->keyword = "dtype";

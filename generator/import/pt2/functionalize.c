@@ -74,6 +74,8 @@ static Var *add_pure(Decoder *decoder, ImportStatement *node) {
         return self;
     node->result_count = row && row->flags & ATEN_FIRST_ONLY ? 1 : node->results.count;
     node->call = call && call->kind == EXPR_CALL ? call : NULL;
+    if (node->call && row->all)
+        node->call_of_all = aten_call(decoder, &(AtenRow){.call = row->all}, node);
     node->placeholders.count = node->call ? node->placeholders.count : 0;
     bool passes = !node->call;
     EACH (operand, node->placeholders)
@@ -203,18 +205,65 @@ static bool check_no_effect(const ImportModel *model, const ImportStatement *nod
     return diag_help(model->diag, HOW_TO_DECOMPOSE);
 }
 
+// `view_copy` is `view`, with memory of its own. Returns whether the node was such an op.
+static bool strip_copy(Decoder *decoder, ImportStatement *node) {
+    const char *op = node->op, *suffix = strrchr(op, '_');
+    if (!is_aten(node) || !suffix || strcmp(suffix, "_copy") != 0)
+        return false;
+    node->op = arena_string(decoder->arena, op, (size_t)(suffix - op));
+    bool copies = aten_row(decoder, node)->flags & ATEN_VIEW;
+    node->op = copies ? node->op : op;
+    return copies;
+}
+
+// A batch norm in training writes to its running statistics, though no result shows that, unless it
+// is a functional one, whose last two results are their next values. NULL for any other node.
+static ImportStatement *statistics_update(Decoder *decoder, ImportStatement *node) {
+    Arg *args[] = {(Arg *)node_arg(node, "running_mean"), (Arg *)node_arg(node, "running_var"),
+                   (Arg *)node_arg(node, "momentum")};
+    if (!args[0] || !args[1] || !args[2] || args[0]->term.kind != TERM_VAR ||
+        args[1]->term.kind != TERM_VAR || !is_aten(node) || !self_of(node) ||
+        !(arg_is(node_arg(node, "training"), true) || strstr(node->op, "with_update")))
+        return NULL;
+    ImportStatement *update =
+        node_new(decoder, node, "batch_norm_update", self_of(node), args[0]->term.var->type);
+    PUSH(decoder->arena, update->results,
+         var_new(decoder->model, args[1]->term.var->type, SG_COMPUTED));
+    for (size_t i = 0; i < COUNT_OF(args); i++)
+        PUSH(decoder->arena, update->args, *args[i]);
+    args[0]->term = args[1]->term = literal_term((Value){0}); // the norm itself does not read them
+    return update;
+}
+
+static void add_update(Decoder *decoder, const ImportStatement *node, ImportStatement *update) {
+    bool is_functional = strstr(node->op, "_functional") && node->results.count > 2;
+    FxTensor *targets[2];
+    for (size_t i = 0; i < 2; i++)
+        targets[i] =
+            tensor_of(decoder, is_functional ? node->results.at[node->results.count - 2 + i]
+                                             : update->args.at[1 + i].term.var);
+    read_values(decoder, update);
+    add_pure(decoder, update);
+    for (size_t i = 0; i < 2; i++)
+        write_to(decoder, node, targets[i], update->results.at[i]);
+}
+
 bool functionalize(Decoder *decoder, ImportStatement *node) {
     const char *pure = is_aten(node) ? pure_op(decoder->arena, node->op) : NULL;
     FxTensor *self = self_of(node) ? tensor_of(decoder, self_of(node)) : NULL;
     if (!node->results.count && !check_no_effect(decoder->model, node, pure))
         return false;
+    ImportStatement *update =
+        strstr(node->op, "batch_norm") ? statistics_update(decoder, node) : NULL;
     FxTensor *out = read_values(decoder, node), *target = out ? out : pure ? self : NULL;
     if (!node->results.count)
         return true;
     node->op = pure ? pure : node->op;
+    bool copies = strip_copy(decoder, node);
     FxTensor *first = tensor_of(decoder, node->results.at[0]);
     const AtenRow *row = aten_row(decoder, node);
-    bool is_view = row && row->flags & ATEN_VIEW && self && !surely_copies(node, self, first);
+    bool is_view =
+        row && row->flags & ATEN_VIEW && self && !copies && !surely_copies(node, self, first);
     if (!is_view && (decoder->autocast || target))
         cast_operands(decoder, node);
     first->value = add_copy_or_pure(decoder, node);
@@ -228,6 +277,8 @@ bool functionalize(Decoder *decoder, ImportStatement *node) {
         decoder->tensors.at[node->results.at[0]->index] = target;
         write_to(decoder, node, target, first->value);
     }
+    if (update)
+        add_update(decoder, node, update);
     return true;
 }
 

@@ -36,6 +36,7 @@ ops:
     gradient: d_input = silu_backward(grad, input)
   sigmoid:
     <<: *activation
+    aliases: expit
     signature: input
     variant: FLOATING
     rule: monotone input
@@ -60,6 +61,13 @@ ops:
     examples: ["f3x5x4, f5", "f5x6, f1"]
     infer: infer_prelu
     decomposition: result = where(gt(input, 0), input, input * reshape(weight, channel_shape))
+  rrelu:
+    signature: "input: float, lower: number = 0.125, upper: number = 1 / 3, training: bool = false,
+                generator: none = None"
+    examples: ["f5x6", "f5, training=true"]
+    as:
+      if training: result = where(gt(input, 0), input, input * (lower + (upper - lower) * rand_like(input)))
+      else: result = leaky_relu(input, (lower + upper) / 2)
   elu:
     <<: *with_alpha
     decomposition: result = where(gt(input, 0), input, alpha * expm1(where(gt(input, 0), 0, input)))

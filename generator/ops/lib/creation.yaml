@@ -52,10 +52,19 @@ ops:
       infer: infer_arange
       kernel: count_up
   linspace:
-    signature: "start: number, end: number, steps: int, *, dtype: dtype = None"
-    examples: ["0, 1, 7"]
+    signature: "start: operand, end: operand, steps: int, *, dtype: dtype = None"
+    examples: ["0, 1, 7", "f, 2, 5"]
+    as:
+      - shares = linspace(0, 1, steps)
+      - if start.dtype: &between result = to(start * (1 - shares) + end * shares, dtype)
+        else:
+          if end.dtype: *between
     infer: infer_linspace
     kernel: count_up
+  logspace:
+    signature: "start: operand, end: operand, steps: int, base: number = 10, *, dtype: dtype = None"
+    examples: ["0, 1, 5"]
+    as: result = to(base ** linspace(start, end, steps), dtype)
   eye:
     signature: "n: size, m: size = None, *, dtype: dtype = None"
     examples: ["5, 6"]

@@ -51,7 +51,13 @@ ops:
         gradient: d_input = grad * (1.1283791670955126 * exp(-square(input)))}
   erfc: {<<: *function, unary: erfc,
          gradient: d_input = grad * (-1.1283791670955126 * exp(-square(input)))}
-  logit: {<<: *function, domain: [0.1, 0.9], decomposition: result = log(input / (1 - input))}
+  logit:
+    <<: *function
+    signature: "input, eps: number = None"
+    domain: [0.1, 0.9]
+    decomposition:
+      - if not eps is None: input = where(lt(input, eps), eps, clamp(input, max=1 - eps))
+      - result = log(input / (1 - input))
   xlogy:
     <<: *function
     signature: "input: operand, other: operand"

@@ -1,13 +1,40 @@
 // Gathers and scatters.
 #include "ops/kernel.h"
 #include "ops/lib/addressing.h"
+#include "ops/library.h"
 #include "ops/notation.h"
 
 #include <inttypes.h>
+#include <string.h>
+
+// PyTorch takes a scalar table, or `gather`'s scalar index, as a vector of one element.
+static bool apply_to_vectors(Inference *in, Value shape) {
+    Argument *args = NEW_ARRAY(in->arena, Argument, in->bound->values.count), *arg = args;
+    EACH (named, in->bound->values) {
+        *arg = (Argument){.keyword = named->name, .value = named->value};
+        bool is_scalar = named->first_input >= 0 && !rank_of(in, named->first_input);
+        if (!strcmp(named->name, "size") && !named->value.list.count)
+            arg->value = int_value(1);
+        else if (is_scalar && !APPLY(in->builder, &arg->value, "atleast_1d", named->value))
+            return false;
+        arg++;
+    }
+    return op_apply(in->builder, in->bound->def, args, in->bound->values.count, in->source,
+                    &in->answer) &&
+           APPLY(in->builder, &in->answer, "reshape", in->answer, shape);
+}
 
 static bool infer_indexed(Inference *in) {
-    return infer_addressed(in, (in->variant & ACCESS) == SPREAD ? "size" : "input",
-                           find_named(in->bound, "indices") ? "indices" : "index");
+    const char *table = (in->variant & ACCESS) == SPREAD ? "size" : "input";
+    int index = port_of(in->bound, "index");
+    Shape shape;
+    if (!read_shape(in, table, 0, &shape))
+        return false;
+    if (index >= 0 && shape.dim_count < 2 && (!shape.dim_count || !rank_of(in, index))) {
+        bool picks = (in->variant & (ACCESS | STYLE)) == (READ | ALONG);
+        return apply_to_vectors(in, shape_value(in->arena, picks ? shape_of(in, index) : &shape));
+    }
+    return infer_addressed(in, table, find_named(in->bound, "indices") ? "indices" : "index");
 }
 
 // A source may be longer than the index. `unused` and `cropped` are then the difference, as `pad`
@@ -18,7 +45,7 @@ static bool infer_scatter(Inference *in) {
         return false;
     if (source < 0) // then it does not matter which write is the last
         define(in, "marked_dim", *argument(in->bound, "dim"));
-    if (source < 0 || shape_of(in, source) == shape_of(in, 1))
+    if (in->answer.kind || source < 0 || shape_of(in, source) == shape_of(in, 1))
         return true;
     int64_t unused[2 * SG_MAX_DIMS] = {0}, cropped[2 * SG_MAX_DIMS] = {0};
     for (int d = 0, place = 2 * rank - 1; d < rank; d++, place -= 2) {
@@ -35,14 +62,26 @@ static bool infer_by_vector(Inference *in) {
 }
 
 static bool infer_take_along(Inference *in) {
-    if (!infer_indexed(in))
+    Shape shapes[] = {*shape_of(in, 0), *shape_of(in, 1)};
+    int dim, rank = rank_of(in, 0);
+    if (!need_rank(in, "indices", rank, rank) || !read_dim(in, "dim", rank, &dim))
         return false;
-    for (int d = 0; d < rank_of(in, 0); d++)
-        if (d != int_argument(in->bound, "dim") &&
-            !need_same_size(in, size_of(in, 0, d), size_of(in, 1, d),
-                            "a size (`expand` the smaller)"))
-            return false;
-    return true;
+    bool stretches = false;
+    for (int d = 0; d < rank; d++) {
+        Size a = size_of(in, 0, d), b = size_of(in, 1, d);
+        if (d == dim || same_size(a, b))
+            continue;
+        if (!is_one(a) && !is_one(b))
+            return need_same_size(in, a, b, "a size to broadcast");
+        shape_set(&shapes[is_one(b)], d, is_one(b) ? a : b);
+        stretches = true;
+    }
+    Value input = *argument(in->bound, "input"), indices = *argument(in->bound, "indices");
+    if (!stretches)
+        return infer_indexed(in);
+    return APPLY(in->builder, &input, "expand", input, shape_value(in->arena, &shapes[0])) &&
+           APPLY(in->builder, &indices, "expand", indices, shape_value(in->arena, &shapes[1])) &&
+           APPLY(in->builder, &in->answer, "take_along_dim", input, indices, int_value(dim));
 }
 
 static bool infer_select(Inference *in) {
@@ -50,7 +89,34 @@ static bool infer_select(Inference *in) {
     return infer_indexed(in);
 }
 
+// `x[:, mask] = values` is a `where` if the values are the same for each element that the mask
+// picks. `trailing` dimensions come after the mask's.
+static bool put_where(Inference *in, Value mask, int trailing) {
+    Builder *builder = in->builder;
+    Value input = *argument(in->bound, "input"), values = *argument(in->bound, "values");
+    if (values.kind == VALUE_TENSOR && values.tensor->shape->dim_count > trailing)
+        return refuse_data_dependent(in);
+    while (trailing--)
+        if (!APPLY(builder, &mask, "unsqueeze", mask, int_value(-1)))
+            return false;
+    if (flag_argument(in->bound, "accumulate") && !APPLY(builder, &values, "add", input, values))
+        return false;
+    return APPLY(builder, &in->answer, "where", mask, values, input) &&
+           ((in->answer.tensor->shape == input.tensor->shape &&
+             in->answer.tensor->dtype == input.tensor->dtype) ||
+            refuse(in, "needs a mask and `values` that fit `input`"));
+}
+
 static bool infer_index_put(Inference *in) {
+    const Value *indices = argument(in->bound, "indices");
+    int count = in->rule->input_count - 1 - (port_of(in->bound, "values") >= 0);
+    if (count == 1 && dtype_of(in, 1) == SG_BOOL) {
+        int first = 0;
+        while (indices->list.at[first].kind == VALUE_NONE)
+            first++;
+        if (first + rank_of(in, 1) <= rank_of(in, 0))
+            return put_where(in, indices->list.at[first], rank_of(in, 0) - first - rank_of(in, 1));
+    }
     return infer_indexed(in) &&
            apply_clauses(in, flag_argument(in->bound, "accumulate") ? "linear input+values"
                                                                     : "moves input+values");
@@ -112,9 +178,20 @@ static void define_rows(Inference *in) {
 
 // Which element of the source lands where depends on all of the mask before it.
 static bool infer_masked_scatter(Inference *in) {
+    Shape shape = *shape_of(in, 0);
+    if (!broadcast_shapes(in, &shape, shape_of(in, 1)))
+        return false;
+    if (shape.dim_count != rank_of(in, 0) || shape_numel(&shape) != shape_numel(shape_of(in, 0))) {
+        Value input = *argument(in->bound, "input");
+        return APPLY(in->builder, &input, "expand", input, shape_value(in->arena, &shape)) &&
+               APPLY(in->builder, &in->answer, "masked_scatter", input,
+                     *argument(in->bound, "mask"), *argument(in->bound, "source"));
+    }
     Frame frame = frame_input(in, 0);
     if (dtype_of(in, 0) != dtype_of(in, 2))
         return refuse(in, "needs a `source` of the same type as `input`");
+    if (shape_numel(&shape) && !shape_numel(shape_of(in, 2)))
+        return refuse(in, "needs a `source` that is not empty");
     frame_mark(in, &frame, ~0u, FACTOR_WHOLE, SG_COMPLETE, 0);
     add_result(in, dtype_of(in, 0), &frame);
     define_dims(in, (1u << frame.count) - 1);

@@ -23,12 +23,13 @@ ops:
   gather:
     <<: *indexed
     signature: "input, dim: int, index: index, *, sparse_grad: bool = false"
-    examples: ["f5x6, 1, i5x3", "f5x6, 0, i7x4"]
+    examples: ["f5x6, 1, i5x3", "f5x6, 0, i7x4", "f, 0, i"]
     variant: READ | ALONG
     gradient: d_input = gather_backward(grad, input.shape, dim, index)
   take_along_dim:
-    signature: "input, indices: index, dim: int"
-    examples: ["f5x6, i5x3, 1"]
+    signature: "input, indices: index, dim: int = None"
+    examples: ["f5x6, i5x3, 1", "f1x6, i5x3, 1", "f2x3, i4"]
+    as: {if dim is None: "result = take(input, flatten(indices))"}
     infer: infer_take_along
     variant: READ | ALONG | WRAPS
     kernel: access_table
@@ -162,6 +163,18 @@ ops:
     variant: WRITE | SLICES | WRAPS
     rule: moves input+value
     gradient: ["d_input = index_fill(grad, dim, index, 0)", d_value = grad - d_input]
+  index_reduce:
+    signature: "input, dim: int, index: index, source, reduce: prod|mean|amax|amin, *,
+                include_self: bool = true"
+    examples: ["f5x6, 1, i3, f5x3, 'amax'"]
+    as:
+      - places = index
+      - if source.ndim: places = movedim(expand_as(index, movedim(source, dim, -1)), -1, dim)
+      - result = scatter_reduce(input, dim, places, source, reduce, include_self=include_self)
+  put:
+    signature: "input, index: index, source, accumulate: bool = false"
+    examples: ["f5x2, i3, f3, true"]
+    as: result = reshape_as(index_put(flatten(input), [flatten(index)], flatten(source), accumulate), input)
   select_scatter:
     <<: *indexed
     signature: "input, src, dim: int, index: int"
@@ -173,7 +186,7 @@ ops:
       - d_src = select(grad, dim, index)
   index_put:
     signature: "input, indices: indices, values: operand, accumulate: bool = false"
-    examples: ["f5x6, [i3], f3x6", "f5x6, [i7, i7], f7, true", "f5x6, [i3], f6, true"]
+    examples: ["f5x6, [i3], f3x6", "f5x6, [i7, i7], f7, true", "f5x6, [i3], f6, true", "f3x5x4, [None, b5], f4"]
     infer: infer_index_put
     variant: WRITE | ADVANCED
     kernel: access_table
@@ -183,7 +196,7 @@ ops:
       - d_values = index(grad, indices)
   masked_scatter:
     signature: "input, mask: mask, source"
-    examples: ["f5x3, b3, f15", "f5x4x2, b5x4x1, f20x2", "f5x3, b5x3, f16"]
+    examples: ["f5x3, b3, f15", "f5x4x2, b5x4x1, f20x2", "f5x3, b5x3, f16", "f3, b5x3, f15"]
     infer: infer_masked_scatter
     rule: moves input+source
     decomposition:
@@ -204,6 +217,13 @@ ops:
     aliases: argwhere
     signature: "input, *, as_tuple: bool = false"
     infer: refuse_data_dependent
+  nonzero_static:
+    signature: "input, *, size: int, fill_value: int = -1"
+    examples: ["i7, size=4"]
+    note: Of a vector.
+    as:
+      - places = searchsorted(cumsum(ne(input, 0), 0), arange(size), right=true)
+      - result = unsqueeze(where(lt(places, size(input, 0)), places, fill_value), 1)
   unique: {aliases: unique_consecutive, signature: input, infer: refuse_data_dependent}
   bincount: {signature: input, infer: refuse_data_dependent}
   masked_select: {signature: "input, mask", infer: refuse_data_dependent}

@@ -267,4 +267,15 @@ static bool infer_widened_cat(Inference *in) {
     return APPLY(in->builder, &in->answer, "cat", list, int_value(dim));
 }
 
+static bool infer_column_stack(Inference *in) {
+    const Value *given = argument(in->bound, "tensors");
+    Value *columns = arena_copy(in->arena, given->list.at, given->list.count * sizeof *columns);
+    for (Value *each = columns; each < columns + given->list.count; each++)
+        while (each->tensor->shape->dim_count < 2)
+            if (!APPLY(in->builder, each, "unsqueeze", *each, int_value(-1)))
+                return false;
+    return APPLY(in->builder, &in->answer, "cat", list_value(columns, given->list.count),
+                 int_value(1));
+}
+
 #include "ops/lib/joins.inc"

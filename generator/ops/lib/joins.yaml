@@ -18,9 +18,10 @@ ops:
     infer: infer_stack
     kernel: join
     gradient: d_tensors = unbind(grad, dim)
-  vstack: {<<: *widened_cat, examples: ["[f2x5, f3x5]", "[f5, f5]"], variant: 2}
+  vstack: {<<: *widened_cat, aliases: row_stack, examples: ["[f2x5, f3x5]", "[f5, f5]"], variant: 2}
   hstack: {<<: *widened_cat, examples: ["[f5x2, f5x3]", "[f5, f3]"], variant: 1}
   dstack: {<<: *widened_cat, examples: ["[f5x3x2, f5x3x2]", "[f5x3, f5x3]"], variant: 3}
+  column_stack: {<<: *widened_cat, examples: ["[f5, f5x2]"], infer: infer_column_stack}
   split:
     - <<: *cut
       aliases: split_with_sizes
@@ -45,6 +46,17 @@ ops:
       signature: "input|tensor, indices_or_sections|indices: ints, dim: int = 0"
       examples: ["f5x7, [2, -1], 1"]
       infer: infer_tensor_split
+  vsplit:
+    - {signature: "input, sections: int", examples: ["f4x3, 2"], as: &rows "result = tensor_split(input, sections)"}
+    - {signature: &at_indices "input, sections|indices: ints", examples: ["f4x3, [1]"], as: *rows}
+  hsplit:
+    - signature: "input, sections: int"
+      examples: ["f3x4, 2"]
+      as: &columns result = tensor_split(input, sections, min(input.ndim - 1, 1))
+    - {signature: *at_indices, examples: ["f4, [1]"], as: *columns}
+  dsplit:
+    - {signature: "input, sections: int", examples: ["f2x1x4, 2"], as: &layers "result = tensor_split(input, sections, 2)"}
+    - {signature: *at_indices, examples: ["f2x1x4, [1]"], as: *layers}
   unbind:
     signature: "input, dim: int = 0"
     examples: ["f5x3, 1"]

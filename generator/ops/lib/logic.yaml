@@ -26,11 +26,12 @@ ops:
   isfinite: {<<: *test, decomposition: "result = logical_and(lt(input, inf), gt(input, -inf))"}
   isclose:
     <<: *test
-    signature: "input, other, rtol: number = 1e-5, atol: number = 1e-8"
+    signature: "input, other, rtol: number = 1e-5, atol: number = 1e-8, equal_nan: bool = false"
     examples: ["f5x6, f6, 0.5, 0.25"]
     decomposition:
       - near = le(abs(input - other), atol + rtol * abs(other))
       - result = logical_or(eq(input, other), near * isfinite(other))
+      - if equal_nan: result = logical_or(result, isnan(input) * isnan(other))
   logical_not: {<<: *test, unary: is_zero}
   logical_and:
     <<: *logical

@@ -18,6 +18,11 @@ shared:
   - &with_weight_grad
     - result = dx
     - if weight: result = [dx, sum_to_size(grad * x * r, weight.shape)]
+  - &across_batch
+    - dims = [0, 2, 3]
+    - if input.ndim is 2: dims = 0
+      if input.ndim is 3: dims = [0, 2]
+      if input.ndim is 5: dims = [0, 2, 3, 4]
 
 ops:
   softmax: &softmax
@@ -74,7 +79,7 @@ ops:
                 weight: float = None, bias: float = None, training: bool = false,
                 momentum: number = 0.1, eps: number = 1e-5"
     examples: ["f3x5x4, f5, f5, f5, f5", "f3x5x4, None, None, f5, training=true"]
-    note: It never updates the running statistics.
+    note: "`batch_norm_update` gives the next running statistics."
     infer: infer_channel_norm
     variant: 2
     decomposition: &channel_norm
@@ -85,6 +90,26 @@ ops:
           - variance = reshape(running_var, channel_shape)
       - result = x * rsqrt(variance + eps)
       - *affine_per_channel
+  batch_norm_update:
+    signature: "input: float, running_mean: float, running_var: float, momentum: number = 0.1"
+    examples: ["f3x5x4, f5, f5"]
+    note: The next values of the two, for `updates`.
+    as:
+      - *across_batch
+      - spread, centre = var_mean(type_as(input, running_mean), dims)
+      - result = [lerp(running_mean, centre, momentum), lerp(running_var, spread, momentum)]
+  native_batch_norm:
+    signature: "input: float, weight: float = None, bias: float = None, running_mean: float = None,
+                running_var: float = None, training: bool = true, momentum: number = 0.1,
+                eps: number = 1e-5"
+    examples: ["f3x5x4, f5, f5"]
+    note: Also gives the batch's mean and inverse standard deviation.
+    as:
+      - *across_batch
+      - spread, centre = var_mean(input, dims, correction=0)
+      - output = batch_norm(input, running_mean, running_var, weight, bias, training, momentum, eps)
+      - if training: result = [output, centre, rsqrt(spread + eps)]
+        else: result = [output, new_zeros(input, [0]), new_zeros(input, [0])]
   instance_norm:
     signature: "input: float, running_mean: float = None, running_var: float = None,
                 weight: float = None, bias: float = None, use_input_stats: bool = true,

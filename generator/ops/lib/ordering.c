@@ -136,20 +136,40 @@ static bool infer_bucketize(Inference *in) {
     return need_rank(in, "boundaries", 1, 1) && infer_lookup(in);
 }
 
+// Each row of the input has a sequence of its own.
+static bool infer_searchsorted(Inference *in) {
+    int last = rank_of(in, 0) - 1;
+    if (!need_rank(in, "sorted_sequence", 1, SG_MAX_DIMS) ||
+        !need_rank(in, "input", last + 1, last + 1))
+        return false;
+    if (port_of(in->bound, "input") < 0)
+        return refuse(in, "looks up a number only in a sequence of one dimension");
+    Frame frame = frame_input(in, 0);
+    frame.factors[last] = free_factor(in, size_of(in, 1, last));
+    add_result(in, flag_argument(in->bound, "out_int32") ? SG_I32 : SG_I64, &frame);
+    in->bound->domains[0].ascending = true;
+    return attach_exactly(in, 1, &frame);
+}
+
 // The variant is SG_BOOL for `isin`, and otherwise it counts the elements that come before.
 static void look_up(KernelContext *ctx) {
-    const Array *known = &ctx->in[1];
-    bool finds = ctx->bound->def->variant == SG_BOOL;
-    bool after_equal = flag_argument(ctx->bound, "right"),
-         invert = flag_argument(ctx->bound, "invert");
-    Ranked *sorted = NEW_ARRAY(ctx->arena, Ranked, known->numel + 1);
-    for (int64_t i = 0; i < known->numel; i++)
-        sorted[i] = (Ranked){known->at[i], i};
-    qsort(sorted, (size_t)known->numel, sizeof *sorted, ascending);
-    bool has_gap = known->numel && is_gap(ctx, sorted[known->numel - 1].key);
-    for (int64_t i = 0; i < ctx->in->numel; i++) {
-        Ranked wanted = {ctx->in->at[i], after_equal ? INT64_MAX : -1};
-        int64_t low = 0, high = known->numel;
+    bool by_row = input_named(ctx, "sorted_sequence"), finds = ctx->bound->def->variant == SG_BOOL;
+    const Array *input = &ctx->in[by_row], *known = &ctx->in[!by_row];
+    bool after_equal =
+        flag_argument(ctx->bound, "right") || argument_is(ctx->bound, "side", "right");
+    bool invert = flag_argument(ctx->bound, "invert");
+    int64_t length = by_row ? known->dims[known->dim_count - 1] : known->numel;
+    int64_t width = by_row ? input->dims[input->dim_count - 1] : input->numel;
+    Ranked *sorted = NEW_ARRAY(ctx->arena, Ranked, length + 1);
+    for (int64_t i = 0; i < input->numel; i++) {
+        if (i % width == 0) {
+            for (int64_t k = 0; k < length; k++)
+                sorted[k] = (Ranked){known->at[i / width * length + k], k};
+            qsort(sorted, (size_t)length, sizeof *sorted, ascending);
+        }
+        bool has_gap = length && is_gap(ctx, sorted[length - 1].key);
+        Ranked wanted = {input->at[i], after_equal ? INT64_MAX : -1};
+        int64_t low = 0, high = length;
         while (low < high) {
             int64_t middle = (low + high) / 2;
             if (ascending(&sorted[middle], &wanted) < 0)
@@ -157,7 +177,7 @@ static void look_up(KernelContext *ctx) {
             else
                 high = middle;
         }
-        bool found = low < known->numel && sorted[low].key == wanted.key;
+        bool found = low < length && sorted[low].key == wanted.key;
         ctx->out->at[i] = has_gap || is_gap(ctx, wanted.key) ? NAN
                           : finds                            ? found != invert
                                                              : (double)low;

@@ -11,6 +11,7 @@ shared:
 ops:
   sort: {<<: *sort, examples: ["f5x6", "f5x6, 0, true", "i5x6, stable=true"], gradient: *from_indices}
   argsort: {<<: *sort, examples: ["f5x6", "f5x6, 0, true"], variant: INDICES_ONLY}
+  msort: {signature: input, examples: ["f5x3"], as: "result, indices = sort(input, 0)"}
   topk:
     <<: *sort
     signature: "input, k: int, dim: int = -1, largest: bool = true, sorted: bool = true"
@@ -31,8 +32,10 @@ ops:
     examples: ["f5x6, 2", "f5x6, 1, 0, true"]
     as:
       - values, indices = topk(input, k, dim, false)
-      - if keepdim: result = [narrow(values, dim, -1, 1), narrow(indices, dim, -1, 1)]
-        else: result = [select(values, dim, -1), select(indices, dim, -1)]
+      - if not input.ndim: result = [values, indices]
+        else:
+          if keepdim: result = [narrow(values, dim, -1, 1), narrow(indices, dim, -1, 1)]
+          else: result = [select(values, dim, -1), select(indices, dim, -1)]
   median:
     signature: "input, dim: int = None, keepdim: bool = false"
     examples: ["f5x6, 1", "f5x3"]
@@ -103,15 +106,27 @@ ops:
       variant: SG_BOOL
       kernel: look_up
   bucketize:
-    signature: "input, boundaries, *, out_int32: bool = false, right: bool = false"
-    examples: ["f5x6, f4", "i5x6, i4, right=true"]
-    infer: infer_bucketize
-    kernel: look_up
+    - signature: "input: number, boundaries, *, out_int32: bool = false, right: bool = false"
+      examples: ["0.5, f4"]
+      as: result = searchsorted(boundaries, input, out_int32=out_int32, right=right)
+    - signature: "input, boundaries, *, out_int32: bool = false, right: bool = false"
+      examples: ["f5x6, f4", "i5x6, i4, right=true"]
+      infer: infer_bucketize
+      kernel: look_up
   searchsorted:
-    signature: "sorted_sequence, input, *, out_int32: bool = false, right: bool = false"
-    examples: ["f4, f5x6"]
-    note: The sequence has one dimension.
-    as: result = bucketize(input, sorted_sequence, out_int32=out_int32, right=right)
+    signature: "sorted_sequence, input: operand, *, out_int32: bool = false, right: bool = false,
+                side: left|right = None, sorter: index = None"
+    examples: ["f4, f5x6", "f3x4, f3x5, side='right'", "f4, 0.5, sorter=i4"]
+    as:
+      - if sorter: sorted_sequence = gather(sorted_sequence, -1, sorter)
+        if not input.dtype: input = tensor(input, dtype='f64')
+        if side is right: right = true
+      - if sorted_sequence.ndim is 1:
+          result = bucketize(input, sorted_sequence, out_int32=out_int32, right=right)
+        else:
+          if sorter: result = searchsorted(sorted_sequence, input, out_int32=out_int32, right=right)
+    infer: infer_searchsorted
+    kernel: look_up
   histc:
     signature: "input, bins: int = 100, min: number = 0, max: number = 0"
     examples: ["f5x6, 4, -1, 1", "f5x6, 3"]

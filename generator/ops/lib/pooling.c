@@ -124,8 +124,9 @@ static bool read_mode(Inference *in, Resampling *how) {
         return need_rank(in, "input", modes[mode].spatial + 2, modes[mode].spatial + 2);
     if (!modes[mode].spatial && is_given(in->bound, "align_corners"))
         return refuse(in, "takes no `align_corners` in the mode \"%s\"", modes[mode].name);
-    return !flag_argument(in->bound, "antialias") ||
-           refuse_as(in, TAG_UNSUPPORTED, "has no `antialias`");
+    how->antialiases = flag_argument(in->bound, "antialias");
+    return !how->antialiases || modes[mode].spatial == 2 ||
+           refuse(in, "takes `antialias` only in the modes \"bilinear\" and \"bicubic\"");
 }
 
 static bool infer_interpolate(Inference *in) {

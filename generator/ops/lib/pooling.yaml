@@ -55,11 +55,12 @@ ops:
     examples: ["f3x2x3x2, scale_factor=2", "f2x2x3x4, [5, 3], mode='bilinear'",
                "f2x1x3x4, [4, 6], mode='bicubic'", "f2x2x5, 7, mode='linear', align_corners=true",
                "f2x2x5, scale_factor=1.7, mode='nearest-exact'", "f2x2x5, 3, mode='area'",
-               "f1x2x5x3, scale_factor=[0.7, 1.5], mode='bilinear'"]
+               "f1x2x5x3, scale_factor=[0.7, 1.5], mode='bilinear'",
+               "f1x2x7x3, [3, 4], mode='bicubic', antialias=true"]
     infer: infer_interpolate
     kernel: resample
     gradient: d_input = interpolate_backward(
-      grad, input, size, scale_factor, mode, align_corners, recompute_scale_factor)
+      grad, input, size, scale_factor, mode, align_corners, recompute_scale_factor, antialias)
   pixel_shuffle:
     signature: "input, upscale_factor: int"
     examples: ["f2x8x3x2, 2"]
@@ -99,7 +100,8 @@ ops:
   interpolate_backward:
     signature: "grad: float, input: like, size: ints = None, scale_factor: numbers = None,
                 mode: nearest|nearest-exact|area|linear|bilinear|trilinear|bicubic = 'nearest',
-                align_corners: bool = None, recompute_scale_factor: bool = None"
+                align_corners: bool = None, recompute_scale_factor: bool = None,
+                antialias: bool = false"
     examples: ["f3x2x7, f3x2x5, 7, mode='linear'"]
     infer: infer_interpolate
     variant: BACKWARD

@@ -1,6 +1,7 @@
 // Matrix products.
 #include "ops/kernel.h"
 #include "ops/lib/contraction.h"
+#include "ops/library.h"
 
 static bool infer_einsum(Inference *in) {
     return infer_contraction(in, argument(in->bound, "equation")->string, -1, true);
@@ -23,16 +24,22 @@ static bool infer_bilinear(Inference *in) {
     return infer_contraction(in, "...i,...j,nij->...n", port_of(in->bound, "bias"), false);
 }
 
-// The last `dims` dimensions of the first operand meet the first of the second.
+// Without lists, the last `dims` dimensions of the first operand meet the first of the second.
 static bool infer_tensordot(Inference *in) {
-    static const char letters[] = "abcdefghijklmnop";
-    int left = rank_of(in, 0), right = rank_of(in, 1);
-    int64_t shared = int_argument(in->bound, "dims");
+    char labels[2][SG_MAX_DIMS + 1] = {"abcdefgh", "ijklmnop"};
+    int64_t dims[2][SG_MAX_DIMS], shared = int_argument(in->bound, "dims");
+    int left = rank_of(in, 0), right = rank_of(in, 1), count, other_count;
     if (shared < 0 || shared > min_of(left, right))
         return refuse(in, "needs `dims` from 0 to %d", (int)min_of(left, right));
+    if (!read_dim_list(in, "dims_a", left, dims[0], &count) ||
+        !read_dim_list(in, "dims_b", right, dims[1], &other_count))
+        return false;
+    if (count != other_count)
+        return refuse(in, "needs `dims_a` and `dims_b` of one length");
+    for (int i = 0; i < count + shared; i++)
+        labels[1][count ? dims[1][i] : i] = labels[0][count ? dims[0][i] : left - shared + i];
     return infer_contraction(
-        in, arena_format(in->arena, "%.*s,%.*s", left, letters, right, letters + left - shared), -1,
-        true);
+        in, arena_format(in->arena, "%.*s,%.*s", left, labels[0], right, labels[1]), -1, true);
 }
 
 enum { DOT, OUTER, MV, MM, BMM, SUMMED_BMM };
@@ -44,6 +51,15 @@ static bool infer_fixed_product(Inference *in) {
         [MM] = "mk,kn->mn", [BMM] = "bmk,bkn->bmn", [SUMMED_BMM] = "bmk,bkn->mn"};
     return infer_contraction(in, equations[in->variant], is_given(in->bound, "beta") ? 0 : -1,
                              false);
+}
+
+// Alone among the products, it promotes its operands.
+static bool infer_outer(Inference *in) {
+    if (dtype_of(in, 0) == dtype_of(in, 1) || rank_of(in, 0) != 1 || rank_of(in, 1) != 1)
+        return infer_fixed_product(in);
+    return APPLY(in->builder, &in->answer, "unsqueeze", *argument(in->bound, "input"),
+                 int_value(1)) &&
+           APPLY(in->builder, &in->answer, "mul", in->answer, *argument(in->bound, "vec2"));
 }
 
 // The variant is true for the gradient of the weights. Every rank reads all of `offs`.

@@ -23,15 +23,25 @@ ops:
                "'ij,ij->', f5x1, f5x3"]
     infer: infer_einsum
   tensordot:
-    <<: *product
-    signature: "a, b, dims: int = 2"
-    examples: ["f5x3x2, f3x2x4", "f5, f3, 0"]
-    infer: infer_tensordot
+    - <<: *product
+      signature: "a, b, dims_a: ints, dims_b: ints"
+      examples: ["f5x3x2, f2x4x5, [2, 0], [0, -1]"]
+      infer: infer_tensordot
+    - <<: *product
+      signature: "a, b, dims: int = 2"
+      examples: ["f5x3x2, f3x2x4", "f5, f3, 0"]
+      infer: infer_tensordot
   mm: {<<: *fixed, signature: "input, mat2", examples: ["f5x3, f3x4"], variant: MM}
   bmm: {<<: *fixed, signature: "input, mat2", examples: ["f3x5x4, f3x4x2"], variant: BMM}
   mv: {<<: *fixed, signature: "input, vec", examples: ["f5x3, f3"], variant: MV}
   dot: {<<: *fixed, signature: "input, other|tensor", examples: ["f5, f5"], variant: DOT}
-  outer: {<<: *fixed, signature: "input, vec2", examples: ["f5, f3"], variant: OUTER}
+  outer:
+    <<: *fixed
+    aliases: ger
+    signature: "input, vec2"
+    examples: ["f5, f3", "f5, i3"]
+    infer: infer_outer
+    variant: OUTER
   addmm:
     <<: *fixed
     signature: "input, mat1, mat2, *, beta: number = 1, alpha: number = 1"

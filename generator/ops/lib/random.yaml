@@ -8,6 +8,22 @@ shared:
     kernel: draw_all
   - &like {signature: "input: like, *, generator: none = None, dtype: dtype = None", examples: ["f5x6"]}
   - &own_dtype {if not dtype: dtype = input.dtype}
+  - &dropping
+    signature: "input: float, p: number = 0.5, training|train: bool = true, inplace: bool = false"
+    examples: ["f5x3x2, 0.25"]
+  - &per_channel
+    - shape = [size(input, 0), size(input, 1), 1, 1]
+    - if input.ndim is 2: shape = input.shape
+      if input.ndim is 3: shape = [size(input, 0), size(input, 1), 1]
+      if input.ndim is 5: shape = [size(input, 0), size(input, 1), 1, 1, 1]
+  # A dropped element takes the least value of `selu`; mean and variance are then restored.
+  - &keep_moments
+    - least = -1.7580993408473766
+    - kept = ne(dropout(new_ones(input, shape), p, training), 0)
+    - if training:
+        if p is 1: result = input * 0
+        else: result = (where(kept, input, least) - least * p) / sqrt((1 - p) * (1 + p * least ** 2))
+      else: result = identity(input)
 
 ops:
   dropout:
@@ -20,6 +36,12 @@ ops:
     gradient:
       if drops: d_input = dropout(grad, p)
       else: d_input = grad
+  feature_dropout:
+    <<: *dropping
+    aliases: dropout2d
+    as: [*per_channel, "result = input * dropout(new_ones(input, shape), p, training)"]
+  alpha_dropout: {<<: *dropping, as: [shape = input.shape, *keep_moments]}
+  feature_alpha_dropout: {<<: *dropping, as: [*per_channel, *keep_moments]}
   multinomial:
     signature: "input: float, num_samples: int, replacement: bool = false, generator: none = None"
     examples: ["f5x6, 3", "f6, 8, true"]

@@ -33,16 +33,43 @@ static Taps even_taps(const Axis *axis, int64_t start, int64_t end, int64_t step
     return taps;
 }
 
-// Keys's cubic, with PyTorch's parameter.
-static double cubic_weight(double distance) {
-    const double a = -0.75, x = fabs(distance);
+double cubic_weight(double distance, double a) {
+    double x = fabs(distance);
     return x <= 1 ? ((a + 2) * x - (a + 3)) * x * x + 1 : ((a * x - 5 * a) * x + 8 * a) * x - 4 * a;
+}
+
+double cubic_slope(double distance, double a) {
+    double x = fabs(distance);
+    return copysign(1, distance) *
+           (x <= 1 ? (3 * (a + 2) * x - 2 * (a + 3)) * x : (3 * a * x - 10 * a) * x + 8 * a);
+}
+
+// Shrinking widens the filter, and the edges cut it off.
+static Taps antialiasing_taps(const Axis *axis, double place, double scale) {
+    if (axis->how->aligns_corners)
+        scale = axis->to > 1 ? (double)(axis->from - 1) / (double)(axis->to - 1) : 0;
+    bool is_cubic = axis->how->sampling == SAMPLE_CUBIC;
+    double centre = (place + 0.5) * scale - 0.5, width = fmax(scale, 1), total = 0;
+    double reach = (1 + is_cubic) * width;
+    Taps taps = {0};
+    for (int64_t i = max_of(whole_number(centre - reach + 1), 0);
+         i < min_of(whole_number(centre + reach + 1), axis->from); i++) {
+        double distance = ((double)i - centre) / width;
+        PUSH(axis->arena, taps,
+             (Tap){i, is_cubic ? cubic_weight(distance, -0.5) : 1 - fabs(distance)});
+        total += taps.at[taps.count - 1].weight;
+    }
+    EACH (tap, taps)
+        tap->weight /= total;
+    return taps;
 }
 
 static Taps interpolating_taps(const Axis *axis, double place) {
     const Resampling *how = axis->how;
     double scale = how->scales[axis->number];
     scale = scale != 0 ? scale : (double)axis->from / (double)axis->to;
+    if (how->antialiases)
+        return antialiasing_taps(axis, place, scale);
     double centre = (place + 0.5) * scale - 0.5;
     if (how->aligns_corners)
         centre = place * (double)(axis->from - 1) / (double)max_of(axis->to - 1, 1);
@@ -53,7 +80,7 @@ static Taps interpolating_taps(const Axis *axis, double place) {
     int64_t reach = how->sampling == SAMPLE_CUBIC ? 2 : 1, below = (int64_t)floor(centre);
     for (int64_t i = below + 1 - reach; i <= below + reach; i++) {
         double distance = centre - (double)i;
-        double weight = reach == 2 ? cubic_weight(distance) : 1 - fabs(distance);
+        double weight = reach == 2 ? cubic_weight(distance, -0.75) : 1 - fabs(distance);
         if (weight != 0)
             PUSH(axis->arena, taps, (Tap){max_of(0, min_of(i, axis->from - 1)), weight});
     }

@@ -17,11 +17,15 @@ typedef struct Resampling {
     Sampling sampling;
     int spatial;
     bool takes_max, backward;
-    bool counts_padding, aligns_corners;
+    bool counts_padding, aligns_corners, antialiases;
     double divisor; // of a window's sum, in place of its size; 0: none
     Window windows[MOST_SPATIAL];
     double scales[MOST_SPATIAL]; // input elements for each of the result; 0: as the sizes say
 } Resampling;
+
+// Keys's cubic with the parameter `a`, and its derivative.
+double cubic_weight(double distance, double a);
+double cubic_slope(double distance, double a);
 
 // The call's `detail` is a Resampling. Going backward, the inputs are the gradient and, for a
 // maximum, the forward input.

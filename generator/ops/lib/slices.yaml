@@ -39,7 +39,9 @@ ops:
     as:
       - starts = arange(0, size(input, dimension) - size + 1, step)
       - rows = index(movedim(input, dimension, 0), [unsqueeze(starts, 1) + arange(size)])
-      - result = movedim(movedim(rows, 1, -1), 0, dimension - input.ndim * (dimension // input.ndim))
+      - if not input.ndim: result = expand(input, size)
+        else:
+          result = movedim(movedim(rows, 1, -1), 0, dimension - input.ndim * (dimension // input.ndim))
   pad:
     signature: "input, pad: ints, mode: constant|reflect|replicate|circular = 'constant',
                 value: number = None"

@@ -110,7 +110,7 @@ static bool infer_broadcast_tensors(Inference *in) {
     EACH (each, tensors->list)
         if (!broadcast_shapes(in, &shape, each->tensor->shape))
             return false;
-    in->answer = (Value){.kind = VALUE_LIST, .list = {expanded, tensors->list.count}};
+    in->answer = list_value(expanded, tensors->list.count);
     for (Value *each = expanded; each < expanded + tensors->list.count; each++)
         if (!APPLY(in->builder, each, "expand", *each, shape_value(in->arena, &shape)))
             return false;

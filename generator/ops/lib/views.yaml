@@ -74,6 +74,13 @@ ops:
   tile: {<<: *repeat, signature: "input, repeats|dims: sizes", examples: ["f5x3, [2]"], variant: true}
   repeat_interleave:
     - signature: "input, repeats: index, dim: int = None, *, output_size: int = None"
+      examples: ["f5x3, i5, 0, output_size=7"]
+      note: It needs `output_size`.
+      as:
+        if not output_size is None:
+          - if dim is None: [input = flatten(input), dim = 0]
+          - ends = slice(cumsum(expand(repeats, size(input, dim)), 0), 0, 0, -1)
+          - result = index_select(input, dim, bucketize(arange(output_size), ends, right=true))
       infer: refuse_data_dependent
     - signature: "input, repeats: int, dim: int = None, *, output_size: int = None"
       examples: ["f5x3, 2, 1", "f5x3, 2"]
@@ -88,6 +95,22 @@ ops:
     infer: infer_flip
     kernel: flip
     gradient: d_input = flip(grad, dims)
+  flipud: {<<: *unary, as: "result = flip(input, 0)"}
+  fliplr: {<<: *unary, as: "result = flip(input, 1)"}
+  rot90:
+    signature: "input, k: int = 1, dims: ints = None"
+    examples: ["f5x3", "f2x3x4, -2, [2, 0]"]
+    as:
+      - if dims is None: dims = [0, 1]
+      - a, b = dims
+      - if k is 0: result = identity(input)
+        else:
+          if k is 2: result = flip(input, dims)
+          else:
+            if k is 1: result = transpose(flip(input, b), a, b)
+            else:
+              if k is 3: result = transpose(flip(input, a), a, b)
+              else: result = rot90(input, k - k // 4 * 4, dims)
   roll:
     signature: "input, shifts: ints, dims: ints = None"
     examples: ["f5x6, 2, 1", "f3x5x4, [-1, 5], [0, 1]", "f5x3, 2"]
