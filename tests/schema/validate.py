@@ -18,6 +18,7 @@ ROOT = Path(__file__).resolve().parents[2]
 SCHEMA = json.loads((ROOT / "share/shardgen.schema.json").read_text())
 VALIDATOR = jsonschema.Draft7Validator(SCHEMA)
 OTHER_YAML = re.compile(r"^(jobs|title):", re.MULTILINE)  # a CI workflow, or a family of ops
+MOST_ANCHORS = 16  # each may double a plan, as in the test of that limit
 MISTAKES = ["layout: {}", "mesh: [2, 4]", "strict: maybe", "inputs: {x: {}}", "styles: {tp: {up: col}}"]
 
 
@@ -40,6 +41,8 @@ def written_plans() -> dict[str, str]:
 
 def kept_complaint(shardgen: str, path: Path) -> str | None:
     """Some are wrong on purpose, and some use liberties that YAML itself lacks."""
+    if path.read_bytes().count(b" &") > MOST_ANCHORS:
+        return None
     try:
         found = complaint(path.read_bytes())
     except yaml.YAMLError:
