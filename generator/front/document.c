@@ -151,7 +151,7 @@ static const Node *read_tree(DocumentReader *reader, const char *path, SourceFil
 }
 
 static bool merge_file(DocumentReader *reader, const char *path, const Node *root) {
-    PUSH(reader->arena, reader->document->files, path);
+    PUSH(reader->arena, reader->document->files, path_without_model(reader->arena, path));
     if (!check_format(reader->diag, node_get(root, "format")) ||
         !node_expect_keys(reader->diag, root, plan_keys, "a plan") ||
         !read_includes(reader, path, node_section(root, "include")))

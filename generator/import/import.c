@@ -15,20 +15,34 @@
 #include <string.h>
 #include <strings.h>
 
+// Where the name of the file ends in `model.pt2` or `models.pt2#decoder`; NULL in any other path.
+static const char *end_of_export(const char *path) {
+    const char *slash = strrchr(path, '/');
+    for (const char *dot = slash ? slash : path; (dot = strchr(dot, '.')); dot++)
+        if (strncasecmp(dot, ".pt2", 4) == 0 && (!dot[4] || dot[4] == '#'))
+            return dot + 4;
+    return NULL;
+}
+
 bool path_is_export(const char *path) {
-    const char *extension = strrchr(path, '.');
-    return extension && strcasecmp(extension, ".pt2") == 0;
+    return end_of_export(path);
+}
+
+const char *path_without_model(Arena *arena, const char *path) {
+    const char *end = end_of_export(path);
+    return arena_string(arena, path, end ? (size_t)(end - path) : strlen(path));
 }
 
 Import *import_read(Arena *arena, Diag *diag, const char *path, Source wanted_at) {
     Import *import = NEW(arena, Import);
-    import->file.path = arena_string(arena, path, strlen(path));
+    import->file.path = path_without_model(arena, path);
+    const char *choice = path + strlen(import->file.path);
     ImportModel *model = &import->model;
     *model = (ImportModel){arena, diag, .source.file = &import->file};
     PUSH(arena, model->frames, NEW(arena, ModuleFrame));
     *model->frames.at[0] = (ModuleFrame){.path = "", .name = ""};
 
-    if (!pt2_decode(model, wanted_at))
+    if (!pt2_decode(model, *choice ? choice + 1 : NULL, wanted_at))
         return NULL;
     tie_weights(model);
     if (!prune(model))

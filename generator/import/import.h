@@ -9,6 +9,9 @@ typedef struct Import Import;
 // Whether the path's extension is that of a model format, so that the file is not text.
 bool path_is_export(const char *path);
 
+// `models.pt2#decoder` names one of a file's models. This is the path of the file.
+const char *path_without_model(Arena *arena, const char *path);
+
 // NULL after an error. One about opening the file points to `wanted_at`.
 Import *import_read(Arena *arena, Diag *diag, const char *path, Source wanted_at);
 

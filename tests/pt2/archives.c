@@ -41,15 +41,21 @@ const char *graph_text(const char *name) {
     return text;
 }
 
-const char *archive_of(const char *graph) {
+const char *archive_with(const char *const (*members)[2], size_t count) {
     const char *path = scratch_path(&scratch, "edited.pt2");
     zip_t *zip = zip_open(path, ZIP_CREATE | ZIP_TRUNCATE, NULL);
     cr_assert(zip);
-    zip_source_t *source = zip_source_buffer(zip, graph, strlen(graph), 0);
-    cr_assert_eq(zip_file_add(zip, "any/models/model.json", source, 0), 0);
-    cr_assert_eq(zip_set_file_compression(zip, 0, ZIP_CM_STORE, 0), 0);
+    for (size_t i = 0; i < count; i++) {
+        zip_source_t *source = zip_source_buffer(zip, members[i][1], strlen(members[i][1]), 0);
+        cr_assert_geq(zip_file_add(zip, members[i][0], source, 0), 0);
+        cr_assert_eq(zip_set_file_compression(zip, i, ZIP_CM_STORE, 0), 0);
+    }
     cr_assert_eq(zip_close(zip), 0);
     return path;
+}
+
+const char *archive_of(const char *graph) {
+    return archive_with((const char *const[][2]){{"any/models/model.json", graph}}, 1);
 }
 
 const char *replaced(const char *text, const char *old, const char *new) {

@@ -23,5 +23,8 @@ void assert_verifies(const char *name, const char *data, const char *rest);
 const char *graph_text(const char *name);
 const char *archive_of(const char *graph);
 
+// The same with any members, each a name and a text.
+const char *archive_with(const char *const (*members)[2], size_t count);
+
 // Fails the test unless the text has `old`. Only the first is replaced.
 const char *replaced(const char *text, const char *old, const char *new);

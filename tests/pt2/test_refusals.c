@@ -139,6 +139,36 @@ Test(refusals, a_file_that_is_not_a_whole_export) {
     assert_contains(refusal_of_bytes(bytes), "not a PyTorch export");
 }
 
+Test(refusals, several_models_until_one_is_chosen) {
+    const char *const members[][2] = {{"any/models/first.json", graph_text("stale-decomposed")},
+                                      {"any/models/second.json", graph_text("decoder")},
+                                      {"any/models/model.json", graph_text("layers")}};
+    assert_contains(refusal_of(archive_with(members, 2)), "several models: `first`, `second`");
+    assert_refused(scratch_run(&scratch, "shardgen import edited.pt2#third"), "no model `third`");
+    scratch_write(&scratch, "plan.yaml", "include: edited.pt2#first\n");
+    scratch_succeed(&scratch, "shardgen generate plan.yaml -o . --depfile plan.d");
+    assert_lacks(scratch_read(&scratch, "plan.d"), "first");
+
+    const char *first = scratch_succeed(&scratch, "shardgen import edited.pt2#first");
+    cr_assert_str_neq(scratch_succeed(&scratch, "shardgen import edited.pt2#second"), first);
+    archive_with(members, 1);
+    cr_assert_str_eq(scratch_succeed(&scratch, "shardgen import edited.pt2"), first);
+    archive_with(members, 3);
+    assert_contains(scratch_succeed(&scratch, "shardgen import edited.pt2"), "lstm");
+}
+
+Test(refusals, a_compiled_package_but_not_an_archive_of_pytorch_2_7) {
+    const char *graph = replaced(graph_text("decoder"), ",embed,", ",L['s'].embed,");
+    graph = replaced(graph, "\"embed.weight\"", "\"head.weight\"");
+    const char *const members[][2] = {{"any/data/aotinductor/model/a.wrapper.so", "code"},
+                                      {"serialized_exported_program.json", graph}};
+    assert_contains(refusal_of(archive_with(members, 1)), "what AOTInductor compiled");
+    const char *text =
+        scratch_succeed(&scratch, "shardgen import '%s'", archive_with(members + 1, 1));
+    assert_contains(text, "- embed = embedding(ids, head.weight,");
+    assert_lacks(text, "head.weight_1");
+}
+
 Test(refusals, a_graph_that_fails_its_checksum) {
     const char *graph = graph_text("stale-decomposed");
     Text bytes = bytes_of(archive_of(graph));

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "base/words.h"
 #include "import/pt2/json_parse.h"
 
 #include <errno.h>
@@ -32,20 +33,62 @@ static bool fail_to_open(const Archive *archive, int code) {
     return fail(archive->diag, archive->source, TAG_IO, "cannot read the archive: %s", reason);
 }
 
-// The folder is named after the file as it was first saved.
-static bool find_folder(Archive *archive) {
-    for (zip_int64_t i = 0; i < zip_get_num_entries(archive->zip, 0); i++) {
-        const char *name = zip_get_name(archive->zip, (zip_uint64_t)i, 0);
-        check_memory(archive);
-        const char *slash = name ? strchr(name, '/') : NULL;
-        if (slash && strcmp(slash + 1, GRAPH_MEMBER) == 0) {
-            archive->folder = arena_string(archive->arena, name, (size_t)(slash - name));
-            return true;
-        }
+// The NAME of a member `FOLDER/models/NAME.json`, or else NULL.
+static const char *model_in(Arena *arena, const char *member) {
+    const char *slash = strchr(member, '/');
+    const char *name = slash ? after_prefix(slash, "/models/") : NULL;
+    const char *dot = name ? strrchr(name, '.') : NULL;
+    return dot && strcmp(dot, ".json") == 0 ? arena_string(arena, name, (size_t)(dot - name))
+                                            : NULL;
+}
+
+static bool fail_to_find(const Archive *archive, Strings models, bool is_compiled) {
+    if (!models.count) {
+        fail(archive->diag, archive->source, is_compiled ? TAG_UNSUPPORTED : TAG_SYNTAX,
+             is_compiled ? "this archive has only what AOTInductor compiled, and not the graph"
+                         : "this is not a PyTorch export: it has no models/model.json");
+        return diag_help(archive->diag, "%s", how_to_save);
     }
-    fail(archive->diag, archive->source, TAG_SYNTAX,
-         "this is not a PyTorch export: it has no " GRAPH_MEMBER);
-    return diag_help(archive->diag, "%s", how_to_save);
+    Text names = {.arena = archive->arena};
+    EACH (name, models)
+        text_format(&names, "%s`%s`", names.count ? ", " : "", *name);
+    if (archive->model)
+        fail(archive->diag, archive->source, TAG_NAME, "this archive has no model `%s`, only %s",
+             archive->model, names.at);
+    else
+        fail(archive->diag, archive->source, TAG_NAME, "this archive has several models: %s",
+             names.at);
+    return diag_help(archive->diag, "choose one, as in `%s#%s`", archive->source.file->path,
+                     models.at[0]);
+}
+
+// The folder is named after the file as it was first saved. Up to PyTorch 2.7 there was none, and
+// only one model.
+static bool find_model(Archive *archive) {
+    static const char *const old_graph = "serialized_exported_program.json";
+    const char *wanted = archive->model ? archive->model : "model";
+    Strings models = {0};
+    bool is_compiled = false, is_found = false;
+    for (zip_int64_t i = 0; !is_found && i < zip_get_num_entries(archive->zip, 0); i++) {
+        const char *member = zip_get_name(archive->zip, (zip_uint64_t)i, 0);
+        check_memory(archive);
+        if (!member)
+            continue;
+        is_compiled |= strstr(member, "/data/aotinductor/") != NULL;
+        bool is_old = strcmp(member, old_graph) == 0;
+        const char *name = is_old ? "model" : model_in(archive->arena, member);
+        if (!name)
+            continue;
+        size_t length = is_old ? 0 : strcspn(member, "/") + 1;
+        archive->folder = arena_string(archive->arena, member, length);
+        archive->graph = member + length;
+        is_found = strcmp(name, wanted) == 0;
+        PUSH(archive->arena, models, name);
+    }
+    if (!is_found && (archive->model || models.count != 1))
+        return fail_to_find(archive, models, is_compiled);
+    archive->model = models.at[models.count - 1];
+    return true;
 }
 
 static void close_zip(void *zip) {
@@ -76,11 +119,11 @@ bool archive_open(Archive *archive, Source wanted_at) {
     else
         arena_hold(archive->arena, close_zip, archive->zip);
     check_memory(archive);
-    return archive->zip ? find_folder(archive) : fail_to_open(archive, zip_error_code_zip(&error));
+    return archive->zip ? find_model(archive) : fail_to_open(archive, zip_error_code_zip(&error));
 }
 
 static const char *full_name(const Archive *archive, const char *member) {
-    return arena_format(archive->arena, "%s/%s", archive->folder, member);
+    return arena_format(archive->arena, "%s%s", archive->folder, member);
 }
 
 uint64_t archive_member_size(const Archive *archive, const char *member) {

@@ -8,13 +8,14 @@
 
 typedef struct Archive {
     struct zip *zip;
-    const char *folder;
-    Arena *arena; // of its own: freeing that closes it
+    const char *model;          // that is wanted; NULL: the only one, or else `model`
+    const char *folder, *graph; // the folder with its slash, and the member that has the model
+    Arena *arena;               // of its own: freeing that closes it
     Diag *diag;
     Source source;
 } Archive;
 
-// Fills in `zip` and `folder`. An error about a missing file points to `wanted_at`.
+// Fills in `zip`, and finds the model. An error about a missing file points to `wanted_at`.
 bool archive_open(Archive *archive, Source wanted_at);
 
 // After decompression; 0 for an absent member.
@@ -22,5 +23,3 @@ uint64_t archive_member_size(const Archive *archive, const char *member);
 
 // The result is freed with `holder`. NULL after an error.
 json_t *archive_read_json(const Archive *archive, const char *member, Arena *holder);
-
-#define GRAPH_MEMBER "models/model.json"

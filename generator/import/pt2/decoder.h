@@ -43,7 +43,8 @@ bool decode_term(Namespace *space, json_t *argument, Term *term);
 // Makes the tensor that `{"name": ...}` names. NULL after an error.
 Var *define_var(Namespace *space, const json_t *tensor, sg_role role);
 
-// Makes the name in `argument` stand for `term`.
+// Makes a name, or the one in `argument`, stand for `term`.
+void bind_name(Namespace *space, const char *name, Term term);
 void bind_term(Namespace *space, json_t *argument, Term term);
 
 // nodes.c

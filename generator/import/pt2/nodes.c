@@ -38,7 +38,10 @@ static ModuleFrame *enter_frame(Decoder *decoder, ModuleFrame *parent, const cha
     void **slot = map_slot(decoder->arena, &decoder->frames_by_key, entry, (size_t)(end - entry));
     if (!*slot) {
         ModuleFrame frame = {.parent = parent, .depth = parent->depth + 1};
-        frame.path = clean_name(decoder->arena, path + 1, (size_t)(end - path - 1));
+        // PyTorch 2.7 writes `L['s'].norm` if `forward` calls the model `s`, and not `self`.
+        const char *root = after_prefix(path, ",L['") ? strstr(path, "'].") : NULL;
+        path = root && root + 3 < end ? root + 3 : path + 1;
+        frame.path = clean_name(decoder->arena, path, (size_t)(end - path));
         *slot = arena_copy(decoder->arena, &frame, sizeof frame);
         PUSH(decoder->arena, decoder->model->frames, *slot);
     }

@@ -9,7 +9,6 @@
 #include <string.h>
 
 #define WEIGHTS_FOLDER "data/weights/"
-#define WEIGHTS_MEMBER WEIGHTS_FOLDER "model_weights_config.json"
 
 enum { SCHEMA_MAJOR = 8 };
 
@@ -60,7 +59,12 @@ static bool decode_input(Namespace *top, json_t *spec, Map *by_name) {
         return decode_number(top, json_object_get(fields, "arg"));
     if (!*name || strcmp(kind, "custom_obj") == 0)
         return true; // not a tensor
-    Var *var = define_var(top, tensor, is_user ? SG_INPUT : SG_PARAM);
+    Var *var = is_user ? NULL : map_find_name(&by_name[false], name);
+    if (var) { // PyTorch 2.7 lists a tied weight twice under one name
+        bind_name(top, json_text(tensor, "name"), var_term(var));
+        return true;
+    }
+    var = define_var(top, tensor, is_user ? SG_INPUT : SG_PARAM);
     if (!var)
         return false;
     var->name = clean_name(model->arena, name, strlen(name));
@@ -187,10 +191,12 @@ static const char *compact_text(Arena *arena, const json_t *json) {
 
 // A parameter's storage is its member of the archive, and its offset, shape and strides in that.
 static bool decode_storage(ImportModel *model, const Archive *archive) {
-    if (!model_may_have_ties(model) || !archive_member_size(archive, WEIGHTS_MEMBER))
+    const char *list =
+        arena_format(model->arena, WEIGHTS_FOLDER "%s_weights_config.json", archive->model);
+    if (!model_may_have_ties(model) || !archive_member_size(archive, list))
         return true;
     Arena *holder = arena_scratch(model->arena);
-    json_t *weights = archive_read_json(archive, WEIGHTS_MEMBER, holder);
+    json_t *weights = archive_read_json(archive, list, holder);
     EACH (input, model->inputs) {
         const json_t *entry = json_object_get(json_object_get(weights, "config"), (*input)->name);
         const char *member = json_text(entry, "path_name");
@@ -204,14 +210,16 @@ static bool decode_storage(ImportModel *model, const Archive *archive) {
     return weights;
 }
 
-bool pt2_decode(ImportModel *model, Source wanted_at) {
+bool pt2_decode(ImportModel *model, const char *name, Source wanted_at) {
     model->default_domain = "aten";
     Decoder decoder = {model, model->arena, .key.arena = model->arena};
-    Archive archive = {
-        .arena = arena_scratch(model->arena), .diag = model->diag, .source = model->source};
+    Archive archive = {.model = name,
+                       .arena = arena_scratch(model->arena),
+                       .diag = model->diag,
+                       .source = model->source};
     Arena *holder = arena_scratch(model->arena);
     json_t *program = archive_open(&archive, wanted_at)
-                          ? archive_read_json(&archive, GRAPH_MEMBER, holder)
+                          ? archive_read_json(&archive, archive.graph, holder)
                           : NULL;
     bool ok = program && decode_program(&decoder, program);
     arena_free(holder);

@@ -130,7 +130,7 @@ static uint64_t hash_strides(Decoder *decoder, const json_t *strides) {
     return hash_bytes(hints, sizeof hints);
 }
 
-static void bind_name(Namespace *space, const char *name, Term term) {
+void bind_name(Namespace *space, const char *name, Term term) {
     Arena *arena = space->decoder->arena;
     *map_name_slot(arena, &space->terms, name) = arena_copy(arena, &term, sizeof term);
 }
