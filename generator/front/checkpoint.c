@@ -1,23 +1,55 @@
 #include "front/checkpoint.h"
 
+#include "base/words.h"
+#include "checkpoint/parts.h"
 #include "front/selector.h"
+
+#include <string.h>
 
 typedef struct Renaming {
     Selector selector;
     const Node *names;
 } Renaming;
 
-static bool rename_parameter(const Names *names, Tensor *parameter, const Match *match) {
+// One star more than the pattern has is left for the loader, which counts the first dimension with
+// it. NULL after an error.
+static const char *fill_name(const Names *names, const Node *written, const Tensor *parameter,
+                             const Match *match) {
     Arena *arena = names->graph->arena;
+    Substring *stars = NEW_ARRAY(arena, Substring, match->star_count + 1);
+    for (size_t i = 0; i <= match->star_count; i++)
+        stars[i] = i < match->star_count ? match->stars[i] : (Substring){"*", 1};
+    Match with_index = {.stars = stars,
+                        .star_count = match->star_count + (parameter->shape->dim_count > 0)};
+    const char *inner = after_prefix(written->text, TRANSPOSE);
+    bool transposes = inner && *inner && inner[strlen(inner) - 1] == ')';
+    const char *name = pattern_fill(
+        arena, transposes ? arena_string(arena, inner, strlen(inner) - 1) : written->text,
+        &with_index);
+    if (name)
+        return transposes ? arena_format(arena, TRANSPOSE "%s)", name) : name;
+    fail(names->diag, written->source, TAG_SYNTAX,
+         "`%s` has more stars than its pattern `%s` can fill", written->text,
+         ((const Renaming *)match->owner)->selector.pattern);
+    diag_note(names->diag,
+              "only one more may follow, for each index of the parameter's first dimension");
+    return NULL;
+}
+
+static bool rename_parameter(const Names *names, Tensor *parameter, const Match *match) {
     const Renaming *renaming = match->owner;
-    parameter->checkpoint_names = (Strings){0};
+    Strings *filled = &parameter->checkpoint_names;
+    *filled = (Strings){0};
     EACH (item, *renaming->names) {
-        const char *name = pattern_fill(arena, item->value->text, match);
+        const char *name = fill_name(names, item->value, parameter, match);
         if (!name)
-            return fail(names->diag, item->value->source, TAG_SYNTAX,
-                        "`%s` has more stars than its pattern `%s` can fill", item->value->text,
-                        renaming->selector.pattern);
-        PUSH(arena, parameter->checkpoint_names, name);
+            return false;
+        PUSH(names->graph->arena, *filled, name);
+        if (!strchr(name, '*') != !strchr(filled->at[0], '*'))
+            return fail(
+                names->diag, item->value->source, TAG_SYNTAX,
+                "all the parts of `%s` need a star for the index of its first dimension, or none",
+                parameter->name);
     }
     return true;
 }

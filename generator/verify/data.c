@@ -4,6 +4,7 @@
 #include "shardgen/convert.h"
 #include "verify/difference.h"
 #include "verify/element.h"
+#include "verify/parameters.h"
 #include "verify/unsharded.h"
 
 #include <string.h>
@@ -161,9 +162,15 @@ bool data_supply(Trial *trial, const sg_checkpoint *data, const char *path, Diag
         if (trial->sizes[(*size)->index] < 0)
             trial->sizes[(*size)->index] = (*size)->max;
     trial_resize(trial);
+    if (!parameters_supply(trial, data, diag))
+        return false;
     bool any = false, is_first_step = !sg_checkpoint_find(data, "optimizer.step");
     EACH (entry, tensors) {
         const Tensor *tensor = *entry;
+        if (tensor->role == SG_PARAM) {
+            trial->has_data = any |= trial_whole(trial, tensor)->supplied;
+            continue;
+        }
         stored = find_supplied(data, tensor);
         if (stored && !check_fits(trial, given_as(trial, tensor, stored), diag))
             return false;
@@ -268,7 +275,8 @@ bool data_agrees(const Trial *trial, const sg_checkpoint *data, const char *path
     if (!outputs_agree(trial, all, report, &worst))
         return false;
     EACH (tensor, graph->tensors) {
-        supplied += find_supplied(data, *tensor) != NULL;
+        supplied += (*tensor)->role == SG_PARAM ? trial_whole(trial, *tensor)->supplied
+                                                : find_supplied(data, *tensor) != NULL;
         needed += (*tensor)->role != SG_COMPUTED;
         next_values += (*tensor)->update != NULL;
     }

@@ -6,7 +6,8 @@ if(NOT JANSSON_LIBRARY OR NOT JANSSON_INCLUDE_DIR)
   return()
 endif()
 
-add_runtime_library(checkpoint collect.c draft.c header.c load.c match.c open.c resume.c save.c scale.c)
+add_runtime_library(checkpoint collect.c copy.c draft.c header.c load.c match.c open.c parts.c resume.c save.c
+                    scale.c)
 target_compile_definitions(shardgen_checkpoint PRIVATE _DEFAULT_SOURCE)
 target_include_directories(shardgen_checkpoint PRIVATE ../core ${JANSSON_INCLUDE_DIR})
 target_link_libraries(shardgen_checkpoint PRIVATE ${JANSSON_LIBRARY})

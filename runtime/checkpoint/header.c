@@ -34,18 +34,18 @@ ShapeText sg_shape_text(int dim_count, const int64_t *dims) {
 }
 
 static bool read_shape(const json_t *shape, sg_stored *tensor) {
-    if (!json_is_array(shape) || json_array_size(shape) > SG_MAX_DIMS)
-        return false;
-    tensor->dim_count = (int)json_array_size(shape);
     tensor->numel = 1;
-    for (int dim = 0; dim < tensor->dim_count; dim++) {
-        const json_t *size = json_array_get(shape, (size_t)dim);
-        tensor->shape[dim] = json_is_integer(size) ? json_integer_value(size) : -1;
-        if (tensor->shape[dim] < 0 ||
-            __builtin_mul_overflow(tensor->numel, tensor->shape[dim], &tensor->numel))
+    for (size_t dim = 0; dim < json_array_size(shape); dim++) {
+        const json_t *item = json_array_get(shape, dim);
+        int64_t size = json_is_integer(item) ? json_integer_value(item) : -1;
+        if (dim < SG_MAX_DIMS)
+            tensor->shape[tensor->dim_count++] = 1;
+        int64_t *last = &tensor->shape[tensor->dim_count - 1];
+        if (size < 0 || __builtin_mul_overflow(tensor->numel, size, &tensor->numel) ||
+            __builtin_mul_overflow(*last, size, last))
             return false;
     }
-    return true;
+    return json_is_array(shape);
 }
 
 static bool fills_its_bytes(const sg_stored *tensor) {
@@ -65,12 +65,12 @@ static bool read_entry(json_t *entry, const sg_stored_file *file, size_t data_st
         return FILE_ERROR(error, "%s: the header's entry for `%s` is damaged", file->path,
                           tensor->name);
     if (!read_shape(shape, tensor))
-        return FILE_ERROR(error, "%s: `%s` has no valid shape of at most %d dimensions", file->path,
-                          tensor->name, SG_MAX_DIMS);
+        return FILE_ERROR(error, "%s: `%s` has no valid shape", file->path, tensor->name);
     if ((uint64_t)end > file->size - data_start)
         return FILE_ERROR(error, "%s is truncated: it has %zu bytes, but `%s` ends at %" PRIu64,
                           file->path, file->size, tensor->name, data_start + (uint64_t)end);
-    tensor->dtype = dtype_named(tensor->dtype_name);
+    tensor->dtype =
+        json_array_size(shape) > SG_MAX_DIMS ? SG_DTYPE_COUNT : dtype_named(tensor->dtype_name);
     tensor->data = file->bytes + data_start + first;
     tensor->size = (size_t)(end - first);
     return fills_its_bytes(tensor) ||
@@ -94,25 +94,32 @@ static bool check_disjoint(sg_stored *tensors, size_t count, sg_error *error) {
     return true;
 }
 
-static bool parse_header(sg_stored_file *file, size_t *data_start, sg_error *error) {
+static bool parse_header(sg_stored_file *file, size_t *data_start, bool *repeats_a_key,
+                         sg_error *error) {
     static const char lfs_pointer[] = "version https://git-lfs";
     if (file->size >= sizeof lfs_pointer && !memcmp(file->bytes, lfs_pointer, strlen(lfs_pointer)))
         return FILE_ERROR(error, "%s is only a Git LFS pointer: run `git lfs pull`", file->path);
     if (file->size <= LENGTH_BYTES)
         return FILE_ERROR(error, "%s is truncated: it has %zu bytes", file->path, file->size);
     uint64_t length = 0;
+    int first = file->bytes[LENGTH_BYTES];
     for (int i = LENGTH_BYTES - 1; i >= 0; i--)
         length = length << 8 | file->bytes[i];
-    if (length > LARGEST_HEADER || file->bytes[LENGTH_BYTES] != '{')
+    if (length > LARGEST_HEADER || !first || !strchr("{ \t\r\n", first))
         return FILE_ERROR(error, "%s is not a safetensors file", file->path);
     if (length > file->size - LENGTH_BYTES)
         return FILE_ERROR(error, "%s is truncated: it ends inside its header", file->path);
     json_error_t syntax;
     file->header = json_loadb((const char *)file->bytes + LENGTH_BYTES, (size_t)length,
-                              JSON_REJECT_DUPLICATES, &syntax);
+                              JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL, &syntax);
+    *repeats_a_key = !file->header && json_error_code(&syntax) == json_error_duplicate_key;
+    if (*repeats_a_key)
+        file->header = json_loadb((const char *)file->bytes + LENGTH_BYTES, (size_t)length,
+                                  JSON_ALLOW_NUL, &syntax);
     *data_start = LENGTH_BYTES + (size_t)length;
-    return file->header ||
-           FILE_ERROR(error, "%s: the header is damaged: %s", file->path, syntax.text);
+    return json_is_object(file->header) ||
+           FILE_ERROR(error, "%s: the header is damaged: %s", file->path,
+                      file->header ? "it is no object" : syntax.text);
 }
 
 static bool read_metadata(sg_checkpoint *checkpoint, const sg_stored_file *file, sg_error *error) {
@@ -131,7 +138,9 @@ static bool read_metadata(sg_checkpoint *checkpoint, const sg_stored_file *file,
 
 bool sg_read_header(sg_checkpoint *checkpoint, sg_stored_file *file, sg_error *error) {
     size_t data_start = 0, before = checkpoint->count;
-    if (!parse_header(file, &data_start, error) || !read_metadata(checkpoint, file, error))
+    bool repeats_a_key = false;
+    if (!parse_header(file, &data_start, &repeats_a_key, error) ||
+        !read_metadata(checkpoint, file, error))
         return false;
     size_t room = before + json_object_size(file->header) + 1;
     sg_stored *tensors = realloc(checkpoint->tensors, room * sizeof *tensors);
@@ -140,12 +149,17 @@ bool sg_read_header(sg_checkpoint *checkpoint, sg_stored_file *file, sg_error *e
     checkpoint->tensors = tensors;
     const char *name;
     json_t *entry;
+    size_t end = data_start;
     json_object_foreach(file->header, name, entry) {
         sg_stored *tensor = &tensors[checkpoint->count++];
         *tensor = (sg_stored){.name = name, .path = file->path};
         if (!read_entry(entry, file, data_start, tensor, error))
             return false;
+        end += tensor->size;
     }
+    // The later of two entries counts, as in the format's own library, unless that loses data.
+    if (repeats_a_key && end != file->size)
+        return FILE_ERROR(error, "%s: the header has a duplicate key", file->path);
     return check_disjoint(tensors + before, checkpoint->count - before, error);
 }
 

@@ -35,7 +35,7 @@ static void open_file(void) {
 
 // Each element of a whole tensor tells where it is.
 static float value_at(const int64_t index[3]) {
-    return (float)(1 + index[0] * 400 + index[1] * 20 + index[2]);
+    return (float)(1 + index[0] * 90000 + index[1] * 300 + index[2]);
 }
 
 static void unravel(int64_t flat, const int64_t shape[3], int64_t index[3]) {
@@ -43,19 +43,26 @@ static void unravel(int64_t flat, const int64_t shape[3], int64_t index[3]) {
         index[dim] = flat % shape[dim];
 }
 
-// Stores the indices from `start` to `end` of one dimension.
-static void store_part(const char *name, const sg_shape *whole, int dim, int64_t start,
-                       int64_t end) {
-    int64_t shape[3] = {whole->dims[0], whole->dims[1], whole->dims[2]}, index[3];
-    shape[dim] = end - start;
+// Stores the indices from `start` to `end` of one dimension: of one expert, unless that is -1.
+static void store_box(const char *name, const sg_shape *whole, int expert, int dim, sg_range range,
+                      bool transposed) {
+    int64_t shape[3] = {expert < 0 ? whole->dims[0] : 1, whole->dims[1], whole->dims[2]}, at[3];
+    shape[dim] = range.end - range.start;
+    int64_t stored[3] = {shape[0], shape[1 + transposed], shape[2 - transposed]};
     int64_t count = shape[0] * shape[1] * shape[2];
     float *values = NEW_ARRAY(arena, float, count);
     for (int64_t i = 0; i < count; i++) {
-        unravel(i, shape, index);
-        index[dim] += start;
+        unravel(i, stored, at);
+        int64_t index[3] = {expert < 0 ? at[0] : expert, at[1 + transposed], at[2 - transposed]};
+        index[dim] += range.start;
         values[i] = value_at(index);
     }
-    tensor_file_add(&file, name, SG_F32, 3, shape, values);
+    tensor_file_add(&file, name, SG_F32, expert < 0 ? 3 : 2, stored + (expert >= 0), values);
+}
+
+static void store_part(const char *name, const sg_shape *whole, int dim, int64_t start,
+                       int64_t end) {
+    store_box(name, whole, -1, dim, (sg_range){start, end}, false);
 }
 
 static sg_placement random_placement(Random *random, const sg_shape *shape, int axis, int ways) {
@@ -115,31 +122,74 @@ static void assert_rank_loads(const sg_plan *plan, int tensor, int rank) {
     cr_assert_eq(wrong, 0);
 }
 
-Test(load, gives_each_rank_its_shard_of_joined_tensors_under_any_layout) {
-    static const char *const names[] = {"q", "k", "v"};
+Test(load, gives_each_rank_its_shard_of_joined_stacked_and_transposed_tensors_under_any_layout) {
     Random random = {11};
-    for (int round = 0; round < 400; round++) {
+    for (int round = 0; round < 600; round++) {
         sg_shape shape = {.dim_count = 3};
-        for (int dim = 0; dim < 3; dim++)
-            shape.dims[dim] = random_between(&random, 2, 9);
+        for (int dim = 0; dim < 3; dim++) // some are larger than a tile
+            shape.dims[dim] = random_between(&random, 2, dim && round % 40 == 0 ? 299 : 9);
         sg_mesh mesh = {.axis_count = 2};
         sg_placement layout[2];
         for (int axis = 0; axis < 2; axis++) {
             mesh.sizes[axis] = random_between(&random, 1, 4);
             layout[axis] = random_placement(&random, &shape, axis, mesh.sizes[axis]);
         }
+        const char *names[3];
         sg_checkpoint_names stored = {.names = names, .count = random_between(&random, 1, 3)};
-        int fused_dim = random_between(&random, 0, 2);
-        int size = (int)shape.dims[fused_dim];
+        bool stacks = random_between(&random, 0, 1);
+        int fused_dim = random_between(&random, stacks, 2), size = (int)shape.dims[fused_dim];
         for (int part = 0, start = 0, end; part < stored.count; part++, start = end) {
+            bool transposed = random_between(&random, 0, 1);
             end = part + 1 == stored.count ? size : random_between(&random, start, size);
-            store_part(names[part], &shape, fused_dim, start, end);
+            names[part] = arena_format(arena, transposed ? "transpose(%s.%d)" : "%s.%d",
+                                       stacks ? "*" : "-1", part);
+            for (int expert = stacks - 1; expert < (stacks ? shape.dims[0] : 0); expert++)
+                store_box(arena_format(arena, "%d.%d", expert, part), &shape, expert, fused_dim,
+                          (sg_range){start, end}, transposed);
         }
         open_file();
         sg_tensor tensor = {"w", SG_PARAM, SG_F32, &shape, layout, &stored};
         sg_plan plan = {.mesh = mesh, .tensors = &tensor, .tensor_count = 1};
         for (int rank = 0; rank < sg_mesh_size(&mesh); rank++)
             assert_rank_loads(&plan, 0, rank);
+    }
+}
+
+static const sg_plan *plan_of_experts(const char *names) {
+    Job *job =
+        load_plan(arena, arena_format(arena,
+                                      "mesh: {ep: 2}\nparams: {h.7.w: [2, 6, 4]}\noutputs: h.7.w\n"
+                                      "layouts: {h.*.w: S(0)}\ncheckpoint: {h.*.w: %s}",
+                                      names));
+    return &lower_plan(arena, plan_job(job, &(Diag){.arena = arena}))->plan;
+}
+
+Test(load, stacks_experts_by_a_star_or_a_list_and_says_what_does_not_fit) {
+    const sg_shape shape = {.dim_count = 3, .dims = {2, 6, 4}};
+    for (int expert = 0; expert < 3; expert++)
+        for (int half = 0; half < 2; half++) {
+            sg_range rows = {half ? 3 : 0, half ? 6 : 3};
+            store_box(arena_format(arena, "%d.7.%d", half, expert), &shape, expert, 1, rows, false);
+            if (expert < 2)
+                store_box(arena_format(arena, "7.%d.%d", expert, half), &shape, expert, 1, rows,
+                          half);
+        }
+    open_file();
+    for (int rank = 0; rank < 2; rank++) {
+        assert_rank_loads(plan_of_experts("['*.*.0', transpose(*.*.1)]"), 0, rank);
+        assert_rank_loads(plan_of_experts("[0.*.0, 1.*.0, 0.*.1, 1.*.1]"), 0, rank);
+    }
+    static const char *const refusals[][2] = {
+        {"[0.*.*, 1.*.*]", "has `0.7.2`, but the plan's `h.7.w` is only [2, 6, 4]"},
+        {"['*.*.0', '*.*.2']", "no `7.0.2`"},
+        {"['*.*.0', '*.*.1']", "write transpose(NAME)"},
+        {"['*.*.0']", "`7.0.0` is [3, 4], which cannot be part of"},
+        {"['*.*.0', '*.*.0', '*.*.0']", "add up to 9 along dimension 1, not 6"},
+    };
+    for (size_t i = 0; i < COUNT_OF(refusals); i++) {
+        cr_assert_eq(sg_load_check(checkpoint, plan_of_experts(refusals[i][0]), NULL, &error),
+                     SG_ERROR_FILE);
+        assert_contains(error.message, refusals[i][1]);
     }
 }
 

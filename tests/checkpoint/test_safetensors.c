@@ -130,7 +130,6 @@ Test(safetensors, refuses_a_header_that_contradicts_itself) {
         {ENTRY("a", "F32", "[4611686018427387908]", "[0,16]"), "16 bytes for"},
         {ENTRY("a", "U8", "[4294967296,4294967296]", "[0,0]"), "no valid shape"},
         {ENTRY("a", "F32", "[-2,-2]", "[0,16]"), "no valid shape"},
-        {ENTRY("a", "U8", "[1,1,1,1,1,1,1,1,1]", "[0,1]"), "at most 8"},
         {ENTRY("a", "F32", "[1]", "[-4,0]"), "damaged"},
         {ENTRY("a", "F32", "[1]", "[8,4]"), "damaged"},
         {ENTRY("a", "F32", "[1]", "[0,9223372036854775807]"), "truncated"},
@@ -150,6 +149,30 @@ Test(safetensors, opens_a_file_with_an_empty_tensor_and_a_type_that_plans_lack) 
     cr_assert_eq(sg_checkpoint_find(checkpoint, "a")->dtype, SG_DTYPE_COUNT);
     cr_assert_eq(sg_checkpoint_find(checkpoint, "b")->numel, 0);
     sg_checkpoint_close(checkpoint);
+}
+
+Test(safetensors, opens_what_the_library_of_the_format_opens) {
+    static const char *const headers[] = {
+        " \n{" ENTRY("a", "F32", "[1]", "[0,4]") "}",
+        "{\"__metadata__\":null," ENTRY("a", "F32", "[1]", "[0,4]") "}",
+        "{\"__metadata__\":{\"k\":\"\\u0000\",\"k\":\"\"}," ENTRY("a", "F32", "[1]", "[0,4]") "}",
+        "{" ENTRY("a", "I32", "[1]", "[0,4]") "," ENTRY("a", "F32", "[1]", "[0,4]") "}",
+        "{" ENTRY("a", "F32", "[1]", "[0,4]") "," ENTRY("b", "U8", "[0,1,1,1,1,1,1,2,3]",
+                                                        "[4,4]") "}",
+    };
+    Text data = {.arena = scratch.arena};
+    text_bytes(&data, (const char *)&(float){7}, sizeof(float));
+    for (size_t i = 0; i < COUNT_OF(headers); i++) {
+        Text bytes = tensor_file_frame(headers[i], data);
+        sg_checkpoint *checkpoint =
+            sg_checkpoint_open_memory("file", bytes.at, bytes.count, &error);
+        cr_assert(checkpoint, "%s: %s", headers[i], error.message);
+        cr_expect(sg_checkpoint_find(checkpoint, "a")->dtype == SG_F32 &&
+                  first_value(checkpoint, "a") == 7);
+        const sg_stored *deep = sg_checkpoint_find(checkpoint, "b");
+        cr_expect(!deep || (deep->dtype == SG_DTYPE_COUNT && deep->shape[SG_MAX_DIMS - 1] == 6));
+        sg_checkpoint_close(checkpoint);
+    }
 }
 
 Test(safetensors, never_points_outside_a_damaged_file) {

@@ -113,6 +113,8 @@ Test(parameters, mistakes_name_their_cause) {
         {"styles: {up: colwise}", {"{AXIS: {MODULE: STYLE}}"}},
         {"checkpoint: {ids: other}", {"matches no parameter"}},
         {"checkpoint: {m.scale: a.*}", {"more stars"}},
+        {"checkpoint: {m.up.weight: a.*.*}", {"more stars"}},
+        {"checkpoint: {m.up.weight: [a.*, b]}", {"all the parts"}},
         {"checkpoint: {m.scale: []}", {"needs the name"}},
         {"backward: head", {"scalar", "[2, 6, 32]"}},
         {"backward: los", {"did you mean `loss`?"}},

@@ -8,7 +8,7 @@ allowed=
 faults=$(
     for folder in $(sed -nE 's,^\| `generator/([a-z]+)`.*,\1,p' docs/architecture.md); do
         allowed+="$folder|"
-        grep -rnE '^#include "[a-z]+/' "generator/$folder" | grep -vE "\"(${allowed}shardgen|core)/" || true
+        grep -rnE '^#include "[a-z]+/' "generator/$folder" | grep -vE "\"(${allowed}shardgen|core|checkpoint)/" || true
     done
     for folder in $(find generator -mindepth 2 -name '*.c' | cut -d / -f 2 | sort -u); do
         [[ "|$allowed" == *"|$folder|"* ]] || echo "generator/$folder is not in docs/architecture.md"

@@ -1,6 +1,7 @@
 #include "base/text.h"
 #include "shardgen/convert.h"
 #include "support/scratch.h"
+#include "support/tensor_file.h"
 
 #include <criterion/criterion.h>
 #include <math.h>
@@ -87,10 +88,43 @@ Test(data, prints_the_worst_error_of_what_agrees) {
     scratch_free(&scratch);
 }
 
+// Each expert is stored as a transposed FP8 matrix, with a scale that the loader or the plan
+// applies.
+Test(data, parameters_are_read_as_the_loader_reads_them) {
+    Scratch scratch = scratch_new();
+    TensorFile file = tensor_file_new(scratch.arena);
+    tensor_file_add(&file, "e.0.weight", SG_F8E4M3, 2, (int64_t[]){2, 2}, (float[]){1, 2, 3, 4});
+    tensor_file_add(&file, "e.1.weight", SG_F8E4M3, 2, (int64_t[]){2, 2}, (float[]){5, 6, 7, 8});
+    tensor_file_add(&file, "e.0.weight_scale", SG_F32, 0, NULL, (float[]){2});
+    tensor_file_add(&file, "e.1.weight_scale", SG_F32, 0, NULL, (float[]){-1});
+    tensor_file_add(&file, "one", SG_I32, 0, NULL, (float[]){1});
+    tensor_file_add(&file, "y", SG_F32, 3, (int64_t[]){2, 2, 2},
+                    (float[]){2, 6, 4, 8, -5, -7, -6, -8});
+    write_bytes(scratch_path(&scratch, "data"), tensor_file_bytes(&file));
+    scratch_write(&scratch, "a.yaml",
+                  "params: {w: [2, 2, 2], one: []}\nops: [y = w * one]\noutputs: y\n"
+                  "checkpoint: {w: transpose(e.*.weight), one: absent}");
+    scratch_write(&scratch, "b.yaml",
+                  "params: {w: {shape: [2, 2, 2], dtype: f8e4m3}, s: [2, 1, 1]}\n"
+                  "ops: [y = to(w, f32) * s]\noutputs: y\n"
+                  "checkpoint: {w: transpose(e.*.weight), s: e.*.weight_scale}");
+    scratch_write(&scratch, "c.yaml", "include: a.yaml\ncheckpoint: {w: e.*.weight}");
+    assert_contains(scratch_succeed(&scratch, "shardgen verify a.yaml --data data"),
+                    "supplies 2 of 2 tensors, and agrees on 1 of 1");
+    assert_contains(scratch_succeed(&scratch, "shardgen verify b.yaml --data data"),
+                    "supplies 2 of 2 tensors, and agrees on 1 of 1");
+    cr_expect_eq(scratch_run(&scratch, "shardgen verify c.yaml --data data").status, 1);
+    scratch_succeed(&scratch, "shardgen generate b.yaml -o . && shardgen diff b.lock b.yaml");
+    scratch_free(&scratch);
+}
+
 Test(data, a_file_that_does_not_fit_is_refused) {
     Scratch scratch = scratch_new();
     assert_refused(verify(&scratch, SG_F32, &(Entry){"w", 2, {0}}, 1),
-                   "[1] in the plan, but [2] in");
+                   "`w` is [2], which is not the plan's `w` of [1]");
+    assert_refused(
+        verify(&scratch, SG_F32, (Entry[]){{"x", 1, {0}}, {"w", 1, {0}}, {"y", 2, {0}}}, 3),
+        "[1] in the plan, but [2] in");
     assert_refused(verify(&scratch, SG_F32, &(Entry){"other", 1, {0}}, 1), "none of the plan's");
     assert_refused(verify(&scratch, SG_F32, (Entry[]){{"x", 1, {0}}, {"y", 1, {0}}}, 2),
                    "has the output `y`, but not `w`");

@@ -20,7 +20,9 @@ typedef struct sg_shape {
     const sg_formula *varies[SG_MAX_DIMS]; // NULL where it is fixed
 } sg_shape;
 
-// The tensors of a checkpoint that make up a parameter, joined in this order if several.
+// The tensors of a checkpoint that make up a parameter, joined in this order if several. A `*` in
+// a name stands for each index of the first dimension, and `transpose(NAME)` for that tensor with
+// its last two dimensions swapped.
 typedef struct sg_checkpoint_names {
     const char *const *names;
     int count;

@@ -13,7 +13,8 @@ extern "C" {
 // shrink while they are open. Threads may share one.
 typedef struct sg_checkpoint sg_checkpoint;
 
-// A whole tensor: dense, row-major and little-endian.
+// A whole tensor: dense, row-major and little-endian. Dimensions past SG_MAX_DIMS are merged into
+// the last one, and the type then counts as one that shardgen lacks.
 typedef struct sg_stored {
     const char *name;
     const char *path;       // of its file

@@ -13,15 +13,17 @@ typedef struct Case {
     const char *name;
     int ranks, dim, pieces;
     sg_dtype dtype;
+    bool transposed;
 } Case;
 
 static const Case cases[] = {
-    {"whole", 1, 0, 1, SG_BF16},
-    {"rows, 4 ranks", 4, 0, 1, SG_BF16},
-    {"fused rows, 4 ranks", 4, 0, 2, SG_BF16},
-    {"columns, 2 ranks", 2, 1, 1, SG_BF16},
-    {"columns, 8 ranks", 8, 1, 1, SG_BF16},
-    {"rows, 4 ranks, to f32", 4, 0, 1, SG_F32},
+    {"whole", 1, 0, 1, SG_BF16, false},
+    {"rows, 4 ranks", 4, 0, 1, SG_BF16, false},
+    {"fused rows, 4 ranks", 4, 0, 2, SG_BF16, false},
+    {"columns, 2 ranks", 2, 1, 1, SG_BF16, false},
+    {"columns, 8 ranks", 8, 1, 1, SG_BF16, false},
+    {"rows, 4 ranks, to f32", 4, 0, 1, SG_F32, false},
+    {"transposed columns, 4 ranks", 4, 1, 1, SG_BF16, true},
 };
 
 static void write_checkpoint(FILE *out, const void *values) {
@@ -37,8 +39,11 @@ static void write_checkpoint(FILE *out, const void *values) {
 
 static double time_loading(const char *path, const Case *test, void *buffer) {
     sg_shape shape = {.dim_count = 2, .dims = {ROWS, COLUMNS}};
+    if (test->transposed)
+        shape = (sg_shape){.dim_count = 2, .dims = {COLUMNS, ROWS}};
+    sg_checkpoint_names names = {(const char *[]){test->transposed ? "transpose(w)" : "w"}, 1};
     sg_placement split = {.pieces = test->pieces, .block = 1, .copies = 1, .dim = test->dim};
-    sg_tensor tensor = {"w", SG_PARAM, test->dtype, &shape, &split, NULL};
+    sg_tensor tensor = {"w", SG_PARAM, test->dtype, &shape, &split, &names};
     sg_plan plan = {
         .mesh = {1, {test->ranks}, {"tp"}, NULL}, .tensors = &tensor, .tensor_count = 1};
     sg_view view;
