@@ -7,10 +7,20 @@
 #include <string.h>
 
 const char *run_size_text(Arena *arena, const Lock *lock, const char *name) {
-    EACH (size, lock->job->graph->run_sizes)
-        if (same_text((*size)->name, name))
-            return arena_format(arena, "up to %" PRId64 ", in multiples of %" PRId64, (*size)->max,
-                                (*size)->multiple_of);
+    EACH (each, lock->job->graph->run_sizes) {
+        const RunSize *size = *each;
+        if (!same_text(size->name, name))
+            continue;
+        Text text = {.arena = arena};
+        if (size->is)
+            text_format(&text, "%s, ", size->is->table.text);
+        if (size->min != size->multiple_of)
+            text_format(&text, "from %" PRId64 " ", size->min);
+        text_format(&text, "up to %" PRId64, size->max);
+        if (!size->is)
+            text_format(&text, ", in multiples of %" PRId64, size->multiple_of);
+        return text.at;
+    }
     return "";
 }
 

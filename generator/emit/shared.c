@@ -50,7 +50,7 @@ static void describe_formula(CObjects *shared, const void *object, Text *name, T
     add_hash(name, text);
 }
 
-static void write_formula(CObjects *shared, Text *text, const sg_formula *formula) {
+void write_formula(CObjects *shared, Text *text, const sg_formula *formula) {
     text_add(text, formula ? "&" : "NULL");
     text_add(text, formula ? share(shared, formula, describe_formula) : "");
 }
@@ -149,13 +149,28 @@ static void write_arg(Text *text, const sg_arg *arg, int index) {
     text_add(text, ", ");
     c_string(text, arg->string);
     if (arg->kind == SG_ARG_INTS && arg->count)
-        text_format(text, ", @it@_ints%d},\n", index);
+        text_format(text, ", @it@_ints%d", index);
+    else
+        text_add(text, ", NULL");
+    if (arg->varies)
+        text_format(text, ", @it@_varies%d},\n", index);
     else
         text_add(text, ", NULL},\n");
 }
 
-static void write_args(Text *text, const sg_op *op) {
+static void write_arg_formulas(CObjects *shared, Text *text, const sg_arg *arg, int index) {
+    text_format(text, "static const sg_formula *const @it@_varies%d[] = {", index);
+    for (int i = 0; i < (arg->kind == SG_ARG_INTS ? arg->count : 1); i++) {
+        text_add(text, i ? ", " : "");
+        write_formula(shared, text, arg->varies[i]);
+    }
+    text_add(text, "};\n");
+}
+
+static void write_args(CObjects *shared, Text *text, const sg_op *op) {
     for (int i = 0; i < op->arg_count; i++) {
+        if (op->args[i].varies)
+            write_arg_formulas(shared, text, &op->args[i], i);
         if (op->args[i].kind != SG_ARG_INTS || !op->args[i].count)
             continue;
         text_format(text, "static const int64_t @it@_ints%d[] = ", i);
@@ -184,10 +199,9 @@ static void write_adjustments(Text *text, unsigned adjustments) {
 }
 
 static void describe_op(CObjects *shared, const void *object, Text *name, Text *text) {
-    (void)shared;
     const sg_op *op = object;
     if (op->arg_count)
-        write_args(text, op);
+        write_args(shared, text, op);
     text_add(text, "static const sg_op @it@ = {");
     c_string(text, op->name);
     text_format(text, ", %s, %d, %d, %d, %d, %d, ", op->arg_count ? "@it@_args" : "NULL",

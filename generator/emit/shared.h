@@ -21,6 +21,7 @@ typedef struct CObjects {
 } CObjects;
 
 // Each returns the object's identifier, and defines it when it is new.
+void write_formula(CObjects *shared, Text *text, const sg_formula *formula); // `&NAME` or NULL
 const char *shared_shape(CObjects *shared, const sg_shape *shape);
 const char *shared_layout(CObjects *shared, const sg_placement *layout);
 const char *shared_op(CObjects *shared, const sg_op *op);

@@ -157,8 +157,10 @@ static void write_alias(Text *out, SourceWriter *printer, int row) {
 static void write_size(Text *out, SourceWriter *printer, int row) {
     const sg_size *size = &printer->plan->sizes[row];
     open_row(out, size->name);
-    text_format(out, ", %" PRId64 ", %" PRId64 ", %" PRId64 "}", size->max, size->multiple_of,
+    text_format(out, ", %" PRId64 ", %" PRId64 ", %" PRId64 ", ", size->max, size->multiple_of,
                 size->min);
+    write_formula(&printer->shared, out, size->is);
+    text_char(out, '}');
 }
 
 static void write_dim(Text *out, SourceWriter *printer, int row) {
@@ -166,9 +168,9 @@ static void write_dim(Text *out, SourceWriter *printer, int row) {
     const sg_arg *dim = &printer->plan->dims[row];
     open_row(out, dim->name);
     if (dim->kind == SG_ARG_REAL)
-        text_format(out, ", SG_ARG_REAL, 0, 0, %s, NULL, NULL}", symbol);
+        text_format(out, ", SG_ARG_REAL, 0, 0, %s, NULL, NULL, NULL}", symbol);
     else
-        text_format(out, ", SG_ARG_INT, 0, %s, (double)%s, NULL, NULL}", symbol, symbol);
+        text_format(out, ", SG_ARG_INT, 0, %s, (double)%s, NULL, NULL, NULL}", symbol, symbol);
 }
 
 static void write_rank(Text *out, SourceWriter *printer, int row) {
@@ -217,8 +219,10 @@ static const char *shared_text(SourceWriter *printer, const CTable *sizes) {
             shared_move(shared, plan->steps[i].move);
     }
     Text text = {.arena = shared->arena};
-    write_table(&text, printer, sizes);
+    Text rows = {.arena = shared->arena};
+    write_table(&rows, printer, sizes);
     shared_write(&text, shared);
+    text_add(&text, text_string(&rows));
     return text.at;
 }
 
@@ -278,7 +282,7 @@ Text source_compose(Arena *arena, const Symbols *symbols, const char *stamp) {
         {"sg_arg", "dims", plan->dim_count, write_dim},
         {"sg_size", "sizes", plan->size_count, write_size},
     };
-    const CTable *sizes = &tables[COUNT_OF(tables) - 1]; // written early, as shapes point to them
+    const CTable *sizes = &tables[COUNT_OF(tables) - 1]; // written with the formulas that it names
     Slot slots[] = {
         {"name", plan->name}, {"stamp", stamp}, {"shared", shared_text(&printer, sizes)}};
     Text out = roomy_text(arena, &printer);

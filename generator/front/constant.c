@@ -63,7 +63,12 @@ static bool eval_sizes(Constants constants, const Expr *sizes, const char *name,
         if (!check_whole(constants, size, "a size", value, 0, &shape->dims[d]))
             return (shape->dims[d] == -1 || value.kind == VALUE_NONE) &&
                    diag_help(constants.diag, "a size that varies is a dim such as `B: {max: 64}`");
-        shape->varies[d] = value.kind == VALUE_INT ? value.varies : NULL;
+        shape->varies[d] = value_varies(value);
+        if (shape->varies[d] && value.varies->least < 0) {
+            fail(constants.diag, size->source, TAG_SHAPE, "the size %s can be as low as %" PRId64,
+                 value.varies->table.text, value.varies->least);
+            return diag_help_bounds(constants.diag);
+        }
     }
     shape->dim_count = (int)count;
     return true;

@@ -11,7 +11,7 @@
 
 #include "base/numbers.h"
 #include "front/mesh.h"
-#include "syntax/keys.h"
+#include "front/run_size.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -23,7 +23,8 @@ typedef enum DimState { DIM_UNSEEN, DIM_WAITING, DIM_KNOWN } DimState;
 typedef struct Dim {
     const Node *key, *node;
     bool is_axis;
-    const Expr *expr, *multiple_of; // of a run-time size, `expr` is its maximum
+    const Expr *expr;
+    RunSizeFields fields; // in its place
     DimState progress;
     Value value;
 } Dim;
@@ -41,7 +42,8 @@ typedef struct Dims {
 static bool find_dim(const Env *env, const char *name, Value *value) {
     const Dim *dim = map_find_name(&((const Dims *)env)->by_name, name);
     if (dim)
-        *value = dim->value;
+        *value =
+            value_varies(dim->value) ? size_value(size_of_formula(dim->value.varies)) : dim->value;
     return dim;
 }
 
@@ -103,36 +105,9 @@ static bool apply_define(Dims *dims, const char *define) {
 static bool parse_dim(Dims *dims, Dim *dim) {
     Arena *arena = dims->constants.job->arena;
     Diag *diag = dims->constants.diag;
-    const Node *node = dim->node;
-    if (node->kind == NODE_MAPPING && !dim->is_axis) {
-        if (!node_expect_keys(diag, node, run_size_keys, "a run-time size"))
-            return false;
-        const Node *multiple_of = node_get(node, "multiple_of");
-        if (multiple_of && !(dim->multiple_of = parse_node(arena, diag, multiple_of)))
-            return false;
-        if (!(node = node_get(node, "max")))
-            return fail(diag, dim->key->source, TAG_SYNTAX, "the run-time size `%s` needs a `max`",
-                        dim->key->text);
-    }
-    return (dim->expr = parse_node(arena, diag, node));
-}
-
-static bool eval_run_size(Dims *dims, Dim *dim) {
-    Constants constants = dims->constants;
-    Job *job = constants.job;
-    RunSize size = {dim->key->text, .multiple_of = 1};
-    if (!constant_whole(constants, dim->expr, "`max`", 1, &size.max) ||
-        (dim->multiple_of &&
-         !constant_whole(constants, dim->multiple_of, "`multiple_of`", 1, &size.multiple_of)))
-        return false;
-    if (size.max % size.multiple_of)
-        return fail(constants.diag, dim->expr->source, TAG_SHAPE,
-                    "the max of `%s`, %" PRId64 ", is not a multiple of %" PRId64, size.name,
-                    size.max, size.multiple_of);
-    size.min = size.multiple_of;
-    dim->value = size_value(run_size_add(&job->graph->run_sizes, size));
-    return dim->value.varies || fail(constants.diag, dim->expr->source, TAG_LIMIT,
-                                     "the max of `%s` is over the limit of 2^62", size.name);
+    if (dim->node->kind == NODE_MAPPING && !dim->is_axis)
+        return run_size_parse(arena, diag, dim->key, dim->node, &dim->fields);
+    return (dim->expr = parse_node(arena, diag, dim->node));
 }
 
 static bool eval_dim(Dims *dims, Dim *dim) {
@@ -145,7 +120,7 @@ static bool eval_dim(Dims *dims, Dim *dim) {
                (*size == -1 || constant_whole(constants, dim->expr, what, 1, size));
     }
     if (dim->node->kind == NODE_MAPPING)
-        return eval_run_size(dims, dim);
+        return run_size_declare(constants, dim->key, &dim->fields, &dim->value);
     if (!constant_eval(constants, dim->expr, &dim->value))
         return false;
     if (value_is_number(dim->value))
@@ -159,9 +134,11 @@ static bool eval_dim(Dims *dims, Dim *dim) {
 static bool wait_for_needs(Dims *dims, Dim *dim, DimList *pending) {
     Arena *arena = dims->constants.job->arena;
     Exprs parts = {0};
-    expr_flatten(arena, dim->expr, &parts);
-    if (dim->multiple_of)
-        expr_flatten(arena, dim->multiple_of, &parts);
+    if (dim->expr)
+        expr_flatten(arena, dim->expr, &parts);
+    for (int i = 0; i < SIZE_FIELD_COUNT; i++)
+        if (dim->fields.at[i])
+            expr_flatten(arena, dim->fields.at[i], &parts);
     EACH (part, parts) {
         Dim *need =
             (*part)->kind == EXPR_NAME ? map_find_name(&dims->by_name, (*part)->name) : NULL;

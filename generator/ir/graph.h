@@ -55,7 +55,7 @@ typedef struct Call {
     const Rule *rule;
     const struct BoundCall *bound; // what only the op library needs
 
-    // As kernels get them. An integer that follows a run-time size is at its maximum.
+    // As kernels get them. An integer that follows a run-time size is at its largest.
     const struct sg_arg *args;
     int arg_count;
 } Call;

@@ -29,3 +29,10 @@ const char *shape_text(Arena *arena, const Shape *shape) {
     text_int_list(&text, shape->dims, (size_t)shape->dim_count);
     return text_string(&text);
 }
+
+const char *shape_spelling(Arena *arena, const Shape *shape) {
+    Text text = {.arena = arena};
+    for (int d = 0; d < shape->dim_count; d++)
+        text_format(&text, "%s%s", d ? ", " : "", size_spelling(arena, size_in(shape, d)));
+    return arena_format(arena, "[%s]", text_string(&text));
+}

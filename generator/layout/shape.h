@@ -31,3 +31,6 @@ int64_t shape_numel(const Shape *shape);
 
 // `[8, 2048]`
 const char *shape_text(Arena *arena, const Shape *shape);
+
+// `[B, 2048]`
+const char *shape_spelling(Arena *arena, const Shape *shape);

@@ -6,6 +6,9 @@
 // It is whole because each term is, given the sizes' `multiple_of`. Its bounds are its values at
 // the corners of the sizes' ranges, which is exact where no size is squared. A square counts as
 // two sizes that vary apart, which can only widen them.
+//
+// A derived size, as `past + T` up to 128, narrows the bounds of what it divides: a formula that is
+// q * (past + T) + r lies between its values with the two ends of that range put in.
 #include "layout/size.h"
 
 #include "base/numbers.h"
@@ -192,6 +195,29 @@ static bool bound_at_corners(const RunSizes *sizes, const Polynomial *polynomial
     return true;
 }
 
+static void narrow(Formula *formula, const RunSize *derived) {
+    Polynomial rest = polynomial_of(size_of_formula(formula));
+    Polynomial by = polynomial_of(size_of_formula(derived->is));
+    Polynomial quotient = divide(&rest, &by);
+    Bounds ends[2];
+    for (int i = 0; i < 2; i++) {
+        Polynomial end = constant(i ? derived->max : derived->min);
+        end = add_product(&rest, 1, &quotient, &end);
+        if (!bound_at_corners(formula->sizes, &end, &ends[i]))
+            return;
+    }
+    int64_t grain = formula->table.grain;
+    int64_t least = max_of(formula->least, min_of(ends[0].least, ends[1].least));
+    int64_t largest = min_of(formula->largest, max_of(ends[0].largest, ends[1].largest));
+    formula->least = least / grain * grain + (least % grain > 0 ? grain : 0);
+    formula->largest = largest / grain * grain - (largest % grain < 0 ? grain : 0);
+}
+
+// A size on its own, or a multiple of one, keeps the bounds that the plan gives it.
+static bool may_narrow(const Formula *formula) {
+    return formula->table.term_count > 1 || formula->table.terms->degree > 1;
+}
+
 // What divides a term of the sum at all run-time sizes.
 static int64_t term_grain(const RunSizes *sizes, const sg_term *term) {
     int64_t grain = llabs(term->factor);
@@ -234,7 +260,7 @@ static Size size_of_polynomial(RunSizes *sizes, const Polynomial *polynomial) {
     size_t key_bytes = offsetof(Polynomial, terms) + bytes;
     Formula *formula = map_find(&sizes->formulas, polynomial, key_bytes);
     if (formula)
-        return (Size){formula->largest, formula};
+        return size_of_formula(formula);
     int64_t grain = 0;
     for (int t = 0; t < polynomial->count; t++)
         grain = gcd(grain, term_grain(sizes, &polynomial->terms[t]));
@@ -249,12 +275,19 @@ static Size size_of_polynomial(RunSizes *sizes, const Polynomial *polynomial) {
                    is_constant ? bounds.least : grain / polynomial->divisor},
                   sizes,
                   bounds.least,
-                  bounds.largest};
+                  bounds.largest,
+                  sizes->last};
+    sizes->last = formula;
+    EACH (derived, sizes->derived)
+        if (may_narrow(formula))
+            narrow(formula, *derived);
     *map_slot(sizes->arena, &sizes->formulas, polynomial, key_bytes) = formula;
-    return (Size){formula->largest, formula};
+    return size_of_formula(formula);
 }
 
 Size run_size_value(RunSizes *sizes, int index) {
+    if (sizes->at[index]->is)
+        return size_of_formula(sizes->at[index]->is);
     Polynomial alone = {.divisor = 1};
     add_term(&alone, &(sg_term){.degree = 1, .sizes = {index}}, 1);
     return size_of_polynomial(sizes, &alone);
@@ -263,7 +296,21 @@ Size run_size_value(RunSizes *sizes, int index) {
 Size run_size_add(RunSizes *sizes, RunSize size) {
     size.index = (int)sizes->count;
     PUSH(sizes->arena, *sizes, arena_copy(sizes->arena, &size, sizeof size));
+    if (size.is)
+        PUSH(sizes->arena, sizes->derived, sizes->at[size.index]);
+    for (Formula *formula = sizes->last; size.is && formula; formula = formula->before)
+        if (may_narrow(formula))
+            narrow(formula, &size);
     return run_size_value(sizes, size.index);
+}
+
+bool run_sizes_derive(const RunSizes *sizes, int64_t *values) {
+    bool hold = true;
+    EACH (each, sizes->derived) {
+        int64_t value = values[(*each)->index] = sg_formula_value(&(*each)->is->table, values);
+        hold &= value >= (*each)->min && value <= (*each)->max;
+    }
+    return hold;
 }
 
 static RunSizes *sizes_of(Size a, Size b) {

@@ -5,11 +5,14 @@
 #include "base/vec.h"
 #include "shardgen/size.h"
 
-// A size that model code binds before each run.
+typedef struct Formula Formula;
+
+// A size that model code binds before each run, or one that is derived from those.
 typedef struct RunSize {
     const char *name;
     int64_t max, multiple_of, min;
-    int index; // among the plan's run-time sizes
+    const Formula *is; // of a derived size: no run takes this outside `min` and `max`
+    int index;         // among the plan's run-time sizes
 } RunSize;
 
 // A plan's run-time sizes, and every formula in them. Start from `{.arena = arena}`.
@@ -18,14 +21,17 @@ typedef struct RunSizes {
     size_t count, capacity;
     Arena *arena;
     Map formulas;
+    Formula *last;
+    VEC(const RunSize *) derived;
 } RunSizes;
 
 // A polynomial that is not constant. Equal ones are the same pointer.
-typedef struct Formula {
+struct Formula {
     sg_formula table;
     RunSizes *sizes;
     int64_t least, largest;
-} Formula;
+    Formula *before; // the one made before it
+};
 
 // `value` is the number or, if it `varies`, the largest that it can be. So the two change only
 // together, through the functions below.
@@ -34,13 +40,21 @@ typedef struct Size {
     const Formula *varies;
 } Size;
 
-enum { MOST_TERMS = 32 };
+enum { MOST_TERMS = 32, MOST_DERIVED_SIZES = 16 };
 
-// Adds a run-time size, and gives it its index.
+// Adds a run-time size, and gives it its index. A derived one narrows the bounds of formulas, so
+// Sizes from before need `size_of_formula`.
 Size run_size_add(RunSizes *sizes, RunSize size);
 
 // The run-time size with this index.
 Size run_size_value(RunSizes *sizes, int index);
+
+// Sets the derived sizes among `values`. Returns whether all lie within their bounds.
+bool run_sizes_derive(const RunSizes *sizes, int64_t *values);
+
+static inline Size size_of_formula(const Formula *formula) {
+    return (Size){formula->largest, formula};
+}
 
 static inline Size fixed_size(int64_t value) {
     return (Size){value, NULL};

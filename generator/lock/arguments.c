@@ -6,10 +6,27 @@
 
 #include <string.h>
 
+static void add_formulas(Text *text, const sg_arg *arg) {
+    if (arg->kind == SG_ARG_INT) {
+        text_add(text, arg->varies[0]->text);
+        return;
+    }
+    for (int i = 0; i < arg->count; i++) {
+        text_add(text, i ? ", " : "[");
+        if (arg->varies[i])
+            text_add(text, arg->varies[i]->text);
+        else
+            text_int(text, arg->integers[i]);
+    }
+    text_char(text, ']');
+}
+
 static const char *setting_text(Arena *arena, const sg_arg *arg) {
     Text text = {.arena = arena};
     text_format(&text, "%s=", arg->name);
-    if (arg->kind == SG_ARG_INT)
+    if (arg->varies)
+        add_formulas(&text, arg);
+    else if (arg->kind == SG_ARG_INT)
         text_int(&text, arg->integer);
     else if (arg->kind == SG_ARG_REAL)
         c_real(&text, arg->real);

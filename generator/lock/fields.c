@@ -1,6 +1,7 @@
 #include "lock/fields.h"
 
 #include "base/page.h"
+#include "front/constant.h"
 #include "front/load.h"
 
 #include <errno.h>
@@ -93,4 +94,31 @@ bool flag_field(LockReader *reader, const Node *mapping, const char *key) {
     if (node && !reader->failed)
         reader->failed = !node_bool(reader->diag, node, quoted(reader->arena, key), &flag);
     return flag;
+}
+
+typedef struct SizeNames {
+    Env env;
+    const Map *formulas;
+} SizeNames;
+
+static bool find_size(const Env *env, const char *name, Value *value) {
+    const Formula *formula = map_find_name(((const SizeNames *)env)->formulas, name);
+    if (formula)
+        *value = size_value(size_of_formula(formula));
+    return formula;
+}
+
+const Formula *read_formula(LockReader *reader, const char *text, size_t length) {
+    const Formula *known = map_find(&reader->run_sizes, text, length);
+    if (known)
+        return known;
+    Arena *arena = reader->arena;
+    Diag ignored = {.arena = arena};
+    SizeNames names = {{.find = find_size}, &reader->run_sizes};
+    const Expr *expr =
+        parse_expression(arena, &ignored, arena_string(arena, text, length), NOWHERE);
+    Value value;
+    if (!constant_eval((Constants){reader->lock->job, &ignored, &names.env}, expr, &value))
+        return NULL;
+    return *map_slot(arena, &reader->run_sizes, text, length) = (void *)value_varies(value);
 }

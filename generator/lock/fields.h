@@ -10,7 +10,7 @@ typedef struct LockReader {
     Diag *diag;
     Lock *lock;
     bool failed;
-    Map run_sizes; // their formulas, by name
+    Map run_sizes; // formulas, by their text
     int rank;      // that `On(*)` stands for in the line at hand; -1: none
     Map layouts;   // by shape and spelling
     Text key;      // and other text that is needed only for a moment
@@ -34,6 +34,9 @@ int64_t node_count(LockReader *reader, const Node *node, int64_t least, int64_t 
 int64_t count_field(LockReader *reader, const Node *mapping, const char *key);
 const Layout *layout_field(LockReader *reader, const Node *mapping, const char *key,
                            const Shape *shape);
+
+// What an expression of the run-time sizes, within the node's text, stands for. NULL for any other.
+const Formula *read_formula(LockReader *reader, const char *text, size_t length);
 
 // False where it is left out.
 bool flag_field(LockReader *reader, const Node *mapping, const char *key);

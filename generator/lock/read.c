@@ -1,3 +1,4 @@
+#include "base/numbers.h"
 #include "front/mesh.h"
 #include "lock/pipeline.h"
 #include "lock/sections.h"
@@ -57,10 +58,16 @@ static void read_mesh(LockReader *reader, const Node *root, Job *job) {
 static void read_run_sizes(LockReader *reader, const Node *sizes, Job *job) {
     EACH (entry, *sizes) {
         RunSize size = {.name = entry->key->text};
-        size.max = node_count(reader, field(reader, entry->value, "max", NODE_SCALAR), 1,
+        const Node *is = optional_field(reader, entry->value, "is", NODE_SCALAR);
+        size.max = node_count(reader, field(reader, entry->value, "max", NODE_SCALAR), !*is->text,
                               INT64_C(1) << 62);
         const Node *step = field(reader, entry->value, "multiple_of", NODE_SCALAR);
-        size.min = size.multiple_of = node_count(reader, step, 1, size.max);
+        size.min = size.multiple_of = node_count(reader, step, 1, max_of(size.max, 1));
+        const Node *min = optional_field(reader, entry->value, "min", NODE_SCALAR);
+        size.min = *min->text ? node_count(reader, min, 0, size.max) : size.min;
+        if (*is->text && (job->graph->run_sizes.derived.count == MOST_DERIVED_SIZES ||
+                          !(size.is = read_formula(reader, is->text, strlen(is->text)))))
+            reader_fail(reader, is, "`%s` is no formula of the sizes before it", is->text);
         if (!reader->failed)
             *map_name_slot(reader->arena, &reader->run_sizes, size.name) =
                 (void *)run_size_add(&job->graph->run_sizes, size).varies;

@@ -88,22 +88,25 @@ static void read_symbol(LockReader *reader, const Node *node, LockLine *line) {
     }
 }
 
-// `B in 0, T in 1`. Layouts that agree at a size's maximum may not below it, so they can be read
-// only with this.
+// `B in 0, T - 1 in 1`. Layouts that agree at a size's maximum may not below it, so they can be
+// read only with this.
 static void read_varying(LockReader *reader, const Node *node, Shape *shape) {
-    const char *name = node->text;
-    for (const char *in = name; (in = strstr(in, " in ")); in++) {
-        const Formula *size = map_find(&reader->run_sizes, name, (size_t)(in - name));
+    const char *text = node->text;
+    for (const char *in; (in = strstr(text, " in "));) {
+        const Formula *formula = read_formula(reader, text, (size_t)(in - text));
         int dim = in[4] - '0';
-        if (size && dim >= 0 && dim < shape->dim_count && shape->dims[dim] % size->largest == 0) {
-            Size multiple = fixed_size(shape->dims[dim] / size->largest);
-            shape_set(shape, dim, size_mul((Size){size->largest, size}, multiple));
-            name = in + 5 + (strncmp(in + 5, ", ", 2) == 0 ? 2 : 0);
-            in = name - 1;
-        }
+        if (!formula || formula->least < 0 || dim < 0 || dim >= shape->dim_count)
+            break;
+        Size size = size_of_formula(formula);
+        if (size.value > 0)
+            size = size_mul(size, fixed_size(shape->dims[dim] / size.value));
+        if (size.value != shape->dims[dim])
+            break;
+        shape_set(shape, dim, size);
+        text = in + 5 + (strncmp(in + 5, ", ", 2) == 0 ? 2 : 0);
     }
-    if (*name)
-        reader_fail(reader, node, "`%s` fits no run-time size and dimension", name);
+    if (*text)
+        reader_fail(reader, node, "`%s` fits no run-time size and dimension", text);
 }
 
 static const Shape *read_shape(LockReader *reader, const Node *node, sg_dtype dtype) {

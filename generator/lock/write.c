@@ -49,8 +49,15 @@ static void write_run_sizes(Text *out, const Graph *graph) {
     text_add(out, graph->run_sizes.count ? "run_sizes:\n" : "");
     EACH (size, graph->run_sizes) {
         yaml_line_key(out, (*size)->name);
-        text_format(out, "{max: %" PRId64 ", multiple_of: %" PRId64 "}\n", (*size)->max,
+        text_format(out, "{max: %" PRId64 ", multiple_of: %" PRId64, (*size)->max,
                     (*size)->multiple_of);
+        if ((*size)->min != (*size)->multiple_of)
+            text_format(out, ", min: %" PRId64, (*size)->min);
+        if ((*size)->is) {
+            text_add(out, ", is: ");
+            yaml_quoted(out, (*size)->is->table.text);
+        }
+        text_add(out, "}\n");
     }
 }
 

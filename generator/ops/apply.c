@@ -61,6 +61,16 @@ static size_t push_tensors(Arena *arena, Tensors *tensors, const Value *value) {
     return tensors->count - before;
 }
 
+static const sg_formula *const *formulas_of(Arena *arena, const Value *values, size_t count) {
+    const sg_formula **formulas = NULL;
+    for (size_t i = 0; i < count; i++)
+        if (value_varies(values[i])) {
+            formulas = formulas ? formulas : NEW_ARRAY(arena, const sg_formula *, count);
+            formulas[i] = &values[i].varies->table;
+        }
+    return formulas;
+}
+
 static sg_arg kernel_argument(Arena *arena, const char *name, Value value) {
     if (value.kind == VALUE_TENSOR)
         value = shape_value(arena, value.tensor->shape);
@@ -68,6 +78,7 @@ static sg_arg kernel_argument(Arena *arena, const char *name, Value value) {
     if (value.kind == VALUE_BOOL || value.kind == VALUE_INT) {
         arg.kind = value.kind == VALUE_BOOL ? SG_ARG_BOOL : SG_ARG_INT;
         arg.integer = value.integer;
+        arg.varies = formulas_of(arena, &value, 1);
     } else if (value.kind == VALUE_REAL) {
         arg.kind = SG_ARG_REAL;
     } else if (value.kind == VALUE_STRING) {
@@ -83,7 +94,8 @@ static sg_arg kernel_argument(Arena *arena, const char *name, Value value) {
                 return arg;
             integers[i] = value.list.at[i].integer;
         }
-        arg = (sg_arg){name, SG_ARG_INTS, (int)value.list.count, .integers = integers};
+        arg = (sg_arg){name, SG_ARG_INTS, (int)value.list.count, .integers = integers,
+                       .varies = formulas_of(arena, value.list.at, value.list.count)};
     }
     return arg;
 }

@@ -67,7 +67,10 @@ static bool find_factor_size(const Env *env, const char *name, Value *value) {
             *value = real_value((double)known->sizes[factor - def->notation->factors.at]);
             return true;
         }
-    return def->custom.find_dim(def->custom.context, name, value);
+    if (!def->custom.find_dim(def->custom.context, name, value))
+        return false;
+    *value = value_varies(*value) ? real_value((double)value->integer) : *value;
+    return true;
 }
 
 // The expression counts the work for one index of `...`, whose factors follow the named ones.

@@ -109,8 +109,6 @@ static bool eval_operator(Builder *builder, const Env *env, const Expr *expr, Va
         return number_operator(builder->diag, expr, args[0].value, args[1].value, value);
     for (size_t i = 0; i < 2; i++) {
         Value operand = args[i].value;
-        if (operand.kind == VALUE_INT && operand.varies)
-            return fail_run_size(builder->diag, args[i].source, operand.varies);
         if (operand.kind != VALUE_TENSOR && !value_is_number(operand))
             return fail(builder->diag, args[i].source, TAG_SHAPE,
                         "an operator takes numbers and tensors, not %s",

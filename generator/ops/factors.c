@@ -209,7 +209,7 @@ void mark_view(Inference *in) {
 }
 
 bool bound_index(Inference *in, int port, Size size) {
-    in->bound->domains[port] = within(0, (double)least_size(size));
+    in->bound->domains[port] = within(0, (double)max_of(least_size(size), size.value > 0));
     return size.value || !shape_numel(shape_of(in, port)) || in->builder->library->on_shards ||
            refuse(in, "cannot index a dimension that is empty");
 }

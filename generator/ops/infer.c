@@ -20,7 +20,7 @@ static bool refuse_with(Inference *in, Tag tag, const char *format, va_list args
                           named->value.kind == VALUE_LIST ? arena_format(in->arena, "[%zu]", i)
                                                           : "",
                           sg_dtype_name(elements[i].tensor->dtype),
-                          shape_text(in->arena, elements[i].tensor->shape));
+                          shape_spelling(in->arena, elements[i].tensor->shape));
     }
     return false;
 }
@@ -125,7 +125,9 @@ bool read_shape(Inference *in, const char *name, int64_t least, Shape *shape) {
     if (sizes->list.count > SG_MAX_DIMS)
         return refuse_rank(in);
     EACH (size, sizes->list) {
-        if (size->integer < (size->varies ? 0 : least))
+        if (size->varies && !need_at_most(in, fixed_size(0), value_size(*size)))
+            return false;
+        if (!size->varies && size->integer < least)
             return refuse(in, "cannot take the size %" PRId64 " in `%s`", size->integer, name);
         shape->dims[shape->dim_count] = size->integer;
         shape->varies[shape->dim_count++] = size->varies;
@@ -147,14 +149,20 @@ bool need_fixed(Inference *in, Size size) {
                      in->bound->def->name);
 }
 
+bool need_at_most(Inference *in, Size a, Size b) {
+    if (size_at_most(a, b))
+        return true;
+    bool varies = a.varies || b.varies;
+    refuse_as(in, varies ? TAG_UNSUPPORTED : TAG_SHAPE, "needs %s <= %s%s",
+              size_spelling(in->arena, a), size_spelling(in->arena, b),
+              varies ? " at every run-time size" : "");
+    return varies && diag_help_bounds(in->builder->diag);
+}
+
 bool need_same_size(Inference *in, Size a, Size b, const char *what) {
-    if (a.value != b.value)
-        return refuse(in, "has operands that differ in %s: %" PRId64 " and %" PRId64, what, a.value,
-                      b.value);
-    return a.varies == b.varies ||
-           refuse_as(in, TAG_UNSUPPORTED,
-                     "has operands that differ in %s: only one follows the run-time size `%s`",
-                     what, (a.varies ? a.varies : b.varies)->table.text);
+    return same_size(a, b) || refuse_as(in, a.value == b.value ? TAG_UNSUPPORTED : TAG_SHAPE,
+                                        "has operands that differ in %s: %s and %s", what,
+                                        size_spelling(in->arena, a), size_spelling(in->arena, b));
 }
 
 bool need_rank(Inference *in, const char *name, int least, int most) {
@@ -183,12 +191,8 @@ static bool size_result(Inference *in, Port *port) {
     Shape shape = *port->shape;
     for (int d = 0; d < shape.dim_count; d++) {
         Size size = fixed_size(1);
-        for (int i = 0; i < port->dims[d].count; i++) {
-            Size factor = factor_size(in, port->dims[d].factors[i]);
-            if (factor.varies && !is_one(size))
-                return need_fixed(in, factor);
-            size = size_mul(size, factor);
-        }
+        for (int i = 0; i < port->dims[d].count; i++)
+            size = size_mul(size, factor_size(in, port->dims[d].factors[i]));
         if (size.varies || !shape.dims[d])
             shape_set(&shape, d, size);
     }

@@ -88,6 +88,9 @@ static inline int64_t clamped_index(int64_t index, int64_t size) {
     return index < 0 ? max_of(index + size, 0) : min_of(index, size);
 }
 
+// Refuses the call unless a <= b at all run-time sizes.
+bool need_at_most(Inference *in, Size a, Size b);
+
 // `what` finishes "its operands differ in ...".
 bool need_same_size(Inference *in, Size a, Size b, const char *what);
 bool need_fixed(Inference *in, Size size);

@@ -88,7 +88,7 @@ static void run_op(KernelContext *ctx, const Body *body, const Op *op, Array *ar
     }
     KernelContext inner = {.arena = ctx->arena,
                            .interpreter = ctx->interpreter,
-                           .bound = op->call->bound,
+                           .bound = bound_at_sizes(ctx->arena, op->call->bound, ctx->sizes),
                            .in = in,
                            .out = out,
                            .input_count = (int)op->inputs.count,
@@ -144,7 +144,7 @@ static const Body *find_trace(KernelContext *ctx) {
     text_bytes(&key, (const char *)(double[]){count, ctx->stage, ctx->stage_count},
                sizeof(double[3]));
     EACH (named, ctx->bound->values)
-        if (named->is_operand)
+        if (named->first_input < 0)
             value_add_key(&key, &named->value);
     for (const Array *input = ctx->in; input < ctx->in + ctx->input_count; input++)
         text_bytes(&key, (const char *)input->dims, sizeof input->dims);

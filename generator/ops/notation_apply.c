@@ -90,12 +90,10 @@ static bool check_term(Inference *in, const Notation *notation, const RuleOperan
     Size size = size_in(operand->shape, dim), product = fixed_size(1);
     Text factors = {.arena = in->arena};
     for (int i = 0; i < term->count; i++) {
-        const Factor *factor = factor_at(in, term->names[i]);
-        if (factor->varies && i)
-            return need_fixed(in, (Size){factor->size, factor->varies});
-        product = size_mul(product, factor_size(in, term->names[i]));
-        text_format(&factors, "%s%s=%" PRId64, i ? " times " : "",
-                    notation->factors.at[term->names[i]].name, factor->size);
+        Size factor = factor_size(in, term->names[i]);
+        product = size_mul(product, factor);
+        text_format(&factors, "%s%s=%s", i ? " times " : "",
+                    notation->factors.at[term->names[i]].name, size_spelling(in->arena, factor));
     }
     if (size.value < product.value && !size.varies && !product.varies &&
         may_end_short(notation, term) &&
@@ -261,7 +259,7 @@ static bool add_member(Inference *in, const char *name, Linearity *linearity) {
         PUSH(in->arena, linearity->inputs, named->first_input);
     if (value_is_number(named->value))
         linearity->reductions &= ~(1u << SG_PROD);
-    linearity->adds_scalar |= number_of(&named->value) != 0;
+    linearity->adds_scalar |= number_of(&named->value) != 0 || value_varies(named->value);
     return true;
 }
 

@@ -55,7 +55,7 @@ const char *reference_run(Interpreter *interpreter, const Call *call, const sg_c
     Arena *arena = arena_new();
     KernelContext ctx = {.arena = arena,
                          .interpreter = interpreter,
-                         .bound = call->bound,
+                         .bound = bound_at_sizes(arena, call->bound, step->sizes),
                          .input_count = step->input_count,
                          .stage = step->stage,
                          .stage_count = step->stage_count ? step->stage_count : 1,

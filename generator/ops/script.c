@@ -109,9 +109,9 @@ static bool guard_holds(const Locals *locals, const Guard *guard) {
     if (!find_name(&locals->env, guard->name, &found) || value->kind == VALUE_NONE)
         holds = !strcmp(guard->word, "None");
     else if (!*guard->word)
-        holds = !value_is_number(*value) || number_of(value) != 0;
+        holds = !value_is_number(*value) || number_of(value) != 0 || value_varies(*value);
     else if (value_is_number(*value))
-        holds = number_of(value) == strtod(guard->word, &end) && !*end;
+        holds = !value_varies(*value) && number_of(value) == strtod(guard->word, &end) && !*end;
     else
         holds = value->kind == VALUE_STRING && !strcmp(value->string, guard->word);
     return holds != guard->negated;

@@ -157,7 +157,7 @@ static bool check_element(const Binding *binding, const Param *param, ParamType 
                     type == PARAM_CHOICE ? arena_format(diag->arena, "one of %s", param->choices)
                                          : types[param->type].description,
                     describe(diag->arena, value));
-    if (value->kind == VALUE_INT && value->varies && type != PARAM_SIZE && type != PARAM_EXTENT)
+    if (value_varies(*value) && type != PARAM_SIZE && type != PARAM_EXTENT && type != PARAM_OPERAND)
         return fail(diag, source, TAG_UNSUPPORTED,
                     "`%s` of %s cannot follow the run-time size `%s`", param->name,
                     binding->op_name, value->varies->table.text);

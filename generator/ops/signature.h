@@ -8,7 +8,7 @@ typedef enum ParamType {
     PARAM_FLOAT,   // a floating-point tensor
     PARAM_INDEX,   // an integer tensor
     PARAM_MASK,    // a bool tensor
-    PARAM_OPERAND, // a tensor or a number
+    PARAM_OPERAND, // a tensor, or a number that may follow a run-time size
     PARAM_TENSORS,
     PARAM_INDICES, // integer tensors and Nones
     PARAM_LIKE,    // a tensor that lends only its shape and type

@@ -39,6 +39,13 @@ Value ints_value(Arena *arena, const int64_t *integers, int count) {
     return list;
 }
 
+Value sizes_value(Arena *arena, const Size *sizes, int count) {
+    Value list, *elements = new_list(arena, (size_t)count, &list);
+    for (int i = 0; i < count; i++)
+        elements[i] = size_value(sizes[i]);
+    return list;
+}
+
 Value tensors_value(Arena *arena, Tensor *const *tensors, int count) {
     Value list, *elements = new_list(arena, (size_t)count, &list);
     for (int i = 0; i < count; i++)
@@ -57,6 +64,37 @@ Value shape_value(Arena *arena, const Shape *shape) {
 
 double number_of(const Value *value) {
     return value_is_number(*value) ? value_real(*value) : 0;
+}
+
+static bool value_follows_sizes(const Value *value) {
+    size_t count;
+    const Value *elements = elements_of(value, &count);
+    for (size_t i = 0; i < count; i++)
+        if (value_varies(elements[i]))
+            return true;
+    return false;
+}
+
+const BoundCall *bound_at_sizes(Arena *arena, const BoundCall *bound, const int64_t *sizes) {
+    BoundCall *copy = NULL;
+    for (size_t i = 0; i < bound->values.count; i++) {
+        if (!value_follows_sizes(&bound->values.at[i].value))
+            continue;
+        if (!copy) {
+            copy = arena_copy(arena, bound, sizeof *bound);
+            copy->values.at =
+                arena_copy(arena, bound->values.at, bound->values.count * sizeof(NamedValue));
+        }
+        Value *elements = &copy->values.at[i].value;
+        size_t count;
+        const Value *given = elements_of(&bound->values.at[i].value, &count);
+        if (elements->kind == VALUE_LIST)
+            elements = new_list(arena, count, elements);
+        for (size_t k = 0; k < count; k++)
+            elements[k] =
+                value_varies(given[k]) ? int_value(size_at(value_size(given[k]), sizes)) : given[k];
+    }
+    return copy ? copy : bound;
 }
 
 const Value *elements_of(const Value *value, size_t *count) {
@@ -80,6 +118,10 @@ const Value *argument(const BoundCall *bound, const char *name) {
 
 bool is_given(const BoundCall *bound, const char *name) {
     return argument(bound, name)->kind != VALUE_NONE;
+}
+
+Size size_argument(const BoundCall *bound, const char *name) {
+    return is_given(bound, name) ? value_size(*argument(bound, name)) : fixed_size(0);
 }
 
 int64_t int_argument(const BoundCall *bound, const char *name) {

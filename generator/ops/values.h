@@ -11,6 +11,7 @@ Value string_value(const char *string);
 Value tensor_value(Tensor *tensor);
 Value list_value(const Value *elements, size_t count); // which it does not copy
 Value ints_value(Arena *arena, const int64_t *integers, int count);
+Value sizes_value(Arena *arena, const Size *sizes, int count);
 Value tensors_value(Arena *arena, Tensor *const *tensors, int count);
 Value shape_value(Arena *arena, const Shape *shape);
 
@@ -25,6 +26,7 @@ const NamedValue *find_named(const BoundCall *bound, const char *name);
 
 const Value *argument(const BoundCall *bound, const char *name);
 bool is_given(const BoundCall *bound, const char *name);
+Size size_argument(const BoundCall *bound, const char *name); // 0 for None
 int64_t int_argument(const BoundCall *bound, const char *name);
 double number_argument(const BoundCall *bound, const char *name);
 double scale_argument(const BoundCall *bound, const char *name); // 1 for None
@@ -47,3 +49,5 @@ Value with_inputs(Arena *arena, const NamedValue *named, Tensor *const *inputs);
 
 // A copy in which the numbers that stand for tensors are zero.
 const BoundCall *without_scalars(Arena *arena, const BoundCall *bound);
+// The call, with what follows run-time sizes put at these values of them.
+const BoundCall *bound_at_sizes(Arena *arena, const BoundCall *bound, const int64_t *sizes);

@@ -103,6 +103,9 @@ static void write_run_sizes(Text *out, const Graph *graph) {
         text_add(out, ": {");
         json_int_member(out, "max", (*size)->max);
         json_int_member(out, "multiple_of", (*size)->multiple_of);
+        json_int_member(out, "min", (*size)->min);
+        if ((*size)->is)
+            json_string_member(out, "is", (*size)->is->table.text);
         text_char(out, '}');
     }
     text_char(out, '}');

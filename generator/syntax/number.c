@@ -1,7 +1,6 @@
 // Integers stay integers wherever the result is whole, and overflow is an error: `12 / 4` is 3, and
-// `10 / 4` is 2.5. A run-time size is carried as its maximum, with a note of what it varies with.
-// For `B: {max: 64}`, `B * 6 / 2` is 192 and varies with B, as 3 * B; `B + 1` and `B / 2` are no
-// whole multiples of B, and are refused.
+// `10 / 4` is 2.5. What follows a run-time size must be whole at all its values: for
+// `B: {max: 64}`, `B * 6 / 2 + 1` is `3 * B + 1`, and `B / 2` is refused.
 #include "syntax/number.h"
 
 #include <inttypes.h>
@@ -32,7 +31,7 @@ const char *value_text(Arena *arena, Value value) {
     case VALUE_BOOL:
         return value.integer ? "true" : "false";
     case VALUE_INT:
-        return arena_format(arena, "%" PRId64, value.integer);
+        return size_spelling(arena, value_size(value));
     case VALUE_REAL:
         return arena_format(arena, "%.15g", value.real);
     case VALUE_STRING:
@@ -55,9 +54,13 @@ static Value real(double number) {
 }
 
 bool fail_run_size(Diag *diag, Source source, const Formula *size) {
-    fail(diag, source, TAG_UNSUPPORTED, "the run-time size `%s` cannot be used here",
-         size->table.text);
-    return diag_note(diag, "a run-time size may be a whole dimension, or its outermost factor");
+    return fail(diag, source, TAG_UNSUPPORTED, "the run-time size `%s` cannot be used here",
+                size->table.text);
+}
+
+bool diag_help_bounds(Diag *diag) {
+    return diag_help(diag, "change a size's `min` or `max`, or bound several together with a dim "
+                           "such as `L: {is: past + T, max: 128}`");
 }
 
 static bool fail_overflow(Diag *diag, const Expr *expr) {
@@ -126,29 +129,50 @@ static bool constant_operator(Diag *diag, const Expr *expr, Value a, Value b, Va
     return check_real(diag, expr, a, b, *result);
 }
 
-// The result must still be a whole multiple of the run-time size.
-static bool scale_run_size(Diag *diag, const Expr *expr, Value a, Value b, Value *result) {
-    const Formula *size = value_varies(a) ? value_varies(a) : value_varies(b);
-    bool divides = is(expr, "div") || is(expr, "floor_divide");
-    Size scaled, by = {0};
-    if ((is(expr, "mul") ? value_varies(a) && value_varies(b) : !divides || value_varies(b)) ||
-        !value_whole(value_varies(a) ? b : a, &by.value) || by.value < 0)
-        return fail_run_size(diag, expr->source, size);
-    if (divides && !by.value)
-        return fail(diag, expr->source, TAG_SHAPE, "division by zero");
-    if (!divides)
-        scaled = size_mul((Size){size->largest, size}, by);
-    else if (!size_divide(value_size(a), by, &scaled) || scaled.varies->table.divisor > 1)
-        return fail_run_size(diag, expr->source, size);
-    *result = size_value(scaled);
-    return scaled.value < INT64_MAX || fail_overflow(diag, expr);
+static bool as_size(Value value, Size *size) {
+    *size = (Size){value.integer, value_varies(value)};
+    return value.kind == VALUE_BOOL || value_whole(value, &size->value);
+}
+
+static bool varying_operator(Diag *diag, const Expr *expr, Value left, Value right, Value *result) {
+    const Formula *formula = value_varies(left) ? value_varies(left) : value_varies(right);
+    Size a, b, size = fixed_size(1);
+    if (!as_size(left, &a) || !as_size(right, &b) ||
+        (is(expr, "pow") && (b.varies || b.value < 0 || b.value > SG_MAX_DEGREE))) {
+        fail_run_size(diag, expr->source, formula);
+        return diag_note(diag, "a number that follows a run-time size must be whole");
+    }
+    if (is(expr, "div") || is(expr, "floor_divide")) {
+        if (!b.value && !b.varies)
+            return fail(diag, expr->source, TAG_SHAPE, "division by zero");
+        bool rounds = is(expr, "floor_divide") && !b.varies && b.value > 0;
+        if (!(rounds ? size_floor_divide(a, b.value, &size) : size_divide(a, b, &size))) {
+            fail(diag, expr->source, TAG_UNSUPPORTED,
+                 "%s does not divide %s at every run-time size", size_spelling(diag->arena, b),
+                 size_spelling(diag->arena, a));
+            return !b.varies && diag_help(diag, "give the run-time size a `multiple_of`");
+        }
+    } else if (is(expr, "pow")) {
+        for (int64_t i = 0; i < b.value; i++)
+            size = size_mul(size, a);
+    } else {
+        size = is(expr, "add")   ? size_add(a, b)
+               : is(expr, "sub") ? size_sub(a, b)
+               : is(expr, "mul") ? size_mul(a, b)
+                                 : size_sub(fixed_size(0), a);
+    }
+    *result = size_value(size);
+    return size.value < INT64_MAX ||
+           fail(diag, expr->source, TAG_LIMIT,
+                "the result is too large: it may reach 2^62, in %d terms of %d run-time sizes",
+                MOST_TERMS, SG_MAX_DEGREE);
 }
 
 bool number_operator(Diag *diag, const Expr *expr, Value left, Value right, Value *result) {
     if (is(expr, "matmul"))
         return fail(diag, expr->source, TAG_SHAPE, "`@` multiplies tensors, not numbers");
     if (value_varies(left) || value_varies(right))
-        return scale_run_size(diag, expr, left, right, result);
+        return varying_operator(diag, expr, left, right, result);
     return constant_operator(diag, expr, left, right, result);
 }
 
@@ -187,6 +211,21 @@ static bool real_from_string(const char *string, Value *result) {
     return end != string && !*end;
 }
 
+// `min` and `max` need one operand to be the lesser at all run-time sizes.
+static bool varying_call(Diag *diag, const Expr *call, const NumberFunction *function, Value first,
+                         Value last, Value *result) {
+    Size a, b;
+    if (!as_size(first, &a) || !as_size(last, &b) || !(function->of_two || function->whole))
+        return fail_run_size(diag, call->source, value_varies(value_varies(first) ? first : last));
+    if (!size_at_most(a, b) && !size_at_most(b, a)) {
+        fail(diag, call->source, TAG_UNSUPPORTED, "%s may be less or more than %s at run time",
+             size_spelling(diag->arena, a), size_spelling(diag->arena, b));
+        return diag_help_bounds(diag);
+    }
+    *result = size_value(size_at_most(a, b) == (function->of_two == fmin) ? a : b);
+    return true;
+}
+
 bool number_call(Diag *diag, const Expr *call, const NumberFunction *function, Value first,
                  Value last, Value *result) {
     if (function->of_one == unchanged && first.kind == VALUE_STRING &&
@@ -196,8 +235,7 @@ bool number_call(Diag *diag, const Expr *call, const NumberFunction *function, V
         return fail(diag, call->source, TAG_SHAPE, "%s cannot take %s", call->name,
                     value_text(diag->arena, value_is_number(first) ? last : first));
     if (value_varies(first) || value_varies(last))
-        return fail_run_size(diag, call->source,
-                             value_varies(first) ? value_varies(first) : value_varies(last));
+        return varying_call(diag, call, function, first, last, result);
     double number = value_real(first);
     if (function->of_two) {
         *result = function->of_two(number, value_real(last)) == number ? first : last;

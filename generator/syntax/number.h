@@ -23,3 +23,6 @@ bool number_call(Diag *diag, const Expr *call, const NumberFunction *function, V
 
 // Reports a use of a run-time size that cannot be planned.
 bool fail_run_size(Diag *diag, Source source, const Formula *size);
+
+// For an error that narrower run-time sizes would mend.
+bool diag_help_bounds(Diag *diag);

@@ -161,6 +161,11 @@ bool data_supply(Trial *trial, const sg_checkpoint *data, const char *path, Diag
     EACH (size, *sizes)
         if (trial->sizes[(*size)->index] < 0)
             trial->sizes[(*size)->index] = (*size)->max;
+    if (!run_sizes_derive(sizes, trial->sizes)) {
+        fail(diag, NOWHERE, TAG_SHAPE, "the shapes in %s break the bounds of a size with `is`",
+             path);
+        return diag_note(diag, "a size that no shape shows is at its `max`; -D gives it a number");
+    }
     trial_resize(trial);
     if (!parameters_supply(trial, data, diag))
         return false;

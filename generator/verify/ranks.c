@@ -126,7 +126,8 @@ static void run_trial(const VerifiedRank *rank) {
            (size_t)plan->graph->microbatches * plan->steps.count * sizeof(StepRecord));
     sg_status status = SG_OK;
     for (size_t size = 0; !status && size < plan->graph->run_sizes.count; size++)
-        status = sg_bind_anew(rank->context, (int)size, trial->sizes[size]);
+        if (!plan->graph->run_sizes.at[size]->is)
+            status = sg_bind_anew(rank->context, (int)size, trial->sizes[size]);
     if (!status) {
         EACH_MICROBATCH (each, trial)
             deal_inputs(rank, &each);

@@ -23,6 +23,7 @@ typedef struct Trial {
     int64_t *sizes;   // the value of each run-time size
     uint64_t seed;    // differs between trials
     bool keeps_state; // state goes on from the trial before
+    bool has_agreed;  // in an earlier trial
     bool has_data;    // some of the values are the user's
     int microbatch;   // that the functions on a trial mean
 } Trial;
@@ -53,7 +54,7 @@ static inline bool trial_keeps(const Trial *trial, const Tensor *tensor) {
     return trial->keeps_state && (tensor->role == SG_STATE || tensor->update);
 }
 
-// Gives the wholes their room, and their shapes, at `sizes`. Later sizes must be no larger.
+// Gives the wholes their room, while `sizes` is still NULL, which stands for the largest shapes.
 void trial_allocate(Trial *trial);
 
 // Gives the wholes their shapes at `sizes`.

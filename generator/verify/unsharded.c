@@ -131,6 +131,15 @@ static bool explain(const Attempt *attempt, Diag *diag) {
     return diag_help(diag, "give the inputs a `range` of valid values, or supply them with --data");
 }
 
+// At a size of 0, a mean is rightly NaN. The runs at other sizes then prove enough.
+static bool may_be_vacuous(const Trial *trial) {
+    EACH (tensor, trial->plan->graph->tensors)
+        if (trial->has_agreed && !trial_whole(trial, *tensor)->value.numel &&
+            shape_numel((*tensor)->shape))
+            return true;
+    return false;
+}
+
 bool unsharded_run(Trial *trial, const Domain *domains, Diag *diag) {
     ValueStyle best = STYLE_MIXED, tried = STYLE_MIXED;
     Attempt kept = try_style(trial, domains, tried);
@@ -141,7 +150,7 @@ bool unsharded_run(Trial *trial, const Domain *domains, Diag *diag) {
             best = tried;
         }
     }
-    if (kept.refused || kept.vacuous)
+    if (kept.refused || (kept.vacuous && !may_be_vacuous(trial)))
         return explain(&kept, diag);
     if (best != tried)
         try_style(trial, domains, best);

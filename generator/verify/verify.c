@@ -1,53 +1,49 @@
 #include "verify/verify.h"
 
-#include "base/numbers.h"
 #include "base/units.h"
 #include "verify/budget.h"
 #include "verify/compare.h"
 #include "verify/data.h"
 #include "verify/element.h"
 #include "verify/precision.h"
+#include "verify/rounds.h"
 #include "verify/unsharded.h"
 
 #include <inttypes.h>
 #include <math.h>
-
-// The values that the run-time sizes take in turn.
-typedef enum SizeChoice { ROUND_LARGEST, ROUND_SMALLEST, ROUND_UNEVEN, ROUND_COUNT } SizeChoice;
+#include <string.h>
 
 typedef struct Verifier {
     Trial trial;
     const Domain *domains;
     sg_checkpoint *data;
     const char *data_path;
-    SizeChoice round;
+    int round;
+    int64_t *tried; // the sizes of each round so far
     bool has_state;
     Verdict verdict;
     Diag *diag;
     Text *report;
 } Verifier;
 
-static int64_t size_in_round(const sg_mesh *mesh, const RunSize *size, SizeChoice round) {
-    int64_t multiples = size->max / size->multiple_of;
-    if (round != ROUND_UNEVEN)
-        return round == ROUND_LARGEST ? size->max : size->min;
-    do
-        multiples--;
-    while (multiples > 1 && gcd(multiples, sg_mesh_size(mesh)) != 1);
-    return max_of(multiples, 1) * size->multiple_of;
-}
-
-// False when that changes none of them.
-static bool bind_sizes(Trial *trial, SizeChoice round) {
-    const Graph *graph = trial->plan->graph;
-    bool changed = false;
-    EACH (size, graph->run_sizes) {
-        int64_t value = size_in_round(&trial->plan->target->mesh, *size, round);
-        changed |= trial->sizes[(*size)->index] != value;
-        trial->sizes[(*size)->index] = value;
+// Goes on to the next round that has new sizes. False after the last.
+static bool next_round(Verifier *verifier) {
+    Trial *trial = &verifier->trial;
+    const RunSizes *sizes = &trial->plan->graph->run_sizes;
+    while (++verifier->round < ROUND_COUNT) {
+        int64_t *values = verifier->tried + (size_t)verifier->round * sizes->count;
+        bool is_new =
+            round_sizes(sizes, verifier->round, sg_mesh_size(&trial->plan->target->mesh), values);
+        for (size_t round = 0; round < (size_t)verifier->round; round++)
+            is_new &= memcmp(verifier->tried + round * sizes->count, values,
+                             sizes->count * sizeof *values) != 0;
+        if (is_new) {
+            memcpy(trial->sizes, values, sizes->count * sizeof *values);
+            trial_resize(trial);
+            return true;
+        }
     }
-    trial_resize(trial);
-    return changed;
+    return false;
 }
 
 // A plan with state runs twice at each size, the second time on the state that the first left.
@@ -55,10 +51,11 @@ static bool advance(Verifier *verifier) {
     Trial *trial = &verifier->trial;
     if (verifier->data)
         return false;
+    trial->has_agreed = true;
     trial->seed = random_bits(trial->seed, 0);
     trial->keeps_state = verifier->has_state && !trial->keeps_state;
     if (!trial->keeps_state)
-        return ++verifier->round < ROUND_COUNT && bind_sizes(trial, verifier->round);
+        return next_round(verifier);
     unsharded_update_state(trial);
     return true;
 }
@@ -126,16 +123,18 @@ static bool next_trial(void *user, const Records *records) {
     return false;
 }
 
-static void prepare(Verifier *verifier) {
+static bool prepare(Verifier *verifier) {
     Trial *trial = &verifier->trial;
     const Graph *graph = trial->plan->graph;
-    trial->sizes = NEW_ARRAY(trial->arena, int64_t, graph->run_sizes.count);
-    EACH (size, graph->run_sizes)
-        trial->sizes[(*size)->index] = (*size)->max;
     trial_allocate(trial);
+    trial->sizes = NEW_ARRAY(trial->arena, int64_t, graph->run_sizes.count + 1);
+    verifier->tried = NEW_ARRAY(trial->arena, int64_t, ROUND_COUNT * graph->run_sizes.count + 1);
+    verifier->round = -1;
     EACH (tensor, graph->tensors)
         verifier->has_state |= (*tensor)->update != NULL;
     verifier->domains = domains_find(trial->arena, graph);
+    return next_round(verifier) || fail(verifier->diag, NOWHERE, TAG_SHAPE,
+                                        "verify has found no run-time sizes that meet every `is`");
 }
 
 static bool open_data(Verifier *verifier) {
@@ -155,8 +154,7 @@ Verdict verify_plan(const Plan *plan, const VerifyOptions *options, Diag *diag, 
                          .data_path = options->data_path,
                          .diag = diag,
                          .report = report};
-    prepare(&verifier);
-    bool ran = (!verifier.data_path || open_data(&verifier)) &&
+    bool ran = prepare(&verifier) && (!verifier.data_path || open_data(&verifier)) &&
                ranks_run(&verifier.trial, diag, next_trial, &verifier);
     progress_clear(verifier.trial.progress);
     if (verifier.data)

@@ -1,16 +1,16 @@
 #include "load.h"
 
 #include "copy.h"
+#include "placement.h"
 #include "store.h"
 
 // A stored tensor has the largest shape, in which elements lie elsewhere than in a smaller one.
 sg_status sg_check_largest(const sg_view *view, int tensor, sg_error *error) {
     const sg_tensor *row = &view->plan->tensors[tensor];
     for (int dim = 0; view->sizes && dim < row->shape->dim_count; dim++) {
-        const sg_formula *size = row->shape->varies[dim];
-        if (size && sg_formula_value(size, view->sizes) != row->shape->dims[dim])
+        if (sg_bound_dim(row->shape, dim, view->sizes) != row->shape->dims[dim])
             return sg_error_set(error, SG_ERROR_USAGE, "load `%s` while %s is at its maximum",
-                                row->name, size->text);
+                                row->name, row->shape->varies[dim]->text);
     }
     return SG_OK;
 }

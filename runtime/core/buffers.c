@@ -38,6 +38,12 @@ static bool list_resizable(sg_context *context) {
     return context->resizable != NULL;
 }
 
+static void derive_sizes(sg_context *context) {
+    for (int i = 0; i < context->plan->size_count; i++)
+        if (context->plan->sizes[i].is)
+            context->sizes[i] = sg_formula_value(context->plan->sizes[i].is, context->sizes);
+}
+
 bool sg_prepare_buffers(sg_context *context, Pool *scratch) {
     const sg_plan *plan = context->plan;
     int count = buffer_count(plan);
@@ -50,6 +56,7 @@ bool sg_prepare_buffers(sg_context *context, Pool *scratch) {
         return false;
     for (int i = 0; i < plan->size_count; i++)
         context->sizes[i] = plan->sizes[i].max;
+    derive_sizes(context);
     for (int i = 0; i < count; i++) {
         context->buffers[i] = (LocalBuffer){.type = type_of(context, &types, i), .shard_count = 1};
         if (!context->buffers[i].type)
@@ -243,6 +250,9 @@ sg_status sg_bind_anew(sg_context *context, int size, int64_t value) {
         return sg_context_fail(context, SG_ERROR_USAGE, "plan `%s` has no run-time size %d",
                                context->plan->name, size);
     const sg_size *row = &context->plan->sizes[size];
+    if (row->is)
+        return sg_context_fail(context, SG_ERROR_USAGE, "%s cannot be bound: it is %s", row->name,
+                               row->is->text);
     context->refused_sizes[size] = !sg_size_admits(row, value);
     if (context->refused_sizes[size])
         return sg_context_fail(context, SG_ERROR_USAGE,
@@ -252,6 +262,8 @@ sg_status sg_bind_anew(sg_context *context, int size, int64_t value) {
     if (context->sizes[size] == value)
         return SG_OK;
     context->sizes[size] = value;
+    derive_sizes(context);
+    sg_bind_arguments(context);
     for (ShardType *type = context->varying_types; type; type = type->next_varying)
         sg_shard_init(&type->shard, &context->view, type->shape, type->shard.layout,
                       type->shard.dtype);
@@ -298,6 +310,14 @@ sg_status sg_check_ready(sg_context *context) {
         if (context->refused_sizes[i])
             return sg_context_fail(context, SG_ERROR_USAGE,
                                    "the last value given to %s was refused", plan->sizes[i].name);
+    for (int i = 0; i < plan->size_count; i++) {
+        const sg_size *size = &plan->sizes[i];
+        if (size->is && !sg_size_admits(size, context->sizes[i]))
+            return sg_context_fail(context, SG_ERROR_USAGE,
+                                   "%s, which is %s, cannot be %lld: it goes from %lld to %lld",
+                                   size->name, size->is->text, (long long)context->sizes[i],
+                                   (long long)size->min, (long long)size->max);
+    }
     for (int i = 0; i < plan->tensor_count; i++)
         if ((context->buffers[i].is_attached || is_stored(plan, i)) && check_tensor(context, i))
             return SG_ERROR_BUFFER;

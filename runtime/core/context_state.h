@@ -28,6 +28,7 @@ typedef struct Action {
     int next_kernel; // the first step from this one on that model code runs
     int next_named;  // and the first op that makes a tensor with a name
     sg_kernel_fn *kernel;
+    const sg_arg *args; // at the sizes that are bound
     uint64_t seed;
     MovePart *move;
     ArenaPlace scratch;
@@ -41,6 +42,7 @@ typedef struct TensorState {
 } TensorState;
 
 typedef struct ActiveMove ActiveMove;
+typedef struct BoundArguments BoundArguments;
 
 typedef enum RunState {
     RUN_IDLE,
@@ -81,6 +83,7 @@ struct sg_context {
     int *resizable, resizable_count; // the states and parameters that have a run-time size
     ShardType *varying_types;
     MovePart *moves;
+    BoundArguments *arguments;
 
     LocalBuffer *buffers;
     TensorState *tensors;
@@ -144,6 +147,7 @@ sg_status sg_check_transport(sg_context *context, const char *problem);
 // The stages of set-up. Each returns false when memory runs out.
 bool sg_prepare_buffers(sg_context *context, Pool *scratch);
 bool sg_prepare_actions(sg_context *context, Pool *scratch);
+bool sg_prepare_arguments(sg_context *context, Pool *scratch);
 bool sg_prepare_arena(sg_context *context, Pool *scratch);
 bool sg_prepare_moves(sg_context *context);
 sg_status sg_prepare_kernels(sg_context *context);
@@ -152,6 +156,8 @@ uint64_t sg_shard_type_hash(const ShardType *type);
 
 // Whether a rank's bytes of the tensor stand for the same elements at any size of this dimension.
 bool sg_keeps_rows(const sg_plan *plan, const sg_tensor *tensor, int dim);
+
+void sg_bind_arguments(const sg_context *context);
 
 sg_status sg_check_idle(sg_context *context, const char *function);
 

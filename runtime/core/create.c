@@ -72,8 +72,9 @@ static sg_status prepare(sg_context *context) {
         return status;
     Pool scratch = {0};
     bool done = find_place(context, &scratch) && sg_prepare_buffers(context, &scratch) &&
-                sg_prepare_actions(context, &scratch) && sg_prepare_arena(context, &scratch) &&
-                prepare_calls(context) && sg_prepare_moves(context);
+                sg_prepare_actions(context, &scratch) && sg_prepare_arguments(context, &scratch) &&
+                sg_prepare_arena(context, &scratch) && prepare_calls(context) &&
+                sg_prepare_moves(context);
     sg_pool_free(&scratch);
     if (!done)
         return out_of_memory(context);

@@ -40,6 +40,8 @@ static uint64_t hash_op(uint64_t hash, const sg_op *op) {
         memcpy(&real, &arg->real, sizeof real);
         hash = hash_word(hash_word(hash, (uint64_t)arg->integer), real);
         hash = hash_longs(hash_text(hash, arg->string), arg->integers, arg->count);
+        for (int i = 0; arg->varies && i < (arg->kind == SG_ARG_INTS ? arg->count : 1); i++)
+            hash = hash_text(hash, arg->varies[i] ? arg->varies[i]->text : NULL);
     }
     return hash;
 }

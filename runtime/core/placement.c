@@ -28,8 +28,11 @@ bool sg_is_held(const sg_mesh *mesh, const sg_placement *layout, const int coord
 }
 
 int64_t sg_bound_dim(const sg_shape *shape, int dim, const int64_t *sizes) {
-    return shape->varies[dim] && sizes ? sg_formula_value(shape->varies[dim], sizes)
-                                       : shape->dims[dim];
+    if (!shape->varies[dim] || !sizes)
+        return shape->dims[dim];
+    // Sizes are bound one by one, so for a while they may break a derived size's bounds.
+    int64_t size = sg_formula_value(shape->varies[dim], sizes);
+    return size < 0 ? 0 : least(size, shape->dims[dim]);
 }
 
 int64_t sg_dim_capacity(const sg_mesh *mesh, const sg_placement *layout, int dim, int64_t size,

@@ -211,7 +211,7 @@ static const sg_call *open_call(sg_context *context) {
         .name = step->name,
         .inputs = operands,
         .outputs = operands + op->input_count,
-        .args = op->args,
+        .args = action->args,
         .input_count = op->input_count,
         .output_count = op->output_count,
         .arg_count = op->arg_count,

@@ -78,6 +78,7 @@ static void walk(long seed, int *counts) {
                          .scale = 1,
                          .backward = seed % 3 < 2,
                          .run_size = seed % 2,
+                         .formulas = seed % 6 == 5,
                          .extras = seed % 5 < 3,
                          .whole_step = seed % 3 == 1 || seed % 6 == 0,
                          .pipeline = seed % 6 == 0 || seed % 12 == 2};

@@ -105,6 +105,7 @@ Test(lock, random_plans_read_back_as_they_were) {
                              .scale = 1,
                              .backward = round % 2,
                              .run_size = round % 3 > 0,
+                             .formulas = round % 3 == 2 && round % 5 > 0,
                              .extras = round % 5 == 0,
                              .whole_step = round % 4 > 1,
                              .pipeline = round % 7 < 2};

@@ -111,10 +111,11 @@ Test(variations, a_run_time_size_is_unsupported_or_works) {
     EACH (call, calls)
         for (int64_t max = 3; max <= 6; max++)
             if (strchr(*call, (int)('0' + max)))
-                accepted += try_call(*call, &(RunSize){"N", max, 1, .min = 1});
+                accepted += try_call(*call, &(RunSize){"N", max, 1, .min = 1}) +
+                            try_call(*call, &(RunSize){"N", max, max % 2 ? 1 : 2, .min = 0});
     cr_assert_gt(accepted, calls.count);
     cr_assert(try_call("mse_loss(f5x6, f5x6)", &(RunSize){"N", 5, 1, .min = 1}));
     cr_assert(try_call("cross_entropy(f5x6, i5)", &(RunSize){"N", 5, 1, .min = 1}));
     cr_assert(try_call("reshape(f5x6, [-1, 2])", &(RunSize){"N", 5, 1, .min = 1}));
-    cr_assert_not(try_call("flatten(f6x5)", &(RunSize){"N", 5, 1, .min = 1}));
+    cr_assert(try_call("flatten(f6x5)", &(RunSize){"N", 5, 1, .min = 1}));
 }

@@ -37,6 +37,7 @@ static const char *plan_text(Arena *arena, long seed, int most_ops) {
                          .scale = 1,
                          .backward = seed % 2,
                          .run_size = seed % 3 == 0,
+                         .formulas = seed % 3 == 0 && seed % 13 < 9,
                          .extras = seed % 5 < 3,
                          .whole_step = seed % 7 < 4,
                          .places = seed % 11 < 4};

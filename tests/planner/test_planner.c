@@ -38,6 +38,7 @@ Test(planner, gives_the_tables_that_the_program_writes) {
                              1,
                              .backward = seed % 2,
                              .run_size = seed % 3,
+                             .formulas = seed % 3 == 2,
                              .extras = true,
                              .whole_step = seed % 4 < 2,
                              .pipeline = seed % 5 == 4};

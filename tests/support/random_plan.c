@@ -65,6 +65,26 @@ static const char *const extra_templates[] = {
     "layer($a, K=$k, repeat=$f * 4)",
 };
 
+// $S is the size of $d as a formula, and `past` a run-time size that no input has.
+static const char *const formula_templates[] = {
+    "slice($a, $d, 1)",
+    "slice($a, $d, 0, $S - 1)",
+    "narrow($a, $d, $S - 1, 1)",
+    "select($a, $d, $S - 1)",
+    "diff($a, dim=$d)",
+    "cat([$a, $c, slice($c, $d, 0, 1)], dim=$d)",
+    "$t = split($a, [$S - 1, 1], dim=$d)",
+    "pad($a, [past, 1], value=$f - 2)",
+    "pad($a, [0, 14 - $K])",
+    "slice($W[14], 0, past, past + T) * unsqueeze($a, -1)",
+    "$a * cos(arange(past, past + $K))",
+    "$a / ($S + 1) + past",
+    "tril($a, past - 1)",
+    "flatten($a, 0, 1)",
+    "reshape($a, [$S, -1])",
+    "tile($a, [2])",
+};
+
 static const char LAYER[] = "modules:\n"
                             "  layer:\n"
                             "    inputs: [x]\n"
@@ -182,6 +202,11 @@ static const char *fill(Draft *draft, const Picks *picks, const char *at, char e
             text_add(text, tensors[*at - 'a']->name);
         else if (strchr(letters, *at))
             text_int(text, numbers[strchr(letters, *at) - letters]);
+        else if (*at == 'S' || *at == 'K')
+            text_format(
+                text, "(%s)",
+                size_spelling(draft->arena,
+                              size_in(shape, *at == 'S' ? picks->d : shape->dim_count - 1)));
         else if (*at == 't')
             text_format(text, "t%d", draft->names++);
         else if (*at == 'U')
@@ -205,6 +230,8 @@ static bool one_in(Draft *draft, int count) {
 static const char *pick_template(Draft *draft) {
     if (draft->recipe.extras && one_in(draft, 10))
         return extra_templates[random_between(draft->random, 0, COUNT_OF(extra_templates) - 1)];
+    if (draft->recipe.formulas && one_in(draft, 3))
+        return formula_templates[random_between(draft->random, 0, COUNT_OF(formula_templates) - 1)];
     return templates[random_between(draft->random, 0, COUNT_OF(templates) - 1)];
 }
 
@@ -349,12 +376,22 @@ static void declare_inputs(Draft *draft) {
     for (int d = 0; d < dim_count; d++)
         dims[d] = random_size(draft);
     if (draft->recipe.run_size)
-        text_format(&draft->preamble, "dims: {B: {max: %d, multiple_of: %d}}\n", (int)dims[0],
+        text_format(&draft->preamble, "dims: {B: {max: %d, multiple_of: %d}", (int)dims[0],
                     (int)gcd(dims[0], random_between(draft->random, 1, 4)));
+    if (draft->recipe.formulas) {
+        int step = (int)gcd(dims[1], random_between(draft->random, 1, 3));
+        text_format(&draft->preamble,
+                    ", T: {max: %d, multiple_of: %d, min: %d}, past: {max: 5, min: 0}, "
+                    "L: {is: past + T, max: %d}",
+                    (int)dims[1], step, random_between(draft->random, 0, 2), (int)dims[1] + 2);
+    }
+    text_add(&draft->preamble, draft->recipe.run_size ? "}\n" : "");
     Text shape = {.arena = draft->arena};
     for (int d = 0; d < dim_count; d++)
         if (d == 0 && draft->recipe.run_size)
             text_add(&shape, "B");
+        else if (d == 1 && draft->recipe.formulas)
+            text_add(&shape, ", T");
         else
             text_format(&shape, "%s%d", d ? ", " : "", (int)dims[d]);
     for (int i = 0; i < 2; i++) {

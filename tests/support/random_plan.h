@@ -11,6 +11,7 @@ typedef struct PlanRecipe {
     int scale; // multiplies the sizes: 1 for plans to run, hundreds for costs that matter
     bool backward;
     bool run_size; // the inputs' first dimension is bound at run time
+    bool formulas; // with that: so is their second, and statements do arithmetic on sizes
     bool extras;   // state, repeated modules, pins on gradients, and `inner` and `auto` on one axis
     bool whole_step; // micro-batches and, with `backward`, an optimizer and recomputation
     bool places;     // some pins have an `On`

@@ -62,6 +62,8 @@ static void dump_op(Text *out, const sg_op *op) {
         text_format(out, "%a", arg->real);
         word(out, arg->string);
         text_int_list(out, arg->integers, arg->kind == SG_ARG_INTS ? (size_t)arg->count : 0);
+        for (int k = 0; arg->varies && k < (arg->kind == SG_ARG_INTS ? arg->count : 1); k++)
+            dump_formula(out, arg->varies[k]);
     }
 }
 
@@ -97,6 +99,7 @@ const char *plan_dump(Arena *arena, const sg_plan *plan) {
     for (int i = 0; i < plan->size_count; i++) {
         row(out, "size", plan->sizes[i].name);
         NUMBERS(out, plan->sizes[i].max, plan->sizes[i].multiple_of, plan->sizes[i].min);
+        dump_formula(out, plan->sizes[i].is);
     }
     for (int i = 0; i < plan->tensor_count; i++)
         dump_tensor(out, plan, &plan->tensors[i]);

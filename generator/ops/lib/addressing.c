@@ -55,14 +55,23 @@ static bool read_indices(Inference *in, Addressing *addressing, const char *name
     return true;
 }
 
+// A fixed index into a run-time size need only be in range at the largest.
+static bool check_number(Inference *in, Size size) {
+    Size index = size_argument(in->bound, "index");
+    if (index.varies || (size.varies && !least_size(size)))
+        return need_at_most(in, size_sub(fixed_size(0), size), index) &&
+               need_at_most(in, size_add(index, fixed_size(1)), size);
+    return (index.value >= -size.value && index.value < size.value) ||
+           refuse(in, "needs `index` from %" PRId64 " to %" PRId64 ", not %" PRId64, -size.value,
+                  size.value - 1, index.value);
+}
+
 static bool bound_indices(Inference *in, const Addressing *addressing, Frames *frames) {
     for (int d = 0; d < frames->shape.dim_count; d++) {
         int port = addressing->index_ports[d];
-        int64_t size = frames->shape.dims[d], number = int_argument(in->bound, "index");
         frames->indexed |= (unsigned)(port != NOT_INDEXED) << d;
-        if (port == BY_NUMBER && (number < -size || number >= size))
-            return refuse(in, "needs `index` from %" PRId64 " to %" PRId64 ", not %" PRId64, -size,
-                          size - 1, number);
+        if (port == BY_NUMBER && !check_number(in, size_in(&frames->shape, d)))
+            return false;
         if (port < 0)
             continue;
         if (!bound_index(in, port, size_in(&frames->shape, d)))
@@ -87,7 +96,7 @@ static bool pick_along(Inference *in, Addressing *addressing, Frames *frames) {
         if (size.value > room.value || size.value > given.value)
             return refuse(in, "has an `index` that is too long in dimension %d", d);
         bool shared = same_size(size, room) && same_size(size, given);
-        if (!shared && !(need_fixed(in, room) && need_fixed(in, given)))
+        if (!shared && !(need_at_most(in, size, room) && need_at_most(in, size, given)))
             return false;
         if (!shared && d != dim)
             frame_mark(in, &frames->table, 1u << d, FACTOR_WHOLE, SG_COMPLETE, 0);

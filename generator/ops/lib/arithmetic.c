@@ -37,11 +37,19 @@ static bool infer_sum_of_two(Inference *in) {
     return infer_elementwise(in);
 }
 
+static double least_number(const Value *value) {
+    return value_varies(*value) ? (double)value->varies->least : number_of(value);
+}
+
+static bool may_be_zero(const Value *value) {
+    return least_number(value) <= 0 && number_of(value) >= 0;
+}
+
 static bool infer_quotient(Inference *in) {
     int divisor = port_of(in->bound, "other");
     if (divisor >= 0)
         in->bound->domains[divisor] = within(1, 4);
-    else if (in->variant != FLOATING && !flag_argument(in->bound, "other") &&
+    else if (in->variant != FLOATING && may_be_zero(argument(in->bound, "other")) &&
              !is_inexact(promoted_dtype(in, 0)))
         return refuse(in, "cannot divide integers by zero");
     return infer_elementwise(in);
@@ -50,7 +58,7 @@ static bool infer_quotient(Inference *in) {
 static bool infer_power(Inference *in) {
     const Value *exponent = argument(in->bound, "exponent");
     bool is_float = is_inexact(promoted_dtype(in, 0));
-    double power = number_of(exponent);
+    double power = least_number(exponent);
     if (!is_float && power < 0)
         return refuse(in, "cannot raise integers to a negative power");
     if (exponent->kind == VALUE_TENSOR || power < 0 || power != floor(power))

@@ -92,7 +92,7 @@ static bool size_image(Inference *in, const Convolution *conv, int s, Size place
         size_add(size_mul(places, fixed_size(window->stride)), fixed_size(added - window->stride));
     if (extent->value < 1)
         return refuse(in, "would have a result of size %" PRId64, extent->value);
-    return added == window->stride || need_fixed(in, places);
+    return need_at_most(in, fixed_size(1), *extent);
 }
 
 static bool attach_bias(Inference *in, const Convolution *conv) {

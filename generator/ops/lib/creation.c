@@ -3,6 +3,9 @@
 #include "ops/kernel.h"
 #include "ops/promote.h"
 
+#include <inttypes.h>
+#include <stdlib.h>
+
 static bool infer_full(Inference *in) {
     Shape shape;
     if (!read_shape(in, "size", 0, &shape))
@@ -30,21 +33,44 @@ static bool add_placed(Inference *in, sg_dtype dtype, const Shape *shape) {
     return true;
 }
 
+// The length of a range that has a run-time size at either end.
+static bool count_varying(Inference *in, Size *length) {
+    const Value *given[] = {argument(in->bound, "start"), argument(in->bound, "end"),
+                            argument(in->bound, "step")};
+    Size sizes[3], culprit = value_size(*given[value_varies(*given[1]) != NULL]);
+    for (int i = 0; i < 3; i++) {
+        sizes[i] = (Size){0, value_varies(*given[i])};
+        if (given[i]->kind != VALUE_NONE && !value_whole(*given[i], &sizes[i].value))
+            return need_fixed(in, culprit);
+    }
+    int64_t step = sizes[2].value;
+    if (!step || step == INT64_MIN)
+        return refuse(in, "cannot take a `step` of %" PRId64, step);
+    Size low = sizes[step < 0], high = sizes[step > 0];
+    Size span = size_add(size_sub(high, low), fixed_size(llabs(step) - 1));
+    return need_at_most(in, low, high) &&
+           (size_floor_divide(span, llabs(step), length) || need_fixed(in, culprit));
+}
+
 static bool infer_arange(Inference *in) {
-    const Value *end = argument(in->bound, "end");
+    const Value *first = argument(in->bound, "start"), *end = argument(in->bound, "end");
     if (!is_given(in->bound, "step"))
         define(in, "step", int_value(1));
     double start = number_argument(in->bound, "start"), step = number_argument(in->bound, "step");
     double count = ceil((number_of(end) - start) / step);
-    const Formula *varies = value_varies(*end);
-    if (!(count >= 0) || isinf(count) || (count == 0 && number_of(end) != start))
+    Size length = fixed_size(0);
+    if (value_varies(*end) || value_varies(*first)) {
+        if (!count_varying(in, &length))
+            return false;
+    } else if (!(count >= 0) || isinf(count) || (count == 0 && number_of(end) != start)) {
         return refuse(in, "cannot get from %g to %g in steps of %g", start, number_of(end), step);
-    if (varies && (start != 0 || step != 1))
-        return need_fixed(in, (Size){end->integer, varies});
-    bool real = end->kind == VALUE_REAL || argument(in->bound, "start")->kind == VALUE_REAL ||
+    } else {
+        length.value = whole_number(count);
+    }
+    bool real = end->kind == VALUE_REAL || first->kind == VALUE_REAL ||
                 argument(in->bound, "step")->kind == VALUE_REAL;
     return add_placed(in, real ? floating_dtype(in, SG_I64) : SG_I64,
-                      &(Shape){1, {whole_number(count)}, {varies}});
+                      &(Shape){1, {length.value}, {length.varies}});
 }
 
 static bool infer_linspace(Inference *in) {
@@ -65,7 +91,7 @@ static void count_up(KernelContext *ctx) {
 static bool infer_eye(Inference *in) {
     const Value *rows = argument(in->bound, "n");
     const Value *columns = is_given(in->bound, "m") ? argument(in->bound, "m") : rows;
-    if (rows->integer < 0 || columns->integer < 0)
+    if (least_size(value_size(*rows)) < 0 || least_size(value_size(*columns)) < 0)
         return refuse(in, "needs sizes that are not negative");
     return add_placed(
         in, in->builder->default_dtype,

@@ -9,7 +9,7 @@ ops:
   ones: {<<: *full, examples: ["5, 6, dtype='i32'"], variant: 1}
   full:
     <<: *full
-    signature: "size: sizes, fill_value: number, *, dtype: dtype = None"
+    signature: "size: sizes, fill_value: extent, *, dtype: dtype = None"
     examples: ["[5, 6], 1.5", "[5], 2", "[], true"]
   zeros_like:
     aliases: empty_like
@@ -21,7 +21,7 @@ ops:
     examples: ["i5x6"]
     as: [*own_dtype, "result = full(input.shape, 1, dtype=dtype)"]
   full_like:
-    signature: "input: like, fill_value: number, *, dtype: dtype = None"
+    signature: "input: like, fill_value: extent, *, dtype: dtype = None"
     examples: ["f5x6, 2"]
     as: [*own_dtype, "result = full(input.shape, fill_value, dtype=dtype)"]
   new_zeros:
@@ -34,11 +34,11 @@ ops:
     examples: ["f5, [3, 4]"]
     as: [*own_dtype, "result = full(size, 1, dtype=dtype)"]
   new_full:
-    signature: "input: like, size: sizes, fill_value: number, *, dtype: dtype = None"
+    signature: "input: like, size: sizes, fill_value: extent, *, dtype: dtype = None"
     examples: ["f5, [3, 4], 2"]
     as: [*own_dtype, "result = full(size, fill_value, dtype=dtype)"]
   tensor:
-    signature: "data: number, *, dtype: dtype = None"
+    signature: "data: extent, *, dtype: dtype = None"
     examples: ["1.5"]
     note: Of one number.
     as: result = full([], data, dtype=dtype)
@@ -47,7 +47,7 @@ ops:
       examples: ["7", "5, dtype='f32'"]
       infer: infer_arange
       kernel: count_up
-    - signature: "start: number, end: extent, step: number = 1, *, dtype: dtype = None"
+    - signature: "start: extent, end: extent, step: number = 1, *, dtype: dtype = None"
       examples: ["2, 12, 2", "1, -1, -0.3"]
       infer: infer_arange
       kernel: count_up

@@ -73,7 +73,7 @@ static bool infer_rotary(Inference *in) {
     if (!apply_rule(in, "... d!, ... d, ... d -> ... d; linear x; linear cos+sin"))
         return false;
     Size last = size_of(in, 0, shape_of(in, 0)->dim_count - 1);
-    return least_size(last) % 2 == 0 || refuse_as(in, last.varies ? TAG_UNSUPPORTED : TAG_SHAPE,
+    return size_grain(last) % 2 == 0 || refuse_as(in, last.varies ? TAG_UNSUPPORTED : TAG_SHAPE,
                                                   "needs an even last dimension%s",
                                                   last.varies ? ", at every run-time size" : "");
 }

@@ -47,13 +47,13 @@ static bool infer_scatter(Inference *in) {
         define(in, "marked_dim", *argument(in->bound, "dim"));
     if (in->answer.kind || source < 0 || shape_of(in, source) == shape_of(in, 1))
         return true;
-    int64_t unused[2 * SG_MAX_DIMS] = {0}, cropped[2 * SG_MAX_DIMS] = {0};
+    Size unused[2 * SG_MAX_DIMS] = {0}, cropped[2 * SG_MAX_DIMS] = {0};
     for (int d = 0, place = 2 * rank - 1; d < rank; d++, place -= 2) {
-        unused[place] = size_of(in, source, d).value - size_of(in, 1, d).value;
-        cropped[place] = -unused[place];
+        unused[place] = size_sub(size_of(in, source, d), size_of(in, 1, d));
+        cropped[place] = size_sub(fixed_size(0), unused[place]);
     }
-    define(in, "unused", ints_value(in->arena, unused, 2 * rank));
-    define(in, "cropped", ints_value(in->arena, cropped, 2 * rank));
+    define(in, "unused", sizes_value(in->arena, unused, 2 * rank));
+    define(in, "cropped", sizes_value(in->arena, cropped, 2 * rank));
     return true;
 }
 

@@ -42,7 +42,7 @@ ops:
     variant: READ | SLICES
     gradient: d_input = index_select_backward(grad, input.shape, dim, index)
   select:
-    signature: "input, dim: int, index: int"
+    signature: "input, dim: int, index: size"
     examples: ["f5x6, 1, 2", "b5x6, 0, -1"]
     infer: infer_select
     variant: READ | SLICES
@@ -177,7 +177,7 @@ ops:
     as: result = reshape_as(index_put(flatten(input), [flatten(index)], flatten(source), accumulate), input)
   select_scatter:
     <<: *indexed
-    signature: "input, src, dim: int, index: int"
+    signature: "input, src, dim: int, index: size"
     examples: ["f5x6, f5, 1, -2"]
     variant: WRITE | SLICES
     rule: moves input+src
@@ -245,7 +245,7 @@ ops:
     variant: SPREAD | SLICES
   select_backward:
     <<: *backward
-    signature: "grad, size: sizes, dim: int, index: int"
+    signature: "grad, size: sizes, dim: int, index: size"
     examples: ["f5, [5, 6], 1, 2"]
     variant: SPREAD | SLICES
   index_backward:

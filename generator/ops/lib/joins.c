@@ -7,44 +7,45 @@
 #include <inttypes.h>
 
 // Relates dimension `dim` of the whole to that of its pieces, which are the ports from `first` on.
-// Equal pieces make a product with a whole factor; unequal ones, a joined factor.
+// Equal pieces make a product with a whole factor; unequal ones, a joined factor. If those follow
+// run-time sizes, no placement names their ends, so they stay whole.
 static bool relate_pieces(Inference *in, int whole, int first, int dim, const Size *sizes,
                           int count) {
-    Size common = fixed_size(0);
-    int64_t total = 0;
+    const Size empty = fixed_size(0);
+    Size common = empty, total = empty;
     int filled = 0;
-    bool equal = true;
+    bool equal = true, varies = false;
     for (int i = 0; i < count; i++) {
-        if (!sizes[i].value)
+        if (same_size(sizes[i], empty))
             continue;
-        if (filled++ && !(need_fixed(in, common) && need_fixed(in, sizes[i])))
-            return false;
-        equal &= !common.value || same_size(common, sizes[i]);
+        equal &= !filled++ || same_size(common, sizes[i]);
+        varies |= sizes[i].varies != NULL;
         common = sizes[i];
-        total = saturating_add(total, sizes[i].value);
+        total = size_add(total, sizes[i]);
     }
     if (equal && filled > 1)
         attach(in, whole, dim, whole_factor(in, fixed_size(filled)));
-    int shared = free_factor(in, equal ? common : fixed_size(total));
+    int shared = equal ? free_factor(in, common) : whole_factor(in, total);
     attach(in, whole, dim, shared);
-    if (!equal)
-        *factor_at(in, shared) = (Factor){total, .kind = FACTOR_JOINED, .part_count = filled};
+    if (!equal && !varies)
+        *factor_at(in, shared) = (Factor){total.value, .kind = FACTOR_JOINED, .part_count = filled};
     for (int i = 0; i < count; i++) {
-        if (!sizes[i].value)
+        if (same_size(sizes[i], empty))
             continue;
-        int factor = equal ? shared : free_factor(in, sizes[i]);
-        factor_at(in, factor)->kind = equal ? FACTOR_FREE : FACTOR_PART;
+        int factor = equal ? shared : whole_factor(in, sizes[i]);
+        if (!equal && !varies)
+            factor_at(in, factor)->kind = FACTOR_PART;
         attach(in, first + i, dim, factor);
     }
     for (int i = 0; i < count; i++)
-        if (!sizes[i].value && rank_of(in, first + i) == rank_of(in, whole))
+        if (same_size(sizes[i], empty) && rank_of(in, first + i) == rank_of(in, whole))
             attach(in, first + i, dim, whole_factor(in, sizes[i]));
     return true;
 }
 
 // PyTorch lets a tensor of shape [0] join any others.
 static bool is_placeholder(const Inference *in, int port) {
-    return rank_of(in, port) == 1 && !size_of(in, port, 0).value;
+    return rank_of(in, port) == 1 && same_size(size_of(in, port, 0), fixed_size(0));
 }
 
 // Attaches the frame to an input, but for dimension `skipped`.
@@ -81,14 +82,12 @@ static bool infer_cat(Inference *in) {
         return false;
     Frame frame = frame_without(in, model, dim);
     Size *sizes = NEW_ARRAY(in->arena, Size, count);
-    Value *lengths = NEW_ARRAY(in->arena, Value, count);
     for (int port = 0; port < count; port++) {
         if (!is_placeholder(in, port) && !attach_others(in, port, model, &frame, dim))
             return false;
         sizes[port] = is_placeholder(in, port) ? fixed_size(0) : size_of(in, port, dim);
-        lengths[port] = size_value(sizes[port]);
     }
-    define(in, "lengths", (Value){.kind = VALUE_LIST, .list = {lengths, (size_t)count}});
+    define(in, "lengths", sizes_value(in->arena, sizes, count));
     int result = add_result(in, promoted_dtype(in, 0), &frame);
     pass(in, MOVES, 0, count);
     return relate_pieces(in, result, 0, dim, sizes, count);
@@ -159,13 +158,16 @@ static bool cut_into(Inference *in, int dim, const Size *sizes, int count) {
 }
 
 // `count` pieces of `length`, the last ones as long as what is left.
-static bool cut_evenly(Inference *in, int dim, int64_t length, int64_t count) {
-    Size size = size_of(in, 0, dim);
-    if (!need_fixed(in, size) || !need_few_pieces(in, count))
+static bool cut_evenly(Inference *in, int dim, Size length, int64_t count) {
+    Size left = size_of(in, 0, dim);
+    if (!need_few_pieces(in, count))
         return false;
     Size *sizes = NEW_ARRAY(in->arena, Size, count);
-    for (int64_t i = 0; i < count; size.value -= sizes[i++].value)
-        sizes[i].value = min_of(length, size.value);
+    for (int64_t i = 0; i < count; left = size_sub(left, sizes[i++])) {
+        sizes[i] = size_at_most(left, length) ? left : length;
+        if (!need_at_most(in, sizes[i], left))
+            return false;
+    }
     return cut_into(in, dim, sizes, (int)count);
 }
 
@@ -173,11 +175,15 @@ static bool infer_split_evenly(Inference *in) {
     int dim;
     if (!read_cut_dim(in, &dim))
         return false;
-    int64_t length = int_argument(in->bound, "split_size_or_sections");
-    int64_t size = size_of(in, 0, dim).value;
-    if (length < (size > 0))
-        return refuse(in, "cannot make pieces of size %" PRId64, length);
-    return cut_evenly(in, dim, length, size ? ceil_div(size, length) : 1);
+    Size length = size_argument(in->bound, "split_size_or_sections"), size = size_of(in, 0, dim);
+    if (length.value < (size.value > 0))
+        return refuse(in, "cannot make pieces of size %" PRId64, length.value);
+    int64_t count = size.value ? ceil_div(size.value, length.value) : 1;
+    // There must be as many pieces at every run-time size.
+    Size before_last = size_mul(length, fixed_size(count - 1));
+    return (count == 1 || need_at_most(in, size_add(before_last, fixed_size(1)), size)) &&
+           need_at_most(in, size, size_add(before_last, length)) &&
+           cut_evenly(in, dim, length, count);
 }
 
 static bool infer_split(Inference *in) {
@@ -187,17 +193,19 @@ static bool infer_split(Inference *in) {
         return false;
     Size *sizes = NEW_ARRAY(in->arena, Size, lengths->list.count), total = fixed_size(0);
     for (size_t i = 0; i < lengths->list.count; i++) {
-        sizes[i] = (Size){lengths->list.at[i].integer, lengths->list.at[i].varies};
+        sizes[i] = value_size(lengths->list.at[i]);
         if (sizes[i].value < 0)
             return refuse(in, "cannot make a piece of size %" PRId64, sizes[i].value);
+        if (!need_at_most(in, fixed_size(0), sizes[i]))
+            return false;
         total = size_add(total, sizes[i]);
     }
     Size size = size_of(in, 0, dim);
-    if (total.value != size.value || !lengths->list.count)
-        return refuse(in, "needs sizes that add up to %" PRId64 ", not %" PRId64, size.value,
-                      total.value);
-    return (total.varies == size.varies || need_fixed(in, size.varies ? size : total)) &&
-           cut_into(in, dim, sizes, (int)lengths->list.count);
+    if (!same_size(total, size) || !lengths->list.count)
+        return refuse_as(in, total.value == size.value && size.value ? TAG_UNSUPPORTED : TAG_SHAPE,
+                         "needs sizes that add up to %s, not %s", size_spelling(in->arena, size),
+                         size_spelling(in->arena, total));
+    return cut_into(in, dim, sizes, (int)lengths->list.count);
 }
 
 static bool infer_chunk(Inference *in) {
@@ -207,8 +215,12 @@ static bool infer_chunk(Inference *in) {
         return refuse(in, "needs at least one chunk, not %" PRId64, chunks);
     if (!read_cut_dim(in, &dim))
         return false;
-    int64_t size = size_of(in, 0, dim).value, length = ceil_div(size, chunks);
-    return cut_evenly(in, dim, length, size ? ceil_div(size, length) : chunks);
+    Size size = size_of(in, 0, dim), length = fixed_size(ceil_div(size.value, chunks));
+    if (!size.varies)
+        return cut_evenly(in, dim, length,
+                          size.value ? ceil_div(size.value, length.value) : chunks);
+    return (size_divide(size, fixed_size(chunks), &length) || need_fixed(in, size)) &&
+           cut_evenly(in, dim, length, chunks);
 }
 
 // Into a number of pieces that differ by at most one, or at the given indices.

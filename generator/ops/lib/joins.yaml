@@ -25,7 +25,7 @@ ops:
   split:
     - <<: *cut
       aliases: split_with_sizes
-      signature: "input|tensor, split_size_or_sections|split_size|split_sizes: int, dim: int = 0"
+      signature: "input|tensor, split_size_or_sections|split_size|split_sizes: size, dim: int = 0"
       examples: ["f5x6, 3, 1", "f7x3, 3"]
       infer: infer_split_evenly
     - <<: *cut

@@ -64,7 +64,7 @@ static bool infer_drawn(Inference *in) {
     if (last->kind != VALUE_NONE && (!frame.count || last->integer < 0))
         return refuse(in, "needs an `input` with a dimension, and a `last` that is not negative");
     if (last->kind != VALUE_NONE)
-        frame.factors[frame.count - 1] = whole_factor(in, (Size){last->integer, last->varies});
+        frame.factors[frame.count - 1] = whole_factor(in, value_size(*last));
     add_result(in, dtype_of(in, 0), &frame);
     in->rule->adjustments = SG_ADJUST_SEED;
     return true;

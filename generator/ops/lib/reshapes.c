@@ -28,61 +28,66 @@ static void skip_spent(ReshapeSide *side) {
         side->front++;
 }
 
+// A factor of both: the greatest fixed one, times the rest of either if that divides the other.
+static Size common_factor(Size a, Size b) {
+    Size common = fixed_size(gcd(size_grain(a), size_grain(b))), rests[2], quotient;
+    if (!size_divide(a, fixed_size(size_grain(a)), &rests[0]) ||
+        !size_divide(b, fixed_size(size_grain(b)), &rests[1]))
+        return same_size(a, b) ? a : fixed_size(1);
+    for (int i = 0; i < 2; i++)
+        if (rests[i].varies && size_divide(rests[!i], rests[i], &quotient))
+            return size_mul(common, rests[i]);
+    return common;
+}
+
+static void take_factor(ReshapeSide *side, int dim, Size factor) {
+    Size rest;
+    size_divide(size_in(&side->left, dim), factor, &rest);
+    shape_set(&side->left, dim, rest);
+}
+
 // False when the dimensions at the front have no factor in common.
 static bool share_outer(Inference *in, ReshapeSide sides[2]) {
-    Size a = size_in(&sides[0].left, sides[0].front), b = size_in(&sides[1].left, sides[1].front);
-    Size common = fixed_size(gcd(a.value, b.value)), ratio;
-    if (a.varies || b.varies) {
-        // Both must be multiples of the same formula, which has no fixed factor of its own.
-        Size units[2];
-        if (!a.varies || !b.varies)
-            return false;
-        int64_t multiples[] = {a.varies->table.terms->factor, b.varies->table.terms->factor};
-        size_divide(a, fixed_size(multiples[0]), &units[0]);
-        size_divide(b, fixed_size(multiples[1]), &units[1]);
-        if (!same_size(units[0], units[1]))
-            return false;
-        common = size_mul(units[0], fixed_size(gcd(multiples[0], multiples[1])));
-    }
+    Size common = common_factor(size_in(&sides[0].left, sides[0].front),
+                                size_in(&sides[1].left, sides[1].front));
     if (is_one(common))
         return false;
     int factor = free_factor(in, common);
     for (ReshapeSide *side = sides; side < sides + 2; side++) {
         attach(in, side->port, side->front, factor);
-        size_divide(size_in(&side->left, side->front), common, &ratio);
-        shape_set(&side->left, side->front, ratio);
+        take_factor(side, side->front, common);
     }
     return true;
 }
 
 // The dimensions up to `ends` are the shortest runs from the fronts with equally many elements.
-static bool find_run(Inference *in, const ReshapeSide sides[2], int ends[2]) {
-    int64_t counts[2] = {1, 1};
+static void find_run(const ReshapeSide sides[2], int ends[2]) {
+    Size counts[2] = {fixed_size(1), fixed_size(1)};
     ends[0] = sides[0].front, ends[1] = sides[1].front;
-    do {
-        int s = counts[1] < counts[0] || ends[0] == sides[0].left.dim_count;
-        Size size = size_in(&sides[s].left, ends[s]++);
-        if (!need_fixed(in, size))
-            return false;
-        counts[s] *= size.value;
-    } while (counts[0] != counts[1]);
-    return true;
+    for (bool more = true; more;) {
+        bool has_more[] = {ends[0] < sides[0].left.dim_count, ends[1] < sides[1].left.dim_count};
+        int s = !has_more[0] || (has_more[1] && counts[1].value < counts[0].value);
+        if (has_more[s])
+            counts[s] = size_mul(counts[s], size_in(&sides[s].left, ends[s]++));
+        more = has_more[s] && !same_size(counts[0], counts[1]);
+    }
 }
 
 // Takes common factors from the inner ends of the runs. What is left between them stays whole.
 static void share_inner(Inference *in, ReshapeSide sides[2], const int ends[2]) {
-    for (int last[2] = {ends[0] - 1, ends[1] - 1};;) {
+    for (int last[2] = {ends[0] - 1, ends[1] - 1}, count = 0; count < SG_MAX_DIMS; count++) {
         for (int s = 0; s < 2; s++)
             while (last[s] > sides[s].front && is_spent(&sides[s], last[s]))
                 last[s]--;
-        int64_t common = gcd(sides[0].left.dims[last[0]], sides[1].left.dims[last[1]]);
-        if (common == 1)
+        Size common =
+            common_factor(size_in(&sides[0].left, last[0]), size_in(&sides[1].left, last[1]));
+        if (is_one(common))
             break;
-        int factor = free_factor(in, fixed_size(common));
+        int factor = free_factor(in, common);
         for (int s = 0; s < 2; s++) {
             RuleDim *inner = &sides[s].inner[last[s]];
             inner->factors[inner->count++] = factor;
-            sides[s].left.dims[last[s]] /= common;
+            take_factor(&sides[s], last[s], common);
         }
     }
     for (int s = 0; s < 2; s++)
@@ -111,12 +116,28 @@ static bool starts_with_one(const Inference *in, const ReshapeSide *side, const 
            !in->rule->ports.at[side->port].dims[side->front].count;
 }
 
+static Size elements_in(const Shape *shape, int first, int end) {
+    Size product = fixed_size(1);
+    for (int d = first; d < end; d++)
+        product = size_mul(product, size_in(shape, d));
+    return product;
+}
+
+static Size all_elements(const Shape *shape) {
+    return elements_in(shape, 0, shape->dim_count);
+}
+
 // The rule is the common refinement of the two shapes.
 static bool reshape_to(Inference *in, const Shape *shape) {
     const Shape *from = shape_of(in, 0);
-    if (shape_numel(shape) != shape_numel(from))
-        return refuse(in, "cannot turn %s into %s", shape_text(in->arena, from),
-                      shape_text(in->arena, shape));
+    Size count = all_elements(from);
+    if (count.value == INT64_MAX)
+        return refuse_as(in, TAG_LIMIT, "would pass the limit of %d terms in %d run-time sizes",
+                         MOST_TERMS, SG_MAX_DEGREE);
+    if (!same_size(all_elements(shape), count))
+        return refuse_as(in, shape_numel(shape) == shape_numel(from) ? TAG_UNSUPPORTED : TAG_SHAPE,
+                         "cannot turn %s into %s", shape_spelling(in->arena, from),
+                         shape_spelling(in->arena, shape));
     ReshapeSide sides[2] = {{.left = *from},
                             {.port = add_result(in, dtype_of(in, 0), NULL), .left = *shape}};
     for (int d = 0; d < shape->dim_count; d++)
@@ -141,19 +162,11 @@ static bool reshape_to(Inference *in, const Shape *shape) {
         if (share_outer(in, sides)) {
             for (ReshapeSide *side = sides; side < sides + 2; side++)
                 side->front += is_spent(side, side->front);
-        } else if (find_run(in, sides, ends)) {
-            share_inner(in, sides, ends);
         } else {
-            return false;
+            find_run(sides, ends);
+            share_inner(in, sides, ends);
         }
     }
-}
-
-static Size elements_in(const Shape *shape, int first, int end) {
-    Size product = fixed_size(1);
-    for (int d = first; d < end; d++)
-        product = size_mul(product, size_in(shape, d));
-    return product;
 }
 
 // Works out a size of -1, so that `shape` has as many elements as `whole`.
@@ -167,14 +180,14 @@ static bool fill_open_size(Inference *in, Shape *shape, const Shape *whole) {
         }
     if (open < 0)
         return true;
-    int64_t known = shape_numel(shape), total = shape_numel(whole);
-    if (!known || total % known)
-        return refuse(in, "cannot work out -1: %" PRId64 " elements do not make rows of %" PRId64,
-                      total, known);
-    Size rest;
-    if (!size_divide(elements_in(whole, 0, whole->dim_count),
-                     elements_in(shape, 0, shape->dim_count), &rest))
-        rest = fixed_size(total / known); // for `reshape_to` to refuse
+    Size known = all_elements(shape), total = all_elements(whole), rest;
+    if (!size_divide(total, known, &rest))
+        return refuse_as(
+            in, known.value && total.value % known.value == 0 ? TAG_UNSUPPORTED : TAG_SHAPE,
+            "cannot work out -1: %s elements do not make rows of %s",
+            size_spelling(in->arena, total), size_spelling(in->arena, known));
+    if (!need_at_most(in, fixed_size(0), rest))
+        return false;
     shape_set(shape, open, rest);
     return true;
 }
@@ -221,9 +234,9 @@ static bool infer_unflatten(Inference *in) {
     Size size = size_of(in, 0, dim);
     if (!fill_open_size(in, &sizes, &(Shape){1, {size.value}, {size.varies}}))
         return false;
-    if (!sizes.dim_count || shape_numel(&sizes) != size.value)
-        return refuse(in, "needs `sizes` whose product is %" PRId64 ", not %s", size.value,
-                      shape_text(in->arena, &sizes));
+    if (!sizes.dim_count || all_elements(&sizes).value != size.value)
+        return refuse(in, "needs `sizes` whose product is %s, not %s",
+                      size_spelling(in->arena, size), shape_spelling(in->arena, &sizes));
     return splice(in, dim, dim + 1, &sizes);
 }
 

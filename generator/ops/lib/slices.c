@@ -4,35 +4,48 @@
 
 #include <inttypes.h>
 
+// Where an end of a slice lies, as Python reads it. It must be so by one rule at all run-time
+// sizes: counted from the front, counted from the back, or clamped.
+static bool place_index(Inference *in, Size index, Size size, Size *place) {
+    Size zero = fixed_size(0);
+    if (index.value < 0) {
+        *place = index.value <= -size.value ? zero : size_add(size, index);
+        *place = size_at_most(*place, zero) ? zero : *place;
+        return size_at_most(zero, *place) || need_at_most(in, size_sub(zero, index), size);
+    }
+    *place = size_at_most(size, index) ? size : index;
+    return need_at_most(in, zero, index) && need_at_most(in, *place, size);
+}
+
 // Reads `dim`, `start`, `end` and `step`. The frame is that of the slice: a dimension that is not
 // taken in full stays whole.
 static bool frame_slice(Inference *in, Frame *frame) {
     int dim;
     if (!need_rank(in, "input", 1, SG_MAX_DIMS) || !read_dim(in, "dim", rank_of(in, 0), &dim))
         return false;
-    int64_t step = int_argument(in->bound, "step"), start = int_argument(in->bound, "start");
-    const Value *last = argument(in->bound, "end");
-    Size size = size_of(in, 0, dim);
-    Size end = last->kind == VALUE_NONE ? size : (Size){last->integer, last->varies};
+    int64_t step = int_argument(in->bound, "step");
+    Size size = size_of(in, 0, dim), first, end = size, length = fixed_size(0);
     if (step < 1)
         return refuse(in, "needs a positive `step`, not %" PRId64, step);
-    *frame = frame_input(in, 0);
-    bool leading = start == 0 && step == 1;
-    if (leading && (same_size(end, size) || (!end.varies && end.value >= size.value))) {
-        define(in, "first", int_value(0));
-        return true;
-    }
-    // A run-time size can only end a slice from the start; only the last element of one is sure.
-    bool last_only = start == -1 && !end.varies && end.value >= size.value;
-    bool first_only = start == 0 && same_size(end, fixed_size(1));
-    if (!(last_only || first_only || need_fixed(in, size)) ||
-        (!(leading && end.value <= size.value) && !need_fixed(in, end)))
+    if (!place_index(in, size_argument(in->bound, "start"), size, &first) ||
+        (is_given(in->bound, "end") &&
+         !place_index(in, size_argument(in->bound, "end"), size, &end)))
         return false;
-    int64_t first = clamped_index(start, size.value);
-    int64_t length = ceil_div(max_of(clamped_index(end.value, size.value) - first, 0), step);
-    define(in, "first", int_value(last_only ? -1 : first));
+    if (size_at_most(first, end)) {
+        length = size_sub(end, first);
+        if (!length.varies)
+            length.value = ceil_div(length.value, step);
+        else if (!size_floor_divide(size_add(length, fixed_size(step - 1)), step, &length))
+            return need_fixed(in, size_sub(end, first));
+    } else if (!size_at_most(end, first)) {
+        return need_at_most(in, first, end);
+    }
+    *frame = frame_input(in, 0);
+    define(in, "first", size_value(first));
+    if (same_size(first, fixed_size(0)) && same_size(end, size) && step == 1)
+        return true;
     frame_mark(in, frame, 1u << dim, FACTOR_WHOLE, SG_COMPLETE, 0);
-    frame->factors[dim] = whole_factor(in, end.varies ? end : fixed_size(length));
+    frame->factors[dim] = whole_factor(in, length);
     return true;
 }
 
@@ -49,14 +62,17 @@ static bool infer_narrow(Inference *in) {
     int dim;
     if (!need_rank(in, "input", 1, SG_MAX_DIMS) || !read_dim(in, "dim", rank_of(in, 0), &dim))
         return false;
-    Value end = *argument(in->bound, "length");
-    int64_t size = size_of(in, 0, dim).value, start = int_argument(in->bound, "start");
-    int64_t first = clamped_index(start, size);
-    if (start < -size || start > size || end.integer < 0 || end.integer > size - first)
+    Size size = size_of(in, 0, dim), start = size_argument(in->bound, "start");
+    Size length = size_argument(in->bound, "length");
+    Size first = start.value < 0 ? size_add(size, start) : start, end = size_add(first, length);
+    if (!size.varies && !start.varies && !length.varies &&
+        (first.value < 0 || length.value < 0 || end.value > size.value))
         return refuse(in, "cannot take %" PRId64 " of %" PRId64 " elements from %" PRId64 " on",
-                      end.integer, size, start);
-    end = size_value(size_add(value_size(end), fixed_size(first)));
-    define(in, "end", end);
+                      length.value, size.value, start.value);
+    if (!need_at_most(in, fixed_size(0), first) || !need_at_most(in, first, end) ||
+        !need_at_most(in, end, size))
+        return false;
+    define(in, "end", size_value(end));
     define(in, "step", int_value(1));
     return infer_slice(in);
 }
@@ -72,7 +88,7 @@ static bool infer_slice_scatter(Inference *in) {
 
 static void move_slice(KernelContext *ctx, const Array *whole, const Array *part, bool reads) {
     int64_t dim = int_argument(ctx->bound, "dim"), step = int_argument(ctx->bound, "step");
-    int64_t first = clamped_index(int_argument(ctx->bound, "first"), whole->dims[dim]);
+    int64_t first = int_argument(ctx->bound, "first");
     EACH_ELEMENT(at, part) {
         Cursor place = at;
         place.index[dim] = first + at.index[dim] * step;
@@ -93,75 +109,82 @@ static void slice_scatter(KernelContext *ctx) {
 static const int64_t LARGEST_AMOUNT = (int64_t)1 << 60; // so that sizes cannot overflow
 
 typedef struct Padding {
-    int64_t before[SG_MAX_DIMS], after[SG_MAX_DIMS];
+    Size before[SG_MAX_DIMS], after[SG_MAX_DIMS];
     enum { CONSTANT, REFLECT, REPLICATE, CIRCULAR } mode;
 } Padding;
 
-static bool check_amounts(Inference *in, const Padding *padding, int dim, Size size) {
-    int64_t before = padding->before[dim], after = padding->after[dim];
-    int64_t most = max_of(before, after), least = min_of(before, after);
-    if (!need_fixed(in, size))
-        return false;
-    if (least < -size.value || min_of(before, 0) + min_of(after, 0) < -size.value)
-        return refuse(in, "cannot crop more than all %" PRId64 " elements of dimension %d",
-                      size.value, dim);
-    int64_t limits[] = {[CONSTANT] = INT64_MAX,
-                        [REFLECT] = size.value - 1,
-                        [REPLICATE] = size.value ? INT64_MAX : 0,
-                        [CIRCULAR] = size.value + min_of(least, 0)};
-    return most <= limits[padding->mode] ||
-           refuse(in,
-                  "cannot add %" PRId64 " elements to the %" PRId64 " of dimension %d in this mode",
-                  most, size.value, dim);
+static Padding padding_of(const BoundCall *bound, int rank) {
+    Padding padding = {.mode = argument_is(bound, "mode", "reflect")     ? REFLECT
+                               : argument_is(bound, "mode", "replicate") ? REPLICATE
+                               : argument_is(bound, "mode", "circular")  ? CIRCULAR
+                                                                         : CONSTANT};
+    const Value *amounts = argument(bound, "pad");
+    for (size_t i = 0; i < amounts->list.count; i++)
+        (i % 2 ? padding.after : padding.before)[(size_t)rank - 1 - i / 2] =
+            value_size(amounts->list.at[i]);
+    return padding;
 }
 
-static Padding *read_padding(Inference *in) {
+static bool check_list(Inference *in) {
     const Value *amounts = argument(in->bound, "pad");
     int rank = rank_of(in, 0);
-    if (amounts->list.count % 2 || amounts->list.count > 2 * (size_t)rank) {
-        refuse(in, "needs an even number of amounts in `pad`, at most %d, not %zu", 2 * rank,
-               amounts->list.count);
-        return NULL;
-    }
-    Padding *padding = NEW(in->arena, Padding);
-    for (size_t i = 0; i < amounts->list.count; i++) {
-        int64_t amount = amounts->list.at[i].integer;
-        if (amount < -LARGEST_AMOUNT || amount > LARGEST_AMOUNT) {
-            refuse_as(in, TAG_LIMIT, "takes amounts of at most 2^60");
-            return NULL;
+    if (amounts->list.count % 2 || amounts->list.count > 2 * (size_t)rank)
+        return refuse(in, "needs an even number of amounts in `pad`, at most %d, not %zu", 2 * rank,
+                      amounts->list.count);
+    EACH (amount, amounts->list)
+        if (least_size(value_size(*amount)) < -LARGEST_AMOUNT || amount->integer > LARGEST_AMOUNT)
+            return refuse_as(in, TAG_LIMIT, "takes amounts of at most 2^60");
+    return true;
+}
+
+// A run-time size must leave room when it is least.
+static bool check_amounts(Inference *in, const Padding *padding, int dim, Size size) {
+    Size before = padding->before[dim], after = padding->after[dim];
+    Size left[] = {size_add(size, before), size_add(size, after),
+                   size_add(size, size_add(before, after))};
+    bool varies = size.varies || before.varies || after.varies;
+    Tag tag = varies ? TAG_UNSUPPORTED : TAG_SHAPE;
+    int64_t room = least_size(size), most = max_of(before.value, after.value);
+    for (size_t i = 0; i < COUNT_OF(left); i++)
+        if (least_size(left[i]) < 0) {
+            refuse_as(in, tag, "cannot crop more than all %s elements of dimension %d",
+                      size_spelling(in->arena, size), dim);
+            return varies && diag_help_bounds(in->builder->diag);
         }
-        (i % 2 ? padding->after : padding->before)[(size_t)rank - 1 - i / 2] = amount;
-    }
-    padding->mode = argument_is(in->bound, "mode", "reflect")     ? REFLECT
-                    : argument_is(in->bound, "mode", "replicate") ? REPLICATE
-                    : argument_is(in->bound, "mode", "circular")  ? CIRCULAR
-                                                                  : CONSTANT;
-    in->bound->detail = padding;
-    return padding;
+    int64_t limits[] = {[CONSTANT] = INT64_MAX,
+                        [REFLECT] = room - 1,
+                        [REPLICATE] = room ? INT64_MAX : 0,
+                        [CIRCULAR] =
+                            room + min_of(min_of(least_size(before), least_size(after)), 0)};
+    return most <= limits[padding->mode] ||
+           refuse_as(in, tag,
+                     "cannot add %" PRId64 " elements to the %" PRId64
+                     " of dimension %d in this mode",
+                     most, room, dim);
 }
 
 // The variant is true for the gradient, which goes from the padded shape back.
 static bool infer_pad(Inference *in) {
-    const Padding *padding = read_padding(in);
-    if (!padding)
+    if (!check_list(in))
         return false;
+    const Padding given = padding_of(in->bound, rank_of(in, 0)), *padding = &given;
     bool has_value = flag_argument(in->bound, "value"), fills = false;
     if (has_value && padding->mode != CONSTANT)
         return refuse(in, "takes a `value` only in the mode \"constant\"");
     Frame frame = frame_input(in, 0);
     for (int d = 0; d < frame.count; d++) {
-        if (!padding->before[d] && !padding->after[d])
+        Size before = padding->before[d], after = padding->after[d];
+        if (same_size(before, fixed_size(0)) && same_size(after, before))
             continue;
-        Size size = size_of(in, 0, d);
-        int64_t added = padding->before[d] + padding->after[d];
-        size.value -= in->variant ? added : 0;
-        if (size.value < 0)
-            return refuse(in, "is given more padding than dimension %d has", d);
+        Size added = size_add(before, after);
+        Size size = in->variant ? size_sub(size_of(in, 0, d), added) : size_of(in, 0, d);
+        if (least_size(size) < 0)
+            return refuse_as(in, size.varies ? TAG_UNSUPPORTED : TAG_SHAPE,
+                             "is given more padding than dimension %d has", d);
         if (!check_amounts(in, padding, d, size))
             return false;
-        frame.factors[d] =
-            whole_factor(in, fixed_size(in->variant ? size.value : size.value + added));
-        fills |= padding->before[d] > 0 || padding->after[d] > 0;
+        frame.factors[d] = whole_factor(in, in->variant ? size : size_add(size, added));
+        fills |= before.value > 0 || after.value > 0;
     }
     add_result(in, dtype_of(in, 0), &frame);
     in->bound->carried = !in->variant;
@@ -176,9 +199,9 @@ static bool infer_pad(Inference *in) {
 
 // The index that position `i` of the padded dimension copies; -1 for the constant.
 static int64_t padded_source(const Padding *padding, int dim, int64_t i, int64_t size) {
-    int64_t first = max_of(-padding->before[dim], 0);
-    int64_t kept = size - first + min_of(padding->after[dim], 0);
-    i -= padding->before[dim];
+    int64_t first = max_of(-padding->before[dim].value, 0);
+    int64_t kept = size - first + min_of(padding->after[dim].value, 0);
+    i -= padding->before[dim].value;
     switch (padding->mode) {
     case REFLECT:
         return i < 0 ? -i : i >= size ? 2 * (size - 1) - i : i;
@@ -195,11 +218,12 @@ static void pad(KernelContext *ctx) {
     bool backward = ctx->bound->def->variant;
     const Array *padded = backward ? ctx->in : ctx->out, *plain = backward ? ctx->out : ctx->in;
     double value = number_argument(ctx->bound, "value");
+    Padding padding = padding_of(ctx->bound, padded->dim_count);
     EACH_ELEMENT(at, padded) {
         int64_t index[SG_MAX_DIMS];
         bool inside = true;
         for (int d = 0; d < padded->dim_count; d++) {
-            index[d] = padded_source(ctx->bound->detail, d, at.index[d], plain->dims[d]);
+            index[d] = padded_source(&padding, d, at.index[d], plain->dims[d]);
             inside &= index[d] >= 0;
         }
         if (!backward)

@@ -2,20 +2,20 @@ title: Slices and padding
 
 ops:
   slice:
-    signature: "input, dim: int = 0, start: int = None, end: size = None, step: int = 1"
+    signature: "input, dim: int = 0, start: size = None, end: size = None, step: int = 1"
     examples: ["f5x6, 1, 1, 5, 2", "f5x6, 0, 0, 9", "f5x6, 0, -1", "f5x6, 1, 4, 2"]
     note: "`input[start:end:step]` along `dim`."
     infer: infer_slice
     kernel: slice
     gradient: &slice_gradient d_input = slice_scatter(zeros_like(input), grad, dim, start, end, step)
   narrow:
-    signature: "input, dim: int, start: int, length: size"
+    signature: "input, dim: int, start: size, length: size"
     examples: ["f5x6, 1, 2, 3", "f5x6, 0, -2, 2"]
     infer: infer_narrow
     kernel: slice
     gradient: *slice_gradient
   slice_scatter:
-    signature: "input, src, dim: int = 0, start: int = None, end: size = None, step: int = 1"
+    signature: "input, src, dim: int = 0, start: size = None, end: size = None, step: int = 1"
     examples: ["f5x6, f5x2, 1, 1, 5, 2"]
     infer: infer_slice_scatter
     rule: moves input+src
@@ -43,7 +43,7 @@ ops:
         else:
           result = movedim(movedim(rows, 1, -1), 0, dimension - input.ndim * (dimension // input.ndim))
   pad:
-    signature: "input, pad: ints, mode: constant|reflect|replicate|circular = 'constant',
+    signature: "input, pad: sizes, mode: constant|reflect|replicate|circular = 'constant',
                 value: number = None"
     examples: ["f5x6, [1, 2]", "f5x6, [2, -1], value=1.5", "f3x4x5, [2, 1, 0, 3], 'reflect'",
                "f5x6, [-1, 2], 'replicate'", "f5x6, [2, -1], 'circular'",
@@ -52,7 +52,7 @@ ops:
     kernel: pad
     gradient: d_input = pad_backward(grad, pad, mode)
   pad_backward:
-    signature: "grad, pad: ints, mode: constant|reflect|replicate|circular = 'constant'"
+    signature: "grad, pad: sizes, mode: constant|reflect|replicate|circular = 'constant'"
     examples: ["f5x6, [1, 2]", "f5x7, [1, 2], 'reflect'"]
     infer: infer_pad
     variant: true

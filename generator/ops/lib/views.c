@@ -90,7 +90,7 @@ static bool infer_expand(Inference *in) {
         return false;
     int extra = shape.dim_count - rank_of(in, 0);
     for (int d = 0; d < shape.dim_count; d++) {
-        if (shape.dims[d] != -1)
+        if (!same_size(size_in(&shape, d), fixed_size(-1)))
             continue;
         if (d < extra)
             return refuse(in, "cannot take the size -1 for a new dimension");
@@ -156,11 +156,11 @@ static bool differentiate_repeat(Builder *builder, const Op *op, Tensor *grad, i
     const Shape *own = op->inputs.at[input]->shape, *all = grad->shape;
     *result = tensor_value(grad);
     for (int d = 0, dim = all->dim_count - own->dim_count; d < own->dim_count; d++, dim++) {
-        if (own->dims[d] <= 1 || own->dims[d] == all->dims[dim])
+        Size sizes[] = {fixed_size(1), size_in(own, d)};
+        if (is_one(sizes[1]) || !size_divide(size_in(all, dim), sizes[1], sizes) || is_one(*sizes))
             continue;
-        int64_t sizes[] = {all->dims[dim] / own->dims[d], own->dims[d]};
         if (!APPLY(builder, result, "unflatten", *result, int_value(dim),
-                   ints_value(builder->graph->arena, sizes, 2)) ||
+                   sizes_value(builder->graph->arena, sizes, 2)) ||
             !APPLY(builder, result, "sum", *result, int_value(dim)))
             return false;
     }

@@ -120,7 +120,7 @@ ops:
     kernel: roll
     gradient: d_input = roll(grad, back, dims)
   tril: &tril
-    signature: "input, diagonal: int = 0"
+    signature: "input, diagonal: size = 0"
     examples: ["f5x6", "f3x5x4, -1"]
     rule: "... i j -> ... i j; position i j; linear input; monotone input"
     decomposition: [*diagonal_offset, "result = where(le(offset, diagonal), input, false)"]

@@ -48,18 +48,20 @@ bool count_places(Inference *in, const Window *window, Size extent, bool rounds_
     if (room < 0 || !extent.value)
         return refuse(in, "has a window of %" PRId64 " that does not fit in %" PRId64 " elements",
                       span, extent.value);
-    *places = fixed_size(room / window->stride + 1);
+    int64_t count = room / window->stride + 1;
     // The last window must start before the padding at the end.
-    if (rounds_up && (places->value - 1) * window->stride >= extent.value + window->before)
-        places->value--;
-    bool follows = extent.varies && places->value * window->stride == extent.value &&
-                   size_divide(extent, fixed_size(window->stride), places);
-    return follows || need_fixed(in, extent);
+    if (rounds_up && (count - 1) * window->stride >= extent.value + window->before)
+        count--;
+    // A run-time size must change in whole strides, and leave room for a window.
+    Size extra = size_sub(fixed_size(count * window->stride), fixed_size(extent.value));
+    if (!size_divide(size_add(extent, extra), fixed_size(window->stride), places))
+        return need_fixed(in, extent);
+    return !extent.varies || need_at_most(in, fixed_size(1), *places);
 }
 
 WindowFactors window_factors(Inference *in, const Window *window, Size extent, Size places) {
     bool tiles = window->size == window->stride && (window->dilation == 1 || window->size == 1) &&
-                 !window->before && saturating_mul(places.value, window->size) == extent.value;
+                 !window->before && same_size(size_mul(places, fixed_size(window->size)), extent);
     if (!tiles)
         return (WindowFactors){whole_factor(in, places), whole_factor(in, extent), NO_FACTOR};
     int shared = free_factor(in, places);

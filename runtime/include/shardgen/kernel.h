@@ -48,6 +48,9 @@ typedef struct sg_arg {
     double real;
     const char *string;
     const int64_t *integers;
+
+    // NULL, or for each integer the formula that it follows, if any. A call has its present value.
+    const sg_formula *const *varies;
 } sg_arg;
 
 // The ways in which a step differs from the unsharded op applied to the shards.

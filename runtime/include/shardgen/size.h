@@ -31,6 +31,9 @@ typedef struct sg_formula {
 typedef struct sg_size {
     const char *name;
     int64_t max, multiple_of, min;
+
+    // A derived size is never bound. It `is` this, which a run needs to be from `min` to `max`.
+    const sg_formula *is;
 } sg_size;
 
 // `sizes` has the value of each run-time size.

@@ -87,7 +87,8 @@ void bundle_init(Bundle *bundle, const Sample *samples, int count, BundleOptions
     Chain *chains = must_allocate(count, sizeof *chains);
     for (int i = 0; i < count; i++) {
         bundle->shapes[i] = samples[i].shape;
-        bundle->sizes[i] = samples[i].size.max ? samples[i].size : (sg_size){"unused", 1, 1, 1};
+        bundle->sizes[i] =
+            samples[i].size.max ? samples[i].size : (sg_size){"unused", 1, 1, .min = 1};
         bundle->terms[i] = (sg_term){samples[i].term.factor, 1, {i}};
         bundle->formulas[i] = samples[i].formula;
         bundle->formulas[i].terms = &bundle->terms[i];

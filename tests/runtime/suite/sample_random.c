@@ -50,7 +50,7 @@ static void random_tensor(Sample *sample, Random *random) {
     if (shape->dim_count && shape->dims[0] && one_in(random, 4)) {
         int max = random_divisor(random, (int)shape->dims[0], 1);
         int step = one_in(random, 2) ? 1 : random_divisor(random, max, 1);
-        sample->size = (sg_size){"B", max, step, step};
+        sample->size = (sg_size){"B", max, step, .min = step};
         sample->term = (sg_term){shape->dims[0] / max, 1, {0}};
         sample->formula =
             (sg_formula){"B", &sample->term, 1, 1, sample->term.factor * sample->size.multiple_of};

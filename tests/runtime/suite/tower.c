@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const sg_size rows = {"B", TOWER_ROWS, 1, 1};
+static const sg_size rows = {"B", TOWER_ROWS, 1, .min = 1};
 static const sg_term rows_term = {1, 1, {0}};
 static const sg_formula rows_formula = {"B", &rows_term, 1, 1, 1};
 static const sg_shape h_shape = {2, {TOWER_ROWS, TOWER_WIDTH}, {&rows_formula}};

@@ -1,0 +1,122 @@
+// Arithmetic on run-time sizes, from the plan to what kernels are told.
+#include "lower/lower.h"
+#include "plan/planned.h"
+#include "shardgen/context.h"
+#include "support/load.h"
+#include "support/scratch.h"
+
+#include <criterion/criterion.h>
+#include <string.h>
+
+#define CACHE_SIZES "dims: {T: {max: 12}, past: {min: 0, max: 11}, L: {is: past + T, max: 12}}\n"
+
+static const char CACHE[] =
+    "mesh: {tp: %d}\n" CACHE_SIZES "inputs: {x: [T, 3, 4]}\n"
+    "state: {cache: [3, 12, 4]}\n"
+    "modules:\n"
+    "  turn: {inputs: [x], rule: 't! h e -> t! h e', outputs: [y],\n"
+    "         ops: ['y = x * cos(reshape(arange(FROM, FROM + T), [T, 1, 1]))']}\n"
+    "ops:\n"
+    "  - turned = turn(x, FROM=past)\n"
+    "  - q = transpose(turned, 0, 1)\n"
+    "  - written = slice_scatter(cache, q, 1, past, L)\n"
+    "  - keys = slice(written, 1, 0, L)\n"
+    "  - mask = tril(ones([T, L], dtype='bool'), past)\n"
+    "  - y = scaled_dot_product_attention(q, keys, keys, mask)\n"
+    "updates: {cache: written}\n"
+    "outputs: [y]\n"
+    "layouts: {cache: S(0)}\n";
+
+Test(sizes, a_cache_is_written_and_read_in_place_at_any_position) {
+    Planned planned = try_planning(CACHE, 2);
+    cr_assert(planned.plan, "%s", planned.said);
+    cr_expect_str_eq(collectives_of(planned), "");
+    const Tensor *keys = map_find_name(&planned.plan->graph->names, "keys");
+    cr_expect_str_eq(shape_text(planned.arena, keys->shape), "[3, 12, 4]");
+    assert_verifies(planned);
+}
+
+static int note_arguments(const sg_call *call) {
+    Text *text = call->user;
+    for (const sg_arg *arg = call->args; arg < call->args + call->arg_count; arg++) {
+        if (!arg->varies)
+            continue;
+        text_format(text, "%s=", arg->name);
+        if (arg->kind == SG_ARG_INTS)
+            text_int_list(text, arg->integers, (size_t)arg->count);
+        else
+            text_format(text, "%g", arg->real == (double)arg->integer ? arg->real : -1);
+        text_char(text, ' ');
+    }
+    return 0;
+}
+
+Test(sizes, kernels_get_the_values_that_are_bound) {
+    enum { T, PAST, L };
+    Planned planned = try_planning(CACHE, 1);
+    const sg_plan *plan = &lower_plan(planned.arena, planned.plan)->plan;
+    Text seen = {.arena = planned.arena};
+    sg_kernel kernel = {NULL, note_arguments, SG_ADJUST_ALL};
+    sg_context *context =
+        sg_create(plan, &(sg_options){.kernels = &kernel, .kernel_count = 1, .user = &seen}, NULL);
+    cr_assert_not(sg_allocate(context));
+    cr_expect_eq(sg_run(context), SG_ERROR_USAGE);
+    assert_contains(sg_message(context),
+                    "L, which is T + past, cannot be 23: it goes from 1 to 12");
+    cr_expect_eq(sg_bind(context, T, 0), SG_ERROR_USAGE);
+    cr_expect_eq(sg_bind(context, L, 5), SG_ERROR_USAGE);
+    cr_assert_not(sg_bind(context, T, 3) || sg_bind(context, PAST, 0) || sg_run(context));
+    cr_expect_str_eq(seen.at, "FROM=0 T=3 start=0 end=3 end=3 size=[3, 3] diagonal=0 ");
+    seen.count = 0;
+    cr_assert_not(sg_bind(context, PAST, 11) || sg_bind(context, T, 1) || sg_run(context));
+    cr_expect_str_eq(seen.at, "FROM=11 T=1 start=11 end=12 end=12 size=[1, 12] diagonal=11 ");
+    cr_expect_eq(sg_view_of(context)->sizes[L], 12);
+    sg_destroy(context);
+}
+
+Test(sizes, shapes_follow_the_arithmetic) {
+    static const char *const cases[][2] = {
+        {"slice(x, 1, 1)", "[B, T - 1, 6]"},
+        {"slice(x, 1, 0, None, 2)", "[B, T / 2, 6]"},
+        {"slice(x, 1, -9223372036854775807, 9223372036854775807)", "[B, T, 6]"},
+        {"pad(x, [0, 0, 0, 8 - T])", "[B, 8, 6]"},
+        {"cat([x, x, slice(x, 1, -1)], 1)", "[B, 2 * T + 1, 6]"},
+        {"cat([x, zeros([B, 8 - T, 6])], 1)", "[B, 8, 6]"},
+        {"flatten(slice(x, 1, 0, -1), 0, 1)", "[B * T - B, 6]"},
+        {"reshape(x, [B, -1, 4])", "[B, 3 * T / 2, 4]"},
+        {"reshape(x, [T, 6, B])", "[T, 6, B]"},
+        {"flatten(x @ transpose(x, 1, 2), 1)", "[B, T * T]"},
+        {"repeat(x, [T, 2, 1])", "[B * T, 2 * T, 6]"},
+        {"conv1d(transpose(x, 1, 2), ones([6, 6, 3]), padding=2)", "[B, 6, T + 2]"},
+        {"avg_pool1d(transpose(x, 1, 2), 2)", "[B, 6, T / 2]"},
+        {"sum(x, 1) / T + arange(T, T + 6)", "[B, 6]"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        Planned planned = try_planning(
+            "mesh: {a: 2, b: 3}\ndims: {B: {max: 3}, T: {max: 8, multiple_of: 2}}\n"
+            "params: {x: [B, T, 6]}\nops:\n  - y = %s\n  - loss = sum(sin(y))\n"
+            "backward: loss\noutputs: [y]\nlayouts: {x: [S(1), S(0)], y: [S(0), S(1)]}\n",
+            cases[i][0]);
+        cr_assert(planned.plan, "%s", planned.said);
+        const Tensor *y = map_find_name(&planned.plan->graph->names, "y");
+        cr_expect_str_eq(shape_spelling(planned.arena, y->shape), cases[i][1]);
+        assert_verifies(planned);
+    }
+}
+
+Test(sizes, what_holds_only_at_some_sizes_is_refused) {
+    static const Refusal refusals[] = {
+        {"ops: ['y = slice(x, 0, 0, 3)']", {"needs 3 <= T at every run-time size", "`min`"}},
+        {"ops: ['y = slice(w, 0, past, past + T + 1)']", {"needs T + past + 1 <= 12", "is:"}},
+        {"ops: ['y = slice(x, 0, 0, None, 2)']", {"run-time size `T`"}},
+        {"ops: ['y = select(x, 0, past)']", {"needs past + 1 <= T"}},
+        {"ops: ['y = zeros([T - 2])']", {"needs 0 <= T - 2"}},
+        {"ops: ['y = pad(x, [-2, 0])']", {"cannot crop more than all T"}},
+        {"ops: ['y, z = chunk(x, 2)']", {"run-time size `T`"}},
+        {"ops: ['y = x + w']", {"T and 12"}},
+        {"ops: ['y = arange(T) // past']", {"divide integers by zero"}},
+        {"ops: ['y = x * (1 / T)']", {"T does not divide 1"}},
+    };
+    assert_plans_refused(CACHE_SIZES "inputs: {x: [T], w: [12]}\noutputs: [y]\n", refusals,
+                         COUNT_OF(refusals));
+}
