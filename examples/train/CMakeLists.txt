@@ -21,4 +21,5 @@ endfunction()
 
 add_train(train train.yaml)
 add_train(train_fsdp fsdp.yaml)
+add_train(train_pipelined pipelined.yaml)
 add_train(train_unsharded train.yaml dp=1 tp=1)

@@ -1,6 +1,6 @@
 // A schedule can give up time for memory too, by keeping fewer micro-batches in flight. That may
 // cost less than recomputing, so both outlines get a quick search, and the better one a thorough
-// search.
+// search. The published schedule stands unless one of these beats it.
 #include "driver/timetable.h"
 
 #include <string.h>
@@ -11,16 +11,40 @@ enum { MOST_TRIES = 3 };
 // For each pass that a schedule has at the least.
 enum { EFFORT_PER_PASS = 12000 };
 
+// What one more stage on each rank must gain, for the larger tables and the further sends.
+static const double WORTH_A_CHUNK = 0.001;
+
+typedef struct Entrant {
+    Outline outline;
+    int64_t peak;
+    double score; // its time, with a handicap for its stages
+    Plan *plan;   // if it was kept
+} Entrant;
+
 typedef struct Contest {
     Costs *costs;
     int64_t limit;
-    Outline best;
-    Totals totals;
-    Plan *plan; // of `best`, if it was kept
+    Entrant best;
 } Contest;
 
-static bool fits(const Contest *contest, Totals totals) {
-    return !contest->limit || totals.peak_bytes <= contest->limit;
+static Entrant entrant_of(Outline outline, Plan *plan) {
+    double chunks = (double)plan->timetable.stage_count / plan->timetable.ranks;
+    return (Entrant){outline, plan->totals.peak_bytes,
+                     plan->totals.seconds * (1 + WORTH_A_CHUNK * chunks), plan};
+}
+
+static bool fits(const Contest *contest, const Entrant *entrant) {
+    return !contest->limit || entrant->peak <= contest->limit;
+}
+
+// Among those that do not fit, only the leanest competes: the lowest peak must not depend on the
+// limit, so that it is one that can be met.
+static bool wins(const Contest *contest, const Entrant *entrant) {
+    const Entrant *best = &contest->best;
+    if (fits(contest, best))
+        return fits(contest, entrant) && entrant->score < best->score;
+    return fits(contest, entrant) ||
+           (entrant->outline.thrift.limit == 1 && entrant->peak < best->peak);
 }
 
 // Plans are kept in `lasting`, if that is given.
@@ -29,49 +53,47 @@ static void enter(Contest *contest, Arena *lasting, Outline outline, int64_t eff
     outline.thrift.limit = outline.thrift.limit ? outline.thrift.limit : contest->limit;
     for (int tries = 0; tries < MOST_TRIES; tries++) {
         Arena *arena = lasting ? lasting : arena_scratch(contest->costs->strategies->arena);
-        Plan *plan = schedule_plan(arena, contest->costs, &outline, NULL);
-        Totals totals = plan->totals;
-        bool was_misled = plan->timetable.fits && !fits(contest, totals);
-        if (!lasting)
+        Entrant entrant = entrant_of(outline, schedule_plan(arena, contest->costs, &outline, NULL));
+        bool was_misled = entrant.plan->timetable.fits && !fits(contest, &entrant);
+        int64_t expected = entrant.plan->timetable.peak;
+        if (!lasting) {
             arena_free(arena);
-        // The lowest peak must not depend on the limit, so that it is one that can be met.
-        bool is_lowest =
-            outline.thrift.limit == 1 && totals.peak_bytes < contest->totals.peak_bytes;
-        if (fits(contest, contest->totals)
-                ? fits(contest, totals) && totals.seconds < contest->totals.seconds
-                : fits(contest, totals) || is_lowest)
-            *contest =
-                (Contest){contest->costs, contest->limit, outline, totals, lasting ? plan : NULL};
+            entrant.plan = NULL;
+        }
+        if (wins(contest, &entrant))
+            contest->best = entrant;
         if (!was_misled)
             return;
-        outline.thrift.limit = max_of(
-            outline.thrift.limit - (totals.peak_bytes - contest->limit) - contest->limit / 100, 2);
+        outline.thrift.limit =
+            max_of(expected - (entrant.peak - contest->limit) - contest->limit / 100, 2);
     }
+}
+
+static bool are_alike(const Outline *quickest, const Outline *lean) {
+    return !lean->thrift.prices && !lean->thrift.converts_again &&
+           lean->thrift.overlaps == quickest->thrift.overlaps &&
+           !memcmp(lean->strategies, quickest->strategies,
+                   lean->factor_graph->vertices.count * sizeof *lean->strategies);
 }
 
 Plan *plan_best_timetable(Arena *arena, Costs *costs, const Outline *quickest, const Outline *lean,
                           Outline *chosen) {
     const Job *job = costs->strategies->job;
     const Pipelining *wish = &job->constraints.pipeline;
-    Plan *published = schedule_plan(arena, costs, lean, NULL);
-    Contest contest = {costs, job->constraints.memory, *lean, published->totals, published};
+    Contest contest = {costs, job->constraints.memory,
+                       entrant_of(*lean, schedule_plan(arena, costs, lean, NULL))};
     if (wish->kind == SCHEDULE_AUTO || !wish->stages.count) {
-        bool differ = lean->thrift.prices || lean->thrift.converts_again ||
-                      lean->thrift.overlaps != quickest->thrift.overlaps ||
-                      memcmp(lean->strategies, quickest->strategies,
-                             lean->factor_graph->vertices.count * sizeof *lean->strategies) != 0;
-        if (differ) {
+        if (!are_alike(quickest, lean)) {
             enter(&contest, NULL, *lean, EFFORT_QUICK);
             enter(&contest, NULL, *quickest, EFFORT_QUICK);
         }
-        enter(&contest, arena, contest.best,
-              min_of(EFFORT_FULL,
-                     (int64_t)EFFORT_PER_PASS * job->stage_ranks * job->graph->microbatches));
+        int64_t passes = (int64_t)job->stage_ranks * job->graph->microbatches;
+        enter(&contest, arena, contest.best.outline, min_of(EFFORT_FULL, EFFORT_PER_PASS * passes));
         Outline leanest = *lean;
         leanest.thrift.limit = 1;
-        if (!fits(&contest, contest.totals))
+        if (!fits(&contest, &contest.best))
             enter(&contest, NULL, leanest, EFFORT_QUICK);
     }
-    *chosen = contest.best;
-    return contest.plan ? contest.plan : schedule_plan(arena, costs, chosen, NULL);
+    *chosen = contest.best.outline;
+    return contest.best.plan ? contest.best.plan : schedule_plan(arena, costs, chosen, NULL);
 }

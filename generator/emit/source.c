@@ -143,8 +143,9 @@ static void write_program(Text *out, SourceWriter *printer, int row) {
 
 static void write_turn(Text *out, SourceWriter *printer, int row) {
     const sg_turn *turn = &printer->plan->turns[row];
-    c_integers(out, (int64_t[]){turn->program, turn->microbatch, turn->sent_by, turn->received_by},
-               4);
+    int64_t fields[] = {turn->program,     turn->microbatch, turn->sent_by,
+                        turn->received_by, turn->period,     turn->repeats};
+    c_integers(out, fields, COUNT_OF(fields));
 }
 
 static void write_alias(Text *out, SourceWriter *printer, int row) {

@@ -15,11 +15,9 @@ enum { MOST_PASSES = 1 << 20 };
 static bool read_schedule(Diag *diag, const Node *node, ScheduleKind *kind) {
     static const char *const names[] = {
         [SCHEDULE_AUTO] = "auto", [SCHEDULE_GPIPE] = "gpipe", [SCHEDULE_1F1B] = "1f1b"};
-    for (size_t i = 0; node && i < COUNT_OF(names); i++)
-        if (!strcasecmp(node->text, names[ *kind = (ScheduleKind)i]))
+    for (*kind = SCHEDULE_AUTO; *kind < COUNT_OF(names); ++*kind)
+        if (!node || !strcasecmp(node->text, names[*kind]))
             return true;
-    if (!node)
-        return true;
     fail(diag, node->source, TAG_NAME, "`schedule` is `auto`, `1f1b` or `gpipe`");
     return diag_help(diag, "for the interleaved schedule, write `schedule: 1f1b, chunks: 2`");
 }
@@ -75,9 +73,11 @@ static bool split_evenly(Job *job, Diag *diag, Source source, int stages) {
     int layers = 0;
     for (int block = 0; block < (int)graph->blocks.count; block++)
         layers += block_is_layer(graph, block);
-    if (layers < stages)
-        return fail(diag, source, TAG_SHAPE, "%d repeated layers are too few for %d even stages",
-                    layers, stages);
+    if (layers < stages) {
+        fail(diag, source, TAG_SHAPE, "%d repeated layers are too few for %d even stages", layers,
+             stages);
+        return diag_help(diag, "`stages: auto` cuts between statements too");
+    }
     begin_stage(job, 0);
     for (int block = 0, taken = 0; block < (int)graph->blocks.count; block++) {
         int stage = (int)job->constraints.pipeline.stages.count - 1,

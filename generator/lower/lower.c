@@ -1,5 +1,7 @@
 #include "lower/lower.h"
 
+#include "lower/repeats.h"
+
 typedef struct Lowering {
     Arena *arena;
     const Plan *from;
@@ -242,7 +244,8 @@ static Tables *lower_rows(Arena *arena, const Plan *plan, Tables *tables) {
 Tables *lower_plan(Arena *arena, const Plan *plan) {
     Tables *tables = NEW(arena, Tables);
     number_tensors(arena, tables, plan->tensors);
-    return lower_rows(arena, plan, tables);
+    roll_turns(arena, &lower_rows(arena, plan, tables)->plan);
+    return tables;
 }
 
 Tables *lower_unnumbered(Arena *arena, const Plan *plan) {

@@ -148,6 +148,8 @@ static void run(ListState *state, int r, QueueHead *head) {
             deliver(state, s + 1, ACTION_F, end + cost->delay);
         else if (state->pipeline->has_backward)
             deliver(state, s, ACTION_B, end);
+        else if (batch + entry_window(state->pipeline) < timetable->microbatches)
+            deliver(state, 0, ACTION_F, end);
     } else if (kind == ACTION_B) {
         rank->held -= stage->hold - cost->deferred;
         if (timetable->defers)
@@ -227,7 +229,7 @@ int64_t order_by_list(Arena *arena, const Pipeline *pipeline, const PipelineBloc
                       Timetable *timetable) {
     ListState state = {pipeline, costs, timetable, .leaves = 1};
     set_up(arena, &state, policy->knobs, limit);
-    for (int batch = 0; batch < timetable->microbatches; batch++)
+    for (int batch = 0; batch < min_of(timetable->microbatches, entry_window(pipeline)); batch++)
         deliver(&state, 0, ACTION_F, 0);
     int64_t placed = timetable->makespan = timetable->peak = 0;
     while (state.wakes[1] != NEVER) {

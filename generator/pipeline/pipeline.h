@@ -4,6 +4,10 @@
 // and W (the gradients of its weights). F waits for the previous stage's F, B for the next stage's
 // B (in the last stage, for its own F), and W for its own B. A rank runs its actions in order, each
 // as early as it can.
+//
+// Without a backward pass nothing would hold the first stage back, and results would pile up before
+// the slowest. So its F waits for the last stage's F of the micro-batch that is two for each rank
+// earlier.
 #pragma once
 
 #include "base/vec.h"

@@ -61,7 +61,8 @@ void timetable_measure(Timetable *timetable, const Pipeline *pipeline, const Pip
 }
 
 // Each rank runs until it must wait, and goes on the stack again when something is sent to it.
-static bool run_orders(Arena *arena, Timetable *timetable, const PipelineBlock *costs, int kinds) {
+static bool run_orders(Arena *arena, Timetable *timetable, const PipelineBlock *costs, int kinds,
+                       int window) {
     int stages = timetable->stage_count, batches = timetable->microbatches, depth = 0;
     size_t left = (size_t)kinds * (size_t)stages * (size_t)batches;
     const PipelineAction **done = NEW_ARRAY(arena, const PipelineAction *, left);
@@ -82,19 +83,21 @@ static bool run_orders(Arena *arena, Timetable *timetable, const PipelineBlock *
                 return false;
             int step = kind == ACTION_F ? 1 : kind == ACTION_B ? -1 : 0, from = s - step;
             action->start = cursors[rank] ? action[-1].end : 0;
-            if (from >= 0) {
+            if (from >= 0 || batch >= window) {
                 bool is_own = from == s || from == stages;
-                const PipelineAction *cause =
-                    is_own ? DONE(kind - 1, s, batch) : DONE(kind, from, batch);
+                const PipelineAction *cause = from < 0 ? DONE(kind, stages - 1, batch - window)
+                                              : is_own ? DONE(kind - 1, s, batch)
+                                                       : DONE(kind, from, batch);
                 if ((waits[rank] = !cause))
                     break;
-                int64_t delay = is_own ? 0 : costs[min_of(from, s)].delay;
+                int64_t delay = is_own || from < 0 ? 0 : costs[min_of(from, s)].delay;
                 action->start = max_of(action->start, cause->end + delay);
             }
             action->end = action->start + costs[s].time[kind];
             DONE(kind, s, batch) = action;
-            if (s + step >= 0 && s + step < stages && waits[timetable->stages[s + step].rank]) {
-                stack[depth++] = timetable->stages[s + step].rank;
+            int to = (s + step) % stages; // from the last stage, round to the first
+            if (to >= 0 && waits[timetable->stages[to].rank]) {
+                stack[depth++] = timetable->stages[to].rank;
                 waits[stack[depth - 1]] = false;
             }
         }
@@ -109,7 +112,8 @@ static bool run_orders(Arena *arena, Timetable *timetable, const PipelineBlock *
 bool timetable_replay(const Arena *parent, Timetable *timetable, const Pipeline *pipeline) {
     Arena *arena = arena_scratch(parent);
     const PipelineBlock *costs = stage_costs(arena, pipeline, timetable);
-    bool runs = run_orders(arena, timetable, costs, action_kinds(pipeline, timetable));
+    bool runs = run_orders(arena, timetable, costs, action_kinds(pipeline, timetable),
+                           entry_window(pipeline));
     if (runs)
         timetable_measure(timetable, pipeline, costs);
     arena_free(arena);

@@ -23,6 +23,11 @@ static inline int action_kinds(const Pipeline *pipeline, const Timetable *timeta
     return !pipeline->has_backward ? 1 : timetable->defers ? 3 : 2;
 }
 
+// How many micro-batches may set out before the first has come through.
+static inline int entry_window(const Pipeline *pipeline) {
+    return pipeline->has_backward ? MOST_MICROBATCHES : 2 * pipeline->ranks;
+}
+
 // Gives each rank an empty order, with room for all of its actions.
 void orders_allocate(Arena *arena, const Pipeline *pipeline, Timetable *timetable);
 

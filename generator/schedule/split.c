@@ -1,5 +1,4 @@
-// The scheduler knows a model as a chain of blocks, so this adds up what each block's steps take:
-// time, memory that waits for a later pass, and bytes that a cut after it would have to send.
+// The scheduler cuts the chain of blocks into stages, and each step then goes with its block.
 //
 // The B half of a block's backward pass is what other blocks wait for, and the W half the rest.
 //
@@ -7,24 +6,13 @@
 // *portable*: each stage makes its own. So are a parameter's gathered copies.
 #include "schedule/split.h"
 
+#include "pipeline/stages.h"
+#include "schedule/block_costs.h"
 #include "schedule/recompute.h"
 #include "schedule/steps.h"
 
 #include <math.h>
 #include <stdlib.h>
-
-// Of a value and its views.
-typedef struct Usage {
-    const TensorValue *base; // that it is a view of, or itself
-    size_t last_read;        // by the block and pass that make it
-    int last_block,
-        backward_block; // the last to read it going forward, the first going back; plus 1
-    bool is_read_by_weights;
-} Usage;
-
-static int block_of(const Step *step) {
-    return step->served->block;
-}
 
 static bool is_cheap_input(const TensorValue *value, const bool *is_cheap) {
     const Tensor *tensor = value->tensor;
@@ -33,6 +21,8 @@ static bool is_cheap_input(const TensorValue *value, const bool *is_cheap) {
                : tensor->role == SG_INPUT || (tensor->frozen && tensor->shape->dim_count < 2);
 }
 
+// By TensorValue.index: what is cheap, or is a parameter, and is read far from where it is made;
+// and all that goes into that.
 static const bool *find_portable(Arena *arena, const Plan *plan) {
     bool *is_cheap = NEW_ARRAY(arena, bool, plan->values.count),
          *is_portable = NEW_ARRAY(arena, bool, plan->values.count);
@@ -75,127 +65,40 @@ static const bool *find_weight_half(Arena *arena, const Plan *plan) {
     return is_weights;
 }
 
-static const Usage *find_usages(Arena *arena, const Plan *plan, const bool *is_weights) {
-    Usage *usages = NEW_ARRAY(arena, Usage, plan->values.count);
-    EACH (value, plan->values)
-        usages[(*value)->index].base = *value;
-    EACH (entry, plan->steps) {
-        const Step *step = *entry;
-        if (step_is_view(step))
-            usages[step->outputs[0]->index].base = usages[step->inputs[0]->index].base;
-        for (int i = 0; i < step->input_count; i++) {
-            Usage *usage = &usages[usages[step->inputs[i]->index].base->index];
-            const Step *maker = usage->base->made_by;
-            if (maker && maker->phase == step->phase && block_of(maker) == block_of(step))
-                usage->last_read = step->index;
-            if (step->phase == PHASE_FORWARD)
-                usage->last_block = 1 + block_of(step);
-            else if (step->phase == PHASE_BACKWARD && !usage->backward_block)
-                usage->backward_block = 1 + block_of(step);
-            else if (!usage->last_block && step->served->param) // an optimizer's state
-                usage->last_block =
-                    usages[plan->homes[step->served->param->index]->index].last_block;
-            usage->is_read_by_weights |= is_weights[step->index];
-        }
-    }
-    return usages;
-}
+// The scheduler's problem, and what its whole numbers stand for.
+typedef struct BlockChain {
+    Pipeline pipeline;
+    double unit;     // bytes in one of its units of memory
+    double reserved; // blocks take turns with their working memory, so a usual one's counts once
+} BlockChain;
 
-// What a block takes, before it is rounded for the scheduler.
-typedef struct BlockCost {
-    double seconds[ACTION_KINDS];
-    double activations, deferred, fixed;
-    double working;   // the most that its own steps need at once
-    double more_sent; // than a cut before it would send
-} BlockCost;
-
-static void count_value(const Plan *plan, const Usage *usage, bool is_sent, const bool *is_weights,
-                        BlockCost *costs) {
-    const TensorValue *value = usage->base;
-    const Step *maker = value->made_by;
-    double bytes = (double)value_bytes(value), copies = plan->graph->microbatches;
-    BlockCost *own = &costs[maker ? block_of(maker) : max_of(usage->last_block - 1, 0)];
-    if (!maker) {
-        own->fixed += value->tensor->role == SG_INPUT ? bytes * copies : bytes;
-    } else if (maker->phase == PHASE_UPDATE ||
-               (maker->move && maker->move->kind == SG_ALL_REDUCE && maker->cadence == SG_LAST)) {
-        return;
-    } else if (maker->cadence == SG_FIRST || is_step_total(value->tensor) || value->is_output) {
-        own->fixed +=
-            maker->cadence == SG_EACH && !is_step_total(value->tensor) ? bytes * copies : bytes;
-    } else if (usage->backward_block) {
-        BlockCost *reader = &costs[usage->backward_block - 1];
-        reader->activations += maker->phase == PHASE_FORWARD ? bytes : 0;
-        reader->deferred += usage->is_read_by_weights && !is_weights[maker->index] ? bytes : 0;
-    }
-    if (is_sent && maker && usage->last_block > 1 + block_of(maker) &&
-        maker->phase == PHASE_FORWARD) {
-        own->more_sent += bytes;
-        costs[usage->last_block - 1].more_sent -= bytes;
-    }
-}
-
-static const BlockCost *cost_blocks(Arena *arena, const Plan *plan, const bool *is_portable,
-                                    const bool *is_weights) {
-    BlockCost *costs = NEW_ARRAY(arena, BlockCost, plan->graph->blocks.count);
-    const Usage *usages = find_usages(arena, plan, is_weights);
-    EACH (value, plan->values)
-        if (usages[(*value)->index].base == *value)
-            count_value(plan, &usages[(*value)->index], !is_portable[(*value)->index], is_weights,
-                        costs);
-    double live = 0, *freed = NEW_ARRAY(arena, double, plan->steps.count);
-    EACH (entry, plan->steps) {
-        const Step *step = *entry;
-        if (step->phase == PHASE_UPDATE)
-            break;
-        BlockCost *cost = &costs[block_of(step)];
-        bool is_hidden = plan->overlaps && step_is_collective(step) &&
-                         (step->outputs[0]->param || is_weights[step->index]);
-        if (step->cadence == SG_EACH && !is_hidden)
-            cost->seconds[is_weights[step->index] ? ACTION_W : (ActionKind)step->phase] +=
-                step->seconds;
-        for (int i = 0; i < step->output_count; i++) {
-            const Usage *usage = &usages[step->outputs[i]->index];
-            if (usage->base == step->outputs[i] && usage->last_read &&
-                (step->phase != PHASE_FORWARD || !usage->backward_block)) {
-                live += (double)value_bytes(usage->base);
-                freed[usage->last_read] += (double)value_bytes(usage->base);
-            }
-        }
-        cost->working = fmax(cost->working, live);
-        live -= freed[step->index];
-    }
-    return costs;
-}
-
-// Blocks take turns with their working memory, so that of a usual one comes off the limit, once.
-// The scheduler counts in nanoseconds and bytes, or in larger units where those would overflow.
-static Timetable schedule_blocks(Arena *scratch, const Plan *plan, const BlockCost *costs,
-                                 Thrift thrift) {
+// It counts in nanoseconds and bytes, or in larger units where those would overflow.
+static BlockChain chain_of(Arena *arena, const Plan *plan, const BlockCost *costs) {
     const Pipelining *wish = &plan->job->constraints.pipeline;
     size_t count = plan->graph->blocks.count;
+    const BlockCost *usual = &costs[count / 2];
     Link link = plan->target->hardware.links[wish->axis];
-    double tick = 1e-9, unit = 1, sent = 0, *sends = NEW_ARRAY(scratch, double, count);
-    double most = 0x1p49 / (double)count / plan->graph->microbatches,
-           usual = costs[count / 2].working;
+    double most = 0x1p49 / (double)count / plan->graph->microbatches, tick = 1e-9, unit = 1;
+    double *cuts = NEW_ARRAY(arena, double, count);
     for (size_t i = 0; i < count; i++) {
         const BlockCost *cost = &costs[i];
-        sent = fmax(sent + cost->more_sent, 0);
-        sends[i] = link.latency + sent / link.bandwidth;
-        tick = fmax(tick, (cost->seconds[ACTION_F] + cost->seconds[ACTION_B] +
-                           cost->seconds[ACTION_W] + sends[i]) /
-                              most);
+        const double *seconds = cost->seconds;
+        // At either end of a pass, a gather or a reduction has no neighbour to run behind.
+        cuts[i] = link.latency + cost->sent / link.bandwidth + usual->hidden / 2;
+        tick = fmax(tick,
+                    (seconds[ACTION_F] + seconds[ACTION_B] + seconds[ACTION_W] + cuts[i]) / most);
         unit =
             fmax(unit, (cost->activations + cost->deferred + cost->fixed + cost->working) / most);
     }
-    PipelineBlock *blocks = NEW_ARRAY(scratch, PipelineBlock, count);
+    PipelineBlock *blocks = NEW_ARRAY(arena, PipelineBlock, count);
     for (size_t i = 0; i < count; i++) {
         for (int kind = 0; kind < ACTION_KINDS; kind++)
             blocks[i].time[kind] = 1 + (int64_t)(costs[i].seconds[kind] / tick);
         blocks[i].activations = (int64_t)(costs[i].activations / unit);
         blocks[i].deferred = (int64_t)(costs[i].deferred / unit);
-        blocks[i].fixed = (int64_t)((costs[i].fixed + fmax(costs[i].working - usual, 0)) / unit);
-        blocks[i].send = (int64_t)(sends[i] / tick);
+        blocks[i].fixed =
+            (int64_t)((costs[i].fixed + fmax(costs[i].working - usual->working, 0)) / unit);
+        blocks[i].send = (int64_t)(cuts[i] / tick);
     }
     Pipeline pipeline = {blocks,
                          (int)count,
@@ -203,56 +106,89 @@ static Timetable schedule_blocks(Arena *scratch, const Plan *plan, const BlockCo
                          plan->graph->microbatches,
                          .has_backward = plan->graph->loss,
                          .may_defer = true,
-                         .kind = wish->kind == SCHEDULE_AUTO ? SCHEDULE_1F1B : wish->kind,
+                         .kind = wish->kind,
                          .chunks = wish->chunks,
                          .stages = wish->stages.at,
-                         .stage_count = (int)wish->stages.count,
-                         .effort = EFFORT_QUICK};
-    Timetable timetable = {0};
-    if (!thrift.effort || !thrift.limit)
-        timetable = pipeline_schedule(plan->arena, &pipeline);
-    if (!thrift.effort)
-        return timetable;
-    pipeline.kind = wish->kind;
-    pipeline.effort = thrift.effort;
-    pipeline.limit =
-        max_of(thrift.limit ? (int64_t)fmin(fmax((double)thrift.limit - usual, 0) / unit, 0x1p53)
-                            : timetable.peak,
-               1);
+                         .stage_count = (int)wish->stages.count};
+    return (BlockChain){pipeline, unit, usual->working};
+}
+
+// With v chunks, the bubble is worth (ranks - 1) / v micro-batches, and each of them pays for 2v
+// sends.
+static int usual_chunks(const Pipeline *pipeline) {
+    enum { MOST_CHUNKS = 4 };
+    const PipelineBlock *usual = &pipeline->blocks[pipeline->block_count / 2];
+    double work = 0, ranks = pipeline->ranks;
+    for (int i = 0; i < pipeline->block_count; i++)
+        work += (double)block_work(pipeline, &pipeline->blocks[i]);
+    double send = (double)usual->send + 1;
+    double best = sqrt((ranks - 1) * work / ranks / (2 * send * pipeline->microbatches));
+    best = fmin(best, fmin(MOST_CHUNKS, pipeline->block_count / ranks / 2));
+    return pipeline->microbatches < pipeline->ranks ? 1 : (int)fmax(best, 1);
+}
+
+// What `auto` has to beat is 1F1B. Under a memory limit that is interleaved, so that recomputation
+// is chosen for ranks that hold about as much as each other, as they do in `auto`'s schedules.
+static Timetable published_timetable(const Plan *plan, Pipeline pipeline) {
+    if (pipeline.kind == SCHEDULE_AUTO && !pipeline.chunks && plan->job->constraints.memory)
+        pipeline.chunks = usual_chunks(&pipeline);
+    pipeline.kind = pipeline.kind == SCHEDULE_AUTO ? SCHEDULE_1F1B : pipeline.kind;
+    pipeline.effort = EFFORT_QUICK;
     return pipeline_schedule(plan->arena, &pipeline);
+}
+
+static Timetable find_timetable(const Plan *plan, BlockChain chain, Thrift thrift) {
+    Pipeline *pipeline = &chain.pipeline;
+    if (!thrift.effort)
+        return published_timetable(plan, *pipeline);
+    double room = fmax((double)thrift.limit - chain.reserved, 0) / chain.unit;
+    int64_t limit =
+        thrift.limit ? (int64_t)fmin(room, 0x1p53) : published_timetable(plan, *pipeline).peak;
+    pipeline->limit = max_of(limit, 1);
+    pipeline->effort = thrift.effort;
+    Timetable timetable = pipeline_schedule(plan->arena, pipeline);
+    timetable.peak = (int64_t)fmin((double)timetable.peak * chain.unit + chain.reserved, 0x1p62);
+    return timetable;
+}
+
+// The forward passes in order; then back through the stages, B and W for each; then the update.
+static void list_programs(Plan *plan) {
+    int count = plan->timetable.stage_count;
+    plan->programs.count = 0;
+    for (int i = 0; i < 3 * count; i++) {
+        int stage = i < count ? i : count - 1 - (i - count) / 2;
+        int rank = plan->timetable.stages[stage].rank;
+        sg_phase phase = i < count ? SG_FORWARD : (i - count) % 2 ? SG_WEIGHTS : SG_BACKWARD;
+        PUSH(plan->arena, plan->programs, (sg_program){phase, 0, stage, rank, rank});
+    }
+    PUSH(plan->arena, plan->programs, (sg_program){SG_UPDATE, 0, -1, -1, -1});
 }
 
 void split_into_programs(Plan *plan, Thrift thrift) {
     Arena *scratch = arena_scratch(plan->arena);
     const bool *is_portable = find_portable(scratch, plan),
                *is_weights = find_weight_half(scratch, plan);
-    plan->timetable =
-        schedule_blocks(scratch, plan, cost_blocks(scratch, plan, is_portable, is_weights), thrift);
-    const PipelineStage *stages = plan->timetable.stages;
-    int count = plan->timetable.stage_count,
+    const BlockCost *costs = cost_blocks(scratch, plan, is_portable, is_weights);
+    plan->timetable = find_timetable(plan, chain_of(scratch, plan, costs), thrift);
+    list_programs(plan);
+    const Timetable *timetable = &plan->timetable;
+    int count = timetable->stage_count,
         *stage_of = NEW_ARRAY(scratch, int, plan->graph->blocks.count);
-    plan->programs.count = 0;
-    for (int stage = 0; stage < count; stage++) {
-        PUSH(plan->arena, plan->programs,
-             (sg_program){SG_FORWARD, 0, stage, stages[stage].rank, stages[stage].rank});
-        for (int i = 0; i < stages[stage].count; i++)
-            stage_of[stages[stage].first + i] = stage;
-    }
-    for (int stage = count; stage--;) {
-        PUSH(plan->arena, plan->programs,
-             (sg_program){SG_BACKWARD, 0, stage, stages[stage].rank, stages[stage].rank});
-        PUSH(plan->arena, plan->programs,
-             (sg_program){SG_WEIGHTS, 0, stage, stages[stage].rank, stages[stage].rank});
-    }
-    PUSH(plan->arena, plan->programs, (sg_program){SG_UPDATE, 0, -1, -1, -1});
+    for (int stage = 0; stage < count; stage++)
+        for (int i = 0; i < timetable->stages[stage].count; i++)
+            stage_of[timetable->stages[stage].first + i] = stage;
     EACH (entry, plan->steps) {
         Step *step = *entry;
         int stage = stage_of[block_of(step)];
-        step->program =
-            step->phase == PHASE_FORWARD ? stage
-            : step->phase == PHASE_UPDATE
-                ? 3 * count
-                : 3 * count - 2 * (stage + 1) + (plan->timetable.defers && is_weights[step->index]);
+        // A pass ends with its moves, so reducing the gradients' sums in a B would hold up the
+        // stage before. In the update, that fills the time until the first stage is done.
+        if (step->phase == PHASE_BACKWARD && step->cadence == SG_LAST && stage &&
+            !timetable->defers)
+            step->phase = PHASE_UPDATE;
+        int backward = 3 * count - 2 * (stage + 1) + (timetable->defers && is_weights[step->index]);
+        step->program = step->phase == PHASE_FORWARD    ? stage
+                        : step->phase == PHASE_BACKWARD ? backward
+                                                        : 3 * count;
     }
     sort_by_program(plan);
     recompute_dropped(plan, is_portable, true);

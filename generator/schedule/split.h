@@ -4,5 +4,6 @@
 
 #include "schedule/thrift.h"
 
-// Sets the plan's timetable. The layouts are still those of one stage.
+// Sets the plan's timetable, whose `peak` is the bytes that the scheduler expects. The layouts are
+// still those of one stage.
 void split_into_programs(Plan *plan, Thrift thrift);

@@ -80,7 +80,7 @@ static void touch_stored(const Stager *stager, const Tensor *tensor, const Step 
 }
 
 static const int *holders_of_step(const Stager *stager, const Step *step) {
-    const Tensor *param = step->served->param;
+    const Tensor *param = step->served->phase == PHASE_UPDATE ? step->served->param : NULL;
     const int *holders = stager->all;
     if (step->program != stager->last_program)
         return stager->alone[stager->plan->programs.at[step->program].owner];

@@ -109,8 +109,9 @@ void order_turns(Plan *plan) {
     plan->turns.at = NEW_ARRAY(plan->arena, Turn, plan->turns.capacity = events.count + 1);
     EACH (event, events)
         PUSH(plan->arena, plan->turns, event->turn);
-    PUSH(plan->arena, plan->turns,
-         (Turn){{(int)plan->programs.count - 1, plan->graph->microbatches - 1, 0, 0}, NULL});
+    PUSH(
+        plan->arena, plan->turns,
+        (Turn){{(int)plan->programs.count - 1, .microbatch = plan->graph->microbatches - 1}, NULL});
     set_receive_deadlines(scratch, plan);
     set_send_deadlines(scratch, plan, events);
     arena_free(scratch);

@@ -2,6 +2,7 @@
 
 #include "base/numbers.h"
 #include "base/units.h"
+#include "layout/shards.h"
 #include "ops/def.h"
 #include "ops/reference.h"
 #include "verify/element.h"
@@ -62,8 +63,8 @@ static int64_t overhead_of_rank(Arena *arena, const Plan *plan) {
     return saturating_add(tables, kernel);
 }
 
-// Every whole tensor, exact and rounded, and on each rank every buffer: what steps write, twice.
-// All that for each micro-batch.
+// Every whole tensor, exact and rounded, and on each rank every buffer that it holds: what steps
+// write, twice. All that for each micro-batch.
 static int64_t memory_needed(Arena *arena, const Plan *plan) {
     int64_t ranks = sg_mesh_size(&plan->target->mesh);
     int64_t bytes = (int64_t)(plan->tensors.count * 2 * sizeof(Whole) +
@@ -74,7 +75,8 @@ static int64_t memory_needed(Arena *arena, const Plan *plan) {
     }
     EACH (copy, plan->values)
         bytes = saturating_add(
-            bytes, saturating_mul(copy_room(*copy), (*copy)->made_by ? 2 * ranks : ranks));
+            bytes, saturating_mul(copy_room(*copy), ((*copy)->made_by ? 2 : 1) *
+                                                        (int64_t)holding_ranks((*copy)->layout)));
     return saturating_add(saturating_mul(bytes, plan->graph->microbatches),
                           saturating_mul(overhead_of_rank(arena, plan), ranks));
 }

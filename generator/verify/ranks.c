@@ -37,9 +37,10 @@ int64_t copy_room(const TensorValue *copy) {
 
 sg_operand recorded_shard(const Trial *trial, const Records *records, const TensorValue *copy,
                           size_t position) {
-    sg_operand shard = trial_shard(trial, copy, records->at[position].coords);
-    shard.data = records->at[position].bytes + (size_t)trial->microbatch * records->part_size +
-                 records->offsets[copy->index];
+    const Record *own = &records->at[position];
+    sg_operand shard = trial_shard(trial, copy, own->coords);
+    shard.data =
+        own->bytes + (size_t)trial->microbatch * own->part_size + own->offsets[copy->index];
     return shard;
 }
 
@@ -180,18 +181,21 @@ static Records records_new(Arena *arena, const Plan *plan) {
     const sg_mesh *mesh = &plan->target->mesh;
     Records records = {.count = (size_t)sg_mesh_size(mesh)};
     records.at = NEW_ARRAY(arena, Record, records.count);
-    records.offsets = NEW_ARRAY(arena, size_t, plan->values.count);
-    size_t size = 0, microbatches = (size_t)plan->graph->microbatches;
-    EACH (copy, plan->values) {
-        records.offsets[(*copy)->index] = size;
-        size += (*copy)->made_by ? (size_t)copy_room(*copy) : 0;
-    }
+    size_t microbatches = (size_t)plan->graph->microbatches,
+           *sizes = NEW_ARRAY(arena, size_t, plan->values.count);
+    EACH (copy, plan->values)
+        sizes[(*copy)->index] = (*copy)->made_by ? (size_t)copy_room(*copy) : 0;
     EACH (each, records) {
         sg_mesh_coords(mesh, (int)(each - records.at), each->coords);
-        each->bytes = arena_alloc(arena, microbatches * size, 1);
+        each->offsets = NEW_ARRAY(arena, size_t, plan->values.count);
+        EACH (copy, plan->values) {
+            each->offsets[(*copy)->index] = each->part_size;
+            each->part_size +=
+                layout_is_held((*copy)->layout, each->coords) ? sizes[(*copy)->index] : 0;
+        }
+        each->bytes = arena_alloc(arena, microbatches * each->part_size, 1);
         each->steps = NEW_ARRAY(arena, StepRecord, microbatches * plan->steps.count);
     }
-    records.part_size = size;
     return records;
 }
 

@@ -13,6 +13,8 @@ typedef struct StepRecord {
 typedef struct Record {
     int coords[SG_MAX_AXES];
     char *bytes;
+    size_t *offsets; // in each micro-batch's part of `bytes`, by TensorValue.index
+    size_t part_size;
     StepRecord *steps;   // by micro-batch, then by Step.index
     const Step *refused; // by its kernel, for this reason:
     const char *refusal;
@@ -22,8 +24,6 @@ typedef struct Record {
 typedef struct Records {
     Record *at;
     size_t count;
-    size_t *offsets; // in each micro-batch's part of each one's `bytes`, by TensorValue.index
-    size_t part_size;
 } Records;
 
 static inline StepRecord *step_record(const Trial *trial, const Record *record, const Step *step) {

@@ -1,6 +1,7 @@
 // Setting a context up, and taking it down.
 #include "context_state.h"
 #include "host.h"
+#include "turns.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -65,16 +66,23 @@ static sg_status out_of_memory(sg_context *context) {
                            context->plan->name);
 }
 
+// The view keeps the plan that model code gave.
+static bool unroll_turns(sg_context *context) {
+    const sg_plan *unrolled = sg_unroll_turns(context->plan, &context->pool);
+    context->plan = unrolled ? unrolled : context->plan;
+    return unrolled != NULL;
+}
+
 // All that one rank can do alone.
 static sg_status prepare(sg_context *context) {
     sg_status status = check_fit(context);
     if (status)
         return status;
     Pool scratch = {0};
-    bool done = find_place(context, &scratch) && sg_prepare_buffers(context, &scratch) &&
-                sg_prepare_actions(context, &scratch) && sg_prepare_arguments(context, &scratch) &&
-                sg_prepare_arena(context, &scratch) && prepare_calls(context) &&
-                sg_prepare_moves(context);
+    bool done = find_place(context, &scratch) && unroll_turns(context) &&
+                sg_prepare_buffers(context, &scratch) && sg_prepare_actions(context, &scratch) &&
+                sg_prepare_arguments(context, &scratch) && sg_prepare_arena(context, &scratch) &&
+                prepare_calls(context) && sg_prepare_moves(context);
     sg_pool_free(&scratch);
     if (!done)
         return out_of_memory(context);

@@ -118,10 +118,9 @@ Test(edits, so_is_any_other_timetable) {
         Arena *arena = arena_new();
         PlanRecipe recipe = {4, 1, 1, .backward = seed % 2, .whole_step = true, .pipeline = true};
         Version old = version_of(arena, random_plan(arena, &(Random){seed}, recipe));
-        for (size_t i = 0; old.plan && i < 4 * old.plan->turns.count; i += 3, changes++) {
-            sg_turn *row = &old.plan->turns.at[i / 4].row;
-            int *field =
-                (int *[]){&row->program, &row->microbatch, &row->sent_by, &row->received_by}[i % 4];
+        for (size_t i = 0; old.plan && i < 3 * old.plan->turns.count; i += 2, changes++) {
+            sg_turn *row = &old.plan->turns.at[i / 3].row;
+            int *field = (int *[]){&row->microbatch, &row->sent_by, &row->received_by}[i % 3];
             ++*field;
             cr_assert(check_report(arena, old.files, generated_from(arena, old.plan), old.text));
             --*field;

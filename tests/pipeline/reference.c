@@ -115,6 +115,10 @@ static bool run_action(const Pipeline *pipeline, const Timetable *timetable, End
         delay = after.delay, duration += before.send + (timetable->defers ? 0 : own.time[ACTION_W]);
         change = (timetable->defers ? own.deferred : 0) - own.activations;
     }
+    if (!awaited && !pipeline->has_backward && action.microbatch >= 2 * pipeline->ranks) {
+        awaited = &ends[timetable->stage_count - 1][ACTION_F];
+        action.microbatch -= 2 * pipeline->ranks;
+    }
     if (awaited && awaited->count <= (size_t)action.microbatch)
         return false;
     int64_t start = max_of(rank->clock, awaited ? awaited->at[action.microbatch] + delay : 0);

@@ -1,4 +1,6 @@
 // Plans with a `pipeline`: where things are placed, what travels, and what it saves.
+#include "core/turns.h"
+#include "lower/lower.h"
 #include "plan/planned.h"
 #include "support/fixture.h"
 #include "support/load.h"
@@ -109,6 +111,72 @@ Test(stages, auto_is_no_slower_and_no_larger_than_the_published_schedule) {
         arena_format(arena, "microbatches: 8\npipeline: pp\nhardware: {memory: %ld}", (long)limit));
     cr_expect_leq(limited.peak_bytes, limit);
     cr_expect_lt(limited.seconds, 1.5 * published.seconds);
+}
+
+Test(stages, auto_is_no_slower_than_the_interleaved_schedule_in_its_memory) {
+    const char *keys = "microbatches: 8\npipeline: %s\nhardware: {memory: %ld}";
+    const char *interleaved = "{axis: pp, schedule: 1f1b, chunks: 2}";
+    int64_t most = totals_of(LARGE, arena_format(arena, keys, interleaved, 1L << 40)).peak_bytes;
+    for (long limit = most; limit > most * 2 / 3; limit -= most / 8)
+        cr_expect_leq(totals_of(LARGE, arena_format(arena, keys, "pp", limit)).seconds,
+                      1.01 *
+                          totals_of(LARGE, arena_format(arena, keys, interleaved, limit)).seconds);
+}
+
+Test(stages, hand_their_gradients_back_before_they_reduce_the_sums) {
+    Planned planned = try_planning("%s%smesh: {pp: 4, dp: 4}\nbackward: loss\nmicrobatches: 4\n"
+                                   "pipeline: {axis: pp, schedule: 1f1b, stages: even}\n"
+                                   "layouts: {input *: {dp: S(0)}}\n",
+                                   MODEL, LARGE);
+    int reductions[2] = {0}; // in the first stage's backward pass, and in the update
+    EACH (step, planned.plan->steps) {
+        int stage = planned.plan->programs.at[(*step)->program].stage;
+        if (strstr((*step)->id, "up.grad:")) {
+            cr_assert_leq(stage, 0, "%s", (*step)->id);
+            reductions[-stage]++;
+        }
+    }
+    cr_expect(reductions[0] >= 4 && reductions[1] == 3 * reductions[0]);
+    arena_free(planned.arena);
+}
+
+Test(stages, results_do_not_pile_up_before_a_slow_one_in_inference) {
+    static const char *const schedules[] = {"auto", "1f1b"};
+    for (size_t i = 0; i < COUNT_OF(schedules); i++) {
+        int64_t working[2];
+        for (int many = 0; many < 2; many++) {
+            Planned planned = try_planning("%s%smesh: {pp: 2}\nmicrobatches: %d\npipeline: {axis: "
+                                           "pp, schedule: %s, stages: [layers.2]}\n",
+                                           MODEL, LARGE, many ? 512 : 16, schedules[i]);
+            working[many] = planned.plan->totals.memory[MEMORY_BUFFERS];
+            arena_free(planned.arena);
+        }
+        cr_expect_lt(working[1], working[0] + working[0] / 10, "%s", schedules[i]);
+    }
+}
+
+Test(stages, the_table_of_turns_has_a_steady_state_once) {
+    static const char *const schedules[] = {"1f1b", "1f1b, chunks: 2", "gpipe", "auto"};
+    for (size_t i = 0; i < COUNT_OF(schedules); i++) {
+        const char *keys = "microbatches: %d\npipeline: {axis: pp, schedule: %s}";
+        Planned planned = trained(LARGE, arena_format(arena, keys, 2048, schedules[i]));
+        const sg_plan *rolled = &lower_plan(arena, planned.plan)->plan;
+        cr_expect_lt(rolled->turn_count, (int)planned.plan->turns.count / 20, "%s", schedules[i]);
+        Pool pool = {0};
+        const sg_plan *unrolled = sg_unroll_turns(rolled, &pool);
+        size_t same = 0;
+        while ((int)same < unrolled->turn_count &&
+               !memcmp(&unrolled->turns[same], &planned.plan->turns.at[same].row,
+                       offsetof(sg_turn, period)))
+            same++;
+        cr_expect_eq(same, planned.plan->turns.count);
+        sg_pool_free(&pool);
+        arena_free(planned.arena);
+
+        planned = trained(SMALL, arena_format(arena, keys, 24, schedules[i]));
+        assert_verifies(planned);
+        arena_free(planned.arena);
+    }
 }
 
 Test(stages, an_axis_of_size_1_means_no_pipeline) {

@@ -120,9 +120,9 @@ const char *plan_dump(Arena *arena, const sg_plan *plan) {
         text_format(out, "\nprogram %d %d %d %d %d", plan->programs[i].phase,
                     plan->programs[i].step_count, plan->programs[i].stage, plan->programs[i].owner,
                     plan->programs[i].peer);
-    for (int i = 0; i < plan->turn_count; i++)
-        text_format(out, "\nturn %d %d %d %d along %d", plan->turns[i].program,
-                    plan->turns[i].microbatch, plan->turns[i].sent_by, plan->turns[i].received_by,
+    for (const sg_turn *turn = plan->turns; turn && turn < plan->turns + plan->turn_count; turn++)
+        text_format(out, "\nturn %d %d %d %d %d %d along %d", turn->program, turn->microbatch,
+                    turn->sent_by, turn->received_by, turn->period, turn->repeats,
                     plan->pipeline_axis);
     text_format(out, "\nintermediates %d, micro-batches %d", plan->intermediate_count,
                 plan->microbatches);

@@ -1,6 +1,9 @@
 #include "data.h"
+#include "deferred.h"
+#include "interleaved.h"
 #include "kernels.h"
 #include "odd.h"
+#include "one_by_one.h"
 #include "shardgen/checkpoint.h"
 #include "staged.h"
 #include "suite.h"
@@ -15,11 +18,14 @@
 enum {
     STEPS = 2,
     LAYERS = 4,
+    MOST_PASSES = 64,
     ROWS = UNSHARDED_TOKENS_GLOBAL_0,
     LENGTH = UNSHARDED_TOKENS_GLOBAL_1
 };
 
-static const sg_plan *const plans[] = {&zero1_plan, &zero3_plan, &odd_plan, &staged_plan};
+static const sg_plan *const plans[] = {&zero1_plan,       &one_by_one_plan, &zero3_plan,
+                                       &interleaved_plan, &deferred_plan,   &odd_plan,
+                                       &staged_plan};
 enum { PLAN_COUNT = sizeof plans / sizeof *plans };
 
 typedef enum Fault { KERNEL_FAILS, OBSERVER_FAILS, MODEL_FAILS, LOOP_BREAKS, FAULT_COUNT } Fault;
@@ -29,10 +35,14 @@ typedef struct Trainer {
     const sg_plan *plan;
     Fault fault;
     int calls_left; // kernels before the fault, which none has if this is negative
+
+    // Its own loop notes how many kernels have run when each pass begins.
+    int call_count, pass_count, pass_starts[MOST_PASSES];
 } Trainer;
 
 static int run_kernel(const sg_call *call) {
     Trainer *trainer = call->user;
+    trainer->call_count++;
     if (trainer->calls_left > 0)
         trainer->calls_left--;
     if (!trainer->calls_left && trainer->fault == KERNEL_FAILS)
@@ -101,7 +111,9 @@ static void run_statement(Trainer *trainer, const char *const names[3], int laye
 
 static sg_status run_own_loop(Trainer *trainer) {
     sg_begin(trainer->context);
+    trainer->call_count = trainer->pass_count = 0;
     for (sg_pass pass; trainer->calls_left && sg_next_pass(trainer->context, &pass);) {
+        trainer->pass_starts[trainer->pass_count++] = trainer->call_count;
         if (pass.phase != SG_FORWARD) {
             run_ops(trainer, SG_EVERY);
             continue;
@@ -178,20 +190,20 @@ int check_steps(const sg_transport *transport, const char *path) {
     return failures;
 }
 
-static int check_fault(Trainer *trainer, const char *path, int round, bool is_culprit) {
+// The culprit's `call` is the number of the kernel at which it fails, and the others' is -1.
+static int check_fault(Trainer *trainer, const char *path, Fault fault, int call) {
     static const sg_status statuses[FAULT_COUNT] = {SG_ERROR_KERNEL, SG_ERROR_KERNEL,
                                                     SG_ERROR_KERNEL, SG_ERROR_SKIPPED};
-    // These fall in the forward and backward passes of several micro-batches.
-    trainer->calls_left = is_culprit ? 10 + 31 * round : -1;
-    trainer->fault = (Fault)round;
+    trainer->calls_left = call;
+    trainer->fault = fault;
     feed(trainer);
     sg_status status =
         trainer->fault < MODEL_FAILS ? sg_run(trainer->context) : run_own_loop(trainer);
-    int failures =
-        CHECK(is_culprit ? status == statuses[trainer->fault] ||
-                               (trainer->fault == LOOP_BREAKS && status == SG_ERROR_USAGE)
-                         : status == SG_ERROR_PEER,
-              "round %d gave %d: %s", round, status, sg_message(trainer->context));
+    int failures = CHECK(call >= 0 ? status == statuses[trainer->fault] ||
+                                         (trainer->fault == LOOP_BREAKS && status == SG_ERROR_USAGE)
+                                   : status == SG_ERROR_PEER,
+                         "%s: fault %d at call %d gave %d: %s", trainer->plan->name, fault, call,
+                         status, sg_message(trainer->context));
     trainer->calls_left = -1;
     failures += CHECK(sg_save(trainer->context, path, NULL, NULL) == SG_ERROR_USAGE,
                       "saved after a failed run");
@@ -207,12 +219,55 @@ int check_failed_steps(const sg_transport *transport, const char *path) {
         failures +=
             CHECK(!sg_save(trainer.context, path, NULL, NULL), "%s", sg_message(trainer.context));
         Result second = take_step(&trainer, false), third = take_step(&trainer, false);
-        for (int round = 0; round < FAULT_COUNT; round++)
-            failures += check_fault(&trainer, path, round, transport->rank == (round + i) % RANKS);
+        // These fall in the forward and backward passes of several micro-batches.
+        for (int fault = 0; fault < FAULT_COUNT; fault++)
+            failures += check_fault(&trainer, path, (Fault)fault,
+                                    transport->rank == (fault + i) % RANKS ? 10 + 21 * fault : -1);
         // A partial parameter comes back as other summands, which round otherwise.
         float tolerance = plans[i] == &odd_plan ? 2e-6F : 0;
         failures += check_near(take_step(&trainer, true), second, tolerance, &trainer);
         failures += check_near(take_step(&trainer, false), third, tolerance, &trainer);
+        sg_destroy(trainer.context);
+    }
+    return failures;
+}
+
+static int count_passes(const sg_plan *plan, sg_phase phase) {
+    int count = 0;
+    for (int i = 0; i < plan->program_count; i++)
+        count += plan->programs[i].phase == phase;
+    return count;
+}
+
+// Ranks take it in turn to fail at the first kernel of each of their passes.
+static int fail_each_pass(Trainer *trainer, const sg_transport *transport, const char *path) {
+    const Trainer sound = *trainer;
+    int failures = 0;
+    for (int culprit = 0; culprit < RANKS; culprit++) {
+        uint64_t count[SG_AGREE_COUNT] = {transport->rank == culprit ? (uint64_t)sound.pass_count
+                                                                     : 0};
+        transport->agree(transport->self, count);
+        for (int pass = 0; pass < (int)*count; pass++)
+            failures += check_fault(trainer, path, (Fault)((pass + culprit) % FAULT_COUNT),
+                                    transport->rank == culprit ? sound.pass_starts[pass] + 1 : -1);
+    }
+    return failures;
+}
+
+int check_failed_passes(const sg_transport *transport, const char *path) {
+    int failures = CHECK(count_passes(&interleaved_plan, SG_FORWARD) == 4 &&
+                             count_passes(&deferred_plan, SG_WEIGHTS),
+                         "the schedules are not those that are to be tested");
+    for (int i = 0; i < PLAN_COUNT; i++) {
+        if (!plans[i]->turn_count)
+            continue;
+        Trainer trainer;
+        trainer_init(&trainer, plans[i], transport);
+        failures +=
+            CHECK(!sg_save(trainer.context, path, NULL, NULL), "%s", sg_message(trainer.context));
+        Result first = take_step(&trainer, true);
+        failures += fail_each_pass(&trainer, transport, path);
+        failures += check_near(take_step(&trainer, false), first, 0, &trainer);
         sg_destroy(trainer.context);
     }
     return failures;

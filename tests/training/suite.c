@@ -26,8 +26,8 @@ int run_suite(int argc, char **argv, bool tells_peers) {
         call = (int)strtol(argv[3], NULL, 10);
         return on_ranks(kill_save, path);
     }
-    static Check *const checks[] = {check_shards, check_steps, check_failed_steps,
-                                    check_file_errors, check_disagreement};
+    static Check *const checks[] = {check_shards,        check_steps,       check_failed_steps,
+                                    check_failed_passes, check_file_errors, check_disagreement};
     int failures = 0;
     for (size_t i = 0; i < sizeof checks / sizeof *checks; i++)
         failures += on_ranks(checks[i], path) != 0;

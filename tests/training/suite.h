@@ -21,6 +21,9 @@ int check_steps(const sg_transport *transport, const char *path);
 // A rank that fails within a micro-batch fails all, which then resume as if it had not.
 int check_failed_steps(const sg_transport *transport, const char *path);
 
+// So does a rank that fails in any pass of a pipeline.
+int check_failed_passes(const sg_transport *transport, const char *path);
+
 // Each call to the file system fails in turn, on each rank.
 int check_file_errors(const sg_transport *transport, const char *path);
 

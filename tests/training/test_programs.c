@@ -39,14 +39,14 @@ Test(programs, follow_the_unsharded_loss_curve_across_meshes) {
     float whole[STEPS], resumed[STEPS];
     read_curve(scratch_succeed(&scratch, EXAMPLE "train_unsharded whole %d", STEPS), whole);
 #ifdef MPIEXEC
-    const char *last = MPIEXEC " -n 4 " TESTS "train_staged_mpi";
+    const char *piped = MPIEXEC " -n 4 " EXAMPLE "train_pipelined_mpi";
 #else
-    const char *last = TESTS "train_staged";
+    const char *piped = EXAMPLE "train_pipelined";
 #endif
     read_curve(scratch_succeed(&scratch,
-                               EXAMPLE "train saved 20 && " EXAMPLE
-                                       "train_fsdp saved 40 && %s saved %d",
-                               last, STEPS),
+                               EXAMPLE "train saved 15 && %s saved 45 && " EXAMPLE
+                                       "train_fsdp saved %d",
+                               piped, STEPS),
                resumed);
     float late = 0;
     for (int step = 0; step < STEPS; step++) {

@@ -140,9 +140,10 @@ Test(verify, notices_replicas_that_differ_in_their_last_bits) {
     Trial trial = {scratch.arena, plan_job(job, &diag), .wholes = wholes};
     trial_resize(&trial);
     StepRecord step = {.ran = true};
-    Record ranks[] = {{{0}, (char *)values[0], .steps = &step},
-                      {{1}, (char *)values[1], .steps = &step}};
-    Records records = {ranks, 2, .offsets = (size_t[]){0, 0}};
+    size_t offsets[2] = {0};
+    Record ranks[] = {{{0}, (char *)values[0], offsets, .steps = &step},
+                      {{1}, (char *)values[1], offsets, .steps = &step}};
+    Records records = {ranks, 2};
     Text report = {.arena = scratch.arena};
     cr_assert_eq(compare_runs(&trial, &records, &diag, &report), VERIFY_AGREES);
     values[1][2] = nextafter(3, 4);
@@ -157,9 +158,10 @@ Test(verify, notices_ranks_that_get_different_seeds) {
     Trial trial = {scratch.arena, plan_job(job, &diag), .wholes = &whole};
     trial_resize(&trial);
     StepRecord steps[] = {{5, true}, {5, true}};
-    Record ranks[] = {{{0}, (char[1]){0}, .steps = &steps[0]},
-                      {{1}, (char[1]){0}, .steps = &steps[1]}};
-    Records records = {ranks, 2, .offsets = (size_t[]){0}};
+    size_t offset = 0;
+    Record ranks[] = {{{0}, (char[1]){0}, &offset, .steps = &steps[0]},
+                      {{1}, (char[1]){0}, &offset, .steps = &steps[1]}};
+    Records records = {ranks, 2};
     Text report = {.arena = scratch.arena};
     cr_assert_eq(compare_runs(&trial, &records, &diag, &report), VERIFY_AGREES);
     steps[1].seed++;

@@ -138,6 +138,10 @@ typedef struct sg_program {
 typedef struct sg_turn {
     int program, microbatch;
     int sent_by, received_by; // the turn before which a transfer must end, on either side
+
+    // A row stands for `repeats` more turns too. Each is like the turn `period` before it, but for
+    // its program's next micro-batch. Deadlines count all turns, and not rows.
+    int period, repeats;
 } sg_turn;
 
 // An empty table is NULL.

@@ -45,7 +45,8 @@ static const char *count_and_start(void *self, const sg_transfer *transfer) {
 
 // Its messages match by their order alone.
 static const char *start_untagged(void *self, const sg_transfer *transfer) {
-    sg_transfer untagged = *transfer;
+    static _Thread_local sg_transfer untagged; // it must last until `wait`
+    untagged = *transfer;
     untagged.tag = 0;
     return count_and_start(self, &untagged);
 }
