@@ -4,6 +4,7 @@
 #include "front/heads.h"
 #include "layout/extent.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 
 // How many ops a dimension is followed through, from where it is regrouped back to a parameter.
@@ -168,16 +169,22 @@ static bool cuts_units(const sg_placement *cut, int ranks, int64_t size, int64_t
     return step % unit != 0;
 }
 
-// Whether an activation that has the heads goes from one rank to another along the axis.
-static bool heads_move(const Plan *plan, const Heads *heads, int axis) {
+static Heads heads_at(Warner *warner, const Tensor *tensor, int dim, int64_t size) {
+    warner->readers = warner->readers ? warner->readers : readers_of(warner->job->graph);
+    return heads_of(warner->diag->arena, warner->readers, tensor, dim, size);
+}
+
+// The first move that takes the heads of an activation from one rank to another along the axis.
+static const Move *move_of_heads(const Plan *plan, const Heads *heads, int axis) {
     EACH (step, plan->steps) {
         const Move *move = (*step)->move;
         const Tensor *tensor = move ? (*step)->inputs[0]->tensor : NULL;
         if (move && has_bit(move->axes & move->from->split, axis) && tensor->role != SG_PARAM &&
-            map_find(&heads->tensors, &tensor, sizeof tensor))
-            return true;
+            map_find(&heads->tensors, &tensor, sizeof tensor) ==
+                &tensor->shape->dims[move->from->at[axis].dim])
+            return move;
     }
-    return false;
+    return NULL;
 }
 
 static void warn_of_cut_heads(Warner *warner, const Tensor *param, int axis, sg_placement cut,
@@ -186,13 +193,12 @@ static void warn_of_cut_heads(Warner *warner, const Tensor *param, int axis, sg_
     Layouts *layouts = &warner->job->target->layouts;
     int ranks = layouts->mesh->sizes[axis];
     int64_t size = param->shape->dims[cut.dim];
-    warner->readers = warner->readers ? warner->readers : readers_of(warner->job->graph);
-    Heads heads = heads_of(arena, warner->readers, param, cut.dim, groups.size);
+    Heads heads = heads_at(warner, param, cut.dim, groups.size);
     sg_placement better = heads_cut(layouts, &heads, cut.dim, ranks);
     placement_simplify(layouts, &better, ranks, extent_of(size, NULL));
     bool cuts_heads = cuts_units(&cut, ranks, size, groups.size);
     bool parts_groups = heads.are_shared && !placement_equal(&cut, &better) &&
-                        heads_move(warner->plan, &heads, axis);
+                        move_of_heads(warner->plan, &heads, axis);
     if (!(cuts_heads || parts_groups) || !is_first_warning(warner, pin_source(param, axis)))
         return;
     if (cuts_heads)
@@ -317,6 +323,69 @@ static void warn_of_copied_state(Warner *warner, const Tensor *state) {
               operand->name);
 }
 
+// `key_cache_*`
+static const char *pattern_of_kin(Arena *arena, const char *name) {
+    Text pattern = {.arena = arena};
+    for (const char *at = name; *at; at++) {
+        bool counts = isdigit((unsigned char)*at) && (at == name || at[-1] == '.' || at[-1] == '_');
+        text_char(&pattern, counts ? '*' : *at);
+        while (counts && isdigit((unsigned char)at[1]))
+            at++;
+    }
+    return pattern.at;
+}
+
+// A cut of a dimension that has some indices for each of the state's, as a cut of the state's.
+static sg_placement cut_for_state(Warner *warner, const Layout *from, int axis, const Tensor *state,
+                                  int dim) {
+    Layouts *layouts = &warner->job->target->layouts;
+    sg_placement cut = from->at[axis];
+    int64_t size = state->shape->dims[dim], each = max_of(from->shape->dims[cut.dim] / size, 1);
+    sg_placement own = {.pieces = 1, max_of(cut.block / each, 1), cut.copies, .dim = dim};
+    own.ends = cut.ends ? cut_scaled_ends(layouts, &cut, 1, each, size) : NULL;
+    placement_simplify(layouts, &own, layouts->mesh->sizes[axis], extent_of_dim(state->shape, dim));
+    return own;
+}
+
+// A cache that no pin splits is whole on every rank, so what is written to it has to be gathered.
+static void warn_of_whole_state(Warner *warner, const Tensor *state, AxisSet gathered) {
+    Arena *arena = warner->diag->arena;
+    const Layout *layout = stored_layout(warner, state);
+    const Pin *pin = state->pin;
+    AxisSet said = pin ? (pin->fixed | pin->automatic) & (AxisSet)~pin->implied : 0;
+    AxisSet axes = gathered & (AxisSet) ~(said | layout_used_axes(layout));
+    if (!axes || state->role != SG_STATE || state->update->producer->phase != PHASE_FORWARD)
+        return;
+    void **warned = map_name_slot(arena, &warner->warned, pattern_of_kin(arena, state->name));
+    for (int dim = 0; !*warned && dim < state->shape->dim_count; dim++) {
+        Heads heads = heads_at(warner, state, dim, 1);
+        for (int axis = 0; !*warned && axes >> axis; axis++) {
+            const Move *move = has_bit(axes, axis) && heads.count > 1
+                                   ? move_of_heads(warner->plan, &heads, axis)
+                                   : NULL;
+            if (!move || move->kind != SG_ALL_GATHER)
+                continue;
+            *warned = warner;
+            const char *name = layout->mesh->names[axis];
+            sg_placement cut = cut_for_state(warner, move->from, axis, state, dim);
+            warn(warner->diag, state->source, TAG_LAYOUT,
+                 "every rank along %s holds all of the state `%s`, though they split its dimension "
+                 "%d, so its new values are gathered at every run",
+                 name, state->name, dim);
+            diag_help(warner->diag, "pin `state %s: {%s: %s}`, or `R` if that is meant",
+                      pattern_of_kin(arena, state->name), name, placement_text(arena, &cut));
+        }
+    }
+}
+
+static AxisSet gathered_axes(const Plan *plan) {
+    AxisSet axes = 0;
+    EACH (step, plan->steps)
+        if ((*step)->move && (*step)->move->kind == SG_ALL_GATHER)
+            axes |= (*step)->move->axes;
+    return axes;
+}
+
 static void warn_of_idle_axes(Warner *warner) {
     const Job *job = warner->job;
     AxisSet used = job->stage_ranks > 1 ? axis_bit(job->constraints.pipeline.axis) : 0;
@@ -354,7 +423,10 @@ void warn_of_pins(Diag *diag, const Plan *plan, const FactorGraph *tied) {
         EACH (vertex, tied->vertices)
             if ((*vertex)->op)
                 warn_of_regrouping(&warner, (*vertex)->op, fused);
-    EACH (update, plan->updates)
+    AxisSet gathered = gathered_axes(plan);
+    EACH (update, plan->updates) {
         warn_of_copied_state(&warner, update->tensor);
+        warn_of_whole_state(&warner, update->tensor, gathered);
+    }
     warn_of_idle_axes(&warner);
 }

@@ -47,7 +47,7 @@ static void follow(HeadWalk *walk, const Tensor *tensor, int dim) {
     Map *seen = &walk->heads.tensors;
     if (seen->count == MOST_TENSORS || map_find(seen, &tensor, sizeof tensor))
         return;
-    *map_slot(walk->arena, seen, &tensor, sizeof tensor) = walk;
+    *map_slot(walk->arena, seen, &tensor, sizeof tensor) = (void *)&tensor->shape->dims[dim];
     if (tensor->role != SG_PARAM && dim + 2 < tensor->shape->dim_count)
         walk->most_heads = max_of(walk->most_heads, tensor->shape->dims[dim]);
     if (tensor->producer)

@@ -8,7 +8,7 @@ typedef struct Heads {
     int64_t count, size;
     int64_t groups;  // the fewest that any op takes them as: the KV heads
     bool are_shared; // some tensor has several heads to a group
-    Map tensors;     // those that have the dimension, by address
+    Map tensors;     // where each has the dimension in its shape, by its address
 } Heads;
 
 // Of a dimension that is made of heads of `size` indices.

@@ -3,11 +3,11 @@
 // refuses is no error: it becomes a foreign op.
 //
 // That is done first with every symbol at its hint. Then each symbol in turn is tried as a run-time
-// size, and stays one if everything still checks. With `x` as [s0, s1, 8] and
+// size, and stays one if everything still checks. With `x` as [s0, s1] and
 //
-//     y = reshape(x, [s0 * s1, 8])
+//     y = avg_pool1d(x, 3)
 //
-// s0 passes, as the size is then `6 * s0`; s1 would make it a product of two, so it stays 6.
+// s0 passes. s1 does not, as `s1 // 3` is no polynomial, so it stays as in the example.
 //
 // Layers repeat, so statements that differ only in their tensors' names are checked as one.
 #include "base/numbers.h"
@@ -20,6 +20,7 @@
 enum { MOST_SYMBOLS_TRIED = 16 }; // each costs a pass over the distinct statements
 
 typedef struct TypeChecker {
+    Env symbols; // those that vary
     ImportModel *model;
     Builder builder; // its errors are private
     VEC(ImportStatement *) distinct;
@@ -30,18 +31,45 @@ static const Diagnostic *last_error(const TypeChecker *checker) {
     return &diag->list.at[diag->list.count - 1];
 }
 
+static bool find_symbol(const Env *env, const char *name, Value *value) {
+    EACH (symbol, ((const TypeChecker *)env)->model->symbols)
+        if ((*symbol)->varies && !strcmp((*symbol)->size.name, name)) {
+            *value = size_value((*symbol)->value);
+            return true;
+        }
+    return false;
+}
+
+// What the size would be in a plan.
+static bool resolve(TypeChecker *checker, const SymbolicSize *size, Value *value) {
+    Builder *builder = &checker->builder;
+    *value = hint_value(size);
+    if (!symbolic_varies(size))
+        return true;
+    const char *text = size_text(builder->graph->arena, size);
+    if (!text || size->real_hint.kind)
+        return fail(builder->diag, NOWHERE, TAG_UNSUPPORTED,
+                    "a plan cannot write the number %.200s", size->text);
+    const Expr *expr = parse_expression(builder->graph->arena, builder->diag, text, NOWHERE);
+    return expr && eval(builder, &checker->symbols, expr, value) &&
+           (value->kind == VALUE_INT ||
+            fail(builder->diag, NOWHERE, TAG_UNSUPPORTED, "%.200s is not whole", text));
+}
+
 // NULL after an error.
-static const Shape *shape_of(Builder *builder, const Var *var) {
+static const Shape *shape_of(TypeChecker *checker, const Var *var) {
+    Builder *builder = &checker->builder;
     Shape shape = {.dim_count = var->type->dim_count};
     for (int dim = 0; dim < shape.dim_count; dim++) {
         Value size;
-        if (!symbolic_value(var->type->sizes[dim], &size)) {
-            fail(builder->diag, NOWHERE, TAG_UNSUPPORTED,
-                 "a dimension of `%s` is not a multiple of one run-time size", var->name);
+        if (!resolve(checker, var->type->sizes[dim], &size))
+            return NULL;
+        if (least_size(value_size(size)) < 0) {
+            fail(builder->diag, NOWHERE, TAG_SHAPE, "a dimension of `%s` could be negative",
+                 var->name);
             return NULL;
         }
-        shape.dims[dim] = size.integer;
-        shape.varies[dim] = size.varies;
+        shape_set(&shape, dim, value_size(size));
     }
     if (saturating_mul(shape_numel(&shape), (int64_t)sg_dtype_size(var->type->dtype)) <= 1LL << 62)
         return shape_intern(builder->graph->arena, &builder->graph->shapes, &shape);
@@ -50,28 +78,22 @@ static const Shape *shape_of(Builder *builder, const Var *var) {
 }
 
 // Puts a value in each placeholder, so that the call can be evaluated without any names.
-static bool bind_operands(Builder *builder, const ImportStatement *statement) {
+static bool bind_operands(TypeChecker *checker, const ImportStatement *statement) {
+    Builder *builder = &checker->builder;
     EACH (operand, statement->placeholders) {
         const Term *term = &operand->term;
         Value *value = &operand->expr->literal;
         if (term->kind == TERM_VAR) {
             // It is an input or an earlier result, so it has a shape.
             Tensor *tensor = graph_add_tensor(builder->graph, SG_INPUT, term->var->type->dtype,
-                                              shape_of(builder, term->var), NOWHERE);
+                                              shape_of(checker, term->var), NOWHERE);
             tensor->name = term->var->name;
             *value = (Value){VALUE_TENSOR, .tensor = tensor};
-        } else if (!symbolic_value(term->size, value)) {
-            return fail(builder->diag, NOWHERE, TAG_UNSUPPORTED,
-                        "`%s` takes a number that is not a multiple of one run-time size",
-                        statement->results.at[0]->name);
+        } else if (!resolve(checker, term->size, value)) {
+            return false;
         }
     }
     return true;
-}
-
-static bool find_nothing(const Env *env, const char *name, Value *value) {
-    (void)env, (void)name, (void)value;
-    return false;
 }
 
 // False after an error, which `*refused` tells to be the library's refusal of the call.
@@ -80,10 +102,9 @@ static bool check_statement(TypeChecker *checker, const ImportStatement *stateme
     Diag *diag = builder->diag;
     Value value = {0};
     *refused = false;
-    if (!bind_operands(builder, statement))
+    if (!bind_operands(checker, statement))
         return false;
-    if (!statement->foreign &&
-        !eval(builder, &(Env){.find = find_nothing}, statement->call, &value)) {
+    if (!statement->foreign && !eval(builder, &checker->symbols, statement->call, &value)) {
         *refused = last_error(checker)->tag != TAG_LIMIT;
         return false;
     }
@@ -94,22 +115,22 @@ static bool check_statement(TypeChecker *checker, const ImportStatement *stateme
                     statement_text(diag->arena, statement), statement->result_count);
     for (size_t i = 0; i < statement->result_count; i++) {
         sg_dtype dtype = statement->results.at[i]->type->dtype;
-        const Shape *shape = shape_of(builder, statement->results.at[i]);
+        const Shape *shape = shape_of(checker, statement->results.at[i]);
         if (!shape)
             return false;
         const Tensor *ours = statement->foreign ? NULL : results[i].tensor;
         if (ours && (ours->shape != shape || ours->dtype != dtype))
             return fail(diag, NOWHERE, TAG_SHAPE, "%s gives %s %s in the export, but %s %s here",
                         statement_text(diag->arena, statement), sg_dtype_name(dtype),
-                        shape_text(diag->arena, shape), sg_dtype_name(ours->dtype),
-                        shape_text(diag->arena, ours->shape));
+                        shape_spelling(diag->arena, shape), sg_dtype_name(ours->dtype),
+                        shape_spelling(diag->arena, ours->shape));
     }
     return true;
 }
 
 static bool check_inputs(TypeChecker *checker) {
     EACH (input, checker->model->inputs)
-        if (!shape_of(&checker->builder, *input))
+        if (!shape_of(checker, *input))
             return false;
     return true;
 }
@@ -180,6 +201,26 @@ static const char *objection(TypeChecker *checker) {
     return NULL;
 }
 
+// Ops may need more than the guards say: that a size is 2 or more, which PyTorch takes for granted,
+// or that it stays on the example's side of a `min` or `max`. Returns the first objection.
+static const char *try_ranges(TypeChecker *checker, RunSizes *sizes, Symbol *symbol) {
+    const RunSize widest = symbol->size;
+    const char *first = NULL;
+    for (int narrowing = 0; narrowing < 4; narrowing++) {
+        RunSize *size = &symbol->size;
+        size->min = narrowing & 1 ? max_of(widest.min, 2) : widest.min;
+        size->max = narrowing & 2 ? symbol->hint : widest.max;
+        if (narrowing && size->min >= size->max)
+            continue;
+        symbol->value = run_size_add(sizes, *size);
+        const char *reason = objection(checker);
+        if (!reason)
+            return NULL;
+        first = first ? first : reason;
+    }
+    return first;
+}
+
 static void choose_run_sizes(TypeChecker *checker) {
     ImportModel *model = checker->model;
     RunSizes *sizes = arena_copy(model->arena, &(RunSizes){.arena = model->arena}, sizeof *sizes);
@@ -197,9 +238,7 @@ static void choose_run_sizes(TypeChecker *checker) {
         } else {
             symbol->varies = true;
             guards_limit(model, symbol, &budget);
-            symbol->size.min = symbol->size.multiple_of;
-            symbol->value = run_size_add(sizes, symbol->size);
-            reason = objection(checker);
+            reason = try_ranges(checker, sizes, symbol);
         }
         symbol->varies = !reason;
         if (!reason)
@@ -215,8 +254,10 @@ static void choose_run_sizes(TypeChecker *checker) {
 bool check_types(ImportModel *model) {
     Arena *scratch = arena_scratch(model->arena);
     Diag diag = {.arena = scratch};
-    TypeChecker checker = {model, .builder = {graph_new(scratch), &diag, library_new(scratch),
-                                              .default_dtype = SG_F32}};
+    TypeChecker checker = {
+        {.find = find_symbol},
+        model,
+        .builder = {graph_new(scratch), &diag, library_new(scratch), .default_dtype = SG_F32}};
     bool ok = check_inputs(&checker) && check_at_hints(&checker);
     if (ok)
         choose_run_sizes(&checker);

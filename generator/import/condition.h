@@ -46,12 +46,9 @@ typedef struct Instruction {
     size_t symbol; // in ImportModel.symbols
 } Instruction;
 
-// In a condition's text, where the symbol of the next PUSH_SYMBOL goes once it has a name.
-#define SYMBOL_MARK "$"
-
 typedef struct Condition {
     const char *original;  // as the file has it
-    const char *text;      // for users
+    const char *text;      // for users; at first with a SYMBOL_MARK for each PUSH_SYMBOL
     VEC(Instruction) code; // in postfix order; empty if the decoder did not understand it
 } Condition;
 

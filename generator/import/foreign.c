@@ -215,10 +215,9 @@ static bool check_result(const Var *var, const Tensor *tensor, Diag *diag) {
     Shape shape = {.dim_count = type->dim_count};
     bool same = tensor->dtype == type->dtype && tensor->shape->dim_count == type->dim_count;
     for (int dim = 0; dim < type->dim_count; dim++) {
-        Value size;
-        symbolic_value(type->sizes[dim], &size);
-        shape.dims[dim] = size.varies ? -1 : size.integer; // the plan may redefine one that varies
-        same = same && (size.varies || size.integer == tensor->shape->dims[dim]);
+        bool varies = symbolic_varies(type->sizes[dim]); // and so the plan may redefine it
+        shape.dims[dim] = varies ? -1 : type->sizes[dim]->hint;
+        same = same && (varies || shape.dims[dim] == tensor->shape->dims[dim]);
     }
     if (same)
         return true;

@@ -1,10 +1,10 @@
 // The sizes for which an export holds. It has only the branches that the example inputs took, and
 // says where those are right in its guards.
 //
-// A run-time size takes every multiple of its `multiple_of` up to its `max`, so the guards must
-// hold on all of those. With a hint of 8 and the guards `n >= 3` and `n <= 16`, steps of 1 and of 2
-// take in a size that fails, and the default is {max: 16, multiple_of: 4}. The plan may redefine
-// that, so the guards are decided again on the sizes that its graph ends up with.
+// A run-time size takes every multiple of its `multiple_of` from its `min` to its `max`, so the
+// guards must hold on all of those. With a hint of 8 and the guards `n >= 3`, `n <= 16` and
+// `n % 2 == 0`, the default is {min: 4, max: 16, multiple_of: 2}. The plan may redefine that, so
+// the guards are decided again on the sizes that its graph ends up with.
 #include "base/numbers.h"
 #include "import/passes.h"
 
@@ -28,8 +28,11 @@ static Truth all_hold(const ImportModel *model, SizeChoices *choices, int64_t *b
 static void choose_as_marked(const ImportModel *model, SizeChoices *choices) {
     for (size_t i = 0; i < model->symbols.count; i++) {
         const Symbol *symbol = model->symbols.at[i];
-        int64_t step = symbol->varies ? symbol->size.multiple_of : symbol->hint;
-        choices[i] = (SizeChoices){step, 1, symbol->varies ? symbol->size.max / step : 1, i};
+        const RunSize *size = &symbol->size;
+        choices[i] = symbol->varies
+                         ? (SizeChoices){size->multiple_of, size->min / size->multiple_of,
+                                         size->max / size->multiple_of, i}
+                         : (SizeChoices){symbol->hint, 1, 1, i};
     }
 }
 
@@ -70,23 +73,39 @@ const char *guards_prepare(ImportModel *model, int64_t *budget) {
     return unread;
 }
 
+static bool hold_from(const ImportModel *model, Symbol *symbol, int64_t steps, SizeChoices *choices,
+                      int64_t *budget) {
+    const Condition *failed;
+    symbol->size.min = steps * symbol->size.multiple_of;
+    choose_as_marked(model, choices);
+    return all_hold(model, choices, budget, &failed) == ALWAYS;
+}
+
+// Sets the least `min` from which the guards hold. False unless that leaves the hint and more.
+static bool find_min(const ImportModel *model, Symbol *symbol, SizeChoices *choices,
+                     int64_t *budget) {
+    int64_t fails = 0, holds = symbol->hint / symbol->size.multiple_of;
+    if (!hold_from(model, symbol, holds, choices, budget))
+        return false;
+    for (int64_t tried = 1; holds - fails > 1; tried = fails + (holds - fails) / 2)
+        *(hold_from(model, symbol, tried, choices, budget) ? &holds : &fails) = tried;
+    symbol->size.min = holds * symbol->size.multiple_of;
+    return symbol->size.min < symbol->size.max;
+}
+
 void guards_limit(const ImportModel *model, Symbol *symbol, int64_t *budget) {
     SizeChoices *choices = NEW_ARRAY(model->arena, SizeChoices, model->symbols.count);
     RunSize *size = &symbol->size;
-    const Condition *failed;
     const int64_t hint = symbol->hint, maxima[] = {max_of(symbol->upper, hint), hint};
     for (size_t i = 0; i < COUNT_OF(maxima); i++) {
         for (int64_t step = 1; step <= min_of(hint, LARGEST_STEP); step++) {
-            if (hint % step)
-                continue;
             size->multiple_of = step;
             size->max = maxima[i] / step * step;
-            choose_as_marked(model, choices);
-            if (size->max > step && all_hold(model, choices, budget, &failed) == ALWAYS)
+            if (hint % step == 0 && find_min(model, symbol, choices, budget))
                 return;
         }
     }
-    size->max = size->multiple_of = hint;
+    size->min = size->max = size->multiple_of = hint;
     symbol->is_stuck = hint > 1;
 }
 
@@ -95,12 +114,15 @@ static const Tensor *input_of(const Graph *graph, const Symbol *symbol) {
     return input && symbol->hint > 0 && symbol->dim < input->shape->dim_count ? input : NULL;
 }
 
+// The run-time size that the symbol's dimension is a multiple of, if any.
 static const RunSize *size_behind(const Tensor *input, const Symbol *symbol) {
     const Formula *formula = input ? input->shape->varies[symbol->dim] : NULL;
-    return formula ? formula->sizes->at[formula->table.terms->sizes[0]] : NULL;
+    const sg_term *term = formula && formula->table.term_count == 1 ? formula->table.terms : NULL;
+    return term && term->degree == 1 ? formula->sizes->at[term->sizes[0]] : NULL;
 }
 
-// From the inputs' shapes, which show every way of changing a size.
+// From the inputs' shapes, which show every way of changing a size. A symbol that follows a longer
+// formula is taken to vary on its own, within that one's bounds.
 static SizeChoices *choose_as_planned(const ImportModel *model, const Graph *graph) {
     SizeChoices *choices = NEW_ARRAY(graph->arena, SizeChoices, model->symbols.count);
     SizeChoices **leaders = NEW_ARRAY(graph->arena, SizeChoices *, graph->run_sizes.count);
@@ -108,13 +130,17 @@ static SizeChoices *choose_as_planned(const ImportModel *model, const Graph *gra
         const Symbol *symbol = model->symbols.at[i];
         const Tensor *input = input_of(graph, symbol);
         const RunSize *size = size_behind(input, symbol);
-        int64_t factor = symbol->input->type->sizes[symbol->dim]->factor;
-        int64_t largest = input ? input->shape->dims[symbol->dim] / factor : symbol->hint;
-        int64_t count = size ? size->max / size->multiple_of : 1;
-        if (size && !leaders[size->index])
-            leaders[size->index] = &choices[i];
-        choices[i] = (SizeChoices){largest / count, 1, count,
-                                   size ? (size_t)(leaders[size->index] - choices) : i};
+        int64_t factor = input ? symbol->input->type->sizes[symbol->dim]->factor : 1;
+        Size dim = input ? size_in(input->shape, symbol->dim) : fixed_size(symbol->hint);
+        int64_t step = max_of(size_grain(dim) / factor, 1);
+        choices[i] =
+            (SizeChoices){step, least_size(dim) / factor / step, dim.value / factor / step, i};
+        if (!size)
+            continue;
+        int64_t last = size->max / size->multiple_of;
+        leaders[size->index] = leaders[size->index] ? leaders[size->index] : &choices[i];
+        choices[i] = (SizeChoices){dim.value / factor / last, size->min / size->multiple_of, last,
+                                   (size_t)(leaders[size->index] - choices)};
     }
     return choices;
 }
@@ -141,8 +167,8 @@ static bool fail_guard(const ImportModel *model, const Graph *graph, Diag *diag,
     else
         fail(diag, source, TAG_SHAPE, "the export does not hold where %s", text_string(&values));
     diag_note(diag, "it holds only where %s", failed->text);
-    return diag_help(diag,
-                     "change the size, or its `max` and `multiple_of`, or export the model again");
+    return diag_help(
+        diag, "change the size, or its `min`, `max` and `multiple_of`, or export the model again");
 }
 
 bool guards_check(const ImportModel *model, const Graph *graph, Diag *diag) {

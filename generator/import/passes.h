@@ -44,8 +44,8 @@ enum { GUARD_BUDGET = 1 << 24 };
 // NULL.
 const char *guards_prepare(ImportModel *model, int64_t *budget);
 
-// Gives the symbol a `max` and a `multiple_of` within which the export holds, whatever values the
-// symbols that already vary take. They always allow its hint.
+// Gives the symbol a `min`, a `max` and a `multiple_of` within which the export holds, whatever
+// values the symbols that already vary take. They always allow its hint.
 void guards_limit(const ImportModel *model, Symbol *symbol, int64_t *budget);
 
 bool guards_check(const ImportModel *model, const Graph *graph, Diag *diag);

@@ -59,20 +59,20 @@ static void print_name(YamlPrinter *printer, const char *name) {
     text_add(&printer->out, backtick);
 }
 
-// A keyword argument is at its keyword, unless it is a call, and an operator at its sign.
+// A keyword argument is at its keyword, unless it is a call.
 static void print_expr(YamlPrinter *printer, const Expr *expr) {
     Text *out = &printer->out;
     mark(printer, expr->source);
     if (expr->keyword)
         text_format(out, "%s=", expr->keyword);
+    if (expr->kind != EXPR_LITERAL && expr->literal.kind == VALUE_STRING) { // see fill_size()
+        print_text(printer, expr->literal.string);
+        return;
+    }
     if (expr->kind == EXPR_LITERAL && expr->literal.kind == VALUE_STRING) {
         print_text(printer, arena_format(out->arena, "\"%s\"", expr->literal.string));
     } else if (expr->kind == EXPR_LITERAL) {
         literal_print(out, expr->literal);
-    } else if (expr->kind == EXPR_OPERATOR) { // an import has only products
-        print_expr(printer, expr->operands.at[0]);
-        text_add(out, " * ");
-        print_expr(printer, expr->operands.at[1]);
     } else if (expr->name) {
         print_name(printer, expr->name);
     }
@@ -107,7 +107,7 @@ static void print_scalar(YamlPrinter *printer, const Node *node, bool in_flow) {
     Source here = printer->here;
     print_unquoted(printer, node);
     const char *at = printer->out.at + start;
-    const char *signs = node->statement ? "._ =()[],\"+-*`" : in_flow ? "._ *" : "._";
+    const char *signs = node->statement ? "._ =()[],\"+-*/`" : in_flow ? "._ ()+-*/" : "._";
     bool plain = (in_flow ? isalnum : isalpha)((unsigned char)*at) || *at == '_';
     for (; plain && *at; at++)
         plain = isalnum((unsigned char)*at) || strchr(signs, *at);

@@ -1,44 +1,41 @@
 #include "import/sizes.h"
 
-#include "base/numbers.h"
+#include "syntax/expr.h"
 
-bool size_resolve(const SymbolicSize *size, int64_t *factor, const Symbol **symbol) {
-    *factor = size->hint;
-    *symbol = NULL;
-    EACH (part, size->symbols) {
-        if (!(*part)->varies)
-            continue;
-        if (*symbol || !size->is_product || size->hint % (*part)->hint != 0)
-            return false;
-        *symbol = *part;
-        *factor /= (*part)->hint;
-    }
-    return !*symbol || (*factor >= 0 && saturating_mul(*factor, (*symbol)->size.max) < INT64_MAX);
+#include <string.h>
+
+bool symbolic_varies(const SymbolicSize *size) {
+    EACH (symbol, size->symbols)
+        if ((*symbol)->varies)
+            return true;
+    return false;
 }
 
-bool symbolic_value(const SymbolicSize *size, Value *value) {
-    int64_t factor;
-    const Symbol *symbol;
-    if (!size_resolve(size, &factor, &symbol))
-        return false;
-    *value = (Value){VALUE_INT, .integer = factor};
-    if (size->real_hint.kind) {
-        *value = size->real_hint;
-    } else if (symbol && factor) {
-        *value = size_value(size_mul(fixed_size(factor), symbol->value));
-    }
-    return true;
+Value hint_value(const SymbolicSize *size) {
+    return size->real_hint.kind ? size->real_hint : (Value){VALUE_INT, .integer = size->hint};
 }
 
 const char *size_text(Arena *arena, const SymbolicSize *size) {
-    int64_t factor;
-    const Symbol *symbol;
-    size_resolve(size, &factor, &symbol);
-    if (symbol && factor == 1)
-        return symbol->size.name;
     Text text = {.arena = arena};
-    text_int(&text, factor);
-    if (symbol)
-        text_format(&text, " * %s", symbol->size.name);
+    const char *rest = size->formula;
+    if (!symbolic_varies(size)) {
+        text_int(&text, size->hint);
+        return text.at;
+    }
+    if (!rest)
+        return NULL;
+    EACH (each, size->symbols) {
+        const Symbol *symbol = *each;
+        size_t length = strcspn(rest, SYMBOL_MARK);
+        text_bytes(&text, rest, length);
+        rest += length + 1;
+        if (symbol->hint <= 0)
+            return NULL;
+        if (symbol->varies)
+            text_format(&text, is_name(symbol->size.name) ? "%s" : "`%s`", symbol->size.name);
+        else
+            text_int(&text, symbol->hint);
+    }
+    text_add(&text, rest);
     return text.at;
 }

@@ -17,9 +17,13 @@ typedef struct Symbol {
     bool is_stuck; // it varies, but the guards leave it no value but its hint
 } Symbol;
 
+// In a text, where the next symbol goes once it has a name.
+#define SYMBOL_MARK "$"
+
 // Equal ones are the same pointer.
 typedef struct SymbolicSize {
-    const char *text; // as the file has it; NULL for a number
+    const char *text;    // as the file has it; NULL for a number
+    const char *formula; // as a plan has it, with a SYMBOL_MARK for each symbol; NULL if none can
     int64_t hint;
     Value real_hint; // unless it is None, in place of `hint`: a float or a bool
     bool from_data;  // it has no hint
@@ -28,12 +32,10 @@ typedef struct SymbolicSize {
     int64_t factor;
 } SymbolicSize;
 
-// Gives the size as `factor` times `*symbol`, which varies or is NULL. False when it is no such
-// product, or one that a plan cannot write: negative, or past 64 bits.
-bool size_resolve(const SymbolicSize *size, int64_t *factor, const Symbol **symbol);
+bool symbolic_varies(const SymbolicSize *size);
 
-// What it is in the plan, where a run-time size is at its maximum. False, as above.
-bool symbolic_value(const SymbolicSize *size, Value *value);
+// What it is in the example inputs.
+Value hint_value(const SymbolicSize *size);
 
-// `2 * batch`, for a dimension that resolves.
+// `2 * batch + 1`, with its hint for each symbol that does not vary. NULL if no plan can write it.
 const char *size_text(Arena *arena, const SymbolicSize *size);

@@ -41,6 +41,8 @@ static void add_section(TreeBuilder *builder, const char *key, Entries entries) 
 
 static const Node *run_size_node(TreeBuilder *builder, const RunSize *size) {
     Entries fields = {0};
+    if (size->min > size->multiple_of)
+        put_text(builder, &fields, "min", arena_format(builder->arena, "%" PRId64, size->min));
     put_text(builder, &fields, "max", arena_format(builder->arena, "%" PRId64, size->max));
     if (size->multiple_of > 1)
         put_text(builder, &fields, "multiple_of",
@@ -70,24 +72,20 @@ static void fill_name(TreeBuilder *builder, Expr *expr, const char *name) {
     builder->name_bytes += strlen(name);
 }
 
-// `48`, `batch` or `6 * batch`
+// `48`, `batch` or `6 * batch + 1`. A formula keeps its text, for printing, as its `literal`.
 static void fill_size(TreeBuilder *builder, Expr *expr, const SymbolicSize *size) {
-    int64_t factor;
-    const Symbol *symbol;
-    size_resolve(size, &factor, &symbol);
-    if (!symbol) {
-        symbolic_value(size, &expr->literal);
+    if (!symbolic_varies(size)) {
+        expr->literal = hint_value(size);
         return;
     }
-    if (factor != 1) {
-        expr->kind = EXPR_OPERATOR;
-        expr->name = "mul";
-        Expr *left = expr_add(builder->model, expr, EXPR_LITERAL, NULL);
-        left->literal = (Value){VALUE_INT, .integer = factor};
-        left->chained = expr;
-        expr = expr_add(builder->model, expr, EXPR_NAME, NULL);
-    }
-    fill_name(builder, expr, symbol->size.name);
+    const char *text = size_text(builder->arena, size), *keyword = expr->keyword;
+    *expr = *parse_expression(builder->arena, builder->model->diag, text, expr->source);
+    if (expr->kind == EXPR_OPERATOR)
+        expr->operands.at[0]->chained = expr;
+    if (expr->kind != EXPR_NAME)
+        expr->literal = (Value){VALUE_STRING, .string = text};
+    expr->keyword = keyword;
+    builder->name_bytes += strlen(text);
 }
 
 static Statement *add_op(TreeBuilder *builder, const char *target, Expr *value) {

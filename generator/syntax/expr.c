@@ -286,7 +286,8 @@ const Expr *expr_chain_start(const Expr *expr) {
 const char *expr_word(const Expr *expr) {
     if (expr->kind == EXPR_NAME)
         return expr->name;
-    return expr->literal.kind == VALUE_STRING ? expr->literal.string : NULL;
+    return expr->kind == EXPR_LITERAL && expr->literal.kind == VALUE_STRING ? expr->literal.string
+                                                                            : NULL;
 }
 
 bool is_name(const char *text) {

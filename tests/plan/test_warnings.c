@@ -36,6 +36,25 @@ Test(warnings, a_shard_that_cuts_a_head) {
     }
 }
 
+Test(warnings, a_cache_left_whole_under_split_heads) {
+    static const char *const cases[][2] = {{"2", "S(1)"}, {"8", "S(1, copies=2)"}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        Arena *arena = arena_new();
+        const char *plan = arena_format(
+            arena,
+            "mesh: {tp: %s}\ninputs: {x: [8, 16], at: {shape: [8], dtype: i64}}\n"
+            "params: {w: [24, 16]}\nstate: {cache_12: [64, 4, 6]}\noutputs: [y]\nops:\n"
+            "  - next = index_copy(cache_12, 0, at, unflatten(linear(x, w), 1, [4, 6]))\n"
+            "  - y = softmax(next, -1)\nupdates: {cache_12: next}\n"
+            "styles: {tp: {w: unit_colwise}}\nlayouts:\n  x: R\n",
+            cases[i][0]);
+        assert_advice_mends(plan, "all of the state `cache_12`",
+                            arena_format(arena, "state cache_*: {tp: %s}", cases[i][1]));
+        cr_expect_str_eq(try_planning("%s  cache_12: R\n", plan).said, "");
+        arena_free(arena);
+    }
+}
+
 Test(warnings, a_shard_that_cuts_across_fused_pieces) {
     assert_advice_mends("mesh: {tp: 2}\n" PROJECTION
                         "ops:\n  - u, v = chunk(linear(x, w), 2, dim=1)\n"

@@ -117,6 +117,24 @@ def batch(self, x):
     return self.linear(x.reshape(b * t, d)).view(b, t, d) * torch.ones(b, 1, 1), None, x[:, 1:]
 
 
+class Grown(nn.Module):
+    """A decoder's step, whose cache and mask grow by the new tokens."""
+
+    def forward(self, x, past, mask):
+        seen, new = past.shape[1], x.shape[1]
+        keys = torch.cat([past, x * torch.arange(seen, seen + new)[:, None]], 1)
+        scores = (x @ keys.mT).tril(seen) * mask[:, None]
+        return keys, scores.flatten(0, 1)[1:] / keys.shape[1], F.pad(x[:, :-1], (0, 0, seen, 0))
+
+
+def grown(rows, seen, new):
+    return {
+        "x": torch.randn(rows, new, 4),
+        "past": torch.randn(rows, seen, 4),
+        "mask": torch.rand(rows, seen + new),
+    }
+
+
 @torch.library.custom_op("my::gate", mutates_args=())
 def gate(x: torch.Tensor, w: torch.Tensor, scale: float) -> torch.Tensor:
     return x @ w.T * scale
@@ -320,6 +338,11 @@ def main():
     for name, deferred in [("guarded", False), ("asserted", True)]:
         options = {"dynamic_shapes": sizes, "prefer_deferred_runtime_asserts_over_guards": deferred}
         save(name, torch.export.export(Guarded(), (torch.ones(8), 3), {"more": [torch.ones(3)]}, **options))
+    sizes = {name: {0: Dim.AUTO, 1: Dim.AUTO} for name in ("x", "past", "mask")}
+    save("grown", torch.export.export(Grown(), (), grown(6, 9, 7), dynamic_shapes=sizes))
+    other = grown(4, 5, 3)
+    outputs = {f"output.{number}": value for number, value in enumerate(Grown()(**other))}
+    save_file(other | outputs, FOLDER / "grown.safetensors")
 
 
 if __name__ == "__main__":

@@ -24,7 +24,7 @@ Test(guards, limit_the_run_time_sizes_as_guards_or_as_assertions) {
         {"-D more_0_dim0=x_dim0", "does not hold"},
     };
     for (size_t n = 0; n < COUNT_OF(names); n++) {
-        assert_contains(imported(names[n]), "x_dim0: {max: 8, multiple_of: 4}\n");
+        assert_contains(imported(names[n]), "x_dim0: {min: 4, max: 8, multiple_of: 2}\n");
         for (size_t i = 0; i < COUNT_OF(cases); i++) {
             Outcome outcome = plan(names[n], "", cases[i][0]);
             if (cases[i][1])
@@ -38,6 +38,10 @@ Test(guards, limit_the_run_time_sizes_as_guards_or_as_assertions) {
 Test(guards, hold_however_the_plan_changes_a_size) {
     assert_refused(plan("guarded", "dims: {x_dim0: 9}", ""), "holds only where (x_dim0 % 2) == 0");
     assert_refused(plan("guarded", "inputs: {x: [9]}", ""), "`x_dim0` is 9");
+    assert_refused(plan("grown", "dims: {x_dim1: {min: 2, max: 7}}", ""), "`x_dim1` is 2");
+    assert_refused(plan("grown", "dims: {T: {min: 3, max: 9}, x_dim1: T - 1}", ""),
+                   "`x_dim1` is 2");
+    cr_expect_eq(plan("grown", "dims: {T: {min: 4, max: 9}, x_dim1: T - 1}", "").status, 0);
     assert_refused(plan("dynamic", "dims: {x_dim0: {max: 17}}", ""),
                    "holds only where x_dim0 <= 16");
     assert_refused(plan("guarded", "dims: {x_dim0: {max: 2 ** 40, multiple_of: 4}}", ""),
@@ -61,13 +65,13 @@ static Outcome with_guard(const char *guard, const char *command) {
 // The example has 4 rows, of at most 16.
 Test(guards, are_read_as_python_reads_them) {
     static const char *const cases[][2] = {
-        {ROWS " - 1 - 1 >= 0", "{max: 16, multiple_of: 2}"},
-        {"-" ROWS " ** 2 < -4 or 2 ** 3 ** 0 == 1", "{max: 16, multiple_of: 4}"},
+        {ROWS " - 1 - 1 >= 0", "{min: 2, max: 16}"},
+        {"-" ROWS " ** 2 < -4 or 2 ** 3 ** 0 == 1", "{min: 3, max: 16}"},
         {"not " ROWS " == 12 and 1 + 2 * 3 == 7", "{max: 4}"},
-        {"(1 - " ROWS ") // 2 != -1 + 0 * max(1, 2, 3)", "{max: 16, multiple_of: 4}"},
+        {"(1 - " ROWS ") // 2 != -1 + 0 * max(1, 2, 3)", "{min: 4, max: 16}"},
         {"-" ROWS " % 4 != 3", "{max: 16, multiple_of: 2}"},
-        {"math.ceil(" ROWS " / 3) > 1", "{max: 16, multiple_of: 4}"},
-        {"L['flat_args'][0].size()[0] * L['x'].size()[1] > 6", "{max: 16, multiple_of: 2}"},
+        {"math.ceil(" ROWS " / 3) > 1", "{min: 4, max: 16}"},
+        {"L['flat_args'][0].size()[0] * L['x'].size()[1] > 6", "{min: 2, max: 16}"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++)
         assert_contains(with_guard(cases[i][0], "import").out, cases[i][1]);

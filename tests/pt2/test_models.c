@@ -45,8 +45,8 @@ static void assert_same_place(Source imported, Source printed, const char *name)
 }
 
 Test(models, have_the_graph_and_the_places_of_their_printed_text) {
-    static const char *const names[] = {"decoder",   "convnet", "writes",  "cache",
-                                        "spellings", "dynamic", "guarded", "arguments"};
+    static const char *const names[] = {"decoder", "convnet", "writes",    "cache", "spellings",
+                                        "dynamic", "guarded", "arguments", "grown"};
     for (size_t n = 0; n < COUNT_OF(names); n++) {
         const Graph *ours = load_plan(scratch.arena, including(names[n], ""))->graph;
         const Graph *printed = load_plan(scratch.arena, imported(names[n]))->graph;
@@ -192,33 +192,73 @@ Test(models, keep_their_types_under_a_plan_with_another_default) {
     assert_verifies("spellings", "spellings", "dtype: bf16\n");
 }
 
-Test(models, let_a_size_vary_where_it_can_and_say_where_not) {
+Test(models, let_batch_and_length_vary_together) {
     Outcome outcome = scratch_run(&scratch, "shardgen import '" ARCHIVES "dynamic.pt2'");
-    cr_assert_eq(outcome.status, 0, "%s", outcome.err);
+    cr_assert_str_eq(outcome.err, "");
     assert_contains(outcome.out, "x_dim0: {max: 16}");
-    assert_contains(outcome.out, "x: {shape: [x_dim0, 6, 8]");
-    assert_contains(outcome.out, "[6 * x_dim0, 8]");
+    assert_contains(outcome.out, "x: {shape: [x_dim0, x_dim1, 8]");
     assert_contains(outcome.out, "outputs: [output.0, output.2]");
-    assert_contains(outcome.err, "dimension 1 of `x` cannot vary at run time, so it stays 6");
     scratch_write(&scratch, "plan.yaml",
                   including("dynamic", DATA_PARALLEL "dims: {x_dim0: {max: 10, multiple_of: dp}}"));
     scratch_succeed(&scratch, "shardgen verify plan.yaml");
 }
 
-// `ones([x_dim0, 1, 1])` becomes `full(..., -x_dim0)`.
-Test(models, keep_a_size_fixed_whose_negative_is_used) {
+// PyTorch's values are of other sizes than the example's.
+Test(models, do_arithmetic_on_sizes) {
+    assert_contains(imported("grown"), "mask: {shape: [x_dim0, x_dim1 + past_dim1]");
+    assert_verifies("grown", "grown", DATA_PARALLEL);
+    assert_verifies("grown", "grown", "dims: {past_dim1: {min: 0, max: 20}}");
+}
+
+Test(models, name_a_global_module_after_its_caller) {
+    const char *graph =
+        replaced(graph_text("decoder"), ",layers.0.attn.q,", ",G['__import_m'].turn,");
+    assert_contains(scratch_succeed(&scratch, "shardgen import '%s'", archive_of(graph)),
+                    "- layers.0.attn.turn = linear(");
+}
+
+// `ones([x_dim0, 1, 1])` becomes `full(..., NUMBER)`, where `%s` in the number is that size.
+static Outcome import_filled_with(const char *number, int hint) {
     const char *graph = graph_text("dynamic"), *symbol = strstr(graph, "Symbol('");
     const char *rows = arena_string(scratch.arena, symbol, strcspn(symbol, "\""));
     graph = replaced(graph, "\"sym_int_values\": {",
                      arena_format(scratch.arena,
-                                  "\"sym_int_values\": {\"minus\": {\"as_expr\": {\"expr_str\": "
-                                  "\"Mul(Integer(-1), %s)\", "
-                                  "\"hint\": {\"as_int\": -4}}}, ",
-                                  rows));
+                                  "\"sym_int_values\": {\"fill\": {\"as_expr\": {\"expr_str\": "
+                                  "\"%s\", \"hint\": {\"as_int\": %d}}}, ",
+                                  replaced(number, "%s", rows), hint));
     graph = replaced(graph, "aten.ones.default\", \"inputs\": [",
                      "aten.full.default\", \"inputs\": [{\"name\": \"fill_value\", "
-                     "\"arg\": {\"as_sym_int\": {\"as_name\": \"minus\"}}}, ");
-    Outcome outcome = scratch_run(&scratch, "shardgen import '%s'", archive_of(graph));
-    assert_contains(outcome.out, "full([4, 1, 1], -4,");
-    assert_contains(outcome.err, "`full` takes a number that is not a multiple");
+                     "\"arg\": {\"as_sym_int\": {\"as_name\": \"fill\"}}}, ");
+    return scratch_run(&scratch, "shardgen import '%s'", archive_of(graph));
+}
+
+Test(models, let_a_size_vary_where_it_can_and_say_where_not) {
+    static const struct {
+        const char *number;
+        int hint;
+        const char *text, *bounds;
+    } cases[] = {
+        {"Mul(Integer(-1), %s)", -4, "-1 * x_dim0", "{max: 16}"},
+        {"Add(Integer(9), Mul(Integer(-1), %s))", 5, "9 - x_dim0", "{max: 16}"},
+        {"Mul(Integer(3), Add(%s, Integer(-2)))", 6, "3 * (x_dim0 - 2)", "{max: 16}"},
+        {"Mul(Integer(3), FloorDiv(Mul(Integer(4), %s), Integer(2)))", 24,
+         "3 * ((4 * x_dim0) // 2)", "{max: 16}"},
+        {"Pow(%s, Integer(2))", 16, "x_dim0 ** 2", "{max: 16}"},
+        {"Min(Integer(9223372036854775807), %s)", 4, "min(9223372036854775807, x_dim0)",
+         "{max: 16}"},
+        {"Max(Integer(2), %s)", 4, "max(2, x_dim0)", "{min: 2, max: 16}"},
+        {"Min(Integer(9), %s)", 4, "min(9, x_dim0)", "{max: 4}"},
+        {"Mod(%s, Integer(3))", 1, "[4, 1, 1], 1", NULL},
+        {"FloorDiv(%s, Integer(3))", 1, "[4, 1, 1], 1", NULL},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        Outcome outcome = import_filled_with(cases[i].number, cases[i].hint);
+        assert_contains(outcome.out, arena_format(scratch.arena, "%s, dtype=", cases[i].text));
+        if (cases[i].bounds)
+            assert_contains(outcome.out,
+                            arena_format(scratch.arena, "x_dim0: %s", cases[i].bounds));
+        else
+            assert_contains(outcome.err,
+                            "dimension 0 of `x` cannot vary at run time, so it stays 4");
+    }
 }

@@ -78,12 +78,28 @@ static bool emit(ConditionParser *parser, Instruction instruction) {
     return true;
 }
 
+static bool parse_whole(ConditionParser *parser, const char *text);
+
+// Whether it is more than a multiple of one symbol, and all its symbols may come to vary.
+static bool is_compound(const SymbolicSize *size) {
+    EACH (symbol, size->symbols)
+        if ((*symbol)->hint <= 0)
+            return false;
+    return size->text && size->symbols.count && !size->real_hint.kind &&
+           (size->symbols.count > 1 || !size->is_product || size->factor <= 0);
+}
+
 // Shows it in place of the text from `start` on.
 static bool emit_size(ConditionParser *parser, const SymbolicSize *size, size_t start) {
     const Symbol *symbol = size->symbols.count == 1 ? size->symbols.at[0] : NULL;
     bool spaced = parser->shown.at[parser->shown.count - 1] == ' ';
     parser->shown.count = start;
-    if (symbol && symbol->input && size->is_product && size->factor > 0) {
+    if (is_compound(size)) {
+        ConditionParser inner = *parser;
+        if (!parse_whole(&inner, size->text))
+            return false;
+        parser->shown = inner.shown;
+    } else if (symbol && symbol->input && size->is_product && size->factor > 0) {
         if (size->factor == 1)
             text_add(&parser->shown, SYMBOL_MARK);
         else
@@ -224,18 +240,18 @@ static bool parse_above(ConditionParser *parser, int precedence) {
     return true;
 }
 
+static bool parse_whole(ConditionParser *parser, const char *text) {
+    parser->lexer = (Lexer){text, NOWHERE};
+    parser->word = "";
+    advance(parser);
+    return parse_above(parser, 0) && parser->token.kind == TOKEN_END;
+}
+
 static void add_guard(Decoder *decoder, const Map *arguments, const char *text) {
     Arena *arena = decoder->arena;
     Condition guard = {.original = clean_name(arena, text, strlen(text))};
-    ConditionParser parser = {arena,
-                              decoder,
-                              arguments,
-                              {text, NOWHERE},
-                              .word = "",
-                              .shown.arena = arena,
-                              .condition = &guard};
-    advance(&parser);
-    if (!parse_above(&parser, 0) || parser.token.kind != TOKEN_END)
+    ConditionParser parser = {arena, decoder, arguments, .shown.arena = arena, .condition = &guard};
+    if (!parse_whole(&parser, text))
         guard.code.count = 0;
     guard.text = text_string(&parser.shown);
     PUSH(arena, decoder->model->guards, guard);

@@ -47,6 +47,11 @@ Var *define_var(Namespace *space, const json_t *tensor, sg_role role);
 void bind_name(Namespace *space, const char *name, Term term);
 void bind_term(Namespace *space, json_t *argument, Term term);
 
+// formula.c
+
+// See SymbolicSize.
+const char *formula_of(Arena *arena, const Expr *srepr);
+
 // nodes.c
 
 bool decode_nodes(Namespace *space);

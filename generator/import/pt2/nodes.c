@@ -26,6 +26,20 @@ bool arg_is(const Arg *arg, bool truth) {
     return arg && term_is(&arg->term, VALUE_BOOL) && arg->term.literal.integer == truth;
 }
 
+// A module that is a global of some Python file has a path such as `G['__import_m'].rotate`. It is
+// named as a child of each module that calls it.
+static ModuleFrame **find_global(Decoder *decoder, const ModuleFrame *parent, const char *entry,
+                                 const char *end, const char **path) {
+    Arena *arena = decoder->arena;
+    const char *last = strrchr(*path, '.');
+    *path = arena_format(arena, "%s%s%s", parent->path, *parent->path ? "." : "",
+                         last ? last + 1 : "global");
+    *path = clean_name(arena, *path, strlen(*path));
+    const char *key =
+        arena_format(arena, "%p%.*s", (const void *)parent, (int)(end - entry), entry);
+    return (ModuleFrame **)map_name_slot(arena, &decoder->frames_by_key, key);
+}
+
 // `entry` is `key,path,class`. The key tells the calls of one module apart.
 static ModuleFrame *enter_frame(Decoder *decoder, ModuleFrame *parent, const char *entry,
                                 size_t length) {
@@ -35,13 +49,16 @@ static ModuleFrame *enter_frame(Decoder *decoder, ModuleFrame *parent, const cha
     bool is_module = path && end > path + 1 && strncmp(entry, "_empty_nn_module", 16) != 0;
     if (!is_module || parent->depth == DEEPEST_NESTING)
         return parent;
-    void **slot = map_slot(decoder->arena, &decoder->frames_by_key, entry, (size_t)(end - entry));
+    path = clean_name(decoder->arena, path + 1, (size_t)(end - path - 1));
+    // PyTorch 2.7 writes `L['s'].norm` if `forward` calls the model `s`, and not `self`.
+    const char *root = after_prefix(path, "L['") ? strstr(path, "'].") : NULL;
+    path = root && root[3] ? root + 3 : path;
+    ModuleFrame **slot = after_prefix(path, "G[")
+                             ? find_global(decoder, parent, entry, end, &path)
+                             : (ModuleFrame **)map_slot(decoder->arena, &decoder->frames_by_key,
+                                                        entry, (size_t)(end - entry));
     if (!*slot) {
-        ModuleFrame frame = {.parent = parent, .depth = parent->depth + 1};
-        // PyTorch 2.7 writes `L['s'].norm` if `forward` calls the model `s`, and not `self`.
-        const char *root = after_prefix(path, ",L['") ? strstr(path, "'].") : NULL;
-        path = root && root + 3 < end ? root + 3 : path + 1;
-        frame.path = clean_name(decoder->arena, path, (size_t)(end - path));
+        ModuleFrame frame = {.parent = parent, .depth = parent->depth + 1, .path = path};
         *slot = arena_copy(decoder->arena, &frame, sizeof frame);
         PUSH(decoder->arena, decoder->model->frames, *slot);
     }

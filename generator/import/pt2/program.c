@@ -142,11 +142,9 @@ static void fix_numbers(const Decoder *decoder) {
         if (!symbol || symbol->input)
             continue;
         symbol->hint = size->is_product && size->factor == 1 ? size->hint : 0;
-        Value value;
-        symbolic_value(size, &value);
         warn(model->diag, model->source, TAG_UNSUPPORTED,
              "the number `%s` cannot vary at run time, so it stays %s as in the example inputs",
-             arg->name, value_text(model->arena, value));
+             arg->name, value_text(model->arena, hint_value(size)));
         diag_help(model->diag, "to let it vary, pass it as a tensor, or take it from one's size");
     }
 }

@@ -87,8 +87,8 @@ static const SymbolicSize *decode_size(Decoder *decoder, json_t *json) {
     if (!expr)
         return *slot;
     const char *kind = json_variant(json_object_get(value, "hint"), &hint);
-    SymbolicSize size = {arena_string(arena, text, strlen(text)), json_integer_value(hint),
-                         .from_data = !hint, .factor = 1};
+    SymbolicSize size = {arena_string(arena, text, strlen(text)), formula_of(arena, expr),
+                         json_integer_value(hint), .from_data = !hint, .factor = 1};
     Term real = decode_literal(arena, kind, hint);
     if (term_is(&real, VALUE_REAL) || term_is(&real, VALUE_BOOL))
         size.real_hint = real.literal;
