@@ -328,7 +328,7 @@ static const char *pattern_of_kin(Arena *arena, const char *name) {
     Text pattern = {.arena = arena};
     for (const char *at = name; *at; at++) {
         bool counts = isdigit((unsigned char)*at) && (at == name || at[-1] == '.' || at[-1] == '_');
-        text_char(&pattern, counts ? '*' : *at);
+        text_bytes(&pattern, counts ? "*" : at, 1);
         while (counts && isdigit((unsigned char)at[1]))
             at++;
     }
