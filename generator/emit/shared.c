@@ -107,10 +107,21 @@ static void write_placement(Text *text, const sg_placement *placement, int axis)
         text_format(text, ", @it@_holders%d", axis);
     else
         text_add(text, ", NULL");
-    if (placement->ends)
-        text_format(text, ", @it@_ends%d, 0}", axis);
-    else
-        text_add(text, placement->zigzag ? ", NULL, 1}" : ", NULL, 0}");
+    text_format(text, placement->ends ? ", @it@_ends%d" : ", NULL", axis);
+    text_format(text, ", %d, %d", placement->zigzag, placement->turn);
+    text_format(text, placement->halo ? ", &@it@_halo%d}" : ", NULL}", axis);
+}
+
+static void write_halo(Text *text, const sg_halo *halo, int axis) {
+    text_format(text, "static const sg_halo @it@_halo%d = {", axis);
+    const int64_t numbers[] = {halo->first, halo->last, halo->stride, halo->divisor, halo->extra};
+    for (size_t i = 0; i < COUNT_OF(numbers); i++) {
+        c_integer(text, numbers[i]);
+        text_add(text, ", ");
+    }
+    text_add(text, "SG_EDGES");
+    c_capitals(text, edges_name(halo->edges));
+    text_format(text, ", %d};\n", halo->adds);
 }
 
 static void describe_layout(CObjects *shared, const void *object, Text *name, Text *text) {
@@ -124,6 +135,8 @@ static void describe_layout(CObjects *shared, const void *object, Text *name, Te
             write_parts(text, &layout[axis], axis);
         if (layout[axis].holders)
             write_holders(text, layout[axis].holders, axis);
+        if (layout[axis].halo)
+            write_halo(text, layout[axis].halo, axis);
         if (layout[axis].ends)
             write_ends(text, layout[axis].ends, mesh->sizes[axis], axis);
     }
@@ -184,15 +197,16 @@ static void write_args(CObjects *shared, Text *text, const sg_op *op) {
 }
 
 const char *adjustment_name(unsigned bit) {
-    static const char *const names[] = {"ONCE", "MASK", "POSITION", "COUNT", "SEED", "STAGES"};
-    _Static_assert(SG_ADJUST_ALL == (1 << COUNT_OF(names)) - 1, "an adjustment has no name");
+    static const char *const names[] = {"ONCE", "MASK",   "POSITION", "COUNT",
+                                        "SEED", "STAGES", "HALO"};
+    _Static_assert(2 * SG_ADJUST_HALO == 1 << COUNT_OF(names), "an adjustment has no name");
     return names[bit];
 }
 
 static void write_adjustments(Text *text, unsigned adjustments) {
     if (!adjustments)
         text_char(text, '0');
-    for (unsigned bit = 0; SG_ADJUST_ALL >> bit; bit++)
+    for (unsigned bit = 0; adjustments >> bit; bit++)
         if (adjustments >> bit & 1)
             text_format(text, adjustments >> bit > 1 ? "SG_ADJUST_%s | " : "SG_ADJUST_%s",
                         adjustment_name(bit));

@@ -3,6 +3,7 @@
 // words. `SS(0, 2)` and `_StridedShard(dim=0, sf=2)` are the same, as are `P(sum)` and `Partial()`.
 #include "front/placement.h"
 
+#include "base/numbers.h"
 #include "front/style_table.h"
 
 #include <inttypes.h>
@@ -29,6 +30,10 @@ typedef enum Parameter {
     PARAMETER_INNER,
     PARAMETER_SIZES,
     PARAMETER_ZIGZAG,
+    PARAMETER_TURN, // these are only in locks
+    PARAMETER_HALO,
+    PARAMETER_EDGES,
+    PARAMETER_ADDS,
     PARAMETER_COUNT
 } Parameter;
 
@@ -73,6 +78,10 @@ static const struct {
     {"inner", PARAMETER_INNER, SPLITS},
     {"sizes", PARAMETER_SIZES, SPLITS},
     {"zigzag", PARAMETER_ZIGZAG, SPLITS},
+    {"turn", PARAMETER_TURN, SPLITS},
+    {"halo", PARAMETER_HALO, SPLITS},
+    {"edges", PARAMETER_EDGES, SPLITS},
+    {"adds", PARAMETER_ADDS, SPLITS},
     {"reduce_op", PARAMETER_REDUCTION, 1 << FORM_PARTIAL},
 };
 
@@ -135,7 +144,8 @@ static Parameter find_parameter(Diag *diag, const Expr *call, PlacementForm form
             continue;
         if (strcasecmp(argument->keyword, keywords[i].name) == 0)
             return keywords[i].parameter;
-        nearest_offer(&nearest, keywords[i].name);
+        if (keywords[i].parameter < PARAMETER_TURN)
+            nearest_offer(&nearest, keywords[i].name);
     }
     fail(diag, argument->source, TAG_NAME, "`%s` has no argument `%s`", call->name, nearest.typed);
     diag_suggest(diag, &nearest);
@@ -241,6 +251,35 @@ static bool read_irregular(Constants constants, const Expr *const *given, sg_pla
     return !sizes || read_sizes(constants, sizes, at);
 }
 
+// Whether they fit the tensor is checked with the rest of the layout.
+static bool read_shift(Constants constants, const Expr *const *given, sg_placement *at) {
+    const int64_t most = INT64_C(1) << 60;
+    const Expr *list = given[PARAMETER_HALO], *edges = given[PARAMETER_EDGES];
+    for (Parameter each = PARAMETER_TURN; each < PARAMETER_COUNT; each++)
+        if (given[each] && !constants.job->is_locked)
+            return fail(constants.diag, given[each]->source, TAG_LAYOUT,
+                        "only the planner gives a placement `%s`: pin the plain split",
+                        given[each]->keyword);
+    int64_t turn = 0, numbers[] = {0, 0, 1, 1, 0};
+    bool adds = false;
+    if (!read_flag(constants, given[PARAMETER_ADDS], &adds) ||
+        (given[PARAMETER_TURN] &&
+         !constant_whole(constants, given[PARAMETER_TURN], "a turn", 0, &turn)))
+        return false;
+    at->turn = (int)min_of(turn, INT32_MAX);
+    for (size_t i = 0; list && i < list->operands.count && i < COUNT_OF(numbers); i++)
+        if (!constant_whole(constants, list->operands.at[i], "a halo", i / 2 == 1 ? 1 : -most,
+                            &numbers[i]))
+            return false;
+    sg_halo halo = {numbers[0], numbers[1],    numbers[2], numbers[3],
+                    numbers[4], SG_EDGES_FLIP, adds};
+    while (halo.edges &&
+           !(edges && expr_word(edges) && !strcmp(expr_word(edges), edges_name(halo.edges))))
+        halo.edges--;
+    at->halo = list ? halo_intern(&constants.job->target->layouts, halo) : NULL;
+    return true;
+}
+
 static bool read_split(Constants constants, const Expr *const *given, WrittenPlacement *placement) {
     sg_placement *at = &placement->at;
     int64_t dim;
@@ -256,7 +295,7 @@ static bool read_split(Constants constants, const Expr *const *given, WrittenPla
                 ? read_parts(constants, given[PARAMETER_PARTS], given[PARAMETER_COPIES], at)
                 : read_count(constants, given[PARAMETER_COPIES], "`copies`", &at->copies)) &&
            read_flag(constants, given[PARAMETER_INNER], &placement->inner) &&
-           read_irregular(constants, given, at);
+           read_irregular(constants, given, at) && read_shift(constants, given, at);
 }
 
 static bool read_coords(Constants constants, const Expr *call, WrittenPlacement *placement) {

@@ -56,6 +56,7 @@ typedef struct Job {
     Arena *arena;
     const char *name;     // a C identifier
     bool name_is_default; // it comes from the path, not from `name`
+    bool is_locked;       // it is what a lock records, whose layouts may have halos and turns
     Strings files;        // every file read, the plan first
     Graph *graph;
     Target *target;

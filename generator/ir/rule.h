@@ -51,14 +51,23 @@ typedef struct Linearity {
     uint8_t barred_axes; // the mesh axes along which it is closed: all, if the result is narrower
 } Linearity;
 
-// A way to split factors that the rule keeps whole, by communicating inside the op. It has a script
-// of local ops and collectives, which shard/program.c turns into a part of the plan.
+// Under a technique, this dimension is cut as a factor is, whatever factors it has itself.
+typedef struct TiedDim {
+    int port, dim, factor;
+    const sg_halo *halo; // with one, a rank holds what its part of the factor covers
+} TiedDim;
+
+// A way to split factors that the rule keeps whole, by communicating. With a script of local ops
+// and collectives, shard/program.c turns it into a part of the plan. Without, it is the op's own
+// kernel, on operands that have halos.
 typedef struct Technique {
     uint64_t factors;       // that it may split, one bit each. With none, it stands in for a kernel
     sg_reduction reduction; // pending on the results that lack them
     bool is_ordered;        // each shard must be one range of indices
-    int64_t least;          // and have so many
-    const struct TechniqueDef *def;
+    bool is_lean;           // it saves only memory
+    int64_t least;          // indices in each shard
+    VEC(TiedDim) tied;
+    const struct TechniqueDef *def; // NULL: it has no script
     const struct BoundCall *bound;
 } Technique;
 
@@ -66,11 +75,21 @@ static inline bool technique_splits(const Technique *technique, int factor) {
     return factor < 64 && technique->factors >> factor & 1;
 }
 
+// NULL if the technique ties no dimension of the port to the factor.
+static inline const TiedDim *tied_dim(const Technique *technique, int port, int factor) {
+    EACH (tied, technique->tied)
+        if (tied->port == port && tied->factor == factor)
+            return tied;
+    return NULL;
+}
+
 // What an op of such a script stands for, along the mesh axes that the technique splits over.
 typedef enum Collective {
     COLLECTIVE_NONE,
-    COLLECTIVE_SLOTS,  // a view of the ranks' own values as the shards of one tensor
-    COLLECTIVE_GATHER, // an all-gather or, if its result has a `reduction`, an all-reduce
+    COLLECTIVE_SLOTS,    // a view of the ranks' own values as the shards of one tensor
+    COLLECTIVE_OWN_SLOT, // the reverse
+    COLLECTIVE_GATHER,   // an all-gather or, if its result has a `reduction`, an all-reduce
+    COLLECTIVE_TURN,     // each rank hands its shard to the next, in a ring
 } Collective;
 
 typedef struct Rule {

@@ -44,6 +44,10 @@ const int *holders_intern(Layouts *layouts, const int *coords, size_t count) {
     return map_intern(layouts->arena, &layouts->holders, list, (distinct + 1) * sizeof *list);
 }
 
+const sg_halo *halo_intern(Layouts *layouts, sg_halo halo) {
+    return map_intern(layouts->arena, &layouts->halos, &halo, sizeof halo);
+}
+
 int holder_count(const sg_placement *placement, int axis_size) {
     int count = 0;
     while (placement->holders && placement->holders[count] >= 0)
@@ -66,7 +70,8 @@ int holders_added(const sg_placement *from, const sg_placement *to, int axis_siz
 bool placement_equal(const sg_placement *a, const sg_placement *b) {
     return a->pieces == b->pieces && a->dim == b->dim && a->reduction == b->reduction &&
            a->block == b->block && a->copies == b->copies && a->parts == b->parts &&
-           a->holders == b->holders && a->ends == b->ends && a->zigzag == b->zigzag;
+           a->holders == b->holders && a->ends == b->ends && a->zigzag == b->zigzag &&
+           a->turn == b->turn && a->halo == b->halo;
 }
 
 static const char *check_reductions(Layouts *layouts, const sg_placement *at) {
@@ -81,6 +86,24 @@ static const char *check_reductions(Layouts *layouts, const sg_placement *at) {
     return NULL;
 }
 
+// The runtime's arithmetic must not overflow, nor its list of ranges.
+static bool halo_fits(const LayoutKey *key, int axis_count, const sg_placement *cut) {
+    const sg_halo *halo = cut->halo;
+    int64_t runs = 1, reach = saturating_mul(key->shape->dims[cut->dim], halo->divisor);
+    for (const sg_placement *at = key->at; at < key->at + axis_count; at++) {
+        if (!at->pieces || at->dim != cut->dim)
+            continue;
+        if (at->halo != halo || at->parts || at->copies != 1)
+            return false;
+        runs = saturating_mul(runs, saturating_mul(at->pieces, 1 + at->zigzag));
+    }
+    const int64_t numbers[] = {reach, halo->stride, halo->first, halo->last, halo->extra};
+    for (size_t i = 0; i < COUNT_OF(numbers); i++)
+        if (llabs(numbers[i]) > INT64_C(1) << 56)
+            return false;
+    return runs <= SG_MAX_RANGES / 3;
+}
+
 static const char *simplify(Layouts *layouts, LayoutKey *key) {
     const Shape *shape = key->shape;
     Extent extents[SG_MAX_DIMS] = {0};
@@ -92,6 +115,10 @@ static const char *simplify(Layouts *layouts, LayoutKey *key) {
         if (at->pieces && (dim < 0 || dim >= shape->dim_count))
             return arena_format(layouts->arena, "shape %s has no dimension %d",
                                 shape_text(layouts->arena, shape), dim);
+        if (at->turn >= size || (at->halo && !halo_fits(key, layouts->mesh->axis_count, at)))
+            return "its `turn` or `halo` does not fit";
+        if (at->halo) // it cuts the places of a window, for which it is in its simplest form
+            continue;
         const char *problem = placement_simplify(layouts, at, size, extents[dim]);
         if (problem)
             return problem;
@@ -112,7 +139,8 @@ static void find_digits(Layout *layout, int dim) {
             continue;
         int size = layout->mesh->sizes[axis];
         int64_t ways = layout->ways[axis];
-        bool exact = !cut->zigzag && cut_is_even(cut, size, (Extent){slices, slices}) &&
+        bool exact = !cut->zigzag && !has_bit(layout->shifted, axis) &&
+                     cut_is_even(cut, size, (Extent){slices, slices}) &&
                      digits_admit(&digits, cut->pieces, ways);
         layout->outer[axis] = digits_add(&digits, cut->pieces, ways);
         if (exact)
@@ -137,7 +165,7 @@ static int64_t largest_shard(const Layout *layout, int dim) {
 static void find_nesting(Layouts *layouts, Layout *layout) {
     sg_placement unnested[SG_MAX_AXES];
     for (int axis = 1; layout_inexact_axes(layout) >> axis; axis++)
-        if (has_bit(layout_inexact_axes(layout), axis) &&
+        if (has_bit(layout_inexact_axes(layout), axis) && !layout->shifted &&
             placement_unnest(layouts, layout, axis, &unnested[axis]))
             layout->nesting |= axis_bit(axis);
     if (layout->nesting)
@@ -157,6 +185,7 @@ static Layout *layout_new(Layouts *layouts, const LayoutKey *key) {
             layout->split |= axis_bit(axis);
             layout->axes_on[key->at[axis].dim] |= axis_bit(axis);
         }
+        layout->shifted |= key->at[axis].halo || key->at[axis].turn ? axis_bit(axis) : 0;
         layout->partial |= key->at[axis].reduction ? axis_bit(axis) : 0;
     }
     layout->local_numel = 1;
@@ -180,17 +209,27 @@ static Layout *layout_placed(Layouts *layouts, const LayoutKey *key, const Layou
     return layout;
 }
 
-static const Layout *intern(Layouts *layouts, const LayoutKey *key) {
-    LayoutKey everywhere = *key;
-    bool is_placed = false;
+// NULL if its cuts do not fit without their halos.
+static const Layout *intern(Layouts *layouts, const LayoutKey *key, const char **problem) {
+    LayoutKey everywhere = *key, unshifted = *key;
+    bool is_placed = false, is_shifted = false;
     for (int axis = 0; axis < layouts->mesh->axis_count; axis++) {
         is_placed |= key->at[axis].holders != NULL;
+        is_shifted |= key->at[axis].halo || key->at[axis].turn;
         everywhere.at[axis].holders = NULL;
+        unshifted.at[axis].halo = NULL;
+        unshifted.at[axis].turn = 0;
     }
-    const Layout *unplaced = is_placed ? intern(layouts, &everywhere) : NULL;
-    void **slot = map_slot(layouts->arena, &layouts->by_placements, key, key_size(layouts));
-    if (!*slot)
+    const Layout *plain = is_shifted ? layout_of(layouts, key->shape, unshifted.at, problem) : NULL;
+    if (is_shifted && !plain)
+        return NULL;
+    const Layout *unplaced = is_placed ? intern(layouts, &everywhere, problem) : NULL;
+    Layout **slot =
+        (Layout **)map_slot(layouts->arena, &layouts->by_placements, key, key_size(layouts));
+    if (!*slot) {
         *slot = unplaced ? layout_placed(layouts, key, unplaced) : layout_new(layouts, key);
+        (*slot)->plain = plain ? plain : *slot;
+    }
     return *slot;
 }
 
@@ -207,7 +246,7 @@ const Layout *layout_of(Layouts *layouts, const Shape *shape, const sg_placement
     const char *found = simplify(layouts, &key);
     if (problem)
         *problem = found;
-    return found ? NULL : intern(layouts, &key);
+    return found ? NULL : intern(layouts, &key, problem);
 }
 
 const Layout *layout_replicated(Layouts *layouts, const Shape *shape) {

@@ -11,7 +11,7 @@ enum { ALL_AXES = UINT8_MAX };
 typedef struct Layouts {
     Arena *arena;
     const sg_mesh *mesh;
-    Map by_placements, parts, holders, ends;
+    Map by_placements, parts, holders, ends, halos;
     uint32_t count;
 } Layouts;
 
@@ -22,6 +22,8 @@ typedef struct Layout {
     AxisSet split, partial;
     AxisSet placed;                // the axes that have an `On`
     const struct Layout *unplaced; // the same with `R` along those
+    AxisSet shifted;               // the axes whose cut has a `halo` or a `turn`
+    const struct Layout *plain;    // the same without those
     AxisSet axes_on[SG_MAX_DIMS];  // the axes that split each dimension
     int64_t local_numel;
     int64_t local_dims[SG_MAX_DIMS]; // the largest along each dimension
@@ -53,6 +55,8 @@ const int64_t *sizes_intern(Layouts *layouts, const int64_t *sizes, int count);
 
 // The same for the holders of an `On`, from coordinates on its axis, in any order and with repeats.
 const int *holders_intern(Layouts *layouts, const int *coords, size_t count);
+
+const sg_halo *halo_intern(Layouts *layouts, sg_halo halo);
 
 // How many coordinates of an axis hold anything under a placement.
 int holder_count(const sg_placement *placement, int axis_size);
@@ -87,6 +91,9 @@ static inline AxisSet layout_axes_on(const Layout *layout, int dim) {
 static inline AxisSet layout_axes_before(const Layout *layout, int axis) {
     return layout_axes_on(layout, layout->at[axis].dim) & (AxisSet)(axis_bit(axis) - 1);
 }
+
+// `wrap`
+const char *edges_name(sg_edges edges);
 
 // `S(0, block=128)`
 const char *placement_text(Arena *arena, const sg_placement *placement);

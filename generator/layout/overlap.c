@@ -22,7 +22,7 @@
 static bool same_cut(const sg_placement *a, const sg_placement *b) {
     return a->pieces == b->pieces && a->dim == b->dim && a->block == b->block &&
            a->copies == b->copies && a->parts == b->parts && a->ends == b->ends &&
-           a->zigzag == b->zigzag;
+           a->zigzag == b->zigzag && a->turn == b->turn && a->halo == b->halo;
 }
 
 // With copies, `other` may go on to finer digits.
@@ -248,6 +248,53 @@ static double spread_along(const Layout *from, const Layout *to, int axis) {
     int size = from->mesh->sizes[axis];
     double needing = has_bit(from->split, axis) ? holder_count(&to->at[axis], size) : size;
     return needing / size * share_of(to, axis) / share_of(from, axis);
+}
+
+// Where only halos differ, each pair of ranks is counted, since an element can have any number of
+// readers or of terms. Among very many ranks, each is taken to send as much as it receives.
+static int64_t halo_traffic(const LayoutPair *pair, Arena *arena) {
+    const Layout *from = pair->from, *to = pair->to;
+    size_t ranks = (size_t)ranks_on(from->mesh, pair->axes), dims = 0;
+    sg_indices(*held)[SG_MAX_DIMS][2] = arena_alloc(arena, ranks, sizeof *held);
+    int64_t(*totals)[2] = arena_alloc(arena, ranks, sizeof *totals), most = 0;
+    int coords[SG_MAX_AXES] = {0};
+    for (size_t rank = 0; rank < ranks; rank++, next_coords(from->mesh, pair->axes, coords)) {
+        dims = 0;
+        for (int d = 0; pair->dims >> d; dims += has_bit(pair->dims, d++))
+            for (int end = 0; end < 2 && has_bit(pair->dims, d); end++)
+                sg_indices_init(&held[rank][dims][end], from->mesh, (end ? to : from)->unplaced->at,
+                                coords, d, from->shape->dims[d]);
+    }
+    enum { MOST_PAIRED = 128 };
+    for (size_t sender = 0; sender < ranks; sender++) {
+        if (ranks > MOST_PAIRED) {
+            int64_t with_halo = pair->others, own = pair->others, work = INT64_MAX;
+            for (size_t d = 0; d < dims; d++) {
+                with_halo *= held[sender][d][!from->shifted].count;
+                own *= indices_shared(&held[sender][d][0], &held[sender][d][1], &work);
+            }
+            most = max_of(most, with_halo - own);
+        }
+        for (size_t receiver = 0; ranks <= MOST_PAIRED && receiver < ranks; receiver++) {
+            int64_t sent = sender == receiver ? 0 : pair->others, work = INT64_MAX;
+            for (size_t d = 0; sent && d < dims; d++)
+                sent *= indices_shared(&held[sender][d][0], &held[receiver][d][1], &work);
+            totals[sender][0] += sent, totals[receiver][1] += sent;
+            most = max_of(most, max_of(totals[sender][0], totals[receiver][1]));
+        }
+    }
+    return most;
+}
+
+int64_t layout_shift_traffic(const Layouts *layouts, const Layout *from, const Layout *to) {
+    LayoutPair pair = pair_of(from, to);
+    for (int axis = 0; pair.axes >> axis; axis++)
+        if (from->at[axis].turn != to->at[axis].turn)
+            return to->local_numel;
+    Arena *arena = arena_scratch(layouts->arena);
+    int64_t traffic = halo_traffic(&pair, arena);
+    arena_free(arena);
+    return traffic;
 }
 
 static int64_t traffic_among_holders(const Layout *from, const Layout *to, int64_t work) {

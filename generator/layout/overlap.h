@@ -20,5 +20,8 @@ AxisSet layout_sent_axes(const Layout *from, const Layout *to);
 // What the holders of an `On` send to other ranks is reckoned from the largest shard.
 int64_t layout_traffic(const Layout *from, const Layout *to, int64_t work);
 
+// The same, exactly, between two layouts that differ only in their halos or their turns.
+int64_t layout_shift_traffic(const Layouts *layouts, const Layout *from, const Layout *to);
+
 // How many indices both hold. Each run visited takes one from `*work`; below 0, it has given up.
 int64_t indices_shared(const sg_indices *a, const sg_indices *b, int64_t *work);

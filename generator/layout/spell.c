@@ -17,6 +17,25 @@ static void add_option(Text *text, const char *key, int64_t value) {
     }
 }
 
+const char *edges_name(sg_edges edges) {
+    static const char *const names[] = {"drop", "wrap", "reflect", "clamp", "flip"};
+    return names[edges];
+}
+
+// `halo=(-1,1)`, or `halo=(first,last,stride,divisor,extra)` if those are not 1, 1 and 0.
+static void add_halo(Text *text, const sg_halo *halo) {
+    const int64_t numbers[] = {halo->first, halo->last, halo->stride, halo->divisor, halo->extra};
+    size_t count = halo->stride > 1 || halo->divisor > 1 || halo->extra ? COUNT_OF(numbers) : 2;
+    for (size_t i = 0; i < count; i++) {
+        text_add(text, i ? "," : ", halo=(");
+        text_int(text, numbers[i]);
+    }
+    text_char(text, ')');
+    if (halo->edges)
+        text_format(text, ", edges=%s", edges_name(halo->edges));
+    text_add(text, halo->adds ? ", adds=true" : "");
+}
+
 static void add_cut(Text *text, const sg_placement *cut) {
     bool strided = cut->pieces > 1 && !cut->parts, same_copies = true;
     text_add(text, strided ? "SS(" : "S(");
@@ -40,6 +59,10 @@ static void add_cut(Text *text, const sg_placement *cut) {
         add_option(text, "copies", cut->parts ? cut->parts[0].copies : cut->copies);
     else
         add_part_list(text, "copies", cut, true);
+    if (cut->turn)
+        text_format(text, ", turn=%d", cut->turn);
+    if (cut->halo)
+        add_halo(text, cut->halo);
     if (cut->reduction)
         text_format(text, ", partial=%s", sg_reduction_name(cut->reduction));
     text_char(text, ')');

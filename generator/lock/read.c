@@ -137,6 +137,7 @@ Lock *lock_read(Arena *arena, Diag *diag, SourceFile *file) {
         return NULL;
     LockReader reader = {arena, diag, .lock = NEW(arena, Lock), .key = {.arena = arena}};
     reader.lock->job = job_new(arena);
+    reader.lock->job->is_locked = true;
     if (check_whole(diag, file)) {
         EACH (error, yaml_errors.list)
             PUSH(diag->arena, diag->list, *error);

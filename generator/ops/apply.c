@@ -115,16 +115,17 @@ static BoundCall *start_call(const Application *application, Call *call) {
     sg_arg *args = NEW_ARRAY(arena, sg_arg, count);
     BoundCall *bound = NEW(arena, BoundCall);
     bound->def = application->def;
-    *call =
-        (Call){.op_name = bound->def->name, .bound = bound, .args = args, .arg_count = (int)count};
+    *call = (Call){.op_name = bound->def->name, .bound = bound, .args = args};
     Tensors inputs = {0};
     for (size_t i = 0; i < count; i++) {
         const Param *param = &application->signature->params.at[i];
         const Value *value = &application->values[i];
         int first = (int)inputs.count;
         int tensors = param_is_input(param) ? (int)push_tensors(arena, &inputs, value) : 0;
-        args[i] = tensors ? (sg_arg){param->name, SG_ARG_TENSORS, tensors, .integer = first}
-                          : kernel_argument(arena, param->name, *value);
+        if (param->type != PARAM_BAND)
+            args[call->arg_count++] =
+                tensors ? (sg_arg){param->name, SG_ARG_TENSORS, tensors, .integer = first}
+                        : kernel_argument(arena, param->name, *value);
         PUSH(arena, bound->values,
              (NamedValue){param->name, *value, tensors ? first : -1,
                           param->type == PARAM_OPERAND && value_is_number(*value)});
@@ -255,6 +256,8 @@ bool op_apply(Builder *builder, const OpDef *def, const Argument *args, size_t a
     Application application = {.builder = builder, .def = def, .source = source};
     if (!bind(&application, args, arg_count))
         return false;
+    if (application.def->annotate)
+        application.def->annotate(builder->graph->arena, application.signature, application.values);
     for (size_t i = 0; i < application.signature->params.count; i++)
         if (param_is_input(&application.signature->params.at[i]))
             push_tensors(builder->graph->arena, &application.inputs, &application.values[i]);

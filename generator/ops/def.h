@@ -6,8 +6,9 @@
 
 typedef struct Inference Inference;
 typedef struct KernelContext KernelContext;
+struct Signature;
 
-// `if not mode is reflect`, inside `outer`.
+// `if not mode is reflect`, inside `outer`. With no name, it is `for each other rank`.
 typedef struct Guard {
     const struct Guard *outer;
     bool negated;
@@ -29,8 +30,10 @@ typedef struct Script {
 typedef struct TechniqueDef {
     const char *name;
     const char *splits; // an operand, and a number or the name of a value that gives its dimensions
+    const char *ties;   // likewise, one that is cut alike
     const char *least;  // the name of a value
-    bool ordered;
+    const char *unless; // the name of a value that rules it out
+    bool ordered, lean;
     sg_reduction partial;
     Script steps; // makes `result` from each rank's shards
 } TechniqueDef;
@@ -56,6 +59,9 @@ struct OpDef {
     const char *rule;
     int variant;   // tells apart the ops that share an `infer` or a `kernel`
     Domain domain; // of its first input
+
+    // Fills in arguments, which go by parameter, from how the op's inputs were made.
+    void (*annotate)(Arena *arena, const struct Signature *signature, Value *values);
 
     struct {
         const TechniqueDef *at;

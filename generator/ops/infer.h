@@ -155,6 +155,20 @@ int add_statistic(Inference *in, const char *name, sg_reduction reduction, const
 // Those of the op's `techniques` whose `splits` name any dimension. The rule is finished.
 void add_listed_techniques(Inference *in);
 
+// Lets the op's own kernel run on a split of a factor, under SG_ADJUST_HALO. A result that lacks
+// the factor is then a partial sum. NULL if the rule has too many factors.
+Technique *split_in_kernel(Inference *in, int factor);
+
+// The same, where a dimension of the port holds what the rank's part of the factor covers. Those of
+// a result are added up where they overlap. This works out the halo's `extra`, and does nothing if
+// no one number would serve at all run-time sizes.
+void add_halo(Inference *in, int factor, int port, int dim, sg_halo halo);
+
+// The places of a window that cover each index. The halo's `divisor` is 1.
+static inline sg_halo halo_inverse(sg_halo halo) {
+    return (sg_halo){halo.stride - 1 - halo.last, -halo.first, 1, .divisor = halo.stride};
+}
+
 // Lets partial values through the `count` inputs from `first` on, together.
 void pass(Inference *in, unsigned reductions, int first, int count);
 void add_linearity(Inference *in, Linearity linearity);

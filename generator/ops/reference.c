@@ -6,7 +6,8 @@
 #include "shardgen/convert.h"
 
 enum {
-    NEEDS_PLACE = SG_ADJUST_MASK | SG_ADJUST_POSITION | SG_ADJUST_COUNT | SG_ADJUST_SEED,
+    NEEDS_PLACE =
+        SG_ADJUST_MASK | SG_ADJUST_POSITION | SG_ADJUST_COUNT | SG_ADJUST_SEED | SG_ADJUST_HALO,
 };
 
 static void place(Arena *arena, const sg_operand *operand, Array *array) {

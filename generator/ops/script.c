@@ -119,7 +119,7 @@ static bool guard_holds(const Locals *locals, const Guard *guard) {
 
 static bool applies(const Locals *locals, const Guard *guard, const Statement *statement) {
     for (; guard; guard = guard->outer)
-        if (!guard_holds(locals, guard))
+        if (guard->name && !guard_holds(locals, guard))
             return false;
     const char *target = statement->targets.at[0];
     const Local *known = find_variable(locals, target, strlen(target));
@@ -155,12 +155,24 @@ bool script_run(Locals *locals, Script script, const char *const *wanted, size_t
     return true;
 }
 
-bool script_run_all(Locals *locals, Script script) {
+static bool is_in_loop(Script script, size_t line) {
+    const Guard *guard = line < script.count ? script.at[line].guard : NULL;
+    while (guard && guard->name)
+        guard = guard->outer;
+    return guard;
+}
+
+bool script_run_all(Locals *locals, Script script, int laps) {
     const ParsedLine *lines = parse_script(locals->builder, script);
-    for (size_t i = 0; i < script.count; i++)
+    for (size_t i = 0, loop = 0, lap = 0; i < script.count; i++) {
         if (applies(locals, script.at[i].guard, lines[i].statement) &&
             !run_statement(locals, lines[i].statement))
             return note_definition(locals->builder->diag, locals->def, script.at[i].line);
+        if (!is_in_loop(script, i))
+            loop = i + 1, lap = 0;
+        else if (!is_in_loop(script, i + 1) && ++lap < (size_t)laps)
+            i = loop - 1;
+    }
     return true;
 }
 

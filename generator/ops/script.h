@@ -33,8 +33,9 @@ const Value *locals_get(const Locals *locals, const char *name);
 // Runs only the statements that the wanted names depend on.
 bool script_run(Locals *locals, Script script, const char *const *wanted, size_t wanted_count);
 
-// Runs every statement whose guards hold when its turn comes.
-bool script_run_all(Locals *locals, Script script);
+// Runs every statement whose guards hold when its turn comes. A loop runs `laps` times, which
+// is at least 1.
+bool script_run_all(Locals *locals, Script script, int laps);
 
 // The `count` tensors that a name has. NULL after an error.
 Tensor **tensors_named(Locals *locals, const char *wanted, size_t count);

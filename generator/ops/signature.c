@@ -27,6 +27,7 @@ static const struct {
     [PARAM_NUMBERS] = {"numbers", "a number or a list of them", true, PARAM_NUMBER},
     [PARAM_EXTENT] = {"extent", "a number", false, 0},
     [PARAM_BOOL] = {"bool", "true or false", false, 0},
+    [PARAM_BAND] = {"band", "a list of two integers", true, PARAM_INT},
     [PARAM_DTYPE] = {"dtype", "an element type, such as \"bf16\"", false, 0},
     [PARAM_STRING] = {"str", "a string", false, 0},
     [PARAM_NONE] = {"none", "None", false, 0},

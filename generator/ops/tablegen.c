@@ -86,8 +86,10 @@ static bool print_texts(Tablegen *gen, const Node *node) {
     return ok;
 }
 
-// A Guard in C, for a key `if [not] NAME [is WORD]`; NULL for any other.
+// A Guard in C, for a key `if [not] NAME [is WORD]` or a loop; NULL for any other.
 static const char *guard_code(Arena *arena, const char *key, bool inverted, const char *outer) {
+    if (!inverted && !strcmp(key, "for each other rank"))
+        return arena_format(arena, "&(const Guard){.outer = %s}", outer);
     Strings words = split_text(arena, key, ' ');
     bool negated = words.count > 1 && !strcmp(words.at[1], "not");
     const char **test = words.at + 1 + negated;
@@ -163,9 +165,10 @@ static bool print_keys(Tablegen *gen, const Node *entry, const KeyPrinter *print
 }
 
 static bool print_techniques(Tablegen *gen, const Node *node) {
-    static const KeyPrinter printers[] = {{"splits", print_text},  {"least", print_text},
-                                          {"ordered", print_code}, {"partial", print_code},
-                                          {"steps", print_script}, {0}};
+    static const KeyPrinter printers[] = {
+        {"splits", print_text},  {"least", print_text},   {"ordered", print_code},
+        {"partial", print_code}, {"ties", print_text},    {"unless", print_text},
+        {"lean", print_code},    {"steps", print_script}, {0}};
     if (!node_expect(gen->diag, node, NODE_MAPPING, "`techniques`"))
         return false;
     text_add(gen->out, "{(const TechniqueDef[]){");
@@ -187,6 +190,7 @@ static bool print_fields(Tablegen *gen, const Node *entry) {
                                           {"note", print_text},
                                           {"as", print_script},
                                           {"infer", print_code},
+                                          {"annotate", print_code},
                                           {"rule", print_text},
                                           {"variant", print_code},
                                           {"domain", print_range},

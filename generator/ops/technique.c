@@ -7,9 +7,13 @@
 #include "syntax/expr.h"
 
 #include <stdlib.h>
+#include <string.h>
+
+// A loop is written out in the plan, so a ring has at most so many ranks.
+enum { LONGEST_RING = 128 };
 
 // The factors of the dimensions in `input dim` or `key -2`, one bit each.
-static uint64_t factors_named(const Inference *in, const char *text) {
+static uint64_t factors_named(const Inference *in, const char *text, bool may_be_free) {
     Strings words = split_text(in->arena, text, ' ');
     int port = port_of(in->bound, words.at[0]), rank = port < 0 ? 0 : rank_of(in, port);
     Value number = int_value(strtol(words.at[1], NULL, 10));
@@ -20,23 +24,66 @@ static uint64_t factors_named(const Inference *in, const char *text) {
     for (size_t i = 0; rank && i < count && dims[i].kind == VALUE_INT; i++) {
         const RuleDim *dim = &in->rule->ports.at[port].dims[(dims[i].integer + rank) % rank];
         if (dim->count == 1 && dim->factors[0] < 64 &&
-            factor_at(in, dim->factors[0])->kind == FACTOR_WHOLE)
+            (may_be_free || factor_at(in, dim->factors[0])->kind == FACTOR_WHOLE))
             factors |= UINT64_C(1) << dim->factors[0];
     }
     return factors;
 }
 
+// Ties that dimension, counted from the end, of each operand that has the same factor there.
+static bool tie_dims(Inference *in, Technique *technique, const char *text) {
+    uint64_t tied = factors_named(in, text, false);
+    long back = strtol(strchr(text, ' '), NULL, 10);
+    for (int port = 0; tied && port < (int)in->rule->ports.count; port++) {
+        int dim = rank_of(in, port) + (int)back;
+        const RuleDim *dims = in->rule->ports.at[port].dims;
+        if (dim >= 0 && dims[dim].count == 1 && dims[dim].factors[0] == __builtin_ctzll(tied))
+            PUSH(in->arena, technique->tied,
+                 (TiedDim){port, dim, __builtin_ctzll(technique->factors), NULL});
+    }
+    return tied;
+}
+
 void add_listed_techniques(Inference *in) {
     EACH (def, in->bound->def->techniques) {
-        Technique technique = {.factors = def->splits ? factors_named(in, def->splits) : 0,
+        Technique technique = {.factors =
+                                   def->splits ? factors_named(in, def->splits, def->ties) : 0,
                                .reduction = def->partial,
                                .is_ordered = def->ordered,
+                               .is_lean = def->lean,
                                .least = def->least ? int_argument(in->bound, def->least) : 0,
                                .def = def,
                                .bound = in->bound};
-        if (technique.factors || !def->splits)
-            PUSH(in->arena, in->rule->techniques, technique);
+        if ((def->splits && !technique.factors) ||
+            (def->unless && flag_argument(in->bound, def->unless)) ||
+            (def->ties && !tie_dims(in, &technique, def->ties)))
+            continue;
+        PUSH(in->arena, in->rule->techniques, technique);
     }
+}
+
+Technique *split_in_kernel(Inference *in, int factor) {
+    if (factor >= 64)
+        return NULL;
+    if (!in->rule->techniques.count)
+        PUSH(in->arena, in->rule->techniques, (Technique){.reduction = SG_SUM});
+    in->rule->techniques.at->factors |= UINT64_C(1) << factor;
+    return in->rule->techniques.at;
+}
+
+void add_halo(Inference *in, int factor, int port, int dim, sg_halo halo) {
+    const RuleDim *own = &in->rule->ports.at[port].dims[dim];
+    Size size = own->count ? factor_size(in, own->factors[0]) : size_of(in, port, dim);
+    Size places = size_mul(factor_size(in, factor), fixed_size(halo.stride));
+    size = size_mul(size, fixed_size(halo.divisor));
+    if (places.value == INT64_MAX || size.value == INT64_MAX || size_sub(places, size).varies)
+        return;
+    halo.extra = size_sub(places, size).value;
+    halo.adds = port >= in->rule->input_count;
+    Technique *technique = split_in_kernel(in, factor);
+    if (technique)
+        PUSH(in->arena, technique->tied,
+             (TiedDim){port, dim, factor, arena_copy(in->arena, &halo, sizeof halo)});
 }
 
 // A tensor goes by the first variable that holds it, or else by its op.
@@ -72,6 +119,8 @@ static void drop_unused(Arena *arena, Body *body) {
 const Body *technique_trace(Graph *graph, const Technique *technique, int ways) {
     const Rule *rule = technique->bound->rule;
     Arena *arena = graph->arena;
+    if (technique->is_lean && ways > LONGEST_RING)
+        return NULL;
     Builder builder = {graph, &(Diag){.arena = arena}, library_new(arena), SG_F32, PHASE_FORWARD};
     builder.library->ways = ways;
     Body *body = body_begin(&builder);
@@ -84,7 +133,7 @@ const Body *technique_trace(Graph *graph, const Technique *technique, int ways) 
     locals_set(&locals, "narrow", string_value(sg_dtype_name(dtype)));
     locals_set(&locals, "wide", string_value(sg_dtype_name(widens ? SG_F32 : dtype)));
     body->results.count = (size_t)rule->result_count;
-    if (script_run_all(&locals, technique->def->steps))
+    if (script_run_all(&locals, technique->def->steps, ways - 1))
         body->results.at = tensors_named(&locals, "result", body->results.count);
     body_end(&builder, body);
     if (!body->results.at)

@@ -116,6 +116,11 @@ static Cost charge_for(const Hyperedge *edge, Price price) {
 
 void conversion_costs(Costs *costs, const Hyperedge *edge, const Layout *from,
                       const Layout *const *to, size_t count, Cost *found) {
+    if (from->shifted) {
+        for (size_t i = 0; i < count; i++)
+            found[i] = conversion_cost(costs, edge, from, to[i]);
+        return;
+    }
     const PriceRow *row = prices_from(costs, from);
     sg_dtype dtype = edge->tensor->dtype;
     size_t element_bytes = sg_dtype_size(dtype);
@@ -129,6 +134,8 @@ void conversion_costs(Costs *costs, const Hyperedge *edge, const Layout *from,
 }
 
 Cost conversion_cost(Costs *costs, const Hyperedge *edge, const Layout *from, const Layout *to) {
+    if (from->shifted && from != to) // a copy with halos is no source for others
+        return (Cost){0, STATE_MOVES + 1};
     return from == to ? (Cost){0}
                       : charge_for(edge, price_of(costs, edge->tensor->dtype, from, to));
 }

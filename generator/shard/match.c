@@ -98,7 +98,8 @@ static void try_sub_axis_split(Matcher *matcher, const Goal *goal, int factor) {
         return;
     bool is_even = ranks % size == 0 && factors[minor_factor].extent.grain % cut.copies == 0;
     if (is_even || goal->placement.ends || goal->placement.copies > 1)
-        try_choice(matcher, goal, (Choice){cut, factor, NO_LINEARITY, minor_factor, !is_even, 0});
+        try_choice(matcher, goal,
+                   (Choice){cut, factor, NO_LINEARITY, minor_factor, (int16_t)!is_even, 0});
 }
 
 // `cut` counts its pieces in what the earlier axes left of the factor.
@@ -219,10 +220,15 @@ void match_techniques(Matcher *matcher, int axis, int port, sg_placement placeme
     const Rule *rule = matcher->split.rule;
     const RuleDim *dim = &rule->ports.at[port].dims[placement.dim];
     Goal goal = {.axis = axis, .port = -1, .found = found};
-    Choice choice = {placement, dim->factors[0], NO_LINEARITY, NO_FACTOR, 0, 0};
+    Choice choice = {placement, NO_FACTOR, NO_LINEARITY, NO_FACTOR, 0, 0};
     EACH (technique, rule->techniques) {
         choice.technique++;
-        if (dim->count == 1 && !placement.reduction && technique_splits(technique, choice.factor))
+        choice.factor = dim->count == 1 ? dim->factors[0] : NO_FACTOR;
+        EACH (tied, technique->tied)
+            choice.factor =
+                tied->port == port && tied->dim == placement.dim ? tied->factor : choice.factor;
+        if (choice.factor != NO_FACTOR && !placement.reduction &&
+            technique_splits(technique, choice.factor))
             try_choice(matcher, &goal, choice);
     }
 }

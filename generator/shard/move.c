@@ -87,9 +87,10 @@ static int64_t all_to_all_elements(const Layout *from, const Layout *to, AxisSet
     return joined & split ? -1 : elements;
 }
 
-static bool varies(const Shape *shape) {
-    for (int d = 0; d < shape->dim_count; d++)
-        if (shape->varies[d])
+// Whether a dimension that `axes` cut at either end has a run-time size.
+static bool varies(const Layout *from, const Layout *to, AxisSet axes) {
+    for (int d = 0; d < from->shape->dim_count; d++)
+        if (from->shape->varies[d] && (layout_axes_on(from, d) | layout_axes_on(to, d)) & axes)
             return true;
     return false;
 }
@@ -108,10 +109,12 @@ Move move_between(const Mover *mover, const Layout *from, const Layout *to) {
     bool may_be_named = same_holders(from, to);
     if (!crossed || !to->local_numel || (may_be_named && as_all_gather(mover, &move, crossed)))
         return move;
-    int64_t bytes = saturating_mul(layout_traffic(from, to, mover->work), mover->element_bytes);
+    int64_t elements = from->plain == to->plain ? layout_shift_traffic(mover->layouts, from, to)
+                                                : layout_traffic(from, to, mover->work);
+    int64_t bytes = saturating_mul(elements, mover->element_bytes);
     move = (Move){.kind = SG_SLICE, .from = from, .to = to};
     // Uneven cuts that agree at the largest run-time size may differ at another.
-    if (!bytes && !varies(from->shape))
+    if (!bytes && !varies(from, to, crossed))
         return move;
     for (int axis = 0; crossed >> axis; axis++)
         if (has_bit(crossed, axis))

@@ -14,6 +14,7 @@
 //
 // A technique asks more of model code, and takes long to work out. So an op is offered one only for
 // a cut that can come to it from a pin, through the options that the vertices on the way have.
+// One that saves only memory also needs a limit on that.
 #include "shard/options.h"
 
 #include "base/numbers.h"
@@ -79,7 +80,9 @@ static const sg_placement *effects_of(Spread *spread, const Rule *rule, const Ch
     for (int port = 0; allowed && port < (int)rule->ports.count; port++) {
         sg_placement *at = &effects[port];
         const Shape *shape = rule->ports.at[port].shape;
-        if (!split_placement(split, port, at) ||
+        bool is_placed = split_placement(split, port, at);
+        at->halo = NULL;
+        if (!is_placed ||
             placement_simplify(split->layouts, at, split->axis_size, extent_of_dim(shape, at->dim)))
             *at = (sg_placement){0};
     }
@@ -243,10 +246,12 @@ static void pass_pinned_cut(Spread *spread, Endpoint endpoint, sg_placement plac
         EACH (option, *options)
             if (*option == *match)
                 push_cuts(spread, vertex, *match);
+    bool has_limit = spread->strategies->job->constraints.memory > 0;
     if (vertex->rule->techniques.count)
         match_techniques(matcher_of(spread, vertex->rule), spread->axis, port, placement, &found);
     EACH (choice, found)
-        if (choices_add(spread->arena, options, *choice)) {
+        if ((has_limit || !vertex->rule->techniques.at[(*choice)->technique - 1].is_lean) &&
+            choices_add(spread->arena, options, *choice)) {
             push_cuts(spread, vertex, *choice);
             offer_effects(spread, vertex, *choice);
         }

@@ -92,6 +92,59 @@ const Program *program_of_stages(Strategies *strategies, const Rule *rule,
     return composer.program;
 }
 
+// The most bytes that are live at once, of values that are neither the op's inputs nor its results.
+static int64_t peak_of(const Composer *composer) {
+    const Program *program = composer->program;
+    int64_t *bytes = NEW_ARRAY(composer->arena, int64_t, program->values.count), live = 0, peak = 0;
+    bool *is_counted = NEW_ARRAY(composer->arena, bool, program->values.count);
+    for (int r = 0; r < composer->rule->result_count; r++)
+        is_counted[program->results[r]] = true;
+    for (size_t at = program->steps.count; at--;) {
+        const ProgramStep *step = &program->steps.at[at];
+        int count = step->input_count + step->output_count;
+        for (const int *value = step->operands; value < step->operands + count; value++) {
+            if (*value < composer->rule->input_count || is_counted[*value])
+                continue;
+            is_counted[*value] = true;
+            bytes[*value] =
+                layout_at(composer, *value)->local_numel *
+                (int64_t)sg_dtype_size(program_port(composer->rule, program, *value)->dtype);
+            live = saturating_add(live, bytes[*value]);
+        }
+        peak = max_of(peak, live);
+        for (int i = step->input_count; i < count; i++)
+            live -= bytes[step->operands[i]];
+    }
+    return peak;
+}
+
+const Program *program_of_halos(Strategies *strategies, const Rule *rule, Strategy *strategy) {
+    int count = rule->input_count + rule->result_count;
+    AxisSet shifted = 0;
+    for (int port = rule->input_count; port < count; port++)
+        shifted |= strategy->layouts[port]->shifted;
+    if (!shifted)
+        return NULL;
+    Composer composer = composer_new(strategies, rule, strategy);
+    const Strategy *local = arena_copy(composer.arena, strategy, sizeof *strategy);
+    strategy->layouts =
+        arena_copy(composer.arena, local->layouts, (size_t)count * sizeof(Layout *));
+    int *operands = NEW_ARRAY(composer.arena, int, count);
+    for (int port = 0; port < count; port++)
+        operands[port] = port < rule->input_count
+                             ? port
+                             : add_program_value(&composer, port, local->layouts[port]);
+    add_program_step(&composer, (ProgramStep){local, NULL, operands, rule->input_count,
+                                              rule->result_count, .stage_count = 1});
+    for (int r = 0, port = rule->input_count; port < count; r++, port++) {
+        strategy->layouts[port] = local->layouts[port]->plain;
+        composer.program->results[r] =
+            converted(&composer, operands[port], strategy->layouts[port]);
+    }
+    composer.program->most_bytes = peak_of(&composer);
+    return composer.program;
+}
+
 // The layout with one placement along all of `axes`. NULL if that has no spelling.
 static const Layout *placed(const Composer *composer, const Layout *layout, AxisSet axes,
                             sg_placement placement) {
@@ -151,6 +204,15 @@ static bool spread_cuts(const Port *port, const FactorCut *cuts, AxisSet used, s
     return true;
 }
 
+// Of the dimension whose size `as_slots` or `own_slot` changes.
+static sg_placement cut_into_slots(const Rule *rule) {
+    const Shape *from = rule->ports.at[0].shape, *to = rule->ports.at[1].shape;
+    int dim = from->dim_count - 1;
+    while (dim && from->dims[dim] == to->dims[dim])
+        dim--;
+    return (sg_placement){.pieces = 1, .block = 1, .copies = 1, .dim = dim};
+}
+
 // The layout of one port of a local op, which is `outer` along the other axes.
 static const Layout *lay_out_port(const Composer *composer, const Rule *rule, int port,
                                   const Layout *const *inputs, const FactorCut *cuts,
@@ -161,9 +223,7 @@ static const Layout *lay_out_port(const Composer *composer, const Rule *rule, in
     for (int i = 0; i < rule->input_count; i++)
         used |= i == port || !is_input ? layout_used_axes(inputs[i]) & composer->axes : 0;
     sg_placement at[SG_MAX_AXES], own = {.reduction = SG_SUM};
-    for (int d = 0; rule->collective == COLLECTIVE_SLOTS && d < described->shape->dim_count; d++)
-        if (described->shape->dims[d] != inputs[0]->shape->dims[d])
-            own = (sg_placement){.pieces = 1, .block = 1, .copies = 1, .dim = d};
+    own = rule->collective == COLLECTIVE_SLOTS ? cut_into_slots(rule) : own;
     for (int axis = 0; axis < outer->mesh->axis_count; axis++)
         at[axis] = !has_bit(used, axis) ? outer->at[axis] : is_input ? inputs[port]->at[axis] : own;
     return spread_cuts(described, cuts, is_input ? used : 0, at)
@@ -171,14 +231,16 @@ static const Layout *lay_out_port(const Composer *composer, const Rule *rule, in
                : NULL;
 }
 
-static bool add_local_op(Composer *composer, const Op *op) {
+// `given` has the values that it reads, if they are not those of its inputs.
+static bool add_local_op(Composer *composer, const Op *op, const int *given) {
     const Rule *rule = op->call->rule;
     int count = rule->input_count + rule->result_count;
     int *operands = NEW_ARRAY(composer->arena, int, count);
     const Layout **inputs = NEW_ARRAY(composer->arena, const Layout *, count),
                  **layouts = NEW_ARRAY(composer->arena, const Layout *, count);
     for (int port = 0; port < rule->input_count; port++) {
-        operands[port] = composer->values[body_slot(composer->body, op->operands[port])];
+        operands[port] =
+            given ? given[port] : composer->values[body_slot(composer->body, op->operands[port])];
         inputs[port] = layout_at(composer, operands[port]);
         layouts[port] = placed(composer, inputs[port], composer->axes, (sg_placement){0});
     }
@@ -208,19 +270,37 @@ static bool add_local_op(Composer *composer, const Op *op) {
     return true;
 }
 
-static bool add_collective(Composer *composer, const Op *op) {
-    int value = composer->values[body_slot(composer->body, op->operands[0])];
-    const Layout **from = &composer->program->values.at[value].layout;
-    sg_reduction reduction = op->call->rule->ports.at[1].reduction;
-    // Only now is it known in what way the value is partial.
+// What a collective makes of its input, which for a reduction is only now known to be partial in
+// that way. NULL if it has no spelling.
+static const Layout *layout_after(const Composer *composer, const Rule *rule, const Layout **from) {
+    sg_reduction reduction = rule->ports.at[1].reduction;
+    sg_placement next = {0};
     if (reduction)
         *from = placed(composer, *from, composer->axes & (*from)->partial,
                        (sg_placement){.reduction = reduction});
-    const Layout *to = *from ? placed(composer, *from, composer->axes, (sg_placement){0}) : NULL;
-    if (to)
-        composer->values[body_slot(composer->body, op->operands[1])] =
-            converted(composer, value, to);
-    return to;
+    if (rule->collective == COLLECTIVE_OWN_SLOT)
+        next = cut_into_slots(rule);
+    if (rule->collective == COLLECTIVE_TURN) {
+        int axis = __builtin_ctz(composer->axes);
+        next = (*from)->at[axis];
+        next.turn = (next.turn + 1) % (*from)->mesh->sizes[axis];
+        if (!next.pieces || composer->axes != axis_bit(axis))
+            return NULL;
+    }
+    return *from ? placed(composer, *from, composer->axes, next) : NULL;
+}
+
+static bool add_script_op(Composer *composer, const Op *op) {
+    const Rule *rule = op->call->rule;
+    if (rule->collective <= COLLECTIVE_SLOTS)
+        return add_local_op(composer, op, NULL);
+    int value = composer->values[body_slot(composer->body, op->operands[0])];
+    const Layout *to = layout_after(composer, rule, &composer->program->values.at[value].layout);
+    if (!to)
+        return false;
+    value = composer->values[body_slot(composer->body, op->operands[1])] =
+        converted(composer, value, to);
+    return rule->collective != COLLECTIVE_OWN_SLOT || add_local_op(composer, op, &value);
 }
 
 static const Body *trace_of(Strategies *strategies, const Technique *technique, AxisSet axes) {
@@ -265,15 +345,11 @@ const Program *program_of_technique(Strategies *strategies, const Rule *rule,
     composer.values = NEW_ARRAY(composer.arena, int, composer.body->tensor_count);
     for (int port = 0; port < rule->input_count; port++)
         composer.values[port] = port;
-    EACH (op, composer.body->ops) {
-        bool moves = (*op)->call->rule->collective > COLLECTIVE_SLOTS;
-        if (!(moves ? add_collective : add_local_op)(&composer, *op))
+    EACH (op, composer.body->ops)
+        if (!add_script_op(&composer, *op))
             return NULL;
-    }
-    for (int value = rule->input_count; value < (int)program->values.count; value++) {
-        int64_t each = (int64_t)sg_dtype_size(program_port(rule, program, value)->dtype);
-        program->most_bytes =
-            max_of(program->most_bytes, layout_at(&composer, value)->local_numel * each);
-    }
-    return deliver_results(&composer, strategy) ? program : NULL;
+    if (!deliver_results(&composer, strategy))
+        return NULL;
+    program->most_bytes = peak_of(&composer);
+    return program;
 }

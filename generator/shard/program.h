@@ -23,7 +23,7 @@ struct Program {
     VEC(ProgramValue) values; // the op's inputs come first
     VEC(ProgramStep) steps;
     int *results;       // values
-    int64_t most_bytes; // of any value that a script makes on the way
+    int64_t most_bytes; // that the values made on the way take at once
 };
 
 // The tensor that a value is of, as far as the rule or the program describes it.
@@ -36,6 +36,10 @@ static inline const Port *program_port(const Rule *rule, const Program *program,
 // For a strategy that splits a staged factor.
 const Program *program_of_stages(Strategies *strategies, const Rule *rule,
                                  const Strategy *strategy);
+
+// For one whose results have halos, which the program adds up: it makes the strategy's results
+// plain. NULL if none has.
+const Program *program_of_halos(Strategies *strategies, const Rule *rule, Strategy *strategy);
 
 // For one that uses a technique along `axes`. NULL if its script cannot run on these layouts.
 const Program *program_of_technique(Strategies *strategies, const Rule *rule,

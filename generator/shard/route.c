@@ -260,7 +260,29 @@ static const Layout *before_fill(Layouts *layouts, const Layout *from, const Lay
     return layout_of(layouts, to->shape, at, NULL);
 }
 
+static void find(Mover mover, const Layout *from, const Layout *to, Route *route);
+
+// A halo or a turn is put on last: by an exchange from the plain split, or by a slice of the whole.
+static void find_shifted(Mover mover, const Layout *from, const Layout *to, Route *route) {
+    const Layout *whole = layout_borrowing(mover.layouts, to->plain, to->shifted,
+                                           layout_replicated(mover.layouts, to->shape));
+    bool is_whole = whole && layout_within(to, whole) && !(layout_used_axes(from) & to->shifted);
+    const Layout *before = from->shifted ? from : is_whole ? whole : to->plain;
+    *route = (Route){0};
+    if (from != before)
+        find(mover, from, before, route);
+    Move *last = &route->at[route->count++];
+    *last = move_between(&mover, before, to);
+    route->bytes = saturating_add(route->bytes, last->bytes);
+    route->seconds += last->seconds;
+    route->axes |= last->axes;
+}
+
 static void find(Mover mover, const Layout *from, const Layout *to, Route *route) {
+    if (from->shifted | to->shifted) {
+        find_shifted(mover, from, to, route);
+        return;
+    }
     AxisSet staying = partial_in_both(from, to);
     Router router = {mover, to, before_fill(mover.layouts, from, to, staying), .best = route};
     router.goal = to->partial ? goal_from(&router, from) : to;

@@ -12,7 +12,7 @@ typedef struct Move {
     double seconds;
 } Move;
 
-enum { LONGEST_ROUTE = 7 };
+enum { LONGEST_ROUTE = 8 };
 
 typedef struct Route {
     Move at[LONGEST_ROUTE];
@@ -22,7 +22,8 @@ typedef struct Route {
     AxisSet axes;
 } Route;
 
-// The quickest route on `hardware`; without one, that of fewest bytes, then fewest steps.
+// The quickest route on `hardware`; without one, that of fewest bytes, then fewest steps. From a
+// layout that is shifted, it leads only to its plain one, or to another turn.
 void route_find(Layouts *layouts, const Hardware *hardware, sg_dtype dtype, const Layout *from,
                 const Layout *to, Route *route);
 

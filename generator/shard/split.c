@@ -137,7 +137,7 @@ static bool cut_factor(Split *split) {
         !state->cut.pieces)
         return false;
     if (technique)
-        return cut_is_disjoint(&state->cut) &&
+        return cut_is_disjoint(&state->cut) && (technique->def || state->cut.pieces == 1) &&
                (!technique->is_ordered || sg_keeps_one_range(&state->cut));
     if (choice->minor_factor != NO_FACTOR)
         return kind != FACTOR_STAGED && cut_sub_axes(split);
@@ -239,6 +239,17 @@ static bool place_cut(const Split *split, const Port *port, sg_placement *placem
     return true;
 }
 
+static bool place_tied(const Split *split, int port, sg_placement *placement) {
+    const Technique *technique = technique_of(split);
+    const TiedDim *tied = technique ? tied_dim(technique, port, split->choice.factor) : NULL;
+    if (!tied)
+        return false;
+    *placement = split->factors[tied->factor].cut;
+    placement->dim = tied->dim;
+    placement->halo = tied->halo ? halo_intern(split->layouts, *tied->halo) : NULL;
+    return true;
+}
+
 static bool passes_through(const Split *split, int port) {
     const Rule *rule = split->rule;
     if (split->choice.linearity == NO_LINEARITY || port >= rule->input_count + rule->result_count)
@@ -272,7 +283,7 @@ bool split_placement(const Split *split, int port, sg_placement *placement) {
     const Choice *choice = &split->choice;
     *placement = (sg_placement){.holders = choice->cut.holders};
     bool has_minor = false;
-    if (choice->factor != NO_FACTOR) {
+    if (choice->factor != NO_FACTOR && !place_tied(split, port, placement)) {
         if (!place_cut(split, &split->rule->ports.at[port], placement, &has_minor))
             return false;
         if (!placement->pieces &&

@@ -162,6 +162,17 @@ static bool add_program(Strategies *strategies, const Rule *rule, Strategy *stra
     }
     if (!technique)
         return true;
+    for (int axis = 0; axis < strategies->target->mesh.axis_count; axis++) {
+        const Choice *other = strategy->choices[axis];
+        if (!has_bit(axes, axis) && other->factor != NO_FACTOR &&
+            technique_splits(technique, other->factor))
+            return false;
+    }
+    if (!technique->def) {
+        strategy->adjustments |= SG_ADJUST_HALO;
+        strategy->program = program_of_halos(strategies, rule, strategy);
+        return true;
+    }
     if (shards_suffice(rule, strategy, technique))
         strategy->program = program_of_technique(strategies, rule, strategy, technique, axes);
     if (!strategy->program)

@@ -1,5 +1,6 @@
 #include "verify/compare.h"
 
+#include "core/halo.h"
 #include "lower/lower.h"
 #include "verify/difference.h"
 #include "verify/element.h"
@@ -102,7 +103,10 @@ static void compare_partial(Comparison *comparison) {
 }
 
 static bool values_agree(Comparison *comparison) {
-    if (!comparison->whole->value.data)
+    const Layout *layout = comparison->copy->layout;
+    // Terms with halos are checked once they have been added up.
+    if (!comparison->whole->value.data || (layout->shifted && layout->partial) ||
+        sg_halos_add(layout->mesh, layout->at))
         return true;
     comparison->difference.tolerance = tolerance_of_reordering(comparison->whole);
     if (comparison->copy->layout->partial)

@@ -47,7 +47,7 @@ static bool is_partial_sum(const TensorValue *copy) {
         sg_reduction reduction = copy->layout->at[axis].reduction;
         is_rounded |= reduction == SG_SUM || reduction == SG_AVG || reduction == SG_PROD;
     }
-    return is_rounded && is_inexact(copy->tensor->dtype);
+    return is_rounded && !copy->layout->shifted && is_inexact(copy->tensor->dtype);
 }
 
 static sg_dtype finer(sg_dtype a, sg_dtype b) {
@@ -69,7 +69,9 @@ static const History *trace_histories(Arena *arena, const Plan *plan) {
                        (step->move->kind == SG_ALL_REDUCE || step->move->kind == SG_REDUCE_SCATTER);
         for (int i = 0, passed = 0; i < step->input_count; i++) {
             History *input = &histories[step->inputs[i]->index];
-            if (!is_partial_sum(step->inputs[i]))
+            // Inside a technique, any value that differs between ranks is written as partial.
+            if (!is_partial_sum(step->inputs[i]) ||
+                step->inputs[i]->tensor->index >= plan->graph->tensors.count)
                 continue;
             if (reduces && ways_of(step) > ways_of(input->reducer))
                 input->reducer = step;

@@ -160,7 +160,7 @@ static void run_trials(VerifiedRank *rank) {
 }
 
 static int rank_main(const sg_transport *transport, void *user) {
-    static const sg_kernel kernel = {NULL, run_kernel, SG_ADJUST_ALL};
+    static const sg_kernel kernel = {NULL, run_kernel, SG_ADJUST_ALL | SG_ADJUST_HALO};
     VerifiedRank rank = {user, .transport = transport};
     sg_options options = {transport, &kernel, 1, &rank, .observe = observe_step};
     sg_error error = {0};

@@ -24,6 +24,10 @@ uint64_t sg_shard_type_hash(const ShardType *type) {
         const sg_placement *at = &type->shard.layout[axis];
         int64_t fields[] = {at->pieces, at->block, at->copies, at->dim, at->reduction, at->zigzag};
         hash = hash_longs(hash, fields, 6);
+        const sg_halo *halo = at->halo ? at->halo : &(sg_halo){0};
+        int64_t shift[] = {at->turn,      halo->first, halo->last,  halo->stride,
+                           halo->divisor, halo->extra, halo->edges, halo->adds};
+        hash = hash_longs(hash, shift, at->turn || at->halo ? 8 : 0);
         hash = hash_longs(hash, at->ends, type->shard.mesh->sizes[axis]);
         for (int64_t i = 0; at->parts && i < at->pieces; i++)
             hash = hash_longs(hash, (int64_t[]){at->parts[i].size, at->parts[i].copies}, 2);

@@ -1,5 +1,6 @@
 // Which indices of a dimension a rank holds. Each query takes time in proportion to the cuts (and
 // their listed parts), never to the size of the dimension or of the mesh.
+#include "halo.h"
 #include "numbers.h"
 #include "placement.h"
 
@@ -94,7 +95,9 @@ static sg_range kept_run(const sg_cut *cut, int64_t local) {
 
 void sg_indices_init(sg_indices *held, const sg_mesh *mesh, const sg_placement *layout,
                      const int coords[SG_MAX_AXES], int dim, int64_t size) {
-    held->cut_count = 0;
+    const sg_halo *halo = NULL;
+    int64_t whole = size;
+    held->cut_count = held->range_count = 0;
     for (int axis = 0; axis < mesh->axis_count; axis++) {
         if (layout[axis].holders && !sg_is_held(mesh, layout, coords)) {
             held->count = held->cut_count = 0;
@@ -102,15 +105,25 @@ void sg_indices_init(sg_indices *held, const sg_mesh *mesh, const sg_placement *
         }
         if (!layout[axis].pieces || layout[axis].dim != dim)
             continue;
+        if (layout[axis].halo && !halo)
+            size = sg_halo_places(halo = layout[axis].halo, size);
+        int coord = coords[axis] - layout[axis].turn;
         sg_cut *cut = &held->cuts[held->cut_count++];
-        *cut = (sg_cut){&layout[axis], size, mesh->sizes[axis], coords[axis]};
+        *cut = (sg_cut){&layout[axis], size, mesh->sizes[axis],
+                        coord < 0 ? coord + mesh->sizes[axis] : coord};
         size = kept_below(cut, size);
     }
     held->count = size;
+    if (halo)
+        sg_halo_cover(held, halo, whole);
 }
 
 // A run from `local` on, though not always the longest.
 static sg_range short_run(const sg_indices *held, int64_t local) {
+    for (const sg_range *range = held->ranges; range < held->ranges + held->range_count;
+         local -= length_of(*range++))
+        if (local < length_of(*range))
+            return (sg_range){range->start + local, range->end};
     int64_t count = held->count - local;
     for (int i = held->cut_count - 1; i >= 0; i--) {
         sg_range run = kept_run(&held->cuts[i], local);
@@ -136,6 +149,11 @@ int64_t sg_indices_global(const sg_indices *held, int64_t local) {
 }
 
 int64_t sg_indices_below(const sg_indices *held, int64_t global) {
+    int64_t below = 0;
+    for (int i = 0; i < held->range_count; i++)
+        below += clamp(global, held->ranges[i]) - held->ranges[i].start;
+    if (held->range_count)
+        return below;
     int64_t size = held->cut_count ? held->cuts[0].size : held->count;
     global = clamp(global, (sg_range){0, size});
     for (int i = 0; i < held->cut_count; i++)
@@ -191,5 +209,6 @@ static int64_t largest_from(const sg_mesh *mesh, const sg_placement *layout, int
 }
 
 int64_t sg_largest_count(const sg_mesh *mesh, const sg_placement *layout, int dim, int64_t size) {
-    return largest_from(mesh, layout, dim, size, 0);
+    return sg_halo_of(mesh, layout, dim) ? sg_halo_extent(mesh, layout, dim, size).held
+                                         : largest_from(mesh, layout, dim, size, 0);
 }

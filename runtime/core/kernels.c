@@ -5,11 +5,14 @@
 
 // A program that was written for a plan without techniques can have that plan back.
 static const char *way_back(const sg_op *op) {
-    return op->within ? ", or write `techniques: false` in the plan" : "";
+    return op->within || op->adjustments & SG_ADJUST_HALO
+               ? ", or write `techniques: false` in the plan"
+               : "";
 }
 
 sg_status sg_check_adjustments(sg_context *context, const sg_step *step, unsigned honoured) {
-    static const char *const names[] = {"ONCE", "MASK", "POSITION", "COUNT", "SEED", "STAGES"};
+    static const char *const names[] = {"ONCE", "MASK",   "POSITION", "COUNT",
+                                        "SEED", "STAGES", "HALO"};
     unsigned lacking = step->op->adjustments & ~honoured;
     for (size_t bit = 0; lacking && bit < sizeof names / sizeof *names; bit++)
         if (lacking >> bit & 1)
@@ -40,8 +43,8 @@ sg_status sg_prepare_kernels(sg_context *context) {
         if (!kernel || !kernel->run)
             return sg_context_fail(context, SG_ERROR_KERNEL,
                                    "there is no kernel for `%s`, which step `%s` needs%s%s",
-                                   step->op->name, step->name, step->op->within ? "; add one" : "",
-                                   way_back(step->op));
+                                   step->op->name, step->name,
+                                   *way_back(step->op) ? "; add one" : "", way_back(step->op));
         if (sg_check_adjustments(context, step, kernel->adjustments))
             return SG_ERROR_KERNEL;
         context->actions[i].kernel = kernel->run;

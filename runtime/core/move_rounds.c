@@ -12,21 +12,44 @@
 #include "move.h"
 #include "numbers.h"
 
+// Adds a box to its target, one run at a time.
+static void add_box(const Copier *to, sg_box box) {
+    if (!box.loop_count) {
+        to->device->fold(to->self, &(sg_fold){box.target, box.target, box.source, 0, 2,
+                                              box.run / (int64_t)sg_dtype_size(to->dtype),
+                                              to->dtype, SG_SUM, 1, 1});
+        return;
+    }
+    struct sg_loop loop = box.loops[--box.loop_count];
+    for (int64_t i = 0; i < loop.count; i++) {
+        add_box(to, box);
+        box.target = (char *)box.target + loop.target_stride;
+        box.source = (const char *)box.source + loop.source_stride;
+    }
+}
+
+static bool add_patch(void *copier, const Patch *patch) {
+    add_box(copier, sg_patch_box(copier, patch));
+    return true;
+}
+
 static void copy_share(const MoveTask *task, const Communicator *comm, const Share *share,
                        sg_range elements, Way way) {
     Copier copier = {comm->transport.device, comm->transport.self,
                      way == PACK ? task->scratch + share->staged : task->target,
-                     way == UNPACK ? task->scratch + share->staged : task->source};
+                     way == UNPACK ? task->scratch + share->staged : task->source,
+                     task->move->spec.dtype};
+    PatchFn *visit = way == UNPACK && task->move->spec.adds ? add_patch : sg_copy_patch;
     if (!length_of(elements) || copier.target == copier.source)
         return;
     if (share->is_one_patch && length_of(elements) == length_of(share->elements)) {
-        sg_copy_patch(&copier, &share->patch);
+        visit(&copier, &share->patch);
         return;
     }
     Overlap overlap;
     sg_move_overlap(task->move, share->peer, way, &overlap);
-    sg_region_each_patch(&overlap.region, elements, way, task->move->spec.element_size,
-                         sg_copy_patch, &copier);
+    sg_region_each_patch(&overlap.region, elements, way, task->move->spec.element_size, visit,
+                         &copier);
 }
 
 void sg_move_copy_own(const MovePart *move, const Communicator *comm, char *target,
@@ -74,7 +97,8 @@ void sg_task_run_locally(const MoveTask *task, const Communicator *comm) {
     const MovePart *move = task->move;
     const sg_operand *to = &move->to->shard;
     const sg_device *device = comm->transport.device;
-    if (move->spec.kind == SG_SLICE && task->target == task->source) // only other ranks drop it
+    // Only other ranks drop it. An empty source may have any address.
+    if (move->spec.kind == SG_SLICE && task->target == task->source && move->from->shard.numel)
         return;
     if (length_of(move->own.elements) < to->numel)
         device->fill(comm->transport.self, task->target, to->numel, move->spec.element_size,
@@ -155,8 +179,10 @@ void sg_task_prepare(const MoveTask *task, Communicator *comm, int64_t round,
 
 void sg_task_copy_own(const MoveTask *task, const Communicator *comm) {
     const MovePart *move = task->move;
-    if (!sg_task_is_collective(task, comm) && !move->rounds.is_tree &&
-        (!move_reduces(&move->spec) || move->own.offset < 0))
+    if (move->spec.adds)
+        sg_task_run_locally(task, comm);
+    else if (!sg_task_is_collective(task, comm) && !move->rounds.is_tree &&
+             (!move_reduces(&move->spec) || move->own.offset < 0))
         sg_move_copy_own(move, comm, task->target, task->source);
 }
 

@@ -87,6 +87,8 @@ static Share share_with(const MovePart *move, int index, Way way) {
     share.elements =
         way == DIRECT ? (sg_range){0, overlap.region.numel} : elements_sent(move, &overlap, need);
     share.offset = way == UNPACK ? overlap.region.target_offset : overlap.region.source_offset;
+    if (way == UNPACK && move->spec.adds)
+        share.offset = -1;
     if (way == DIRECT || share.offset < 0)
         share.is_one_patch =
             sg_region_each_patch(&overlap.region, share.elements, way, move->spec.element_size,

@@ -12,9 +12,12 @@
 //     P to R       the same, and then a gather of the sums      32 MiB, 4 + 1 rounds
 #include "move_spec.h"
 
+#include "halo.h"
 #include "host.h"
 #include "numbers.h"
 #include "placement.h"
+
+#include <string.h>
 
 static bool cuts(const sg_placement *placement, int dim) {
     return placement->pieces && placement->dim == dim;
@@ -23,7 +26,8 @@ static bool cuts(const sg_placement *placement, int dim) {
 static bool same_cut(const sg_placement *a, const sg_placement *b) {
     if (a->pieces != b->pieces || a->dim != b->dim || a->block != b->block ||
         a->copies != b->copies || !a->parts != !b->parts || !a->ends != !b->ends ||
-        a->zigzag != b->zigzag)
+        a->zigzag != b->zigzag || a->turn != b->turn || !a->halo != !b->halo ||
+        (a->halo && memcmp(a->halo, b->halo, sizeof *a->halo) != 0))
         return false;
     for (int i = 0; a->ends && a->ends[i] >= 0; i++)
         if (a->ends[i] != b->ends[i])
@@ -100,6 +104,7 @@ MoveSpec sg_move_spec(const sg_mesh *mesh, const sg_collective *row, const sg_sh
     else if (spec.kind != SG_SLICE && spec.kind != SG_FILL)
         spec.group = row->group;
     spec.group_size = sg_group_size(&spec.group);
+    spec.adds = sg_halos_add(mesh, from) && !sg_halos_add(mesh, to);
     return spec;
 }
 
@@ -141,10 +146,49 @@ static size_t smaller(size_t a, size_t b) {
     return a < b ? a : b;
 }
 
+// For a move that only puts on halos or takes them off: the most elements in one message. Those
+// are among what a rank with the halos has of other ranks' indices. SIZE_MAX for any other move.
+static size_t most_in_halo(const MoveSpec *spec, const int64_t *dims) {
+    const sg_placement *layout = spec->adds ? spec->from : spec->to;
+    size_t numel = 1, foreign = 0;
+    bool differs = false;
+    for (int dim = 0; dim < spec->shape->dim_count; dim++) {
+        int64_t size = (dims ? dims : spec->shape->dims)[dim];
+        bool varies = !dims && spec->shape->varies[dim];
+        int64_t held = sg_dim_capacity(spec->mesh, layout, dim, size, varies), own_foreign = 0;
+        if (first_difference(spec, dim) < spec->mesh->axis_count) {
+            if (!(differs = sg_halo_of(spec->mesh, layout, dim)))
+                return SIZE_MAX;
+            own_foreign = varies ? held : sg_halo_extent(spec->mesh, layout, dim, size).foreign;
+        }
+        foreign =
+            size_sum(size_product(foreign, (size_t)held), size_product(numel, (size_t)own_foreign));
+        numel = size_product(numel, (size_t)held);
+    }
+    return differs ? foreign : SIZE_MAX;
+}
+
+// Whether each rank hands its whole shard to one other.
+static bool only_turns(const MoveSpec *spec) {
+    bool turns = false;
+    for (int axis = 0; axis < spec->mesh->axis_count; axis++) {
+        sg_placement turned = spec->from[axis];
+        turns |= turned.turn != spec->to[axis].turn;
+        turned.turn = spec->to[axis].turn;
+        if (!same_cut(&turned, &spec->to[axis]))
+            return false;
+    }
+    return turns;
+}
+
 // The most elements that any rank would stage, if the move took one round. Here and below, NULL for
 // `dims` stands for all that can be bound.
 static size_t most_staged(const MoveSpec *spec, const int64_t *dims) {
-    size_t others = (size_t)spec->group_size - 1;
+    size_t others = (size_t)spec->group_size - 1, in_halo = most_in_halo(spec, dims);
+    if (in_halo < SIZE_MAX) // once at the end with the halo, and for each peer at the other
+        return size_product(in_halo, others + 1);
+    if (only_turns(spec))
+        return 0;
     MoveEnd from = measure_end(spec, spec->from, spec->to, dims);
     MoveEnd to = measure_end(spec, spec->to, spec->from, dims);
     if (spec->kind == SG_ALL_REDUCE)

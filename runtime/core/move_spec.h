@@ -14,6 +14,7 @@ typedef struct MoveSpec {
     int group_size;
     sg_group spread;        // replicas that each send a slice of what a peer lacks
     unsigned filtered_axes; // of the source, as in Holding
+    bool adds;              // what arrives is added to the target
 } MoveSpec;
 
 MoveSpec sg_move_spec(const sg_mesh *mesh, const sg_collective *row, const sg_shape *shape,

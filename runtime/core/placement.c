@@ -1,5 +1,6 @@
 #include "placement.h"
 
+#include "halo.h"
 #include "numbers.h"
 
 int sg_sharers(const sg_placement *placement, int axis_size) {
@@ -39,6 +40,9 @@ int64_t sg_dim_capacity(const sg_mesh *mesh, const sg_placement *layout, int dim
                         bool varies) {
     if (!varies)
         return sg_largest_count(mesh, layout, dim, size);
+    const sg_halo *halo = sg_halo_of(mesh, layout, dim);
+    int64_t whole = size, runs = 1;
+    size = halo ? sg_halo_places(halo, size) : size;
     // Take every piece to be as long as the first: that bound grows with the size.
     for (int axis = 0; axis < mesh->axis_count; axis++) {
         const sg_placement *cut = &layout[axis];
@@ -47,8 +51,12 @@ int64_t sg_dim_capacity(const sg_mesh *mesh, const sg_placement *layout, int dim
         int64_t piece = ceil_div(size, cut->pieces), ways = mesh->sizes[axis] / cut->copies;
         int64_t chunk = ceil_div(ceil_div(piece, cut->block), ways << cut->zigzag) * cut->block;
         size = least(size, least(piece, chunk << cut->zigzag) * cut->pieces);
+        runs *= halo ? cut->pieces << cut->zigzag : 1;
     }
-    return size;
+    if (!halo)
+        return size;
+    int64_t margins = runs * greatest(halo->last - halo->first - halo->stride, 0);
+    return least(whole, (size * halo->stride + margins) / halo->divisor + 2 * runs);
 }
 
 sg_reduction sg_reduction_between(const sg_mesh *mesh, const sg_placement *from,

@@ -138,9 +138,7 @@ bool sg_region_each_patch(const Region *region, sg_range elements, Way way, size
 
 bool sg_copy_patch(void *copier, const Patch *patch) {
     const Copier *to = copier;
-    sg_box box = patch->box;
-    box.target = (char *)to->target + patch->target;
-    box.source = (const char *)to->source + patch->source;
+    sg_box box = sg_patch_box(to, patch);
     to->device->copy(to->self, &box);
     return true;
 }

@@ -56,7 +56,15 @@ typedef struct Copier {
     const sg_device *device;
     void *self, *target;
     const void *source;
+    sg_dtype dtype; // only where they are added
 } Copier;
+
+static inline sg_box sg_patch_box(const Copier *copier, const Patch *patch) {
+    sg_box box = patch->box;
+    box.target = (char *)copier->target + patch->target;
+    box.source = (const char *)copier->source + patch->source;
+    return box;
+}
 
 // A PatchFn whose `user` is a Copier.
 bool sg_copy_patch(void *copier, const Patch *patch);

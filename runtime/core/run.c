@@ -291,7 +291,7 @@ sg_status sg_run(sg_context *context) {
     sg_status status = sg_begin(context);
     if (status)
         return status;
-    for (const sg_call *call; (call = sg_next(context, SG_EVERY, SG_ADJUST_ALL));) {
+    for (const sg_call *call; (call = sg_next(context, SG_EVERY, ~0U));) {
         sg_kernel_fn *kernel = context->actions[call->step].kernel;
         int result = kernel ? kernel(call) : 0;
         if (!kernel)

@@ -22,7 +22,7 @@ static void copy_common(const sg_operand *from, const void *source, const sg_ope
     sg_holding_init(&old, from, from->coords);
     sg_holding_init(&new, to, to->coords);
     sg_region_init(&region, &old, &new);
-    Copier copier = {&sg_host_device, NULL, target, source};
+    Copier copier = {&sg_host_device, .target = target, .source = source};
     sg_region_each_patch(&region, (sg_range){0, region.numel}, DIRECT, sg_dtype_size(from->dtype),
                          sg_copy_patch, &copier);
 }

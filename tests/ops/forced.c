@@ -14,7 +14,7 @@ static void pin_inputs(Graph *graph, const Op *op, const Strategy *strategy) {
     for (int port = 0; port < op->call->rule->input_count; port++) {
         Pin *pin = NEW(graph->arena, Pin);
         pin->fixed = (AxisSet)((1 << strategy->layouts[port]->mesh->axis_count) - 1);
-        memcpy(pin->at, strategy->layouts[port]->at, sizeof pin->at);
+        memcpy(pin->at, strategy->layouts[port]->plain->at, sizeof pin->at);
         if (op->operands[port]->role == SG_INPUT)
             op->operands[port]->pin = pin;
     }

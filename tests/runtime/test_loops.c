@@ -11,6 +11,8 @@ ARENA_SUITE(loops);
 
 #define ADDED_BY_A_PIN "q.a"
 
+enum { EVERY_ADJUSTMENT = SG_ADJUST_ALL | SG_ADJUST_HALO };
+
 typedef struct Model {
     const Job *job;
     const sg_plan *plan;
@@ -57,14 +59,14 @@ static void walk_statements(sg_context *context, const Model *model) {
         move_named(context, model, op, 0, rule->input_count);
         if (is_intermediate(op_id(op)))
             continue;
-        while ((call = sg_next(context, sg_find_tensor(model->plan, op_id(op)), SG_ADJUST_ALL)))
+        while ((call = sg_next(context, sg_find_tensor(model->plan, op_id(op)), EVERY_ADJUSTMENT)))
             scramble(call);
         move_named(context, model, op, rule->input_count, rule->input_count + rule->result_count);
     }
 }
 
 static void run_the_rest(sg_context *context) {
-    for (const sg_call *call; (call = sg_next(context, SG_EVERY, SG_ADJUST_ALL));)
+    for (const sg_call *call; (call = sg_next(context, SG_EVERY, EVERY_ADJUSTMENT));)
         scramble(call);
 }
 
@@ -87,7 +89,7 @@ static sg_status run_own_loop(sg_context *context, const Model *model) {
 // Of the outputs and states after two runs; 0 after an error.
 static uint64_t results_of(const sg_transport *transport, const Model *model, bool own_loop,
                            int overlap) {
-    static const sg_kernel kernel = {NULL, scramble, SG_ADJUST_ALL};
+    static const sg_kernel kernel = {NULL, scramble, EVERY_ADJUSTMENT};
     sg_options options = {transport, &kernel, 1, .overlap = overlap};
     sg_context *context = sg_create(model->plan, &options, NULL);
     sg_allocate(context);
@@ -118,7 +120,7 @@ static int fail_on_cue(const sg_call *call) {
 
 // One rank's kernel fails a third of the way through a step, then two thirds, and so on.
 static int check_failures(const sg_transport *transport, const Model *model) {
-    static const sg_kernel kernel = {NULL, fail_on_cue, SG_ADJUST_ALL};
+    static const sg_kernel kernel = {NULL, fail_on_cue, EVERY_ADJUSTMENT};
     int calls_left = -1;
     sg_context *context =
         sg_create(model->plan, &(sg_options){transport, &kernel, 1, .user = &calls_left}, NULL);
@@ -167,6 +169,14 @@ Test(loops, suit_random_plans) {
                                                    .backward = seed % 3 > 0,
                                                    .whole_step = seed % 2,
                                                    .pipeline = seed % 5 < 2}));
+}
+
+Test(loops, suit_halos_scans_and_rings) {
+    assert_ways_agree("mesh: {p: 8}\ninputs: {x: [1, 2048, 1]}\nops:\n  - k = roll(x, 1, 1)\n"
+                      "  - v = cumsum(pad(x, [0, 0, 1, -1]), 1)\n"
+                      "  - y = scaled_dot_product_attention(x, k, v)\n  - loss = sum(y)\n"
+                      "outputs: [y]\nbackward: {loss: loss, wrt: [x]}\nlayouts: {x: [S(1)]}\n"
+                      "hardware: {latency: 0, memory: 24 KiB}\n");
 }
 
 Test(loops, suit_stages_and_state_under_any_pins) {

@@ -35,7 +35,7 @@ static void random_end(End *end, Random *random) {
 static void copy(const Region *region, sg_range elements, Way way, int64_t *target,
                  const int64_t *source) {
     sg_region_each_patch(region, elements, way, sizeof(int64_t), sg_copy_patch,
-                         &(Copier){&sg_host_device, NULL, target, source});
+                         &(Copier){&sg_host_device, .target = target, .source = source});
 }
 
 static bool arrived(const End *from, const End *to, const int64_t *target) {

@@ -17,7 +17,7 @@ import yaml
 ROOT = Path(__file__).resolve().parents[2]
 SCHEMA = json.loads((ROOT / "share/shardgen.schema.json").read_text())
 VALIDATOR = jsonschema.Draft7Validator(SCHEMA)
-OTHER_YAML = re.compile(r"^(jobs|title):", re.MULTILINE)  # a CI workflow, or a family of ops
+OTHER_YAML = re.compile(r"^(jobs|title):|^ +splits:", re.MULTILINE)  # a CI workflow, or ops
 MOST_ANCHORS = 16  # each may double a plan, as in the test of that limit
 MISTAKES = ["layout: {}", "mesh: [2, 4]", "strict: maybe", "inputs: {x: {}}", "styles: {tp: {up: col}}"]
 

@@ -16,7 +16,11 @@ static void row(Text *out, const char *table, const char *name) {
 
 static void dump_layout(Text *out, const sg_plan *plan, const sg_placement *layout) {
     for (const sg_placement *at = layout; at < layout + plan->mesh.axis_count; at++) {
-        NUMBERS(out, at->pieces, at->block, at->copies, at->dim, at->reduction, at->zigzag);
+        NUMBERS(out, at->pieces, at->block, at->copies, at->dim, at->reduction, at->zigzag,
+                at->turn);
+        if (at->halo)
+            NUMBERS(out, at->halo->first, at->halo->last, at->halo->stride, at->halo->divisor,
+                    at->halo->extra, at->halo->edges, at->halo->adds);
         for (const int64_t *end = at->ends; end && *end >= 0; end++)
             NUMBERS(out, *end);
         for (int64_t i = 0; at->parts && i < at->pieces; i++)

@@ -5,10 +5,16 @@
 // so the batch, the key heads `h`, the query heads `g` of each, and the queries may be split. The
 // gradient has the same factors, and sums those that a result lacks: `g` and `q`, for key and
 // value.
+//
+// Techniques split the keys too. They attend to one *block* of keys at a time, which also gives the
+// log-sum-exp of each query's scores, and weigh the blocks' results by those.
 #include "ops/infer.h"
+#include "ops/lib/band.h"
+#include "ops/signature.h"
 
 #include <inttypes.h>
 #include <math.h>
+#include <string.h>
 
 typedef struct Attention {
     int query, key, value; // ports
@@ -118,6 +124,9 @@ static bool read_options(Inference *in, const Attention *attention) {
     if (mask >= 0)
         define(in, "masking", string_value(dtype_of(in, mask) == SG_BOOL ? "bool" : "added"));
     factor_at(in, attention->queries)->adjustments = causal ? SG_ADJUST_POSITION : 0;
+    define(in, "masks_keys",
+           bool_value(mask >= 0 && rank_of(in, mask) && !is_one(size_from_end(in, mask, 1))));
+    define(in, "needs_all_keys", bool_value(dropped != 0 || flag_argument(in->bound, "mask_grad")));
     in->rule->adjustments = dropped != 0 ? SG_ADJUST_SEED : 0;
     return mask < 0 || attach_scores(in, attention, mask, attention->keys);
 }
@@ -143,16 +152,83 @@ static bool read_attention(Inference *in, Attention *attention) {
     return read_options(in, attention);
 }
 
+static Value *value_named(const Signature *signature, Value *values, const char *name) {
+    size_t i = 0;
+    while (strcmp(signature->params.at[i].name, name) != 0)
+        i++;
+    return &values[i];
+}
+
+static void find_window(Arena *arena, const Signature *signature, Value *values) {
+    const Value *mask = value_named(signature, values, "attn_mask");
+    Band band = mask->kind == VALUE_TENSOR ? band_of(mask->tensor) : (Band){1, 0};
+    if (band.low <= band.high && fmax(-band.low, band.high) < INT32_MAX)
+        *value_named(signature, values, "band") =
+            ints_value(arena, (int64_t[]){(int64_t)band.low, (int64_t)band.high}, 2);
+}
+
+// Under a banded mask, a rank needs only the keys near its queries.
+static bool add_band_halos(Inference *in, const Attention *attention) {
+    const Value *band = argument(in->bound, "band");
+    int mask = port_of(in->bound, "attn_mask");
+    if (band->kind == VALUE_NONE)
+        return true;
+    sg_halo halo = {int_at(in->bound, "band", 0), int_at(in->bound, "band", 1), 1, .divisor = 1};
+    if (band->list.count != 2 || mask < 0 || halo.first <= -INT32_MAX || halo.last >= INT32_MAX ||
+        halo.first > halo.last)
+        return refuse(in,
+                      "takes as `band` the lowest and highest diagonal that `attn_mask` leaves");
+    if (flag_argument(in->bound, "needs_all_keys") || !flag_argument(in->bound, "masks_keys") ||
+        rank_of(in, mask) < 2 || is_one(size_from_end(in, mask, 2)))
+        return true;
+    for (int port = attention->key; port < (int)in->rule->ports.count; port++) {
+        int dim = rank_of(in, port) - 2;
+        if (dim >= 0 && in->rule->ports.at[port].dims[dim].count &&
+            in->rule->ports.at[port].dims[dim].factors[0] == attention->keys)
+            add_halo(in, attention->queries, port, dim, halo);
+    }
+    return true;
+}
+
+static void add_rows(Inference *in, const Attention *attention, sg_dtype dtype, int last) {
+    int result = add_result(in, dtype, &attention->batch);
+    if (attention->inner == 3)
+        attach(in, result, add_dim(in, result, attention->heads), attention->group);
+    add_dim(in, result, attention->queries);
+    add_dim(in, result, last);
+}
+
+static sg_dtype wide_dtype(sg_dtype dtype) {
+    return dtype == SG_F64 ? SG_F64 : SG_F32;
+}
+
+// The variant is true for a block, whose masks go by the keys' global positions.
+static void place_keys(Inference *in, const Attention *attention) {
+    if (in->variant &&
+        (flag_argument(in->bound, "is_causal") || flag_argument(in->bound, "masks_keys")))
+        factor_at(in, attention->keys)->adjustments = SG_ADJUST_POSITION;
+}
+
 static bool infer_attention(Inference *in) {
     Attention attention;
     if (!read_attention(in, &attention))
         return false;
-    int result = add_result(in, dtype_of(in, 0), &attention.batch);
-    if (attention.inner == 3)
-        attach(in, result, add_dim(in, result, attention.heads), attention.group);
-    add_dim(in, result, attention.queries);
-    add_dim(in, result, attention.value_width);
-    return true;
+    place_keys(in, &attention);
+    add_rows(in, &attention, dtype_of(in, 0), attention.value_width);
+    if (in->variant)
+        add_rows(in, &attention, wide_dtype(dtype_of(in, 0)), NO_FACTOR);
+    return add_band_halos(in, &attention);
+}
+
+static bool infer_merge(Inference *in) {
+    if (!need_rank(in, "out", 1, SG_MAX_DIMS))
+        return false;
+    Frame frame = frame_input(in, 0), rows = frame;
+    rows.factors[rows.count - 1] = whole_factor(in, fixed_size(1));
+    add_result(in, wide_dtype(dtype_of(in, 0)), &frame);
+    add_result(in, wide_dtype(dtype_of(in, 0)), &rows);
+    return attach_exactly(in, 1, &rows) && attach_exactly(in, 2, &frame) &&
+           attach_exactly(in, 3, &rows);
 }
 
 // Whether an attached port is broadcast nowhere.
@@ -173,11 +249,18 @@ static bool infer_attention_backward(Inference *in) {
         return refuse(in, "needs a `grad` with the shape of the attention's result");
     if (with_mask && !argument_is(in->bound, "masking", "added"))
         return refuse(in, "needs a floating-point `attn_mask` for `mask_grad`");
+    for (int port = attention.value + 1; in->variant && port <= attention.value + 2; port++) {
+        if (!need_rank(in, name_of_input(in->bound, port), rank_of(in, 0), rank_of(in, 0)) ||
+            !need_same_size(in, fixed_size(1), size_from_end(in, port, 1), "a last size") ||
+            !attach_scores(in, &attention, port, attention.value_width))
+            return false;
+    }
+    place_keys(in, &attention);
     for (int port = attention.query; port <= attention.value + with_mask; port++)
         add_result_like(in, dtype_of(in, port), port);
     in->sums_lacking = true;
     in->rule->matmul_flops *= 2;
-    return true;
+    return add_band_halos(in, &attention);
 }
 
 #include "ops/lib/attention.inc"

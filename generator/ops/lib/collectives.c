@@ -17,12 +17,13 @@ static bool infer_slots(Inference *in) {
         !read_dim(in, "dim", rank_of(in, 0), &dim) || !need_fixed(in, size_of(in, 0, dim)))
         return false;
     Frame frame = frame_input(in, 0);
+    int64_t size = size_of(in, 0, dim).value, ways = in->builder->library->ways;
     frame.factors[dim] =
-        whole_factor(in, fixed_size(size_of(in, 0, dim).value * in->builder->library->ways));
+        whole_factor(in, fixed_size(in->variant == COLLECTIVE_SLOTS ? size * ways : size / ways));
     add_result(in, dtype_of(in, 0), &frame);
     pass(in, MOVES, 0, 1);
     in->rule->kind = SG_VIEW;
-    in->rule->collective = COLLECTIVE_SLOTS;
+    in->rule->collective = (Collective)in->variant;
     return true;
 }
 

@@ -68,14 +68,18 @@ static bool build_rule(Inference *in, Convolution *conv) {
     }
     double products = (double)shape_numel(&conv->shapes[MAP]) * (double)widths[IMAGE];
     for (int s = 0, d = conv->batched + 1; s < conv->spatial; s++, d++) {
-        WindowFactors factors =
-            window_factors(in, &conv->windows[s], size_in(&conv->shapes[IMAGE], d),
-                           size_in(&conv->shapes[MAP], d));
+        sg_halo halo = window_halo(&conv->windows[s]);
+        WindowFactors factors = window_factors(in, halo, size_in(&conv->shapes[IMAGE], d),
+                                               size_in(&conv->shapes[MAP], d), true);
         attach(in, conv->ports[MAP], d, factors.places);
         attach(in, conv->ports[IMAGE], d, factors.outer);
         attach(in, conv->ports[IMAGE], d, factors.inner);
         attach(in, conv->ports[FILTERS], 2 + s, whole_factor(in, size_in(filters, 2 + s)));
         products *= (double)filters->dims[2 + s];
+        if (factors.places != factors.outer && conv->made == IMAGE)
+            add_halo(in, factors.outer, conv->ports[MAP], d, halo_inverse(halo));
+        else if (factors.places != factors.outer)
+            add_halo(in, factors.places, conv->ports[IMAGE], d, halo);
     }
     in->sums_lacking = true;
     in->rule->matmul_flops = 2 * products;
@@ -153,19 +157,20 @@ static bool infer_convolution_backward(Inference *in) {
 }
 
 // The element of the image under element `tap` of the filters, when they are at `place` of the map.
-// NULL in the padding.
-static double *under_tap(const Convolution *conv, const Array *image, const Cursor *place,
+// NULL in the padding, and where another rank has it.
+static double *under_tap(const Convolution *conv, const Array *const *parts, const Cursor *place,
                          const Cursor *tap, int64_t first_channel) {
     int64_t index[SG_MAX_DIMS] = {place->index[0]};
     index[conv->batched] = first_channel + tap->index[1];
     for (int s = 0, d = conv->batched + 1; s < conv->spatial; s++, d++) {
         const Window *window = &conv->windows[s];
-        index[d] = place->index[d] * window->stride - window->before +
-                   tap->index[2 + s] * window->dilation;
-        if (index[d] < 0 || index[d] >= image->dims[d])
+        int64_t start =
+            global_position(parts[MAP], d, place->index[d]) * window->stride - window->before;
+        index[d] = local_position(parts[IMAGE], d, start + tap->index[2 + s] * window->dilation);
+        if (index[d] < 0)
             return NULL;
     }
-    return element_at(image, index);
+    return element_at(parts[IMAGE], index);
 }
 
 static void slide_filters(KernelContext *ctx, const Convolution *conv, const Array *const *parts) {
@@ -179,7 +184,7 @@ static void slide_filters(KernelContext *ctx, const Convolution *conv, const Arr
         int64_t channel = place.index[conv->batched];
         EACH_ELEMENT(tap, &filter) {
             double *at[PART_COUNT] = {
-                under_tap(conv, parts[IMAGE], &place, &tap, channel / per_group * filter.dims[1]),
+                under_tap(conv, parts, &place, &tap, channel / per_group * filter.dims[1]),
                 &parts[MAP]->at[place.flat], &filter.at[channel * filter.numel + tap.flat]};
             if (at[IMAGE])
                 accumulate(ctx, at[conv->made],

@@ -93,6 +93,15 @@ static bool infer_scan(Inference *in) {
     return true;
 }
 
+static bool infer_reverse_scan(Inference *in) {
+    if (!infer_scan(in))
+        return false;
+    if (!flag_argument(in->bound, "log"))
+        pass(in, LINEAR, 0, 1);
+    return !flag_argument(in->bound, "log") || sg_dtype_is_float(dtype_of(in, 0)) ||
+           refuse(in, "needs a floating-point `input` with `log`");
+}
+
 static void scan(KernelContext *ctx) {
     sg_reduction reduction = (sg_reduction)ctx->bound->def->variant;
     Lanes lanes = lanes_of(ctx->in, (int)int_argument(ctx->bound, "dim"));

@@ -6,6 +6,17 @@ shared:
     infer: infer_sort
     kernel: sort
   - &scan {signature: "input, dim: int", examples: ["f5x6, 1"], infer: infer_scan, kernel: scan}
+  - &along_dim {splits: input dim, ordered: true}
+  - &gathered_totals totals = all_gather(as_slots(total, dim))
+  - &extremes  # of `values`, in all the shards before this one. Ties go to the later, and NaN wins.
+    - start = amin(positions(input, dim), dim, true)
+    - indices = places + start
+    - lasts = all_gather(as_slots(amax(indices, dim, true), dim))
+    - earlier = own_slot(roll(running, 1, dim), dim)
+    - where_earlier = own_slot(roll(gather(lasts, dim, holders), 1, dim), dim)
+  - &own_or_earlier
+    - wins = logical_or(logical_or(wins, isnan(values)), eq(start, 0))
+    - result = [where(wins, values, earlier), where(wins, indices, where_earlier)]
   - &from_indices d_input = gather_backward(grad, input.shape, dim, indices)
 
 ops:
@@ -52,7 +63,37 @@ ops:
     examples: ["f5x6, 1", "b5x6, 0", "i5x6, 1, dtype='i32'"]
     variant: SG_SUM
     rule: linear input
-    gradient: d_input = flip(cumsum(flip(grad, dim), dim), dim)
+    gradient: d_input = reverse_cumsum(grad, dim)
+    techniques:
+      totals:  # each shard starts from the totals of those before it
+        <<: *along_dim
+        steps:
+          - total = sum(input, dim, true, dtype=wide)
+          - *gathered_totals
+          - starts = narrow(cumsum(cat([zeros_like(total), totals], dim), dim, wide), dim, 0, ways)
+          - result = to(cumsum(input, dim, dtype) + own_slot(starts, dim), narrow)
+  reverse_cumsum:
+    signature: "input, dim: int, log: bool = false"
+    examples: ["f5x6, 1", "f5x6, 0, true"]
+    note: "`cumsum`, or `logcumsumexp`, from the end. Plans hold the flips and the scan that it is made of."
+    infer: infer_reverse_scan
+    variant: SG_SUM
+    decomposition: &from_the_end
+      if log: result = flip(logcumsumexp(flip(input, dim), dim), dim)
+      else: result = flip(cumsum(flip(input, dim), dim), dim)
+    techniques:
+      flips: {steps: *from_the_end}
+      totals:
+        <<: *along_dim
+        steps:
+          - *from_the_end
+          - if log: ["total = logsumexp(to(input, wide), dim, true)", nothing = -inf]
+            else: ["total = sum(input, dim, true, dtype=wide)", nothing = 0]
+          - *gathered_totals
+          - later = flip(narrow(cat([totals, full_like(total, nothing)], dim), dim, 1, ways), dim)
+          - if log: result = logaddexp(result, own_slot(flip(logcumsumexp(later, dim), dim), dim))
+            else: result = result + own_slot(flip(cumsum(later, dim), dim), dim)
+          - result = to(result, narrow)
   cumprod:
     <<: *scan
     signature: "input, dim: int, dtype: dtype = None"
@@ -61,11 +102,45 @@ ops:
     gradient:  # it divides by the factors, so the first zero of a lane is taken apart
       - zero = eq(input, 0)
       - first = logical_and(zero, eq(cumsum(zero, dim), 1))
-      - around = flip(cumsum(flip(grad * cumprod(where(first, 1, input), dim), dim), dim), dim)
-      - plain = flip(cumsum(flip(grad * result, dim), dim), dim) / where(zero, 1, input)
+      - around = reverse_cumsum(grad * cumprod(where(first, 1, input), dim), dim)
+      - plain = reverse_cumsum(grad * result, dim) / where(zero, 1, input)
       - d_input = where(first, around, plain)
-  cummax: {<<: *scan, variant: SG_MAX, gradient: *from_indices}
-  cummin: {<<: *scan, examples: ["f5x6, 0"], variant: SG_MIN, gradient: *from_indices}
+    techniques:
+      totals:
+        <<: *along_dim
+        steps:
+          - total = prod(input, dim, true, dtype=wide)
+          - *gathered_totals
+          - starts = narrow(cumprod(cat([ones_like(total), totals], dim), dim, wide), dim, 0, ways)
+          - result = to(cumprod(input, dim, dtype) * own_slot(starts, dim), narrow)
+  cummax:
+    <<: *scan
+    examples: ["f5x6, 1", "i4x3, 0"]
+    variant: SG_MAX
+    gradient: *from_indices
+    techniques:
+      totals:
+        <<: *along_dim
+        steps:
+          - values, places = cummax(input, dim)
+          - running, holders = cummax(all_gather(as_slots(amax(values, dim, true), dim)), dim)
+          - *extremes
+          - wins = ge(values, earlier)
+          - *own_or_earlier
+  cummin:
+    <<: *scan
+    examples: ["f5x6, 0"]
+    variant: SG_MIN
+    gradient: *from_indices
+    techniques:
+      totals:
+        <<: *along_dim
+        steps:
+          - values, places = cummin(input, dim)
+          - running, holders = cummin(all_gather(as_slots(amin(values, dim, true), dim)), dim)
+          - *extremes
+          - wins = le(values, earlier)
+          - *own_or_earlier
   logcumsumexp:
     <<: *scan
     signature: "input: float, dim: int"
@@ -74,8 +149,16 @@ ops:
     gradient:  # logarithms have no sign, so the positive and the negative terms are added up apart
       - terms = log(abs(grad)) - result
       - d_input =
-          exp(input + flip(logcumsumexp(flip(where(gt(grad, 0), terms, -inf), dim), dim), dim)) -
-          exp(input + flip(logcumsumexp(flip(where(lt(grad, 0), terms, -inf), dim), dim), dim))
+          exp(input + reverse_cumsum(where(gt(grad, 0), terms, -inf), dim, true)) -
+          exp(input + reverse_cumsum(where(lt(grad, 0), terms, -inf), dim, true))
+    techniques:
+      totals:
+        <<: *along_dim
+        steps:
+          - total = logsumexp(to(input, wide), dim, true)
+          - *gathered_totals
+          - starts = narrow(logcumsumexp(cat([full_like(total, -inf), totals], dim), dim), dim, 0, ways)
+          - result = to(logaddexp(logcumsumexp(input, dim), own_slot(starts, dim)), narrow)
   diff:
     signature: "input, n: int = 1, dim: int = -1, prepend = None, append = None"
     examples: ["f5x6", "f5x6, 2, 0, f1x6, f2x6", "b5x6"]

@@ -36,34 +36,53 @@ static Size extent_of(const Resampled *op, int s) {
     return size_in(&op->input, op->input.dim_count - op->how->spatial + s);
 }
 
+// `ports` are those with the forward op's input or its gradient; -1 for none.
+static void attach_window(Inference *in, const Resampled *op, int d, int places,
+                          const int ports[2]) {
+    const Resampling *how = op->how;
+    int s = d - (op->input.dim_count - how->spatial);
+    Size extent = size_in(&op->input, d), count = s < 0 ? extent : op->sizes[s];
+    sg_halo halo = {.stride = 1, .divisor = 1};
+    bool is_known = s < 0 || resampling_halo(in->arena, how, s, extent.value, count.value, &halo);
+    bool may_tile =
+        s < 0 ||
+        (is_known && !how->aligns_corners && !flag_argument(in->bound, "return_indices") &&
+         (how->scales[s] == 0 || how->scales[s] == (double)extent.value / (double)count.value));
+    // The average of a whole dimension is a sum over its shards.
+    bool sums = s >= 0 && is_one(count) && how->sampling == SAMPLE_SHARE && !how->takes_max;
+    WindowFactors factors = window_factors(in, halo, extent, count, may_tile && !sums);
+    attach(in, places, d, factors.places);
+    attach(in, places, d, factors.repeats);
+    if (sums)
+        split_in_kernel(in, factors.outer);
+    for (const int *port = ports; port < ports + 2 && *port >= 0; port++) {
+        attach(in, *port, d, factors.outer);
+        attach(in, *port, d, factors.inner);
+        if (is_known && !sums && factors.places != factors.outer)
+            add_halo(in, factors.places, *port, d, halo);
+    }
+}
+
 static bool finish(Inference *in, const Resampled *op) {
     const Resampling *how = op->how;
-    bool with_indices = flag_argument(in->bound, "return_indices");
-    int first = op->input.dim_count - how->spatial, input = port_of(in->bound, "input");
+    int rank = op->input.dim_count, first = rank - how->spatial,
+        input = port_of(in->bound, "input");
     int result = add_result(in, dtype_of(in, 0), NULL);
-    Frame places = {.count = op->input.dim_count};
-    for (int d = 0; d < places.count; d++) {
-        Size extent = size_in(&op->input, d);
-        WindowFactors factors = {.inner = NO_FACTOR};
-        if (d < first)
-            factors.places = factors.outer = free_factor(in, extent);
-        else
-            factors = window_factors(in, &how->windows[d - first], extent, op->sizes[d - first]);
-        if (d >= first && with_indices)
-            factor_at(in, factors.places)->kind = FACTOR_WHOLE;
-        places.factors[d] = factors.places;
-        add_dim(in, result, how->backward ? factors.outer : factors.places);
-        attach(in, result, d, how->backward ? factors.inner : NO_FACTOR);
-        if (input >= 0) {
-            attach(in, input, d, factors.outer);
-            attach(in, input, d, factors.inner);
-        }
+    if (how->backward && !need_rank(in, "grad", rank, rank))
+        return false;
+    for (int d = 0; d < rank; d++) {
+        Size count = d < first ? size_in(&op->input, d) : op->sizes[d - first];
+        if (how->backward && !need_same_size(in, count, size_of(in, 0, d), "a size of the result"))
+            return false;
+        add_dim(in, result, NO_FACTOR);
+        attach_window(in, op, d, how->backward ? 0 : result,
+                      how->backward ? (int[]){result, input} : (int[]){input, -1});
     }
-    if (with_indices)
-        add_result(in, SG_I64, &places);
+    if (flag_argument(in->bound, "return_indices"))
+        add_result_like(in, SG_I64, result);
     else
         pass(in, how->takes_max && !how->backward ? 1 << SG_MAX : LINEAR, 0, 1);
-    return !how->backward || attach_exactly(in, 0, &places);
+    return true;
 }
 
 static bool infer_pool(Inference *in) {

@@ -101,6 +101,54 @@ static Taps taps_at(const Axis *axis, int64_t place) {
         window->dilation);
 }
 
+bool resampling_halo(const Arena *parent, const Resampling *how, int s, int64_t from, int64_t to,
+                     sg_halo *halo) {
+    enum { MOST_TAPS = 1 << 20 };
+    if (how->sampling == SAMPLE_WINDOW) {
+        *halo = window_halo(&how->windows[s]);
+        return true;
+    }
+    int64_t common = gcd(from, to);
+    *halo = (sg_halo){0, from / common - 1, from / common, .divisor = to / common};
+    if (how->sampling == SAMPLE_SHARE)
+        return true;
+    if (max_of(from, to) > MOST_TAPS)
+        return false;
+    Axis axis = {arena_scratch(parent), how, s, from, to};
+    halo->first = INT64_MAX, halo->last = INT64_MIN;
+    for (int64_t place = 0; place < to; place++) {
+        Taps taps = taps_at(&axis, place);
+        EACH (tap, taps) {
+            int64_t offset = tap->index * halo->divisor - place * halo->stride;
+            halo->first = min_of(halo->first, offset + halo->divisor - 1);
+            halo->last = max_of(halo->last, offset);
+        }
+        if (place % 1024 == 1023)
+            arena_clear(axis.arena);
+    }
+    arena_free(axis.arena);
+    return halo->first < INT64_MAX;
+}
+
+// The taps of a place that this rank holds, by their local indices.
+static Taps local_taps(const Axis *axis, const Array *input, int dim, int64_t place) {
+    Taps all = taps_at(axis, place), held = {all.at, .capacity = all.count};
+    EACH (tap, all)
+        if ((tap->index = local_position(input, dim, tap->index)) >= 0)
+            held.at[held.count++] = *tap;
+    return held;
+}
+
+// Where an element of the shard lies among the spatial dimensions of the whole.
+static int64_t index_in_plane(const Array *input, int spatial, int64_t offset) {
+    int64_t index = 0, stride = 1;
+    for (int d = input->dim_count - 1; spatial--; offset /= input->dims[d--]) {
+        index += stride * global_position(input, d, offset % input->dims[d]);
+        stride *= input->global_dims[d];
+    }
+    return index;
+}
+
 // The taps of one element of the result, as offsets in the input. `axes` has the taps of every
 // place of every spatial dimension.
 static void combine_taps(Arena *arena, const Resampling *how, Taps *const *axes, const Array *input,
@@ -136,13 +184,11 @@ void resample(KernelContext *ctx) {
     const Array *input = how->backward ? ctx->out : ctx->in;
     const Array *result = how->backward ? ctx->in : ctx->out;
     Taps *axes[MOST_SPATIAL] = {0}, taps = {0};
-    int64_t plane = 1;
     for (int s = 0, d = input->dim_count - how->spatial; s < how->spatial; s++, d++) {
-        Axis axis = {ctx->arena, how, s, input->dims[d], result->dims[d]};
-        axes[s] = NEW_ARRAY(ctx->arena, Taps, axis.to);
-        for (int64_t place = 0; place < axis.to; place++)
-            axes[s][place] = taps_at(&axis, place);
-        plane *= axis.from;
+        Axis axis = {ctx->arena, how, s, input->global_dims[d], result->global_dims[d]};
+        axes[s] = NEW_ARRAY(ctx->arena, Taps, result->dims[d]);
+        for (int64_t place = 0; place < result->dims[d]; place++)
+            axes[s][place] = local_taps(&axis, input, d, global_position(result, d, place));
     }
     EACH_ELEMENT(at, result) {
         combine_taps(ctx->arena, how, axes, input, &at, &taps);
@@ -154,7 +200,7 @@ void resample(KernelContext *ctx) {
             else
                 result->at[at.flat] += tap->weight * input->at[tap->index];
             if (ctx->bound->rule->result_count > 1)
-                ctx->out[1].at[at.flat] = (double)(tap->index % plane);
+                ctx->out[1].at[at.flat] = (double)index_in_plane(input, how->spatial, tap->index);
         }
     }
 }

@@ -27,6 +27,11 @@ typedef struct Resampling {
 double cubic_weight(double distance, double a);
 double cubic_slope(double distance, double a);
 
+// A halo that covers the taps of spatial dimension `s`, whose sizes are `from` in the input and
+// `to` in the result. False if that would take too long to find.
+bool resampling_halo(const Arena *parent, const Resampling *how, int s, int64_t from, int64_t to,
+                     sg_halo *halo);
+
 // The call's `detail` is a Resampling. Going backward, the inputs are the gradient and, for a
 // maximum, the forward input.
 void resample(KernelContext *ctx);

@@ -49,11 +49,23 @@ static bool frame_slice(Inference *in, Frame *frame) {
     return true;
 }
 
+// The result's shards need only the indices that they take from the input or, when it scatters,
+// from the source.
+static void add_slice_halo(Inference *in) {
+    const Value *first = argument(in->bound, "first");
+    int dim = (int)int_argument(in->bound, "dim"), source = in->rule->input_count - 1;
+    int factor = in->rule->ports.at[source + 1].dims[dim].factors[0];
+    sg_halo halo = {first->integer, first->integer, int_argument(in->bound, "step"), .divisor = 1};
+    if (factor_at(in, factor)->kind != FACTOR_FREE && !first->varies)
+        add_halo(in, factor, source, dim, source ? halo_inverse(halo) : halo);
+}
+
 static bool infer_slice(Inference *in) {
     Frame frame;
     if (!frame_slice(in, &frame))
         return false;
     add_result(in, dtype_of(in, 0), &frame);
+    add_slice_halo(in);
     mark_view(in);
     return true;
 }
@@ -82,6 +94,7 @@ static bool infer_slice_scatter(Inference *in) {
     if (!frame_slice(in, &frame) || !attach_exactly(in, 1, &frame))
         return false;
     add_result_like(in, dtype_of(in, 0), 0);
+    add_slice_halo(in);
     in->rule->in_place = true;
     return true;
 }
@@ -91,7 +104,10 @@ static void move_slice(KernelContext *ctx, const Array *whole, const Array *part
     int64_t first = int_argument(ctx->bound, "first");
     EACH_ELEMENT(at, part) {
         Cursor place = at;
-        place.index[dim] = first + at.index[dim] * step;
+        int64_t index = first + global_position(part, (int)dim, at.index[dim]) * step;
+        place.index[dim] = local_position(whole, (int)dim, index);
+        if (place.index[dim] < 0)
+            continue;
         double *element = element_at(whole, place.index);
         *(reads ? &part->at[at.flat] : element) = reads ? *element : part->at[at.flat];
     }
@@ -163,6 +179,19 @@ static bool check_amounts(Inference *in, const Padding *padding, int dim, Size s
                      most, room, dim);
 }
 
+// `padded` is the port that has the padding, of the op's two.
+static void add_pad_halo(Inference *in, const Padding *padding, int padded, int dim) {
+    static const sg_edges edges[] = {[CONSTANT] = SG_EDGES_DROP,
+                                     [REFLECT] = SG_EDGES_REFLECT,
+                                     [REPLICATE] = SG_EDGES_CLAMP,
+                                     [CIRCULAR] = SG_EDGES_WRAP};
+    int64_t before = padding->before[dim].value, after = least_size(padding->after[dim]);
+    if ((before || after) && !padding->before[dim].varies &&
+        (padding->mode != CIRCULAR || min_of(before, after) >= 0))
+        add_halo(in, in->rule->ports.at[padded].dims[dim].factors[0], !padded, dim,
+                 (sg_halo){-before, -before, 1, 1, .edges = edges[padding->mode]});
+}
+
 // The variant is true for the gradient, which goes from the padded shape back.
 static bool infer_pad(Inference *in) {
     if (!check_list(in))
@@ -187,6 +216,8 @@ static bool infer_pad(Inference *in) {
         fills |= before.value > 0 || after.value > 0;
     }
     add_result(in, dtype_of(in, 0), &frame);
+    for (int d = 0; d < frame.count; d++)
+        add_pad_halo(in, padding, !in->variant, d);
     in->bound->carried = !in->variant;
     if (in->variant)
         pass(in, LINEAR, 0, 1);
@@ -223,7 +254,9 @@ static void pad(KernelContext *ctx) {
         int64_t index[SG_MAX_DIMS];
         bool inside = true;
         for (int d = 0; d < padded->dim_count; d++) {
-            index[d] = padded_source(&padding, d, at.index[d], plain->dims[d]);
+            int64_t place = global_position(padded, d, at.index[d]);
+            index[d] =
+                local_position(plain, d, padded_source(&padding, d, place, plain->global_dims[d]));
             inside &= index[d] >= 0;
         }
         if (!backward)

@@ -200,6 +200,9 @@ static bool infer_flip(Inference *in) {
     Frame frame = frame_input(in, 0);
     frame_mark(in, &frame, dims_argument(in->bound, "dims"), FACTOR_WHOLE, SG_COMPLETE, 0);
     add_result(in, dtype_of(in, 0), &frame);
+    for (int i = 0; frame.count && i < count; i++)
+        add_halo(in, frame.factors[dims[i]], 0, (int)dims[i],
+                 (sg_halo){0, 0, 1, 1, .edges = SG_EDGES_FLIP});
     pass(in, MOVES, 0, 1);
     return true;
 }
@@ -210,7 +213,9 @@ static void flip(KernelContext *ctx) {
         Cursor from = at;
         for (int d = 0; d < ctx->in->dim_count; d++)
             if (has_bit(dims, d))
-                from.index[d] = ctx->in->dims[d] - 1 - at.index[d];
+                from.index[d] = local_position(ctx->in, d,
+                                               ctx->in->global_dims[d] - 1 -
+                                                   global_position(ctx->out, d, at.index[d]));
         ctx->out->at[at.flat] = *element_at(ctx->in, from.index);
     }
 }
@@ -233,6 +238,10 @@ static bool infer_roll(Inference *in) {
         if (shift)
             frame_mark(in, &frame, 1u << dim, FACTOR_WHOLE, SG_COMPLETE, 0);
     }
+    for (int d = 0; d < frame.count; d++)
+        if (factor_at(in, frame.factors[d])->kind == FACTOR_WHOLE)
+            add_halo(in, frame.factors[d], 0, d,
+                     (sg_halo){-turns[d], -turns[d], 1, 1, .edges = SG_EDGES_WRAP});
     define(in, "turns", ints_value(in->arena, turns, SG_MAX_DIMS));
     define(in, "back", ints_value(in->arena, back, (int)dims->list.count));
     add_result(in, dtype_of(in, 0), &frame);
@@ -245,8 +254,9 @@ static void roll(KernelContext *ctx) {
     EACH_ELEMENT(at, ctx->out) {
         int64_t index[SG_MAX_DIMS];
         for (int d = 0; d < ctx->in->dim_count; d++) {
-            int64_t size = ctx->in->dims[d];
-            index[d] = ((at.index[d] - turns[d].integer) % size + size) % size;
+            int64_t size = ctx->in->global_dims[d];
+            int64_t from = global_position(ctx->out, d, at.index[d]) - turns[d].integer;
+            index[d] = local_position(ctx->in, d, (from % size + size) % size);
         }
         ctx->out->at[at.flat] = *element_at(ctx->in, index);
     }

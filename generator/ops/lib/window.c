@@ -59,12 +59,20 @@ bool count_places(Inference *in, const Window *window, Size extent, bool rounds_
     return !extent.varies || need_at_most(in, fixed_size(1), *places);
 }
 
-WindowFactors window_factors(Inference *in, const Window *window, Size extent, Size places) {
-    bool tiles = window->size == window->stride && (window->dilation == 1 || window->size == 1) &&
-                 !window->before && same_size(size_mul(places, fixed_size(window->size)), extent);
-    if (!tiles)
-        return (WindowFactors){whole_factor(in, places), whole_factor(in, extent), NO_FACTOR};
-    int shared = free_factor(in, places);
+sg_halo window_halo(const Window *window) {
+    int64_t last = window->dilation * (window->size - 1) - window->before;
+    return (sg_halo){-window->before, last, window->stride, .divisor = 1};
+}
+
+WindowFactors window_factors(Inference *in, sg_halo halo, Size extent, Size places, bool may_tile) {
+    if (!may_tile || halo.first < 0 || halo.last >= halo.stride ||
+        min_of(halo.stride, halo.divisor) != 1 ||
+        !same_size(size_mul(places, fixed_size(halo.stride)),
+                   size_mul(extent, fixed_size(halo.divisor))))
+        return (WindowFactors){whole_factor(in, places), NO_FACTOR, whole_factor(in, extent),
+                               NO_FACTOR};
+    int shared = free_factor(in, halo.divisor > 1 ? extent : places);
     return (WindowFactors){
-        shared, shared, window->size == 1 ? NO_FACTOR : whole_factor(in, fixed_size(window->size))};
+        shared, halo.divisor > 1 ? whole_factor(in, fixed_size(halo.divisor)) : NO_FACTOR, shared,
+        halo.stride > 1 ? whole_factor(in, fixed_size(halo.stride)) : NO_FACTOR};
 }

@@ -23,10 +23,15 @@ bool read_windows(Inference *in, int count, const int64_t *sizes, const int64_t 
 // The number of places of the window along a dimension.
 bool count_places(Inference *in, const Window *window, Size extent, bool rounds_up, Size *places);
 
-// The factors of a dimension that the window slides over, and of its places.
+// What one place covers.
+sg_halo window_halo(const Window *window);
+
+// The factors of a dimension that the window slides over, `(outer inner)`, and of its places,
+// `(places repeats)`. Where `places` is `outer`, it may be split with no halo.
 typedef struct WindowFactors {
-    int places, outer, inner;
+    int places, repeats, outer, inner;
 } WindowFactors;
 
-// The places may be split where the windows tile the dimension exactly.
-WindowFactors window_factors(Inference *in, const Window *window, Size extent, Size places);
+// With `may_tile`, that is so if each place covers a run of its own, or each index serves a run of
+// places.
+WindowFactors window_factors(Inference *in, sg_halo halo, Size extent, Size places, bool may_tile);

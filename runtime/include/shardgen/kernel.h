@@ -61,7 +61,10 @@ typedef enum sg_adjustment {
     SG_ADJUST_COUNT = 8,    // divide by the global count of elements, not the local one
     SG_ADJUST_SEED = 16,    // draw from `seed` and the global position of each element
     SG_ADJUST_STAGES = 32,  // a normalised dimension is split: the op runs in stages
-    SG_ADJUST_ALL = 63,
+    SG_ADJUST_ALL = 63,     // of those above
+    // Operands hold different indices of a dimension, so find each element by its global index.
+    // It is declared only by name, so that no kernel claims it without knowing of it.
+    SG_ADJUST_HALO = 64,
 } sg_adjustment;
 
 // An op in stages is called once per stage. Each but the last writes one statistic of its shard,

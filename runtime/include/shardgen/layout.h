@@ -66,6 +66,24 @@ typedef struct sg_part {
     int64_t size, copies;
 } sg_part;
 
+// What becomes of the indices of a halo that fall outside the dimension.
+typedef enum sg_edges {
+    SG_EDGES_DROP,
+    SG_EDGES_WRAP,
+    SG_EDGES_REFLECT,
+    SG_EDGES_CLAMP,
+    SG_EDGES_FLIP, // they are dropped, and the others count from the end
+} sg_edges;
+
+// With a halo, the cuts of a dimension share out the places of a window, of which there are
+// (size * divisor + extra) / stride, and a rank holds what its places cover. Place i covers the
+// indices from (i * stride + first) / divisor to (i * stride + last) / divisor, rounded down.
+typedef struct sg_halo {
+    int64_t first, last, stride, divisor, extra;
+    sg_edges edges;
+    int adds; // 1: the tensor is the sum of the shards, where they overlap, and else zero
+} sg_halo;
+
 // What one mesh axis does to what the axes before it left. All zeros is `R`.
 typedef struct sg_placement {
     int64_t pieces;         // 0: no split; 1: `S`; f: `SS(dim, f)`; with `parts`, their number
@@ -82,7 +100,11 @@ typedef struct sg_placement {
     // Either of these takes the place of equal chunks in each piece, and goes with neither `parts`
     // nor `copies`. `sizes=(8,4,4)` is {8, 12, 16, -1}: where each coordinate's shard ends.
     const int64_t *ends;
-    int64_t zigzag; // 1: of twice as many chunks as ranks, the i-th and the i-th from the end
+    int zigzag; // 1: of twice as many chunks as ranks, the i-th and the i-th from the end
+
+    // Only the planner gives these, to the operands of an op that communicates inside.
+    int turn;            // each rank has the shard of the one so many before it, in a ring
+    const sg_halo *halo; // every cut of its dimension has the same
 } sg_placement;
 
 // False on a rank that an `On` leaves out. It has no elements, even of a scalar, and no indices in
@@ -101,15 +123,22 @@ typedef struct sg_range {
     int64_t start, end; // half-open
 } sg_range;
 
+struct sg_cut {
+    const sg_placement *placement;
+    int64_t size; // of what it cuts
+    int axis_size, coord;
+};
+
+enum { SG_MAX_RANGES = 12 };
+
 // The indices of one dimension that one rank holds. They are stored in increasing order.
 typedef struct sg_indices {
     int64_t count;
-    int cut_count;
-    struct sg_cut {
-        const sg_placement *placement;
-        int64_t size; // of what it cuts
-        int axis_size, coord;
-    } cuts[SG_MAX_AXES];
+    int cut_count, range_count; // one of them is 0
+    union {
+        struct sg_cut cuts[SG_MAX_AXES];
+        sg_range ranges[SG_MAX_RANGES]; // with a halo
+    };
 } sg_indices;
 
 // `layout` has one placement per mesh axis, and must outlive `held`.

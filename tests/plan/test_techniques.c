@@ -1,0 +1,166 @@
+// Ops that read across a split dimension, through whole plans with their backward passes.
+#include "plan/planned.h"
+#include "support/load.h"
+#include "support/scratch.h"
+
+#include <criterion/criterion.h>
+#include <string.h>
+
+// Only bytes on the network cost anything, so that even tiny tensors are worth a technique.
+#define SLOW_NETWORK "hardware: {bandwidth: 1, latency: 0%s}\n"
+
+#define ROWS "inputs: {x: [1, 1, %s, 1]}\nparams: {w: [1, 1, 3, 1]}\n"
+#define TRAINED "  - loss = sum(y * y)\noutputs: [y]\nbackward: {loss: loss, wrt: [%s]}\n"
+
+// Of the moves that do not reduce a weight's gradient or the loss.
+static int64_t traffic_of(Planned planned) {
+    int64_t bytes = 0;
+    cr_assert_not_null(planned.plan, "%s", planned.said);
+    EACH (step, planned.plan->steps)
+        if ((*step)->move && strncmp((*step)->id, "loss", 4) != 0)
+            bytes += (*step)->move->bytes;
+    return bytes;
+}
+
+static Planned plan_on_rows(const char *call, const char *length, const char *cut,
+                            const char *more) {
+    return try_planning("mesh: {p: 4}\ndims: {N: %s}\n" ROWS
+                        "ops:\n  - y = %s\n" TRAINED SLOW_NETWORK
+                        "layouts: {\"[xy]\": [\"%s\"]}\n%s",
+                        length, "N", call, "x", "", cut, more);
+}
+
+Test(techniques, traffic_does_not_grow_with_the_tensor) {
+    static const struct {
+        const char *call;
+        int64_t elements; // that the busiest rank moves, in both passes
+    } cases[] = {
+        {"conv2d(x, w, padding=[1, 0])", 4},
+        {"conv2d(x, w, stride=2, padding=[1, 0])", 2},
+        {"conv_transpose2d(x, w, padding=[1, 0])", 4},
+        {"max_pool2d(x, [3, 1], 2, [1, 0])", 2},
+        {"avg_pool2d(x, [2, 1])", 0},
+        {"interpolate(x, scale_factor=2)", 0},
+        {"interpolate(x, scale_factor=2, mode='bilinear')", 4},
+        {"roll(x, -1, 2)", 2},
+        {"slice(x, 2, 1)", 2},
+        {"slice(x, 2, 0, N, 2)", 0},
+        {"pad(x, [0, 0, 1, -1], 'replicate')", 2},
+        {"cumsum(x, 2)", 6},
+        {"logcumsumexp(x, 2)", 9},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        Planned even = plan_on_rows(cases[i].call, "64", "S(2)", "");
+        Planned empty = plan_on_rows(cases[i].call, "5", "S(2)", "");
+        Planned zigzag = plan_on_rows(cases[i].call, "37", "S(2, zigzag=true)", "");
+        Planned without = plan_on_rows(cases[i].call, "64", "S(2)", "techniques: false\n");
+        cr_expect_eq(traffic_of(even), 4 * cases[i].elements, "%s moves %d bytes", cases[i].call,
+                     (int)traffic_of(even));
+        cr_expect(!cases[i].elements || traffic_of(without) > 4 * traffic_of(even), "%s",
+                  cases[i].call);
+        EACH (step, without.plan->steps)
+            cr_expect(!(*step)->adjustments, "%s", cases[i].call);
+        const Planned all[] = {even, empty, zigzag, without};
+        for (size_t each = 0; each < COUNT_OF(all); each++) {
+            assert_verifies(all[each]);
+            arena_free(all[each].arena);
+        }
+    }
+}
+
+Test(techniques, halos_and_scans_follow_a_run_time_size) {
+    Planned planned = plan_on_rows("cumsum(roll(conv2d(x, w, padding=[1, 0]), 2, 2), 2)",
+                                   "{max: 64}", "S(2)", "");
+    cr_expect_eq(traffic_of(planned) / 4, 4 + 4 + 6);
+    assert_verifies(planned);
+    arena_free(planned.arena);
+}
+
+Test(techniques, a_halo_spans_two_axes_and_takes_in_the_corners) {
+    Planned planned =
+        try_planning("mesh: {a: 3, b: 3}\ninputs: {x: [1, 1, 12, 12]}\nops:\n  - y = avg_pool2d(x, "
+                     "3, 1, 1)\n" TRAINED SLOW_NETWORK "layouts: {\"[xy]\": [S(2), S(3)]}\n",
+                     "x", "");
+    cr_expect_eq(traffic_of(planned) / 4, 20 + 20);
+    assert_verifies(planned);
+    arena_free(planned.arena);
+}
+
+Test(techniques, a_pin_cannot_have_a_halo) {
+    Arena *arena = arena_new();
+    assert_contains(load_error(arena, "mesh: {p: 2}\ninputs: {x: [8]}\noutputs: [x]\n"
+                                      "layouts: {x: [\"S(0, halo=(-1,1))\"]}\n"),
+                    "only the planner");
+    arena_free(arena);
+}
+
+static Planned plan_attention(int ranks, const char *length, const char *arguments, const char *cut,
+                              const char *limit) {
+    return try_planning(
+        "mesh: {p: %d}\ndims: {T: %s}\ninputs: {q: [1, T, 1], k: [1, T, 1], v: [1, T, 1]}\nops:\n"
+        "  - j = arange(T)\n  - i = unsqueeze(j, 1)\n"
+        "  - y = scaled_dot_product_attention(q, k, v, %s)\n" TRAINED SLOW_NETWORK
+        "layouts: {\"[qkvy]\": [\"%s\"]}\n",
+        ranks, length, arguments, "q, k, v", limit, cut);
+}
+
+Test(techniques, a_band_is_found_only_where_the_mask_has_one) {
+    static const struct {
+        const char *mask, *keys;
+    } cases[] = {
+        {"triu(tril(ones([T, T], dtype='bool'), 1), -2)", "[S(1, halo=(-2,1))]"},
+        {"logical_and(gt(j, i - 3), le(j, i))", "[S(1, halo=(-2,0))]"},
+        {"unsqueeze(bitwise_and(ge(i, j), lt(i - j, 2)), 0)", "[S(1, halo=(-1,0))]"},
+        {"le(abs(i - j), 2)", "[S(1, halo=(-2,2))]"},
+        {"eq(i, j), band=[0, 0]", "[S(1, halo=(0,0))]"},
+        {"logical_or(le(abs(i - j), 2), eq(j, 0))", NULL},
+        {"ge(abs(i - j), 2)", NULL},
+        {"le(abs(i + j), 2)", NULL},
+        {"le(abs(i - j), j)", NULL},
+        {"t(logical_and(gt(j, i - 3), le(j, i)))", NULL},
+        {"expand(triu(tril(ones([1, T], dtype='bool'), 1), -2), [T, T])", NULL},
+        {"triu(tril(ones([T, T]), 1), -2)", NULL},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        Planned planned = plan_attention(3, "20", cases[i].mask, "S(1)", "");
+        const char *keys = NULL;
+        cr_assert_not_null(planned.plan, "%s", planned.said);
+        EACH (step, planned.plan->steps)
+            if ((*step)->adjustments & SG_ADJUST_HALO && !keys)
+                keys = layout_text(planned.arena, (*step)->inputs[1]->layout);
+        cr_expect_str_eq(keys ? keys : "", cases[i].keys ? cases[i].keys : "", "%s: %s",
+                         cases[i].mask, keys);
+        assert_verifies(planned);
+        arena_free(planned.arena);
+    }
+}
+
+Test(techniques, a_cache_that_is_split_by_position_stays_where_it_is) {
+    Planned planned = try_planning(
+        "mesh: {p: 4}\ndtype: bf16\ninputs: {q: [4, 1, 8], seen: {shape: [1, 5], dtype: bool}}\n"
+        "state: {k: [1, 5, 8], v: [1, 5, 8]}\noutputs: [y]\nlayouts: {\"[kv]\": [S(1)], y: R}\n"
+        "ops: ['y = scaled_dot_product_attention(q, k, v, seen, enable_gqa=true)']\n");
+    cr_expect_eq(traffic_of(planned), (4 * 8 * 2 + 2 * 4 * 4) * 3 / 2);
+    assert_verifies(planned);
+    arena_free(planned.arena);
+}
+
+// With 4096 positions on each rank, gathering the keys and values of 16 ranks would take 512 KiB.
+Test(techniques, a_ring_needs_the_same_memory_for_any_length) {
+    for (int ranks = 16; ranks <= 32; ranks *= 2) {
+        Planned planned = plan_attention(ranks, "4096 * p", "is_causal=true", "S(1, zigzag=true)",
+                                         ", memory: 400 KiB");
+        cr_assert_not_null(planned.plan, "%s", planned.said);
+        cr_expect(!strstr(collectives_of(planned), "all_gather"));
+        arena_free(planned.arena);
+    }
+}
+
+Test(techniques, a_ring_is_right_at_any_run_time_size) {
+    Planned planned =
+        plan_attention(16, "{max: 500}", "is_causal=true", "S(1, zigzag=true)", ", memory: 8 KiB");
+    cr_assert_not_null(planned.plan, "%s", planned.said);
+    assert_contains(collectives_of(planned), "k:exchange");
+    assert_verifies(planned);
+    arena_free(planned.arena);
+}
