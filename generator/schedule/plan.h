@@ -133,11 +133,11 @@ static inline bool step_is_view(const Step *step) {
     return step->op && step->op->call->rule->kind == SG_VIEW;
 }
 
-// So does a slice that only leaves out some of the ranks that hold a value.
+// So does a slice that only leaves out some of the ranks that hold a value, or respells it.
 static inline bool step_keeps_bytes(const Step *step) {
     const Move *move = step->move;
     return move ? move->kind == SG_SLICE && move->from != move->to &&
-                      move->from->unplaced == move->to->unplaced
+                      (move->from->unplaced == move->to->unplaced || move->respells)
                 : step_is_view(step);
 }
 

@@ -102,6 +102,13 @@ static bool same_holders(const Layout *from, const Layout *to) {
     return true;
 }
 
+// Of a slice: whether the way back would take no traffic either.
+static bool gives_up_nothing(const Mover *mover, const Layout *from, const Layout *to) {
+    return from->local_numel == to->local_numel && from->partial == to->partial &&
+           !(from->shifted | to->shifted) && !varies(from, to, from->split | to->split) &&
+           !layout_traffic(to->unplaced, from->unplaced, mover->work);
+}
+
 Move move_between(const Mover *mover, const Layout *from, const Layout *to) {
     Move move = {.kind = SG_SLICE, .from = from, .to = to};
     AxisSet crossed =
@@ -114,8 +121,10 @@ Move move_between(const Mover *mover, const Layout *from, const Layout *to) {
     int64_t bytes = saturating_mul(elements, mover->element_bytes);
     move = (Move){.kind = SG_SLICE, .from = from, .to = to};
     // Uneven cuts that agree at the largest run-time size may differ at another.
-    if (!bytes && !varies(from, to, crossed))
+    if (!bytes && !varies(from, to, crossed)) {
+        move.respells = gives_up_nothing(mover, from, to);
         return move;
+    }
     for (int axis = 0; crossed >> axis; axis++)
         if (has_bit(crossed, axis))
             join_group(&move, axis, from->mesh->sizes[axis], 1);

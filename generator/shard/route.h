@@ -10,6 +10,7 @@ typedef struct Move {
     AxisSet axes; // that the group spans
     int64_t bytes;
     double seconds;
+    bool respells; // a slice between cuts that are written differently, and give the same shards
 } Move;
 
 enum { LONGEST_ROUTE = 8 };

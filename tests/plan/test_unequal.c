@@ -49,6 +49,19 @@ Test(unequal, whole_heads_stay_with_their_kv_heads) {
     }
 }
 
+// 9 heads in groups of 3 lie on 4 ranks as they do without groups.
+Test(unequal, a_weight_is_not_copied_for_another_spelling_of_its_layout) {
+    Planned planned = try_planning(
+        "mesh: {tp: 4}\nparams: {w: [18]}\nops: [v = identity(w), y = -v]\noutputs: [y]\n"
+        "layouts: {w: 'S(0, block=6)', v: 'S(0, block=2)'}\n");
+    int slices = 0;
+    EACH (step, planned.plan->steps)
+        slices += (*step)->move && (*step)->outputs[0]->buffer == (*step)->inputs[0]->buffer;
+    cr_assert_eq(slices, 1);
+    assert_verifies(planned);
+    arena_free(planned.arena);
+}
+
 Test(unequal, heads_train_under_fsdp) {
     static const char *const pins[][2] = {
         {"S(0, inner=true)", "[S(0, parts=(8,6,8,6)), S(0, sizes=(4,3,4,3))]"},
