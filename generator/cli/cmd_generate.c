@@ -10,7 +10,7 @@
 
 #include <string.h>
 
-enum { OPTION_OUTPUT, OPTION_DEPFILE, OPTION_CHECK, OPTION_NAME };
+enum { OPTION_OUTPUT, OPTION_DEPFILE, OPTION_CHECK, OPTION_NAME, OPTION_LOCK };
 
 // The order in which they are replaced. The lock is first since CMake wants the depfile to start
 // with it.
@@ -34,18 +34,18 @@ static void compose(const Invocation *call, const Plan *plan, OutputFile *files)
     files[SOURCE].content = source_compose(call->arena, symbols, stamp);
 }
 
-static bool compose_depfile(const Invocation *call, const Plan *plan, OutputFile *files) {
+static bool compose_depfile(const Invocation *call, Strings read, OutputFile *files) {
     const char *path = call->values[OPTION_DEPFILE];
     files[DEPFILE] = (OutputFile){path, {.arena = call->arena}};
     Strings targets = {0};
     for (int i = 0; i < DEPFILE; i++)
         PUSH(call->arena, targets, files[i].path);
-    const Strings lists[] = {targets, plan->job->files};
+    const Strings lists[] = {targets, read};
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         EACH (other, lists[i])
             if (same_file(path, *other))
                 return fail(call->diag, NOWHERE, TAG_USAGE, "--depfile would overwrite %s", *other);
-    return depfile_write(&files[DEPFILE].content, call->diag, path, targets, plan->job->files);
+    return depfile_write(&files[DEPFILE].content, call->diag, path, targets, read);
 }
 
 // Model code for mlp.yaml is apt to be called mlp.c too, and other tools have locks. Beside a
@@ -76,29 +76,46 @@ static void describe_changes(const Invocation *call, const OutputFile *lock) {
     const Lock *old = saved ? lock_read(call->arena, &ignored, saved) : NULL;
     const Lock *new = old ? lock_read(call->arena, &ignored, fresh) : NULL;
     const Diff *diff = new ? diff_locks(call->arena, old, new) : NULL;
-    if (!diff || diff_is_empty(diff))
+    if (!diff)
         return;
+    if (diff_is_empty(diff)) {
+        text_add(call->out, "\nIt describes the same plan, but was edited, has other line endings, "
+                            "or is from another version.\n");
+        return;
+    }
     text_char(call->out, '\n');
     Page page = {.out = call->out, .colour = call->colour};
     diff_describe(&page, diff, false);
 }
 
+// Says so if it is not.
+static bool is_current(const Invocation *call, const OutputFile *file) {
+    Freshness freshness = file_freshness(file);
+    if (freshness != FILE_CURRENT)
+        text_format(call->out, "%s is %s\n", file->path,
+                    freshness == FILE_MISSING ? "missing" : "stale");
+    return freshness == FILE_CURRENT;
+}
+
 static Status check(const Invocation *call, const OutputFile *files) {
-    Freshness freshness[DEPFILE];
-    Status status = STATUS_YES;
-    for (int i = 0; i < DEPFILE; i++) {
-        freshness[i] = file_freshness(&files[i]);
-        if (freshness[i] == FILE_CURRENT)
-            continue;
-        text_format(call->out, "%s is %s\n", files[i].path,
-                    freshness[i] == FILE_MISSING ? "missing" : "stale");
-        status = STATUS_NO;
-    }
-    if (freshness[LOCK] == FILE_DIFFERENT)
+    bool current[DEPFILE];
+    for (int i = 0; i < DEPFILE; i++)
+        current[i] = is_current(call, &files[i]);
+    if (current[LOCK] && current[HEADER] && current[SOURCE])
+        return STATUS_YES;
+    if (!current[LOCK])
         describe_changes(call, &files[LOCK]);
-    if (status == STATUS_NO)
-        text_add(call->out, "\nRun the same command without --check to bring them up to date.\n");
-    return status;
+    text_add(call->out, "\nRun the same command without --check to bring them up to date.\n");
+    return STATUS_NO;
+}
+
+static bool meets_lock(const Invocation *call, const OutputFile *kept) {
+    if (is_current(call, kept))
+        return true;
+    describe_changes(call, kept);
+    text_add(call->out, "\nTo accept the plan, replace that file with the lock that `generate` "
+                        "writes without --lock.\nWith CMake, build the target shardgen_locks.\n");
+    return false;
 }
 
 static Status run(Invocation *call) {
@@ -112,15 +129,21 @@ static Status run(Invocation *call) {
         return STATUS_ERROR;
     OutputFile files[FILE_COUNT];
     compose(call, plan, files);
+    Strings read = plan->job->files;
+    const OutputFile kept = {call->values[OPTION_LOCK], files[LOCK].content};
+    if (kept.path) {
+        if (!meets_lock(call, &kept))
+            return STATUS_NO;
+        PUSH(call->arena, read, kept.path);
+    }
     if (call->values[OPTION_CHECK])
         return check(call, files);
     bool has_depfile = call->values[OPTION_DEPFILE];
-    bool written =
-        spares_other_files(call->diag, files) &&
-        (!has_depfile || compose_depfile(call, plan, files)) &&
-        files_replace(call->diag, call->values[OPTION_OUTPUT], files,
-                      has_depfile ? FILE_COUNT : DEPFILE) &&
-        (!has_depfile || depfile_link(call->diag, files[DEPFILE].path, plan->job->files));
+    bool written = spares_other_files(call->diag, files) &&
+                   (!has_depfile || compose_depfile(call, read, files)) &&
+                   files_replace(call->diag, call->values[OPTION_OUTPUT], files,
+                                 has_depfile ? FILE_COUNT : DEPFILE) &&
+                   (!has_depfile || depfile_link(call->diag, files[DEPFILE].path, read));
     return written ? STATUS_YES : STATUS_ERROR;
 }
 
@@ -135,7 +158,9 @@ const Command command_generate = {
                                     .help = "Write a Make rule that lists every file read"},
                 [OPTION_CHECK] = {"check", .help = "Write nothing; exit with 1 if DIR is stale"},
                 [OPTION_NAME] = {"name", .value = "NAME",
-                                 .help = "Name the files and symbols so, whatever the plan says"}},
+                                 .help = "Name the files and symbols so, whatever the plan says"},
+                [OPTION_LOCK] = {"lock", .value = "FILE",
+                                 .help = "Write nothing and exit with 1, unless FILE is the lock"}},
     .reads_plan = true,
     .run = run,
 };

@@ -14,6 +14,7 @@ typedef enum Format {
     FORMAT_MARKDOWN,
     FORMAT_HTML,
     FORMAT_CSV,
+    FORMAT_C,
     FORMAT_COUNT
 } Format;
 

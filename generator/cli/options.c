@@ -34,7 +34,7 @@ Options command_options(Arena *arena, const Command *command) {
 }
 
 const char *command_format_name(const Command *command, Format format) {
-    static const char *const names[FORMAT_COUNT] = {"text", "json", "markdown", "html", "csv"};
+    static const char *const names[FORMAT_COUNT] = {"text", "json", "markdown", "html", "csv", "c"};
     return format == FORMAT_TEXT || command->formats[format] ? names[format] : NULL;
 }
 

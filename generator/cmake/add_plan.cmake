@@ -1,4 +1,4 @@
-# shardgen_add_plan(TARGET PLAN [NAME name] [DEFINES NAME=VALUE...] [STRICT] [WERROR])
+# shardgen_add_plan(TARGET PLAN [NAME name] [LOCK file] [DEFINES NAME=VALUE...] [STRICT] [WERROR])
 #
 # Makes TARGET a static library of the plan's tables. What links it can include NAME.h, and gets
 # shardgen::runtime. docs/cmake.md has the details.
@@ -42,10 +42,28 @@ function(_shardgen_generator result)
   endif()
 endfunction()
 
+# For shardgen_add_plan, with its variables. It plans in a folder of its own, so as not to race with
+# a build of the tables.
+function(_shardgen_add_lock_target)
+  add_custom_target(${target}_lock
+    COMMAND "${generator}" generate "${plan}" ${options} -o "${folder}/accepted"
+    COMMAND "${CMAKE_COMMAND}" -E copy_if_different "${folder}/accepted/${arg_NAME}.lock" "${arg_LOCK}"
+    DEPENDS "${generator}"
+    COMMENT "Updating the lock of ${target}"
+    VERBATIM)
+  if(NOT TARGET shardgen_locks)
+    add_custom_target(shardgen_locks)
+  endif()
+  add_dependencies(shardgen_locks ${target}_lock)
+endfunction()
+
 function(shardgen_add_plan target plan)
-  cmake_parse_arguments(PARSE_ARGV 2 arg "STRICT;WERROR" NAME DEFINES)
+  cmake_parse_arguments(PARSE_ARGV 2 arg "STRICT;WERROR" "NAME;LOCK" DEFINES)
   if(DEFINED arg_UNPARSED_ARGUMENTS)
     message(FATAL_ERROR "shardgen_add_plan: unknown arguments: ${arg_UNPARSED_ARGUMENTS}")
+  endif()
+  if("LOCK" IN_LIST arg_KEYWORDS_MISSING_VALUES)
+    message(FATAL_ERROR "shardgen_add_plan: LOCK needs a file")
   endif()
   cmake_path(ABSOLUTE_PATH plan NORMALIZE)
   if(NOT DEFINED arg_NAME)
@@ -65,7 +83,14 @@ function(shardgen_add_plan target plan)
   _shardgen_generator(generator)
   set(folder "shardgen_plans/${target}")
   set(stem "${folder}/${arg_NAME}")
-  list(PREPEND options -o "${folder}" --name "${arg_NAME}")
+  list(PREPEND options --name "${arg_NAME}")
+  set(lock_option "")
+  if(DEFINED arg_LOCK)
+    cmake_path(ABSOLUTE_PATH arg_LOCK NORMALIZE)
+    set(lock_option "--lock=${arg_LOCK}")
+    _shardgen_add_lock_target()
+  endif()
+  list(PREPEND options -o "${folder}")
   set(byproducts "${stem}.h" "${stem}.c")
   if(NOT CMAKE_GENERATOR MATCHES Ninja)
     # Only Ninja brings back a byproduct that was deleted. Through these rules Make also looks at the
@@ -88,7 +113,7 @@ function(shardgen_add_plan target plan)
   add_custom_command(
     OUTPUT "${stem}.lock"
     BYPRODUCTS ${byproducts}
-    COMMAND "${generator}" generate "${plan}" ${options} --depfile "${stem}.d"
+    COMMAND "${generator}" generate "${plan}" ${options} --depfile "${stem}.d" ${lock_option}
     COMMAND "${CMAKE_COMMAND}" -E touch "${stem}.lock"
     DEPENDS "${generator}" "${source}"
     DEPFILE "${stem}.d"

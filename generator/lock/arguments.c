@@ -1,43 +1,9 @@
 #include "lock/arguments.h"
 
 #include "base/words.h"
-#include "emit/c_text.h"
-#include "shardgen/kernel.h"
+#include "report/spelling.h"
 
 #include <string.h>
-
-static void add_formulas(Text *text, const sg_arg *arg) {
-    if (arg->kind == SG_ARG_INT) {
-        text_add(text, arg->varies[0]->text);
-        return;
-    }
-    for (int i = 0; i < arg->count; i++) {
-        text_add(text, i ? ", " : "[");
-        if (arg->varies[i])
-            text_add(text, arg->varies[i]->text);
-        else
-            text_int(text, arg->integers[i]);
-    }
-    text_char(text, ']');
-}
-
-static const char *setting_text(Arena *arena, const sg_arg *arg) {
-    Text text = {.arena = arena};
-    text_format(&text, "%s=", arg->name);
-    if (arg->varies)
-        add_formulas(&text, arg);
-    else if (arg->kind == SG_ARG_INT)
-        text_int(&text, arg->integer);
-    else if (arg->kind == SG_ARG_REAL)
-        c_real(&text, arg->real);
-    else if (arg->kind == SG_ARG_INTS)
-        text_int_list(&text, arg->integers, (size_t)arg->count);
-    else if (arg->kind == SG_ARG_BOOL)
-        text_add(&text, arg->integer ? "true" : "false");
-    else
-        text_add(&text, arg->kind == SG_ARG_STRING ? arg->string : "None");
-    return text.at;
-}
 
 // A None says something only before a tensor, whose place it shows.
 static Strings settings_of(Arena *arena, const Call *call) {
@@ -48,7 +14,7 @@ static Strings settings_of(Arena *arena, const Call *call) {
     for (int i = 0; i < call->arg_count; i++) {
         const sg_arg *arg = &call->args[i];
         if (arg->kind != SG_ARG_TENSORS && (arg->kind != SG_ARG_NONE || i < last_tensor))
-            PUSH(arena, settings, setting_text(arena, arg));
+            PUSH(arena, settings, argument_text(arena, arg));
     }
     return settings;
 }

@@ -1,11 +1,48 @@
 #include "report/spelling.h"
 
 #include "base/json.h"
+#include "emit/c_text.h"
 
 const char *cadence_name(sg_cadence cadence) {
     static const char *const names[] = {
         [SG_EACH] = "each", [SG_FIRST] = "first", [SG_LAST] = "last"};
     return names[cadence];
+}
+
+static void add_formulas(Text *text, const sg_arg *arg) {
+    if (arg->kind == SG_ARG_INT) {
+        text_add(text, arg->varies[0]->text);
+        return;
+    }
+    for (int i = 0; i < arg->count; i++) {
+        text_add(text, i ? ", " : "[");
+        if (arg->varies[i])
+            text_add(text, arg->varies[i]->text);
+        else
+            text_int(text, arg->integers[i]);
+    }
+    text_char(text, ']');
+}
+
+const char *argument_text(Arena *arena, const sg_arg *arg) {
+    Text text = {.arena = arena};
+    text_format(&text, "%s=", arg->name);
+    if (arg->varies)
+        add_formulas(&text, arg);
+    else if (arg->kind == SG_ARG_INT)
+        text_int(&text, arg->integer);
+    else if (arg->kind == SG_ARG_REAL)
+        c_real(&text, arg->real);
+    else if (arg->kind == SG_ARG_INTS)
+        text_int_list(&text, arg->integers, (size_t)arg->count);
+    else if (arg->kind == SG_ARG_TENSORS)
+        text_format(&text, arg->count == 1 ? "inputs[%d]" : "inputs[%d:%d]", (int)arg->integer,
+                    (int)arg->integer + arg->count);
+    else if (arg->kind == SG_ARG_BOOL)
+        text_add(&text, arg->integer ? "true" : "false");
+    else
+        text_add(&text, arg->kind == SG_ARG_STRING ? arg->string : "None");
+    return text.at;
 }
 
 const char *local_shape_text(Arena *arena, const Layout *layout) {

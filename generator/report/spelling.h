@@ -24,3 +24,6 @@ const char *cadence_name(sg_cadence cadence);
 
 // The shape of the largest shard: `[4, 2048]`
 const char *local_shape_text(Arena *arena, const Layout *layout);
+
+// `eps=1e-05`
+const char *argument_text(Arena *arena, const sg_arg *arg);

@@ -36,6 +36,27 @@ follows_the_plan() {
     expect "7 2"
 }
 
+# The name of the lock is one that Make and Ninja cannot spell.
+keeps_the_lock() {
+    cmake -B out -DLOCK='locks/a #1.lock'
+    ! make_it >log 2>&1 || fail "a build without its lock passed"
+    cmake --build out --target shardgen_locks
+    expect "7 2"
+    expect "7 2"
+    ! grep Planning log || fail "a lock makes every build plan again"
+    cp locks/* accepted
+    tick && sed -i 's/tp: 3/tp: 7/' plan.yaml
+    for _ in once again; do
+        ! make_it >log 2>&1 || fail "a build with a stale lock passed"
+        grep -q 'tp=7 (7 ranks)' log || fail "the change is not shown"
+    done
+    cmp locks/* accepted || fail "a build changed the lock"
+    cmake --build out --target shardgen_locks
+    expect "3 6"
+    tick && cp accepted locks/*
+    ! make_it >log 2>&1 || fail "a lock that went back passed"
+}
+
 plans_at_start_up() {
     [[ $($1) == 1 ]] || fail "$1 printed '$($1)'"
 }
@@ -85,6 +106,7 @@ find_package)
     ! grep Planning log || fail "an odd name makes every build plan again"
     tick && sed -i '/^include/d' plan.yaml && cat "$odd" >>plan.yaml && rm "$odd"
     expect "7 2"
+    keeps_the_lock
     ;;
 fetch_content)
     commit_shardgen

@@ -35,6 +35,21 @@ Test(generate, check_says_what_is_stale_and_writes_nothing) {
     scratch_free(&scratch);
 }
 
+Test(generate, a_lock_that_is_kept_elsewhere_must_be_the_plans) {
+    Scratch scratch = scratch_new();
+    generate(&scratch, "net", layered_plan);
+    const char *command = "shardgen generate net.yaml -o built --depfile built/net.d --lock";
+    Outcome stale = scratch_run(&scratch, "%s out/net.lock -D tp=2", command);
+    cr_assert_eq(stale.status, 1);
+    assert_contains(stale.out, "tp=2 (4 ranks)");
+    assert_contains(scratch_run(&scratch, "%s absent.lock", command).out, "absent.lock is missing");
+    scratch_succeed(&scratch, "sed 's/$/\\r/' out/net.lock >dos.lock");
+    assert_contains(scratch_run(&scratch, "%s dos.lock", command).out, "other line endings");
+    scratch_succeed(&scratch, "test ! -e built && %s out/net.lock", command);
+    assert_contains(scratch_read(&scratch, "built/net.d"), "out/net.lock");
+    scratch_free(&scratch);
+}
+
 Test(generate, check_takes_a_damaged_lock_for_a_stale_one) {
     Scratch scratch = scratch_new();
     generate(&scratch, "net", layered_plan);
