@@ -1,86 +1,98 @@
-// Reads the command line, and starts the ranks as threads or joins them as MPI processes.
-#include "model.h"
+// Loads a rank's shards, and runs the plan once for each token.
+#include "gpt2.h"
+#include "job.h"
+#include "kernels.h"
 
-#include <cblas.h>
-#include <getopt.h>
-#include <shardgen/threads.h>
+#include <shardgen/checkpoint.h>
 #include <stdlib.h>
 
-#ifdef GPT2_HAS_MPI
-#include <shardgen/mpi.h>
+typedef struct Model {
+    sg_context *context;
+    Transcript transcript;
+    int position;
+    int32_t next_token;
+} Model;
 
-static int generate_under_mpi(Job *job) {
-    MPI_Init(NULL, NULL);
-    sg_error error;
-    sg_transport *transport = sg_mpi_create(MPI_COMM_WORLD, &error);
-    if (!transport)
-        fprintf(stderr, "gpt2: %s\n", error.message);
-    // A rank that cannot read its files must not leave the others waiting for it.
-    if (!transport || generate(transport, job))
-        MPI_Abort(MPI_COMM_WORLD, 1);
-    sg_mpi_destroy(transport);
-    MPI_Finalize();
-    return 0;
-}
-#else
-static int generate_under_mpi(Job *job) {
-    (void)job;
-    fputs("gpt2: this program was built without MPI\n", stderr);
-    return 1;
-}
-#endif
-
-static bool read_number(const char *text, const char *what, int end, int *number) {
-    char *rest;
-    long value = strtol(text, &rest, 10);
-    *number = (int)value;
-    if (rest != text && !*rest && value >= 0 && value < end)
-        return true;
-    fprintf(stderr, "gpt2: %s must be a number from 0 to %d, not `%s`\n", what, end - 1, text);
-    return false;
+static int32_t largest_at(const float *logits) {
+    int32_t best = 0;
+    for (int32_t token = 1; token < GPT2_DIM_VOCAB; token++)
+        best = logits[token] > logits[best] ? token : best;
+    return best;
 }
 
-static bool read_arguments(int argc, char **argv, Job *job, bool *mpi) {
-    static const struct option options[] = {{"mpi", no_argument, NULL, 'm'},
-                                            {"tokens", required_argument, NULL, 't'},
-                                            {"logits", required_argument, NULL, 'l'},
-                                            {0}};
-    for (int option; (option = getopt_long(argc, argv, "", options, NULL)) != -1;) {
-        if (option == 'm')
-            *mpi = true;
-        else if (option == 'l')
-            job->logits_path = optarg;
-        else if (option != 't' ||
-                 !read_number(optarg, "--tokens", CONTEXT_LENGTH, &job->new_tokens))
-            return false;
+// Every rank gets the same logits, to the bit, and so picks the same next token.
+static sg_status feed(Model *model, const int32_t *tokens, int count) {
+    int32_t *ids = sg_data(model->context, GPT2_TOKENS);
+    int32_t *positions = sg_data(model->context, GPT2_POSITIONS);
+    for (int t = 0; t < count; t++) {
+        ids[t] = tokens[t];
+        positions[t] = model->position++;
     }
-    job->folder = argv[optind];
-    job->prompt_length = argc - optind - 1;
-    if (job->prompt_length + job->new_tokens > CONTEXT_LENGTH) {
-        fprintf(stderr, "gpt2: the prompt and the new tokens may be %d in all\n", CONTEXT_LENGTH);
-        return false;
+    sg_status status = sg_bind(model->context, GPT2_SIZE_T, count);
+    if (status || (status = sg_run(model->context)))
+        return status;
+    const float *logits = sg_data(model->context, GPT2_LOGITS);
+    transcript_save(&model->transcript, logits, (size_t)count * sizeof(float[GPT2_DIM_VOCAB]));
+    model->next_token = largest_at(logits + (size_t)(count - 1) * GPT2_DIM_VOCAB);
+    return SG_OK;
+}
+
+static sg_status continue_prompt(Model *model, const Job *job, sg_error *error) {
+    sg_status status = SG_OK;
+    while (!status && model->position < job->prompt_length) {
+        int left = job->prompt_length - model->position;
+        status = feed(model, job->prompt + model->position,
+                      left < GPT2_SIZE_T_MAX ? left : GPT2_SIZE_T_MAX);
     }
-    for (int i = 0; i < job->prompt_length; i++)
-        if (!read_number(argv[optind + 1 + i], "a token id", VOCABULARY_SIZE, &job->prompt[i]))
-            return false;
-    return job->prompt_length > 0;
+    for (int i = 1; !status && i <= job->new_tokens; i++) {
+        transcript_say(&model->transcript, model->next_token);
+        if (i < job->new_tokens)
+            status = feed(model, &model->next_token, 1);
+    }
+    return status ? sg_error_set(error, status, "%s", sg_message(model->context)) : SG_OK;
+}
+
+static sg_status load_weights(sg_context *context, const char *folder, sg_error *error) {
+    sg_status status = sg_allocate(context);
+    if (status)
+        return sg_error_set(error, status, "%s", sg_message(context));
+    sg_checkpoint *checkpoint = sg_checkpoint_open(folder, error);
+    status = checkpoint ? sg_load(checkpoint, context, NULL, error) : error->status;
+    sg_checkpoint_close(checkpoint);
+    return status;
+}
+
+static sg_status generate(const sg_transport *transport, const Job *job, sg_error *error) {
+    sg_options options = {.transport = transport, .kernels = kernels, .kernel_count = kernel_count};
+    Model model = {.context = sg_create(&gpt2_plan, &options, error)};
+    sg_status status =
+        model.context ? load_weights(model.context, job->folder, error) : error->status;
+    if (!status && transport->rank == 0)
+        status = transcript_begin(&model.transcript, job, error);
+    if (!status)
+        status = continue_prompt(&model, job, error);
+    sg_destroy(model.context);
+    return transcript_end(&model.transcript, status, error);
+}
+
+static int run(Job *job) {
+    Vocabulary *vocabulary = vocabulary_read(job->folder, "vocab.json", GPT2_DIM_VOCAB);
+    job->vocabulary = vocabulary;
+    job->threads = GPT2_WORLD_SIZE;
+    int status = vocabulary ? job_run(job, generate) : 1;
+    vocabulary_free(vocabulary);
+    return status;
 }
 
 int main(int argc, char **argv) {
-    Job job = {.new_tokens = 20};
-    bool mpi = false;
-    if (!read_arguments(argc, argv, &job, &mpi)) {
+    Job job;
+    int status = 2;
+    if (job_read(&job, argc, argv) && !job.threads && !job.stages &&
+        job_fits(&job, GPT2_DIM_VOCAB, GPT2_DIM_CONTEXT))
+        status = run(&job);
+    else
         fprintf(stderr, "usage: %s [--mpi] [--tokens N] [--logits FILE] FOLDER TOKEN_ID...\n",
-                argv[0]);
-        return 2;
-    }
-    Vocabulary *vocabulary = vocabulary_read(job.folder, VOCABULARY_SIZE);
-    if (!vocabulary)
-        return 1;
-    job.vocabulary = vocabulary;
-    if (GPT2_WORLD_SIZE > 1)
-        openblas_set_num_threads(1); // the ranks are what runs in parallel
-    int failed = mpi ? generate_under_mpi(&job) : sg_threads_run(GPT2_WORLD_SIZE, generate, &job);
-    vocabulary_free(vocabulary);
-    return failed != 0;
+                job.program);
+    free(job.prompt);
+    return status;
 }

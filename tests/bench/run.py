@@ -15,6 +15,7 @@ def commands(build: Path, peer: Path | None, plans: list[Path]) -> dict[str, lis
         "commands": [*python, HERE / "commands.py", program],
         "search": [build / "tests/bench/search/bench_optimality", "1000", "50000"],
         "pipelines": [*python, HERE / "pipelines.py", program],
+        "start-up": [build / "tests/bench/start_up/bench_start_up"],
         "calls": [build / "bench_calls"],
         "moves": [*python, HERE / "runtime/compare.py", build / "bench_moves"],
         "import": [*python, HERE / "importing.py", program],
@@ -28,9 +29,7 @@ def commands(build: Path, peer: Path | None, plans: list[Path]) -> dict[str, lis
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "names", nargs="*", help="commands, search, pipelines, calls, moves, import, loading, saving, xla"
-    )
+    parser.add_argument("names", nargs="*", help=", ".join(commands(Path(), Path(), [])))
     parser.add_argument("--build", type=Path, default=Path("build"))
     parser.add_argument("--peer", type=Path, help="the script that times XLA: see against_xla.py")
     parser.add_argument("--plans", type=Path, nargs="+", default=[], help="the plans to time beside XLA")
