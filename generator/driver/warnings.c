@@ -90,8 +90,8 @@ bool check_stages(Diag *diag, const Plan *plan) {
     if (tensor->pin && tensor->pin->at[axis].holders &&
         tensor->pin->at[axis].holders != needed->holders) {
         fail(diag, tensor->pin->sources[axis], TAG_LAYOUT,
-             "the pipeline's stages need `%s` as %s along %s", tensor->name,
-             placement_text(diag->arena, needed), plan->target->mesh.names[axis]);
+             "`%s` is pinned %s along %s, but a stage on another rank uses it", tensor->name,
+             placement_text(diag->arena, &tensor->pin->at[axis]), plan->target->mesh.names[axis]);
         return diag_help(diag, "leave that axis out of the pin, or say where the `stages` begin");
     }
     fail(diag, tensor->source, TAG_UNSUPPORTED,

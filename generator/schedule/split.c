@@ -98,7 +98,10 @@ static BlockChain chain_of(Arena *arena, const Plan *plan, const BlockCost *cost
         blocks[i].deferred = (int64_t)(costs[i].deferred / unit);
         blocks[i].fixed =
             (int64_t)((costs[i].fixed + fmax(costs[i].working - usual->working, 0)) / unit);
-        blocks[i].send = (int64_t)(cuts[i] / tick);
+        // One micro-batch takes about as long under any split, so the cheapest cut would decide,
+        // however it left the memory.
+        double least = plan->graph->microbatches == 1 ? cuts[(count - 1) / 2] : 0;
+        blocks[i].send = (int64_t)(fmax(cuts[i], least) / tick);
     }
     Pipeline pipeline = {blocks,
                          (int)count,

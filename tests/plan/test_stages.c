@@ -179,6 +179,18 @@ Test(stages, the_table_of_turns_has_a_steady_state_once) {
     }
 }
 
+Test(stages, share_the_layers_of_one_micro_batch_though_a_later_cut_sends_less) {
+    Planned planned = try_planning(
+        "mesh: {pp: 2}\npipeline: pp\ninputs: {x: [4096, 1024]}\noutputs: [y]\nmodules:\n"
+        "  block: {inputs: [x], params: {w: [1024, 1024]}, ops: ['y = linear(x, w)'], outputs: "
+        "[y]}\n"
+        "  pool: {inputs: [x], ops: ['y = sum(x, 0)'], outputs: [y]}\n"
+        "ops:\n  - layers = block(x, repeat=8)\n  - pooled = pool(layers, repeat=2)\n  - y = "
+        "-pooled\n");
+    cr_expect_leq(planned.plan->totals.param_bytes, 6 << 22);
+    arena_free(planned.arena);
+}
+
 Test(stages, an_axis_of_size_1_means_no_pipeline) {
     Planned planned = try_planning(
         "%s%smesh: {pp: 1}\npipeline: {axis: pp, chunks: 100, stages: even}\n", MODEL, SMALL);
@@ -254,6 +266,6 @@ Test(stages, refuse_what_cannot_be) {
     Planned planned = try_planning(
         "%s%smesh: {pp: 4}\npipeline: {axis: pp, stages: even}\nlayouts: {table: On(0)}", MODEL,
         SMALL);
-    assert_contains(planned.said, "need `table` as On(0,3)");
+    assert_contains(planned.said, "`table` is pinned On(0) along pp, but a stage on another rank");
     arena_free(planned.arena);
 }
