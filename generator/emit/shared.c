@@ -200,7 +200,7 @@ const char *adjustment_name(unsigned bit) {
     static const char *const names[] = {"ONCE", "MASK",   "POSITION", "COUNT",
                                         "SEED", "STAGES", "HALO"};
     _Static_assert(2 * SG_ADJUST_HALO == 1 << COUNT_OF(names), "an adjustment has no name");
-    return names[bit];
+    return bit < COUNT_OF(names) ? names[bit] : "";
 }
 
 static void write_adjustments(Text *text, unsigned adjustments) {

@@ -251,7 +251,7 @@ static void pad(KernelContext *ctx) {
     double value = number_argument(ctx->bound, "value");
     Padding padding = padding_of(ctx->bound, padded->dim_count);
     EACH_ELEMENT(at, padded) {
-        int64_t index[SG_MAX_DIMS];
+        int64_t index[SG_MAX_DIMS] = {0};
         bool inside = true;
         for (int d = 0; d < padded->dim_count; d++) {
             int64_t place = global_position(padded, d, at.index[d]);
