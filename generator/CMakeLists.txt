@@ -33,7 +33,7 @@ endforeach()
 
 # ops/lib/NAME.yaml becomes the table NAME.inc. The manual lists these in order, then any others.
 set(families arithmetic logic functions special activations reductions reshapes views joins slices products
-  matrices attention norms losses distances indexing ordering statistics creation random convolution pooling sampling recurrent complex fused)
+  matrices experts attention norms losses distances indexing ordering statistics creation random convolution pooling sampling recurrent complex fused)
 file(GLOB op_files CONFIGURE_DEPENDS ops/lib/*.yaml)
 list(TRANSFORM families REPLACE ".+" "${CMAKE_CURRENT_SOURCE_DIR}/ops/lib/\\0.yaml")
 list(PREPEND op_files ${families})

@@ -2,7 +2,7 @@
 #include "import/import.h"
 
 static Status run(Invocation *call) {
-    Import *import = import_read(call->arena, call->diag, call->operands[0], NOWHERE);
+    Import *import = import_read(call->arena, call->diag, call->operands[0], NOWHERE, true);
     if (!import)
         return STATUS_ERROR;
     const SourceFile *plan = import_text(import);

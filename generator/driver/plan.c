@@ -96,6 +96,15 @@ static bool fits(const Plan *plan) {
     return !limit || plan->totals.peak_bytes <= limit;
 }
 
+static bool check_routes(Diag *diag, const Plan *plan) {
+    if (!plan->unrouted)
+        return true;
+    fail(diag, plan->unrouted->source, TAG_UNSUPPORTED,
+         "the rows of `%s` cannot go to their experts under these pins and limits",
+         plan->unrouted->name);
+    return diag_help(diag, "write `techniques: false` in the plan");
+}
+
 static Plan *finish(Planner *planner, Plan *plan, Diag *diag) {
     const Outline *outline = &planner->outline;
     name_steps(plan);
@@ -104,7 +113,7 @@ static Plan *finish(Planner *planner, Plan *plan, Diag *diag) {
     plan->gap = plan->job->wants_bound && !plan->turns.count
                     ? search_gap(planner->searches, outline->factor_graph)
                     : -1;
-    if (!check_state_stays(diag, plan) || !check_stages(diag, plan) ||
+    if (!check_routes(diag, plan) || !check_state_stays(diag, plan) || !check_stages(diag, plan) ||
         !(fits(plan) || fail_memory(diag, plan)))
         return NULL;
     warn_of_pins(diag, plan, &planner->searches->ends.ties.tied);

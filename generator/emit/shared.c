@@ -109,7 +109,10 @@ static void write_placement(Text *text, const sg_placement *placement, int axis)
         text_add(text, ", NULL");
     text_format(text, placement->ends ? ", @it@_ends%d" : ", NULL", axis);
     text_format(text, ", %d, %d", placement->zigzag, placement->turn);
-    text_format(text, placement->halo ? ", &@it@_halo%d}" : ", NULL}", axis);
+    text_format(text, placement->halo ? ", &@it@_halo%d" : ", NULL", axis);
+    text_add(text, placement->routing ? ", SG_BY" : ", SG");
+    c_capitals(text, placement->routing ? routing_name(placement->routing) : "unrouted");
+    text_format(text, ", %d}", placement->capacity);
 }
 
 static void write_halo(Text *text, const sg_halo *halo, int axis) {

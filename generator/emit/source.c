@@ -130,6 +130,12 @@ static void write_overlay(Text *out, SourceWriter *printer, int row) {
     text_char(out, '}');
 }
 
+static void write_routed(Text *out, SourceWriter *printer, int row) {
+    const sg_routed *routed = &printer->plan->routed[row];
+    text_format(out, "{%s, %s}", printer->buffers.at[routed->buffer],
+                printer->buffers.at[routed->ends]);
+}
+
 static void write_stacked(Text *out, SourceWriter *printer, int row) {
     text_add(out, printer->buffers.at[printer->plan->stacked[row]]);
 }
@@ -277,6 +283,7 @@ Text source_compose(Arena *arena, const Symbols *symbols, const char *stamp) {
         {"sg_update", "updates", plan->update_count, write_update},
         {"sg_overlay", "overlays", plan->overlay_count, write_overlay},
         {"int", "stacked", plan->stacked_count, write_stacked},
+        {"sg_routed", "routed", plan->routed_count, write_routed},
         {"sg_program", "programs", plan->program_count, write_program},
         {"sg_turn", "turns", plan->turn_count, write_turn},
         {"sg_alias", "aliases", plan->alias_count, write_alias},

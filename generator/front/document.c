@@ -33,6 +33,7 @@ typedef struct DocumentReader {
     VEC(Section) sections;
     Map seen; // by device and inode, to whether the file is finished
     int depth;
+    bool techniques; // no file so far turns them off
 } DocumentReader;
 
 static bool read_file(DocumentReader *reader, const char *path, SourceFile *file, Source wanted_at);
@@ -139,7 +140,8 @@ static bool read_includes(DocumentReader *reader, const char *path, const Node *
 static const Node *read_tree(DocumentReader *reader, const char *path, SourceFile *file,
                              Source wanted_at) {
     if (!file && path_is_export(path)) {
-        const Import *import = import_read(reader->arena, reader->diag, path, wanted_at);
+        const Import *import =
+            import_read(reader->arena, reader->diag, path, wanted_at, reader->techniques);
         if (import)
             PUSH(reader->arena, reader->document->imports, import);
         return import ? import_root(import) : NULL;
@@ -152,6 +154,10 @@ static const Node *read_tree(DocumentReader *reader, const char *path, SourceFil
 
 static bool merge_file(DocumentReader *reader, const char *path, const Node *root) {
     PUSH(reader->arena, reader->document->files, path_without_model(reader->arena, path));
+    const Node *techniques = node_get(root, "techniques");
+    bool is_on = true;
+    if (techniques && node_is_bool(techniques, &is_on))
+        reader->techniques &= is_on;
     if (!check_format(reader->diag, node_get(root, "format")) ||
         !node_expect_keys(reader->diag, root, plan_keys, "a plan") ||
         !read_includes(reader, path, node_section(root, "include")))
@@ -200,7 +206,8 @@ static const Node *merged_root(DocumentReader *reader) {
 bool document_read(Arena *arena, Diag *diag, const char *path, const char *text, size_t size,
                    Document *document) {
     *document = (Document){0};
-    DocumentReader reader = {.arena = arena, .diag = diag, .document = document};
+    DocumentReader reader = {
+        .arena = arena, .diag = diag, .document = document, .techniques = true};
     path = arena_string(arena, path, strlen(path));
     SourceFile *file = text ? NEW(arena, SourceFile) : NULL;
     if (file)

@@ -10,6 +10,7 @@
 #include "front/mesh.h"
 #include "front/optimizer.h"
 #include "front/pipeline.h"
+#include "front/placement.h"
 #include "front/recompute.h"
 #include "front/styles.h"
 #include "front/training.h"
@@ -40,16 +41,6 @@ static bool read_name(Job *job, Diag *diag, const Node *name) {
     job->name = identifier_from(job->arena, text, dot ? (size_t)(dot - text) : strlen(text));
     job->name_is_default = !name;
     return true;
-}
-
-static AxisSet axes_that_split_inputs(const Job *job) {
-    AxisSet axes = 0;
-    EACH (tensor, job->graph->tensors) {
-        const Pin *pin = (*tensor)->role == SG_INPUT ? (*tensor)->pin : NULL;
-        for (int axis = 0; pin && axis < job->target->mesh.axis_count; axis++)
-            axes |= (AxisSet)((pin->at[axis].pieces > 0) << axis);
-    }
-    return axes;
 }
 
 static bool read_fsdp(Job *job, Diag *diag, const Node *node) {
@@ -113,6 +104,23 @@ static bool build_tensors(Constants constants, const Node *root) {
            optimizer_apply(top, node_get(root, "optimizer")) && pipeline_check_pins(job, diag);
 }
 
+static bool read_expert_capacity(Constants constants, const Node *node) {
+    const char *what = "`expert_capacity`";
+    Diag *diag = constants.diag;
+    double factor;
+    if (!node)
+        return true;
+    if (!node_expect(diag, node, NODE_SCALAR, what) ||
+        !constant_real(constants, parse_expression(diag->arena, diag, node->text, node->source),
+                       what, &factor))
+        return false;
+    if (factor >= 1 && factor <= MOST_EXPERT_CAPACITY)
+        return (constants.job->constraints.expert_capacity = capacity_percent(factor));
+    fail(diag, node->source, TAG_SHAPE, "%s must be from 1 to %d, not %s", what,
+         MOST_EXPERT_CAPACITY, node->text);
+    return diag_note(diag, "it is a multiple of the rows that a rank has at an even load");
+}
+
 static bool build(Job *job, Diag *diag, const Node *root, const LoadOptions *options) {
     const Env *dims = dims_read(job, diag, node_section(root, "mesh"), node_section(root, "dims"),
                                 options->defines, mesh_count_ranks(node_section(root, "ranks")));
@@ -126,6 +134,7 @@ static bool build(Job *job, Diag *diag, const Node *root, const LoadOptions *opt
         node_bool(diag, node_get(root, "overlap"), "`overlap`", &job->constraints.overlap) &&
         node_bool(diag, node_get(root, "techniques"), "`techniques`",
                   &job->constraints.techniques) &&
+        read_expert_capacity(constants, node_get(root, "expert_capacity")) &&
         build_tensors(constants, root) && read_fsdp(job, diag, node_get(root, "fsdp"));
     job->constraints.strict |= options->strict;
     job->dump = options->dump;

@@ -7,6 +7,7 @@
 #include "front/style_table.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
 #include <strings.h>
 
@@ -34,6 +35,8 @@ typedef enum Parameter {
     PARAMETER_HALO,
     PARAMETER_EDGES,
     PARAMETER_ADDS,
+    PARAMETER_BY,
+    PARAMETER_CAPACITY,
     PARAMETER_COUNT
 } Parameter;
 
@@ -82,6 +85,8 @@ static const struct {
     {"halo", PARAMETER_HALO, SPLITS},
     {"edges", PARAMETER_EDGES, SPLITS},
     {"adds", PARAMETER_ADDS, SPLITS},
+    {"by", PARAMETER_BY, SPLITS},
+    {"capacity", PARAMETER_CAPACITY, SPLITS},
     {"reduce_op", PARAMETER_REDUCTION, 1 << FORM_PARTIAL},
 };
 
@@ -280,6 +285,26 @@ static bool read_shift(Constants constants, const Expr *const *given, sg_placeme
     return true;
 }
 
+int capacity_percent(double factor) {
+    return (int)ceil(fmin(fmax(factor, 1), MOST_EXPERT_CAPACITY) * 100 - 1e-6);
+}
+
+static bool read_routing(Constants constants, const Expr *const *given, sg_placement *at) {
+    const Expr *by = given[PARAMETER_BY], *capacity = given[PARAMETER_CAPACITY];
+    double factor;
+    if (!by && !capacity)
+        return true;
+    for (sg_routing each = SG_BY_TOKEN; by && expr_word(by) && each <= SG_BY_GROUP_ENDS; each++)
+        at->routing = strcmp(expr_word(by), routing_name(each)) ? at->routing : each;
+    if (!at->routing || at->dim || at->parts || at->ends || at->copies > 1)
+        return fail(constants.diag, (by ? by : capacity)->source, TAG_LAYOUT,
+                    "these rows cannot be split by token or by expert");
+    if (capacity && !constant_real(constants, capacity, "`capacity`", &factor))
+        return false;
+    at->capacity = capacity ? capacity_percent(factor) : 0;
+    return true;
+}
+
 static bool read_split(Constants constants, const Expr *const *given, WrittenPlacement *placement) {
     sg_placement *at = &placement->at;
     int64_t dim;
@@ -295,7 +320,8 @@ static bool read_split(Constants constants, const Expr *const *given, WrittenPla
                 ? read_parts(constants, given[PARAMETER_PARTS], given[PARAMETER_COPIES], at)
                 : read_count(constants, given[PARAMETER_COPIES], "`copies`", &at->copies)) &&
            read_flag(constants, given[PARAMETER_INNER], &placement->inner) &&
-           read_irregular(constants, given, at) && read_shift(constants, given, at);
+           read_irregular(constants, given, at) && read_shift(constants, given, at) &&
+           read_routing(constants, given, at);
 }
 
 static bool read_coords(Constants constants, const Expr *call, WrittenPlacement *placement) {

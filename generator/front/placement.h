@@ -20,3 +20,8 @@ bool is_reduction(Arena *arena, const Expr *expr);
 
 // Without the Python modules before it.
 const char *unqualified(const char *name);
+
+enum { MOST_EXPERT_CAPACITY = 1000000 };
+
+// A multiple of an even load, as sg_placement has it. It is rounded up.
+int capacity_percent(double factor);

@@ -20,6 +20,7 @@ typedef struct Style {
     bool packed;        // two fused halves
     bool by_heads;      // whole heads, copied where there are fewer than ranks
     StyleResult result; // what the module's result is pinned to
+    bool dispatches;    // tokens that are split along the axis go to their experts
 } Style;
 
 extern const Style styles[];

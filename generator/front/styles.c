@@ -147,6 +147,8 @@ static void style_name(Styling *styling, const Name *name) {
         const Style *style = entry->style;
         bool cuts = tensor->role == SG_PARAM && style->cut != CUT_NOTHING;
         bool is_result = tensor->role == SG_COMPUTED && style->result && !depth_below(match);
+        if (style->dispatches && entry->axis >= 0)
+            name->tensor->dispatched |= axis_bit(entry->axis);
         entry->matched |= cuts || style->cut <= CUT_NOWHERE;
         if ((cuts || is_result) && entry->axis >= 0 && overrides(match, best[entry->axis]))
             best[entry->axis] = match;

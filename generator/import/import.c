@@ -3,6 +3,7 @@
 //
 //     decode        %0 = linear(input, 0.weight, 0.bias); %1 = relu(%0)
 //     tie, prune    drop second names of weights, and statements that no output needs
+//     experts       write a mixture of experts with `dispatch` and `combine`
 //     name          %0 is `0` and %1 is `2`, after the modules that hand them out
 //     check         compare the library's types with the file's; find the run-time sizes
 //     build a tree  {inputs: ..., params: ..., ops: [`0` = linear(...), ...], outputs: ...}
@@ -33,7 +34,8 @@ const char *path_without_model(Arena *arena, const char *path) {
     return arena_string(arena, path, end ? (size_t)(end - path) : strlen(path));
 }
 
-Import *import_read(Arena *arena, Diag *diag, const char *path, Source wanted_at) {
+Import *import_read(Arena *arena, Diag *diag, const char *path, Source wanted_at,
+                    bool routes_experts) {
     Import *import = NEW(arena, Import);
     import->file.path = path_without_model(arena, path);
     const char *choice = path + strlen(import->file.path);
@@ -45,7 +47,7 @@ Import *import_read(Arena *arena, Diag *diag, const char *path, Source wanted_at
     if (!pt2_decode(model, *choice ? choice + 1 : NULL, wanted_at))
         return NULL;
     tie_weights(model);
-    if (!prune(model))
+    if (!prune(model) || (routes_experts && !route_experts(model)))
         return NULL;
     name_tensors(model);
     return check_types(model) && build_tree(import) ? import : NULL;

@@ -12,8 +12,10 @@ bool path_is_export(const char *path);
 // `models.pt2#decoder` names one of a file's models. This is the path of the file.
 const char *path_without_model(Arena *arena, const char *path);
 
-// NULL after an error. One about opening the file points to `wanted_at`.
-Import *import_read(Arena *arena, Diag *diag, const char *path, Source wanted_at);
+// NULL after an error. One about opening the file points to `wanted_at`. Without `routes_experts`,
+// a mixture of experts keeps the ops that it was exported with.
+Import *import_read(Arena *arena, Diag *diag, const char *path, Source wanted_at,
+                    bool routes_experts);
 
 // What `yaml_read` would make of `import_text`, but with its statements parsed.
 const Node *import_root(const Import *import);

@@ -20,6 +20,9 @@ void tie_weights(ImportModel *model);
 // Drops the statements that no output needs, and refuses any other that no plan can hold.
 bool prune(ImportModel *model);
 
+// Writes transformers' mixtures of experts with `dispatch` and `combine`.
+bool route_experts(ImportModel *model);
+
 void name_tensors(ImportModel *model);
 
 // Also finds the foreign ops, and the symbols that can be run-time sizes.

@@ -46,6 +46,7 @@ struct Tensor {
     const Tensor *master_of; // of a master copy: its parameter
     bool is_dropped;         // `recompute` wants it made again where the backward pass reads it
     bool of_optimizer;       // it belongs to the update, and so has one value in a step
+    AxisSet dispatched;      // the axes along which a style asks that its tokens go to the experts
     bool sums_narrow;        // a gradient that `backward` asks to have summed in this narrower type
 };
 

@@ -24,3 +24,13 @@ const Job *job_of_one_stage(const Job *job) {
     flat->whole = job;
     return flat;
 }
+
+AxisSet axes_that_split_inputs(const Job *job) {
+    AxisSet axes = 0;
+    EACH (tensor, job->graph->tensors) {
+        const Pin *pin = (*tensor)->role == SG_INPUT ? (*tensor)->pin : NULL;
+        for (int axis = 0; pin && axis < job->target->mesh.axis_count; axis++)
+            axes |= (AxisSet)((pin->at[axis].pieces > 0) << axis);
+    }
+    return axes;
+}

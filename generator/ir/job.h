@@ -49,6 +49,7 @@ typedef struct Constraints {
     MemoryUnit memory_unit;
     Source memory_source;
     int64_t optimizer_bytes;
+    int expert_capacity; // as in sg_placement
     Pipelining pipeline;
 } Constraints;
 
@@ -74,6 +75,9 @@ static inline double activation_share(const Job *job) {
                ? (double)job->graph->microbatches / job->stage_ranks
                : 1;
 }
+
+// By their pins.
+AxisSet axes_that_split_inputs(const Job *job);
 
 // The job as one stage sees it: on a mesh whose pipeline axis has size 1.
 const Job *job_of_one_stage(const Job *job);

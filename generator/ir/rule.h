@@ -55,6 +55,7 @@ typedef struct Linearity {
 typedef struct TiedDim {
     int port, dim, factor;
     const sg_halo *halo; // with one, a rank holds what its part of the factor covers
+    int64_t first, step; // with a `step`, it is a slice, and a rank holds what falls in its part
 } TiedDim;
 
 // A way to split factors that the rule keeps whole, by communicating. With a script of local ops
@@ -92,6 +93,19 @@ typedef enum Collective {
     COLLECTIVE_TURN,     // each rank hands its shard to the next, in a ring
 } Collective;
 
+// What an op has to do with rows that are sorted by expert, in dimension 0. See shard/routing.c.
+typedef enum Sorting {
+    SORTING_NONE,
+    SORTING_TOKENS, // it goes between tokens and their rows, which are (`factor`, choices)
+    SORTING_GROUPS, // it treats each expert's rows, of `factor`, with that one of `experts`
+} Sorting;
+
+typedef struct SortedRows {
+    Sorting sorting;
+    int factor, experts;
+    int ids, ends; // ports; -1 if it has none
+} SortedRows;
+
 typedef struct Rule {
     VEC(Factor) factors;
     VEC(Port) ports; // the inputs, then the results, then the statistics of the stages
@@ -111,4 +125,5 @@ typedef struct Rule {
     bool is_custom;
     sg_op_kind kind;
     Collective collective;
+    SortedRows rows;
 } Rule;

@@ -3,6 +3,7 @@
 #include "base/numbers.h"
 #include "layout/extent.h"
 #include "layout/nest.h"
+#include "shardgen/plan.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -71,7 +72,8 @@ bool placement_equal(const sg_placement *a, const sg_placement *b) {
     return a->pieces == b->pieces && a->dim == b->dim && a->reduction == b->reduction &&
            a->block == b->block && a->copies == b->copies && a->parts == b->parts &&
            a->holders == b->holders && a->ends == b->ends && a->zigzag == b->zigzag &&
-           a->turn == b->turn && a->halo == b->halo;
+           a->turn == b->turn && a->halo == b->halo && a->routing == b->routing &&
+           a->capacity == b->capacity;
 }
 
 static const char *check_reductions(Layouts *layouts, const sg_placement *at) {
@@ -186,6 +188,8 @@ static Layout *layout_new(Layouts *layouts, const LayoutKey *key) {
             layout->axes_on[key->at[axis].dim] |= axis_bit(axis);
         }
         layout->shifted |= key->at[axis].halo || key->at[axis].turn ? axis_bit(axis) : 0;
+        layout->routed |= key->at[axis].routing ? axis_bit(axis) : 0;
+        layout->ragged |= key->at[axis].routing > SG_BY_TOKEN ? axis_bit(axis) : 0;
         layout->partial |= key->at[axis].reduction ? axis_bit(axis) : 0;
     }
     layout->local_numel = 1;
@@ -194,6 +198,11 @@ static Layout *layout_new(Layouts *layouts, const LayoutKey *key) {
         layout->local_dims[d] = largest_shard(layout, d);
         layout->local_numel = saturating_mul(layout->local_numel, layout->local_dims[d]);
     }
+    layout->room = layout->local_numel;
+    if (layout->ragged && layout->room)
+        layout->room = saturating_mul(
+            layout->room / layout->local_dims[0],
+            sg_dim_capacity(layout->mesh, layout->at, 0, key->shape->dims[0], false));
     find_nesting(layouts, layout);
     return layout;
 }

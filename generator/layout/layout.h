@@ -25,7 +25,9 @@ typedef struct Layout {
     AxisSet shifted;               // the axes whose cut has a `halo` or a `turn`
     const struct Layout *plain;    // the same without those
     AxisSet axes_on[SG_MAX_DIMS];  // the axes that split each dimension
+    AxisSet routed, ragged; // the axes whose cut has a `routing`; those that follow the experts
     int64_t local_numel;
+    int64_t room; // the elements of its buffer, which are more where it is ragged
     int64_t local_dims[SG_MAX_DIMS]; // the largest along each dimension
     sg_placement at[SG_MAX_AXES];
     int64_t ways[SG_MAX_AXES]; // see `cut_ways`
@@ -94,6 +96,9 @@ static inline AxisSet layout_axes_before(const Layout *layout, int axis) {
 
 // `wrap`
 const char *edges_name(sg_edges edges);
+
+// `expert`
+const char *routing_name(sg_routing routing);
 
 // `S(0, block=128)`
 const char *placement_text(Arena *arena, const sg_placement *placement);

@@ -36,6 +36,12 @@ static void add_halo(Text *text, const sg_halo *halo) {
     text_add(text, halo->adds ? ", adds=true" : "");
 }
 
+const char *routing_name(sg_routing routing) {
+    static const char *const names[] = {NULL,    "token",       "expert",
+                                        "group", "expert_ends", "group_ends"};
+    return names[routing];
+}
+
 static void add_cut(Text *text, const sg_placement *cut) {
     bool strided = cut->pieces > 1 && !cut->parts, same_copies = true;
     text_add(text, strided ? "SS(" : "S(");
@@ -55,6 +61,10 @@ static void add_cut(Text *text, const sg_placement *cut) {
     }
     add_option(text, "block", cut->block);
     text_add(text, cut->zigzag ? ", zigzag=true" : "");
+    if (cut->routing)
+        text_format(text, ", by=%s", routing_name(cut->routing));
+    if (cut->capacity)
+        text_format(text, ", capacity=%d.%02d", cut->capacity / 100, cut->capacity % 100);
     if (same_copies)
         add_option(text, "copies", cut->parts ? cut->parts[0].copies : cut->copies);
     else

@@ -145,6 +145,25 @@ static void lower_overlays(const Lowering *lowering) {
     lowered->stacked_count = (int)stacked.count;
 }
 
+// The ragged values of one `ends`, along the same axes, refer to the first of them that is that.
+static void lower_routed(const Lowering *lowering) {
+    const Plan *plan = lowering->from;
+    const int *ids = lowering->to->buffer_ids;
+    VEC(sg_routed) routed = {0};
+    Map firsts = {0};
+    for (size_t i = 0; plan->ends && i < plan->values.count; i++) {
+        const TensorValue *value = plan->values.at[i];
+        if (!value->layout->ragged)
+            continue;
+        size_t key[] = {plan->ends[value->tensor->index]->index, value->layout->ragged};
+        const int **first = (const int **)map_slot(lowering->arena, &firsts, key, sizeof key);
+        *first = *first ? *first : &ids[value->index];
+        PUSH(lowering->arena, routed, (sg_routed){ids[value->index], **first});
+    }
+    lowering->to->plan.routed = routed.at;
+    lowering->to->plan.routed_count = (int)routed.count;
+}
+
 static const sg_op *lower_op(Lowering *lowering, const Step *step) {
     const Call *call = step->op->call;
     sg_op op = {.name = call->op_name,
@@ -235,6 +254,7 @@ static Tables *lower_rows(Arena *arena, const Plan *plan, Tables *tables) {
     lower_tensors(&lowering);
     lower_copies(&lowering);
     lower_overlays(&lowering);
+    lower_routed(&lowering);
     lower_steps(&lowering);
     lower_programs(&lowering);
     lower_outputs(&lowering);

@@ -1,6 +1,7 @@
 // The edge between the runtime's operands and the reference kernels' arrays.
 #include "ops/reference.h"
 
+#include "core/placement.h"
 #include "ops/body.h"
 #include "ops/interpret.h"
 #include "shardgen/convert.h"
@@ -15,11 +16,12 @@ static void place(Arena *arena, const sg_operand *operand, Array *array) {
         array->global_dims[d] = operand->global_shape[d];
         if (operand->shape[d] == operand->global_shape[d])
             continue;
+        bool is_ragged = !d && sg_expert_axes(operand->mesh, operand->layout);
         sg_indices held;
         sg_operand_indices(operand, d, &held);
         int64_t *positions = NEW_ARRAY(arena, int64_t, operand->shape[d] + 1);
         for (int64_t i = 0; i < operand->shape[d]; i++)
-            positions[i] = sg_indices_global(&held, i);
+            positions[i] = is_ragged ? i : sg_indices_global(&held, i);
         array->positions[d] = positions;
     }
 }

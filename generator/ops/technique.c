@@ -39,7 +39,7 @@ static bool tie_dims(Inference *in, Technique *technique, const char *text) {
         const RuleDim *dims = in->rule->ports.at[port].dims;
         if (dim >= 0 && dims[dim].count == 1 && dims[dim].factors[0] == __builtin_ctzll(tied))
             PUSH(in->arena, technique->tied,
-                 (TiedDim){port, dim, __builtin_ctzll(technique->factors), NULL});
+                 (TiedDim){port, dim, __builtin_ctzll(technique->factors), .halo = NULL});
     }
     return tied;
 }
@@ -83,7 +83,7 @@ void add_halo(Inference *in, int factor, int port, int dim, sg_halo halo) {
     Technique *technique = split_in_kernel(in, factor);
     if (technique)
         PUSH(in->arena, technique->tied,
-             (TiedDim){port, dim, factor, arena_copy(in->arena, &halo, sizeof halo)});
+             (TiedDim){port, dim, factor, .halo = arena_copy(in->arena, &halo, sizeof halo)});
 }
 
 // A tensor goes by the first variable that holds it, or else by its op.

@@ -8,6 +8,7 @@
 #include "schedule/reason.h"
 #include "schedule/steps.h"
 #include "shard/program.h"
+#include "shard/routing.h"
 #include "shard/vertex.h"
 
 #include <string.h>
@@ -28,6 +29,7 @@ typedef struct Expander {
     Layouts *layouts;
     EdgeState *edges;
     const Hyperedge **first_edges; // by vertex
+    Map ragged;                    // by region: the layouts of its `ends` that ragged rows need
     Step latest;                   // the op that is being expanded, or was last
 } Expander;
 
@@ -40,7 +42,8 @@ static TensorValue *find_value(const EdgeState *state, const Layout *layout) {
 
 static Endpoint reader_of(Expander *expander, const Hyperedge *edge, const Layout *layout) {
     const Endpoint *sink = edge->sinks.at;
-    while (endpoint_layout(expander->layouts, *sink) != layout)
+    while (sink + 1 < edge->sinks.at + edge->sinks.count &&
+           endpoint_layout(expander->layouts, *sink) != layout)
         sink++;
     return *sink;
 }
@@ -61,6 +64,8 @@ static TensorValue *convert(Expander *expander, const Hyperedge *edge, TensorVal
     if (violation.axes)
         PUSH(expander->plan->arena, expander->plan->violations, violation);
     const Route *route = costs_route(expander->costs, edge->tensor->dtype, value->layout, layout);
+    if (route->is_impossible)
+        expander->plan->unrouted = edge->tensor;
     size_t first = route->count - 1;
     while (!find_value(state, route->at[first].from))
         first--;
@@ -76,6 +81,7 @@ static bool comes_from_intermediate(Expander *expander, const Hyperedge *edge,
                                     const Layout *layout) {
     const EdgeState *state = &expander->edges[edge->index];
     return state->intermediate && layout != state->intermediate &&
+           (!state->intermediate->ragged || find_value(state, state->intermediate)) &&
            cost_less(conversion_cost(expander->costs, edge, state->intermediate, layout),
                      conversion_cost(expander->costs, edge, state->values->at[0]->layout, layout));
 }
@@ -98,6 +104,7 @@ static void deliver_early(Expander *expander, const Hyperedge *edge, const Tenso
     EACH (sink, edge->sinks) {
         const Layout *from = source->layout, *to = endpoint_layout(expander->layouts, *sink);
         all_smaller &=
+            !to->ragged &&
             to->local_numel < from->local_numel + (may_overlap && from->partial & ~to->partial);
     }
     EACH (sink, edge->sinks) {
@@ -245,11 +252,43 @@ static void run_program(Expander *expander, const Vertex *vertex, Step *whole) {
             run.values[program->results[i]];
 }
 
+typedef VEC(const Layout *) EndsLayouts;
+
+static void note_ragged(Expander *expander, const FactorGraph *factor_graph) {
+    Plan *plan = expander->plan;
+    EACH (vertex, factor_graph->vertices)
+        for (int port = 0; (*vertex)->region && port < vertex_port_count(*vertex); port++) {
+            const Tensor *tensor = vertex_tensor(*vertex, port);
+            const RowRegion *region = (*vertex)->region;
+            const Layout *rows = (*vertex)->strategy->layouts[port];
+            if (!rows->ragged)
+                continue;
+            if (!plan->ends)
+                plan->ends = NEW_ARRAY(plan->arena, const Tensor *, plan->graph->tensors.count);
+            plan->ends[tensor->index] = plan->ends[region->ends->index] = region->ends;
+            EndsLayouts **known = (EndsLayouts **)map_slot(expander->scratch, &expander->ragged,
+                                                           &region, sizeof region);
+            *known = *known ? *known : NEW(expander->scratch, EndsLayouts);
+            if (tensor != region->ends)
+                PUSH(expander->scratch, **known,
+                     layout_of_ends(expander->layouts, region->ends->shape, rows));
+        }
+}
+
+// The move of `ends` tells the runtime how many rows each rank has, so it comes before all of them.
+static void move_ends(Expander *expander, const RowRegion *region) {
+    const EndsLayouts *layouts = map_find(&expander->ragged, &region, sizeof region);
+    for (size_t i = 0; layouts && i < layouts->count; i++)
+        fetch(expander, region->reader.vertex->inputs[region->reader.port], layouts->at[i]);
+}
+
 static void expand_op(Expander *expander, const Vertex *vertex) {
     const Strategy *strategy = vertex->strategy;
     Step step = step_for(expander->plan, vertex->op, strategy, vertex->rule->input_count,
                          vertex->rule->result_count);
     expander->latest = step;
+    if (vertex->region && vertex->region->first == vertex)
+        move_ends(expander, vertex->region);
     for (int port = 0; port < step.input_count; port++)
         step.inputs[port] = fetch(expander, vertex->inputs[port], strategy->layouts[port]);
     if (strategy->program) {
@@ -311,6 +350,7 @@ Plan *expand_factor_graph(Arena *arena, Costs *costs, const FactorGraph *factor_
         expander.edges[i].sibling = *first;
         *first = factor_graph->edges.at[i];
     }
+    note_ragged(&expander, factor_graph);
     EACH (vertex, factor_graph->vertices)
         if ((*vertex)->op)
             expand_op(&expander, *vertex);

@@ -89,6 +89,8 @@ void set_lags(Plan *plan) {
                 end_bucket(readers[buffer], start, kernels);
             writers[buffer] = step_is_collective(step) ? latest : NULL;
         }
+        if (step_moves_ends(step) && step_is_collective(step))
+            end_bucket(latest, at + 1, kernels);
         kernels += step_is_kernel(step) && plan->overlaps;
         if (ends_program(plan->steps, at))
             while (flight_count)

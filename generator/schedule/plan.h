@@ -110,6 +110,8 @@ typedef struct Plan {
     Steps steps;
     VEC(Update) updates;
     VEC(Violation) violations;
+    const Tensor **ends;    // by tensor index, those of rows that may be ragged; NULL if none are
+    const Tensor *unrouted; // rows that have no route to a layout that they need
     VEC(sg_program)
     programs; // without a pipeline, one for each phase. Only lowering counts their steps
 
@@ -125,7 +127,7 @@ typedef struct Plan {
 } Plan;
 
 static inline int64_t value_bytes(const TensorValue *value) {
-    return value->layout->local_numel * (int64_t)sg_dtype_size(value->tensor->dtype);
+    return saturating_mul(value->layout->room, (int64_t)sg_dtype_size(value->tensor->dtype));
 }
 
 // Its result is its input's bytes under another shape, so it needs no kernel.
@@ -166,6 +168,13 @@ static inline int step_runs(const Plan *plan, const Step *step) {
 // Whether it is the last step of its program.
 static inline bool ends_program(Steps steps, size_t at) {
     return at + 1 == steps.count || steps.at[at + 1]->program != steps.at[at]->program;
+}
+
+// Whether it tells the runtime how many rows each rank has. Later steps rely on that, though they
+// may not read its result.
+static inline bool step_moves_ends(const Step *step) {
+    const Layout *to = step->move ? step->move->to : NULL;
+    return to && to->ragged && to->at[__builtin_ctz(to->ragged)].routing > SG_BY_GROUP;
 }
 
 static inline bool step_is_collective(const Step *step) {

@@ -6,7 +6,12 @@
 static void add_need(Text *text, const Layout *from, const Layout *to, int axis) {
     const sg_placement *had = &from->at[axis], *needed = &to->at[axis];
     const char *name = from->mesh->names[axis];
-    if (needed->holders)
+    if (needed->routing > SG_BY_GROUP)
+        text_format(text, "the ends of its own experts' rows along %s", name);
+    else if (needed->routing)
+        text_format(text, "the rows of its own %s along %s",
+                    needed->routing == SG_BY_TOKEN ? "tokens" : "experts", name);
+    else if (needed->holders)
         text_format(text, "it %s along %s", placement_text(text->arena, needed), name);
     else if (had->reduction && !needed->reduction)
         text_format(text, "the whole %s over %s", sg_reduction_name(had->reduction), name);

@@ -95,7 +95,7 @@ static void find_put_off(const Recomputer *run, Steps steps) {
         const TensorValue *made = step->outputs[0];
         bool is_put_off = run->is_put_off[made->index] =
             !run->by_stage && step->move && run->drops[made->index] && !is_read[made->index] &&
-            made != plan->homes[made->tensor->index];
+            !step_moves_ends(step) && made != plan->homes[made->tensor->index];
         for (int i = 0; step->phase == PHASE_FORWARD && !is_put_off && i < step->input_count; i++)
             is_read[step->inputs[i]->index] = true;
     }

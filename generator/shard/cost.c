@@ -2,6 +2,7 @@
 
 #include "base/numbers.h"
 #include "shard/program.h"
+#include "shard/routing.h"
 #include "shard/vertex.h"
 
 #include <math.h>
@@ -10,7 +11,14 @@
 static const double MOVE_TIE = 1e-10, BYTE_TIE = 1e-20;
 
 // The last resorts, as numbers of violations.
-enum { OUT_OF_RANGE = 1, AVOIDED_LAYOUT = 2, PARAM_MOVES = 4, STATE_MOVES = 64 };
+enum {
+    OUT_OF_RANGE = 1,
+    UNDISPATCHED = 1,
+    AVOIDED_LAYOUT = 2,
+    PARAM_MOVES = 4,
+    STATE_MOVES = 64,
+    NO_ROUTE = 1024
+};
 
 // Intermediates are tried among this many of a hyperedge's layouts.
 enum { MOST_INTERMEDIATES = 16 };
@@ -19,7 +27,7 @@ typedef struct Price {
     uint32_t to; // 1 + the layout's index; 0 in an empty slot
     uint8_t element_bytes;
     AxisSet crossed;
-    bool reduces;
+    bool reduces, is_impossible;
     double seconds;
 } Price;
 
@@ -78,6 +86,7 @@ static Price add_price(Costs *costs, sg_dtype dtype, const Layout *from, const L
     Price price = {to->index + 1, (uint8_t)sg_dtype_size(dtype),
                    route.axes & (AxisSet)~shifted_axes(from, to),
                    .seconds = route.seconds + (double)route.count * MOVE_TIE};
+    price.is_impossible = route.is_impossible;
     EACH (move, route)
         price.reduces |= move->kind == SG_ALL_REDUCE || move->kind == SG_REDUCE_SCATTER;
     PriceRow *row = prices_from(costs, from);
@@ -107,6 +116,8 @@ AxisSet forbidden_axes(Costs *costs, const Hyperedge *edge, const Layout *from, 
 }
 
 static Cost charge_for(const Hyperedge *edge, Price price) {
+    if (price.is_impossible)
+        return (Cost){0, NO_ROUTE};
     if (edge->stays_partial && price.reduces)
         return (Cost){price.seconds, STATE_MOVES};
     if (!(price.crossed & ~edge->movable))
@@ -160,7 +171,7 @@ double vertex_bytes(Costs *costs, const Vertex *vertex, const Strategy *strategy
     for (int port = 0, count = vertex_port_count(vertex); port < count; port++) {
         const Layout *layout =
             vertex_layout(&costs->strategies->target->layouts, vertex, strategy, port);
-        bytes += (vertex->kept[port] + running) * (double)layout->local_numel *
+        bytes += (vertex->kept[port] + running) * (double)layout->room *
                  (double)sg_dtype_size(vertex_tensor(vertex, port)->dtype);
     }
     return bytes;
@@ -172,6 +183,8 @@ Cost vertex_cost(Costs *costs, const Vertex *vertex, const Strategy *strategy) {
         seconds += program_moves(costs, vertex->rule, strategy->program);
     double bytes = vertex_bytes(costs, vertex, strategy);
     Cost cost = {seconds * vertex->weight + bytes * (costs->byte_price + BYTE_TIE), 0};
+    if (vertex->region)
+        cost.violations += UNDISPATCHED * undispatched_axes(vertex, strategy);
     if (bytes < vertex->least_bytes || (vertex->bytes_under > 0 && bytes >= vertex->bytes_under))
         cost.violations += OUT_OF_RANGE;
     if (vertex->avoided && vertex->avoided == vertex_layout(&costs->strategies->target->layouts,

@@ -3,6 +3,7 @@
 
 #include "base/numbers.h"
 #include "layout/intermediate.h"
+#include "shard/routing.h"
 #include "shard/vertex.h"
 
 // A parameter that is gathered before a view would stay gathered, as that view, for the backward
@@ -383,6 +384,7 @@ bool factor_graph_build(FactorGraph *factor_graph, Strategies *strategies, Diag 
             share_out_kept(*edge);
     if (builder.job->stage_ranks > 1)
         scale_for_stages(&builder);
+    find_regions(builder.arena, builder.job, factor_graph);
     return true;
 }
 

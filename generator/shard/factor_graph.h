@@ -7,6 +7,7 @@
 
 typedef struct Vertex Vertex;
 typedef struct Hyperedge Hyperedge;
+typedef struct RowRegion RowRegion;
 
 typedef enum VertexKind {
     VERTEX_OP,
@@ -32,6 +33,10 @@ struct Vertex {
     const Layout *avoided;  // with `avoided_port`, a layout to do without if possible
     int avoided_port;
     double least_bytes, bytes_under; // a range for `vertex_bytes` to stay in; 0 sets no end
+
+    const RowRegion *region; // whose rows it has, as `row_factor`: see routing.c
+    int row_factor;
+    bool by_expert; // it may follow the experts
 
     Hyperedge **inputs; // by port: the hyperedge that it reads
     double *kept;       // by port: how many such shards stay in memory through the whole step

@@ -37,6 +37,14 @@ static void set_bytes(const Mover *mover, Move *move, int64_t bytes) {
     }
 }
 
+Move move_along(const Mover *mover, Move move, AxisSet axes, int64_t bytes) {
+    for (int axis = 0; axes >> axis; axis++)
+        if (has_bit(axes, axis))
+            join_group(&move, axis, move.from->mesh->sizes[axis], 1);
+    set_bytes(mover, &move, bytes);
+    return move;
+}
+
 // Each rank gets `elements` from every other one of its group.
 static int64_t from_each_peer(const Mover *mover, const Move *move, int64_t elements) {
     return saturating_mul(elements * mover->element_bytes, sg_group_size(&move->group) - 1);

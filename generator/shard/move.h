@@ -14,6 +14,9 @@ typedef struct Mover {
 // more than is lacking, or else an exchange.
 Move move_between(const Mover *mover, const Layout *from, const Layout *to);
 
+// The move, among all the ranks along `axes`, each of which gets `bytes`.
+Move move_along(const Mover *mover, Move move, AxisSet axes, int64_t bytes);
+
 // Reduces what is partial in `from` and not in `to`: an all-reduce if the shards stay the same,
 // else a reduce-scatter, which the caller has checked to apply.
 Move move_reducing(const Mover *mover, const Layout *from, const Layout *to);

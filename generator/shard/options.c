@@ -19,6 +19,7 @@
 
 #include "base/numbers.h"
 #include "shard/match.h"
+#include "shard/routing.h"
 #include "shard/vertex.h"
 
 #include <stdlib.h>
@@ -286,6 +287,42 @@ static void offer_techniques(Spread *spread, const FactorGraph *factor_graph) {
     follow_offers(spread);
 }
 
+static void note_token_cut(Spread *spread, Choices *cuts, sg_placement cut) {
+    if (cut.pieces && !cut.dim && !cut.parts && !cut.ends && !cut.routing && cut.copies == 1)
+        choices_add(spread->arena, cuts, choice_cut(spread->strategies, 0, cut));
+}
+
+static void note_token_cuts(Spread *spread, Choices *cuts, Endpoint source) {
+    const Vertex *vertex = source.vertex;
+    Layouts *layouts = &spread->strategies->target->layouts;
+    if (!has_bit(vertex->free, spread->axis))
+        note_token_cut(spread, cuts,
+                       placement_alone(endpoint_layout(layouts, source), spread->axis));
+    EACH (option, spread->options[vertex->index])
+        note_token_cut(spread, cuts,
+                       effects_of(spread, vertex->rule, *option)[rule_port(vertex, source.port)]);
+}
+
+// A cut that can come to the tokens of one `dispatch` goes to every region, since vertices that are
+// tied may stand for different layers.
+static void offer_routings(Spread *spread, const FactorGraph *factor_graph) {
+    Choices cuts = {0};
+    note_token_cut(spread, &cuts, (sg_placement){.pieces = 1, .block = 1, .copies = 1});
+    EACH (vertex, factor_graph->vertices) {
+        const SortedRows *rows = &(*vertex)->rule->rows;
+        if ((*vertex)->region && rows->sorting == SORTING_TOKENS && rows->ends >= 0)
+            EACH (attachment, spread->states[(*vertex)->index].edges)
+                if (attachment->port == 0)
+                    note_token_cuts(spread, &cuts, attachment->edge->source);
+    }
+    EACH (vertex, factor_graph->vertices) {
+        Choices *options = &spread->options[(*vertex)->index];
+        for (size_t i = 0; (*vertex)->region && i <= cuts.count; i++)
+            add_routed_options(spread->strategies, spread->arena, *vertex, spread->axis,
+                               i < cuts.count ? cuts.at[i]->cut : (sg_placement){0}, options);
+    }
+}
+
 static bool has_techniques(const FactorGraph *factor_graph) {
     EACH (vertex, factor_graph->vertices)
         if ((*vertex)->rule->techniques.count)
@@ -312,6 +349,7 @@ Choices *options_along(Strategies *strategies, const FactorGraph *factor_graph, 
     follow_offers(&spread);
     if (strategies->job->constraints.techniques && has_techniques(factor_graph))
         offer_techniques(&spread, factor_graph);
+    offer_routings(&spread, factor_graph);
     for (size_t i = 0; i < factor_graph->vertices.count; i++) {
         Choices *options = &spread.options[i];
         options->capacity = options->count;

@@ -21,6 +21,7 @@
 #include "layout/intermediate.h"
 #include "layout/overlap.h"
 #include "shard/move.h"
+#include "shard/routed_route.h"
 
 // How far an uneven exchange is counted rank by rank, before a bound is taken instead.
 enum { WORK_TO_ESTIMATE = 40, WORK_IN_A_PLAN = 1 << 13, WORK_ON_ITS_OWN = 1 << 22 };
@@ -260,7 +261,7 @@ static const Layout *before_fill(Layouts *layouts, const Layout *from, const Lay
     return layout_of(layouts, to->shape, at, NULL);
 }
 
-static void find(Mover mover, const Layout *from, const Layout *to, Route *route);
+static void find_plain(Mover mover, const Layout *from, const Layout *to, Route *route);
 
 // A halo or a turn is put on last: by an exchange from the plain split, or by a slice of the whole.
 static void find_shifted(Mover mover, const Layout *from, const Layout *to, Route *route) {
@@ -270,7 +271,7 @@ static void find_shifted(Mover mover, const Layout *from, const Layout *to, Rout
     const Layout *before = from->shifted ? from : is_whole ? whole : to->plain;
     *route = (Route){0};
     if (from != before)
-        find(mover, from, before, route);
+        find_plain(mover, from, before, route);
     Move *last = &route->at[route->count++];
     *last = move_between(&mover, before, to);
     route->bytes = saturating_add(route->bytes, last->bytes);
@@ -278,7 +279,7 @@ static void find_shifted(Mover mover, const Layout *from, const Layout *to, Rout
     route->axes |= last->axes;
 }
 
-static void find(Mover mover, const Layout *from, const Layout *to, Route *route) {
+static void find_plain(Mover mover, const Layout *from, const Layout *to, Route *route) {
     if (from->shifted | to->shifted) {
         find_shifted(mover, from, to, route);
         return;
@@ -287,6 +288,13 @@ static void find(Mover mover, const Layout *from, const Layout *to, Route *route
     Router router = {mover, to, before_fill(mover.layouts, from, to, staying), .best = route};
     router.goal = to->partial ? goal_from(&router, from) : to;
     route_to_goal(&router, from, from->partial & (AxisSet)~staying);
+}
+
+static void find(Mover mover, const Layout *from, const Layout *to, Route *route) {
+    bool is_routed = from->routed | to->routed;
+    if (!is_routed)
+        find_plain(mover, from, to, route);
+    route->is_impossible = is_routed && !find_routed(mover, from, to, find_plain, route);
 }
 
 void route_find(Layouts *layouts, const Hardware *hardware, sg_dtype dtype, const Layout *from,

@@ -21,6 +21,7 @@ typedef struct Route {
     int64_t bytes;
     double seconds;
     AxisSet axes;
+    bool is_impossible; // see routing.c. Its one move cannot be run
 } Route;
 
 // The quickest route on `hardware`; without one, that of fewest bytes, then fewest steps. From a

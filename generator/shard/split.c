@@ -20,6 +20,8 @@
 
 #include "base/numbers.h"
 #include "core/placement.h"
+#include "shard/routing.h"
+#include "shard/sliced.h"
 
 void split_start(Split *split, Layouts *layouts, const Rule *rule, FactorState *factors) {
     *split = (Split){.layouts = layouts,
@@ -131,11 +133,16 @@ static bool cut_factor(Split *split) {
     state->cut.reduction = SG_COMPLETE;
     if (!state->cut.parts)
         state->cut.pieces = digits_pieces_for(&state->digits, state->cut.pieces);
+    if (state->cut.routing) // each piece of the rows must be those of a piece of the tokens
+        return split->rule->rows.sorting != SORTING_TOKENS ||
+               state->extent.grain % state->cut.pieces == 0;
     const Technique *technique = technique_of(split);
     if ((!technique && (kind == FACTOR_WHOLE || kind == FACTOR_PART)) ||
         placement_simplify(split->layouts, &state->cut, split->axis_size, state->extent) ||
         !state->cut.pieces)
         return false;
+    if (technique && technique->tied.count && technique->tied.at->step)
+        return cut_of_slice(split, technique->tied.at, &(sg_placement){0});
     if (technique)
         return cut_is_disjoint(&state->cut) && (technique->def || state->cut.pieces == 1) &&
                (!technique->is_ordered || sg_keeps_one_range(&state->cut));
@@ -245,6 +252,8 @@ static bool place_tied(const Split *split, int port, sg_placement *placement) {
     if (!tied)
         return false;
     *placement = split->factors[tied->factor].cut;
+    if (tied->step)
+        cut_of_slice(split, tied, placement);
     placement->dim = tied->dim;
     placement->halo = tied->halo ? halo_intern(split->layouts, *tied->halo) : NULL;
     return true;
@@ -282,6 +291,8 @@ static bool reduction_without(const Split *split, int port, int factor, sg_reduc
 bool split_placement(const Split *split, int port, sg_placement *placement) {
     const Choice *choice = &split->choice;
     *placement = (sg_placement){.holders = choice->cut.holders};
+    if (choice->cut.routing && routed_placement(split, port, placement))
+        return true;
     bool has_minor = false;
     if (choice->factor != NO_FACTOR && !place_tied(split, port, placement)) {
         if (!place_cut(split, &split->rule->ports.at[port], placement, &has_minor))

@@ -4,6 +4,7 @@
 #include "layout/shards.h"
 #include "shard/match.h"
 #include "shard/program.h"
+#include "shard/routing.h"
 #include "shardgen/kernel.h"
 
 #include <math.h>
@@ -35,7 +36,7 @@ bool choices_add(Arena *arena, Choices *choices, const Choice *choice) {
 }
 
 static void note_adjustments(Strategy *strategy, const Rule *rule, const Choice *choice) {
-    if (choice->factor != NO_FACTOR)
+    if (choice->factor != NO_FACTOR && !choice->cut.routing)
         strategy->adjustments |= rule->factors.at[choice->factor].adjustments;
     if (choice->minor_factor != NO_FACTOR)
         strategy->adjustments |= rule->factors.at[choice->minor_factor].adjustments;
@@ -210,7 +211,8 @@ static bool derive(Strategies *strategies, const Rule *rule, Strategy *strategy)
             return false;
     }
     price(strategies, &split, strategy);
-    return add_program(strategies, rule, strategy);
+    return add_program(strategies, rule, strategy) &&
+           routed_choices_fit(rule, strategy, target->mesh.axis_count);
 }
 
 const Strategy *strategy_of(Strategies *strategies, const Rule *rule,

@@ -16,6 +16,7 @@
 // h of weight 1, and a to itself of weight 5. So tied strategies cost exactly what they do untied.
 #include "shard/tie.h"
 
+#include "shard/routing.h"
 #include "shard/vertex.h"
 
 #include <stdlib.h>
@@ -90,6 +91,8 @@ static uint64_t *colour_by_place(Arena *arena, const Job *job, const FactorGraph
             mix(mix(colour, (uintptr_t)vertex->rule), vertex->kind | (unsigned)vertex->free << 8);
         colour =
             mix(colour, vertex->op ? vertex->op->phase : pin_colour(&job->target->layouts, vertex));
+        if (vertex->region)
+            colour = mix(colour, 2U * vertex->region->by_token + vertex->by_expert);
         if (is_forward || vertex->kind == VERTEX_LEAF)
             place->contents += colour;
         colour = mix(colour, by_strategy || !vertex->free ? (uintptr_t)vertex->strategy : 0);

@@ -3,12 +3,14 @@
 
 #include <stddef.h>
 
-const char *const plan_keys[] = {"format",   "name",       "include",      "mesh",      "ranks",
-                                 "dims",     "dtype",      "inputs",       "params",    "state",
-                                 "ops",      "outputs",    "updates",      "modules",   "layouts",
-                                 "styles",   "checkpoint", "backward",     "strict",    "fsdp",
-                                 "regather", "hardware",   "microbatches", "optimizer", "recompute",
-                                 "overlap",  "pipeline",   "techniques",   NULL};
+const char *const plan_keys[] = {"format",          "name",     "include",      "mesh",
+                                 "ranks",           "dims",     "dtype",        "inputs",
+                                 "params",          "state",    "ops",          "outputs",
+                                 "updates",         "modules",  "layouts",      "styles",
+                                 "checkpoint",      "backward", "strict",       "fsdp",
+                                 "regather",        "hardware", "microbatches", "optimizer",
+                                 "recompute",       "overlap",  "pipeline",     "techniques",
+                                 "expert_capacity", NULL};
 const char *const tensor_keys[] = {"shape", "dtype", "layout", "range", "frozen", NULL};
 const char *const module_keys[] = {"inputs",  "params", "state", "ops", "updates",
                                    "outputs", "rule",   "flops", NULL};

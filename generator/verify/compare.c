@@ -172,7 +172,8 @@ static bool step_agrees(const Trial *trial, const Records *records, const Step *
         const TensorValue *copy = step->outputs[i];
         Comparison comparison = {trial, records, copy, trial_whole(trial, copy->tensor),
                                  .report = report};
-        if (!values_agree(&comparison) || !replicas_agree(&comparison))
+        // Routed rows are in another order, and are checked by what is made of them.
+        if (!copy->layout->routed && (!values_agree(&comparison) || !replicas_agree(&comparison)))
             return false;
     }
     return true;

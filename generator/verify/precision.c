@@ -233,8 +233,9 @@ bool precision_holds(const Trial *trial, const Records *records, Text *report) {
         const Tensor *tensor = copy->tensor, *gradient = gradients[tensor->index];
         const History *history = &histories[copy->index];
         const Whole *whole = trial_whole(trial, tensor);
-        if (!is_partial_sum(copy) || history->made_up || !whole->value.data ||
-            sg_dtype_real(tensor->dtype) == SG_F64 || !all_ran(trial, records, copy->made_by))
+        if (!is_partial_sum(copy) || copy->layout->routed || history->made_up ||
+            !whole->value.data || sg_dtype_real(tensor->dtype) == SG_F64 ||
+            !all_ran(trial, records, copy->made_by))
             continue;
         sg_dtype due = finer(history->origin, gradient ? gradient->dtype : history->origin);
         bool narrowed = epsilon_of(due) < epsilon_of(tensor->dtype);

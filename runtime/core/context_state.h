@@ -4,6 +4,7 @@
 #include "memory_map.h"
 #include "move.h"
 #include "numbers.h"
+#include "routing.h"
 #include "shardgen/context.h"
 
 typedef struct ArenaPlace {
@@ -20,6 +21,7 @@ typedef struct LocalBuffer {
     bool is_exposed; // model code has its address, so it or another context may have filled it
     char *data;
     size_t bytes;
+    Routing *routing; // if it is split by expert or by group
 } LocalBuffer;
 
 // What this rank does for a step. One more stands for the end of the run.
@@ -127,6 +129,8 @@ static inline char *buffer_data(const sg_context *context, int buffer) {
 static inline sg_operand buffer_operand(const sg_context *context, int buffer) {
     sg_operand operand = context->buffers[buffer].type->shard;
     operand.data = buffer_data(context, buffer);
+    if (context->buffers[buffer].routing)
+        sg_routed_resize(context->buffers[buffer].routing, context->run.microbatch, &operand);
     return operand;
 }
 
@@ -150,6 +154,8 @@ bool sg_prepare_actions(sg_context *context, Pool *scratch);
 bool sg_prepare_arguments(sg_context *context, Pool *scratch);
 bool sg_prepare_arena(sg_context *context, Pool *scratch);
 bool sg_prepare_moves(sg_context *context);
+bool sg_prepare_routings(sg_context *context);
+sg_status sg_check_routings(sg_context *context);
 sg_status sg_prepare_kernels(sg_context *context);
 uint64_t sg_fingerprint(const sg_context *context);
 uint64_t sg_shard_type_hash(const ShardType *type);
@@ -180,6 +186,9 @@ void sg_start_step(sg_context *context, int index);
 
 // Finishes the moves that must be over before a step.
 void sg_finish_moves(sg_context *context, int step);
+
+// Follows every routed move. One of `ends` gives its routing the rows of the micro-batch.
+void sg_routed_finish(sg_context *context, int step, const MoveTask *task);
 
 void sg_run_builtin(const sg_context *context, int step);
 void sg_observe(sg_context *context, const sg_call *call);

@@ -82,12 +82,13 @@ static sg_status prepare(sg_context *context) {
     bool done = find_place(context, &scratch) && unroll_turns(context) &&
                 sg_prepare_buffers(context, &scratch) && sg_prepare_actions(context, &scratch) &&
                 sg_prepare_arguments(context, &scratch) && sg_prepare_arena(context, &scratch) &&
-                prepare_calls(context) && sg_prepare_moves(context);
+                prepare_calls(context) && sg_prepare_moves(context) && sg_prepare_routings(context);
     sg_pool_free(&scratch);
     if (!done)
         return out_of_memory(context);
     context->fingerprint = sg_fingerprint(context);
-    return sg_prepare_kernels(context);
+    status = sg_check_routings(context);
+    return status ? status : sg_prepare_kernels(context);
 }
 
 static void release_all(sg_context *context) {

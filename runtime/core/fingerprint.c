@@ -28,6 +28,7 @@ uint64_t sg_shard_type_hash(const ShardType *type) {
         int64_t shift[] = {at->turn,      halo->first, halo->last,  halo->stride,
                            halo->divisor, halo->extra, halo->edges, halo->adds};
         hash = hash_longs(hash, shift, at->turn || at->halo ? 8 : 0);
+        hash = hash_word(hash, (uint64_t)at->capacity << 8 | at->routing);
         hash = hash_longs(hash, at->ends, type->shard.mesh->sizes[axis]);
         for (int64_t i = 0; at->parts && i < at->pieces; i++)
             hash = hash_longs(hash, (int64_t[]){at->parts[i].size, at->parts[i].copies}, 2);

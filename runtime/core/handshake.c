@@ -89,6 +89,8 @@ static const char *status_phrase(uint64_t status) {
         return "ran out of memory";
     case SG_ERROR_FILE:
         return "could not write the checkpoint";
+    case SG_ERROR_CAPACITY:
+        return "found more rows for some experts than `expert_capacity` allows";
     default:
         return "had an error";
     }

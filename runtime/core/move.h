@@ -6,6 +6,8 @@
 //   MoveTask     the rounds of one move, on its buffers                       move_rounds.c
 //                or of a small one in a large group                           move_tree.c
 //   MoveRequest  a move under way, or a bucket of them                        move_request.c
+//
+// A move whose sizes come from the data has its rounds in routing.c.
 #pragma once
 
 #include "host.h"
@@ -123,6 +125,8 @@ typedef struct MoveTask {
     const char *source;
     char *target, *scratch;
     int64_t round_count;
+    const struct Routing *routing; // of a routed move
+    int microbatch;
 } MoveTask;
 
 typedef struct MoveRequest {

@@ -84,6 +84,7 @@ MovePart *sg_move_new(Pool *pool, const Communicator *comm, const sg_collective 
                        .peers = TAKE(pool, Peer, spec.group_size),
                        .reduction = reduces ? sg_pending_reduction(&from->shard) : SG_COMPLETE,
                        .may_be_collective = comm->transport.offers && spec.group_size > 1 &&
+                                            !spec.is_routed &&
                                             (reduces || spec.kind == SG_ALL_GATHER) &&
                                             !has_mixed_copies(&from->shard),
                        .sends = TAKE(pool, Share, spec.group_size),

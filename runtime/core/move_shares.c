@@ -168,6 +168,12 @@ static void stage(MovePart *move, Share *shares, int count, Way way) {
 }
 
 void sg_move_bind(MovePart *move, const Communicator *comm) {
+    if (move->spec.is_routed) {
+        move->rounds = (RoundPlan){1, .scratch = sg_most_scratch(&move->spec, 0)};
+        move->scratch_bytes = move->rounds.scratch;
+        move->collective.kind = SG_EXCHANGE;
+        return;
+    }
     move->rounds = sg_plan_rounds(&move->spec, move->from->shard.global_shape, scratch_limit(comm),
                                   comm->transport.device == &sg_host_device);
     move->own = share_with(move, move->own_index, DIRECT);

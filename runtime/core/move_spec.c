@@ -99,6 +99,7 @@ static void find_exchange_group(MoveSpec *spec) {
 MoveSpec sg_move_spec(const sg_mesh *mesh, const sg_collective *row, const sg_shape *shape,
                       sg_dtype dtype, const sg_placement *from, const sg_placement *to) {
     MoveSpec spec = {row->kind, mesh, shape, from, to, dtype, .element_size = sg_dtype_size(dtype)};
+    spec.is_routed = sg_expert_axes(mesh, from) | sg_expert_axes(mesh, to);
     if (spec.kind == SG_EXCHANGE)
         find_exchange_group(&spec);
     else if (spec.kind != SG_SLICE && spec.kind != SG_FILL)
@@ -251,6 +252,10 @@ RoundPlan sg_plan_rounds(const MoveSpec *spec, const int64_t *dims, size_t limit
 }
 
 size_t sg_most_scratch(const MoveSpec *spec, size_t limit) {
+    if (spec->is_routed) // only `ends` need any, for those of each rank
+        return move_reduces(spec) ? size_product((size_t)spec->shape->dims[0],
+                                                 (size_t)spec->group_size * spec->element_size)
+                                  : 0;
     bool may_shrink = false;
     for (int dim = 0; dim < spec->shape->dim_count; dim++)
         may_shrink |= spec->shape->varies[dim] != NULL;

@@ -15,6 +15,7 @@ typedef struct MoveSpec {
     sg_group spread;        // replicas that each send a slice of what a peer lacks
     unsigned filtered_axes; // of the source, as in Holding
     bool adds;              // what arrives is added to the target
+    bool is_routed;         // it is one of those in routing.c
 } MoveSpec;
 
 MoveSpec sg_move_spec(const sg_mesh *mesh, const sg_collective *row, const sg_shape *shape,

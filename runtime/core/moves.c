@@ -82,8 +82,11 @@ static void finish(sg_context *context, int place) {
     for (run->active_count--; place < run->active_count; place++)
         run->active[place] = run->active[place + 1];
     run->active[place] = active;
-    for (int i = 0; i < active->request.task_count; i++)
+    for (int i = 0; i < active->request.task_count; i++) {
+        if (active->request.tasks[i].routing && !context->is_broken)
+            sg_routed_finish(context, active->first_step + i, &active->request.tasks[i]);
         observe(context, active->first_step + i, active->microbatch, &active->request.tasks[i]);
+    }
 }
 
 void sg_finish_moves(sg_context *context, int step) {
@@ -102,8 +105,11 @@ void sg_finish_moves(sg_context *context, int step) {
 
 static MoveTask task_of(const sg_context *context, int step) {
     const Action *action = &context->actions[step];
+    const Routing *routing = context->buffers[action->operands[0]].routing;
     return (MoveTask){action->move, buffer_data(context, action->operands[0]),
-                      .target = buffer_data(context, action->operands[1])};
+                      .target = buffer_data(context, action->operands[1]),
+                      .routing = routing ? routing : context->buffers[action->operands[1]].routing,
+                      .microbatch = context->run.microbatch};
 }
 
 static void launch(sg_context *context, int first, int last) {
@@ -150,7 +156,12 @@ static void start_bucket(sg_context *context, int last) {
         launch(context, first, last);
     for (int i = first; is_local && i <= last && !context->run.failure; i++) {
         MoveTask task = task_of(context, i);
-        sg_task_run_locally(&task, &context->comm);
+        if (task.routing) {
+            sg_routed_run_locally(&task, &context->comm);
+            sg_routed_finish(context, i, &task);
+        } else {
+            sg_task_run_locally(&task, &context->comm);
+        }
         observe(context, i, context->run.microbatch, &task);
     }
 }

@@ -36,8 +36,15 @@ int64_t sg_bound_dim(const sg_shape *shape, int dim, const int64_t *sizes) {
     return size < 0 ? 0 : least(size, shape->dims[dim]);
 }
 
-int64_t sg_dim_capacity(const sg_mesh *mesh, const sg_placement *layout, int dim, int64_t size,
-                        bool varies) {
+unsigned sg_expert_axes(const sg_mesh *mesh, const sg_placement *layout) {
+    unsigned axes = 0;
+    for (int axis = 0; axis < mesh->axis_count; axis++)
+        axes |= layout[axis].routing > SG_BY_TOKEN ? 1U << axis : 0;
+    return axes;
+}
+
+static int64_t even_capacity(const sg_mesh *mesh, const sg_placement *layout, int dim, int64_t size,
+                             bool varies) {
     if (!varies)
         return sg_largest_count(mesh, layout, dim, size);
     const sg_halo *halo = sg_halo_of(mesh, layout, dim);
@@ -80,6 +87,20 @@ int sg_ranks_between(sg_group group, const sg_placement *from, const sg_placemen
         }
     }
     return sg_group_size(&group);
+}
+
+int64_t sg_dim_capacity(const sg_mesh *mesh, const sg_placement *layout, int dim, int64_t size,
+                        bool varies) {
+    int64_t even = even_capacity(mesh, layout, dim, size, varies), ways = 1, percent = 0;
+    for (int axis = 0; !dim && axis < mesh->axis_count; axis++)
+        if (sg_is_ragged(&layout[axis])) {
+            ways *= mesh->sizes[axis];
+            percent = layout[axis].capacity;
+        }
+    int64_t worst = even > size / ways ? size : even * ways;
+    if (!percent || percent >= 100 * ways || even > INT64_MAX / percent)
+        return worst;
+    return least(worst, ceil_div(even * percent, 100));
 }
 
 int sg_group_index(const sg_group *group, const int coords[SG_MAX_AXES]) {

@@ -11,6 +11,18 @@ static inline bool sg_keeps_one_range(const sg_placement *cut) {
     return cut->pieces == 1 && !cut->zigzag;
 }
 
+// Whether the data decide how many rows it leaves a rank.
+static inline bool sg_is_ragged(const sg_placement *cut) {
+    return cut->routing == SG_BY_EXPERT || cut->routing == SG_BY_GROUP;
+}
+
+static inline bool sg_splits_ends(const sg_placement *cut) {
+    return cut->routing >= SG_BY_EXPERT_ENDS;
+}
+
+// The axes along which a layout follows the experts, one bit each.
+unsigned sg_expert_axes(const sg_mesh *mesh, const sg_placement *layout);
+
 // Where a coordinate is among those of an `On`, or -1. Any other placement has them all, in order.
 int sg_holder_index(const sg_placement *placement, int coord);
 

@@ -30,8 +30,9 @@ void sg_shard_type_init(ShardType *type, const sg_view *view, const sg_shape *sh
     for (int dim = 0; dim < shape->dim_count; dim++) {
         // A smaller size can give this rank more, even when it is not strided: 4 over 4 gives the
         // last rank 1, and 5 gives it none.
-        int64_t most = shape->varies[dim]
-                           ? sg_dim_capacity(&view->plan->mesh, layout, dim, shape->dims[dim], true)
+        int64_t most = shape->varies[dim] || (!dim && sg_expert_axes(&view->plan->mesh, layout))
+                           ? sg_dim_capacity(&view->plan->mesh, layout, dim, shape->dims[dim],
+                                             shape->varies[dim])
                            : type->shard.shape[dim];
         type->capacity = size_product(type->capacity, (size_t)most);
         type->varies |= shape->varies[dim] != NULL;

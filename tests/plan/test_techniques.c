@@ -86,6 +86,27 @@ Test(techniques, a_halo_spans_two_axes_and_takes_in_the_corners) {
     arena_free(planned.arena);
 }
 
+Test(techniques, a_fused_dimension_is_sliced_where_it_lies) {
+    static const char *const cases[][2] = {
+        {"slice(x, 2, 0, 8) * slice(x, 2, 8, 16) + narrow(x, 2, 16, 8)", "SS(2,3)"},
+        {"slice(x, 2, 4, 14) * slice(x, 2, 14) + sum(slice(x, 2, 0, 4)) * 0",
+         "S(2, parts=(4,10,10))"},
+        {"slice(x, 2, 8)", "SS(2,3)"},
+        {"slice(x, 2, 0, N, 2) * slice(x, 2, 1, N, 2)", "S(2)"}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        Planned planned = try_planning(
+            "mesh: {p: 4}\ndims: {N: 24}\ninputs: {x: [1, 1, N]}\nops:\n  - y = %s\n" TRAINED
+                SLOW_NETWORK "layouts: {x: [\"%s\"]}\n",
+            cases[i][0], "x", "", cases[i][1]);
+        cr_assert(planned.plan, "%s", planned.said);
+        EACH (step, planned.plan->steps)
+            cr_expect(!step_is_collective(*step) || (*step)->outputs[0]->layout->local_numel == 1,
+                      "%s: %s", cases[i][0], collectives_of(planned));
+        assert_verifies(planned);
+        arena_free(planned.arena);
+    }
+}
+
 Test(techniques, a_pin_cannot_have_a_halo) {
     Arena *arena = arena_new();
     assert_contains(load_error(arena, "mesh: {p: 2}\ninputs: {x: [8]}\noutputs: [x]\n"

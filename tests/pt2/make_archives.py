@@ -261,6 +261,59 @@ def without_metadata(value):
     return [without_metadata(v) for v in value] if isinstance(value, list) else value
 
 
+class Experts(nn.Module):
+    """A mixture of experts by a sort, in each of the ways that transformers has ended one."""
+
+    def __init__(self, ending):
+        super().__init__()
+        self.ending, self.router = ending, nn.Linear(4, 4)
+        self.weight, self.bias = nn.Parameter(torch.randn(4, 4, 4)), nn.Parameter(torch.randn(4, 4))
+
+    def forward(self, x):
+        shares, ids = self.router(x).softmax(-1).topk(2)
+        experts, order = torch.sort(ids.reshape(-1))
+        rows = x[order // 2]
+        ends = torch.histc(experts.float(), 4, 0, 3).cumsum(0, dtype=torch.int32)
+        if self.ending == "inverse":
+            strays = (experts >= 4).unsqueeze(-1)
+            rows, experts = rows.masked_fill(strays, 0.0), experts.clamp(max=3)
+        out = (grouped(rows, self.weight, ends) + self.bias[experts]).tanh()
+        if self.ending == "inverse":
+            out = (out * shares.reshape(-1)[order].unsqueeze(-1)).masked_fill(strays, 0.0)
+            inverse = torch.empty_like(order)
+            inverse[order] = torch.arange(len(order))
+            return out[inverse].view(-1, 2, 4).sum(1)
+        out = torch.empty_like(out).index_copy_(0, order, out).view(-1, 2, 4)
+        if self.ending == "chunks":
+            return torch.cat(
+                [(r * w.unsqueeze(-1)).sum(1) for r, w in zip(out.split(5), shares.split(5), strict=True)]
+            )
+        y = (out * shares.unsqueeze(-1)).sum(1)
+        return y + order[0] if self.ending == "leaks" else y
+
+
+@torch.library.custom_op("transformers::grouped_mm_fallback", mutates_args=())
+def grouped(input: torch.Tensor, weight: torch.Tensor, offs: torch.Tensor) -> torch.Tensor:
+    return by_groups(input, weight, offs)
+
+
+def by_groups(rows, weight, offs):
+    return torch.einsum(
+        "rk,rkn->rn", rows, weight[torch.bucketize(torch.arange(len(rows)), offs, right=True)]
+    )
+
+
+def grouped_backward(context, grad):
+    rows, weight, offs = context.saved_tensors
+    return *torch.func.vjp(lambda r, w: by_groups(r, w, offs), rows, weight)[1](grad), None
+
+
+grouped.register_fake(lambda rows, weight, _: rows.new_empty(len(rows), weight.shape[2]))
+grouped.register_autograd(
+    grouped_backward, setup_context=lambda ctx, inputs, output: ctx.save_for_backward(*inputs)
+)
+
+
 def save(name, program):
     saved = io.BytesIO()
     torch.export.save(program, saved)
@@ -343,6 +396,15 @@ def main():
     other = grown(4, 5, 3)
     outputs = {f"output.{number}": value for number, value in enumerate(Grown()(**other))}
     save_file(other | outputs, FOLDER / "grown.safetensors")
+    tokens = torch.randn(12, 4)
+    export(
+        "experts",
+        nn.Sequential(*map(Experts, ["scatter", "inverse", "chunks"])),
+        tokens,
+        decomposed=True,
+        trained=True,
+    )
+    export("experts-leaking", Experts("leaks"), tokens, values=False)
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ TestSuite(refusals, .init = set_up, .fini = tear_down);
 // The diagnostics for an archive that must not be read.
 static const char *refusal_of(const char *path) {
     Diag diag = {.arena = scratch.arena};
-    cr_assert_null(import_read(scratch.arena, &diag, path, NOWHERE));
+    cr_assert_null(import_read(scratch.arena, &diag, path, NOWHERE, true));
     return diag_text(&diag);
 }
 

@@ -17,7 +17,7 @@ static void row(Text *out, const char *table, const char *name) {
 static void dump_layout(Text *out, const sg_plan *plan, const sg_placement *layout) {
     for (const sg_placement *at = layout; at < layout + plan->mesh.axis_count; at++) {
         NUMBERS(out, at->pieces, at->block, at->copies, at->dim, at->reduction, at->zigzag,
-                at->turn);
+                at->turn, at->routing, at->capacity);
         if (at->halo)
             NUMBERS(out, at->halo->first, at->halo->last, at->halo->stride, at->halo->divisor,
                     at->halo->extra, at->halo->edges, at->halo->adds);
@@ -116,6 +116,8 @@ const char *plan_dump(Arena *arena, const sg_plan *plan) {
         text_format(out, "\noutput %d", plan->outputs[i]);
     for (int i = 0; i < plan->update_count; i++)
         text_format(out, "\nupdate %d %d", plan->updates[i].state, plan->updates[i].buffer);
+    for (int i = 0; i < plan->routed_count; i++)
+        text_format(out, "\nrouted %d %d", plan->routed[i].buffer, plan->routed[i].ends);
     for (int i = 0; i < plan->overlay_count; i++)
         text_format(out, "\noverlay %d %d", plan->overlays[i].owner, plan->overlays[i].buffer);
     for (int i = 0; i < plan->stacked_count; i++)

@@ -27,7 +27,8 @@ int run_suite(int argc, char **argv, bool tells_peers) {
         return on_ranks(kill_save, path);
     }
     static Check *const checks[] = {check_shards,        check_steps,       check_failed_steps,
-                                    check_failed_passes, check_file_errors, check_disagreement};
+                                    check_failed_passes, check_file_errors, check_disagreement,
+                                    check_experts};
     int failures = 0;
     for (size_t i = 0; i < sizeof checks / sizeof *checks; i++)
         failures += on_ranks(checks[i], path) != 0;

@@ -24,6 +24,10 @@ int check_failed_steps(const sg_transport *transport, const char *path);
 // So does a rank that fails in any pass of a pipeline.
 int check_failed_passes(const sg_transport *transport, const char *path);
 
+// Rows go to their experts and back under any load. An overflow or a fault is an error on all
+// ranks.
+int check_experts(const sg_transport *transport, const char *path);
+
 // Each call to the file system fails in turn, on each rank.
 int check_file_errors(const sg_transport *transport, const char *path);
 

@@ -79,6 +79,7 @@ static bool infer_grouped(Inference *in) {
     factor_at(in, g)->adjustments = SG_ADJUST_MASK;
     add_result(in, dtype_of(in, 0), in->variant ? &weights : &products);
     in->sums_lacking = true;
+    in->rule->rows = (SortedRows){SORTING_GROUPS, m, g, .ids = -1, .ends = 2};
     in->rule->matmul_flops =
         2 * (double)shape_numel(shape_of(in, input)) * (double)factor_at(in, n)->size;
     in->bound->domains[2] =

@@ -60,12 +60,28 @@ static void add_slice_halo(Inference *in) {
         add_halo(in, factor, source, dim, source ? halo_inverse(halo) : halo);
 }
 
+// Each rank may also slice its own shard, as of a fused weight. The slice is port 1, whether it is
+// taken or put.
+static void add_own_slices(Inference *in) {
+    const Value *first = argument(in->bound, "first");
+    int dim = (int)int_argument(in->bound, "dim"),
+        factor = in->rule->ports.at[0].dims[dim].factors[0];
+    if (factor_at(in, factor)->kind == FACTOR_FREE || factor >= 64 || size_of(in, 0, dim).varies ||
+        first->varies || argument(in->bound, "end")->varies || !in->rule->techniques.count)
+        return;
+    Technique technique = {.factors = UINT64_C(1) << factor};
+    PUSH(in->arena, technique.tied,
+         (TiedDim){1, dim, factor, .first = first->integer, int_argument(in->bound, "step")});
+    PUSH(in->arena, in->rule->techniques, technique);
+}
+
 static bool infer_slice(Inference *in) {
     Frame frame;
     if (!frame_slice(in, &frame))
         return false;
     add_result(in, dtype_of(in, 0), &frame);
     add_slice_halo(in);
+    add_own_slices(in);
     mark_view(in);
     return true;
 }
@@ -95,6 +111,7 @@ static bool infer_slice_scatter(Inference *in) {
         return false;
     add_result_like(in, dtype_of(in, 0), 0);
     add_slice_halo(in);
+    add_own_slices(in);
     in->rule->in_place = true;
     return true;
 }

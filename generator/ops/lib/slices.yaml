@@ -3,7 +3,7 @@ title: Slices and padding
 ops:
   slice:
     signature: "input, dim: int = 0, start: size = None, end: size = None, step: int = 1"
-    examples: ["f5x6, 1, 1, 5, 2", "f5x6, 0, 0, 9", "f5x6, 0, -1", "f5x6, 1, 4, 2"]
+    examples: ["f5x6, 1, 1, 5, 2", "f5x6, 0, 0, 9", "f5x6, 0, -1", "f5x6, 1, 4, 2", "f5x6, 1, 3", "f2x12, 1, 1, 12, 2"]
     note: "`input[start:end:step]` along `dim`."
     infer: infer_slice
     kernel: slice
@@ -16,7 +16,7 @@ ops:
     gradient: *slice_gradient
   slice_scatter:
     signature: "input, src, dim: int = 0, start: size = None, end: size = None, step: int = 1"
-    examples: ["f5x6, f5x2, 1, 1, 5, 2"]
+    examples: ["f5x6, f5x2, 1, 1, 5, 2", "f5x6, f5x3, 1, 3", "f2x12, f2x6, 1, 1, 12, 2"]
     infer: infer_slice_scatter
     rule: moves input+src
     kernel: slice_scatter

@@ -53,8 +53,9 @@ typedef struct sg_device {
     // complex type.
     void (*fill)(void *self, void *target, int64_t count, size_t size, uint64_t bits);
 
-    // Optional, for checkpoints. Copies from the device's memory to the host's, or back, after the
-    // work that is queued, and waits for that. Returns NULL, or a message that says what failed.
+    // Optional, for checkpoints and routed experts. Copies from the device's memory to the host's,
+    // or back, after the work that is queued, and waits for that. Returns NULL, or a message that
+    // says what failed.
     const char *(*copy_with_host)(void *self, void *target, const void *source, size_t bytes);
 } sg_device;
 

@@ -16,8 +16,9 @@ typedef enum sg_status {
     SG_ERROR_PEER,      // another rank had an error
     SG_ERROR_TRANSPORT, // communication or the device failed
     SG_ERROR_MEMORY,
-    SG_ERROR_FILE, // a file cannot be read or written, or a checkpoint does not match the plan
-    SG_ERROR_PLAN, // the planner refused a plan, or a define
+    SG_ERROR_FILE,     // a file cannot be read or written, or a checkpoint does not match the plan
+    SG_ERROR_PLAN,     // the planner refused a plan, or a define
+    SG_ERROR_CAPACITY, // a rank's experts got more rows than `expert_capacity` leaves room for
 } sg_status;
 
 typedef struct sg_error {

@@ -84,6 +84,18 @@ typedef struct sg_halo {
     int adds; // 1: the tensor is the sum of the shards, where they overlap, and else zero
 } sg_halo;
 
+// How the rows of a mixture of experts are shared out, where the data decide which rank has which.
+typedef enum sg_routing {
+    SG_UNROUTED,
+    SG_BY_TOKEN,  // a rank has the rows of its own tokens, sorted by expert among themselves
+    SG_BY_EXPERT, // it has those of its own experts, from all ranks along the axis
+    SG_BY_GROUP,  // the same, taken out of rows that all those ranks had
+
+    // Of the `ends` that go with the last two: its own experts', counted among its own rows.
+    SG_BY_EXPERT_ENDS,
+    SG_BY_GROUP_ENDS,
+} sg_routing;
+
 // What one mesh axis does to what the axes before it left. All zeros is `R`.
 typedef struct sg_placement {
     int64_t pieces;         // 0: no split; 1: `S`; f: `SS(dim, f)`; with `parts`, their number
@@ -105,6 +117,10 @@ typedef struct sg_placement {
     // Only the planner gives these, to the operands of an op that communicates inside.
     int turn;            // each rank has the shard of the one so many before it, in a ring
     const sg_halo *halo; // every cut of its dimension has the same
+
+    // And these, to dimension 0. The cut then says what a rank has at an even load.
+    sg_routing routing;
+    int capacity; // by expert or group: the room for rows, in percent of that; 0: for all of them
 } sg_placement;
 
 // False on a rank that an `On` leaves out. It has no elements, even of a scalar, and no indices in

@@ -61,6 +61,11 @@ typedef struct sg_overlay {
     int owner, buffer;
 } sg_overlay;
 
+// A buffer that is split by expert or by group, and the one whose move tells it its rows.
+typedef struct sg_routed {
+    int buffer, ends;
+} sg_routed;
+
 // The runtime carries out all but the first kind itself.
 typedef enum sg_op_kind {
     SG_KERNEL,
@@ -157,13 +162,14 @@ typedef struct sg_plan {
     const sg_update *updates;
     const sg_overlay *overlays;
     const int *stacked; // the buffers that hold a shard for each micro-batch, end to end
+    const sg_routed *routed;
     const sg_program *programs;
     const sg_turn *turns;
     const sg_alias *aliases;
     const sg_arg *dims; // integers and reals, in the order of their names
     const sg_size *sizes;
     int tensor_count, copy_count, step_count, output_count, update_count, overlay_count;
-    int stacked_count, program_count, turn_count, alias_count, dim_count, size_count;
+    int stacked_count, routed_count, program_count, turn_count, alias_count, dim_count, size_count;
     int intermediate_count; // the last tensors, for which model code has no name
     int microbatches, pipeline_axis;
 } sg_plan;
@@ -189,7 +195,8 @@ static inline int sg_step_operand_count(const sg_step *step) {
 const char *sg_move_kind_name(sg_move_kind kind);
 
 // Room for any rank's share of a dimension of `size` indices or, if it `varies`, of fewer. That can
-// be more than sg_largest_count(), since a strided shard of a smaller size can be larger.
+// be more than sg_largest_count(), since a strided shard of a smaller size can be larger, and a
+// split by expert need not be even.
 int64_t sg_dim_capacity(const sg_mesh *mesh, const sg_placement *layout, int dim, int64_t size,
                         bool varies);
 
