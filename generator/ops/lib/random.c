@@ -101,6 +101,8 @@ static bool infer_multinomial(Inference *in) {
         return refuse(in, "cannot draw %" PRId64 " of %" PRId64 " categories without replacement",
                       samples, categories);
     define(in, "last", int_value(samples));
+    define(in, "dim", int_value(-1));
+    define(in, "may_repeat", bool_value(samples > 1 && flag_argument(in->bound, "replacement")));
     infer_drawn(in);
     in->rule->ports.at[1].dtype = SG_I64;
     return true;
@@ -120,16 +122,31 @@ static int64_t pick_category(const double *weights, int64_t count, double drawn)
     return picked;
 }
 
+// Each category gets an exponential waiting time at the rate of its weight, and the first wins. So
+// a shard can find its own winners.
+static int64_t race_categories(const double *weights, int64_t count, uint64_t state) {
+    int64_t first = -1;
+    double best = 0;
+    for (int64_t i = 0; i < count; i++) {
+        double speed = weights[i] / -log(draw(mix(state, i), 0));
+        if (speed > best)
+            first = i, best = speed;
+    }
+    return first;
+}
+
 static void multinomial(KernelContext *ctx) {
     int last = ctx->in->dim_count - 1;
     int64_t categories = ctx->in->dims[last], samples = ctx->out->dims[last];
-    bool replaces = flag_argument(ctx->bound, "replacement");
+    bool replaces = flag_argument(ctx->bound, "may_repeat");
     for (int64_t row = 0; row * samples < ctx->out->numel; row++) {
         double *weights = arena_copy(ctx->arena, ctx->in->at + row * categories,
                                      (size_t)categories * sizeof *weights);
         uint64_t state = state_at(ctx, ctx->in, &(Cursor){.index = {row}}, last);
         for (int64_t sample = 0; sample < samples; sample++) {
             int64_t picked = pick_category(weights, categories, draw(state, sample));
+            if (picked >= 0 && !replaces)
+                picked = race_categories(weights, categories, state);
             ctx->out->at[row * samples + sample] = picked < 0 ? NAN : (double)picked;
             if (picked < 0 && !ctx->has_gaps)
                 ctx->error = "the probabilities are negative, not finite, or too few are positive";

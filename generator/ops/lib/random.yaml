@@ -44,10 +44,22 @@ ops:
   feature_alpha_dropout: {<<: *dropping, as: [*per_channel, *keep_moments]}
   multinomial:
     signature: "input: float, num_samples: int, replacement: bool = false, generator: none = None"
-    examples: ["f5x6, 3", "f6, 8, true"]
+    examples: ["f5x6, 3", "f6, 8, true", "f3x8, 2"]
     infer: infer_multinomial
     domain: [0.25, 2]
     kernel: multinomial
+    techniques:
+      candidates:  # of the race that the kernel runs
+        splits: input dim
+        ordered: true
+        least: num_samples
+        unless: may_repeat
+        steps:
+          - rates = to(input, 'f32')
+          - speeds, places = topk(rates / -log(noise(rates)), num_samples)
+          - indices = places + amin(positions(input, dim), dim, true)
+          - best, chosen = topk(all_gather(as_slots(speeds, dim)), num_samples)
+          - result = gather(all_gather(as_slots(indices, dim)), dim, chosen)
   bernoulli:
     signature: "input: float, *, generator: none = None"
     examples: ["f5x6"]
