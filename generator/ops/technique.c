@@ -4,6 +4,7 @@
 #include "ops/infer.h"
 #include "ops/library.h"
 #include "ops/script.h"
+#include "ops/values.h"
 #include "syntax/expr.h"
 
 #include <stdlib.h>
@@ -135,6 +136,14 @@ const Body *technique_trace(Graph *graph, const Technique *technique, int ways) 
     body->results.count = (size_t)rule->result_count;
     if (script_run_all(&locals, technique->def->steps, ways - 1))
         body->results.at = tensors_named(&locals, "result", body->results.count);
+    // Model code takes kernels until the first result is made, so all are named at the end, by
+    // views.
+    for (size_t r = 0; body->results.at && body->results.count > 1 && r < body->results.count;
+         r++) {
+        Value view = tensor_value(body->results.at[r]);
+        APPLY(&builder, &view, "identity", view);
+        body->results.at[r] = view.tensor;
+    }
     body_end(&builder, body);
     if (!body->results.at)
         return NULL;

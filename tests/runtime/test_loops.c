@@ -179,6 +179,12 @@ Test(loops, suit_halos_scans_and_rings) {
                       "hardware: {latency: 0, memory: 24 KiB}\n");
 }
 
+Test(loops, suit_a_technique_with_two_results) {
+    assert_ways_agree(
+        "mesh: {p: 2}\ninputs: {x: [2, 4096]}\nops: ['best, ids = topk(x, 2)']\n"
+        "outputs: [best, ids]\nlayouts: {x: [S(1)]}\nhardware: {latency: 0, bandwidth: 1}\n");
+}
+
 Test(loops, suit_stages_and_state_under_any_pins) {
     static const char *const pins[] = {"R", "[S(0)]", "[S(1)]", "[P(sum)]"};
     for (int i = 0; i < 64; i++)
