@@ -43,8 +43,9 @@ static Bucket *bucket_at(Arena *arena, const Plan *plan, size_t at, size_t kerne
 
 static bool gives_way(const Bucket *old, const Bucket *next) {
     const Move *a = old->moves[0]->move, *b = next->moves[0]->move;
-    return old->holds_temporary && a->kind == b->kind && a->axes == b->axes &&
-           next->bytes >= old->bytes / 4;
+    // The next kernel reads halos and turns, so they cannot pile up.
+    return old->holds_temporary && !(b->from->shifted | b->to->shifted) && a->kind == b->kind &&
+           a->axes == b->axes && next->bytes >= old->bytes / 4;
 }
 
 void set_lags(Plan *plan) {

@@ -173,6 +173,9 @@ Test(techniques, a_ring_needs_the_same_memory_for_any_length) {
                                          ", memory: 400 KiB");
         cr_assert_not_null(planned.plan, "%s", planned.said);
         cr_expect(!strstr(collectives_of(planned), "all_gather"));
+        EACH (step, planned.plan->steps)
+            if ((*step)->phase == PHASE_FORWARD && (*step)->move && (*step)->move->to->shifted)
+                cr_expect_gt((*step)->lag, 0, "%s overlaps no block", (*step)->id);
         arena_free(planned.arena);
     }
 }
