@@ -7,6 +7,7 @@ typedef struct Lowering {
     const Plan *from;
     Tables *to;
     Map shapes, layouts, ops, moves;
+    VEC(const sg_placement *) by_layout;
 } Lowering;
 
 static bool is_named(const Tensor *tensor) {
@@ -62,10 +63,16 @@ static const sg_shape *lower_shape(Lowering *lowering, const Shape *shape) {
     return lowered;
 }
 
+// Layouts of different shapes share their placements. Those are long, so each is hashed only once.
 static const sg_placement *lower_layout(Lowering *lowering, const Layout *layout) {
     int count = layout->mesh->axis_count ? layout->mesh->axis_count : 1;
-    return map_intern(lowering->arena, &lowering->layouts, layout->at,
-                      (size_t)count * sizeof *layout->at);
+    while (lowering->by_layout.count <= layout->index)
+        PUSH(lowering->arena, lowering->by_layout, NULL);
+    const sg_placement **known = &lowering->by_layout.at[layout->index];
+    if (!*known)
+        *known = map_intern(lowering->arena, &lowering->layouts, layout->at,
+                            (size_t)count * sizeof *layout->at);
+    return *known;
 }
 
 static const sg_checkpoint_names *lower_checkpoint(Arena *arena, const Tensor *tensor) {

@@ -45,6 +45,7 @@ typedef struct Attachment {
 typedef struct VertexState {
     VEC(Attachment) edges;
     int borrowed, places;
+    Choices reached;     // its options that a cut from a pin comes to
     const int *arriving; // the holders of some input, as things stand
 } VertexState;
 
@@ -231,6 +232,8 @@ static void push_cut(Spread *spread, const Hyperedge *edge, sg_placement placeme
 }
 
 static void push_cuts(Spread *spread, const Vertex *vertex, const Choice *choice) {
+    if (!choices_add(spread->arena, &spread->states[vertex->index].reached, choice))
+        return;
     const sg_placement *effects = effects_of(spread, vertex->rule, choice);
     EACH (attachment, spread->states[vertex->index].edges)
         push_cut(spread, attachment->edge, effects[rule_port(vertex, attachment->port)]);

@@ -8,6 +8,7 @@
 #include "shardgen/kernel.h"
 
 #include <math.h>
+#include <string.h>
 
 // Rules this small, which are nearly all, are worked on without allocating.
 enum { SMALL_RULE = 24 };
@@ -206,7 +207,12 @@ static bool derive(Strategies *strategies, const Rule *rule, Strategy *strategy)
     strategy->layouts = NEW_ARRAY(strategies->arena, const Layout *, rule->ports.count);
     for (size_t p = 0; p < rule->ports.count; p++) {
         const Shape *shape = rule->ports.at[p].shape;
-        strategy->layouts[p] = layout_of(&target->layouts, shape, placements[p], NULL);
+        // Operands are often alike, and comparing is quicker than hashing.
+        bool repeats = p && shape == rule->ports.at[p - 1].shape &&
+                       !memcmp(placements[p], placements[p - 1],
+                               (size_t)target->mesh.axis_count * sizeof **placements);
+        strategy->layouts[p] = repeats ? strategy->layouts[p - 1]
+                                       : layout_of(&target->layouts, shape, placements[p], NULL);
         if (!strategy->layouts[p])
             return false;
     }
