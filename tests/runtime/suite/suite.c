@@ -67,6 +67,7 @@ int check_bundles(const Harness *harness, uint64_t first_seed, int count) {
 int check_all(const Harness *harness, uint64_t first_seed, int sample_count) {
     int failures = check_random_samples(harness, first_seed, sample_count);
     failures += check_replicas(harness);
+    failures += check_halos(harness);
     failures += check_overlap(harness);
     failures += check_bundles(harness, first_seed, harness->transport->size <= 4 ? 4 : 2);
     failures += check_independence(harness);

@@ -47,6 +47,9 @@ int check_independence(const Harness *harness);
 // Sums that round come out with the same bits on every rank.
 int check_replicas(const Harness *harness);
 
+// Halos are fetched and added up, and shards go round a ring.
+int check_halos(const Harness *harness);
+
 // A fault on one rank is an error on all, and the next run works.
 int check_faults(const Harness *harness);
 
