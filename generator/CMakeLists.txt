@@ -4,6 +4,8 @@ add_compile_options(-ffunction-sections -fdata-sections -fno-lto)
 
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(SHARDGEN_LIBS REQUIRED IMPORTED_TARGET yaml-0.1 jansson libzip)
+pkg_check_modules(CALIBRATE_LIBS REQUIRED IMPORTED_TARGET cminpack)
+find_library(LIBCSV csv REQUIRED)
 find_program(RE2C re2c REQUIRED)
 
 # What reads the plan language is a library of its own, because the build reads the ops with it.
@@ -65,7 +67,8 @@ add_executable(op_tablegen ops/tablegen.c)
 target_link_libraries(op_tablegen PRIVATE shardgen_syntax)
 
 add_library(shardgen_stages STATIC ${stage_sources} ops/lib/op_index.c)
-target_link_libraries(shardgen_stages PUBLIC shardgen_syntax shardgen::threads shardgen::checkpoint)
+target_link_libraries(shardgen_stages PUBLIC shardgen_syntax shardgen::threads shardgen::checkpoint
+  PRIVATE PkgConfig::CALIBRATE_LIBS ${LIBCSV})
 
 add_executable(shardgen main.c)
 add_executable(shardgen::shardgen ALIAS shardgen)

@@ -37,15 +37,17 @@ function memoryGuides({ left, right, bottom, top, y }) {
   return guides;
 }
 
-function drawMemoryKinds() {
-  const kinds = Object.entries(plan.totals.memory).filter(([, bytes]) => bytes);
-  byId("kinds").append(
-    element("div", { class: "bar" }, kinds.map(([kind, bytes]) => element("i", {
-      style: `${kindColour(kind)}; width: ${(100 * bytes) / plan.totals.peak_bytes}%`,
-      title: `${kind}, at the peak`,
+// One bar, cut up by kind, with its key.
+function drawShares(id, amounts, text) {
+  const whole = Object.values(amounts).reduce((sum, amount) => sum + amount, 0);
+  const kinds = Object.entries(amounts).filter(([, amount]) => amount > whole / 2000);
+  byId(id).append(
+    element("div", { class: "bar" }, kinds.map(([kind, amount]) => element("i", {
+      style: `${kindColour(kind)}; width: ${(100 * amount) / whole}%`,
+      title: kind,
     }))),
-    ...kinds.map(([kind, bytes]) =>
-      element("span", { class: "key", style: kindColour(kind) }, `${kind} `, element("b", {}, bytesText(bytes)))));
+    ...kinds.map(([kind, amount]) =>
+      element("span", { class: "key", style: kindColour(kind) }, `${kind} `, element("b", {}, text(amount)))));
 }
 
 function drawMemory() {
@@ -94,9 +96,9 @@ function drawTraffic() {
   ]));
   if (!plan.traffic.length) byId("traffic").append(soft("No data moves between ranks."));
   const seconds = plan.traffic.reduce((sum, row) => sum + row.seconds, 0);
-  if (!plan.pipeline && plan.exposedSeconds < seconds * 0.999) {
-    byId("hidden-time").append(`${secondsText(seconds - plan.exposedSeconds)} is hidden by overlap; `
-      + `the step waits for ${secondsText(plan.exposedSeconds)}.`);
+  const hidden = seconds - plan.totals.time.traffic;
+  if (!plan.pipeline && hidden > seconds / 1000) {
+    byId("hidden-time").append(`${secondsText(hidden)} of that is hidden by overlap.`);
   }
   for (const kind of new Set(plan.traffic.flatMap((row) => Object.keys(row.kinds)))) {
     byId("traffic-key").append(element("span", { class: "key", style: kindColour(kind) }, kind));

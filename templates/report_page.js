@@ -4,14 +4,15 @@ const MOST_FOUND = 100;
 let chosenCopy;
 
 function drawHeading() {
-  const { comm_bytes, peak_bytes, seconds, param_bytes, matmul_flops } = plan.totals;
+  const { comm_bytes, peak_bytes, seconds, utilization, param_bytes, matmul_flops } = plan.totals;
   byId("axes").append(...axes.map(({ name, size }) => element("code", {}, `${name}=${size}`)),
     soft(`${countText(rankCount, "rank")}, ${countText(steps.length, "step")}`,
       plan.microbatches > 1 ? `, ${plan.microbatches} micro-batches` : "", "; figures are per device"));
   const figures = {
+    "estimated time": secondsText(seconds),
+    "of peak FLOP/s": `${(100 * utilization).toFixed(utilization < 0.1 ? 1 : 0)}%`,
     traffic: bytesText(comm_bytes),
     "peak memory": bytesText(peak_bytes),
-    "estimated time": secondsText(seconds),
     parameters: bytesText(param_bytes),
     "matrix work": flopsText(matmul_flops),
   };
@@ -107,7 +108,8 @@ function firstCopy() {
 
 drawHeading();
 if (plan.pipeline) drawTimeline(plan.pipeline);
-drawMemoryKinds();
+drawShares("time", plan.totals.time, secondsText);
+drawShares("kinds", plan.totals.memory, bytesText);
 drawTraffic();
 drawCollectives(20);
 setUpGraph();

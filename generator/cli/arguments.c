@@ -5,6 +5,8 @@
 #include "cli/options.h"
 
 #include <getopt.h>
+#include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 // What getopt_long returns for an operand, and for the first option that has no letter.
@@ -94,6 +96,8 @@ static bool take_option(Invocation *call, const Option *option, const char *valu
         call->exact = true;
     } else if (option == &option_werror) {
         call->werror = true;
+    } else if (option->repeats) {
+        PUSH(call->arena, call->repeated, value);
     } else {
         const char **slot = &call->values[option - call->command->options];
         if (*slot && option->value && strcmp(*slot, value) != 0)
@@ -140,4 +144,21 @@ Request arguments_read(Invocation *call, int argc, char **argv) {
         if (!take_operand(&parser, argv[i]))
             return REQUEST_INVALID;
     return check_complete(call) ? REQUEST_RUN : REQUEST_INVALID;
+}
+
+bool invocation_number(Invocation *call, int option, const char *text, int64_t least, int64_t most,
+                       int64_t *number) {
+    const char *name = call->command->options[option].name;
+    if (!text)
+        return true;
+    char *end;
+    *number = strtoll(text, &end, 10);
+    if (end == text || *end)
+        return fail(call->diag, NOWHERE, TAG_USAGE, "--%s takes whole numbers, not `%s`", name,
+                    text);
+    if (*number < least)
+        return fail(call->diag, NOWHERE, TAG_USAGE, "--%s must be at least %" PRId64 ", not %s",
+                    name, least, text);
+    return *number <= most ||
+           fail(call->diag, NOWHERE, TAG_LIMIT, "--%s is over the limit of %" PRId64, name, most);
 }

@@ -7,7 +7,6 @@
 #include "report/timeline.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
 
 enum {
@@ -28,29 +27,16 @@ enum { MOST_PIPELINE_RANKS = 1024, MOST_LAYERS = 4096, MOST_GIVEN_CHUNKS = 64 };
 enum { MOST_STAGE_RUNS = 1 << 20, MOST_RANKS_LISTED = 32 };
 static const int64_t MOST_TIME = INT64_C(1) << 53; // which JSON's readers still hold exactly
 
-static bool read_number(Invocation *call, int flag, const char *text, int64_t least, int64_t most,
-                        int64_t *number) {
-    const char *name = call->command->options[flag].name;
-    if (!text)
-        return true;
-    char *end;
-    *number = strtoll(text, &end, 10);
-    if (end == text || *end) {
-        fail(call->diag, NOWHERE, TAG_USAGE, "--%s takes whole numbers, not `%s`", name, text);
-        bool is_time = flag >= FLAG_LAYER && flag <= FLAG_DELAY;
-        return is_time && diag_help(call->diag, "give all the times in one unit, such as "
-                                                "microseconds, and leave its name out");
-    }
-    if (*number < least)
-        return fail(call->diag, NOWHERE, TAG_USAGE, "--%s must be at least %" PRId64 ", not %s",
-                    name, least, text);
-    return *number <= most ||
-           fail(call->diag, NOWHERE, TAG_LIMIT, "--%s is over the limit of %" PRId64, name, most);
+static bool read_time(Invocation *call, int flag, const char *text, int64_t *time) {
+    return invocation_number(call, flag, text, 0, MOST_TIME, time) ||
+           diag_help(
+               call->diag,
+               "give all the times in one unit, such as microseconds, and leave its name out");
 }
 
 static bool read_count(Invocation *call, int flag, int most, int *count) {
     int64_t number = 0;
-    if (!read_number(call, flag, call->values[flag], 1, most, &number))
+    if (!invocation_number(call, flag, call->values[flag], 1, most, &number))
         return false;
     *count = (int)number;
     return true;
@@ -64,7 +50,7 @@ static bool read_times(Invocation *call, int flag, PipelineBlock *block) {
         return fail(call->diag, NOWHERE, TAG_USAGE, "--%s takes three times, as F,B,W, not `%s`",
                     call->command->options[flag].name, call->values[flag]);
     for (int kind = 0; kind < ACTION_KINDS; kind++)
-        if (!read_number(call, flag, times.at[kind], 0, MOST_TIME, &block->time[kind]))
+        if (!read_time(call, flag, times.at[kind], &block->time[kind]))
             return false;
     return true;
 }
@@ -87,7 +73,7 @@ static bool read_blocks(Invocation *call, Pipeline *pipeline) {
     if (!read_count(call, FLAG_LAYERS, MOST_LAYERS, &layers) ||
         !read_times(call, FLAG_LAYER, &layer) || !read_times(call, FLAG_EMBEDDING, &embedding) ||
         !read_times(call, FLAG_HEAD, &head) ||
-        !read_number(call, FLAG_DELAY, call->values[FLAG_DELAY], 0, MOST_TIME, &layer.delay))
+        !read_time(call, FLAG_DELAY, call->values[FLAG_DELAY], &layer.delay))
         return false;
     embedding.delay = layer.delay;
     PipelineBlock *blocks = NEW_ARRAY(call->arena, PipelineBlock, layers + 2), *end = blocks;
@@ -129,8 +115,8 @@ static bool read_pipeline(Invocation *call, Pipeline *pipeline) {
     return read_count(call, FLAG_RANKS, MOST_PIPELINE_RANKS, &pipeline->ranks) &&
            read_count(call, FLAG_MICROBATCHES, MOST_MICROBATCHES, &pipeline->microbatches) &&
            read_blocks(call, pipeline) &&
-           read_number(call, FLAG_LIMIT, call->values[FLAG_LIMIT], 1, MOST_TIME,
-                       &pipeline->limit) &&
+           invocation_number(call, FLAG_LIMIT, call->values[FLAG_LIMIT], 1, MOST_TIME,
+                             &pipeline->limit) &&
            read_kind(call, &pipeline->kind) &&
            read_count(call, FLAG_CHUNKS, MOST_GIVEN_CHUNKS, &pipeline->chunks) &&
            check_size(call, pipeline);

@@ -24,6 +24,7 @@ typedef struct Option {
     const char *value; // what the help calls its value, as `FILE`; NULL: it takes none
     const char *help;
     bool required;
+    bool repeats; // a command has at most one such option
 } Option;
 
 enum { MOST_OPERANDS = 2, MOST_OWN_OPTIONS = 12 };
@@ -54,11 +55,16 @@ struct Invocation {
     const char *operands[MOST_OPERANDS]; // NULL for an optional one that was left out
     // By index in `command->options`: NULL when absent, and "" for a given flag.
     const char *values[MOST_OWN_OPTIONS];
+    Strings repeated; // all values of the option that repeats
     Format format;
     LoadOptions load;
     bool exact, wants_bound; // as in a Job
     bool werror;
 };
+
+// Reads `text`, a value of the option with that index, unless it is NULL.
+bool invocation_number(Invocation *call, int option, const char *text, int64_t least, int64_t most,
+                       int64_t *number);
 
 // Reads and plans a file. NULL after an error, as a warning is under --werror.
 Plan *invocation_plan(Invocation *call, const char *path);

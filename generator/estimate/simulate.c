@@ -2,6 +2,7 @@
 
 #include "estimate/memory.h"
 #include "estimate/time.h"
+#include "schedule/steps.h"
 
 void simulate(Plan *plan) {
     Arena *scratch = arena_scratch(plan->arena);
@@ -16,6 +17,14 @@ void simulate(Plan *plan) {
             plan->timetable.makespan = max_of(plan->timetable.makespan, action->end);
     }
     simulate_memory(scratch, plan, kinds);
+    arena_free(scratch);
+}
+
+void simulate_on_new_hardware(Plan *plan) {
+    Arena *scratch = arena_scratch(plan->arena);
+    EACH (step, plan->steps)
+        price_step(&plan->target->hardware, *step);
+    simulate_time(scratch, plan, rank_kinds(scratch, plan));
     arena_free(scratch);
 }
 

@@ -1,5 +1,6 @@
 #include "front/hardware.h"
 
+#include "front/declaration.h"
 #include "front/mesh.h"
 #include "syntax/keys.h"
 
@@ -11,34 +12,43 @@
 extern const char template_devices_yaml[];
 
 typedef struct Quantity {
-    const char *examples;
-    bool is_time; // it may be zero, and takes no large prefix
+    const char *examples; // NULL: it has no unit
+    double least, most;
     struct {
         const char *name;
         double scale;
     } units[8];
 } Quantity;
 
-static const Quantity size = {"MB, GB, GiB", .units = {{"", 1}, {"B", 1}, {"bytes", 1}}};
+static const Quantity size = {"MB, GB, GiB", 1, INFINITY, {{"", 1}, {"B", 1}, {"bytes", 1}}};
 static const Quantity rate = {
     "GB/s, TB/s, GiB/s, Gb/s",
-    .units = {{"B/s", 1}, {"Bps", 1}, {"b/s", 0.125}, {"bps", 0.125}, {"bit/s", 0.125}}};
-static const Quantity work = {"TFLOP/s, TFLOPS", .units = {{"", 1},
-                                                           {"FLOP/s", 1},
-                                                           {"FLOPS", 1},
-                                                           {"FLOPs", 1},
-                                                           {"Flops", 1},
-                                                           {"flops", 1},
-                                                           {"flop/s", 1}}};
+    1,
+    INFINITY,
+    {{"B/s", 1}, {"Bps", 1}, {"b/s", 0.125}, {"bps", 0.125}, {"bit/s", 0.125}}};
+static const Quantity work = {"TFLOP/s, TFLOPS",
+                              1,
+                              INFINITY,
+                              {{"", 1},
+                               {"FLOP/s", 1},
+                               {"FLOPS", 1},
+                               {"FLOPs", 1},
+                               {"Flops", 1},
+                               {"flops", 1},
+                               {"flop/s", 1}}};
 static const Quantity duration = {
     "s, ms, us, ns",
-    true,
+    0,
+    INFINITY,
     {{"s", 1}, {"ms", 1e-3}, {"us", 1e-6}, {"\u00b5s", 1e-6}, {"\u03bcs", 1e-6}, {"ns", 1e-9}}};
+static const Quantity count = {.least = 1, .most = 1e9}, efficiency = {.least = 0.001, .most = 1},
+                      share = {.least = 0, .most = 1};
 
 // 0 if it is not a unit of this quantity.
 static double unit_scale(const Quantity *quantity, const char *unit) {
     static const char prefixes[] = "KMGTPE";
-    const char *prefix = quantity->is_time ? NULL : strchr(prefixes, *unit == 'k' ? 'K' : *unit);
+    const char *prefix =
+        quantity == &duration ? NULL : strchr(prefixes, *unit == 'k' ? 'K' : *unit);
     double scale = 1;
     if (prefix) {
         bool binary = unit[1] == 'i';
@@ -74,7 +84,7 @@ static bool read_quantity(Constants constants, const Node *mapping, const char *
     const char *what = arena_format(diag->arena, "`%s`", key);
     if (!node_expect(diag, node, NODE_SCALAR, what))
         return false;
-    const char *unit = find_unit(node->text), *number = node->text;
+    const char *unit = quantity->examples ? find_unit(node->text) : NULL, *number = node->text;
     double scale = unit ? unit_scale(quantity, unit) : 1;
     if (scale == 0) {
         fail(diag, node->source, TAG_SYNTAX, "`%s` is not a unit of %s", unit, what);
@@ -86,32 +96,27 @@ static bool read_quantity(Constants constants, const Node *mapping, const char *
                        value))
         return false;
     *value *= scale;
-    if (isfinite(*value) && *value >= (quantity->is_time ? 0 : 1))
+    if (isfinite(*value) && *value >= quantity->least && *value <= quantity->most)
         return true;
-    return fail(diag, node->source, TAG_SHAPE, "%s must be finite and at least %d, not %s", what,
-                !quantity->is_time, node->text);
+    if (isfinite(quantity->most))
+        return fail(diag, node->source, TAG_SHAPE, "%s must be from %g to %.0f, not %s", what,
+                    quantity->least, quantity->most, node->text);
+    return fail(diag, node->source, TAG_SHAPE, "%s must be finite and at least %g, not %s", what,
+                quantity->least, node->text);
 }
 
-static bool read_link(Constants constants, const Node *mapping, Link *link) {
-    return read_quantity(constants, mapping, "bandwidth", &rate, &link->bandwidth) &&
-           read_quantity(constants, mapping, "latency", &duration, &link->latency);
-}
-
-static bool read_links(Constants constants, const Node *section) {
-    Link *links = constants.job->target->hardware.links;
-    if (!read_link(constants, section, &links[0]))
-        return false;
-    for (int axis = 1; axis < SG_MAX_AXES; axis++)
-        links[axis] = links[0];
-    const Node *by_axis = node_section(section, "links");
+static bool read_links(Constants constants, const Node *by_axis) {
     if (!node_expect(constants.diag, by_axis, NODE_MAPPING, "`links`"))
         return false;
     EACH (entry, *by_axis) {
         int axis;
         if (!mesh_expect_axis(constants.job->target, constants.diag, entry->key->text,
                               entry->key->source, &axis) ||
-            !node_expect_keys(constants.diag, entry->value, link_keys, "a link") ||
-            (axis >= 0 && !read_link(constants, entry->value, &links[axis])))
+            !node_expect_keys(constants.diag, entry->value, link_keys, "a link"))
+            return false;
+        Link *link = axis < 0 ? &(Link){0} : &constants.job->target->hardware.links[axis];
+        if (!read_quantity(constants, entry->value, "bandwidth", &rate, &link->bandwidth) ||
+            !read_quantity(constants, entry->value, "latency", &duration, &link->latency))
             return false;
     }
     return true;
@@ -138,26 +143,105 @@ static const Node *find_device(Constants constants, const Node *name) {
     return NULL;
 }
 
-static bool read_figures(Constants constants, const Node *mapping, double *memory) {
-    Hardware *hardware = &constants.job->target->hardware;
-    return read_quantity(constants, mapping, "flops", &work, &hardware->flops) &&
-           read_quantity(constants, mapping, "memory_bandwidth", &rate,
-                         &hardware->memory_bandwidth) &&
-           read_quantity(constants, mapping, "memory", &size, memory);
+// One rate is that of bf16, and the other types keep their ratios to it. In a mapping, the types
+// that are left out stay as they are or, on a device, take the rate of f32.
+static bool read_flops(Constants constants, const Node *mapping, bool is_device) {
+    double *flops = constants.job->target->hardware.flops, usual = flops[SG_BF16], given = usual;
+    const Node *node = node_section(mapping, "flops");
+    if (node->kind != NODE_MAPPING || !node->count) {
+        bool ok = read_quantity(constants, mapping, "flops", &work, &given);
+        for (sg_dtype dtype = 0; dtype < SG_DTYPE_COUNT; dtype++)
+            flops[dtype] = flops[dtype] / usual * given;
+        return ok;
+    }
+    if (is_device && read_quantity(constants, node, "f32", &work, &given))
+        for (sg_dtype dtype = 0; dtype < SG_DTYPE_COUNT; dtype++)
+            flops[dtype] = given;
+    EACH (entry, *node) {
+        sg_dtype dtype = SG_F32;
+        if (!dtype_read(constants.diag, entry->key, &dtype) ||
+            !read_quantity(constants, node, entry->key->text, &work, &flops[dtype]))
+            return false;
+    }
+    return true;
 }
 
-bool hardware_read(Constants constants, const Node *section) {
+// The keys that are not members of a Hardware.
+typedef struct Cluster {
+    double memory, per_node;
+} Cluster;
+
+static bool read_figures(Constants constants, const Node *mapping, Cluster *cluster) {
+    Hardware *hardware = &constants.job->target->hardware;
+#define FIGURE(owner, name, quantity)                                                              \
+    { #name, &(quantity), &(owner)->name }
+    const struct {
+        const char *key;
+        const Quantity *quantity;
+        double *value;
+    } figures[] = {
+        FIGURE(cluster, memory, size),
+        FIGURE(cluster, per_node, count),
+        FIGURE(hardware, memory_bandwidth, rate),
+        FIGURE(hardware, bandwidth, rate),
+        FIGURE(hardware, network, rate),
+        FIGURE(hardware, matmul_efficiency, efficiency),
+        FIGURE(hardware, unaligned_efficiency, efficiency),
+        FIGURE(hardware, attention_efficiency, efficiency),
+        FIGURE(hardware, memory_efficiency, efficiency),
+        FIGURE(hardware, link_efficiency, efficiency),
+        FIGURE(hardware, network_efficiency, efficiency),
+        FIGURE(hardware, unhidden, share),
+        FIGURE(hardware, wave, count),
+        FIGURE(hardware, contention, share),
+        FIGURE(hardware, straggle, share),
+        FIGURE(hardware, kernel_latency, duration),
+        FIGURE(hardware, launch, duration),
+        FIGURE(hardware, latency, duration),
+        FIGURE(hardware, hop_latency, duration),
+        FIGURE(hardware, network_latency, duration),
+    };
+#undef FIGURE
+    for (size_t i = 0; i < COUNT_OF(figures); i++)
+        if (!read_quantity(constants, mapping, figures[i].key, figures[i].quantity,
+                           figures[i].value))
+            return false;
+    return true;
+}
+
+static bool form_nodes(Constants constants, const Node *section, double per_node) {
+    Target *target = constants.job->target;
+    const Node *network = node_get(section, "network");
+    target->hardware.doublings = log2(sg_mesh_size(&target->mesh));
+    if (per_node != floor(per_node))
+        return fail(constants.diag, node_get(section, "per_node")->source, TAG_SHAPE,
+                    "`per_node` must be a whole number");
+    if (per_node > 0)
+        hardware_form_nodes(&target->hardware, &target->mesh, (int64_t)per_node);
+    if (per_node > 0 || !network)
+        return true;
+    fail(constants.diag, network->source, TAG_USAGE, "`network` joins nodes, and there are none");
+    return diag_help(constants.diag, "give `per_node`, or a `device`");
+}
+
+bool hardware_read(Constants constants, const Node *section, bool trains) {
     const Node *name = node_get(section, "device"), *device = NULL,
                *limit = node_get(section, "memory");
-    double memory = 0;
+    Cluster cluster = {0};
     if (!node_expect_keys(constants.diag, section, hardware_keys, "`hardware`") ||
-        (name && !(device = find_device(constants, name))) ||
-        !read_figures(constants, device, &memory) || !read_figures(constants, section, &memory))
+        (name && !((device = find_device(constants, name)) && read_flops(constants, device, true) &&
+                   read_figures(constants, device, &cluster))))
         return false;
-    constants.job->constraints.memory = memory < 0x1p63 ? llround(memory) : INT64_MAX;
-    constants.job->constraints.memory_source = (limit ? limit : name ? name : section)->source;
+    if (!trains) // serving engines replay captured graphs
+        constants.job->target->hardware.launch = 0;
+    if (!read_flops(constants, section, false) || !read_figures(constants, section, &cluster))
+        return false;
+    Constraints *constraints = &constants.job->constraints;
+    constraints->memory = cluster.memory < 0x1p63 ? llround(cluster.memory) : INT64_MAX;
+    constraints->memory_source = (limit ? limit : name ? name : section)->source;
     const char *unit = find_unit((limit ? limit : node_section(device, "memory"))->text);
     if (unit)
-        constants.job->constraints.memory_unit = (MemoryUnit){unit, unit_scale(&size, unit)};
-    return read_links(constants, section);
+        constraints->memory_unit = (MemoryUnit){unit, unit_scale(&size, unit)};
+    return read_links(constants, node_section(section, "links")) &&
+           form_nodes(constants, section, cluster.per_node);
 }

@@ -3,4 +3,5 @@
 
 #include "front/constant.h"
 
-bool hardware_read(Constants constants, const Node *section);
+// After the mesh and its `ranks`. `trains` if the plan has a backward pass.
+bool hardware_read(Constants constants, const Node *section, bool trains);

@@ -128,7 +128,7 @@ static bool build(Job *job, Diag *diag, const Node *root, const LoadOptions *opt
     bool ok =
         dims && read_name(job, diag, node_get(root, "name")) &&
         mesh_read_ranks(constants, node_get(root, "ranks")) &&
-        hardware_read(constants, node_section(root, "hardware")) &&
+        hardware_read(constants, node_section(root, "hardware"), node_get(root, "backward")) &&
         node_bool(diag, node_get(root, "strict"), "`strict`", &job->constraints.strict) &&
         node_bool(diag, node_get(root, "regather"), "`regather`", &job->constraints.regather) &&
         node_bool(diag, node_get(root, "overlap"), "`overlap`", &job->constraints.overlap) &&
@@ -157,4 +157,17 @@ Job *job_load_text(Arena *arena, Diag *diag, const char *path, const char *text,
 
 Job *job_load(Arena *arena, Diag *diag, const char *path, const LoadOptions *options) {
     return job_load_text(arena, diag, path, NULL, 0, options);
+}
+
+bool load_axes(Arena *arena, Diag *diag, const char *path, Strings *axes) {
+    Document document;
+    const Node *mesh =
+        document_read(arena, diag, path, NULL, 0, &document)
+            ? node_ordered_mapping(arena, diag, node_section(document.root, "mesh"), "`mesh`")
+            : NULL;
+    if (!mesh)
+        return false;
+    EACH (axis, *mesh)
+        PUSH(arena, *axes, axis->key->text);
+    return true;
 }

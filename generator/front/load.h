@@ -17,6 +17,9 @@ Job *job_load(Arena *arena, Diag *diag, const char *path, const LoadOptions *opt
 Job *job_load_text(Arena *arena, Diag *diag, const char *path, const char *text, size_t size,
                    const LoadOptions *options);
 
+// The names in its `mesh`, whatever else is wrong with it.
+bool load_axes(Arena *arena, Diag *diag, const char *path, Strings *axes);
+
 // For the commands that take a tensor on the command line: `a=2,b=3`, `10,7`, and a layout in any
 // of its forms.
 bool load_mesh(Job *job, Diag *diag, const char *text);

@@ -5,8 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_RANKS = 1 << 20 };
-
 static void drop_axes_of_size_one(Target *target) {
     sg_mesh kept = {0};
     for (int axis = 0; axis < target->mesh.axis_count; axis++) {

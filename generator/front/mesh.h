@@ -4,6 +4,8 @@
 
 #include "front/constant.h"
 
+enum { MOST_RANKS = 1 << 20 };
+
 bool mesh_add_axis(Job *job, Diag *diag, const Node *name, int64_t size);
 
 // `ranks` is a flat list, or nested ones as PyTorch prints a mesh.

@@ -2,21 +2,8 @@
 #pragma once
 
 #include "ir/graph.h"
+#include "ir/hardware.h"
 #include "pipeline/pipeline.h"
-
-typedef struct Link {
-    double bandwidth, latency;
-} Link;
-
-typedef struct Hardware {
-    double flops, memory_bandwidth;
-    Link links[SG_MAX_AXES];
-} Hardware;
-
-// A copy within one device reads each byte and writes it.
-static inline double copy_seconds(const Hardware *hardware, int64_t bytes) {
-    return 2 * (double)bytes / hardware->memory_bandwidth;
-}
 
 typedef struct Target {
     sg_mesh mesh;

@@ -106,6 +106,12 @@ typedef struct SortedRows {
     int ids, ends; // ports; -1 if it has none
 } SortedRows;
 
+// What sets attention's cost apart from that of its products.
+typedef struct AttentionWork {
+    int query; // its port; the key's is the next
+    bool is_causal, is_fused, is_backward;
+} AttentionWork;
+
 typedef struct Rule {
     VEC(Factor) factors;
     VEC(Port) ports; // the inputs, then the results, then the statistics of the stages
@@ -119,6 +125,9 @@ typedef struct Rule {
     double matmul_flops;
     double (*flops_at)(const Arena *parent, const struct Rule *rule, const int64_t *sizes);
     const void *flops_context;
+    double passes; // over its operands in memory; 0 where an engine only changes strides
+    const AttentionWork *attention;
+    bool is_contraction;
 
     bool is_view;  // it only rearranges or casts its one input: of a parameter, it is a parameter
     bool in_place; // its first result may be written over its first input

@@ -122,7 +122,7 @@ static BoundCall *start_call(const Application *application, Call *call) {
         const Value *value = &application->values[i];
         int first = (int)inputs.count;
         int tensors = param_is_input(param) ? (int)push_tensors(arena, &inputs, value) : 0;
-        if (param->type != PARAM_BAND)
+        if (param->type != PARAM_BAND && param->type != PARAM_HINT)
             args[call->arg_count++] =
                 tensors ? (sg_arg){param->name, SG_ARG_TENSORS, tensors, .integer = first}
                         : kernel_argument(arena, param->name, *value);

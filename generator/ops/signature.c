@@ -28,6 +28,7 @@ static const struct {
     [PARAM_EXTENT] = {"extent", "a number", false, 0},
     [PARAM_BOOL] = {"bool", "true or false", false, 0},
     [PARAM_BAND] = {"band", "a list of two integers", true, PARAM_INT},
+    [PARAM_HINT] = {"hint", "true or false", false, 0},
     [PARAM_DTYPE] = {"dtype", "an element type, such as \"bf16\"", false, 0},
     [PARAM_STRING] = {"str", "a string", false, 0},
     [PARAM_NONE] = {"none", "None", false, 0},
@@ -118,6 +119,7 @@ static bool convert_element(const Param *param, ParamType type, Value *value) {
     case PARAM_EXTENT:
         return value_is_number(*value);
     case PARAM_BOOL:
+    case PARAM_HINT:
         if (value->kind == VALUE_INT && (value->integer == 0 || value->integer == 1))
             *value = bool_value(value->integer);
         return value->kind == VALUE_BOOL;

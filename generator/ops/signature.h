@@ -21,6 +21,7 @@ typedef enum ParamType {
     PARAM_EXTENT, // a number that may follow a run-time size
     PARAM_BOOL,
     PARAM_BAND, // diagonals that bear on the sharding alone, and so reach no kernel
+    PARAM_HINT, // a bool that bears on the cost alone, and so reaches no kernel
     PARAM_DTYPE,
     PARAM_STRING,
     PARAM_NONE,   // an argument of PyTorch's that has no meaning in a plan

@@ -115,13 +115,6 @@ static int compare_traffic(const void *left, const void *right) {
     return a->bytes == b->bytes ? a->axes - b->axes : a->bytes > b->bytes ? -1 : 1;
 }
 
-double exposed_seconds(const Plan *plan) {
-    double local = 0;
-    EACH (step, plan->steps)
-        local += step_is_collective(*step) ? 0 : (*step)->seconds * step_runs(plan, *step);
-    return plan->totals.seconds - local > local * 1e-9 ? plan->totals.seconds - local : 0;
-}
-
 Traffics traffic_by_axes(Arena *arena, Launches launches) {
     Traffic *all = NEW_ARRAY(arena, Traffic, 1 << SG_MAX_AXES);
     EACH (launch, launches) {

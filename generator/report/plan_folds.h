@@ -47,6 +47,3 @@ typedef VEC(Traffic) Traffics;
 
 // The most bytes first.
 Traffics traffic_by_axes(Arena *arena, Launches launches);
-
-// How much of the step is spent waiting for collectives, or for other stages.
-double exposed_seconds(const Plan *plan);

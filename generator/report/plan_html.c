@@ -145,7 +145,6 @@ static void write_data(Text *out, const Plan *plan, const Diag *diag) {
     totals_json(out, &plan->totals);
     json_int_member(out, "memoryLimit", plan->job->constraints.memory);
     json_int_member(out, "microbatches", plan->graph->microbatches);
-    json_real_member(out, "exposedSeconds", exposed_seconds(plan));
     json_key(out, "warnings");
     warnings_json(out, diag);
     write_tensors(&data);

@@ -22,6 +22,17 @@ void totals_json(Text *out, const Totals *totals) {
     json_int_member(out, "param_bytes", totals->param_bytes);
     json_int_member(out, "peak_bytes", totals->peak_bytes);
     json_real_member(out, "seconds", totals->seconds);
+    double known = 0;
+    for (TimeKind kind = 0; kind < TIME_KIND_COUNT; kind++)
+        known += totals->time[kind];
+    if (known > 0 || totals->seconds == 0) {
+        json_real_member(out, "utilization", totals->utilization);
+        json_key(out, "time");
+        text_char(out, '{');
+        for (TimeKind kind = 0; kind < TIME_KIND_COUNT; kind++)
+            json_real_member(out, time_kind_name(kind), totals->time[kind]);
+        text_char(out, '}');
+    }
     static const int64_t unknown[MEMORY_KIND_COUNT]; // as in a lock of format 1
     if (!totals->peak_bytes || memcmp(totals->memory, unknown, sizeof unknown) != 0) {
         json_key(out, "memory");

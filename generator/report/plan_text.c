@@ -23,8 +23,31 @@ static void describe_gap(Page *page, const Plan *plan) {
                   plan->job->constraints.memory ? ", which ignores the memory limit" : "");
 }
 
-static void describe_memory(Page *page, const Plan *plan) {
+static void add_share(Table *table, const char *kind, const char *amount, double share) {
     enum { BAR_WIDTH = 30 };
+    Text bar = {.arena = table->arena};
+    for (long i = lround(fmin(share, 1) * BAR_WIDTH); i > 0; i--)
+        text_add(&bar, "■");
+    TABLE_ROW(table, kind, amount, arena_format(table->arena, "%.0f%%", 100 * share),
+              text_string(&bar));
+}
+
+static void describe_time(Page *page, const Totals *totals) {
+    Arena *arena = page->out->arena;
+    Table table = {.arena = arena, .columns = "lrrl"};
+    TABLE_ROW(&table, "kind", "time", "share", "");
+    for (TimeKind kind = 0; kind < TIME_KIND_COUNT; kind++)
+        if (totals->time[kind] > totals->seconds / 2000)
+            add_share(&table, time_kind_name(kind), seconds_text(arena, totals->time[kind]),
+                      totals->time[kind] / totals->seconds);
+    if (totals->seconds <= 0)
+        return;
+    page_heading(page, "time of a step, at %.*f%% of peak FLOP/s", totals->utilization < 0.1,
+                 100 * totals->utilization);
+    page_table(page, &table);
+}
+
+static void describe_memory(Page *page, const Plan *plan) {
     Arena *arena = page->out->arena;
     const Totals *totals = &plan->totals;
     const Step *peak;
@@ -33,16 +56,10 @@ static void describe_memory(Page *page, const Plan *plan) {
                  peak ? arena_format(arena, ", during `%s`", peak->id) : "");
     Table table = {.arena = arena, .columns = "lrrl"};
     TABLE_ROW(&table, "kind", "size", "share", "");
-    for (MemoryKind kind = 0; kind < MEMORY_KIND_COUNT; kind++) {
-        if (!totals->memory[kind])
-            continue;
-        double share = (double)totals->memory[kind] / (double)totals->peak_bytes;
-        Text bar = {.arena = arena};
-        for (long i = lround(fmin(share, 1) * BAR_WIDTH); i > 0; i--)
-            text_add(&bar, "■");
-        TABLE_ROW(&table, memory_kind_name(kind), bytes_text(arena, totals->memory[kind]),
-                  arena_format(arena, "%.0f%%", 100 * share), text_string(&bar));
-    }
+    for (MemoryKind kind = 0; kind < MEMORY_KIND_COUNT; kind++)
+        if (totals->memory[kind])
+            add_share(&table, memory_kind_name(kind), bytes_text(arena, totals->memory[kind]),
+                      (double)totals->memory[kind] / (double)totals->peak_bytes);
     page_table(page, &table);
     int64_t limit = plan->job->constraints.memory;
     if (limit)
@@ -130,10 +147,9 @@ static void describe_traffic(Page *page, const Plan *plan, Traffics traffics, co
         add_traffic(&table, &all);
     }
     page_table(page, &table);
-    double exposed = exposed_seconds(plan);
-    if (!plan->turns.count && exposed < all.seconds * 0.999)
-        page_line(page, "%s is hidden by overlap; the step waits for %s.",
-                  seconds_text(arena, all.seconds - exposed), seconds_text(arena, exposed));
+    double hidden = all.seconds - plan->totals.time[TIME_TRAFFIC];
+    if (!plan->turns.count && hidden > all.seconds / 1000)
+        page_line(page, "%s of that is hidden by overlap.", seconds_text(arena, hidden));
 }
 
 static const char *gradient_text(const Plan *plan, Staging *staging, const Tensor *tensor) {
@@ -185,6 +201,7 @@ void plan_describe(Page *page, const Plan *plan) {
                                   : "");
     totals_describe(page, &plan->totals);
     describe_gap(page, plan);
+    describe_time(page, &plan->totals);
     describe_stages(page, plan);
     describe_memory(page, plan);
     Staging staging = plan_staging(arena, plan);

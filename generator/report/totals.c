@@ -14,9 +14,9 @@ typedef struct Figures {
 
 static Figures figures_of(Arena *arena, const Totals *totals) {
     return (Figures){{
+        {"estimated time", totals->seconds, seconds_text(arena, totals->seconds)},
         {"traffic", (double)totals->comm_bytes, bytes_text(arena, totals->comm_bytes)},
         {"peak memory", (double)totals->peak_bytes, bytes_text(arena, totals->peak_bytes)},
-        {"estimated time", totals->seconds, seconds_text(arena, totals->seconds)},
         {"parameters", (double)totals->param_bytes, bytes_text(arena, totals->param_bytes)},
         {"matrix work", (double)totals->matmul_flops, flops_text(arena, totals->matmul_flops)},
     }};

@@ -193,6 +193,7 @@ static Step step_for(Plan *plan, const Op *op, const Strategy *strategy, int inp
                   .outputs = operands + input_count,
                   .input_count = input_count,
                   .output_count = output_count,
+                  .work = strategy->work,
                   .seconds = strategy->seconds,
                   .op = op,
                   .stage_count = 1,
@@ -225,7 +226,7 @@ static void run_program_step(Expander *expander, const OpExpansion *run, const P
     step.stage = inner->stage;
     step.stage_count = inner->stage_count;
     if (step.stage + 1 < step.stage_count)
-        step.seconds = 0, step.matmul_flops = 0;
+        step.work = (Work){0}, step.seconds = 0, step.matmul_flops = 0;
     for (int i = 0; i < step.input_count; i++)
         step.inputs[i] = run->values[inputs[i]];
     for (int i = 0; i < step.output_count; i++)

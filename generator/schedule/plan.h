@@ -39,6 +39,7 @@ struct Step {
     bool is_rerun; // it makes again what the forward pass dropped, or another stage has
     TensorValue **inputs, **outputs; // a move has one of each
     int input_count, output_count;
+    Work work;          // of a step that is no collective
     double seconds;     // of one run
     int64_t live_bytes; // the memory in use while it runs
 
@@ -85,11 +86,31 @@ static inline const char *memory_kind_name(MemoryKind kind) {
     return names[kind];
 }
 
+typedef enum TimeKind {
+    TIME_COMPUTE,
+    TIME_RECOMPUTE,
+    TIME_UPDATE,
+    TIME_TRAFFIC, // waiting for collectives, and being slowed by those that overlap
+    TIME_BUBBLE,  // waiting for other stages
+    TIME_LAUNCH,  // waiting for the host
+    TIME_KIND_COUNT
+} TimeKind;
+
+static inline const char *time_kind_name(TimeKind kind) {
+    static const char *const names[] = {"compute", "recomputation", "update",
+                                        "traffic", "bubble",        "launches"};
+    return names[kind];
+}
+
 // Of the busiest device, over a whole step.
 typedef struct Totals {
     int64_t comm_bytes, matmul_flops, param_bytes, peak_bytes;
     int64_t memory[MEMORY_KIND_COUNT]; // at the peak; they add up to it
     double seconds;
+
+    // A lock leaves these out.
+    double time[TIME_KIND_COUNT]; // they add up to `seconds`
+    double utilization;           // of peak FLOP/s, by the matrix work that is not done again
 } Totals;
 
 typedef struct Turn {

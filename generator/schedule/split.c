@@ -77,14 +77,16 @@ static BlockChain chain_of(Arena *arena, const Plan *plan, const BlockCost *cost
     const Pipelining *wish = &plan->job->constraints.pipeline;
     size_t count = plan->graph->blocks.count;
     const BlockCost *usual = &costs[count / 2];
-    Link link = plan->target->hardware.links[wish->axis];
+    const Hardware *hardware = &plan->target->hardware;
+    Reach hop = {axis_bit(wish->axis), 2, hardware->in_node[wish->axis] ? 1 : 2};
     double most = 0x1p49 / (double)count / plan->graph->microbatches, tick = 1e-9, unit = 1;
     double *cuts = NEW_ARRAY(arena, double, count);
     for (size_t i = 0; i < count; i++) {
         const BlockCost *cost = &costs[i];
         const double *seconds = cost->seconds;
         // At either end of a pass, a gather or a reduction has no neighbour to run behind.
-        cuts[i] = link.latency + cost->sent / link.bandwidth + usual->hidden / 2;
+        cuts[i] = collective_latency(hardware, SG_EXCHANGE, hop) +
+                  transfer_seconds(hardware, SG_EXCHANGE, hop, cost->sent) + usual->hidden / 2;
         tick = fmax(tick,
                     (seconds[ACTION_F] + seconds[ACTION_B] + seconds[ACTION_W] + cuts[i]) / most);
         unit =

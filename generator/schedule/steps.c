@@ -53,9 +53,10 @@ TensorValue *add_move(Plan *plan, TensorValue *from, const Move *move, const Ste
 
 TensorValue *add_copy(Plan *plan, TensorValue *from, const Step *beside, const char *reason) {
     Move *move = NEW(plan->arena, Move);
-    *move = (Move){SG_SLICE, from->layout, from->layout,
-                   .seconds = copy_seconds(&plan->target->hardware, value_bytes(from))};
+    *move = (Move){SG_SLICE, from->layout, .to = from->layout};
     TensorValue *copy = add_move(plan, from, move, beside, reason);
+    copy->made_by->work = (Work){.bytes = 2 * (double)value_bytes(from), .kind = WORK_PLAIN};
+    price_step(&plan->target->hardware, copy->made_by);
     copy->made_by->cadence = beside->cadence;
     return copy;
 }
@@ -78,10 +79,14 @@ int linked_input(const Step *step, int r, bool *must) {
     return can || step_keeps_bytes(step) ? 0 : -1;
 }
 
+void price_step(const Hardware *hardware, Step *step) {
+    step->seconds = step_is_collective(step) ? move_seconds(hardware, step->move, step->joins)
+                                             : kernel_seconds(hardware, &step->work);
+}
+
 void join_bucket(const Plan *plan, Step *move) {
     move->joins = true;
-    if (step_is_collective(move))
-        move->seconds -= link_across(&plan->target->hardware, move->move->axes).latency;
+    price_step(&plan->target->hardware, move);
 }
 
 void sort_by_program(Plan *plan) {

@@ -24,6 +24,9 @@ Steps take_steps(Plan *plan);
 // whether its kernel works only in place.
 int linked_input(const Step *step, int r, bool *must);
 
+// Sets its `seconds`.
+void price_step(const Hardware *hardware, Step *step);
+
 // Makes a move go as one with the step before it.
 void join_bucket(const Plan *plan, Step *move);
 

@@ -5,20 +5,6 @@
 #include "layout/extent.h"
 #include "layout/overlap.h"
 
-#include <math.h>
-
-Link link_across(const Hardware *hardware, AxisSet axes) {
-    Link slowest = {INFINITY, 0};
-    for (int axis = 0; axes >> axis; axis++) {
-        const Link *link = &hardware->links[axis];
-        if (has_bit(axes, axis) && link->bandwidth < slowest.bandwidth)
-            slowest.bandwidth = link->bandwidth;
-        if (has_bit(axes, axis) && link->latency > slowest.latency)
-            slowest.latency = link->latency;
-    }
-    return slowest;
-}
-
 static void join_group(Move *move, int axis, int64_t ways, int64_t stride) {
     move->group.ways[axis] = (int)ways;
     move->group.stride[axis] = (int)stride;
@@ -29,12 +15,51 @@ int move_group_size(const Move *move) {
     return sg_ranks_between(move->group, move->from->at, move->to->at);
 }
 
+static int members_along(const Move *move, int axis) {
+    if (!move->from->at[axis].holders)
+        return move->group.ways[axis];
+    sg_group along = {0};
+    along.ways[axis] = move->group.ways[axis];
+    return sg_ranks_between(along, move->from->at, move->to->at);
+}
+
+// Whether all that hold the value along an axis, before and after, are in one run of coordinates.
+static bool stays_in_run(const sg_placement *from, const sg_placement *to, int run) {
+    if (!from->holders || !to->holders)
+        return false;
+    for (int side = 0; side < 2; side++)
+        for (const int *holder = side ? to->holders : from->holders; *holder >= 0; holder++)
+            if (*holder / run != *from->holders / run)
+                return false;
+    return true;
+}
+
+static Reach reach_of(const Hardware *hardware, const Move *move) {
+    Reach group = {move->axes, 1, 1};
+    for (int axis = 0; move->axes >> axis; axis++) {
+        if (!has_bit(move->axes, axis))
+            continue;
+        int ways = members_along(move, axis), stride = move->group.stride[axis],
+            run = hardware->in_node[axis];
+        group.ranks *= ways;
+        if (!run || stays_in_run(&move->from->at[axis], &move->to->at[axis], run))
+            group.per_node *= ways;
+        else if (ways == move->group.ways[axis] && run % stride == 0)
+            group.per_node *= (int)gcd(ways, run / stride);
+    }
+    return group;
+}
+
+double move_seconds(const Hardware *hardware, const Move *move, bool joins) {
+    Reach group = reach_of(hardware, move);
+    return transfer_seconds(hardware, move->kind, group, (double)move->bytes) +
+           (joins ? 0 : collective_latency(hardware, move->kind, group));
+}
+
 static void set_bytes(const Mover *mover, Move *move, int64_t bytes) {
     move->bytes = bytes;
-    if (mover->hardware) {
-        Link link = link_across(mover->hardware, move->axes);
-        move->seconds = link.latency + (double)bytes / link.bandwidth;
-    }
+    if (mover->hardware)
+        move->seconds = move_seconds(mover->hardware, move, false);
 }
 
 Move move_along(const Mover *mover, Move move, AxisSet axes, int64_t bytes) {

@@ -21,5 +21,5 @@ Move move_along(const Mover *mover, Move move, AxisSet axes, int64_t bytes);
 // else a reduce-scatter, which the caller has checked to apply.
 Move move_reducing(const Mover *mover, const Layout *from, const Layout *to);
 
-// The slowest link along any of these axes.
-Link link_across(const Hardware *hardware, AxisSet axes);
+// Of a collective. One that `joins` a bucket has no latency of its own.
+double move_seconds(const Hardware *hardware, const Move *move, bool joins);

@@ -94,7 +94,7 @@ static AxisSet slowest_axes(const Hardware *hardware, AxisSet axes) {
     double bandwidth = link_across(hardware, axes).bandwidth;
     AxisSet slowest = 0;
     for (int axis = 0; axes >> axis; axis++)
-        if (has_bit(axes, axis) && hardware->links[axis].bandwidth == bandwidth)
+        if (has_bit(axes, axis) && link_across(hardware, axis_bit(axis)).bandwidth == bandwidth)
             slowest |= axis_bit(axis);
     return slowest == axes ? 0 : slowest;
 }

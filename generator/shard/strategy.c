@@ -5,6 +5,7 @@
 #include "shard/match.h"
 #include "shard/program.h"
 #include "shard/routing.h"
+#include "shard/work.h"
 #include "shardgen/kernel.h"
 
 #include <math.h>
@@ -62,30 +63,6 @@ static double local_flops(Arena *arena, const Split *split) {
     return flops;
 }
 
-static bool is_indexed(const Rule *rule, const Port *port) {
-    for (int d = 0; d < port->shape->dim_count; d++)
-        for (int i = 0; i < port->dims[d].count; i++)
-            if (rule->factors.at[port->dims[d].factors[i]].adjustments & SG_ADJUST_MASK)
-                return true;
-    return false;
-}
-
-// Every operand is read or written once, but of a table only the rows that are looked up.
-static double local_bytes(const Rule *rule, const Layout *const *layouts) {
-    double written = 0, read = 0;
-    if (rule->kind == SG_VIEW)
-        return 0;
-    for (int p = rule->input_count + rule->result_count - 1; p >= 0; p--) {
-        const Port *port = &rule->ports.at[p];
-        double bytes = (double)layouts[p]->local_numel * (double)sg_dtype_size(port->dtype);
-        if (p >= rule->input_count)
-            written += bytes;
-        else
-            read += bytes > written && is_indexed(rule, port) ? written : bytes;
-    }
-    return written + read;
-}
-
 static bool place_ports(Split *split, Strategy *strategy, Placements *placements) {
     const Rule *rule = split->rule;
     for (int axis = 0; axis < split->layouts->mesh->axis_count; axis++) {
@@ -110,8 +87,8 @@ static void price(Strategies *strategies, const Split *split, Strategy *strategy
     const Hardware *hardware = &strategies->target->hardware;
     double flops = local_flops(strategies->arena, split);
     strategy->matmul_flops = flops < 0x1p63 ? llround(flops) : INT64_MAX;
-    strategy->seconds = fmax(flops / hardware->flops, local_bytes(split->rule, strategy->layouts) /
-                                                          hardware->memory_bandwidth);
+    strategy->work = local_work(split->rule, strategy->layouts, flops);
+    strategy->seconds = kernel_seconds(hardware, &strategy->work);
 }
 
 Strategy *strategy_narrowed(Strategies *strategies, const Rule *rule, const Strategy *strategy,

@@ -29,6 +29,7 @@ typedef struct Strategy {
     unsigned adjustments;
     const Program *program; // NULL: it is the op itself, as one step
     int64_t matmul_flops;
+    Work work;      // of the op as one step
     double seconds; // without the program's moves
 } Strategy;
 

@@ -20,6 +20,28 @@ const char *const optimizer_keys[] = {
     "kind",         "lr",      "clip",     "dtype",    "shard",     "betas",    "eps",
     "weight_decay", "amsgrad", "maximize", "momentum", "dampening", "nesterov", NULL};
 const char *const pipeline_keys[] = {"axis", "stages", "schedule", "chunks", NULL};
-const char *const hardware_keys[] = {
-    "device", "flops", "memory_bandwidth", "bandwidth", "latency", "memory", "links", NULL};
+const char *const hardware_keys[] = {"device",
+                                     "flops",
+                                     "memory_bandwidth",
+                                     "bandwidth",
+                                     "latency",
+                                     "memory",
+                                     "links",
+                                     "per_node",
+                                     "network",
+                                     "matmul_efficiency",
+                                     "unaligned_efficiency",
+                                     "attention_efficiency",
+                                     "memory_efficiency",
+                                     "link_efficiency",
+                                     "network_efficiency",
+                                     "unhidden",
+                                     "wave",
+                                     "contention",
+                                     "straggle",
+                                     "kernel_latency",
+                                     "launch",
+                                     "hop_latency",
+                                     "network_latency",
+                                     NULL};
 const char *const link_keys[] = {"bandwidth", "latency", NULL};

@@ -20,7 +20,7 @@ static void check_sums(Arena *arena, const Plan *plan) {
         seconds += traffic->seconds;
     }
     if (rank_kinds(arena, plan).count == 1)
-        cr_assert_leq(exposed_seconds(plan), seconds * (1 + 1e-9));
+        cr_assert_leq(plan->totals.time[TIME_TRAFFIC], seconds * (1 + 1e-9));
     Staging staging = plan_staging(arena, plan);
     Folds folds = fold_collectives(&staging, launches);
     EACH (fold, folds) {

@@ -107,10 +107,10 @@ Test(dims, hardware_takes_units) {
                   "  {flops: 1.5 PFLOPS, memory: N GiB, memory_bandwidth: 2TB/s, latency: 0,\n"
                   "   bandwidth: 400 Gb/s, links: {b: {latency: 2 µs, bandwidth: 2 * N}}}");
     const Hardware *hardware = &job->target->hardware;
-    cr_expect_eq(hardware->flops, 1.5e15);
+    cr_expect_eq(hardware->flops[SG_F32], 1.5e15);
     cr_expect_eq(job->constraints.memory, INT64_C(40) << 30);
     cr_expect_eq(hardware->memory_bandwidth, 2e12);
-    cr_expect(hardware->links[0].bandwidth == 50e9 && hardware->links[0].latency == 0);
+    cr_expect(link_across(hardware, 1).bandwidth == 50e9 && link_across(hardware, 1).latency == 0);
     cr_expect(hardware->links[1].bandwidth == 80 &&
               fabs(hardware->links[1].latency - 2e-6) < 1e-15);
 }

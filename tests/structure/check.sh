@@ -14,7 +14,7 @@ faults=$(
         [[ "|$allowed" == *"|$folder|"* ]] || echo "generator/$folder is not in docs/architecture.md"
     done
     grep -rnE "^#include \"(${allowed%|})/" runtime || true
-    grep -rn 'arena_new()' generator | grep -vE '^generator/(main.c|base/arena|cli/|verify/|ops/(tablegen|reference).c)' |
+    grep -rn 'arena_new()' generator | grep -vE '^generator/(main.c|base/arena|cli/|tune/|verify/|ops/(tablegen|reference).c)' |
         sed 's/$/ would end the process: use arena_scratch()/' || true
     grep -rhoE '^(typedef )?(struct|enum|union) \w+ \{|^typedef VEC\(.*\) \w+;' generator runtime |
         sed -E 's/.*[ )](\w+)( \{|;)$/\1/' | sort | uniq -d | sed 's/$/ names more than one type/'

@@ -248,6 +248,24 @@ static void add_update(Decoder *decoder, const ImportStatement *node, ImportStat
         write_to(decoder, node, targets[i], update->results.at[i]);
 }
 
+static int64_t last_size(const FxTensor *tensor) {
+    const TensorType *type = tensor->value->type;
+    return type->dim_count ? type->sizes[type->dim_count - 1]->hint : 1;
+}
+
+// PyTorch's fused attention kernels take no mask that is expanded along the keys.
+static void mark_unfused(Decoder *decoder, ImportStatement *node) {
+    const Arg *arg =
+        is_op(node, "scaled_dot_product_attention") ? node_arg(node, "attn_mask") : NULL;
+    const FxTensor *mask =
+        arg && arg->term.kind == TERM_VAR ? tensor_of(decoder, arg->term.var) : NULL;
+    if (mask && mask->base && is_op(mask->view, "expand") &&
+        last_size(mask->base) < last_size(mask))
+        PUSH(decoder->arena, node->args,
+             (Arg){"unfused", .term = literal_term((Value){VALUE_BOOL, .integer = 1}),
+                   .is_keyword = true});
+}
+
 bool functionalize(Decoder *decoder, ImportStatement *node) {
     const char *pure = is_aten(node) ? pure_op(decoder->arena, node->op) : NULL;
     FxTensor *self = self_of(node) ? tensor_of(decoder, self_of(node)) : NULL;
@@ -255,6 +273,7 @@ bool functionalize(Decoder *decoder, ImportStatement *node) {
         return false;
     ImportStatement *update =
         strstr(node->op, "batch_norm") ? statistics_update(decoder, node) : NULL;
+    mark_unfused(decoder, node);
     FxTensor *out = read_values(decoder, node), *target = out ? out : pure ? self : NULL;
     if (!node->results.count)
         return true;

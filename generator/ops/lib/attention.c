@@ -127,6 +127,9 @@ static bool read_options(Inference *in, const Attention *attention) {
     define(in, "masks_keys",
            bool_value(mask >= 0 && rank_of(in, mask) && !is_one(size_from_end(in, mask, 1))));
     define(in, "needs_all_keys", bool_value(dropped != 0 || flag_argument(in->bound, "mask_grad")));
+    AttentionWork work = {attention->query, causal, !flag_argument(in->bound, "unfused"),
+                          .is_backward = attention->query > 0};
+    in->rule->attention = arena_copy(in->arena, &work, sizeof work);
     in->rule->adjustments = dropped != 0 ? SG_ADJUST_SEED : 0;
     return mask < 0 || attach_scores(in, attention, mask, attention->keys);
 }

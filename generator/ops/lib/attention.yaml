@@ -49,7 +49,7 @@ ops:
   scaled_dot_product_attention:
     signature: "query: float, key: float, value: float, attn_mask = None, dropout_p: number = 0,
                 is_causal: bool = false, scale: number = None, enable_gqa: bool = false, *,
-                band: band = None"
+                band: band = None, unfused: hint = false"
     examples:
       - f2x4x5x3, f2x2x4x3, f2x2x4x2, is_causal=true, enable_gqa=true
       - f2x3x5x2, f2x3x4x2, f2x3x4x3, f3x1x4
@@ -57,15 +57,18 @@ ops:
       - f4x3x2, f2x3x2, f2x3x2, f4x3x3, enable_gqa=true
       - f3x5x2, f1x4x2, f1x4x2, dropout_p=0.25, enable_gqa=true
       - f2x7x2, f1x7x2, f1x7x3, triu(tril(b7x7), -2), enable_gqa=true
+    note: With `unfused` it is estimated as if it wrote its scores to memory, in f32.
     annotate: find_window
     infer: infer_attention
     rule: linear value
     decomposition: [*weights, "result = matmul(used, v)"]
     gradient:
       if not d_attn_mask: d_query, d_key, d_value = scaled_dot_product_attention_backward(
-        grad, query, key, value, attn_mask, dropout_p, is_causal, scale, enable_gqa, band=band)
+        grad, query, key, value, attn_mask, dropout_p, is_causal, scale, enable_gqa, band=band,
+        unfused=unfused)
       else: d_query, d_key, d_value, d_attn_mask = scaled_dot_product_attention_backward(
-        grad, query, key, value, attn_mask, dropout_p, is_causal, scale, enable_gqa, true)
+        grad, query, key, value, attn_mask, dropout_p, is_causal, scale, enable_gqa, true,
+        unfused=unfused)
     techniques:
       split_keys:
         <<: *split_keys
@@ -76,7 +79,8 @@ ops:
   scaled_dot_product_attention_backward:
     signature: "grad: float, query: float, key: float, value: float, attn_mask = None,
                 dropout_p: number = 0, is_causal: bool = false, scale: number = None,
-                enable_gqa: bool = false, mask_grad: bool = false, *, band: band = None"
+                enable_gqa: bool = false, mask_grad: bool = false, *, band: band = None,
+                unfused: hint = false"
     examples:
       - f2x4x5x2, f2x4x5x3, f2x2x4x3, f2x2x4x2, is_causal=true, enable_gqa=true
       - f3x5x2, f3x5x2, f1x4x2, f1x4x2, f5x4, 0.25, mask_grad=true

@@ -176,6 +176,7 @@ bool infer_contraction(Inference *in, const char *equation, int addend, bool bro
     add_result(in, dtype_of(in, 0), &frame);
     add_linearities(in, contraction, made != kept);
     in->rule->matmul_flops = count_flops(contraction, sizes);
+    in->rule->is_contraction = true;
     in->bound->detail = contraction;
     if (addend < 0)
         return true;

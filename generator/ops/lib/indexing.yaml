@@ -45,6 +45,7 @@ ops:
     signature: "input, dim: int, index: size"
     examples: ["f5x6, 1, 2", "b5x6, 0, -1"]
     infer: infer_select
+    strided: true
     variant: READ | SLICES
     kernel: access_table
     gradient: d_input = select_backward(grad, input.shape, dim, index)

@@ -2,7 +2,7 @@ title: Joins and splits
 
 shared:
   - &widened_cat {signature: "tensors: tensors", infer: infer_widened_cat}
-  - &cut {kernel: cut, gradient: "d_input = cat(grad, dim)"}
+  - &cut {kernel: cut, strided: true, gradient: "d_input = cat(grad, dim)"}
 
 ops:
   cat:
@@ -61,5 +61,6 @@ ops:
     signature: "input, dim: int = 0"
     examples: ["f5x3, 1"]
     infer: infer_unbind
+    strided: true
     kernel: cut
     gradient: d_input = stack(grad, dim)

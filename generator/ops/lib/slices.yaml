@@ -6,12 +6,14 @@ ops:
     examples: ["f5x6, 1, 1, 5, 2", "f5x6, 0, 0, 9", "f5x6, 0, -1", "f5x6, 1, 4, 2", "f5x6, 1, 3", "f2x12, 1, 1, 12, 2"]
     note: "`input[start:end:step]` along `dim`."
     infer: infer_slice
+    strided: true
     kernel: slice
     gradient: &slice_gradient d_input = slice_scatter(zeros_like(input), grad, dim, start, end, step)
   narrow:
     signature: "input, dim: int, start: size, length: size"
     examples: ["f5x6, 1, 2, 3", "f5x6, 0, -2, 2"]
     infer: infer_narrow
+    strided: true
     kernel: slice
     gradient: *slice_gradient
   slice_scatter:

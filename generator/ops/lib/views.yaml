@@ -7,7 +7,7 @@ shared:
     signature: "input, other: like"
     examples: ["i5x6, f"]
     as: result = to(input, other.dtype)
-  - &permutation {kernel: permute, gradient: "d_input = permute(grad, inverse)"}
+  - &permutation {kernel: permute, strided: true, gradient: "d_input = permute(grad, inverse)"}
   - &diagonal_offset offset = positions(input, -1) - positions(input, -2)
 
 ops:
@@ -55,6 +55,7 @@ ops:
     signature: "input, size|shape: sizes"
     examples: ["f5x1, [3, -1, 4]"]
     infer: infer_expand
+    strided: true
     kernel: kernel_broadcast
     gradient: d_input = grad
   expand_as:

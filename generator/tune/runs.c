@@ -1,0 +1,147 @@
+#include "tune/runs.h"
+
+#include "base/file.h"
+#include "base/text.h"
+#include "base/words.h"
+#include "syntax/yaml_source.h"
+
+#include <csv.h>
+#include <math.h>
+#include <stdlib.h>
+#include <strings.h>
+
+enum { LARGEST_TABLE = 16 << 20 };
+
+typedef struct TableReader {
+    Arena *arena;
+    Diag *diag;
+    char delimiter;
+    Source line;
+    Strings headings, cells; // `cells` is of the row so far
+    size_t plan, seconds;    // columns
+    MeasuredRuns *runs;
+    bool failed;
+} TableReader;
+
+static bool find_column(const TableReader *reader, const char *name, size_t *column) {
+    for (*column = 0; *column < reader->headings.count; ++*column)
+        if (strcasecmp(reader->headings.at[*column], name) == 0)
+            return true;
+    fail(reader->diag, reader->line, TAG_SYNTAX, "the first row names no column `%s`", name);
+    return diag_note(reader->diag,
+                     "the columns are `plan`, `seconds`, and one for each dim or axis");
+}
+
+static bool read_headings(TableReader *reader) {
+    Strings headings = reader->headings = reader->cells;
+    EACH (heading, headings)
+        for (const char **other = headings.at; **heading && other < heading; other++)
+            if (strcmp(*other, *heading) == 0)
+                return fail(reader->diag, reader->line, TAG_SYNTAX, "two columns are named `%s`",
+                            *heading);
+    return find_column(reader, "plan", &reader->plan) &&
+           find_column(reader, "seconds", &reader->seconds);
+}
+
+// Where commas part the cells, `1,500` may be a thousand and a half.
+static bool read_seconds(const TableReader *reader, const char *cell, double *seconds) {
+    char *number = arena_string(reader->arena, cell, strlen(cell)), *comma = strchr(number, ','),
+         *end;
+    if (comma && reader->delimiter != ';' && strlen(comma) == 4 && *number != '0')
+        return fail(reader->diag, reader->line, TAG_SYNTAX,
+                    "the comma in `%s` may mark thousands or decimals; write a point, or neither",
+                    cell);
+    if (comma)
+        *comma = '.';
+    *seconds = strtod(number, &end);
+    return (!*end && isfinite(*seconds) && *seconds > 0) ||
+           fail(reader->diag, reader->line, TAG_SYNTAX,
+                "`seconds` must be a positive number without a unit, not `%s`", cell);
+}
+
+// A column of whole numbers that has gaps is saved by pandas as `8.0`.
+static const char *define_text(Arena *arena, const char *name, const char *cell) {
+    size_t length = strspn(cell, "0123456789");
+    bool is_whole =
+        length && cell[length] == '.' && !cell[length + 1 + strspn(cell + length + 1, "0")];
+    return arena_format(arena, "%s=%.*s", name, (int)(is_whole ? length : strlen(cell)), cell);
+}
+
+// An empty cell leaves the plan's own value, and a column without a heading is a remark.
+static bool read_run(TableReader *reader) {
+    Strings *cells = &reader->cells;
+    while (cells->count < reader->headings.count)
+        PUSH(reader->arena, *cells, "");
+    for (size_t i = reader->headings.count; i < cells->count; i++)
+        if (*cells->at[i])
+            return fail(reader->diag, reader->line, TAG_SYNTAX,
+                        "this row has more cells than the first, which has %zu",
+                        reader->headings.count);
+    const char *table = reader->line.file->path, *plan = cells->at[reader->plan];
+    const char *slash = *plan == '/' ? NULL : strrchr(table, '/');
+    if (!*plan)
+        return fail(reader->diag, reader->line, TAG_SYNTAX, "this row names no plan");
+    if (reader->runs->count == MOST_RUNS)
+        return fail(reader->diag, reader->line, TAG_LIMIT, "over the limit of %d runs", MOST_RUNS);
+    MeasuredRun run = {
+        arena_format(reader->arena, "%.*s%s", slash ? (int)(slash + 1 - table) : 0, table, plan),
+        .source = reader->line};
+    if (!read_seconds(reader, cells->at[reader->seconds], &run.seconds))
+        return false;
+    for (size_t i = 0; i < reader->headings.count; i++)
+        if (i != reader->plan && i != reader->seconds && *reader->headings.at[i] && *cells->at[i])
+            PUSH(reader->arena, run.defines,
+                 define_text(reader->arena, reader->headings.at[i], cells->at[i]));
+    PUSH(reader->arena, *reader->runs, run);
+    return true;
+}
+
+static void end_cell(void *text, size_t length, void *context) {
+    TableReader *reader = context;
+    PUSH(reader->arena, reader->cells, arena_string(reader->arena, length ? text : "", length));
+}
+
+static void end_row(int last, void *context) {
+    (void)last;
+    TableReader *reader = context;
+    bool is_blank = true;
+    EACH (cell, reader->cells)
+        is_blank &= !**cell;
+    if (!is_blank && !reader->failed && *reader->cells.at[0] != '#' &&
+        !after_prefix(reader->cells.at[0], "sep="))
+        reader->failed = !(reader->headings.count ? read_run : read_headings)(reader);
+    reader->cells = (Strings){0};
+}
+
+// The first that the row of headings has.
+static char find_delimiter(const char *text) {
+    while (*text == '#')
+        text += strcspn(text, "\r\n"), text += strspn(text, "\r\n");
+    const char *first = strpbrk(text, ",;\t");
+    return (char)(first ? *first : ',');
+}
+
+bool runs_read(Arena *arena, Diag *diag, const char *path, MeasuredRuns *runs) {
+    SourceFile *file = file_read(arena, diag, path, LARGEST_TABLE, NOWHERE);
+    if (file && after_prefix(file->text, "PK\3\4"))
+        return fail(diag, (Source){.file = file}, TAG_SYNTAX, "this is a workbook; save it as CSV");
+    if (!file || !source_decode(arena, diag, file))
+        return false;
+    TableReader reader = {arena, diag, find_delimiter(file->text), {file, 0, 1}, .runs = runs};
+    struct csv_parser parser;
+    csv_init(&parser, 0);
+    csv_set_delim(&parser, (unsigned char)reader.delimiter);
+    // Line by line, so that errors have one.
+    for (const char *at = file->text; *at && !reader.failed;) {
+        size_t length = strcspn(at, "\r\n");
+        length += after_prefix(at + length, "\r\n") ? 2 : at[length] != '\0';
+        reader.line.line++;
+        if (csv_parse(&parser, at, length, end_cell, end_row, &reader) < length)
+            out_of_memory(arena);
+        at += length;
+    }
+    csv_fini(&parser, end_cell, end_row, &reader);
+    csv_free(&parser);
+    return !reader.failed &&
+           (runs->count || fail(diag, (Source){.file = file}, TAG_SYNTAX, "the table has no runs"));
+}
