@@ -386,6 +386,34 @@ static AxisSet gathered_axes(const Plan *plan) {
     return axes;
 }
 
+static void warn_of_gathered_tokens(Warner *warner, const Vertex *dispatch, AxisSet of_tokens) {
+    const Vertex *obstacle = dispatch->obstacle;
+    const Tensor *rows = dispatch->tensor, *tensor = obstacle->tensor;
+    const Layout *made = dispatch->strategy->layouts[dispatch->rule->input_count];
+    AxisSet gathered = 0;
+    for (int axis = 0; of_tokens >> axis; axis++)
+        if (has_bit(of_tokens, axis) && made->mesh->sizes[axis] > 1 && !made->at[axis].routing)
+            gathered |= axis_bit(axis);
+    if (!gathered || !is_first_warning(warner, rows->source))
+        return;
+    warn(warner->diag, rows->source, TAG_NEEDS_COMMUNICATION,
+         "`%s` needs the tokens of all ranks along %s, not just its own", rows->name,
+         warner->job->target->mesh.names[__builtin_ctz(gathered)]);
+    if (!obstacle->op)
+        diag_note(warner->diag, "`%s` has its rows, and is pinned, an input or an output",
+                  tensor->name);
+    else if (obstacle->rule->rows.sorting)
+        diag_note(warner->diag,
+                  "the %s that makes `%s` is in another stage, or has other `ids` or `ends`, or "
+                  "pinned ones",
+                  obstacle->op->call->op_name, tensor->name);
+    else
+        diag_note(warner->diag, "the %s that makes `%s` needs to know the place of each row",
+                  obstacle->op->call->op_name, tensor->name);
+    diag_help(warner->diag,
+              "treat each row by itself until `combine`, and pin only the tokens and the weights");
+}
+
 static void warn_of_idle_axes(Warner *warner) {
     const Job *job = warner->job;
     AxisSet used = job->stage_ranks > 1 ? axis_bit(job->constraints.pipeline.axis) : 0;
@@ -428,5 +456,9 @@ void warn_of_pins(Diag *diag, const Plan *plan, const FactorGraph *tied) {
         warn_of_copied_state(&warner, update->tensor);
         warn_of_whole_state(&warner, update->tensor, gathered);
     }
+    AxisSet of_tokens = axes_that_split_inputs(plan->job);
+    EACH (vertex, tied->vertices)
+        if ((*vertex)->obstacle)
+            warn_of_gathered_tokens(&warner, *vertex, of_tokens);
     warn_of_idle_axes(&warner);
 }

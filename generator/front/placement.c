@@ -296,7 +296,7 @@ static bool read_routing(Constants constants, const Expr *const *given, sg_place
         return true;
     for (sg_routing each = SG_BY_TOKEN; by && expr_word(by) && each <= SG_BY_GROUP_ENDS; each++)
         at->routing = strcmp(expr_word(by), routing_name(each)) ? at->routing : each;
-    if (!at->routing || at->dim || at->parts || at->ends || at->copies > 1)
+    if (!at->routing || at->dim || at->parts || at->copies > 1)
         return fail(constants.diag, (by ? by : capacity)->source, TAG_LAYOUT,
                     "these rows cannot be split by token or by expert");
     if (capacity && !constant_real(constants, capacity, "`capacity`", &factor))

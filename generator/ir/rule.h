@@ -136,3 +136,7 @@ typedef struct Rule {
     Collective collective;
     SortedRows rows;
 } Rule;
+
+static inline bool is_dispatch(const Rule *rule) {
+    return rule->rows.sorting == SORTING_TOKENS && rule->rows.ends >= 0;
+}

@@ -128,8 +128,10 @@ static const char *simplify_cut(Layouts *layouts, sg_placement *cut, int axis_si
 
 const char *placement_simplify(Layouts *layouts, sg_placement *placement, int axis_size,
                                Extent extent) {
-    if (placement->routing) // it stays as `dispatch` makes it, whatever the sizes
-        return NULL;
+    if (placement->routing) { // it stays as `dispatch` makes it, if its sizes add up
+        sg_placement copy = *placement;
+        return copy.ends ? simplify_sizes(layouts, &copy, axis_size, extent) : NULL;
+    }
     if (placement->pieces) {
         placement->block = min_of(max_of(placement->block, 1), max_of(extent.largest, 1));
         placement->copies = max_of(placement->copies, 1);

@@ -36,7 +36,8 @@ struct Vertex {
 
     const RowRegion *region; // whose rows it has, as `row_factor`: see routing.c
     int row_factor;
-    bool by_expert; // it may follow the experts
+    bool by_expert;         // it may follow the experts
+    const Vertex *obstacle; // of a `dispatch`: what keeps ranks from sorting their own tokens
 
     Hyperedge **inputs; // by port: the hyperedge that it reads
     double *kept;       // by port: how many such shards stay in memory through the whole step

@@ -291,7 +291,7 @@ static void offer_techniques(Spread *spread, const FactorGraph *factor_graph) {
 }
 
 static void note_token_cut(Spread *spread, Choices *cuts, sg_placement cut) {
-    if (cut.pieces && !cut.dim && !cut.parts && !cut.ends && !cut.routing && cut.copies == 1)
+    if (cut.pieces && !cut.dim && !cut.parts && !cut.routing && cut.copies == 1)
         choices_add(spread->arena, cuts, choice_cut(spread->strategies, 0, cut));
 }
 
@@ -312,8 +312,7 @@ static void offer_routings(Spread *spread, const FactorGraph *factor_graph) {
     Choices cuts = {0};
     note_token_cut(spread, &cuts, (sg_placement){.pieces = 1, .block = 1, .copies = 1});
     EACH (vertex, factor_graph->vertices) {
-        const SortedRows *rows = &(*vertex)->rule->rows;
-        if ((*vertex)->region && rows->sorting == SORTING_TOKENS && rows->ends >= 0)
+        if ((*vertex)->region && is_dispatch((*vertex)->rule))
             EACH (attachment, spread->states[(*vertex)->index].edges)
                 if (attachment->port == 0)
                     note_token_cuts(spread, &cuts, attachment->edge->source);

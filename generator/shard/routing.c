@@ -64,6 +64,7 @@ typedef struct RowSet {
     struct RowSet *parent;
     RowRegion region;
     const Tensor *ids;
+    const Vertex *obstacle; // the first that keeps it from being split by token
     bool is_sorted, is_open, is_mixed, is_taken;
     int block; // plus 1
 } RowSet;
@@ -94,19 +95,26 @@ static bool is_stored(const Tensor *tensor) {
     return tensor->role == SG_PARAM || tensor->role == SG_STATE;
 }
 
+// Returns `is_one`.
+static bool note_obstacle(RowSet *set, const Vertex *vertex, bool is_one) {
+    set->obstacle = set->obstacle || !is_one ? set->obstacle : vertex;
+    return is_one;
+}
+
 static void note_rows(RowSet *set, Vertex *vertex) {
     const SortedRows *rows = &vertex->rule->rows;
     const Op *op = vertex->op;
-    set->is_mixed |= set->block && set->block != 1 + op->block;
+    set->is_mixed |= note_obstacle(set, vertex, set->block && set->block != 1 + op->block);
     set->block = 1 + op->block;
     set->is_sorted |= rows->sorting != SORTING_NONE;
     if (rows->sorting == SORTING_TOKENS) {
-        set->is_open |= set->ids && set->ids != op->operands[rows->ids];
+        set->is_open |= note_obstacle(set, vertex, set->ids && set->ids != op->operands[rows->ids]);
         set->ids = op->operands[rows->ids];
         set->region.choices = max_of(set->ids->shape->dims[1], 1);
         set->region.dispatched |= vertex->tensor->dispatched;
     } else if (rows->sorting == SORTING_GROUPS) {
-        set->is_mixed |= set->region.ends && set->region.ends != op->operands[rows->ends];
+        set->is_mixed |= note_obstacle(
+            set, vertex, set->region.ends && set->region.ends != op->operands[rows->ends]);
         set->region.ends = op->operands[rows->ends];
         set->region.reader = (Endpoint){vertex, rows->ends};
     }
@@ -116,10 +124,11 @@ static void note_rows(RowSet *set, Vertex *vertex) {
 static void judge(RowSet *sets, RowSet *set, AxisSet of_tokens) {
     const Tensor *ends = set->region.ends;
     const Op *maker = ends ? ends->producer : NULL;
-    bool is_own = maker && maker->call->rule->rows.sorting == SORTING_TOKENS && !ends->pin &&
+    bool is_own = maker && is_dispatch(maker->call->rule) && !ends->pin &&
                   set_of(sets, maker->results.at[0]) == set;
     set->is_mixed |= ends && (sets[ends->index].is_taken || is_stored(ends));
     set->region.by_token = !set->is_mixed && !set->is_open && set->ids && (!ends || is_own);
+    note_obstacle(set, set->region.reader.vertex, !set->region.by_token);
     set->region.by_expert =
         !set->is_mixed && ends && ends->shape->dims[0] > 1 && !ends->shape->varies[0];
     set->region.dispatched &= set->region.by_token && set->region.by_expert ? of_tokens : 0;
@@ -161,9 +170,11 @@ void find_regions(Arena *arena, const Job *job, FactorGraph *factor_graph) {
         for (int port = 0; port < vertex_port_count(*vertex); port++) {
             RowSet *set = set_of(sets, vertex_tensor(*vertex, port));
             if (row_factor(*vertex, port) == NO_FACTOR)
-                set->is_open = true;
+                set->is_open = note_obstacle(set, *vertex, true);
             else if ((*vertex)->op)
                 note_rows(set, *vertex);
+            else
+                note_obstacle(set, *vertex, set->is_open || of_tokens & ~(*vertex)->free);
         }
     EACH (vertex, factor_graph->vertices)
         for (int port = 0; port < vertex_port_count(*vertex); port++) {
@@ -171,12 +182,32 @@ void find_regions(Arena *arena, const Job *job, FactorGraph *factor_graph) {
             RowSet *set = set_of(sets, tensor);
             if (set->is_sorted)
                 judge(sets, set, of_tokens);
+            if (is_dispatch((*vertex)->rule) && port == (*vertex)->rule->input_count)
+                (*vertex)->obstacle = set->obstacle;
             if (!set->region.by_token && !set->region.by_expert)
                 continue;
             bool is_delivered = !(*vertex)->op && set->is_open;
             if (!(*vertex)->region && !is_delivered && row_factor(*vertex, port) != NO_FACTOR)
                 join_region(&set->region, *vertex, row_factor(*vertex, port));
         }
+}
+
+// That keeps the rows of the tokens which `cut` keeps.
+static sg_placement cut_of_rows(Layouts *layouts, sg_placement cut, int64_t choices) {
+    if (cut.ends)
+        cut.ends = cut_scaled_ends(layouts, &cut, choices, 1, INT64_MAX);
+    else
+        cut.block *= choices;
+    return cut;
+}
+
+// Each piece of the rows must be those of a piece of the tokens.
+bool routed_cut_fits(const Split *split) {
+    FactorState *state = &split->factors[split->choice.factor];
+    if (placement_simplify(split->layouts, &state->cut, split->axis_size, state->extent))
+        return false;
+    return split->rule->rows.sorting != SORTING_TOKENS ||
+           state->extent.grain % state->cut.pieces == 0;
 }
 
 void add_routed_options(Strategies *strategies, Arena *arena, const Vertex *vertex, int axis,
@@ -187,7 +218,8 @@ void add_routed_options(Strategies *strategies, Arena *arena, const Vertex *vert
     if (!cut.pieces) {
         cut = (sg_placement){.pieces = 1, .block = 1, .copies = 1, .routing = SG_BY_GROUP};
     } else {
-        cut.block *= vertex->rule->rows.sorting == SORTING_TOKENS ? 1 : vertex->region->choices;
+        if (vertex->rule->rows.sorting != SORTING_TOKENS)
+            cut = cut_of_rows(&strategies->target->layouts, cut, vertex->region->choices);
         cut.routing = SG_BY_TOKEN;
         choices_add(arena, options, choice_cut(strategies, vertex->row_factor, cut));
         cut.routing = SG_BY_EXPERT;
@@ -216,7 +248,8 @@ bool routed_placement(const Split *split, int port, sg_placement *placement) {
         *placement = placement_of_ends(cut.routing);
     } else if (rows->sorting == SORTING_TOKENS) {
         if (described->dims[0].count == 2)
-            cut.block *= max_of(rule->factors.at[described->dims[0].factors[1]].size, 1);
+            cut = cut_of_rows(split->layouts, cut,
+                              max_of(rule->factors.at[described->dims[0].factors[1]].size, 1));
         else
             cut.routing = SG_UNROUTED;
         *placement = cut;

@@ -22,6 +22,9 @@ void find_regions(Arena *arena, const Job *job, FactorGraph *factor_graph);
 void add_routed_options(Strategies *strategies, Arena *arena, const Vertex *vertex, int axis,
                         sg_placement cut, Choices *options);
 
+// Whether the routed cut of the axis at hand suits what the earlier axes left.
+bool routed_cut_fits(const Split *split);
+
 // Where a routed choice differs from a plain cut of its factor. False if it does not, for this
 // port.
 bool routed_placement(const Split *split, int port, sg_placement *placement);

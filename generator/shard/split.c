@@ -133,9 +133,8 @@ static bool cut_factor(Split *split) {
     state->cut.reduction = SG_COMPLETE;
     if (!state->cut.parts)
         state->cut.pieces = digits_pieces_for(&state->digits, state->cut.pieces);
-    if (state->cut.routing) // each piece of the rows must be those of a piece of the tokens
-        return split->rule->rows.sorting != SORTING_TOKENS ||
-               state->extent.grain % state->cut.pieces == 0;
+    if (state->cut.routing)
+        return routed_cut_fits(split);
     const Technique *technique = technique_of(split);
     if ((!technique && (kind == FACTOR_WHOLE || kind == FACTOR_PART)) ||
         placement_simplify(split->layouts, &state->cut, split->axis_size, state->extent) ||

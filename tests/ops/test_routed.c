@@ -87,6 +87,11 @@ Test(routed, so_it_is_at_run_time_sizes) {
     cr_assert_eq(check_all(2, 2, "{max: 9}", (sg_placement){1, 1, .copies = 1}), 13);
 }
 
+Test(routed, so_it_is_on_unequal_shards) {
+    cr_assert_eq(
+        check_all(1, 3, "7", (sg_placement){1, 1, 1, .ends = (const int64_t[]){5, 5, 7, -1}}), 16);
+}
+
 Test(routed, so_it_is_where_a_sequence_is_split) {
     cr_assert_eq(check_all(2, 2, "12", (sg_placement){2, 1, .copies = 1}), 13);
     cr_assert_eq(check_all(2, 2, "20", (sg_placement){2, 1, .copies = 1, .zigzag = 1}), 13);

@@ -1,6 +1,7 @@
 // Which plans send rows to their experts, and what they then cost.
 #include "planned.h"
 #include "support/load.h"
+#include "support/scratch.h"
 
 #include <criterion/criterion.h>
 #include <string.h>
@@ -101,9 +102,25 @@ Test(experts, gather_their_tokens_where_the_order_of_the_rows_shows) {
         LAYER("{ep: 2}", "rows") "ops: [y = moe(x)]\noutputs: [y, y.h]\n" SPLIT,
         LAYER("{ep: 2}", "rows") ONCE "layouts: {x: [S(0)], y.ends: [R]}\n",
         LAYER("{ep: 2}", "rows") ONCE SPLIT "techniques: false\n"};
+    static const char *const causes[] = {
+        "the cumsum that makes", "the dropout that makes", "the arange that makes", "other `ids`",
+        "other `ids`",           "`y.h` has its rows",     "pinned ones",           ""};
     for (size_t i = 0; i < COUNT_OF(plans); i++) {
         Planned planned = try_planning("%s", plans[i]);
         cr_expect_eq(count_moves(planned, SG_ALL_TO_ALL), 0, "plan %zu", i);
+        assert_contains(planned.said, causes[i]);
+        assert_verifies(planned);
+    }
+}
+
+Test(experts, take_tokens_from_unequal_shards_and_from_a_stage_of_statements) {
+    static const char *const plans[] = {
+        LAYER("{ep: 3}", "rows") ONCE "layouts: {x: [\"S(0, sizes=(9,7,8))\"]}\n",
+        LAYER("{pp: 3, ep: 2}", "rows") ONCE SPLIT "pipeline: pp\nmicrobatches: 3\n"};
+    for (size_t i = 0; i < COUNT_OF(plans); i++) {
+        Planned planned = try_planning("%s", plans[i]);
+        cr_expect_eq(count_moves(planned, SG_ALL_TO_ALL), 2, "plan %zu", i);
+        cr_expect_str_empty(planned.said);
         assert_verifies(planned);
     }
 }
