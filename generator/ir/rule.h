@@ -125,7 +125,7 @@ typedef struct Rule {
     double matmul_flops;
     double (*flops_at)(const Arena *parent, const struct Rule *rule, const int64_t *sizes);
     const void *flops_context;
-    double passes; // over its operands in memory; 0 where an engine only changes strides
+    bool is_strided; // an engine only changes its strides, at no cost
     const AttentionWork *attention;
     bool is_contraction;
 

@@ -68,8 +68,6 @@ struct OpDef {
         size_t count;
     } techniques;
 
-    // Its cost: how often its kernel goes over its operands, if not once.
-    double passes;
     bool strided; // an engine only changes its strides, at no cost
 
     // What it computes, as one of these.

@@ -203,7 +203,6 @@ static bool print_fields(Tablegen *gen, const Node *entry) {
                                           {"no_gradient", print_code},
                                           {"knows_complex", print_code},
                                           {"techniques", print_techniques},
-                                          {"passes", print_code},
                                           {"strided", print_code},
                                           {0}};
     if (!print_keys(gen, entry, printers, "an op"))

@@ -83,10 +83,12 @@ static void count_attention(const Rule *rule, const Layout *const *layouts, Work
 }
 
 Work local_work(const Rule *rule, const Layout *const *layouts, double matmul_flops) {
-    if (rule->kind == SG_VIEW || rule->passes == 0)
+    if (rule->kind == SG_VIEW || rule->is_strided)
         return (Work){.kind = WORK_NONE};
-    Work work = {matmul_flops, rule->passes * bytes_touched(rule, layouts), .kind = WORK_PLAIN};
-    if (rule->attention) {
+    Work work = {matmul_flops, bytes_touched(rule, layouts), .kind = WORK_PLAIN};
+    if (rule->kind == SG_ACCUMULATE) {
+        work.bytes /= 2; // engines add in the kernel that makes the term, which only reads more
+    } else if (rule->attention) {
         count_attention(rule, layouts, &work);
     } else if (matmul_flops > 0 && rule->input_count) {
         work.dtype = product_dtype(rule, layouts);
