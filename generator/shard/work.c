@@ -78,7 +78,8 @@ static void count_attention(const Rule *rule, const Layout *const *layouts, Work
     }
     work->kind = WORK_ATTENTION;
     work->flops *= attention->is_backward ? 1.25 : 1; // it makes the scores again
-    if (attention->is_causal && !key->axes_on[keys])
+    // Over all the turns of a ring, its queries meet every key.
+    if (attention->is_causal && !(key->axes_on[keys] & ~query->axes_on[queries]))
         work->flops *= causal_share(query, queries, key->shape->dims[keys]);
 }
 

@@ -180,6 +180,20 @@ Test(techniques, a_ring_needs_the_same_memory_for_any_length) {
     }
 }
 
+static double block_flops(const char *cut) {
+    Planned planned = plan_attention(16, "4096 * p", "is_causal=true", cut, ", memory: 400 KiB");
+    double flops = 0;
+    cr_assert_not_null(planned.plan, "%s", planned.said);
+    EACH (step, planned.plan->steps)
+        flops += (*step)->op && (*step)->op->within ? (*step)->work.flops : 0;
+    arena_free(planned.arena);
+    return flops;
+}
+
+Test(techniques, zigzag_shards_balance_a_causal_ring) {
+    cr_expect_float_eq(block_flops("S(1)") / block_flops("S(1, zigzag=true)"), 31.0 / 16, 0.01);
+}
+
 Test(techniques, a_ring_is_right_at_any_run_time_size) {
     Planned planned =
         plan_attention(16, "{max: 500}", "is_causal=true", "S(1, zigzag=true)", ", memory: 8 KiB");

@@ -26,9 +26,10 @@ shared:
     - dv = einsum('...qt,...qv->...tv', used, grad)
     - if enable_gqa: dv = sum(unflatten(dv, -3, [size(key, -3), group]), -3)
     - dv = sum_to_size(dv, value.shape)
-  - &block part, part_lse = attention_block(query, k, v, attn_mask, is_causal, scale, enable_gqa)
+  - &block part, part_lse = attention_block(
+      query, k, v, attn_mask, is_causal, scale, enable_gqa, unfused=unfused)
   - &block_backward a, b, c = attention_block_backward(
-      grad, query, k, v, lse, delta, attn_mask, is_causal, scale, enable_gqa)
+      grad, query, k, v, lse, delta, attn_mask, is_causal, scale, enable_gqa, unfused=unfused)
   - &own_keys [k = key, v = value]
   - &shares  # the weight of this rank's block, for each query
     - *own_keys
@@ -118,7 +119,7 @@ ops:
           - result = [to(dq, narrow), pass_on(dk), pass_on(dv)]
   attention_block:
     signature: "query: float, key: float, value: float, attn_mask = None, is_causal: bool = false,
-                scale: number = None, enable_gqa: bool = false"
+                scale: number = None, enable_gqa: bool = false, *, unfused: hint = false"
     examples: ["f4x5x3, f2x4x3, f2x4x2, is_causal=true, enable_gqa=true", "f5x2, f4x2, f3x4x2, f5x4"]
     note: Attention, and the log-sum-exp of each query's scores, in f32 or f64. That is `-inf` if
       all are masked.
@@ -140,7 +141,7 @@ ops:
   attention_block_backward:
     signature: "grad: float, query: float, key: float, value: float, lse: float, delta: float,
                 attn_mask = None, is_causal: bool = false, scale: number = None,
-                enable_gqa: bool = false"
+                enable_gqa: bool = false, *, unfused: hint = false"
     examples: ["f4x5x2, f4x5x3, f2x4x3, f2x4x2, f4x5x1, f4x5x1, is_causal=true, enable_gqa=true"]
     note: One block's terms of the gradients of `query`, `key` and `value`. `lse` is that of all the
       keys, and `delta` each query's sum of `grad` times the whole attention's result.
