@@ -100,8 +100,9 @@ static Band band_of_both(Band a, Band b) {
     return (Band){fmax(a.low, b.low), fmin(a.high, b.high)};
 }
 
-static Band band_of_comparison(const Op *op, double sign, int *visits) {
-    double most = is_op(op, "lt") || is_op(op, "gt") ? -1 : 0;
+static Band band_of_comparison(const Op *op, bool truth, int *visits) {
+    double sign = (is_op(op, "lt") || is_op(op, "le")) == truth ? 1 : -1;
+    double most = (is_op(op, "lt") || is_op(op, "gt")) == truth ? -1 : 0;
     const Op *left = port_of(op->call->bound, "input") ? NULL : op->operands[0]->producer;
     if (!left || !is_op(left, "abs") || sign < 0)
         return band_below(ramp_of_sum(op, -1, visits), sign, most);
@@ -110,25 +111,53 @@ static Band band_of_comparison(const Op *op, double sign, int *visits) {
     return band_of_both(band_below(inside, 1, most), band_below(inside, -1, most));
 }
 
-// `shaped` is what the mask is broadcast to.
-static Band find_band(const Tensor *mask, const Tensor *shaped, int *visits) {
+// Of `tril` or `triu`. Where it is false is known only if its input is a constant.
+static Band band_of_triangle(const Op *op, bool truth) {
+    const Op *source = op->operands[0]->producer;
+    double diagonal = number_argument(op->call->bound, "diagonal");
+    if (!truth &&
+        !(source && !source->inputs.count && flag_argument(source->call->bound, "fill_value")))
+        return ANYWHERE;
+    return is_op(op, "tril") == truth ? (Band){-INFINITY, diagonal - !truth}
+                                      : (Band){diagonal + !truth, INFINITY};
+}
+
+// Where the mask can be `truth`, once it is broadcast to `shaped`.
+static Band find_band(const Tensor *mask, bool truth, const Tensor *shaped, int *visits) {
     const Op *op = mask->producer;
-    if (!op || !same_matrices(mask, shaped) || ++*visits > MOST_VISITS)
+    if (!op || !same_matrices(mask, shaped) || (!truth && mask->dtype != SG_BOOL) ||
+        ++*visits > MOST_VISITS)
         return ANYWHERE;
     if (is_op(op, "lt") || is_op(op, "le") || is_op(op, "gt") || is_op(op, "ge"))
-        return band_of_comparison(op, is_op(op, "lt") || is_op(op, "le") ? 1 : -1, visits);
-    Band band = ANYWHERE;
-    if (is_op(op, "tril"))
-        band.high = number_argument(op->call->bound, "diagonal");
-    else if (is_op(op, "triu"))
-        band.low = number_argument(op->call->bound, "diagonal");
-    else if (!keeps_elements(op) && !is_op(op, "logical_and") && !is_op(op, "bitwise_and"))
-        return ANYWHERE;
-    EACH (input, op->inputs)
-        band = band_of_both(band, find_band(*input, mask, visits));
+        return band_of_comparison(op, truth, visits);
+    if (mask->dtype == SG_BOOL && (is_op(op, "logical_not") || is_op(op, "bitwise_not")))
+        return find_band(op->operands[0], !truth, mask, visits);
+    bool is_triangle = is_op(op, "tril") || is_op(op, "triu");
+    Band band = is_triangle ? band_of_triangle(op, truth) : ANYWHERE;
+    bool needs_all = truth ? is_triangle || is_op(op, "logical_and") || is_op(op, "bitwise_and")
+                           : is_op(op, "logical_or") || is_op(op, "bitwise_or");
+    for (size_t i = 0; (needs_all || keeps_elements(op)) && i < op->inputs.count; i++)
+        band = band_of_both(band, find_band(op->inputs.at[i], truth, mask, visits));
     return band;
 }
 
+// Where a mask that is added to the scores can be more than -inf.
+static Band find_finite(const Tensor *mask, const Tensor *shaped, int *visits) {
+    const Op *op = mask->producer;
+    if (!op || !same_matrices(mask, shaped) || !sg_dtype_is_float(mask->dtype) ||
+        sg_dtype_size(mask->dtype) < 2 || ++*visits > MOST_VISITS)
+        return ANYWHERE;
+    const BoundCall *bound = op->call->bound;
+    if (is_op(op, "masked_fill") && number_argument(bound, "value") == -INFINITY)
+        return band_of_both(find_finite(op->operands[0], mask, visits),
+                            find_band(op->operands[1], false, mask, visits));
+    bool keeps_true = number_argument(bound, "other") == -INFINITY;
+    if (is_op(op, "where") && (keeps_true || number_argument(bound, "input") == -INFINITY))
+        return find_band(op->operands[0], keeps_true, mask, visits);
+    return keeps_elements(op) ? find_finite(op->operands[0], mask, visits) : ANYWHERE;
+}
+
 Band band_of(const Tensor *mask) {
-    return mask->dtype == SG_BOOL ? find_band(mask, mask, &(int){0}) : ANYWHERE;
+    return mask->dtype == SG_BOOL ? find_band(mask, true, mask, &(int){0})
+                                  : find_finite(mask, mask, &(int){0});
 }

@@ -3,7 +3,7 @@
 
 #include "ir/graph.h"
 
-// In its last two dimensions, the mask is false unless `low <= column - row <= high`.
+// In its last two dimensions, the mask is false, or -inf, unless `low <= column - row <= high`.
 typedef struct Band {
     double low, high; // whole numbers, or infinite
 } Band;
