@@ -143,6 +143,8 @@ Test(techniques, a_band_is_found_only_where_the_mask_has_one) {
         {"logical_not(logical_or(triu(eq(j, i), 1), tril(eq(j, i), -3)))", NULL},
         {"where(le(abs(i - j), 1), 0.0, -1.0)", NULL},
         {"masked_fill(zeros([T, T]), le(abs(i - j), 1), -inf)", NULL},
+        {"le(abs(index(j + 1, [i]) - j), 2)", "[S(1, halo=(-1,3))]"},
+        {"le(abs(index(j, [i - 3]) - j), 2)", NULL},
         {"logical_or(le(abs(i - j), 2), eq(j, 0))", NULL},
         {"ge(abs(i - j), 2)", NULL},
         {"le(abs(i + j), 2)", NULL},

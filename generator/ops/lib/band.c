@@ -61,6 +61,18 @@ static Ramp ramp_of_sum(const Op *op, double times, int *visits) {
     return (Ramp){a.row + times * b.row, a.column + times * b.column, a.offset + times * b.offset};
 }
 
+// `positions[batch, queries]`, where the positions count up along each row. Negative indices would
+// count from the end.
+static Ramp ramp_of_lookup(const Op *op, int *visits) {
+    if ((int)op->inputs.count != 1 + op->operands[0]->shape->dim_count)
+        return NO_RAMP;
+    Ramp table = ramp_of(op->operands[0], visits),
+         at = ramp_of(op->operands[op->inputs.count - 1], visits);
+    if (table.row != 0 || table.column != 1 || at.row < 0 || at.column < 0 || at.offset < 0)
+        return NO_RAMP;
+    return (Ramp){at.row, at.column, at.offset + table.offset};
+}
+
 static Ramp ramp_of(const Tensor *tensor, int *visits) {
     const Op *op = tensor->producer;
     if (!op || (tensor->dtype != SG_I64 && tensor->dtype != SG_I32) || ++*visits > MOST_VISITS)
@@ -73,6 +85,8 @@ static Ramp ramp_of(const Tensor *tensor, int *visits) {
     else if (is_op(op, "add") || is_op(op, "sub"))
         ramp =
             ramp_of_sum(op, (is_op(op, "add") ? 1 : -1) * scale_argument(bound, "alpha"), visits);
+    else if (is_op(op, "index"))
+        ramp = ramp_of_lookup(op, visits);
     else if (keeps_elements(op))
         ramp = ramp_of(op->operands[0], visits);
     // Nothing this small can wrap around, or has been rounded.
