@@ -1,6 +1,7 @@
 #include "cli/arguments.h"
 
 #include "base/nearest.h"
+#include "cli/frameworks.h"
 #include "cli/help.h"
 #include "cli/options.h"
 
@@ -88,6 +89,8 @@ static bool take_format(Invocation *call, const char *typed) {
 static bool take_option(Invocation *call, const Option *option, const char *value) {
     if (option == &option_format)
         return take_format(call, value);
+    if (option == &option_target)
+        return framework_find(call->diag, value, &call->load.framework);
     if (option == &option_define) {
         PUSH(call->arena, call->load.defines, value);
     } else if (option == &option_strict) {

@@ -38,7 +38,7 @@ typedef struct Command {
     const char *details;                 // optional: whole lines for --help, up to 80 columns
     Option options[MOST_OWN_OPTIONS];
     bool formats[FORMAT_COUNT]; // besides text; any of them adds --format
-    bool reads_plan;            // adds -D, --strict, --exact and --werror
+    bool reads_plan;            // adds -D, --target, --strict, --exact and --werror
 
     // Returns STATUS_ERROR after recording an error in `diag`.
     Status (*run)(Invocation *call);

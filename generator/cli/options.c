@@ -3,6 +3,8 @@
 const Option option_format = {"format", .value = "FORMAT", .help = "Print as"};
 const Option option_define = {"define", .letter = 'D', .value = "NAME=VALUE",
                               .help = "Override a dim, or the size of a mesh axis"};
+const Option option_target = {"target", .value = "NAME",
+                              .help = "Plan for c (the default) or torch"};
 const Option option_strict = {"strict", .help = "Forbid communication that no pin asks for"};
 const Option option_exact = {"exact", .help = "Solve all mesh axes together; it may take seconds"};
 const Option option_werror = {"werror", .help = "Treat warnings as errors"};
@@ -24,6 +26,7 @@ Options command_options(Arena *arena, const Command *command) {
         PUSH(arena, options, &option_format);
     if (command->reads_plan) {
         PUSH(arena, options, &option_define);
+        PUSH(arena, options, &option_target);
         PUSH(arena, options, &option_strict);
         PUSH(arena, options, &option_exact);
         PUSH(arena, options, &option_werror);

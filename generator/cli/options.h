@@ -3,8 +3,8 @@
 
 #include "cli/command.h"
 
-extern const Option option_format, option_define, option_strict, option_exact, option_werror,
-    option_help, option_version;
+extern const Option option_format, option_define, option_target, option_strict, option_exact,
+    option_werror, option_help, option_version;
 
 typedef VEC(const Option *) Options;
 

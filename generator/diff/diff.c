@@ -226,7 +226,7 @@ bool diff_has(const Diff *diff, ChangeKind kind) {
     case CHANGE_TRAFFIC:
         return old->comm_bytes != new->comm_bytes;
     default:
-        return diff->renamed || diff->renumbered || diff->outputs_reordered ||
+        return diff->renamed || diff->retargeted || diff->renumbered || diff->outputs_reordered ||
                diff->inputs_changed || diff->header_mesh_changed || diff->run_sizes.count ||
                diff->microbatches_changed ||
                !diff->old->pipeline.stages.count != !diff->new->pipeline.stages.count ||

@@ -38,7 +38,7 @@ typedef struct Diff {
     bool has_order; // both locks record the order of steps and names, and how ops are called
 
     CheckpointDiff checkpoint;
-    bool renamed;
+    bool renamed, retargeted;
     bool renumbered;          // the same names have other ids, or come in another order
     bool outputs_reordered;   // and none came or went
     bool inputs_changed;      // some of `rewired` have other inputs, not just other arguments

@@ -134,6 +134,8 @@ static void diff_digests(Diff *diff) {
 void diff_interface(Diff *diff) {
     const Lock *old = diff->old, *new = diff->new;
     bool both_named = old->naming != NAMED_BY_PATH && new->naming != NAMED_BY_PATH;
+    diff->retargeted =
+        old->tensors.count && new->tensors.count && !same_text(old->target, new->target);
     diff->renamed = !same_text(old->job->name, new->job->name) &&
                     (both_named || old->naming == NAMED_BY_KEY || new->naming == NAMED_BY_KEY);
     diff->moves_differ = !same_moves(old, new);

@@ -77,6 +77,9 @@ void describe_interface(const Report *report) {
     if (!diff_has(diff, CHANGE_INTERFACE))
         return;
     page_heading(page, "interface: what model code sees");
+    if (diff->retargeted)
+        page_line(page, "Target: `%s` → `%s`", diff->old->target ? diff->old->target : "c",
+                  diff->new->target ? diff->new->target : "c");
     if (diff->renamed)
         page_line(page, "The plan `%s` is now `%s`, which renames every symbol.",
                   diff->old->job->name, diff->new->job->name);

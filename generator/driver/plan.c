@@ -8,6 +8,9 @@
 #include "driver/too_large.h"
 #include "driver/warnings.h"
 #include "ir/check.h"
+#include "ir/framework.h"
+#include "schedule/drops.h"
+#include "schedule/expand.h"
 #include "schedule/steps.h"
 #include "shard/propagate.h"
 #include "shard/vertex.h"
@@ -73,9 +76,10 @@ static Plan *decide(Planner *planner, Arena *arena, Diag *diag, Text *dump) {
                         .thrift.overlaps = job->constraints.overlap},
             lean = quickest;
     if (job->constraints.memory) {
-        if (job->graph->loss && !start_search(planner, diag, false, search + 1))
+        bool may_convert_again = job->graph->loss && !job_is_eager(job);
+        if (may_convert_again && !start_search(planner, diag, false, search + 1))
             return NULL;
-        lean = fit_memory(search, job->graph->loss ? 2 : 1);
+        lean = fit_memory(search, 1U + may_convert_again);
     }
     planner->outline = lean;
     Plan *plan = job->stage_ranks > 1 ? plan_best_timetable(arena, &planner->costs, &quickest,
@@ -116,6 +120,11 @@ static Plan *finish(Planner *planner, Plan *plan, Diag *diag) {
     if (!check_routes(diag, plan) || !check_state_stays(diag, plan) || !check_stages(diag, plan) ||
         !(fits(plan) || fail_memory(diag, plan)))
         return NULL;
+    if (job_is_eager(plan->job)) {
+        plan->expanded =
+            expand_factor_graph(plan->arena, &planner->costs, outline->factor_graph, false);
+        plan->drops = choose_drops(plan->arena, plan->expanded, outline->thrift);
+    }
     warn_of_pins(diag, plan, &planner->searches->ends.ties.tied);
     return plan;
 }

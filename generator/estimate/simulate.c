@@ -2,6 +2,7 @@
 
 #include "estimate/memory.h"
 #include "estimate/time.h"
+#include "ir/framework.h"
 #include "schedule/steps.h"
 
 void simulate(Plan *plan) {
@@ -16,7 +17,11 @@ void simulate(Plan *plan) {
         EACH (action, *order)
             plan->timetable.makespan = max_of(plan->timetable.makespan, action->end);
     }
-    simulate_memory(scratch, plan, kinds);
+    const Framework *framework = plan->job->framework;
+    if (framework && framework->count_memory)
+        framework->count_memory(scratch, plan);
+    else
+        simulate_memory(scratch, plan, kinds);
     arena_free(scratch);
 }
 

@@ -204,10 +204,10 @@ static const Node *merged_root(DocumentReader *reader) {
 }
 
 bool document_read(Arena *arena, Diag *diag, const char *path, const char *text, size_t size,
-                   Document *document) {
+                   bool techniques, Document *document) {
     *document = (Document){0};
     DocumentReader reader = {
-        .arena = arena, .diag = diag, .document = document, .techniques = true};
+        .arena = arena, .diag = diag, .document = document, .techniques = techniques};
     path = arena_string(arena, path, strlen(path));
     SourceFile *file = text ? NEW(arena, SourceFile) : NULL;
     if (file)

@@ -12,5 +12,6 @@ typedef struct Document {
 } Document;
 
 // `text`, unless it is NULL, stands for the contents of the file at `path`.
+// Without `techniques`, it is as if the plan turned them off.
 bool document_read(Arena *arena, Diag *diag, const char *path, const char *text, size_t size,
-                   Document *document);
+                   bool techniques, Document *document);

@@ -14,6 +14,7 @@
 #include "front/recompute.h"
 #include "front/styles.h"
 #include "front/training.h"
+#include "ir/framework.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -83,7 +84,8 @@ static bool check_listed_gradients(const Names *names, const Node *outputs) {
     return true;
 }
 
-static bool build_tensors(Constants constants, const Node *root) {
+static bool build_tensors(Constants constants, const Document *document) {
+    const Node *root = document->root;
     Job *job = constants.job;
     Diag *diag = constants.diag;
     const Modules *modules = modules_read(job->arena, diag, root);
@@ -93,6 +95,8 @@ static bool build_tensors(Constants constants, const Node *root) {
     Builder builder = {job->graph, diag, library_new(job->arena), .default_dtype = modules->dtype};
     Names names = {job->graph, diag, .tensors = &job->graph->names};
     Instance *top = expand_plan(constants, &builder, modules, &names, pins);
+    if (top && job->framework && document->imports.count == 1)
+        import_attach(document->imports.at[0], job->graph);
     return top && add_outputs(&names, modules->top.outputs) &&
            styles_apply(job->target, &names, pins, node_section(root, "styles")) &&
            checkpoint_apply(&names, node_section(root, "checkpoint")) &&
@@ -121,7 +125,8 @@ static bool read_expert_capacity(Constants constants, const Node *node) {
     return diag_note(diag, "it is a multiple of the rows that a rank has at an even load");
 }
 
-static bool build(Job *job, Diag *diag, const Node *root, const LoadOptions *options) {
+static bool build(Job *job, Diag *diag, const Document *document, const LoadOptions *options) {
+    const Node *root = document->root;
     const Env *dims = dims_read(job, diag, node_section(root, "mesh"), node_section(root, "dims"),
                                 options->defines, mesh_count_ranks(node_section(root, "ranks")));
     Constants constants = {job, diag, dims};
@@ -135,7 +140,7 @@ static bool build(Job *job, Diag *diag, const Node *root, const LoadOptions *opt
         node_bool(diag, node_get(root, "techniques"), "`techniques`",
                   &job->constraints.techniques) &&
         read_expert_capacity(constants, node_get(root, "expert_capacity")) &&
-        build_tensors(constants, root) && read_fsdp(job, diag, node_get(root, "fsdp"));
+        build_tensors(constants, document) && read_fsdp(job, diag, node_get(root, "fsdp"));
     job->constraints.strict |= options->strict;
     job->dump = options->dump;
     job->name = options->name ? options->name : job->name;
@@ -145,13 +150,17 @@ static bool build(Job *job, Diag *diag, const Node *root, const LoadOptions *opt
 Job *job_load_text(Arena *arena, Diag *diag, const char *path, const char *text, size_t size,
                    const LoadOptions *options) {
     Document document;
-    if (!document_read(arena, diag, path, text, size, &document))
+    bool is_eager = options->framework && options->framework->is_eager;
+    if (!document_read(arena, diag, path, text, size, !is_eager, &document))
         return NULL;
     Job *job = job_new(arena);
     job->files = document.files;
-    bool built = build(job, diag, document.root, options);
+    job->framework = options->framework;
+    bool built = build(job, diag, &document, options);
     EACH (import, document.imports)
         built = built && import_check(diag, *import, job->graph);
+    if (built && job->framework && job->framework->admit)
+        built = job->framework->admit(job, diag);
     return built ? job : NULL;
 }
 

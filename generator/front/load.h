@@ -6,8 +6,9 @@
 typedef struct LoadOptions {
     Strings defines; // each `NAME=VALUE`
     bool strict;
-    Text *dump;       // as in a Job
-    const char *name; // in place of the plan's own, if given
+    const struct Framework *framework; // as in a Job
+    Text *dump;                        // as in a Job
+    const char *name;                  // in place of the plan's own, if given
 } LoadOptions;
 
 // These return NULL, or false, after an error.

@@ -3,6 +3,7 @@
 #include "front/recompute.h"
 
 #include "front/selector.h"
+#include "ir/framework.h"
 
 #include <string.h>
 
@@ -70,6 +71,15 @@ static void drop_chosen(Graph *graph, ScopeChoice *choices) {
             (*tensor)->update->is_dropped = false;
 }
 
+static bool fail_lone_tensor(const Job *job, Diag *diag, Source source, const Scope *scope) {
+    fail(diag, source, TAG_UNSUPPORTED,
+         "--target %s recomputes whole modules, and `%s` is a single tensor", job->framework->name,
+         scope_name(job->arena, scope));
+    return scope->parent && scope->parent->length &&
+           diag_help(diag, "the nearest that it can is `%s`",
+                     scope_name(job->arena, scope->parent));
+}
+
 bool recompute_apply(Job *job, const Names *names, const Node *node) {
     Graph *graph = job->graph;
     bool wanted = true;
@@ -89,5 +99,12 @@ bool recompute_apply(Job *job, const Names *names, const Node *node) {
     if (!list || !match_scopes(names, list, choices))
         return diag_note(names->diag, "`recompute` is `auto`, `none` or a list of patterns");
     drop_chosen(graph, choices);
+    EACH (scope, graph->scopes.list) {
+        const ScopeChoice *choice = &choices[(*scope)->index];
+        if (choice->instance == *scope)
+            PUSH(job->arena, job->constraints.recomputed, *scope);
+        if (choice->is_named && !choice->instance && job_is_eager(job))
+            return fail_lone_tensor(job, names->diag, node->source, *scope);
+    }
     return true;
 }

@@ -2,6 +2,7 @@
 
 #include "front/declaration.h"
 #include "front/selector.h"
+#include "ir/framework.h"
 #include "syntax/keys.h"
 #include "transform/backward.h"
 #include "transform/microbatches.h"
@@ -139,5 +140,6 @@ bool training_apply(Constants dims, Builder *builder, const Names *names, const 
         return fail_total_read(diag, node->source, loss);
     if (graph->microbatches > 1 && loss->producer && is_output(graph, loss))
         loss = average_loss(builder, loss);
-    return loss && add_backward(builder, loss, wrt, type ? &dtype : NULL, node->source);
+    return loss && add_backward(builder, loss, wrt, type ? &dtype : NULL, job_is_eager(dims.job),
+                                node->source);
 }

@@ -27,3 +27,6 @@ bool import_check_declared(Diag *diag, const Import *import, const Node *modules
 // Whether the graph's sizes are ones that the export holds for, and the declared ops gave the
 // results that it has.
 bool import_check(Diag *diag, const Import *import, const Graph *graph);
+
+// Ties the ops of a graph that has only its forward pass to the export's nodes: see ir/export.h.
+void import_attach(const Import *import, Graph *graph);

@@ -44,6 +44,7 @@ struct Var {
     const char *storage; // of a parameter, a key to where the file has its values; NULL: nowhere
     Var *update;
     const ImportStatement *producer; // NULL unless computed
+    Var *given; // for a decoder: the value that the file's node gave it, before any later write
 
     // Later.
     Strings aliases;
@@ -105,6 +106,15 @@ struct ImportStatement {
     const struct ForeignOp *foreign;
 };
 
+// An op of the file, whether or not any statement stands for it.
+typedef struct ImportNode {
+    const ModuleFrame *frame;
+    const char *op;
+    Vars operands, results;
+    size_t end; // its statements' indices are below this, and not below that of the node before
+    bool is_entangled; // as in an ExportNode
+} ImportNode;
+
 typedef struct ImportOutput {
     const char *name;
     Var *var;
@@ -122,6 +132,8 @@ typedef struct ImportModel {
     const char *default_domain; // left out of the names of foreign ops
     Vars inputs;                // parameters and buffers too
     VEC(ImportStatement *) statements;
+    VEC(ImportNode) nodes;
+    VEC(Arg) constants; // the model's arguments that are no tensors
     VEC(ImportOutput) outputs;
     VEC(ModuleFrame *) frames; // the model's own is first, and is there from the start
     VEC(ParameterRead) reads;

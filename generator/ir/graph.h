@@ -76,6 +76,10 @@ struct Op {
     const Tensor *param; // whose gradient it delivers, or whose update it is a part of
     const Op *forward;   // of a backward op: the op whose gradient it belongs to, if any
 
+    const struct ExportNode *node; // that it stands for, or is a part of; see export.h
+    // Under autograd, by port: the gradient that it takes of a result, or adds to an input's.
+    Tensor **gradients;
+
     const Op *within; // of an op in no graph: the one whose technique it is a part of
     // The inputs, one bit each, that hold terms of a parameter's gradient in a narrower type than
     // it is summed in. They must not be reduced on their way here.
@@ -94,12 +98,13 @@ typedef struct Graph {
     VEC(sg_arg) dims; // those that follow no run-time size, by name
     Scopes scopes;
     Tensors tensors;
-    Map names;                 // every name and alias, to its Tensor
-    VEC(Op *) ops;             // in execution order
-    VEC(Output) outputs;       // they end with the gradients
-    const Tensor *loss;        // NULL without a backward pass
-    VEC(const Scope *) blocks; // with a pipeline: the runs of ops between which it may be cut
-    int microbatches;          // how often a step runs all but the update
+    Map names;                   // every name and alias, to its Tensor
+    VEC(Op *) ops;               // in execution order
+    VEC(Output) outputs;         // they end with the gradients
+    const Tensor *loss;          // NULL without a backward pass
+    VEC(const Scope *) blocks;   // with a pipeline: the runs of ops between which it may be cut
+    const struct Export *export; // NULL unless the job has a framework and one exported model
+    int microbatches;            // how often a step runs all but the update
 } Graph;
 
 Graph *graph_new(Arena *arena);

@@ -38,6 +38,7 @@ typedef struct Constraints {
     int64_t optimizer_bytes;
     int expert_capacity; // as in sg_placement
     Pipelining pipeline;
+    VEC(const Scope *) recomputed; // the outermost module instances that `recompute` names
 } Constraints;
 
 typedef struct Job {
@@ -49,11 +50,12 @@ typedef struct Job {
     Graph *graph;
     Target *target;
     Constraints constraints;
-    const struct Job *whole; // of the job of one stage
-    int stage_ranks;         // the size of the pipeline's axis, or 1
-    bool exact;              // solve all mesh axes together
-    bool wants_bound;        // spend a little more on learning how far from optimal the plan can be
-    Text *dump;              // if given, it gets the state of the plan after each pass
+    const struct Framework *framework; // NULL: the C runtime
+    const struct Job *whole;           // of the job of one stage
+    int stage_ranks;                   // the size of the pipeline's axis, or 1
+    bool exact;                        // solve all mesh axes together
+    bool wants_bound; // spend a little more on learning how far from optimal the plan can be
+    Text *dump;       // if given, it gets the state of the plan after each pass
 } Job;
 
 // Of one micro-batch's activations, how many a rank holds at once, roughly.

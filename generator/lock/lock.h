@@ -77,7 +77,8 @@ typedef struct Lock {
     int format;
     Job *job;      // only its name, mesh, run-time sizes, micro-batches and layouts are filled in
     Totals totals; // with `memory` from format 2 on
-    Strings optimizer; // its op and arguments
+    const char *target; // NULL: the C runtime
+    Strings optimizer;  // its op and arguments
     LockPipeline pipeline;
     const Node *dims; // a mapping, from format 2 on; NULL in a lock of nothing
     Naming naming;

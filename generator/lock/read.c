@@ -103,16 +103,18 @@ static void read_training(LockReader *reader, const Node *root) {
 }
 
 static bool read_root(LockReader *reader, const Node *root) {
-    static const char *const keys[] = {
-        "format",    "name",    "mesh",     "ranks", "run_sizes", "totals",
-        "tensors",   "aliases", "moves",    "order", "counts",    "microbatches",
-        "optimizer", "reruns",  "pipeline", "dims",  NULL};
+    static const char *const keys[] = {"format", "name",         "mesh",      "ranks",  "run_sizes",
+                                       "totals", "tensors",      "aliases",   "moves",  "order",
+                                       "counts", "microbatches", "optimizer", "reruns", "pipeline",
+                                       "dims",   "target",       NULL};
     Lock *lock = reader->lock;
     Job *job = lock->job;
     reader_expect_keys(reader, root, keys, "a lock");
     lock->format =
         (int)node_count(reader, field(reader, root, "format", NODE_SCALAR), 1, LOCK_FORMAT);
     job->name = field(reader, root, "name", NODE_SCALAR)->text;
+    const Node *target = optional_field(reader, root, "target", NODE_SCALAR);
+    lock->target = target->kind == NODE_SCALAR ? target->text : NULL;
     read_mesh(reader, root, job);
     read_run_sizes(reader, optional_field(reader, root, "run_sizes", NODE_MAPPING), job);
     lock->dims = optional_field(reader, root, "dims", NODE_MAPPING);

@@ -3,6 +3,7 @@
 #include "base/numbers.h"
 #include "base/units.h"
 #include "emit/c_text.h"
+#include "ir/framework.h"
 #include "lock/arguments.h"
 #include "lock/lock.h"
 #include "lock/order.h"
@@ -307,6 +308,8 @@ void lock_write(Text *out, const Plan *plan, const Symbols *symbols) {
                 LOCK_TITLE, LOCK_FORMAT);
     yaml_scalar(out, plan->job->name);
     text_char(out, '\n');
+    if (plan->job->framework)
+        text_format(out, "target: %s\n", plan->job->framework->name);
     write_mesh(out, &plan->target->mesh);
     write_dims(out, plan->graph);
     write_run_sizes(out, plan->graph);

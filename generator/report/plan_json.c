@@ -2,6 +2,7 @@
 
 #include "base/json.h"
 #include "base/numbers.h"
+#include "ir/framework.h"
 #include "report/stages.h"
 
 #include <string.h>
@@ -124,6 +125,8 @@ static void write_run_sizes(Text *out, const Graph *graph) {
 
 void job_members(Text *out, const Job *job) {
     json_string_member(out, "name", job->name);
+    if (job->framework)
+        json_string_member(out, "target", job->framework->name);
     json_key(out, "mesh");
     mesh_json(out, &job->target->mesh);
     if (job->target->mesh.ranks)

@@ -16,6 +16,7 @@
 
 #include "base/min_cut.h"
 #include "base/numbers.h"
+#include "ir/framework.h"
 
 #include <math.h>
 
@@ -32,6 +33,21 @@ static size_t count_forward(const Plan *plan) {
     return count;
 }
 
+static bool is_gathered_again(const Plan *plan, const Step *step, const TensorValue *value,
+                              const bool *drops) {
+    const Job *job = plan->job;
+    bool is_of_dropped = drops[step->inputs[0]->index];
+    if (!job_is_eager(job))
+        return step->move || is_of_dropped || value->tensor->is_dropped;
+    // FSDP keeps what is outside the layers, and autograd a cast of a parameter.
+    if (!step->move)
+        return value->tensor->is_dropped ||
+               (is_of_dropped && value->tensor->dtype == value->param->dtype);
+    return value->param->scope->layer &&
+           job->framework->fsdp_axes(job, plan->homes[value->param->index]->layout);
+}
+
+// `drops` may have some already.
 static void drop_as_asked(Arena *arena, const Plan *plan, size_t forward, bool converts_again,
                           bool *drops) {
     bool regathers = plan->job->constraints.regather;
@@ -39,10 +55,9 @@ static void drop_as_asked(Arena *arena, const Plan *plan, size_t forward, bool c
         const Step *step = plan->steps.at[at];
         for (int i = 0; i < step->output_count; i++) {
             const TensorValue *value = step->outputs[i];
-            drops[value->index] =
+            drops[value->index] |=
                 !value->is_output &&
-                (value->param ? regathers && (step->move || drops[step->inputs[0]->index] ||
-                                              value->tensor->is_dropped)
+                (value->param ? regathers && is_gathered_again(plan, step, value, drops)
                               : value->tensor->is_dropped);
         }
     }
@@ -127,12 +142,36 @@ static void drop_if_cheaper(Arena *arena, const Plan *plan, size_t forward, cons
     }
 }
 
+// Drops all that a layer does not hand on, in each layer where that is worth its price.
+static void drop_whole_layers(Arena *arena, const Plan *plan, size_t forward, const double *prices,
+                              bool *drops) {
+    const bool *is_handed_on = find_handed_on(arena, plan, forward);
+    bool *all = arena_copy(arena, drops, plan->values.count * sizeof *drops);
+    EACH (entry, plan->values) {
+        const TensorValue *value = *entry;
+        all[value->index] |= value->made_by && value->made_by->index < forward &&
+                             value->tensor->scope->layer && !value->is_output && !value->param &&
+                             !is_handed_on[value->tensor->index];
+    }
+    drop_as_asked(arena, plan, forward, false, all);
+    const DropCost *before = cost_of_drops(arena, plan, drops),
+                   *after = cost_of_drops(arena, plan, all);
+    EACH (value, plan->values) {
+        size_t layer = layer_number((*value)->tensor);
+        if (after[layer].seconds - before[layer].seconds <
+            prices[layer] * (before[layer].kept_bytes - after[layer].kept_bytes))
+            drops[(*value)->index] = all[(*value)->index];
+    }
+}
+
 const bool *choose_drops(Arena *arena, const Plan *plan, Thrift thrift) {
     bool *drops = NEW_ARRAY(arena, bool, plan->values.count);
     size_t forward = count_forward(plan);
     drop_as_asked(arena, plan, forward, thrift.converts_again, drops);
-    if (thrift.prices)
+    if (thrift.prices && !job_is_eager(plan->job))
         drop_if_cheaper(arena, plan, forward, thrift.prices, drops);
+    else if (thrift.prices && plan->job->constraints.may_recompute)
+        drop_whole_layers(arena, plan, forward, thrift.prices, drops);
     return drops;
 }
 

@@ -346,6 +346,8 @@ Plan *expand_factor_graph(Arena *arena, Costs *costs, const FactorGraph *factor_
                          .first_edges =
                              NEW_ARRAY(scratch, const Hyperedge *, factor_graph->vertices.count)};
     for (size_t i = factor_graph->edges.count; i-- > 0;) {
+        if (factor_graph->edges.at[i]->bond)
+            continue;
         const Hyperedge **first =
             &expander.first_edges[factor_graph->edges.at[i]->source.vertex->index];
         expander.edges[i].sibling = *first;

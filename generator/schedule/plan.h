@@ -142,6 +142,11 @@ typedef struct Plan {
     const Tensor
         *misplaced; // a stored tensor that its pin, or its updates, keep from a stage that needs it
 
+    // For an eager framework, which recomputes and cuts into stages by itself: the plan before
+    // those passes, and which of that plan's values are dropped.
+    const struct Plan *expanded;
+    const bool *drops;
+
     Totals totals;
     const Step *peak_step; // NULL in a plan without steps
     double gap; // the most by which it can be slower than the best plan, as a share; -1 if unknown

@@ -1,6 +1,9 @@
 #include "shard/cost.h"
 
 #include "base/numbers.h"
+#include "ir/framework.h"
+#include "shard/hops.h"
+#include "shard/mirror.h"
 #include "shard/program.h"
 #include "shard/routing.h"
 #include "shard/vertex.h"
@@ -17,7 +20,8 @@ enum {
     AVOIDED_LAYOUT = 2,
     PARAM_MOVES = 4,
     STATE_MOVES = 64,
-    NO_ROUTE = 1024
+    NO_ROUTE = 1024,
+    BROKEN_BOND = 1 << 16
 };
 
 // Intermediates are tried among this many of a hyperedge's layouts.
@@ -27,7 +31,7 @@ typedef struct Price {
     uint32_t to; // 1 + the layout's index; 0 in an empty slot
     uint8_t element_bytes;
     AxisSet crossed;
-    bool reduces, is_impossible;
+    bool reduces : 1, slices : 1, is_impossible : 1;
     double seconds;
 } Price;
 
@@ -82,9 +86,13 @@ static AxisSet shifted_axes(const Layout *from, const Layout *to) {
 static Price add_price(Costs *costs, sg_dtype dtype, const Layout *from, const Layout *to) {
     Route route;
     Target *target = costs->strategies->target;
-    route_estimate(&target->layouts, &target->hardware, dtype, from, to, &route);
+    if (job_is_eager(costs->strategies->job))
+        route_in_hops(target, dtype, from, to, &route);
+    else
+        route_estimate(&target->layouts, &target->hardware, dtype, from, to, &route);
     Price price = {to->index + 1, (uint8_t)sg_dtype_size(dtype),
                    route.axes & (AxisSet)~shifted_axes(from, to),
+                   .slices = to->split & ~layout_used_axes(from),
                    .seconds = route.seconds + (double)route.count * MOVE_TIE};
     price.is_impossible = route.is_impossible;
     EACH (move, route)
@@ -106,7 +114,10 @@ const Route *costs_route(Costs *costs, sg_dtype dtype, const Layout *from, const
     if (!*route) {
         Target *target = costs->strategies->target;
         *route = NEW(costs->strategies->job->arena, Route);
-        route_find(&target->layouts, &target->hardware, dtype, from, to, *route);
+        if (job_is_eager(costs->strategies->job))
+            route_in_hops(target, dtype, from, to, *route);
+        else
+            route_find(&target->layouts, &target->hardware, dtype, from, to, *route);
     }
     return *route;
 }
@@ -120,14 +131,15 @@ static Cost charge_for(const Hyperedge *edge, Price price) {
         return (Cost){0, NO_ROUTE};
     if (edge->stays_partial && price.reduces)
         return (Cost){price.seconds, STATE_MOVES};
-    if (!(price.crossed & ~edge->movable))
+    if (!(price.crossed & ~edge->movable) && !(price.slices && edge->stays_whole))
         return (Cost){price.seconds, 0};
-    return (Cost){price.seconds, edge->stored->role == SG_STATE ? STATE_MOVES : PARAM_MOVES};
+    return (Cost){price.seconds,
+                  edge->stored && edge->stored->role == SG_STATE ? STATE_MOVES : PARAM_MOVES};
 }
 
 void conversion_costs(Costs *costs, const Hyperedge *edge, const Layout *from,
                       const Layout *const *to, size_t count, Cost *found) {
-    if (from->shifted) {
+    if (from->shifted || edge->bond) {
         for (size_t i = 0; i < count; i++)
             found[i] = conversion_cost(costs, edge, from, to[i]);
         return;
@@ -147,6 +159,8 @@ void conversion_costs(Costs *costs, const Hyperedge *edge, const Layout *from,
 Cost conversion_cost(Costs *costs, const Hyperedge *edge, const Layout *from, const Layout *to) {
     if (from->shifted && from != to) // a copy with halos is no source for others
         return (Cost){0, STATE_MOVES + 1};
+    if (edge->bond)
+        return (Cost){0, bond_holds(edge->bond, from, to) ? 0 : BROKEN_BOND};
     return from == to ? (Cost){0}
                       : charge_for(edge, price_of(costs, edge->tensor->dtype, from, to));
 }
@@ -209,7 +223,7 @@ static void want(Costs *costs, const Hyperedge *edge, const Layout *source, cons
     Cost direct = conversion_cost(costs, edge, source, layout);
     if (wanted->count == MOST_INTERMEDIATES) {
         wanted->overflow = cost_add(wanted->overflow, direct);
-    } else if (layout != source) {
+    } else if (layout != source || edge->bond) {
         wanted->at[wanted->count] = layout;
         wanted->direct[wanted->count++] = direct;
     }

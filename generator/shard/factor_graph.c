@@ -2,7 +2,9 @@
 #include "shard/factor_graph.h"
 
 #include "base/numbers.h"
+#include "ir/framework.h"
 #include "layout/intermediate.h"
+#include "shard/mirror.h"
 #include "shard/routing.h"
 #include "shard/vertex.h"
 
@@ -173,6 +175,7 @@ static AxisSet movable_axes(const FactorGraphBuilder *builder, const Tensor *lea
                             AxisSet automatic) {
     if (leaf->role == SG_STATE)
         return 0;
+    automatic = job_is_eager(builder->job) ? 0 : automatic;
     return leaf->role == SG_PARAM ? builder->job->constraints.fsdp | automatic : builder->all_axes;
 }
 
@@ -385,6 +388,8 @@ bool factor_graph_build(FactorGraph *factor_graph, Strategies *strategies, Diag 
     if (builder.job->stage_ranks > 1)
         scale_for_stages(&builder);
     find_regions(builder.arena, builder.job, factor_graph);
+    if (job_is_eager(builder.job))
+        add_bonds(builder.arena, builder.job, factor_graph);
     return true;
 }
 

@@ -52,6 +52,9 @@ typedef struct Endpoint {
     int port;
 } Endpoint;
 
+// What a hyperedge that carries nothing asks of the layouts at its two ends: see mirror.c.
+typedef enum Bond { BOND_NONE, BOND_EQUAL, BOND_MIRROR } Bond;
+
 struct Hyperedge {
     size_t index;
     const Tensor *tensor;
@@ -59,6 +62,8 @@ struct Hyperedge {
     AxisSet movable;      // moving it along any other axis is a last resort
     bool stays_partial;   // it is too narrow to be reduced
     bool is_again;        // its conversions are made anew for the backward pass
+    bool stays_whole;     // even a slice of it is a last resort
+    Bond bond;
     Endpoint source;
     VEC(Endpoint) sinks;
     double weight;
@@ -66,7 +71,7 @@ struct Hyperedge {
 
 typedef struct FactorGraph {
     VEC(Vertex *) vertices; // in execution order
-    VEC(Hyperedge *) edges; // in the order of their first sinks
+    VEC(Hyperedge *) edges; // in the order of their first sinks; then any bonds
 } FactorGraph;
 
 // With `keeps_copies`, the backward pass shares the forward pass's converted activations; without,

@@ -1,6 +1,7 @@
 #include "shard/propagate.h"
 
 #include "base/numbers.h"
+#include "ir/framework.h"
 #include "layout/intermediate.h"
 #include "shard/match.h"
 #include "shard/strict_error.h"
@@ -108,9 +109,21 @@ static Decision **decision_for(Propagation *run, const Vertex *vertex, bool stri
                                  run->key.count * sizeof *run->key.at);
 }
 
+static bool replicate(Propagation *run, Vertex *vertex) {
+    const Choice *choices[SG_MAX_AXES];
+    for (int axis = 0; axis < run->job->target->mesh.axis_count; axis++)
+        choices[axis] = choice_replicate(run->strategies);
+    vertex->strategy = strategy_of(run->strategies, vertex->rule, choices);
+    run->followed = false;
+    return true;
+}
+
 static bool decide_op(Propagation *run, Vertex *vertex) {
     bool forward = vertex->op->phase == PHASE_FORWARD,
          strict = run->job->constraints.strict && forward;
+    // Replicating breaks no bond, and so neither does any plan that the search prefers.
+    if (job_is_eager(run->job) && !strict)
+        return replicate(run, vertex);
     Decision **slot = decision_for(run, vertex, strict);
     const Layout *const *inputs = run->inputs.at;
     if (!*slot) {
@@ -124,6 +137,11 @@ static bool decide_op(Propagation *run, Vertex *vertex) {
         (*slot)->strategy = strategy ? strategy : cheapest_alone(run, vertex, inputs);
     }
     vertex->strategy = (*slot)->strategy;
+    if (!framework_allows(run->job, vertex, vertex->strategy))
+        return strict ? fail(run->diag, vertex->op->source, TAG_NEEDS_COMMUNICATION,
+                             "--target %s cannot run `%s` on its operands as they lie",
+                             run->job->framework->name, op_id(vertex->op))
+                      : replicate(run, vertex);
     vertex->free = strict ? 0 : vertex->free;
     run->followed &= (*slot)->followed || !forward;
     return true;

@@ -1,6 +1,7 @@
 #include "shard/vertex.h"
 
 #include "base/numbers.h"
+#include "ir/framework.h"
 #include "layout/intermediate.h"
 #include "shard/match.h"
 
@@ -69,9 +70,22 @@ const Layout *layout_allowed(Layouts *layouts, const Vertex *vertex, const Layou
     return layout_of(layouts, wish->shape, at, NULL);
 }
 
+bool framework_allows(const Job *job, const Vertex *vertex, const Strategy *strategy) {
+    const Framework *framework = job->framework;
+    if (!framework)
+        return true;
+    if (!vertex->op)
+        return !framework->can_hold ||
+               framework->can_hold(job, vertex->tensor, strategy->layouts[PORT_HELD]);
+    return !framework->can_run ||
+           framework->can_run(job, vertex->op, strategy->layouts, strategy->adjustments);
+}
+
 const Strategy *vertex_strategy(Strategies *strategies, const Vertex *vertex,
                                 const Choice *const *choices, AxisSet absent) {
     const Strategy *strategy = strategy_of(strategies, vertex->rule, choices);
+    if (strategy && !framework_allows(strategies->job, vertex, strategy))
+        return NULL;
     if (!strategy || vertex->op)
         return strategy;
     Layouts *layouts = &strategies->target->layouts;

@@ -18,8 +18,11 @@ static inline const Tensor *vertex_tensor(const Vertex *vertex, int port) {
 // The rule of a vertex that only holds a tensor. `known` remembers them.
 const Rule *identity_rule(Arena *arena, Map *known, const Tensor *tensor);
 
-// NULL where the vertex's rule or pin forbids these choices. With any axes `absent`, no layout is
-// the pinned one, so the pin is not checked.
+// True for a job without one.
+bool framework_allows(const Job *job, const Vertex *vertex, const Strategy *strategy);
+
+// NULL where the vertex's rule or pin, or the framework, forbids these choices. With any axes
+// `absent`, no layout is the pinned one, so the pin is not checked.
 const Strategy *vertex_strategy(Strategies *strategies, const Vertex *vertex,
                                 const Choice *const *choices, AxisSet absent);
 

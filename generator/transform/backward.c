@@ -21,8 +21,9 @@ typedef struct Backward {
     Graph *graph;
     size_t forward_tensors;
     const sg_dtype *dtype; // of the parameters' gradients; NULL: that of each parameter
-    int block;             // of the op that is being differentiated
-    VEC(Flow) flows;       // by tensor index
+    bool is_mirrored;
+    int block;       // of the op that is being differentiated
+    VEC(Flow) flows; // by tensor index
 } Backward;
 
 static Flow *flow_of(Backward *backward, const Tensor *tensor) {
@@ -70,7 +71,26 @@ static bool contribute(Backward *backward, const Tensor *tensor, Tensor *grad) {
     return true;
 }
 
-static bool differentiate(Backward *backward, const Op *op);
+// A gradient that is only handed on, as by `add`, gets an op too, to mirror the forward one.
+static bool note_gradients(Backward *backward, Op *op, Tensor **grads,
+                           Tensor *const *result_grads) {
+    op->gradients =
+        NEW_ARRAY(backward->graph->arena, Tensor *, op->inputs.count + op->results.count);
+    for (size_t r = 0; r < op->results.count; r++) {
+        op->gradients[op->inputs.count + r] = result_grads[r];
+        for (size_t i = 0; result_grads[r] && i < op->inputs.count; i++) {
+            Value own = tensor_value(grads[i]);
+            if (grads[i] == result_grads[r] && !APPLY(backward->builder, &own, "identity", own))
+                return false;
+            grads[i] = own.tensor;
+        }
+    }
+    for (size_t i = 0; i < op->inputs.count; i++)
+        op->gradients[i] = flow_of(backward, op->operands[i])->active ? grads[i] : NULL;
+    return true;
+}
+
+static bool differentiate(Backward *backward, Op *op);
 
 // Computes the op again from its decomposition, and differentiates that.
 static bool differentiate_decomposition(Backward *backward, const Op *op, Tensor *const *grads) {
@@ -94,7 +114,7 @@ static bool differentiate_decomposition(Backward *backward, const Op *op, Tensor
     return true;
 }
 
-static bool differentiate(Backward *backward, const Op *op) {
+static bool differentiate(Backward *backward, Op *op) {
     Arena *arena = backward->graph->arena;
     const Rule *rule = op->call->rule;
     Tensor **result_grads = NEW_ARRAY(arena, Tensor *, rule->result_count);
@@ -110,9 +130,12 @@ static bool differentiate(Backward *backward, const Op *op) {
     if (!reached || !any_wanted || !op_has_gradient(op))
         return true;
     if (!op_states_gradient(op))
-        return differentiate_decomposition(backward, op, result_grads);
+        return (!backward->is_mirrored ||
+                note_gradients(backward, op, NEW_ARRAY(arena, Tensor *, rule->input_count),
+                               result_grads)) &&
+               differentiate_decomposition(backward, op, result_grads);
     Tensor **grads = op_differentiate(backward->builder, op, result_grads, wanted);
-    if (!grads)
+    if (!grads || (backward->is_mirrored && !note_gradients(backward, op, grads, result_grads)))
         return false;
     for (int i = 0; i < rule->input_count; i++)
         if (!contribute(backward, op->operands[i], grads[i]))
@@ -279,7 +302,7 @@ static bool append_gradients(Backward *backward, Tensor *loss, Tensors wrt, Sour
               contribute(backward, loss, seed.tensor);
     ok = attribute(backward, ok, forward_count, NULL, source);
     for (size_t i = forward_count; ok && i--;) {
-        const Op *op = graph->ops.at[i];
+        Op *op = graph->ops.at[i];
         size_t first = graph->ops.count;
         backward->block = op->block;
         ok = attribute(backward, differentiate(backward, op), first, op, op->source);
@@ -293,13 +316,14 @@ static bool append_gradients(Backward *backward, Tensor *loss, Tensors wrt, Sour
 }
 
 bool add_backward(Builder *forward, Tensor *loss, Tensors wrt, const sg_dtype *dtype,
-                  Source source) {
+                  bool is_mirrored, Source source) {
     Builder builder = *forward;
     Graph *graph = builder.graph;
     Backward backward = {.builder = &builder,
                          .graph = graph,
                          .forward_tensors = graph->tensors.count,
-                         .dtype = dtype};
+                         .dtype = dtype,
+                         .is_mirrored = is_mirrored};
     size_t op_count = graph->ops.count, tensor_count = graph->tensors.count;
     builder.phase = PHASE_BACKWARD;
     graph->loss = loss;

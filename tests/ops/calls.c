@@ -81,5 +81,5 @@ bool add_training(Builder *builder, const Example *example, Training *training) 
             PUSH(builder->graph->arena, training->wrt, *input);
     deliver_results(builder->graph, example);
     return !training->wrt.count ||
-           add_backward(builder, training->loss, training->wrt, NULL, NOWHERE);
+           add_backward(builder, training->loss, training->wrt, NULL, false, NOWHERE);
 }

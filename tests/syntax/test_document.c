@@ -20,9 +20,9 @@ static Document read_top(const char *text) {
     scratch_write(&scratch, "top.yaml", text);
     Diag diag = {.arena = scratch.arena};
     Document document;
-    cr_assert(
-        document_read(scratch.arena, &diag, scratch_path(&scratch, "top.yaml"), NULL, 0, &document),
-        "%s", diag_text(&diag));
+    cr_assert(document_read(scratch.arena, &diag, scratch_path(&scratch, "top.yaml"), NULL, 0, true,
+                            &document),
+              "%s", diag_text(&diag));
     return document;
 }
 
@@ -30,7 +30,7 @@ static const char *refusal(const char *text) {
     scratch_write(&scratch, "top.yaml", text);
     Diag diag = {.arena = scratch.arena};
     cr_assert(!document_read(scratch.arena, &diag, scratch_path(&scratch, "top.yaml"), NULL, 0,
-                             &(Document){0}));
+                             true, &(Document){0}));
     return diag_text(&diag);
 }
 

@@ -38,6 +38,7 @@ const char *json_variant(json_t *object, json_t **value);
 // JSON has no infinities, so they are words.
 double decode_float(const json_t *value);
 
+Term decode_literal(Arena *arena, const char *kind, const json_t *json);
 bool decode_term(Namespace *space, json_t *argument, Term *term);
 
 // Makes the tensor that `{"name": ...}` names. NULL after an error.
@@ -73,6 +74,9 @@ void set_strides(Decoder *decoder, Var *var, uint64_t strides);
 
 // Adds the pure statements, if any, that stand for the node, which it takes over.
 bool functionalize(Decoder *decoder, ImportStatement *node);
+
+// What a node that reads the tensor now gets.
+Var *present_value(Decoder *decoder, Var *var);
 
 // After the last node, gives outputs and updates their final values.
 bool functionalize_outputs(Decoder *decoder);

@@ -45,6 +45,10 @@ void set_strides(Decoder *decoder, Var *var, uint64_t strides) {
     tensor_of(decoder, var)->strides = strides;
 }
 
+Var *present_value(Decoder *decoder, Var *var) {
+    return tensor_of(decoder, var)->value;
+}
+
 static bool is_stale(const FxTensor *tensor) {
     return tensor->seen != tensor->owner->writes;
 }

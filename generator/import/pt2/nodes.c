@@ -131,6 +131,30 @@ static bool decode_results(Namespace *space, const json_t *outputs, ImportStatem
     return true;
 }
 
+// Before the node is functionalized.
+static ImportNode record_start(Decoder *decoder, const ImportStatement *node) {
+    ImportNode record = {node->frame, .op = node->op};
+    EACH (arg, node->args) {
+        Terms items = term_items(&arg->term);
+        EACH (item, items) {
+            if (item->kind != TERM_VAR)
+                continue;
+            Var *value = present_value(decoder, item->var);
+            record.is_entangled |= value != (item->var->given ? item->var->given : item->var);
+            PUSH(decoder->arena, record.operands, value);
+        }
+    }
+    return record;
+}
+
+static void record_end(Decoder *decoder, const ImportStatement *node, ImportNode record) {
+    EACH (result, node->results)
+        PUSH(decoder->arena, record.results, (*result)->given = present_value(decoder, *result));
+    record.end = decoder->model->statements.count;
+    if (record.results.count)
+        PUSH(decoder->arena, decoder->model->nodes, record);
+}
+
 // Binds the names in `targets` to the outputs of a nested graph, by position.
 static bool bind_outputs(Namespace *outer, const json_t *targets, Namespace *inner,
                          const ImportStatement *region) {
@@ -144,7 +168,9 @@ static bool bind_outputs(Namespace *outer, const json_t *targets, Namespace *inn
         if (no_grad && term.kind == TERM_VAR) {
             ImportStatement *detach = node_new(decoder, region, "detach", term.var, term.var->type);
             term.var = detach->results.at[0];
+            ImportNode record = record_start(decoder, detach);
             functionalize(decoder, detach);
+            record_end(decoder, detach, record);
         }
         bind_term(outer, json_array_get(targets, i), term);
     }
@@ -255,8 +281,12 @@ static bool decode_node(Namespace *space, const json_t *json) {
         PUSH(decoder->arena, decoder->assertions, node->args.at->term.size);
     if (!decode_results(space, json_object_get(json, "outputs"), node))
         return false;
+    ImportNode record = record_start(decoder, node);
     add_complex_numbers(decoder, json_object_get(json, "inputs"), node);
-    return add_as_expansions(decoder, node) || functionalize(decoder, node);
+    if (!add_as_expansions(decoder, node) && !functionalize(decoder, node))
+        return false;
+    record_end(decoder, node, record);
+    return true;
 }
 
 bool decode_nodes(Namespace *space) {

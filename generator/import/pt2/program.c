@@ -45,6 +45,16 @@ static bool decode_number(Namespace *top, json_t *argument) {
     return true;
 }
 
+static void note_constant(const Namespace *top, const json_t *fields) {
+    Arena *arena = top->decoder->arena;
+    json_t *value;
+    const char *name = json_text(fields, "name");
+    const char *kind = json_variant(json_object_get(fields, "value"), &value);
+    Arg constant = {clean_name(arena, name, strlen(name)),
+                    .term = decode_literal(arena, kind, value)};
+    PUSH(arena, top->decoder->model->constants, constant);
+}
+
 static bool decode_input(Namespace *top, json_t *spec, Map *by_name) {
     ImportModel *model = top->decoder->model;
     json_t *fields, *tensor;
@@ -55,6 +65,8 @@ static bool decode_input(Namespace *top, json_t *spec, Map *by_name) {
         tensor = json_object_get(tensor, "as_tensor");
     const char *name = is_user ? json_text(tensor, "name")
                                : json_text(fields, arena_format(model->arena, "%s_name", kind));
+    if (strcmp(kind, "constant_input") == 0)
+        note_constant(top, fields);
     if ((is_user && !tensor) || strcmp(kind, "constant_input") == 0)
         return decode_number(top, json_object_get(fields, "arg"));
     if (!*name || strcmp(kind, "custom_obj") == 0)

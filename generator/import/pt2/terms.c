@@ -34,7 +34,7 @@ double decode_float(const json_t *value) {
 }
 
 // `kind` may be in the plural.
-static Term decode_literal(Arena *arena, const char *kind, const json_t *json) {
+Term decode_literal(Arena *arena, const char *kind, const json_t *json) {
     Value value = {0};
     if (after_prefix(kind, "as_int") && json_is_integer(json))
         value = (Value){VALUE_INT, .integer = json_integer_value(json)};

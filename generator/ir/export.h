@@ -1,0 +1,42 @@
+// The nodes of an exported model, and the ops that each became. A framework that runs the model's
+// own graph is told the plan in these terms. They are recorded only for `--target`.
+#pragma once
+
+#include "ir/graph.h"
+
+typedef struct OpPort {
+    const Op *op; // NULL: the plan does not read, or make, that tensor
+    int port;
+} OpPort;
+
+typedef VEC(OpPort) OpPorts;
+
+typedef struct ExportNode {
+    const char *op;   // the framework's name for it
+    const char *name; // its module's path and its op, counted among all that module's nodes
+    OpPorts operands, results;
+    VEC(const Op *) ops;
+    int passes; // without ops: its results are its operands from this one on
+    bool
+        is_entangled; // its values are not those of its operands' nodes, as after a write to a view
+} ExportNode;
+
+// An argument of the model that is no tensor.
+typedef struct ExportConstant {
+    const char *name;
+    Value value;
+} ExportConstant;
+
+typedef struct Export {
+    VEC(const ExportNode *) nodes;
+    VEC(ExportConstant) constants;
+} Export;
+
+// Whether it is made of several ops, not counting casts before the last.
+static inline bool node_is_composite(const ExportNode *node) {
+    for (size_t i = 0; node && i + 1 < node->ops.count; i++)
+        if (!node->ops.at[i]->call->rule->is_view ||
+            node->ops.at[i]->inputs.at[0]->shape != node->ops.at[i]->results.at[0]->shape)
+            return true;
+    return false;
+}

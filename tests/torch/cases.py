@@ -1,0 +1,142 @@
+"""The models and plans that run.py tries. Every mesh has four ranks."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import torch
+from torch import nn
+from torch.nn import functional as F
+
+WIDTH = 16
+
+
+class Layer(nn.Module):
+    def __init__(self, heads, activation, dropout):
+        super().__init__()
+        self.heads, self.activation, self.dropout = heads, activation, dropout
+        self.norm = nn.LayerNorm(WIDTH)
+        self.qkv, self.out = nn.Linear(WIDTH, 3 * WIDTH), nn.Linear(WIDTH, WIDTH)
+        self.up, self.down = nn.Linear(WIDTH, 4 * WIDTH), nn.Linear(4 * WIDTH, WIDTH)
+
+    def forward(self, x, mask):
+        q, k, v = self.qkv(self.norm(x)).unflatten(2, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
+        x = x + self.out(F.scaled_dot_product_attention(q, k, v, mask).transpose(1, 2).flatten(2))
+        y = self.down(F.dropout(self.activation(self.up(x)), self.dropout))
+        y += x * x.square().mean(-1, True).add(1).rsqrt()
+        return F.dropout(y, self.dropout)
+
+
+class Decoder(nn.Module):
+    def __init__(
+        self, layers=2, vocabulary=24, heads=4, tied=False, activation=F.gelu, dropout=0, shifts=False
+    ):
+        super().__init__()
+        self.embed = nn.Embedding(vocabulary, WIDTH, padding_idx=17)
+        self.layers = nn.ModuleList(Layer(heads, activation, dropout) for _ in range(layers))
+        self.head = nn.Linear(WIDTH, vocabulary, bias=False)
+        self.head.weight = self.embed.weight if tied else self.head.weight
+        self.register_buffer("positions", torch.randn(8, WIDTH))
+        self.shifts = shifts
+
+    def forward(self, ids, labels, scale=1.0):
+        if self.shifts:
+            ids, later = torch.zeros_like(ids), ids
+            ids[:, 1:] = later[:, :-1]
+        x = self.embed(ids) * scale + self.positions
+        with torch.no_grad():
+            mask = torch.ones(8, 8, dtype=torch.bool, device=ids.device).tril() & (ids != 1)[:, None, None]
+            mask = mask | torch.eye(8, dtype=torch.bool, device=ids.device)
+        for layer in self.layers:
+            x = layer(x, mask)
+        logits = self.head(x)
+        return F.cross_entropy(logits.flatten(0, 1), labels.flatten()), logits
+
+
+@dataclass
+class Case:
+    name: str
+    plan: str
+    model: Callable[[], nn.Module] = Decoder
+    check: str = "step"
+    microbatches: int = 1
+    batch: int = 4
+    decomposed: bool = False
+    backward: str = "output.0"
+
+    def plan_text(self):
+        # Devices so slow that tiny tensors are worth splitting.
+        return f"""outputs: [output.0]
+backward: {self.backward}
+microbatches: {self.microbatches}
+hardware: {{flops: 1e8, latency: 0}}
+{self.plan}""".replace("; ", "\n")
+
+    def build(self):
+        """Ranks get unequally many targets, since some are ignored."""
+        torch.manual_seed(0)
+        ids = torch.randint(23, (self.microbatches, self.batch, 8))
+        return self.model(), [{"ids": x, "labels": x.masked_fill(x < 6, -100), "scale": 0.5} for x in ids]
+
+
+DP = '"input **": {dp: S(0)}'
+FSDP = DP + ', "param **": {dp: "S(0, inner=true)"}'
+MLP = '"**.up.*": {tp: S(0)}, "**.down.weight": {tp: S(1)}'
+TP = MLP + ', "**.qkv.*": {tp: "SS(0,3)"}, "**.out.weight": {tp: S(1)}'
+VOCABULARY = "embed.weight: {tp: S(0)}, head.weight: {tp: S(0)}"
+FUSED = '"**.qkv.weight": {dp: S(1)}, "**.qkv.bias": {dp: R}'
+SQUARE = "mesh: {dp: 2, tp: 2}"
+TIED = partial(Decoder, tied=True)
+
+CASES = [
+    Case("replicas", f"mesh: {{dp: 4}}; layouts: {{{DP}}}", microbatches=2),
+    Case("tensor_parallel", f"mesh: {{tp: 4}}; layouts: {{{TP}, {VOCABULARY}}}"),
+    Case("sequence_parallel", f'{SQUARE}; layouts: {{{DP}, {TP}, "layers.*": {{tp: S(1)}}}}'),
+    Case("all_to_all", f"{SQUARE}; layouts: {{{DP}, layers.0: {{tp: S(1)}}, layers.1.norm: {{dp: S(1)}}}}"),
+    Case(
+        "fsdp_over_tp",
+        f"{SQUARE}; recompute: [layers.0]; layouts: {{{MLP}, {VOCABULARY}, {FSDP}}}",
+        microbatches=2,
+    ),
+    Case(
+        "hybrid",
+        'mesh: {node: 2, dp: 2}; regather: false; layouts: {"input **": [S(0), S(0)], "param **": [R, S(0)]}',
+        TIED,
+        microbatches=3,
+    ),
+    Case("automatic", f'{SQUARE}; layouts: {{{DP}, "param **": auto}}', TIED),
+    Case("uneven", f"{SQUARE}; layouts: {{{DP}, {VOCABULARY}}}", partial(Decoder, vocabulary=23), batch=5),
+    Case(
+        "decomposed",
+        f"mesh: {{dp: 4}}; layouts: {{{FSDP}}}",
+        partial(Decoder, vocabulary=23, shifts=True),
+        decomposed=True,
+    ),
+    Case(
+        "pipeline",
+        f"mesh: {{pp: 2, dp: 2}}; pipeline: pp; recompute: [layers.*]; layouts: {{{FSDP}}}",
+        TIED,
+        microbatches=3,
+    ),
+    Case(
+        "interleaved",
+        "mesh: {pp: 4}; pipeline: {axis: pp, chunks: 2}",
+        partial(Decoder, layers=8),
+        microbatches=4,
+    ),
+    Case(
+        "dropout",
+        f'{SQUARE}; recompute: [layers.*]; layouts: {{{DP}, {TP}, "layers.*": {{tp: R}}}}',
+        lambda: Decoder(dropout=0.2).double(),
+        "dropout",
+    ),
+    Case("training", f"mesh: {{pp: 2, dp: 2}}; pipeline: pp; layouts: {{{FSDP}}}", TIED, "training", 2),
+    Case("training_over_tp", f"{SQUARE}; layouts: {{{TP}, {FSDP}, {FUSED}}}", TIED, "training"),
+    Case(
+        "inference",
+        f"mesh: {{pp: 2, tp: 2}}; pipeline: pp; layouts: {{{TP}}}",
+        microbatches=2,
+        backward="false",
+    ),
+    Case("refusals", f"mesh: {{dp: 4}}; layouts: {{{DP}}}", check="refusals"),
+]
