@@ -171,7 +171,7 @@ Job *job_load(Arena *arena, Diag *diag, const char *path, const LoadOptions *opt
 bool load_axes(Arena *arena, Diag *diag, const char *path, Strings *axes) {
     Document document;
     const Node *mesh =
-        document_read(arena, diag, path, NULL, 0, &document)
+        document_read(arena, diag, path, NULL, 0, true, &document)
             ? node_ordered_mapping(arena, diag, node_section(document.root, "mesh"), "`mesh`")
             : NULL;
     if (!mesh)

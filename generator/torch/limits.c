@@ -38,7 +38,7 @@ static bool is_among(const Op *op, const char *names) {
     return has_word(names, ' ', op->call->op_name);
 }
 
-const sg_arg *op_argument(const Op *op, const char *name) {
+static const sg_arg *op_argument(const Op *op, const char *name) {
     for (int i = 0; i < op->call->arg_count; i++)
         if (strcmp(op->call->args[i].name, name) == 0)
             return &op->call->args[i];

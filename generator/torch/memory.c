@@ -9,7 +9,6 @@
 #include "base/numbers.h"
 #include "base/words.h"
 #include "estimate/rank_kinds.h"
-#include "shardgen/kernel.h"
 
 #define VIEWS                                                                                      \
     "transpose t permute movedim slice narrow select expand split chunk tensor_split unbind "      \
@@ -56,8 +55,7 @@ static Habit attention_habit(const Step *step, const Op *forward) {
     int64_t rows = query->local_numel / max_of(query->local_dims[last], 1),
             keys = key->local_dims[last - 1];
     int64_t width = (int64_t)sg_dtype_size(forward->inputs.at[0]->dtype);
-    const sg_arg *unfused = op_argument(forward, "unfused");
-    if (unfused && unfused->integer) {
+    if (!forward->call->rule->attention->is_fused) {
         int64_t weights = saturating_mul(rows * 4, keys),
                 copies = saturating_mul(query->local_numel, 3 * (4 - width));
         return (Habit){saturating_add(weights, copies), saturating_mul(weights, 2),

@@ -13,9 +13,6 @@ extern const Framework framework_torch;
 // Of a loss over class indices, whose mean the module works out itself: the op that sums it.
 const Op *summing_op(const ExportNode *node);
 
-// NULL if the op has no such argument.
-const struct sg_arg *op_argument(const Op *op, const char *name);
-
 AxisSet torch_fsdp_axes(const Job *job, const Layout *stored);
 bool torch_can_hold(const Job *job, const Tensor *tensor, const Layout *layout);
 bool torch_can_run(const Job *job, const Op *op, const Layout *const *layouts,

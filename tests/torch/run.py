@@ -130,7 +130,7 @@ def check_training(case, plan, mesh, _):
     train(reference), train(model)
     dcp.save(state(model), checkpoint_id=f"{case.name}.saved")
     unsharded = {"model": copy.deepcopy(reference.state_dict())}
-    dcp.load(unsharded, checkpoint_id=f"{case.name}.saved", no_dist=True)
+    dcp.load(unsharded, checkpoint_id=f"{case.name}.saved")
     torch.testing.assert_close(unsharded["model"], reference.state_dict())
     dcp.load(saved := state(resumed), checkpoint_id=f"{case.name}.saved")
     set_state_dict(
