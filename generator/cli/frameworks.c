@@ -1,9 +1,10 @@
 #include "cli/frameworks.h"
 
 #include "base/numbers.h"
+#include "jax/jax.h"
 #include "torch/torch.h"
 
-static const Framework *const frameworks[] = {&framework_torch};
+static const Framework *const frameworks[] = {&framework_torch, &framework_jax};
 
 bool framework_find(Diag *diag, const char *name, const Framework **framework) {
     Text names = {.arena = diag->arena};

@@ -4,7 +4,7 @@ const Option option_format = {"format", .value = "FORMAT", .help = "Print as"};
 const Option option_define = {"define", .letter = 'D', .value = "NAME=VALUE",
                               .help = "Override a dim, or the size of a mesh axis"};
 const Option option_target = {"target", .value = "NAME",
-                              .help = "Plan for c (the default) or torch"};
+                              .help = "Plan for c (the default), torch or jax"};
 const Option option_strict = {"strict", .help = "Forbid communication that no pin asks for"};
 const Option option_exact = {"exact", .help = "Solve all mesh axes together; it may take seconds"};
 const Option option_werror = {"werror", .help = "Treat warnings as errors"};

@@ -76,7 +76,7 @@ static Plan *decide(Planner *planner, Arena *arena, Diag *diag, Text *dump) {
                         .thrift.overlaps = job->constraints.overlap},
             lean = quickest;
     if (job->constraints.memory) {
-        bool may_convert_again = job->graph->loss && !job_is_eager(job);
+        bool may_convert_again = job->graph->loss && !job_is_mirrored(job);
         if (may_convert_again && !start_search(planner, diag, false, search + 1))
             return NULL;
         lean = fit_memory(search, 1U + may_convert_again);
@@ -120,7 +120,7 @@ static Plan *finish(Planner *planner, Plan *plan, Diag *diag) {
     if (!check_routes(diag, plan) || !check_state_stays(diag, plan) || !check_stages(diag, plan) ||
         !(fits(plan) || fail_memory(diag, plan)))
         return NULL;
-    if (job_is_eager(plan->job)) {
+    if (plan->job->framework) {
         plan->expanded =
             expand_factor_graph(plan->arena, &planner->costs, outline->factor_graph, false);
         plan->drops = choose_drops(plan->arena, plan->expanded, outline->thrift);

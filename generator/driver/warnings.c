@@ -2,6 +2,7 @@
 
 #include "base/numbers.h"
 #include "front/heads.h"
+#include "ir/framework.h"
 #include "layout/extent.h"
 
 #include <ctype.h>
@@ -238,7 +239,10 @@ static void warn_of_cut_group(Warner *warner, const Tensor *param, int dim, Grou
          param->name, layout->mesh->names[axis], groups.count,
          groups.parts ? part_sizes(arena, groups) : arena_format(arena, "%" PRId64, groups.size),
          groups.op->call->op_name);
-    suggest(warner, param, axis, fused_cut(arena, groups, dim));
+    if (job_steers_by_name(warner->plan->job))
+        diag_help(warner->diag, "give each piece a parameter of its own");
+    else
+        suggest(warner, param, axis, fused_cut(arena, groups, dim));
 }
 
 // Follows a dimension back through the ops that pass it on whole. One that has no groups yet is a

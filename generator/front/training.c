@@ -140,6 +140,6 @@ bool training_apply(Constants dims, Builder *builder, const Names *names, const 
         return fail_total_read(diag, node->source, loss);
     if (graph->microbatches > 1 && loss->producer && is_output(graph, loss))
         loss = average_loss(builder, loss);
-    return loss && add_backward(builder, loss, wrt, type ? &dtype : NULL, job_is_eager(dims.job),
+    return loss && add_backward(builder, loss, wrt, type ? &dtype : NULL, job_is_mirrored(dims.job),
                                 node->source);
 }

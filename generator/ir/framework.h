@@ -10,9 +10,13 @@ struct Plan;
 typedef struct Framework {
     const char *name;
 
-    // It runs the forward pass op by op, and autograd mirrors that: see shard/mirror.c. Each move
-    // is along one axis, and only whole modules are recomputed.
+    bool is_mirrored; // its backward pass follows from the forward one: see shard/mirror.c
+
+    // It runs op by op. Each move is along one axis, and only whole modules are recomputed.
     bool is_eager;
+
+    // A compiler chooses the moves, and can be told only of the tensors that have names.
+    bool steers_by_name;
 
     // Once a job is loaded: refuses what the framework cannot do, and narrows what is left open.
     bool (*admit)(Job *job, Diag *diag);
@@ -32,6 +36,14 @@ typedef struct Framework {
     // The text of NAME.py. False after an error.
     bool (*write_module)(Text *out, const struct Plan *plan, Diag *diag);
 } Framework;
+
+static inline bool job_is_mirrored(const Job *job) {
+    return job->framework && job->framework->is_mirrored;
+}
+
+static inline bool job_steers_by_name(const Job *job) {
+    return job->framework && job->framework->steers_by_name;
+}
 
 static inline bool job_is_eager(const Job *job) {
     return job->framework && job->framework->is_eager;

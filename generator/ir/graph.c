@@ -28,6 +28,13 @@ Op op_of(const Call *call, Tensor **operands) {
                 .results = {operands + input_count, (size_t)call->rule->result_count}};
 }
 
+bool tensor_is_named(const Tensor *tensor) {
+    EACH (alias, tensor->aliases)
+        if (!strchr(*alias, '~'))
+            return true;
+    return !tensor->is_intermediate;
+}
+
 const char *phase_name(Phase phase) {
     static const char *const names[] = {"forward", "backward", "update"};
     return names[phase];

@@ -39,6 +39,8 @@ struct Tensor {
     bool frozen;    // a buffer or constant: a parameter without a gradient
     bool has_range; // for the values that `verify` makes up
     double range[2];
+    bool moves_freely;        // as a parameter, it may be gathered along any axis
+    bool scatters_badly;      // the framework moves more than it must to scatter its partial sums
     Strings checkpoint_names; // of a parameter; none: its own name; several: joined
 
     Tensor *gradient;        // of a tensor in `wrt`: the output `NAME.grad`
@@ -125,6 +127,9 @@ Tensor *graph_add_tensor(Graph *graph, sg_role role, sg_dtype dtype, const Shape
 
 // An op of this call on `operands`, which it keeps. It is in no graph yet.
 Op op_of(const Call *call, Tensor **operands);
+
+// Whether it has any name without a `~`.
+bool tensor_is_named(const Tensor *tensor);
 
 static inline const char *op_id(const Op *op) {
     return op->results.at[0]->name;

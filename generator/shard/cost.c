@@ -13,6 +13,13 @@
 // What a move and a byte of memory cost, in seconds, so that ties are broken.
 static const double MOVE_TIE = 1e-10, BYTE_TIE = 1e-20;
 
+// How many times its price a gather or an exchange is charged if a compiler has to find it unaided.
+// Around a `split`, XLA moves more than three times the bytes of the one all-to-all that would do.
+static const double UNSTEERED = 4;
+
+// And a scatter that it does badly: still less than an all-reduce, but more with a gather after it.
+static const double BAD_SCATTER = 1.5;
+
 // The last resorts, as numbers of violations.
 enum {
     OUT_OF_RANGE = 1,
@@ -31,7 +38,7 @@ typedef struct Price {
     uint32_t to; // 1 + the layout's index; 0 in an empty slot
     uint8_t element_bytes;
     AxisSet crossed;
-    bool reduces : 1, slices : 1, is_impossible : 1;
+    bool reduces : 1, slices : 1, scatters : 1, regroups : 1, is_impossible : 1;
     double seconds;
 } Price;
 
@@ -90,13 +97,18 @@ static Price add_price(Costs *costs, sg_dtype dtype, const Layout *from, const L
         route_in_hops(target, dtype, from, to, &route);
     else
         route_estimate(&target->layouts, &target->hardware, dtype, from, to, &route);
-    Price price = {to->index + 1, (uint8_t)sg_dtype_size(dtype),
+    Price price = {to->index + 1,
+                   (uint8_t)sg_dtype_size(dtype),
                    route.axes & (AxisSet)~shifted_axes(from, to),
                    .slices = to->split & ~layout_used_axes(from),
+                   .scatters = to->split & from->partial,
                    .seconds = route.seconds + (double)route.count * MOVE_TIE};
     price.is_impossible = route.is_impossible;
-    EACH (move, route)
-        price.reduces |= move->kind == SG_ALL_REDUCE || move->kind == SG_REDUCE_SCATTER;
+    EACH (move, route) {
+        bool reduces = move->kind == SG_ALL_REDUCE || move->kind == SG_REDUCE_SCATTER;
+        price.reduces |= reduces;
+        price.regroups |= !reduces && !move_is_local(move->kind);
+    }
     PriceRow *row = prices_from(costs, from);
     if (4 * ++row->count > 3 * row->capacity)
         grow(costs->strategies->arena, row);
@@ -129,6 +141,10 @@ AxisSet forbidden_axes(Costs *costs, const Hyperedge *edge, const Layout *from, 
 static Cost charge_for(const Hyperedge *edge, Price price) {
     if (price.is_impossible)
         return (Cost){0, NO_ROUTE};
+    if (edge->is_unsteered && price.regroups)
+        price.seconds *= UNSTEERED;
+    if (price.scatters && edge->tensor->scatters_badly)
+        price.seconds *= BAD_SCATTER;
     if (edge->stays_partial && price.reduces)
         return (Cost){price.seconds, STATE_MOVES};
     if (!(price.crossed & ~edge->movable) && !(price.slices && edge->stays_whole))

@@ -109,15 +109,16 @@ static Hyperedge *add_sink(FactorGraphBuilder *builder, const Tensor *tensor, Br
     if (!*edge) {
         double runs = branch == BRANCH_UPDATE ? 1 : runs_of(builder, tensor);
         *edge = NEW(builder->arena, Hyperedge);
-        **edge =
-            (Hyperedge){.index = builder->factor_graph->edges.count,
-                        .tensor = tensor,
-                        .stored = def_use->stored,
-                        .movable = def_use->movable,
-                        .stays_partial = branch == BRANCH_NARROW,
-                        .is_again = branch == BRANCH_AGAIN,
-                        .source = def_use->source,
-                        .weight = branch == BRANCH_TO_VIEWS ? runs * GATHER_BEFORE_VIEW : runs};
+        **edge = (Hyperedge){
+            .index = builder->factor_graph->edges.count,
+            .tensor = tensor,
+            .stored = def_use->stored,
+            .movable = def_use->movable,
+            .stays_partial = branch == BRANCH_NARROW,
+            .is_again = branch == BRANCH_AGAIN,
+            .is_unsteered = job_steers_by_name(builder->job) && !tensor_is_named(tensor),
+            .source = def_use->source,
+            .weight = branch == BRANCH_TO_VIEWS ? runs * GATHER_BEFORE_VIEW : runs};
         PUSH(builder->arena, builder->factor_graph->edges, *edge);
     }
     PUSH(builder->arena, (*edge)->sinks, sink);
@@ -176,7 +177,9 @@ static AxisSet movable_axes(const FactorGraphBuilder *builder, const Tensor *lea
     if (leaf->role == SG_STATE)
         return 0;
     automatic = job_is_eager(builder->job) ? 0 : automatic;
-    return leaf->role == SG_PARAM ? builder->job->constraints.fsdp | automatic : builder->all_axes;
+    return leaf->role == SG_PARAM && !leaf->moves_freely
+               ? builder->job->constraints.fsdp | automatic
+               : builder->all_axes;
 }
 
 static bool add_leaf(FactorGraphBuilder *builder, const Tensor *tensor) {
@@ -388,7 +391,7 @@ bool factor_graph_build(FactorGraph *factor_graph, Strategies *strategies, Diag 
     if (builder.job->stage_ranks > 1)
         scale_for_stages(&builder);
     find_regions(builder.arena, builder.job, factor_graph);
-    if (job_is_eager(builder.job))
+    if (job_is_mirrored(builder.job))
         add_bonds(builder.arena, builder.job, factor_graph);
     return true;
 }

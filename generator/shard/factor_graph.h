@@ -63,6 +63,7 @@ struct Hyperedge {
     bool stays_partial;   // it is too narrow to be reduced
     bool is_again;        // its conversions are made anew for the backward pass
     bool stays_whole;     // even a slice of it is a last resort
+    bool is_unsteered;    // the framework cannot be told how to move it
     Bond bond;
     Endpoint source;
     VEC(Endpoint) sinks;

@@ -13,6 +13,7 @@
 #include "shard/mirror.h"
 
 #include "ir/export.h"
+#include "ir/framework.h"
 #include "shard/vertex.h"
 
 typedef struct Bonder {
@@ -112,7 +113,8 @@ static void bond_sums(const Bonder *bonder, const Job *job, size_t edge_count) {
 void add_bonds(Arena *arena, const Job *job, FactorGraph *factor_graph) {
     Bonder bonder = {arena, factor_graph, NEW_ARRAY(arena, Vertex *, job->graph->ops.count)};
     size_t edge_count = factor_graph->edges.count;
-    forbid_slices(arena, job->graph, factor_graph);
+    if (job_is_eager(job))
+        forbid_slices(arena, job->graph, factor_graph);
     EACH (entry, factor_graph->vertices) {
         const Op *op = (*entry)->op;
         if (op)
@@ -123,5 +125,6 @@ void add_bonds(Arena *arena, const Job *job, FactorGraph *factor_graph) {
             else if (op->node && port < (int)op->inputs.count)
                 bond_within_node(&bonder, (Endpoint){*entry, port});
     }
-    bond_sums(&bonder, job, edge_count);
+    if (job_is_eager(job))
+        bond_sums(&bonder, job, edge_count);
 }

@@ -122,7 +122,7 @@ static bool decide_op(Propagation *run, Vertex *vertex) {
     bool forward = vertex->op->phase == PHASE_FORWARD,
          strict = run->job->constraints.strict && forward;
     // Replicating breaks no bond, and so neither does any plan that the search prefers.
-    if (job_is_eager(run->job) && !strict)
+    if (job_is_mirrored(run->job) && !strict)
         return replicate(run, vertex);
     Decision **slot = decision_for(run, vertex, strict);
     const Layout *const *inputs = run->inputs.at;

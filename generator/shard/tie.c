@@ -145,7 +145,8 @@ static uint64_t edge_colour(const uint64_t *colours, const Hyperedge *edge) {
     uint64_t source = at_port(colours[edge->source.vertex->index], edge->source.port);
     uint64_t limits = edge->movable + (edge->stays_partial ? 0x100U : 0) +
                       (edge->stored && edge->stored->role == SG_STATE ? 0x200U : 0) +
-                      (edge->stays_whole ? 0x400U : 0) + ((uint64_t)edge->bond << 16);
+                      (edge->stays_whole ? 0x400U : 0) + (edge->is_unsteered ? 0x800U : 0) +
+                      ((uint64_t)edge->bond << 16);
     return mix(source + limits, sinks);
 }
 

@@ -12,6 +12,7 @@
 
 const Framework framework_torch = {
     "torch",
+    .is_mirrored = true,
     .is_eager = true,
     .admit = torch_admit,
     .can_hold = torch_can_hold,
