@@ -2,6 +2,7 @@
 #include "diff/diff.h"
 
 #include "emit/move_list.h"
+#include "layout/shards.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -19,6 +20,9 @@ const char *run_size_text(Arena *arena, const Lock *lock, const char *name) {
         text_format(&text, "up to %" PRId64, size->max);
         if (!size->is)
             text_format(&text, ", in multiples of %" PRId64, size->multiple_of);
+        if (size->per)
+            text_format(&text, ", per %s",
+                        axes_text(arena, &lock->job->target->mesh, (AxisSet)size->per));
         return text.at;
     }
     return "";

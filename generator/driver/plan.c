@@ -3,6 +3,7 @@
 #include "driver/plan.h"
 
 #include "driver/memory_limit.h"
+#include "driver/own_sizes.h"
 #include "driver/passes.h"
 #include "driver/timetable.h"
 #include "driver/too_large.h"
@@ -118,7 +119,7 @@ static Plan *finish(Planner *planner, Plan *plan, Diag *diag) {
                     ? search_gap(planner->searches, outline->factor_graph)
                     : -1;
     if (!check_routes(diag, plan) || !check_state_stays(diag, plan) || !check_stages(diag, plan) ||
-        !(fits(plan) || fail_memory(diag, plan)))
+        !check_own_sizes(diag, plan) || !(fits(plan) || fail_memory(diag, plan)))
         return NULL;
     if (plan->job->framework) {
         plan->expanded =

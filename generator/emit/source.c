@@ -167,7 +167,7 @@ static void write_size(Text *out, SourceWriter *printer, int row) {
     text_format(out, ", %" PRId64 ", %" PRId64 ", %" PRId64 ", ", size->max, size->multiple_of,
                 size->min);
     write_formula(&printer->shared, out, size->is);
-    text_char(out, '}');
+    text_format(out, ", %u}", size->per);
 }
 
 static void write_dim(Text *out, SourceWriter *printer, int row) {

@@ -244,6 +244,9 @@ const Env *dims_read(Job *job, Diag *diag, const Node *mesh, const Node *section
     EACH (dim, dims->all)
         if ((*dim)->is_axis && !mesh_add_axis(job, diag, (*dim)->key, (*dim)->value.integer))
             return NULL;
+    EACH (dim, dims->all)
+        if (!run_size_read_per(dims->constants, (*dim)->key, &(*dim)->fields))
+            return NULL;
     list_in_graph(dims, job->graph);
     return &dims->env;
 }

@@ -1,9 +1,11 @@
 #include "front/run_size.h"
 
 #include "base/numbers.h"
+#include "front/mesh.h"
 #include "syntax/keys.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 bool run_size_parse(Arena *arena, Diag *diag, const Node *key, const Node *mapping,
                     RunSizeFields *fields) {
@@ -14,7 +16,9 @@ bool run_size_parse(Arena *arena, Diag *diag, const Node *key, const Node *mappi
         if (node && !(fields->at[i] = parse_node(arena, diag, node)))
             return false;
     }
-    if (fields->at[SIZE_IS_FIELD] && fields->at[SIZE_MULTIPLE_FIELD])
+    fields->per = node_get(mapping, "per");
+    if (fields->at[SIZE_IS_FIELD] &&
+        (fields->at[SIZE_MULTIPLE_FIELD] || fields->at[SIZE_USUAL_FIELD] || fields->per))
         return fail(diag, key->source, TAG_SYNTAX,
                     "`%s` follows from other sizes, so it takes only a `min` and a `max`",
                     key->text);
@@ -83,9 +87,26 @@ bool run_size_declare(Constants constants, const Node *key, const RunSizeFields 
         !check_bound(constants, fields, SIZE_MAX_FIELD, &size, size.max))
         return false;
     size.min = saturating_mul(ceil_div(size.min, size.multiple_of), size.multiple_of);
-    if (!check_bound(constants, fields, SIZE_MIN_FIELD, &size, size.min))
+    if (!check_bound(constants, fields, SIZE_MIN_FIELD, &size, size.min) ||
+        !read_field(constants, fields, SIZE_USUAL_FIELD, max_of(size.min, 1), &size.usual) ||
+        !check_bound(constants, fields, SIZE_USUAL_FIELD, &size, size.usual))
         return false;
     *value = size_value(run_size_add(&constants.job->graph->run_sizes, size));
     return value->varies || fail(constants.diag, fields->at[SIZE_MAX_FIELD]->source, TAG_LIMIT,
                                  "the max of `%s` is over the limit of 2^62", size.name);
+}
+
+bool run_size_read_per(Constants constants, const Node *key, const RunSizeFields *fields) {
+    const Target *target = constants.job->target;
+    AxisSet axes = 0;
+    if (!fields->per)
+        return true;
+    if (!mesh_read_axes(target, constants.diag, fields->per, "`per`", &axes))
+        return false;
+    for (int axis = 0; axes >> axis; axis++)
+        axes &= target->mesh.sizes[axis] > 1 ? axes : (AxisSet)~axis_bit(axis);
+    EACH (size, constants.job->graph->run_sizes)
+        if (!strcmp((*size)->name, key->text))
+            (*size)->per = axes;
+    return true;
 }

@@ -36,3 +36,11 @@ const char *shape_spelling(Arena *arena, const Shape *shape) {
         text_format(&text, "%s%s", d ? ", " : "", size_spelling(arena, size_in(shape, d)));
     return arena_format(arena, "[%s]", text_string(&text));
 }
+
+unsigned shape_own_axes(const Shape *shape) {
+    unsigned axes = 0;
+    for (int d = 0; d < shape->dim_count; d++)
+        if (shape->varies[d])
+            axes |= formula_own_axes(shape->varies[d]->sizes, &shape->varies[d]->table);
+    return axes;
+}

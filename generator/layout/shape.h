@@ -34,3 +34,6 @@ const char *shape_text(Arena *arena, const Shape *shape);
 
 // `[B, 2048]`
 const char *shape_spelling(Arena *arena, const Shape *shape);
+
+// The mesh axes along which it may differ between ranks.
+unsigned shape_own_axes(const Shape *shape);

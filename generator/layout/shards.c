@@ -138,3 +138,19 @@ const char *mesh_text(Arena *arena, const sg_mesh *mesh) {
     text_format(&text, " (%s)", count_text(arena, sg_mesh_size(mesh), "rank"));
     return text_string(&text);
 }
+
+static double usual_dim_share(const Layout *layout, int dim) {
+    Size size = size_in(layout->shape, dim);
+    int64_t usual = size_usual(size);
+    if (usual == size.value || !layout->local_dims[dim])
+        return 1;
+    return (double)sg_largest_count(layout->mesh, layout->at, dim, usual) /
+           (double)layout->local_dims[dim];
+}
+
+double usual_share(const Layout *layout) {
+    double share = 1;
+    for (int d = 0; d < layout->shape->dim_count; d++)
+        share *= layout->shape->varies[d] ? usual_dim_share(layout, d) : 1;
+    return share;
+}

@@ -18,6 +18,9 @@ const char *balance_name(Balance balance); // "" when even
 int64_t smallest_count(const Layout *layout, int dim);
 const char *smallest_shape_text(Arena *arena, const Layout *layout);
 
+// The largest shard at the `usual` run-time sizes, as a share of that at their largest.
+double usual_share(const Layout *layout);
+
 // Where `dim` holds queries, of which number i sees the first i + 1 of `keys`: the pairs that the
 // busiest rank works out, as a share of those that the largest shard would have without a mask.
 // That is about 1/2 unsplit or with `zigzag`, and 1 - 1/2n for n plain shards.

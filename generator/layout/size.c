@@ -15,6 +15,7 @@
 #include "base/text.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 
 // Unused bytes are 0, since it serves as a key.
@@ -311,6 +312,32 @@ bool run_sizes_derive(const RunSizes *sizes, int64_t *values) {
         hold &= value >= (*each)->min && value <= (*each)->max;
     }
     return hold;
+}
+
+int64_t size_usual(Size size) {
+    const sg_formula *table = size.varies ? &size.varies->table : NULL;
+    bool has_usual = false;
+    double sum = 0;
+    for (int t = 0; table && t < table->term_count; t++) {
+        double term = (double)table->terms[t].factor;
+        for (int k = 0; k < table->terms[t].degree; k++) {
+            const RunSize *part = size.varies->sizes->at[table->terms[t].sizes[k]];
+            term *= (double)(part->usual ? part->usual : part->max);
+            has_usual |= part->usual > 0;
+        }
+        sum += term / (double)table->divisor;
+    }
+    return has_usual && sum < (double)size.value
+               ? (int64_t)fmax(round(sum), (double)least_size(size))
+               : size.value;
+}
+
+unsigned formula_own_axes(const RunSizes *sizes, const sg_formula *formula) {
+    unsigned axes = 0;
+    for (int t = 0; formula && t < formula->term_count; t++)
+        for (int k = 0; k < formula->terms[t].degree; k++)
+            axes |= sizes->at[formula->terms[t].sizes[k]]->per;
+    return axes;
 }
 
 static RunSizes *sizes_of(Size a, Size b) {

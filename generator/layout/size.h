@@ -12,6 +12,8 @@ typedef struct RunSize {
     const char *name;
     int64_t max, multiple_of, min;
     const Formula *is; // of a derived size: no run takes this outside `min` and `max`
+    int64_t usual;     // that times are estimated at; 0: its `max`
+    unsigned per;      // the mesh axes along which ranks may bind different values
     int index;         // among the plan's run-time sizes
 } RunSize;
 
@@ -81,6 +83,12 @@ static inline int64_t size_grain(Size size) {
 static inline int64_t size_at(Size size, const int64_t *sizes) {
     return size.varies ? sg_formula_value(&size.varies->table, sizes) : size.value;
 }
+
+// Its value at the `usual` sizes; its largest, if it follows no size that has one.
+int64_t size_usual(Size size);
+
+// The mesh axes along which it may differ between ranks.
+unsigned formula_own_axes(const RunSizes *sizes, const sg_formula *formula);
 
 // These give a fixed INT64_MAX, and keep it, past 64 bits, MOST_TERMS or SG_MAX_DEGREE sizes.
 Size size_add(Size a, Size b);

@@ -68,6 +68,11 @@ static void read_run_sizes(LockReader *reader, const Node *sizes, Job *job) {
         if (*is->text && (job->graph->run_sizes.derived.count == MOST_DERIVED_SIZES ||
                           !(size.is = read_formula(reader, is->text, strlen(is->text)))))
             reader_fail(reader, is, "`%s` is no formula of the sizes before it", is->text);
+        const Node *per = node_get(entry->value, "per");
+        AxisSet axes = 0;
+        reader->failed = reader->failed ||
+                         (per && !mesh_read_axes(job->target, reader->diag, per, "`per`", &axes));
+        size.per = axes;
         if (!reader->failed)
             *map_name_slot(reader->arena, &reader->run_sizes, size.name) =
                 (void *)run_size_add(&job->graph->run_sizes, size).varies;

@@ -4,6 +4,7 @@
 #include "base/units.h"
 #include "emit/c_text.h"
 #include "ir/framework.h"
+#include "layout/shards.h"
 #include "lock/arguments.h"
 #include "lock/lock.h"
 #include "lock/order.h"
@@ -46,7 +47,7 @@ static void write_mesh(Text *out, const sg_mesh *mesh) {
     text_add(out, "]\n");
 }
 
-static void write_run_sizes(Text *out, const Graph *graph) {
+static void write_run_sizes(Text *out, const Graph *graph, const sg_mesh *mesh) {
     text_add(out, graph->run_sizes.count ? "run_sizes:\n" : "");
     EACH (size, graph->run_sizes) {
         yaml_line_key(out, (*size)->name);
@@ -54,6 +55,8 @@ static void write_run_sizes(Text *out, const Graph *graph) {
                     (*size)->multiple_of);
         if ((*size)->min != (*size)->multiple_of)
             text_format(out, ", min: %" PRId64, (*size)->min);
+        if ((*size)->per)
+            text_format(out, ", per: [%s]", axes_text(out->arena, mesh, (AxisSet)(*size)->per));
         if ((*size)->is) {
             text_add(out, ", is: ");
             yaml_quoted(out, (*size)->is->table.text);
@@ -312,7 +315,7 @@ void lock_write(Text *out, const Plan *plan, const Symbols *symbols) {
         text_format(out, "target: %s\n", plan->job->framework->name);
     write_mesh(out, &plan->target->mesh);
     write_dims(out, plan->graph);
-    write_run_sizes(out, plan->graph);
+    write_run_sizes(out, plan->graph, &plan->target->mesh);
     write_training(&writer);
     pipeline_write(out, plan, symbols->tables);
     write_totals(out, &plan->totals);

@@ -43,8 +43,12 @@ static void lower_sizes(const Lowering *lowering) {
     const Graph *graph = lowering->from->graph;
     sg_size *sizes = NEW_ARRAY(lowering->arena, sg_size, graph->run_sizes.count);
     EACH (size, graph->run_sizes)
-        sizes[(*size)->index] = (sg_size){(*size)->name, (*size)->max, (*size)->multiple_of,
-                                          (*size)->min, (*size)->is ? &(*size)->is->table : NULL};
+        sizes[(*size)->index] = (sg_size){(*size)->name,
+                                          (*size)->max,
+                                          (*size)->multiple_of,
+                                          (*size)->min,
+                                          (*size)->is ? &(*size)->is->table : NULL,
+                                          (*size)->per};
     lowering->to->plan.sizes = graph->run_sizes.count ? sizes : NULL;
     lowering->to->plan.size_count = (int)graph->run_sizes.count;
 }

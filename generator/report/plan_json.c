@@ -107,7 +107,7 @@ static void write_ranks(Text *out, const sg_mesh *mesh) {
     text_char(out, ']');
 }
 
-static void write_run_sizes(Text *out, const Graph *graph) {
+static void write_run_sizes(Text *out, const Graph *graph, const sg_mesh *mesh) {
     json_key(out, "run_sizes");
     text_char(out, '{');
     EACH (size, graph->run_sizes) {
@@ -116,6 +116,12 @@ static void write_run_sizes(Text *out, const Graph *graph) {
         json_int_member(out, "max", (*size)->max);
         json_int_member(out, "multiple_of", (*size)->multiple_of);
         json_int_member(out, "min", (*size)->min);
+        if ((*size)->usual)
+            json_int_member(out, "usual", (*size)->usual);
+        if ((*size)->per) {
+            json_key(out, "per");
+            axes_json(out, mesh, (AxisSet)(*size)->per);
+        }
         if ((*size)->is)
             json_string_member(out, "is", (*size)->is->table.text);
         text_char(out, '}');
@@ -132,7 +138,7 @@ void job_members(Text *out, const Job *job) {
     if (job->target->mesh.ranks)
         write_ranks(out, &job->target->mesh);
     if (job->graph->run_sizes.count)
-        write_run_sizes(out, job->graph);
+        write_run_sizes(out, job->graph, &job->target->mesh);
 }
 
 static void write_tensor(Text *out, Speller *speller, const TensorValue *home) {

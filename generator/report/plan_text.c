@@ -16,7 +16,13 @@
 
 enum { COSTLIEST_LISTED = 8 };
 
-static void describe_gap(Page *page, const Plan *plan) {
+static void describe_caveats(Page *page, const Plan *plan) {
+    Text usual = {.arena = plan->arena};
+    EACH (size, plan->graph->run_sizes)
+        if ((*size)->usual)
+            text_format(&usual, "%s=%lld, ", (*size)->name, (long long)(*size)->usual);
+    if (usual.count)
+        page_line(page, "times are at %sand all else is at the largest sizes", usual.at);
     if (plan->gap >= 0)
         page_line(page, "within %.2f%% of optimal, by the search's lower bound%s",
                   fmax(ceil(plan->gap * 1e4), 1) / 100,
@@ -200,7 +206,7 @@ void plan_describe(Page *page, const Plan *plan) {
                  microbatches > 1 ? arena_format(arena, ", in %d micro-batches", microbatches)
                                   : "");
     totals_describe(page, &plan->totals);
-    describe_gap(page, plan);
+    describe_caveats(page, plan);
     describe_time(page, &plan->totals);
     describe_stages(page, plan);
     describe_memory(page, plan);

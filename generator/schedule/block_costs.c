@@ -2,6 +2,8 @@
 // block that reads it there, and any other is working memory, from its maker to its last reader.
 #include "schedule/block_costs.h"
 
+#include "layout/shards.h"
+
 #include <math.h>
 
 // Of a value and its views. Blocks are counted from 1, and 0 is none.
@@ -83,8 +85,9 @@ const BlockCost *cost_blocks(Arena *arena, const Plan *plan, const bool *is_port
         count_memory(plan, usage, is_weights, costs);
         if (maker && maker->phase == PHASE_FORWARD && usage->last_block - 1 > block_of(maker) &&
             !is_portable[(*value)->index]) {
-            costs[block_of(maker)].sent += (double)value_bytes(*value);
-            costs[usage->last_block - 1].sent -= (double)value_bytes(*value);
+            double bytes = (double)value_bytes(*value) * usual_share((*value)->layout);
+            costs[block_of(maker)].sent += bytes;
+            costs[usage->last_block - 1].sent -= bytes;
         }
     }
     for (size_t i = 1; i < plan->graph->blocks.count; i++)

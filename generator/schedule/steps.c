@@ -1,5 +1,6 @@
 #include "schedule/steps.h"
 
+#include "layout/shards.h"
 #include "shard/move.h"
 
 TensorValue *add_value(Plan *plan, const Tensor *tensor, const Layout *layout) {
@@ -55,7 +56,8 @@ TensorValue *add_copy(Plan *plan, TensorValue *from, const Step *beside, const c
     Move *move = NEW(plan->arena, Move);
     *move = (Move){SG_SLICE, from->layout, .to = from->layout};
     TensorValue *copy = add_move(plan, from, move, beside, reason);
-    copy->made_by->work = (Work){.bytes = 2 * (double)value_bytes(from), .kind = WORK_PLAIN};
+    double bytes = (double)value_bytes(from) * usual_share(from->layout);
+    copy->made_by->work = (Work){.bytes = 2 * bytes, .kind = WORK_PLAIN};
     price_step(&plan->target->hardware, copy->made_by);
     copy->made_by->cadence = beside->cadence;
     return copy;

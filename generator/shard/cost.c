@@ -39,6 +39,7 @@ typedef struct Price {
     uint8_t element_bytes;
     AxisSet crossed;
     bool reduces : 1, slices : 1, scatters : 1, regroups : 1, is_impossible : 1;
+    bool is_barred : 1; // it joins ranks that may hold the tensor at different sizes
     double seconds;
 } Price;
 
@@ -104,6 +105,7 @@ static Price add_price(Costs *costs, sg_dtype dtype, const Layout *from, const L
                    .scatters = to->split & from->partial,
                    .seconds = route.seconds + (double)route.count * MOVE_TIE};
     price.is_impossible = route.is_impossible;
+    price.is_barred = shape_own_axes(from->shape) & (route.axes | (to->partial & ~from->partial));
     EACH (move, route) {
         bool reduces = move->kind == SG_ALL_REDUCE || move->kind == SG_REDUCE_SCATTER;
         price.reduces |= reduces;
@@ -145,7 +147,7 @@ static Cost charge_for(const Hyperedge *edge, Price price) {
         price.seconds *= UNSTEERED;
     if (price.scatters && edge->tensor->scatters_badly)
         price.seconds *= BAD_SCATTER;
-    if (edge->stays_partial && price.reduces)
+    if (price.is_barred || (edge->stays_partial && price.reduces))
         return (Cost){price.seconds, STATE_MOVES};
     if (!(price.crossed & ~edge->movable) && !(price.slices && edge->stays_whole))
         return (Cost){price.seconds, 0};

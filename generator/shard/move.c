@@ -4,6 +4,9 @@
 #include "core/placement.h"
 #include "layout/extent.h"
 #include "layout/overlap.h"
+#include "layout/shards.h"
+
+#include <math.h>
 
 static void join_group(Move *move, int axis, int64_t ways, int64_t stride) {
     move->group.ways[axis] = (int)ways;
@@ -52,7 +55,8 @@ static Reach reach_of(const Hardware *hardware, const Move *move) {
 
 double move_seconds(const Hardware *hardware, const Move *move, bool joins) {
     Reach group = reach_of(hardware, move);
-    return transfer_seconds(hardware, move->kind, group, (double)move->bytes) +
+    double share = fmax(usual_share(move->from), usual_share(move->to));
+    return transfer_seconds(hardware, move->kind, group, share * (double)move->bytes) +
            (joins ? 0 : collective_latency(hardware, move->kind, group));
 }
 

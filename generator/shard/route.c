@@ -222,6 +222,7 @@ static void route_to_goal(Router *router, const Layout *from, AxisSet pending) {
         if (from->mesh->sizes[axis] > 1 && !has_bit(layout_used_axes(from), axis))
             idle |= axis_bit(axis);
     const Layout *goal = router->goal;
+    idle &= (AxisSet)(~shape_own_axes(from->shape) | goal->split); // no gather could undo it
     AxisSet wanted = idle & (goal->split | goal->placed);
     slice_and_reduce(router, from, wanted, pending, goal);
     if (wanted != idle)

@@ -47,18 +47,28 @@ static void note_adjustments(Strategy *strategy, const Rule *rule, const Choice 
         strategy->adjustments |= SG_ADJUST_ONCE;
 }
 
-static double local_flops(Arena *arena, const Split *split) {
+static int64_t local_size(const Split *split, size_t f, bool is_usual) {
+    const Factor *factor = &split->rule->factors.at[f];
+    int64_t largest = split->factors[f].extent.largest;
+    if (!is_usual || !factor->varies || !factor->size)
+        return largest;
+    double share = (double)size_usual((Size){factor->size, factor->varies}) / (double)factor->size;
+    return share < 1 ? (int64_t)ceil((double)largest * share) : largest;
+}
+
+// At the largest run-time sizes, or at the usual ones.
+static double local_flops(Arena *arena, const Split *split, bool is_usual) {
     if (split->rule->flops_at) {
         int64_t *sizes = NEW_ARRAY(arena, int64_t, split->rule->factors.count);
         for (size_t f = 0; f < split->rule->factors.count; f++)
-            sizes[f] = split->factors[f].extent.largest;
+            sizes[f] = local_size(split, f, is_usual);
         return split->rule->flops_at(arena, split->rule, sizes);
     }
     double flops = split->rule->matmul_flops;
     for (size_t f = 0; f < split->rule->factors.count; f++) {
         const Factor *factor = &split->rule->factors.at[f];
         if (factor->size && factor->kind != FACTOR_PART)
-            flops = flops / (double)factor->size * (double)split->factors[f].extent.largest;
+            flops = flops / (double)factor->size * (double)local_size(split, f, is_usual);
     }
     return flops;
 }
@@ -85,8 +95,10 @@ static bool place_ports(Split *split, Strategy *strategy, Placements *placements
 
 static void price(Strategies *strategies, const Split *split, Strategy *strategy) {
     const Hardware *hardware = &strategies->target->hardware;
-    double flops = local_flops(strategies->arena, split);
+    double flops = local_flops(strategies->arena, split, false);
     strategy->matmul_flops = flops < 0x1p63 ? llround(flops) : INT64_MAX;
+    if (flops > 0 && strategies->job->graph->run_sizes.count)
+        flops = local_flops(strategies->arena, split, true);
     strategy->work = local_work(split->rule, strategy->layouts, flops);
     strategy->seconds = kernel_seconds(hardware, &strategy->work);
 }

@@ -11,8 +11,12 @@ enum { ROW_ALIGNMENT = 16 };
 // normalize and read them.
 enum { SCORE_PASSES = 10 };
 
+static double usual_numel(const Layout *layout) {
+    return (double)layout->local_numel * usual_share(layout);
+}
+
 static double port_bytes(const Rule *rule, const Layout *const *layouts, int port) {
-    return (double)layouts[port]->local_numel * (double)sg_dtype_size(rule->ports.at[port].dtype);
+    return usual_numel(layouts[port]) * (double)sg_dtype_size(rule->ports.at[port].dtype);
 }
 
 static bool is_indexed(const Rule *rule, const Port *port) {
@@ -93,7 +97,7 @@ Work local_work(const Rule *rule, const Layout *const *layouts, double matmul_fl
         count_attention(rule, layouts, &work);
     } else if (matmul_flops > 0 && rule->input_count) {
         work.dtype = product_dtype(rule, layouts);
-        work.results = rule->is_contraction ? (double)layouts[rule->input_count]->local_numel : 0;
+        work.results = rule->is_contraction ? usual_numel(layouts[rule->input_count]) : 0;
         if (rule->is_contraction && has_unaligned_rows(rule, layouts))
             work.kind = WORK_UNALIGNED;
     }

@@ -1,4 +1,4 @@
-// What an op's kernel does on the rank with the largest shards.
+// What an op's kernel does on the rank with the largest shards, at the usual run-time sizes.
 #pragma once
 
 #include "ir/hardware.h"

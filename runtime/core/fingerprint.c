@@ -68,6 +68,8 @@ uint64_t sg_fingerprint(const sg_context *context) {
     for (int i = 0; i < buffer_count(plan); i++)
         hash =
             hash_word(hash, context->buffers[i].type->hash ^ (uint64_t)context->buffers[i].memory);
+    for (int i = 0; i < plan->size_count; i++)
+        hash = hash_word(hash, plan->sizes[i].per);
     for (int i = 0; i < plan->turn_count; i++)
         hash = hash_word(hash, (uint64_t)plan->turns[i].program << 32 |
                                    (uint64_t)plan->turns[i].microbatch);

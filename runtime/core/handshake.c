@@ -103,6 +103,59 @@ static int global_rank(const sg_context *context, uint64_t address) {
     return (int)address;
 }
 
+static sg_status agree(sg_context *context, Occasion occasion, uint64_t values[SG_AGREE_COUNT],
+                       sg_status status) {
+    const sg_transport *transport = &context->comm.transport;
+    const char *problem = transport->agree(transport->self, values);
+    if (!problem)
+        return status;
+    status = status ? status : sg_context_fail(context, SG_ERROR_TRANSPORT, "%s", problem);
+    // Other ranks may have got through: into a run, or else back to model code.
+    revoke(context, occasion == AT_BEGIN || context->is_saving);
+    return status;
+}
+
+// Of the sizes that are bound `per` just these axes.
+static uint64_t hash_sizes(const sg_context *context, uint64_t digest, unsigned per) {
+    for (int i = 0; context->sizes && i < context->plan->size_count; i++)
+        if (!context->plan->sizes[i].is && context->plan->sizes[i].per == per)
+            digest = hash_word(digest, (uint64_t)context->sizes[i]);
+    return digest;
+}
+
+// Each group of ranks that share their coordinates on these axes takes a turn to compare its sizes.
+static sg_status compare_in_groups(sg_context *context, unsigned per) {
+    const sg_mesh *mesh = &context->plan->mesh;
+    int groups = 1, own = 0;
+    for (int axis = 0; axis < mesh->axis_count; axis++)
+        if (per >> axis & 1) {
+            groups *= mesh->sizes[axis];
+            own = own * mesh->sizes[axis] + context->view.coords[axis];
+        }
+    uint64_t digest = hash_sizes(context, 0, per);
+    sg_status status = SG_OK;
+    for (int group = 0; !status && group < groups && groups < sg_mesh_size(mesh); group++) {
+        uint64_t values[SG_AGREE_COUNT] = {0, group == own ? digest : 0,
+                                           group == own ? ~digest : 0};
+        status = agree(context, AT_BEGIN, values, SG_OK);
+        if (!status && (values[1] || values[2]) && values[1] != ~values[2])
+            status = report_mismatch(context, AT_BEGIN);
+    }
+    return status;
+}
+
+static sg_status compare_own_sizes(sg_context *context) {
+    const sg_size *sizes = context->plan->sizes;
+    sg_status status = SG_OK;
+    for (int i = 0; !status && i < context->plan->size_count; i++) {
+        int first = 0;
+        while (sizes[first].per != sizes[i].per)
+            first++;
+        status = sizes[i].per && first == i ? compare_in_groups(context, sizes[i].per) : SG_OK;
+    }
+    return status;
+}
+
 sg_status sg_handshake(sg_context *context, Occasion occasion, sg_status status) {
     const sg_transport *transport = &context->comm.transport;
     if (context->is_broken && !status)
@@ -111,18 +164,17 @@ sg_status sg_handshake(sg_context *context, Occasion occasion, sg_status status)
         ((occasion == AT_BEGIN || occasion == AT_END) && context->options.no_handshake))
         return status;
     uint64_t digest = hash_word(hash_word(context->fingerprint, occasion), sg_run_count(context));
-    for (int i = 0; context->sizes && i < context->plan->size_count; i++)
-        digest = hash_word(digest, (uint64_t)context->sizes[i]);
+    digest = hash_sizes(context, digest, 0);
+    for (int i = 0; occasion == AT_SAVE && i < context->resizable_count; i++) {
+        const sg_operand *saved = &context->buffers[context->resizable[i]].type->shard;
+        for (int dim = 0; dim < saved->dim_count; dim++) // even a size with `per` must then agree
+            digest = hash_word(digest, (uint64_t)saved->global_shape[dim]);
+    }
 
     // All digests are equal when the largest is also the smallest.
     uint64_t failure = status ? (uint64_t)context->view.rank << 8 | status : 0;
     uint64_t values[SG_AGREE_COUNT] = {failure, digest, ~digest};
-    const char *problem = transport->agree(transport->self, values);
-    if (problem) {
-        status = status ? status : sg_context_fail(context, SG_ERROR_TRANSPORT, "%s", problem);
-        // Other ranks may have got through: into a run, or else back to model code.
-        revoke(context, occasion == AT_BEGIN || context->is_saving);
-    }
+    status = agree(context, occasion, values, status);
     if (status)
         return status;
     if (values[0] >= SG_LEFT)
@@ -131,7 +183,9 @@ sg_status sg_handshake(sg_context *context, Occasion occasion, sg_status status)
     if (values[0])
         return sg_context_fail(context, SG_ERROR_PEER, "rank %d %s", (int)(values[0] >> 8),
                                status_phrase(values[0] & 0xff));
-    return values[1] == ~values[2] ? SG_OK : report_mismatch(context, occasion);
+    if (values[1] != ~values[2])
+        return report_mismatch(context, occasion);
+    return occasion == AT_BEGIN ? compare_own_sizes(context) : SG_OK;
 }
 
 void sg_leave(sg_context *context) {

@@ -2,6 +2,8 @@
 #include "lower/lower.h"
 #include "plan/planned.h"
 #include "shardgen/context.h"
+#include "shardgen/query.h"
+#include "shardgen/threads.h"
 #include "support/load.h"
 #include "support/scratch.h"
 
@@ -119,4 +121,103 @@ Test(sizes, what_holds_only_at_some_sizes_is_refused) {
     };
     assert_plans_refused(CACHE_SIZES "inputs: {x: [T], w: [12]}\noutputs: [y]\n", refusals,
                          COUNT_OF(refusals));
+}
+
+#define RAGGED                                                                                     \
+    "mesh: {dp: 2, tp: 2}\ndims: {T: {max: 8, per: dp}}\ninputs: {x: [dp, T, 4]}\n"                \
+    "params: {w: [4, 4], at: [8, 4]}\n"
+
+Test(sizes, ranks_with_their_own_lengths_exchange_nothing_that_follows_them) {
+    // With so few tokens, it would be cheaper to move them than the weights and their gradients.
+    Planned planned = try_planning(
+        "mesh: {dp: 2, tp: 2}\ndims: {T: {max: 2, per: dp}, D: 64}\ninputs: {x: [dp, T, D]}\n"
+        "params: {w: [D, D], at: [64, D]}\nops:\n  - y = linear(x + slice(at, 0, 0, T), w)\n"
+        "  - loss = mean(square(softmax(y, 1)))\nbackward: loss\noptimizer: adamw\n"
+        "outputs: [loss]\nhardware: {latency: 0}\nlayouts: {x: [S(0), R], w: [S(1), S(0)]}\n");
+    cr_assert(planned.plan, "%s", planned.said);
+    EACH (step, planned.plan->steps)
+        cr_expect(!(*step)->move || !has_bit((*step)->move->axes, 0) ||
+                      !shape_own_axes((*step)->move->from->shape),
+                  "%s", (*step)->id);
+    assert_verifies(planned);
+
+    static const char *const refusals[][3] = {
+        {"-x", "{x: [S(0), R], y: R}", "`y` cannot move along dp"},
+        {"sum(x, 1)", "{x: R}", "`y` cannot be replicated along dp"},
+        {"w / T", "{x: [S(0), R]}", "`y` cannot be replicated along dp"},
+    };
+    for (size_t i = 0; i < COUNT_OF(refusals); i++) {
+        planned = try_planning(RAGGED "outputs: [y]\nops: ['y = %s']\nlayouts: %s", refusals[i][0],
+                               refusals[i][1]);
+        cr_expect_null(planned.plan);
+        assert_contains(planned.said, refusals[i][2]);
+    }
+}
+
+// As a sum: each element of the result is the number of elements that went into it.
+static int count_elements(const sg_call *call) {
+    for (int64_t i = 0; i < call->outputs->numel; i++)
+        ((float *)call->outputs->data)[i] = (float)(call->inputs->numel / call->outputs->numel);
+    return 0;
+}
+
+static int run_ragged(const sg_transport *transport, void *user) {
+    sg_kernel kernel = {"sum", count_elements, SG_ADJUST_ALL};
+    sg_context *context = sg_create(
+        user, &(sg_options){.transport = transport, .kernels = &kernel, .kernel_count = 1}, NULL);
+    int y = sg_find_tensor(user, "y"), dp = transport->rank / 2;
+    bool ok = !sg_allocate(context) && !sg_bind(context, 0, dp ? 7 : 3) && !sg_run(context);
+    const float *counts = sg_data(context, y);
+    ok = ok && counts[0] == 3 * 4 && counts[1] == 7 * 4;
+    ok &=
+        !sg_bind(context, 0, transport->rank == 3 ? 5 : 6) && sg_run(context) == SG_ERROR_MISMATCH;
+    ok &= !sg_bind(context, 0, 8 - dp) && !sg_run(context);
+    sg_destroy(context);
+    return !ok;
+}
+
+Test(sizes, ranks_may_bind_their_own_values_but_only_along_the_axes_of_per) {
+    Planned planned = try_planning(RAGGED "ops: ['y = sum(x, [1, 2])']\noutputs: [y]\n"
+                                          "layouts: {x: [S(0), S(1)], y: R}\n");
+    cr_assert(planned.plan, "%s", planned.said);
+    cr_expect_eq(sg_threads_run(4, run_ragged, &lower_plan(planned.arena, planned.plan)->plan), 0);
+}
+
+Test(sizes, per_is_in_the_lock) {
+    Scratch scratch = scratch_new();
+    scratch_write(&scratch, "a.yaml",
+                  RAGGED "ops: [y = -x]\noutputs: [y]\nlayouts: {x: [S(0), S(2)]}");
+    scratch_succeed(&scratch, "shardgen generate a.yaml -o . && shardgen diff a.lock a.yaml");
+    scratch_write(&scratch, "b.yaml", "include: a.yaml\nname: a\ndims: {T: {max: 8, per: []}}");
+    assert_contains(scratch_run(&scratch, "shardgen diff a.lock b.yaml").out, ", per dp");
+    scratch_free(&scratch);
+}
+
+static Planned plan_layers(const char *tokens) {
+    Planned planned = try_planning(
+        "mesh: {tp: 8}\ndims: {T: %s, D: 4096}\ndtype: bf16\ninputs: {x: [T, D]}\nmodules:\n"
+        "  mlp: {inputs: [x], params: {up: [4 * D, D], down: [D, 4 * D]}, outputs: [y],\n"
+        "        ops: ['y = x + linear(gelu(linear(rms_norm(x, [D]), up)), down)']}\n"
+        "ops: ['layers = mlp(x, repeat=4)']\noutputs: [layers]\n"
+        "layouts: {layers.*.up: S(0), layers.*.down: S(1), layers: R}\n",
+        tokens);
+    cr_assert(planned.plan, "%s", planned.said);
+    return planned;
+}
+
+Test(sizes, a_plan_is_tuned_for_the_usual_size_and_has_room_for_the_largest) {
+    Planned prefill = plan_layers("{max: 16384}"), decode = plan_layers("1"),
+            both = plan_layers("{max: 16384, usual: 1}");
+    cr_expect_str_neq(collectives_of(prefill), collectives_of(decode));
+    cr_expect_str_eq(collectives_of(both), collectives_of(decode));
+    cr_expect_float_eq(both.plan->totals.seconds / decode.plan->totals.seconds, 1, 0.01);
+    cr_expect_geq(both.plan->totals.peak_bytes, prefill.plan->totals.peak_bytes);
+
+    static const Refusal refusals[] = {
+        {"dims: {T: {max: 8, usual: 9}}", {"the usual of `T`, 9, is above its max"}},
+        {"dims: {T: {max: 8, min: 2, usual: 1}}", {"`usual` must be at least 2"}},
+        {"dims: {T: {max: 8, per: tp}}", {"`tp`"}},
+        {"dims: {S: {max: 8}, T: {is: S + 1, usual: 2}}", {"only a `min` and a `max`"}},
+    };
+    assert_plans_refused("inputs: {x: [T]}\noutputs: [x]\n", refusals, COUNT_OF(refusals));
 }

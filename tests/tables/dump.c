@@ -102,7 +102,8 @@ const char *plan_dump(Arena *arena, const sg_plan *plan) {
     }
     for (int i = 0; i < plan->size_count; i++) {
         row(out, "size", plan->sizes[i].name);
-        NUMBERS(out, plan->sizes[i].max, plan->sizes[i].multiple_of, plan->sizes[i].min);
+        NUMBERS(out, plan->sizes[i].max, plan->sizes[i].multiple_of, plan->sizes[i].min,
+                plan->sizes[i].per);
         dump_formula(out, plan->sizes[i].is);
     }
     for (int i = 0; i < plan->tensor_count; i++)

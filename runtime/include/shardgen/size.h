@@ -34,6 +34,8 @@ typedef struct sg_size {
 
     // A derived size is never bound. It `is` this, which a run needs to be from `min` to `max`.
     const sg_formula *is;
+
+    unsigned per; // a bit for each mesh axis along which ranks may bind different values
 } sg_size;
 
 // `sizes` has the value of each run-time size.

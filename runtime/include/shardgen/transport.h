@@ -27,8 +27,8 @@ typedef struct sg_parcel {
 } sg_parcel;
 
 // One round of one move. Ranks start their transfers in the same order, so messages between two of
-// them match in order. Outside a pipeline, and unless the transport offers collectives, all ranks
-// start equally many, some perhaps empty.
+// them match in order. All ranks start equally many, some perhaps empty, unless the plan has a
+// pipeline or a size with `per`, or the transport offers collectives.
 typedef struct sg_transfer {
     sg_move_kind kind; // SG_EXCHANGE, or a collective that the transport offers
     bool blocking;     // `wait` follows at once, so `start` may do all the work
