@@ -165,7 +165,8 @@ const Command command_generate = {
     .details = "Writes NAME.h, NAME.c and NAME.lock or, with --target, NAME.py and NAME.lock.\n"
                "A file is replaced only when it changes, and a run that fails leaves the\n"
                "earlier files as they were.\n",
-    .options = {[OPTION_OUTPUT] = {"output", 'o', "DIR", "Write into this folder", true},
+    .options = {[OPTION_OUTPUT] = {"output", 'o', "DIR", "Write into this folder",
+                                   .required = true},
                 [OPTION_DEPFILE] = {"depfile", .value = "FILE",
                                     .help = "Write a Make rule that lists every file read"},
                 [OPTION_CHECK] = {"check", .help = "Write nothing; exit with 1 if DIR is stale"},

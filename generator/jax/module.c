@@ -13,16 +13,16 @@
 
 extern const char template_jax_py_in[];
 
-typedef struct Journey {
+typedef struct Itinerary {
     const Layout *made, *read;
-} Journey;
+} Itinerary;
 
-typedef struct ModuleWriter {
+typedef struct JaxWriter {
     Arena *arena;
     const Plan *plan;
-    Journey *journeys; // by tensor index
+    Itinerary *journeys; // by tensor index
     Folder specs, steering;
-} ModuleWriter;
+} JaxWriter;
 
 static bool is_gradient_of_result(const Op *forward, const Tensor *tensor) {
     for (size_t r = 0; forward->gradients && r < forward->results.count; r++)
@@ -31,7 +31,7 @@ static bool is_gradient_of_result(const Op *forward, const Tensor *tensor) {
     return false;
 }
 
-static void trace_journeys(const ModuleWriter *writer) {
+static void trace_journeys(const JaxWriter *writer) {
     EACH (entry, writer->plan->steps) {
         const Step *step = *entry;
         const Op *op = step->served;
@@ -48,13 +48,13 @@ static void trace_journeys(const ModuleWriter *writer) {
     }
 }
 
-static const Layout *home_of(const ModuleWriter *writer, const Tensor *tensor) {
+static const Layout *home_of(const JaxWriter *writer, const Tensor *tensor) {
     const TensorValue *home = writer->plan->homes[tensor->index];
     return home ? home->layout : writer->journeys[tensor->index].made;
 }
 
-static Specs forward_specs(const ModuleWriter *writer, const Tensor *tensor) {
-    Journey journey = writer->journeys[tensor->index];
+static Specs forward_specs(const JaxWriter *writer, const Tensor *tensor) {
+    Itinerary journey = writer->journeys[tensor->index];
     const Layout *home = home_of(writer, tensor);
     if (!home)
         return (Specs){0};
@@ -62,7 +62,7 @@ static Specs forward_specs(const ModuleWriter *writer, const Tensor *tensor) {
                          journey.read ? journey.read : home);
 }
 
-static Specs backward_specs(const ModuleWriter *writer, const Tensor *tensor) {
+static Specs backward_specs(const JaxWriter *writer, const Tensor *tensor) {
     const Op *op = tensor->producer;
     const Tensor *gradient = tensor->gradient;
     for (size_t r = 0; op && op->gradients && r < op->results.count; r++)
@@ -94,7 +94,7 @@ static void add_spec(Text *out, const sg_mesh *mesh, const Spec *spec) {
     text_char(out, ')');
 }
 
-static const char *specs_text(const ModuleWriter *writer, Specs specs) {
+static const char *specs_text(const JaxWriter *writer, Specs specs) {
     Text text = {.arena = writer->arena};
     EACH (spec, specs) {
         text_add(&text, text.count ? ", " : "");
@@ -110,7 +110,7 @@ static void add_row(Folder *rows, const char *name, const char *value) {
 }
 
 // A value passes under each of its names in turn, so only the first moves it.
-static void add_steering(ModuleWriter *writer, const Tensor *tensor) {
+static void add_steering(JaxWriter *writer, const Tensor *tensor) {
     Specs forward = forward_specs(writer, tensor), backward = backward_specs(writer, tensor);
     for (size_t i = 0; i <= tensor->aliases.count && forward.count + backward.count; i++) {
         const char *name = i ? tensor->aliases.at[i - 1] : tensor->name;
@@ -125,7 +125,7 @@ static void add_steering(ModuleWriter *writer, const Tensor *tensor) {
     }
 }
 
-static void add_home(ModuleWriter *writer, const char *name, const Tensor *tensor) {
+static void add_home(JaxWriter *writer, const char *name, const Tensor *tensor) {
     Spec spec;
     spec_of(home_of(writer, tensor), &spec);
     add_row(&writer->specs, name, specs_text(writer, (Specs){&spec, .count = 1}));
@@ -145,9 +145,9 @@ static const char *rows_text(Arena *arena, Folder *rows) {
 bool jax_write_module(Text *out, const Plan *plan, Diag *diag) {
     (void)diag;
     Arena *arena = out->arena;
-    ModuleWriter writer = {arena, plan->expanded,
-                           NEW_ARRAY(arena, Journey, plan->expanded->tensors.count),
-                           folder_new(arena), folder_new(arena)};
+    JaxWriter writer = {arena, plan->expanded,
+                        NEW_ARRAY(arena, Itinerary, plan->expanded->tensors.count),
+                        folder_new(arena), folder_new(arena)};
     trace_journeys(&writer);
     EACH (entry, plan->graph->tensors) {
         const Tensor *tensor = *entry;

@@ -12,12 +12,12 @@
 #include "shard/hops.h"
 
 // One layout of a tensor.
-typedef struct Stop {
+typedef struct Waypoint {
     const Layout *layout;
-    struct Stop *parent;
+    struct Waypoint *parent;
     int branches;    // stops and readers after it
     AxisSet partial; // of the gradient there
-} Stop;
+} Waypoint;
 
 struct Itinerary {
     Arena *arena;
@@ -25,8 +25,8 @@ struct Itinerary {
     const Tensor *output;
     const Step **firsts, **lasts; // by Op.index
     AxisSet *passing;             // by forward Op.index: where its results' gradients come partial
-    Stop **roots;                 // by Tensor.index
-    Stop **stops;                 // by TensorValue.index
+    Waypoint **roots;             // by Tensor.index
+    Waypoint **stops;             // by TensorValue.index
     Map from_leaves;              // by tensor and layout
 };
 
@@ -93,13 +93,13 @@ static OpPort maker_of(const Tensor *tensor) {
 }
 
 // Every rank has an input or a buffer whole, and FSDP gathers a parameter before it is read.
-static Stop *root_of(Itinerary *itinerary, const Tensor *tensor) {
-    Stop **root = &itinerary->roots[tensor->index];
+static Waypoint *root_of(Itinerary *itinerary, const Tensor *tensor) {
+    Waypoint **root = &itinerary->roots[tensor->index];
     if (*root)
         return *root;
     const Plan *plan = itinerary->plan;
     Layouts *layouts = &plan->target->layouts;
-    *root = NEW(itinerary->arena, Stop);
+    *root = NEW(itinerary->arena, Waypoint);
     const Layout *layout = tensor->producer       ? port_layout(itinerary, maker_of(tensor))
                            : is_parameter(tensor) ? plan->homes[tensor->index]->layout
                                                   : layout_replicated(layouts, tensor->shape);
@@ -107,38 +107,41 @@ static Stop *root_of(Itinerary *itinerary, const Tensor *tensor) {
     for (int axis = SG_MAX_AXES; axis--;)
         layout = has_bit(gathered, axis) ? layout_with(layouts, layout, axis, (sg_placement){0})
                                          : layout;
-    **root =
-        (Stop){layout, .partial = tensor->producer ? passing_axes(itinerary, tensor->producer->node)
-                                                   : gathered};
+    **root = (Waypoint){layout, .partial = tensor->producer
+                                               ? passing_axes(itinerary, tensor->producer->node)
+                                               : gathered};
     return *root;
 }
 
-static Stop *stop_after(Itinerary *itinerary, Stop **slot, Stop *parent, const Layout *layout) {
+static Waypoint *stop_after(Itinerary *itinerary, Waypoint **slot, Waypoint *parent,
+                            const Layout *layout) {
     if (layout == parent->layout)
         return parent;
     if (!*slot) {
-        *slot = arena_copy(itinerary->arena, &(Stop){layout, .parent = parent}, sizeof(Stop));
+        *slot =
+            arena_copy(itinerary->arena, &(Waypoint){layout, .parent = parent}, sizeof(Waypoint));
         parent->branches++;
     }
     return *slot;
 }
 
-static Stop *stop_in(Itinerary *itinerary, const Tensor *tensor, const Layout *layout) {
+static Waypoint *stop_in(Itinerary *itinerary, const Tensor *tensor, const Layout *layout) {
     const void *key[] = {tensor, layout};
-    Stop *root = root_of(itinerary, tensor);
-    return stop_after(itinerary,
-                      (Stop **)map_slot(itinerary->arena, &itinerary->from_leaves, key, sizeof key),
-                      root, layout);
+    Waypoint *root = root_of(itinerary, tensor);
+    return stop_after(
+        itinerary,
+        (Waypoint **)map_slot(itinerary->arena, &itinerary->from_leaves, key, sizeof key), root,
+        layout);
 }
 
-static Stop *stop_of(Itinerary *itinerary, const TensorValue *value) {
+static Waypoint *stop_of(Itinerary *itinerary, const TensorValue *value) {
     if (!value->tensor->producer || !value->made_by->move)
         return stop_in(itinerary, value->tensor, value->layout);
     return stop_after(itinerary, &itinerary->stops[value->index],
                       stop_of(itinerary, value->made_by->inputs[0]), value->layout);
 }
 
-static void add_reader(Stop *stop, AxisSet partial) {
+static void add_reader(Waypoint *stop, AxisSet partial) {
     stop->branches++;
     for (; stop; stop = stop->parent)
         stop->partial |= partial &= replicated_axes(stop->layout);
@@ -150,7 +153,7 @@ static bool has_gradient(const Tensor *tensor) {
                : tensor->gradient != NULL;
 }
 
-static Stop *output_stop(Itinerary *itinerary) {
+static Waypoint *output_stop(Itinerary *itinerary) {
     const Tensor *output = itinerary->output;
     return stop_in(itinerary, output,
                    layout_replicated(&itinerary->plan->target->layouts, output->shape));
@@ -176,8 +179,8 @@ Itinerary *itinerary_new(Arena *arena, const Plan *plan, const Tensor *output) {
                              NEW_ARRAY(arena, const Step *, ops),
                              NEW_ARRAY(arena, const Step *, ops),
                              NEW_ARRAY(arena, AxisSet, ops),
-                             NEW_ARRAY(arena, Stop *, plan->tensors.count),
-                             .stops = NEW_ARRAY(arena, Stop *, plan->values.count)};
+                             NEW_ARRAY(arena, Waypoint *, plan->tensors.count),
+                             .stops = NEW_ARRAY(arena, Waypoint *, plan->values.count)};
     EACH (step, plan->steps)
         if ((*step)->op)
             note_step(itinerary, *step);
@@ -221,7 +224,7 @@ static void end_leg(const Itinerary *itinerary, Journey *journey, const Layout *
     extend(itinerary, &journey->forth, layout);
 }
 
-static void travel(const Itinerary *itinerary, Journey *journey, const Stop *stop) {
+static void travel(const Itinerary *itinerary, Journey *journey, const Waypoint *stop) {
     if (stop->parent)
         travel(itinerary, journey, stop->parent);
     extend(itinerary, &journey->forth, stop->layout);
@@ -230,8 +233,9 @@ static void travel(const Itinerary *itinerary, Journey *journey, const Stop *sto
 }
 
 // A node takes its results' gradients as it must, and a parameter as they come.
-static Legs legs_to(Itinerary *itinerary, const Tensor *tensor, const Stop *stop, AxisSet partial) {
-    const Stop *root = root_of(itinerary, tensor);
+static Legs legs_to(Itinerary *itinerary, const Tensor *tensor, const Waypoint *stop,
+                    AxisSet partial) {
+    const Waypoint *root = root_of(itinerary, tensor);
     Journey journey = {0};
     if (has_gradient(tensor))
         journey.gradient = mirrored(

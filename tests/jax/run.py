@@ -39,7 +39,7 @@ def traffic(lowered):
         lowered.compile({"xla_dump_to": folder, "xla_dump_hlo_pass_re": "spmd-partitioning"})
         hlo = min(Path(folder).glob("*after_spmd-partitioning*.txt")).read_text()
     total = 0
-    for name, shape, op, rest in re.findall(r"(%\S+) = f32\[([\d,]*)\]\S* (all-\S+|coll\S+)\((.*)", hlo):
+    for name, shape, op, _ in re.findall(r"(%\S+) = f32\[([\d,]*)\]\S* (all-\S+|coll\S+)\((.*)", hlo):
         size = 4 * math.prod(int(n) for n in shape.split(",") if n)
         readers = re.findall(rf" ([\w-]+)\([^)]*{re.escape(name)}[,)]", hlo)
         total += size * (2 if op == "all-reduce" and set(readers) != {"dynamic-slice"} else 1)

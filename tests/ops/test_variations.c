@@ -118,4 +118,6 @@ Test(variations, a_run_time_size_is_unsupported_or_works) {
     cr_assert(try_call("cross_entropy(f5x6, i5)", &(RunSize){"N", 5, 1, .min = 1}));
     cr_assert(try_call("reshape(f5x6, [-1, 2])", &(RunSize){"N", 5, 1, .min = 1}));
     cr_assert(try_call("flatten(f6x5)", &(RunSize){"N", 5, 1, .min = 1}));
+    cr_assert(try_call("topk(f6x5, 1)", &(RunSize){"N", 5, 1, .min = 1}));
+    cr_assert_not(try_call("topk(f6x5, 1)", &(RunSize){"N", 5, 1, .min = 0}));
 }

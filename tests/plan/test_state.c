@@ -18,7 +18,7 @@ static const Step *step_that_overwrites(Planned planned) {
 Test(state, is_updated_in_place_and_counted_once) {
     Planned planned = with_cache("  - next = cache + x\n  - y = exp(next)\n");
     cr_assert_str_eq(step_that_overwrites(planned)->id, "next");
-    cr_assert_eq(planned.plan->totals.peak_bytes, 3 * SG_ALIGNMENT);
+    cr_assert_eq(planned.plan->totals.peak_bytes, (int64_t)3 * SG_ALIGNMENT);
     assert_verifies(planned);
     arena_free(planned.arena);
 }

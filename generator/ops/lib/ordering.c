@@ -26,7 +26,8 @@ static bool infer_sort(Inference *in) {
         int64_t k = int_argument(in->bound, "k"), size = size_of(in, 0, dim).value;
         if (k < 0 || k > size)
             return refuse(in, "needs `k` from 0 to %" PRId64 ", not %" PRId64, size, k);
-        if (k > 1 && !need_fixed(in, size_of(in, 0, dim)))
+        if ((k > 1 && !need_fixed(in, size_of(in, 0, dim))) ||
+            !need_at_most(in, fixed_size(k), size_of(in, 0, dim)))
             return false;
         frame.factors[dim] = whole_factor(in, fixed_size(k));
     }
@@ -71,7 +72,7 @@ static void sort(KernelContext *ctx) {
         for (int64_t i = 0; i < from.length; i++)
             ranked[i] = (Ranked){values[i * from.stride], i};
         qsort(ranked, (size_t)from.length, sizeof *ranked, descends ? descending : ascending);
-        bool has_gap = is_gap(ctx, ranked[descends ? 0 : from.length - 1].key);
+        bool has_gap = from.length && is_gap(ctx, ranked[descends ? 0 : from.length - 1].key);
         for (int64_t i = 0, place = lane_start(to, lane); i < to.length; i++, place += to.stride) {
             ctx->out->at[place] = has_gap ? NAN : ranked[i].key;
             indices->at[place] = has_gap ? NAN : (double)ranked[i].index;
