@@ -44,7 +44,7 @@ static bool may_pass_partial(const Op *op) {
                         shape_numel((*input)->shape) > shape_numel(op->results.at[0]->shape);
             full_inputs++;
         }
-    return op->narrow_terms || (full_inputs == 1 && !is_named && !op->call->rule->matmul_flops);
+    return op->narrow_terms || (full_inputs == 1 && !is_named && op->call->rule->matmul_flops == 0);
 }
 
 static bool can_run(const Job *job, const Op *op, const Layout *const *layouts,

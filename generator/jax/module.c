@@ -13,14 +13,14 @@
 
 extern const char template_jax_py_in[];
 
-typedef struct Itinerary {
+typedef struct Steering {
     const Layout *made, *read;
-} Itinerary;
+} Steering;
 
 typedef struct JaxWriter {
     Arena *arena;
     const Plan *plan;
-    Itinerary *journeys; // by tensor index
+    Steering *journeys; // by tensor index
     Folder specs, steering;
 } JaxWriter;
 
@@ -54,7 +54,7 @@ static const Layout *home_of(const JaxWriter *writer, const Tensor *tensor) {
 }
 
 static Specs forward_specs(const JaxWriter *writer, const Tensor *tensor) {
-    Itinerary journey = writer->journeys[tensor->index];
+    Steering journey = writer->journeys[tensor->index];
     const Layout *home = home_of(writer, tensor);
     if (!home)
         return (Specs){0};
@@ -146,7 +146,7 @@ bool jax_write_module(Text *out, const Plan *plan, Diag *diag) {
     (void)diag;
     Arena *arena = out->arena;
     JaxWriter writer = {arena, plan->expanded,
-                        NEW_ARRAY(arena, Itinerary, plan->expanded->tensors.count),
+                        NEW_ARRAY(arena, Steering, plan->expanded->tensors.count),
                         folder_new(arena), folder_new(arena)};
     trace_journeys(&writer);
     EACH (entry, plan->graph->tensors) {

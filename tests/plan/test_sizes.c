@@ -157,7 +157,8 @@ Test(sizes, ranks_with_their_own_lengths_exchange_nothing_that_follows_them) {
 // As a sum: each element of the result is the number of elements that went into it.
 static int count_elements(const sg_call *call) {
     for (int64_t i = 0; i < call->outputs->numel; i++)
-        ((float *)call->outputs->data)[i] = (float)(call->inputs->numel / call->outputs->numel);
+        ((float *)call->outputs->data)[i] =
+            (float)call->inputs->numel / (float)call->outputs->numel;
     return 0;
 }
 

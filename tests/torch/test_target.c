@@ -98,8 +98,8 @@ static const char *const SETTINGS[] = {
     "layouts: {param **: auto}",
     "layouts: {layers.*.up: {tp: S(0)}, layers.*.down: {tp: S(1)}, layers.*.y: {tp: S(1)}}",
     "microbatches: 2\noptimizer: adamw\nrecompute: [layers.1]\nlayouts: {param **: {dp: S(0)}}",
-    "mesh: {pp: 2, dp: 3}\npipeline: pp\nmicrobatches: 3\nregather: false\nlayouts: {param **: "
-    "{dp: S(0)}}",
+    ("mesh: {pp: 2, dp: 3}\npipeline: pp\nmicrobatches: 3\nregather: false\n"
+     "layouts: {param **: {dp: S(0)}}"),
 };
 
 Test(target, plans_verify) {
@@ -191,7 +191,7 @@ Test(target, generate_writes_a_module_and_a_lock_that_names_the_target) {
 
 // In its backward pass it holds the log-probabilities, their gradient, and that of the logits.
 Test(target, memory_counts_what_autograd_holds) {
-    enum { LOGITS = 1000 * 1000 * 4 };
+    const int64_t LOGITS = (int64_t)1000 * 1000 * 4;
     scratch_write(
         &folder, "plan.yaml",
         "inputs: {x: [1000, 1], labels: {shape: [1000], dtype: i64}}\nparams: {w: [1, 1000]}\n"
