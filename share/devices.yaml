@@ -19,7 +19,7 @@ a100-80gb: &a100
   network: 200 Gb/s
   wave: 108 * 128 * 256
 
-  matmul_efficiency: 0.95
+  matmul_efficiency: 0.92
   unaligned_efficiency: 0.35
   attention_efficiency: 0.55
   memory_efficiency: 0.7
@@ -32,7 +32,7 @@ a100-80gb: &a100
   hop_latency: 5 us
   network_latency: 20 us
   contention: 0.15
-  straggle: 0.005
+  straggle: 0.008
 
 a100-40gb:
   <<: *a100
@@ -54,10 +54,10 @@ h100: &h100
   memory_efficiency: 0.8
   kernel_latency: 2 us
   launch: 12 us
+  link_efficiency: 0.8
   hop_latency: 3 us
   network_latency: 10 us
   contention: 0.25
-  straggle: 0.01
 
 h200: &h200
   <<: *h100

@@ -6,6 +6,7 @@
 #include "transform/blocks.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
 #include <strings.h>
 
@@ -149,6 +150,7 @@ bool pipeline_apply(Constants dims, const Node *node) {
         return true;
     pipeline->axis = axis;
     job->stage_ranks = mesh->sizes[axis];
+    job->target->hardware.doublings -= log2(job->stage_ranks);
     pipeline->chunks = (int)min_of(count, MOST_PASSES);
     pipeline->source = node->source;
     return read_stages(job, dims.diag, node_get(node, "stages"));

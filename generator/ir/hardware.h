@@ -21,7 +21,7 @@ typedef struct Hardware {
     double contention, straggle;
     Link links[SG_MAX_AXES]; // a figure is negative unless the axis has its own
 
-    double doublings;         // log2 of the number of ranks
+    double doublings;         // log2 of the number of ranks that run in step: those of one stage
     int in_node[SG_MAX_AXES]; // each aligned run of so many coordinates lies in one node; 0: all do
 } Hardware;
 

@@ -125,7 +125,7 @@ typedef struct Rule {
     double matmul_flops;
     double (*flops_at)(const Arena *parent, const struct Rule *rule, const int64_t *sizes);
     const void *flops_context;
-    bool is_strided; // an engine only changes its strides, at no cost
+    bool is_free; // an engine only changes strides for it, or does it in the kernel before
     const AttentionWork *attention;
     bool is_contraction;
 

@@ -261,7 +261,7 @@ bool infer_call(Builder *builder, Call *call, BoundCall *bound, Tensors inputs, 
     bound->domains = NEW_ARRAY(arena, Domain, inputs.count + 1);
     bound->domains[0] = def->domain;
     in.rule->input_count = (int)inputs.count;
-    in.rule->is_strided = def->strided;
+    in.rule->is_free = def->strided;
     EACH (input, inputs)
         PUSH(arena, in.rule->ports, (Port){.shape = (*input)->shape, .dtype = (*input)->dtype});
     bool ok = def->infer ? def->infer(&in) : apply_rule(&in, def->rule);

@@ -6,7 +6,8 @@
 //
 //     gather 2, backward 3, reduce 3, gather 1, backward 2, accumulate 3, reduce 2, gather 0, ...
 //
-// A unit that is small beside another, as a norm's weight is, does not count as its neighbour.
+// A unit that is small beside another, as a norm's weight is, does not count as its neighbour. An
+// activation that is gathered again for the backward pass starts one product ahead.
 //
 // Each step gets a *slot*: the index of the step that it goes just before. Within a slot come local
 // steps, then collectives, then the local steps that read those, and so on by *rank*. Collectives
@@ -146,6 +147,45 @@ static void advance_gathers(Seat *seats, size_t start, size_t end) {
     }
 }
 
+// Whether its operands are there by `slot`, or are made again by light steps that can go there too.
+static bool can_advance(Seat *seats, const Seat *seat, size_t slot, int depth) {
+    for (int i = 0; i < seat->step->input_count; i++) {
+        const Seat *maker = maker_of(seats, seat->step, i);
+        if (maker && maker->slot >= slot &&
+            (!depth || !maker->step->is_rerun || maker->step->matmul_flops ||
+             step_is_collective(maker->step) || !can_advance(seats, maker, slot, depth - 1)))
+            return false;
+    }
+    return true;
+}
+
+static void advance(Seat *seats, Seat *seat, size_t slot) {
+    seat->slot = slot;
+    seat->rank = 0;
+    for (int i = 0; i < seat->step->input_count; i++) {
+        Seat *maker = maker_of(seats, seat->step, i);
+        if (maker && (maker->slot > slot || (maker->slot == slot && maker->rank)))
+            advance(seats, maker, slot);
+    }
+}
+
+static void advance_regathers(Arena *arena, Seat *seats, size_t start, size_t end) {
+    enum { MOST_LIGHT_STEPS = 4 }; // in a row: a norm, its weight, a cast and a view
+    const Seat *product = NULL;
+    for (Seat *seat = seats + start; seat < seats + end; seat++) {
+        const Step *step = seat->step;
+        if (step->matmul_flops)
+            product = step->phase == PHASE_BACKWARD && seat->rank ? seat : NULL;
+        if (!product || !step->is_rerun || seat->unit || !step_is_collective(step) ||
+            step->move->kind != SG_ALL_GATHER ||
+            !can_advance(seats, seat, product->slot, MOST_LIGHT_STEPS))
+            continue;
+        seat->unit = arena_copy(arena, &(Unit){.first = step->index}, sizeof(Unit));
+        advance(seats, seat, product->slot);
+        product = NULL;
+    }
+}
+
 static void put_off_reductions(Seat *seats, size_t start, size_t end) {
     for (Seat *seat = seats + start; seat < seats + end; seat++) {
         if (!seat->sum || !seat->unit)
@@ -254,6 +294,7 @@ void form_buckets(Plan *plan) {
             find_units(scratch, of_layer, seats, start, end, false);
             advance_gathers(seats, start, end);
             put_off_reductions(seats, start, end);
+            advance_regathers(scratch, seats, start, end);
             rank_in_slots(seats, start, end);
         }
         reseat(scratch, plan, seats, start, end);

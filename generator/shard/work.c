@@ -88,7 +88,7 @@ static void count_attention(const Rule *rule, const Layout *const *layouts, Work
 }
 
 Work local_work(const Rule *rule, const Layout *const *layouts, double matmul_flops) {
-    if (rule->kind == SG_VIEW || rule->is_strided)
+    if (rule->kind == SG_VIEW || rule->is_free)
         return (Work){.kind = WORK_NONE};
     Work work = {matmul_flops, bytes_touched(rule, layouts), .kind = WORK_PLAIN};
     if (rule->kind == SG_ACCUMULATE) {

@@ -90,6 +90,18 @@ static bool note_gradients(Backward *backward, Op *op, Tensor **grads,
     return true;
 }
 
+// Moves it up to its inputs' makers, or to `first`. An activation's gradient is then complete
+// before the weight's is begun, and can be reduced behind that product.
+static void hoist_last_op(Graph *graph, size_t first) {
+    Op **ops = graph->ops.at, *op = ops[graph->ops.count - 1];
+    EACH (input, op->inputs)
+        if ((*input)->producer && (*input)->producer->index >= first)
+            first = (*input)->producer->index + 1;
+    for (; op->index > first; op->index--)
+        (ops[op->index] = ops[op->index - 1])->index++;
+    ops[first] = op;
+}
+
 static bool differentiate(Backward *backward, Op *op);
 
 // Computes the op again from its decomposition, and differentiates that.
@@ -134,12 +146,17 @@ static bool differentiate(Backward *backward, Op *op) {
                 note_gradients(backward, op, NEW_ARRAY(arena, Tensor *, rule->input_count),
                                result_grads)) &&
                differentiate_decomposition(backward, op, result_grads);
+    size_t first = backward->graph->ops.count;
     Tensor **grads = op_differentiate(backward->builder, op, result_grads, wanted);
     if (!grads || (backward->is_mirrored && !note_gradients(backward, op, grads, result_grads)))
         return false;
-    for (int i = 0; i < rule->input_count; i++)
+    for (int i = 0; i < rule->input_count; i++) {
+        size_t end = backward->graph->ops.count;
         if (!contribute(backward, op->operands[i], grads[i]))
             return false;
+        if (rule->matmul_flops > 0 && backward->graph->ops.count > end)
+            hoist_last_op(backward->graph, first);
+    }
     return true;
 }
 
@@ -164,8 +181,13 @@ static bool attribute(Backward *backward, bool ok, size_t first, const Op *forwa
 static bool finish_sum(Backward *backward, const Tensor *tensor, Value *sum) {
     sg_dtype dtype = backward->dtype && tensor->role == SG_PARAM ? *backward->dtype : tensor->dtype;
     dtype = sg_dtype_is_complex(tensor->dtype) ? promote_pair(dtype, tensor->dtype) : dtype;
+    // Engines have the product that makes a term write it in the sum's type.
+    Argument cast[] = {{.value = *sum},
+                       {.value = string_value(sg_dtype_name(dtype))},
+                       {"fused", .value = bool_value(!backward->is_mirrored)}};
     if (dtype != tensor->dtype &&
-        !APPLY(backward->builder, sum, "to", *sum, string_value(sg_dtype_name(dtype))))
+        !op_apply(backward->builder, op_find(backward->builder->library, "to"), cast,
+                  COUNT_OF(cast), NOWHERE, sum))
         return false;
     sum->tensor->sums_narrow = promote_pair(dtype, tensor->dtype) != dtype;
     return tensor->role != SG_PARAM || backward->graph->microbatches == 1 ||

@@ -147,6 +147,56 @@ Test(step, gathers_a_layer_as_one_while_the_layer_before_runs) {
     arena_free(planned.arena);
 }
 
+Test(step, hides_tensor_parallel_moves_behind_the_backward_products) {
+    Planned planned = try_planning(
+        "mesh: {tp: 4}\ninputs: {x: [512, 64]}\nparams: {g: [64], a: [1024, 64], b: [1024, 64]}\n"
+        "ops: ['n = x * g', 'y = linear(n, a) * linear(n, b)', 'loss = sum(y)']\n"
+        "outputs: [loss]\nbackward: loss\nrecompute: [n]\nhardware: {flops: 1e9, bandwidth: 1e8}\n"
+        "layouts: {x: S(0), n: S(0), n.grad: S(0), a: S(0), b: S(0), y: S(1)}\n");
+    cr_assert(planned.plan, "%s", planned.said);
+    static const char *const moves[] = {"n:all_gather.2", "n.grad:reduce_scatter"};
+    for (size_t i = 0; i < COUNT_OF(moves); i++) {
+        const Step *move = step_named(planned, moves[i]);
+        cr_assert(move, "%s", moves[i]);
+        int64_t flops = 0;
+        for (int behind = 1; behind <= move->lag; behind++)
+            flops += planned.plan->steps.at[move->index + (size_t)behind]->matmul_flops;
+        cr_expect_gt(flops, 0, "%s", moves[i]);
+    }
+    assert_verifies(planned);
+    arena_free(planned.arena);
+}
+
+Test(step, widening_a_gradient_takes_no_time) {
+    Planned planned =
+        try_planning("dtype: bf16\ninputs: {x: [8, 8]}\nparams: {w: [8, 8]}\noutputs: [loss]\n"
+                     "ops: [\"wide = to(x @ w, 'f32')\", 'loss = sum(wide)']\n"
+                     "backward: {loss: loss, dtype: f32}\n");
+    cr_expect_gt(step_named(planned, "wide")->seconds, 0);
+    cr_expect_eq(step_named(planned, "w.grad")->seconds, 0);
+    arena_free(planned.arena);
+}
+
+Test(step, only_the_ranks_of_one_stage_wait_for_their_slowest) {
+    static const struct {
+        const char *keys;
+        double slowdown;
+    } cases[] = {{"", 1.3}, {"pipeline: pp", 1.1}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        double seconds[2];
+        for (int tenths = 0; tenths < 2; tenths++) {
+            Planned planned = try_planning(
+                "%smesh: {pp: 4, dp: 2}\ndims: {ROWS: 512}\nlayouts: {x: [R, S(0)], '**.wide': "
+                "[R, S(0)]}\nhardware: {straggle: 0.%d}\n%s\n",
+                MODEL, tenths, cases[i].keys);
+            cr_assert(planned.plan, "%s", planned.said);
+            seconds[tenths] = step_named(planned, "layers.1.wide")->seconds;
+            arena_free(planned.arena);
+        }
+        cr_expect_float_eq(seconds[1] / seconds[0], cases[i].slowdown, 1e-6);
+    }
+}
+
 Test(step, gives_up_overlap_where_nothing_else_fits) {
     Totals blocking = totals_with("overlap: false\nrecompute: none", "param **: S(0)");
     Planned planned = on_four_ranks("recompute: none", "param **: S(0)",

@@ -10,6 +10,7 @@ static bool infer_cast(Inference *in) {
     add_result(in, read_dtype(in, dtype_of(in, 0)), &frame);
     mark_view(in);
     in->rule->in_place = true;
+    in->rule->is_free = flag_argument(in->bound, "fused");
     in->rule->kind = dtype_of(in, 0) == dtype_of(in, 1) ? SG_VIEW : SG_KERNEL;
     return true;
 }

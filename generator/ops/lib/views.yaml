@@ -21,7 +21,8 @@ ops:
   to:
     - {<<: *like_other, aliases: type}
     - <<: *cast
-      signature: "input, dtype: dtype = None"
+      signature: "input, dtype: dtype = None, *, fused: hint = false"
+      note: With `fused` it is estimated as if the kernel before it wrote that type.
       examples: ["f5x6, 'bf16'", "f5x6, 'i32'", "i5x6, 'f32'", "i5, 'bool'", "f5, 'c128'"]
       gradient: d_input = grad
   type_as: *like_other
