@@ -24,6 +24,7 @@ def commands(build: Path, peer: Path | None, plans: list[Path]) -> dict[str, lis
     }
     if peer:
         known["xla"] = [*python, HERE / "against_xla.py", program, peer, *plans]
+        known["steering"] = [*python, HERE / "steering.py", program, peer, *plans]
     return known
 
 
@@ -36,7 +37,7 @@ def main() -> None:
     args = parser.parse_args()
     known = commands(args.build, args.peer, args.plans)
     if unknown := set(args.names) - set(known):
-        parser.error(f"cannot run {', '.join(unknown)}; xla needs --peer and --plans")
+        parser.error(f"cannot run {', '.join(unknown)}; xla and steering need --peer and --plans")
     for name in args.names or known:
         print(f"\n# {name}\n", flush=True)
         subprocess.run(known[name], check=True)
