@@ -12,22 +12,28 @@
 // than it has to be.
 static const double SLACK = 0.03;
 
-int64_t least_stored_bytes(const Job *job) {
+static double least_share(const Job *job, const Tensor *tensor) {
     const sg_mesh *mesh = &job->target->mesh;
+    const Pin *pin = tensor->pin;
+    double bytes = (double)shape_numel(tensor->shape) * (double)sg_dtype_size(tensor->dtype);
+    for (int axis = 0; axis < mesh->axis_count; axis++)
+        if (axis == job->constraints.pipeline.axis ||
+            (pin &&
+             (has_bit(pin->automatic, axis) || pin->at[axis].pieces || pin->at[axis].holders)))
+            bytes /= mesh->sizes[axis];
+    return bytes;
+}
+
+// The sums over micro-batches are all there, as the optimizer pins them, when the update starts.
+int64_t least_stored_bytes(const Job *job) {
     double sum = 0;
     EACH (entry, job->graph->tensors) {
         const Tensor *tensor = *entry;
-        if (tensor->role != SG_PARAM && tensor->role != SG_STATE)
-            continue;
-        double bytes = (double)shape_numel(tensor->shape) * (double)sg_dtype_size(tensor->dtype);
-        for (int axis = 0; axis < mesh->axis_count; axis++) {
-            const Pin *pin = tensor->pin;
-            if (axis == job->constraints.pipeline.axis ||
-                (pin &&
-                 (has_bit(pin->automatic, axis) || pin->at[axis].pieces || pin->at[axis].holders)))
-                bytes /= mesh->sizes[axis];
-        }
-        sum += bytes;
+        if (tensor->role == SG_PARAM || tensor->role == SG_STATE)
+            sum += least_share(job, tensor);
+        if (tensor->role == SG_PARAM && tensor->update && tensor->gradient &&
+            is_step_total(tensor->gradient))
+            sum += least_share(job, tensor->gradient);
     }
     return llround(fmin(sum, 0x1p62));
 }

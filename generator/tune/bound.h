@@ -3,7 +3,7 @@
 
 #include "ir/job.h"
 
-// Of a rank's parameters and state, the optimizer's included.
+// Of a rank's parameters, gradients and state, the optimizer's included.
 int64_t least_stored_bytes(const Job *job);
 
 // 0 if nothing is known.

@@ -137,7 +137,7 @@ static void bound_contender(void *context, size_t index) {
     const Job *job = load_contender(race, contender, &diag);
     int64_t stored = job && job->constraints.memory ? least_stored_bytes(job) : 0;
     if (job && stored > job->constraints.memory)
-        fail(&diag, NOWHERE, TAG_MEMORY, "its parameters and state alone take %s, of %s",
+        fail(&diag, NOWHERE, TAG_MEMORY, "its parameters, gradients and state take %s, of %s",
              bytes_text(diag.arena, stored), bytes_text(diag.arena, job->constraints.memory));
     else if (job)
         contender->bound = least_seconds(job);

@@ -86,8 +86,9 @@ Test(tune, search_says_why_it_finds_nothing) {
     write_blocks("hardware: {memory: 1 MB}\n");
     Outcome outcome = scratch_run(&folder, "shardgen search plan.yaml --devices=2");
     cr_expect_eq(outcome.status, 1);
-    assert_contains(outcome.out,
-                    "3 cannot fit\n  -D pp=1 -D dp=1 -D tp=2: its parameters and state alone take");
+    assert_contains(
+        outcome.out,
+        "3 cannot fit\n  -D pp=1 -D dp=1 -D tp=2: its parameters, gradients and state take");
     static const char *const refusals[][2] = {
         {"--devices=6 -D tp=4", "no sizes of the plan's mesh axes make 6 devices"},
         {"--devices=99999999999999999999", "over the limit of 1048576"},
@@ -177,4 +178,6 @@ Test(tune, calibrate_names_the_row_at_fault) {
     assert_refused(scratch_run(&folder, "{ echo plan,seconds; yes plan.yaml,1 | head -1001; } "
                                         ">runs.csv && shardgen calibrate runs.csv"),
                    "limit of 1000 runs");
+    assert_refused(scratch_run(&folder, "seq -s, 1000000 >runs.csv && shardgen calibrate runs.csv"),
+                   "limit of 16384 columns");
 }

@@ -10,6 +10,7 @@
 #include "shardgen/context.h"
 #include "support/random_plan.h"
 #include "support/scratch.h"
+#include "tune/bound.h"
 #include "verify/verify.h"
 
 #include <criterion/criterion.h>
@@ -69,6 +70,8 @@ static const char *agree_alone(void *self, uint64_t *values) {
 }
 
 static void expect_peak_holds(Planned planned, const char *text) {
+    cr_expect_leq(least_stored_bytes(planned.plan->job), planned.plan->totals.peak_bytes, "%s",
+                  text);
     const sg_plan *plan = &lower_plan(planned.arena, planned.plan)->plan;
     sg_transport transport = {.size = sg_mesh_size(&plan->mesh), .agree = agree_alone};
     for (; transport.rank < transport.size; transport.rank++) {
