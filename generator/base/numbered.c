@@ -18,11 +18,9 @@ static bool ends_segment(char c) {
 }
 
 const char *name_next_number(const char *name, int32_t *number, size_t *length) {
-    while (*(name += strcspn(name, ".~:")) == '.') {
-        name++;
-        *length = *name <= '9' ? name_read_number(name, number) : 0;
-        if (*length && ends_segment(name[*length]))
-            return name;
-    }
+    for (; *name && *name != '~' && *name != ':'; name++)
+        if (*name == '.' && name[1] <= '9' && (*length = name_read_number(name + 1, number)) &&
+            ends_segment(name[1 + *length]))
+            return name + 1;
     return NULL;
 }

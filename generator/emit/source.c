@@ -14,6 +14,7 @@ typedef struct SourceWriter {
     CObjects shared;
     Strings buffers;         // the enumerator of each
     const int *next_operand; // of the step whose operands are written next
+    Text description;        // the last tensor's row, after its name
 } SourceWriter;
 
 typedef struct CTable {
@@ -65,13 +66,19 @@ static void open_row(Text *out, const char *name) {
     c_string(out, name);
 }
 
-static void write_tensor(Text *out, SourceWriter *printer, int row) {
+// Whether a row differs from the one before it only in its name, as most of a family's do.
+static bool repeats_tensor(const sg_plan *plan, const sg_tensor *row) {
+    return row > plan->tensors && row->role == row[-1].role && row->dtype == row[-1].dtype &&
+           row->shape == row[-1].shape && row->layout == row[-1].layout &&
+           row->checkpoint == row[-1].checkpoint;
+}
+
+static void describe_tensor(Text *out, SourceWriter *printer, const sg_tensor *tensor) {
     static const char *const roles[] = {[SG_INPUT] = "SG_INPUT",
                                         [SG_PARAM] = "SG_PARAM",
                                         [SG_STATE] = "SG_STATE",
                                         [SG_COMPUTED] = "SG_COMPUTED"};
-    const sg_tensor *tensor = &printer->plan->tensors[row];
-    open_row(out, tensor->name);
+    out->count = 0;
     add_field(out, ", ", roles[tensor->role]);
     text_add(out, ", SG");
     c_capitals(out, sg_dtype_name(tensor->dtype));
@@ -79,7 +86,15 @@ static void write_tensor(Text *out, SourceWriter *printer, int row) {
     add_field(out, ", ", shared_layout(&printer->shared, tensor->layout));
     if (tensor->checkpoint)
         add_field(out, ", &", shared_checkpoint(&printer->shared, tensor->checkpoint));
-    text_add(out, tensor->checkpoint ? "}" : ", NULL}");
+    text_char(out, '}');
+}
+
+static void write_tensor(Text *out, SourceWriter *printer, int row) {
+    const sg_tensor *tensor = &printer->plan->tensors[row];
+    if (!repeats_tensor(printer->plan, tensor))
+        describe_tensor(&printer->description, printer, tensor);
+    open_row(out, tensor->name);
+    text_bytes(out, printer->description.at, printer->description.count);
 }
 
 static void write_copy(Text *out, SourceWriter *printer, int row) {
@@ -96,12 +111,15 @@ static void write_step(Text *out, SourceWriter *printer, int row) {
         add_field(out, ", &", shared_op(&printer->shared, step->op));
     else
         add_field(out, ", NULL, &", shared_move(&printer->shared, step->move));
-    text_add(out, step->op ? ", NULL, " : ", ");
-    c_string(out, step->seed_name);
-    text_add(out, ", ");
-    text_int(out, step->lag);
-    static const char *const cadences[] = {"SG_EACH}", "SG_FIRST}", "SG_LAST}"};
-    add_field(out, step->joins ? ", true, " : ", false, ", cadences[step->cadence]);
+    if (step->seed_name || step->lag || step->joins || step->cadence) {
+        static const char *const cadences[] = {"SG_EACH", "SG_FIRST", "SG_LAST"};
+        text_add(out, step->op ? ", NULL, " : ", ");
+        c_string(out, step->seed_name);
+        text_add(out, ", ");
+        text_int(out, step->lag);
+        add_field(out, step->joins ? ", true, " : ", false, ", cadences[step->cadence]);
+    }
+    text_char(out, '}');
 }
 
 static void write_operands(Text *out, SourceWriter *printer, int row) {
@@ -214,6 +232,8 @@ static const char *shared_text(SourceWriter *printer, const CTable *sizes) {
     const sg_plan *plan = printer->plan;
     CObjects *shared = &printer->shared;
     for (const sg_tensor *row = plan->tensors; row < plan->tensors + plan->tensor_count; row++) {
+        if (repeats_tensor(plan, row))
+            continue;
         shared_shape(shared, row->shape);
         shared_layout(shared, row->layout);
         if (row->checkpoint)
@@ -267,8 +287,10 @@ static Text roomy_text(Arena *arena, const SourceWriter *printer) {
 
 Text source_compose(Arena *arena, const Symbols *symbols, const char *stamp) {
     const sg_plan *plan = &symbols->tables->plan;
-    SourceWriter printer = {
-        plan, {arena, plan, .symbols = symbols}, .next_operand = plan->operands};
+    SourceWriter printer = {plan,
+                            {arena, plan, .symbols = symbols},
+                            .next_operand = plan->operands,
+                            .description.arena = arena};
     name_tensors(&printer, &symbols->tables->named);
     name_tensors(&printer, &symbols->tables->intermediates);
     name_copies(&printer);

@@ -34,8 +34,7 @@ Test(small_diffs, one_pin_changes_only_its_own_rows) {
     const char *pinned =
         arena_format(scratch.arena, "%s  layers.5.y: [S(0), S(1)]\n", layered_plan);
     const char *lines = changed_lines(&scratch, layered_plan, pinned);
-    assert_contains(lines,
-                    "{\"layers.5.y\", SG_COMPUTED, SG_F32, &shape_6x64, layout_S0_S1, NULL}");
+    assert_contains(lines, "{\"layers.5.y\", SG_COMPUTED, SG_F32, &shape_6x64, layout_S0_S1}");
     assert_spares_other_layers(&scratch, lines);
     cr_assert_leq(count_lines(lines), 44, "%s", lines);
     scratch_free(&scratch);
