@@ -10,7 +10,7 @@
 #include <stdlib.h>
 #include <strings.h>
 
-enum { LARGEST_TABLE = 16 << 20 };
+enum { LARGEST_TABLE = 16 << 20, MOST_COLUMNS = 16384 };
 
 typedef struct TableReader {
     Arena *arena;
@@ -34,6 +34,9 @@ static bool find_column(const TableReader *reader, const char *name, size_t *col
 
 static bool read_headings(TableReader *reader) {
     Strings headings = reader->headings = reader->cells;
+    if (headings.count > MOST_COLUMNS)
+        return fail(reader->diag, reader->line, TAG_LIMIT, "over the limit of %d columns",
+                    MOST_COLUMNS);
     EACH (heading, headings)
         for (const char **other = headings.at; **heading && other < heading; other++)
             if (strcmp(*other, *heading) == 0)

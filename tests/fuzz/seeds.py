@@ -52,11 +52,15 @@ def op_plans(statements: list[str]) -> Iterator[str]:
         yield training if index % 3 == 0 else plan
 
 
+def blocks_in_docs(language: str) -> Iterator[str]:
+    for page in sorted((ROOT / "docs").glob("*.md")):
+        yield from re.findall(rf"^```{language}\n(.*?)^```$", page.read_text(), re.MULTILINE | re.DOTALL)
+
+
 def written_plans() -> Iterator[str]:
     for folder in "examples", "tests":
         yield from (path.read_text() for path in sorted((ROOT / folder).rglob("*.yaml")))
-    for page in sorted((ROOT / "docs").glob("*.md")):
-        yield from re.findall(r"^```yaml\n(.*?)^```$", page.read_text(), re.MULTILINE | re.DOTALL)
+    yield from blocks_in_docs("yaml")
 
 
 def lock_pairs(shardgen: str, plans: list[str]) -> Iterator[str]:
@@ -113,6 +117,7 @@ def main(shardgen: str, folder: Path) -> None:
     save(folder / "export", exports())
     save(folder / "safetensors", checkpoints())
     save(folder / "layout", layouts())
+    save(folder / "runs", blocks_in_docs("csv"))
 
 
 if __name__ == "__main__":
