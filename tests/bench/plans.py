@@ -41,6 +41,48 @@ def encoder(layers: int = 24, mesh: str = "dp: 8, tp: 8") -> str:
     return f"mesh: {{{mesh}}}" + ENCODER % layers
 
 
+def training(layers: int, mesh: str, microbatches: int = 8, memory: str = "1 TB") -> str:
+    return encoder(layers, mesh).replace("B: 4096", "B: 16 * dp") + (
+        f"microbatches: {microbatches}\noptimizer: {{kind: adamw, clip: 1}}\n"
+        f"hardware: {{device: h100, memory: {memory}}}\n"
+    )
+
+
+def tight(layers: int) -> str:
+    """About half of what the quickest plan takes."""
+    return training(layers, "dp: 8, tp: 8", memory=f"{500 + 50 * layers} MB")
+
+
+def repeated(layers: int, mesh: str, shape: str, params: str, ops: list[str], pins: str) -> str:
+    return f"""
+mesh: {{{mesh}}}
+dtype: bf16
+modules:
+  layer: {{inputs: [x], params: {{{params}}}, ops: {ops}, outputs: [y]}}
+inputs: {{x: {shape}}}
+ops: ["layers = layer(x, repeat={layers})", "loss = mean(layers * layers)"]
+outputs: [loss]
+backward: loss
+layouts: {{{pins}}}
+"""
+
+
+def experts(layers: int) -> str:
+    ops = [
+        "weights, ids = topk(softmax(linear(x, router), -1), 4)",
+        "rows, ends = dispatch(x, ids, 48)",
+        "y = x + combine(grouped_mm(silu(grouped_mm(rows, up, ends)), down, ends), ids, weights)",
+    ]
+    params = "router: [48, 2048], up: [48, 2048, 768], down: [48, 768, 2048]"
+    pins = "x: [S(0), S(0)], layers.*.up: {ep: S(0)}, layers.*.down: {ep: S(0)}"
+    return repeated(layers, "dp: 4, ep: 12", "[98304, 2048]", params, ops, pins)
+
+
+def convolutions(layers: int) -> str:
+    ops = ["y = x + gelu(group_norm(conv2d(x, w, padding=2), 8))"]
+    return repeated(layers, "h: 6, w: 4", "[1, 64, 3000, 2000]", "w: [64, 64, 5, 5]", ops, "x: [S(2), S(3)]")
+
+
 def axes(count: int) -> str:
     return encoder(mesh=", ".join(f"{axis}: {4 if i < 2 else 2}" for i, axis in enumerate(AXES[:count])))
 

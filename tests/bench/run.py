@@ -13,12 +13,14 @@ def commands(build: Path, peer: Path | None, plans: list[Path]) -> dict[str, lis
     program = build / "shardgen"
     known: dict[str, list[str | Path]] = {
         "commands": [*python, HERE / "commands.py", program],
+        "jobs": [*python, HERE / "jobs.py", program],
         "search": [build / "tests/bench/search/bench_optimality", "1000", "50000"],
         "pipelines": [*python, HERE / "pipelines.py", program],
         "start-up": [build / "tests/bench/start_up/bench_start_up"],
         "calls": [build / "bench_calls"],
         "moves": [*python, HERE / "runtime/compare.py", build / "bench_moves"],
         "import": [*python, HERE / "importing.py", program],
+        "python": [*python, HERE / "from_python.py"],
         "loading": [build / "tests/bench/loading/bench_loading"],
         "saving": [build / "tests/bench/loading/bench_saving"],
     }

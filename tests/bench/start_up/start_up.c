@@ -22,9 +22,10 @@ static int compare_times(const void *a, const void *b) {
            (*(const clock_t *)a < *(const clock_t *)b);
 }
 
-static int measure(const char *tp, const char *pp, const char *chunks, const char *tokens) {
+static int measure(const char *tp, const char *pp, const char *chunks, const char *tokens,
+                   const char *layers) {
     const char *defines[] = {tp,           pp,           chunks,         tokens,
-                             "LAYERS=80",  "WIDTH=8192", "HIDDEN=28672", "HEADS=64",
+                             layers,       "WIDTH=8192", "HIDDEN=28672", "HEADS=64",
                              "KV_HEADS=8", "HEAD=128",   "VOCAB=128256", "CONTEXT=8192"};
     clock_t times[RUNS];
     double held = 0;
@@ -42,15 +43,16 @@ static int measure(const char *tp, const char *pp, const char *chunks, const cha
     }
     qsort(times, RUNS, sizeof *times, compare_times);
     clock_t median = times[RUNS / 2];
-    printf("| `%s %s %s %s` | %.1f ms | %.0f MB |\n", tp, pp, chunks, tokens,
+    printf("| `%s %s %s %s %s` | %.1f ms | %.0f MB |\n", tp, pp, chunks, tokens, layers,
            1e3 * (double)median / CLOCKS_PER_SEC, held);
     return 0;
 }
 
 int main(void) {
     puts("| Plan | CPU time, median | Memory held |\n|---|---|---|");
-    return measure("tp=8", "pp=1", "CHUNKS=1", "T={max: 8192}") ||
-           measure("tp=8", "pp=1", "CHUNKS=1", "T=1") ||
-           measure("tp=7", "pp=1", "CHUNKS=1", "T={max: 8192}") ||
-           measure("tp=8", "pp=4", "CHUNKS=4", "T={max: 2048}");
+    return measure("tp=8", "pp=1", "CHUNKS=1", "T={max: 8192}", "LAYERS=80") ||
+           measure("tp=8", "pp=1", "CHUNKS=1", "T=1", "LAYERS=80") ||
+           measure("tp=7", "pp=1", "CHUNKS=1", "T={max: 8192}", "LAYERS=80") ||
+           measure("tp=8", "pp=1", "CHUNKS=1", "T={max: 8192}", "LAYERS=800") ||
+           measure("tp=8", "pp=4", "CHUNKS=4", "T={max: 2048}", "LAYERS=80");
 }
