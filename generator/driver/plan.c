@@ -5,6 +5,7 @@
 #include "driver/memory_limit.h"
 #include "driver/own_sizes.h"
 #include "driver/passes.h"
+#include "driver/stays.h"
 #include "driver/timetable.h"
 #include "driver/too_large.h"
 #include "driver/warnings.h"

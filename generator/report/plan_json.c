@@ -45,7 +45,7 @@ void totals_json(Text *out, const Totals *totals) {
     text_char(out, '}');
 }
 
-void axes_json(Text *out, const sg_mesh *mesh, AxisSet axes) {
+static void axes_json(Text *out, const sg_mesh *mesh, AxisSet axes) {
     text_char(out, '[');
     for (int axis = 0; axis < mesh->axis_count; axis++) {
         if (has_bit(axes, axis))

@@ -12,7 +12,6 @@ void route_json(Text *out, const Route *route);
 // These write one value, for other documents to share.
 void mesh_json(Text *out, const sg_mesh *mesh);
 void totals_json(Text *out, const Totals *totals);
-void axes_json(Text *out, const sg_mesh *mesh, AxisSet axes);
 void warnings_json(Text *out, const Diag *diag);
 
 // A member whose value is a layout.

@@ -396,13 +396,6 @@ bool factor_graph_build(FactorGraph *factor_graph, Strategies *strategies, Diag 
     return true;
 }
 
-size_t edge_last_vertex(const Hyperedge *edge) {
-    size_t last = edge->source.vertex->index;
-    EACH (sink, edge->sinks)
-        last = sink->vertex->index > last ? sink->vertex->index : last;
-    return last;
-}
-
 const Strategy **factor_graph_strategies(Arena *arena, const FactorGraph *factor_graph) {
     const Strategy **strategies = NEW_ARRAY(arena, const Strategy *, factor_graph->vertices.count);
     EACH (vertex, factor_graph->vertices)

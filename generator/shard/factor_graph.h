@@ -80,9 +80,6 @@ typedef struct FactorGraph {
 bool factor_graph_build(FactorGraph *factor_graph, Strategies *strategies, Diag *diag,
                         bool keeps_copies);
 
-// The index of the last vertex that a hyperedge touches.
-size_t edge_last_vertex(const Hyperedge *edge);
-
 // The vertices' present strategies, by vertex index.
 const Strategy **factor_graph_strategies(Arena *arena, const FactorGraph *factor_graph);
 void factor_graph_set_strategies(const FactorGraph *factor_graph,

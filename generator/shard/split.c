@@ -45,7 +45,8 @@ Extent split_extent(const Split *split, const RuleDim *dim, int first, int end) 
     return product;
 }
 
-bool dim_is_short(const Rule *rule, const Port *port, int dim) {
+// Whether a dimension ends within the last index of its major factor: see RuleDim.
+static bool dim_is_short(const Rule *rule, const Port *port, int dim) {
     int64_t product = 1;
     for (int i = 0; i < port->dims[dim].count; i++)
         product = saturating_mul(product, rule->factors.at[port->dims[dim].factors[i]].size);

@@ -32,6 +32,3 @@ void split_advance(Split *split);
 
 // The product of the factors of a dimension from `first` up to `end`.
 Extent split_extent(const Split *split, const RuleDim *dim, int first, int end);
-
-// Whether a dimension ends within the last index of its major factor: see RuleDim.
-bool dim_is_short(const Rule *rule, const Port *port, int dim);

@@ -1,3 +1,10 @@
+// A strategy is derived from one choice for each mesh axis. Each choice is applied to the local op
+// that the earlier axes left (split.c), which gives every operand's placement along that axis. For
+// `m k, k n -> m n`, splitting m along dp and then k along tp gives
+//
+//     [S(0), S(1)], [R, S(0)] -> [S(0), P(sum)]
+//
+// The largest shards are then priced, and a choice that needs stages or a technique gets a program.
 #include "shard/strategy.h"
 
 #include "base/numbers.h"

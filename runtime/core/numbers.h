@@ -1,3 +1,4 @@
+// Small arithmetic that the runtime shares.
 #pragma once
 
 #include "shardgen/device.h"

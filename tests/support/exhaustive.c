@@ -28,6 +28,13 @@ typedef struct Exhaustion {
     Cost bound;
 } Exhaustion;
 
+static size_t edge_last_vertex(const Hyperedge *edge) {
+    size_t last = edge->source.vertex->index;
+    EACH (sink, edge->sinks)
+        last = sink->vertex->index > last ? sink->vertex->index : last;
+    return last;
+}
+
 static Endpoints open_endpoints(const Exhaustion *run, size_t decided) {
     Endpoints ends = {0};
     EACH (edge, run->factor_graph->edges)
