@@ -20,6 +20,9 @@ static void check_memory(const Archive *archive) {
 }
 
 static bool fail_to_open(const Archive *archive, int code) {
+#ifdef ZIP_ER_TRUNCATED_ZIP // since libzip 1.11
+    code = code == ZIP_ER_TRUNCATED_ZIP ? ZIP_ER_NOZIP : code;
+#endif
     if (code == ZIP_ER_NOZIP) {
         fail(archive->diag, archive->source, TAG_SYNTAX,
              "this is not a zip archive, or not all of one");
