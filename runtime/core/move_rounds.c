@@ -58,8 +58,9 @@ void sg_move_copy_own(const MovePart *move, const Communicator *comm, char *targ
                DIRECT);
 }
 
+// An empty shard may be NULL, to which not even 0 may be added.
 static char *element_at(const MovePart *move, const char *data, int64_t index) {
-    return (char *)data + (size_t)index * move->spec.element_size;
+    return index ? (char *)data + (size_t)index * move->spec.element_size : (char *)data;
 }
 
 // Where a slice of a share lies as it travels.
