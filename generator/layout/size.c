@@ -363,10 +363,14 @@ Size size_sub(Size a, Size b) {
     return fixed_size(saturating_add(a.value, -b.value));
 }
 
+// Its corners alone do not show that (T - 1) * (T - 2) is never negative.
 Size size_mul(Size a, Size b) {
-    if (sizes_of(a, b))
-        return combine(fixed_size(0), 1, a, b);
-    return fixed_size(saturating_mul(a.value, b.value));
+    if (!sizes_of(a, b))
+        return fixed_size(saturating_mul(a.value, b.value));
+    Size product = combine(fixed_size(0), 1, a, b);
+    if (least_size(product) < 0 && least_size(a) >= 0 && least_size(b) >= 0)
+        ((Formula *)product.varies)->least = 0;
+    return product;
 }
 
 bool size_divide(Size a, Size b, Size *quotient) {

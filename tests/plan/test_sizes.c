@@ -88,6 +88,7 @@ Test(sizes, shapes_follow_the_arithmetic) {
         {"reshape(x, [B, -1, 4])", "[B, 3 * T / 2, 4]"},
         {"reshape(x, [T, 6, B])", "[T, 6, B]"},
         {"flatten(x @ transpose(x, 1, 2), 1)", "[B, T * T]"},
+        {"expand(sum(x, [0, 1]), [(T - 1) * (T - 2), 6])", "[T * T + 2 - 3 * T, 6]"},
         {"repeat(x, [T, 2, 1])", "[B * T, 2 * T, 6]"},
         {"conv1d(transpose(x, 1, 2), ones([6, 6, 3]), padding=2)", "[B, 6, T + 2]"},
         {"avg_pool1d(transpose(x, 1, 2), 2)", "[B, 6, T / 2]"},
