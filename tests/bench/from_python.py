@@ -38,7 +38,8 @@ def time_model(layers: int) -> dict[str, float]:
     seconds = {"`torch.export.export`": timed(lambda: torch.export.export(model, (), batch), 2)[0]}
     seconds["`shardgen.plan` on 2 × 4, with its export"], plan = timed(lambda: planned({"dp": 2, "tp": 4}))
     seconds["`module()`"] = timed(plan.module)[0]
-    seconds["`verify()`"] = timed(plan.verify)[0]
+    forward = shardgen.plan(model, ids[:, :16], {"tp": 2}, outputs=["output.0"])
+    seconds["`verify()` of the forward pass on 2 ranks"] = timed(forward.verify)[0]
     seconds["The model's own two passes"] = timed(lambda: model(**batch).loss.backward(), 5)[0]
     module = planned({"dp": 1}).module()
     mesh = module.make_mesh("cpu")

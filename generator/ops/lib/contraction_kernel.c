@@ -30,20 +30,28 @@ enum { LEFT, RIGHT, PRODUCT };
 // A row of sums fits in registers, and a panel of the right operand in the nearest cache.
 enum { PANEL_WIDTH = 16, PANEL_HEIGHT = 128 };
 
+// Left to itself, GCC vectorizes along the sum instead, at a third of the speed.
+typedef double TwoDoubles __attribute__((vector_size(2 * sizeof(double))));
+
+typedef union PanelRow {
+    double at[PANEL_WIDTH];
+    TwoDoubles pairs[PANEL_WIDTH / 2];
+} PanelRow;
+
 typedef struct Panel {
     int64_t height, width;
-    double at[PANEL_HEIGHT][PANEL_WIDTH];
+    PanelRow rows[PANEL_HEIGHT];
 } Panel;
 
 static void add_row(const Nest *nest, const Panel *panel, const double *left, double *product) {
-    double sums[PANEL_WIDTH] = {0};
+    PanelRow sums = {{0}};
     for (int64_t j = 0; j < panel->width; j++)
-        sums[j] = product[j * nest->columns.strides[PRODUCT]];
-    for (int64_t k = 0; k < panel->height; k++, left += nest->terms.strides[LEFT])
-        for (int j = 0; j < PANEL_WIDTH; j++)
-            sums[j] += *left * panel->at[k][j];
+        sums.at[j] = product[j * nest->columns.strides[PRODUCT]];
+    for (int64_t k = 0; k < panel->height; k++)
+        for (int j = 0; j < PANEL_WIDTH / 2; j++)
+            sums.pairs[j] += left[k * nest->terms.strides[LEFT]] * panel->rows[k].pairs[j];
     for (int64_t j = 0; j < panel->width; j++)
-        product[j * nest->columns.strides[PRODUCT]] = sums[j];
+        product[j * nest->columns.strides[PRODUCT]] = sums.at[j];
 }
 
 static void multiply_matrices(const Nest *nest, double *const *at) {
@@ -55,10 +63,10 @@ static void multiply_matrices(const Nest *nest, double *const *at) {
             panel.width = min_of(PANEL_WIDTH, columns->size - column);
             for (int64_t k = 0; k < panel.height; k++)
                 for (int64_t j = 0; j < PANEL_WIDTH; j++)
-                    panel.at[k][j] = j < panel.width
-                                         ? at[RIGHT][(term + k) * terms->strides[RIGHT] +
-                                                     (column + j) * columns->strides[RIGHT]]
-                                         : 0;
+                    panel.rows[k].at[j] = j < panel.width
+                                              ? at[RIGHT][(term + k) * terms->strides[RIGHT] +
+                                                          (column + j) * columns->strides[RIGHT]]
+                                              : 0;
             for (int64_t i = 0; i < rows->size; i++)
                 add_row(
                     nest, &panel, at[LEFT] + i * rows->strides[LEFT] + term * terms->strides[LEFT],
