@@ -10,15 +10,10 @@ from commands import compare
 from measure import Measure, measure, print_heading
 
 STEP = "dp: 8, tp: 8"
-STAGES = "pp: 4, dp: 4, tp: 8"
 GENERATE = "generate plan.yaml -o out"
 MEASURED = "plan,dp,tp,seconds\n" + "".join(
     f"plan.yaml,{dp},{tp},{60 / dp / tp**0.8:.3f}\n" for dp in range(4, 24) for tp in (2, 4, 8)
 )
-
-
-def pipelined(layers: int, microbatches: int, schedule: str) -> str:
-    return plans.training(layers, STAGES, microbatches) + f"pipeline: {{axis: pp, schedule: {schedule}}}\n"
 
 
 def main(program: Path, folder: Path) -> None:
@@ -38,9 +33,9 @@ def main(program: Path, folder: Path) -> None:
         ("a training step: 24 layers", usual, deep),
         ("the same: 8 micro-batches", usual, plans.training(24, STEP, 80)),
         ("under a tight limit: 24 layers", plans.tight(24), plans.tight(240)),
-        ("1F1B: 24 layers", pipelined(24, 8, "1f1b"), pipelined(240, 8, "1f1b")),
-        ("an `auto` schedule: 24 layers", pipelined(24, 8, "auto"), pipelined(240, 8, "auto")),
-        ("the same: 32 micro-batches", pipelined(24, 32, "auto"), pipelined(24, 320, "auto")),
+        ("1F1B: 24 layers", plans.pipelined(24, 8, "1f1b"), plans.pipelined(240, 8, "1f1b")),
+        ("an `auto` schedule: 24 layers", plans.pipelined(24, 8, "auto"), plans.pipelined(240, 8, "auto")),
+        ("the same: 32 micro-batches", plans.pipelined(24, 32, "auto"), plans.pipelined(24, 320, "auto")),
         ("routed experts: 24 layers", plans.experts(24), plans.experts(240)),
         ("halos: 24 layers", plans.convolutions(24), plans.convolutions(240)),
     ]:
@@ -50,7 +45,7 @@ def main(program: Path, folder: Path) -> None:
     compare("`cc -O2` on the tables: 24 layers", compiled(usual), compiled(deep))
     steered = (timed(plans.experts(layers), f"{GENERATE} --target jax") for layers in (24, 240))
     compare("`generate --target jax`: 24 layers", *steered)
-    searches = (timed(pipelined(24, 8, "1f1b"), f"search plan.yaml --devices {n}") for n in (64, 640))
+    searches = (timed(plans.pipelined(24, 8, "1f1b"), f"search plan.yaml --devices {n}") for n in (64, 640))
     compare("`search`: 64 devices", *searches)
     for runs in 6, 60:
         (folder / f"{runs}.csv").write_text("".join(MEASURED.splitlines(keepends=True)[: 1 + runs]))

@@ -48,6 +48,11 @@ def training(layers: int, mesh: str, microbatches: int = 8, memory: str = "1 TB"
     )
 
 
+def pipelined(layers: int, microbatches: int, schedule: str) -> str:
+    pipeline = f"pipeline: {{axis: pp, schedule: {schedule}}}\n"
+    return training(layers, "pp: 4, dp: 4, tp: 8", microbatches) + pipeline
+
+
 def tight(layers: int) -> str:
     """About half of what the quickest plan takes."""
     return training(layers, "dp: 8, tp: 8", memory=f"{500 + 50 * layers} MB")
