@@ -8,17 +8,17 @@
 
 #include <stdlib.h>
 
+// It is kept small, since there may be millions to sort.
 typedef struct Event {
     int64_t time; // twice the timetable's, and 1 more for a pass
-    size_t serial;
-    Turn turn;
+    const Turn *turn;
 } Event;
 
 typedef VEC(Event) Events;
 
 static int compare_events(const void *left, const void *right) {
     const Event *a = left, *b = right;
-    return a->time != b->time ? a->time < b->time ? -1 : 1 : a->serial < b->serial ? -1 : 1;
+    return a->time != b->time ? a->time < b->time ? -1 : 1 : a->turn < b->turn ? -1 : 1;
 }
 
 static Events list_events(Arena *arena, const Plan *plan) {
@@ -31,6 +31,7 @@ static Events list_events(Arena *arena, const Plan *plan) {
                      [programs[i].phase == SG_WEIGHTS ? ACTION_W : (int)programs[i].phase] = 1 + i;
     size_t room = plan->programs.count * (size_t)plan->graph->microbatches;
     Events events = {NEW_ARRAY(arena, Event, room), .capacity = room};
+    Turn *next = NEW_ARRAY(arena, Turn, room);
     for (int rank = 0; rank < plan->timetable.ranks; rank++) {
         RankOrder *order = &plan->timetable.orders[rank], all = *order;
         order->count = 0; // those without steps drop out
@@ -41,9 +42,12 @@ static Events list_events(Arena *arena, const Plan *plan) {
             PipelineAction *action = &order->at[order->count++];
             *action = *listed;
             sg_turn row = {program, .microbatch = action->microbatch};
-            PUSH(arena, events, (Event){2 * action->start + 1, events.count, {row, action}});
-            while (programs[++row.program].phase == SG_TRANSFER)
-                PUSH(arena, events, (Event){2 * action->end, events.count, {row, NULL}});
+            *next = (Turn){row, action};
+            PUSH(arena, events, (Event){2 * action->start + 1, next++});
+            while (programs[++row.program].phase == SG_TRANSFER) {
+                *next = (Turn){row, NULL};
+                PUSH(arena, events, (Event){2 * action->end, next++});
+            }
         }
     }
     qsort(events.at, events.count, sizeof *events.at, compare_events);
@@ -85,9 +89,9 @@ static void set_send_deadlines(Arena *arena, const Plan *plan, Events events) {
     for (int rank = 0; rank < ranks; rank++)
         upcoming[rank] = last;
     for (int i = last; i--;) {
-        int *own = &upcoming[plan->programs.at[events.at[i].turn.row.program].owner];
+        int *own = &upcoming[plan->programs.at[plan->turns.at[i].row.program].owner];
         next_pass[i] = *own;
-        *own = events.at[i].turn.action ? i : *own;
+        *own = plan->turns.at[i].action ? i : *own;
     }
     for (int i = 0; i < last; i++) {
         Turn *turn = &plan->turns.at[i];
@@ -108,7 +112,7 @@ void order_turns(Plan *plan) {
     Events events = list_events(scratch, plan);
     plan->turns.at = NEW_ARRAY(plan->arena, Turn, plan->turns.capacity = events.count + 1);
     EACH (event, events)
-        PUSH(plan->arena, plan->turns, event->turn);
+        PUSH(plan->arena, plan->turns, *event->turn);
     PUSH(
         plan->arena, plan->turns,
         (Turn){{(int)plan->programs.count - 1, .microbatch = plan->graph->microbatches - 1}, NULL});
