@@ -70,7 +70,7 @@ static void open_row(Text *out, const char *name) {
 static bool repeats_tensor(const sg_plan *plan, const sg_tensor *row) {
     return row > plan->tensors && row->role == row[-1].role && row->dtype == row[-1].dtype &&
            row->shape == row[-1].shape && row->layout == row[-1].layout &&
-           row->checkpoint == row[-1].checkpoint;
+           row->checkpoint == row[-1].checkpoint && row->of_optimizer == row[-1].of_optimizer;
 }
 
 static void describe_tensor(Text *out, SourceWriter *printer, const sg_tensor *tensor) {
@@ -86,6 +86,8 @@ static void describe_tensor(Text *out, SourceWriter *printer, const sg_tensor *t
     add_field(out, ", ", shared_layout(&printer->shared, tensor->layout));
     if (tensor->checkpoint)
         add_field(out, ", &", shared_checkpoint(&printer->shared, tensor->checkpoint));
+    if (tensor->of_optimizer)
+        text_add(out, tensor->checkpoint ? ", true" : ", NULL, true");
     text_char(out, '}');
 }
 

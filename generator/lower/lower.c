@@ -100,7 +100,8 @@ static void lower_tensors(Lowering *lowering) {
                                           tensor->dtype,
                                           lower_shape(lowering, tensor->shape),
                                           lower_layout(lowering, home->layout),
-                                          lower_checkpoint(lowering->arena, tensor)};
+                                          lower_checkpoint(lowering->arena, tensor),
+                                          tensor->role == SG_STATE && tensor->of_optimizer};
         EACH (alias, tensor->aliases)
             PUSH(lowering->arena, aliases, (sg_alias){*alias, id});
     }

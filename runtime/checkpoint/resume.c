@@ -18,6 +18,7 @@ typedef struct Loading {
     Pool pool;
     sg_plan plan;    // as the file has it
     sg_tensor *rows; // its tensors; those that stay SG_STATE start as zeros
+    bool *is_owed;   // by tensor: a master copy that is left to model code
     int64_t *sizes;  // to bind; -1: as it is
     uint64_t run_count;
 } Loading;
@@ -39,17 +40,14 @@ static int against_row_name(const void *key, const void *row) {
     return order ? order : -(name[prefix->length] != 0);
 }
 
-// The parameter after which a state is named, as `w.exp_avg` is; NULL if there is none.
-static sg_tensor *parameter_of(const char *name, sg_tensor **parameters, size_t count) {
-    sg_tensor **found = NULL;
-    for (const char *dot = strchr(name, '.'); dot && !found; dot = strchr(dot + 1, '.'))
-        found = bsearch(&(NamePrefix){name, (size_t)(dot - name)}, parameters, count,
-                        sizeof *parameters, against_row_name);
+// The parameter of which a state is the master copy, or NULL.
+static const sg_tensor *copied_by(const sg_tensor *state, sg_tensor **parameters, size_t count) {
+    const char *dot = state->of_optimizer ? strrchr(state->name, '.') : NULL;
+    sg_tensor **found = dot && strcmp(dot, MASTER) == 0
+                            ? bsearch(&(NamePrefix){state->name, (size_t)(dot - state->name)},
+                                      parameters, count, sizeof *parameters, against_row_name)
+                            : NULL;
     return found ? *found : NULL;
-}
-
-static bool is_master(const sg_tensor *state, const sg_tensor *parameter) {
-    return parameter && strcmp(state->name + strlen(parameter->name), MASTER) == 0;
 }
 
 // -1 when the file has no optimizer.
@@ -82,21 +80,23 @@ static bool prefer_master(Loading *loading, sg_tensor *parameter) {
 static sg_status choose_states(Loading *loading, sg_tensor **parameters, size_t parameter_count,
                                bool resumes) {
     const sg_checkpoint *checkpoint = loading->checkpoint;
-    bool has_optimizer = sg_find_tensor(&loading->plan, OPTIMIZER_STEP) >= 0;
     int64_t steps = stored_steps(checkpoint);
     const char *present[2] = {0}, *missing[2] = {0}; // of the model, and of the optimizer
     for (int i = 0; i < loading->plan.tensor_count; i++) {
         sg_tensor *row = &loading->rows[i];
+        bool of_optimizer = row->of_optimizer;
+        const sg_tensor *copied = resumes ? copied_by(row, parameters, parameter_count) : NULL;
+        // The next step overwrites a parameter from its master copy, so they are skipped together.
+        loading->is_owed[i] =
+            copied && steps > 0 && (row->role != SG_STATE || copied->role != SG_PARAM);
+        row->role = loading->is_owed[i] ? SG_COMPUTED : row->role;
         if (row->role != SG_STATE)
             continue;
-        const sg_tensor *parameter = parameter_of(row->name, parameters, parameter_count);
-        bool of_optimizer = has_optimizer && (parameter || strcmp(row->name, OPTIMIZER_STEP) == 0);
         const sg_stored *stored = resumes ? sg_checkpoint_find(checkpoint, row->name) : NULL;
-        if (resumes && !stored && of_optimizer && is_master(row, parameter) && steps >= 0) {
+        if (!stored && copied && steps >= 0) {
             if (!steps)
                 continue; // the first step takes it from the parameter
-            stored = sg_checkpoint_find(checkpoint, parameter->name);
-            stored = stored && stored->dtype == row->dtype ? stored : NULL;
+            stored = sg_checkpoint_find(checkpoint, copied->name);
         }
         if (stored)
             row->name = stored->name;
@@ -164,7 +164,8 @@ static sg_status describe_file(Loading *loading, bool resumes) {
     loading->plan = *plan;
     loading->plan.tensors = loading->rows = TAKE(&loading->pool, sg_tensor, plan->tensor_count);
     loading->sizes = TAKE(&loading->pool, int64_t, plan->size_count);
-    if (!parameters || !loading->rows || !loading->sizes)
+    loading->is_owed = TAKE(&loading->pool, bool, plan->tensor_count);
+    if (!parameters || !loading->rows || !loading->sizes || !loading->is_owed)
         return sg_context_fail(context, SG_ERROR_MEMORY, "out of memory");
     for (int i = 0; i < plan->size_count; i++)
         loading->sizes[i] = -1;
@@ -218,6 +219,7 @@ static sg_status fill(Loading *loading) {
         LocalBuffer *buffer = &context->buffers[i];
         size_t bytes =
             buffer->bytes < buffer->type->capacity ? buffer->bytes : buffer->type->capacity;
+        buffer->is_owed = loading->is_owed[i] && bytes;
         if (loading->rows[i].role == SG_STATE && bytes)
             transport->device->fill(transport->self, buffer->data, (int64_t)bytes, 1, 0);
         if (loading->rows[i].role != SG_PARAM || !(bytes = sg_local_bytes(&view, i)))

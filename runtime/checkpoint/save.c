@@ -51,8 +51,9 @@ static sg_status prepare(SaveJob *job) {
         return sg_context_fail(context, SG_ERROR_USAGE,
                                "`block_bytes` must be a multiple of %zu, up to 1 GiB", page);
     if (context->is_spoiled)
-        return sg_context_fail(context, SG_ERROR_USAGE,
-                               "the last run failed, which leaves nothing fit to save");
+        return sg_context_fail(
+            context, SG_ERROR_USAGE,
+            "a run has failed since the last load, which leaves nothing fit to save");
     if (!sg_uses_host_memory(context) && !context->comm.transport.device->copy_with_host)
         return sg_context_fail(context, SG_ERROR_USAGE,
                                "the transport's device has no `copy_with_host`");

@@ -318,8 +318,14 @@ sg_status sg_check_ready(sg_context *context) {
                                    size->name, size->is->text, (long long)context->sizes[i],
                                    (long long)size->min, (long long)size->max);
     }
-    for (int i = 0; i < plan->tensor_count; i++)
-        if ((context->buffers[i].is_attached || is_stored(plan, i)) && check_tensor(context, i))
+    for (int i = 0; i < plan->tensor_count; i++) {
+        const LocalBuffer *buffer = &context->buffers[i];
+        if ((buffer->is_attached || is_stored(plan, i)) && check_tensor(context, i))
             return SG_ERROR_BUFFER;
+        if (buffer->is_owed && !buffer->is_exposed)
+            return sg_context_fail(context, SG_ERROR_USAGE,
+                                   "fill `%s`, which was skipped: its parameter is taken from it",
+                                   plan->tensors[i].name);
+    }
     return check_buffer(context, &context->arena, "arena", context->arena_bytes);
 }

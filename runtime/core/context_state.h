@@ -19,6 +19,7 @@ typedef struct LocalBuffer {
     bool is_attached, is_refused, is_output;
     int shard_count; // more than 1 if it is stacked
     bool is_exposed; // model code has its address, so it or another context may have filled it
+    bool is_owed;    // a master copy that sg_resume() left to model code
     char *data;
     size_t bytes;
     Routing *routing; // if it is split by expert or by group
@@ -77,7 +78,7 @@ struct sg_context {
     uint64_t earlier_runs; // what sg_set_run_count() adds to `run_count`
     sg_error error;
     bool is_broken;  // the transport failed, and cannot be used again
-    bool is_spoiled; // the last run failed after it began, and nothing has been loaded since
+    bool is_spoiled; // a run failed after it began, and nothing has been loaded since
     bool is_saving;  // as in a run, all ranks have more to exchange
 
     int64_t *sizes;

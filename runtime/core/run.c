@@ -281,7 +281,7 @@ sg_status sg_end(sg_context *context) {
                 check_done(context, "sg_end()");
         } while (next_turn(context));
         status = sg_handshake(context, AT_END, run->failure);
-        context->is_spoiled = status && context->plan->update_count;
+        context->is_spoiled |= status && context->plan->update_count;
     }
     run->state = RUN_IDLE;
     return status;

@@ -148,7 +148,7 @@ Test(load, gives_each_rank_its_shard_of_joined_stacked_and_transposed_tensors_un
                           (sg_range){start, end}, transposed);
         }
         open_file();
-        sg_tensor tensor = {"w", SG_PARAM, SG_F32, &shape, layout, &stored};
+        sg_tensor tensor = {"w", SG_PARAM, SG_F32, &shape, layout, &stored, false};
         sg_plan plan = {.mesh = mesh, .tensors = &tensor, .tensor_count = 1};
         for (int rank = 0; rank < sg_mesh_size(&mesh); rank++)
             assert_rank_loads(&plan, 0, rank);
@@ -216,8 +216,8 @@ Test(load, follows_the_names_that_a_plan_gives) {
 enum { BIAS, HEAD };
 static const sg_shape pair = {.dim_count = 1, .dims = {2}};
 static const sg_placement whole[1];
-static sg_tensor tensors[] = {{"model.bias", SG_PARAM, SG_F32, &pair, whole, NULL},
-                              {"head.weight", SG_PARAM, SG_F32, &pair, whole, NULL}};
+static sg_tensor tensors[] = {{"model.bias", SG_PARAM, SG_F32, &pair, whole, NULL, false},
+                              {"head.weight", SG_PARAM, SG_F32, &pair, whole, NULL, false}};
 static const sg_plan small = {.format = SG_FORMAT,
                               .name = "small",
                               .tensors = tensors,

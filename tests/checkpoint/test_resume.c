@@ -184,13 +184,47 @@ Test(resume, needs_a_master_copy_only_after_the_first_step) {
     sg_context *context =
         trained(MODEL("bf16") "backward: loss\noptimizer: {kind: adamw, dtype: bf16}\n");
     save(context, false);
-    assert_not_resumed(MODEL("bf16") ADAMW, &converting, "but not `w.master`");
+    assert_not_resumed(MODEL("bf16") ADAMW, NULL, "convert");
+    cr_assert_eq(last(resumed(MODEL("bf16") ADAMW, &converting), "w.master"), 2);
     set(context, "optimizer.step", 0);
     save(context, false);
     context = resumed(MODEL("bf16") ADAMW, &converting);
     cr_assert_eq(last(context, "w"), 2);
     save(context, false);
     cr_assert_eq(last(resumed(MODEL("f32") ADAMW, &converting), "w"), 2);
+}
+
+Test(resume, leaves_no_skipped_master_copy_to_overwrite_its_parameter) {
+    const char *text = MODEL("bf16") ADAMW;
+    sg_context *first = trained(text);
+    set(first, "w.master", 1);
+    save(first, false);
+    static const char *const names[] = {"w", "w.master"};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        int skipped = sg_find_tensor(sg_view_of(first)->plan, names[i]);
+        sg_context *context = resumed(text, &(sg_load_options){.skip = &skipped, .skip_count = 1});
+        cr_assert_eq(sg_run(context), SG_ERROR_USAGE);
+        assert_contains(sg_message(context), "fill `w.master`");
+        set(context, "w.master", 7);
+        cr_assert_eq(sg_run(context), SG_OK);
+    }
+}
+
+Test(resume, tells_the_models_state_from_the_optimizers_whatever_its_name) {
+    const char *text = MODEL("f32") ADAMW "state: {w.ema: [2], w.master: [2]}\n";
+    save(create(MODEL("f32") "state: {w.ema: [2], w.master: [2]}\n"), false);
+    sg_context *context = resumed(text, NULL);
+    set(context, "w.ema", 5);
+    cr_assert(!fill(sg_load, context, NULL) && last(context, "w.ema") == 6);
+}
+
+Test(resume, is_needed_before_a_save_once_any_run_has_failed) {
+    sg_context *context = trained(MODEL("f32") ADAMW);
+    save(context, false);
+    cr_assert(!sg_begin(context) && sg_end(context) == SG_ERROR_SKIPPED && !sg_run(context));
+    cr_assert_eq(sg_save(context, path, NULL, NULL), SG_ERROR_USAGE);
+    cr_assert_eq(fill(sg_resume, context, NULL), SG_OK);
+    save(context, false);
 }
 
 Test(resume, counts_runs_by_the_optimizer_where_the_metadata_is_gone) {

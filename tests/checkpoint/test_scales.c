@@ -52,7 +52,7 @@ static sg_checkpoint *open_folder(void) {
 // Loads `l.weight` on one rank, in a plan that may have a second parameter. NULL if it is refused.
 static const float *load(sg_dtype dtype, sg_shape shape, const sg_tensor *second) {
     static const sg_placement whole[1];
-    sg_tensor tensors[2] = {{"l.weight", SG_PARAM, dtype, &shape, whole, NULL}};
+    sg_tensor tensors[2] = {{"l.weight", SG_PARAM, dtype, &shape, whole, NULL, false}};
     tensors[1] = second ? *second : tensors[0];
     sg_plan plan = {.tensors = tensors, .tensor_count = second ? 2 : 1};
     float *loaded = NEW_ARRAY(scratch.arena, float, numel_of(&shape));
@@ -152,7 +152,7 @@ Test(scales, are_refused_where_their_meaning_is_in_doubt) {
 
 Test(scales, are_applied_once_or_the_load_is_refused) {
     sg_shape one = SHAPE(1, 1);
-    sg_tensor scale = {"l.weight_scale", SG_PARAM, SG_F32, &one, &(sg_placement){0}, NULL};
+    sg_tensor scale = {"l.weight_scale", SG_PARAM, SG_F32, &one, &(sg_placement){0}, NULL, false};
     static const struct {
         sg_dtype stored, planned;
         bool plan_has_scale;
@@ -188,7 +188,7 @@ Test(scales, follow_their_elements_to_every_rank) {
         store("e.up_scale_inv", SG_F32, scales, 21, 99);
         sg_placement split = {random_between(&random, 1, 2), 1, 1, .dim = round % 3};
         sg_checkpoint_names names = {(const char *[]){"e.gate", "e.up"}, 2};
-        sg_tensor tensor = {"w", SG_PARAM, SG_F32, &whole, &split, &names};
+        sg_tensor tensor = {"w", SG_PARAM, SG_F32, &whole, &split, &names, false};
         sg_plan plan = {.mesh = {1, {ranks}, {"a"}, NULL}, .tensors = &tensor, .tensor_count = 1};
         float expected[384], wanted[384], loaded[384];
         for (int64_t i = 0; i < 384; i++) {

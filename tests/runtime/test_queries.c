@@ -119,8 +119,8 @@ static const int shuffled[] = {15, 11, 13, 10, 12, 14};
 static const sg_shape matrix = {2, {5, 4}, {0}};
 static const sg_placement by_row[] = {{0}, {.pieces = 1, .block = 1, .copies = 1}};
 static const sg_placement summed[] = {{.reduction = SG_SUM}, {0}};
-static const sg_tensor tensors[] = {{"w", SG_PARAM, SG_F32, &matrix, by_row, NULL},
-                                    {"p", SG_INPUT, SG_F32, &matrix, summed, NULL}};
+static const sg_tensor tensors[] = {{"w", SG_PARAM, SG_F32, &matrix, by_row, NULL, false},
+                                    {"p", SG_INPUT, SG_F32, &matrix, summed, NULL, false}};
 static const sg_alias aliases[] = {{"tied", 0}};
 static const sg_plan plan = {.format = SG_FORMAT,
                              .name = "small",
@@ -163,8 +163,8 @@ static const sg_shape scalar = {0};
 static const int ends[] = {1, 99, -1};
 static const sg_placement on_ends[] = {{.pieces = 1, .block = 1, .copies = 1}, {.holders = ends}};
 static const sg_placement on_last[] = {{0}, {.holders = ends + 1}};
-static const sg_tensor placed[] = {{"w", SG_PARAM, SG_F32, &matrix, on_ends, NULL},
-                                   {"loss", SG_INPUT, SG_F32, &scalar, on_last, NULL}};
+static const sg_tensor placed[] = {{"w", SG_PARAM, SG_F32, &matrix, on_ends, NULL, false},
+                                   {"loss", SG_INPUT, SG_F32, &scalar, on_last, NULL, false}};
 
 Test(queries, a_rank_that_on_leaves_out_has_nothing) {
     sg_plan staged = {

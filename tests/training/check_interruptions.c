@@ -12,8 +12,8 @@
 
 static const sg_shape shape = {.dim_count = 2, .dims = {50, 101}};
 static const sg_placement rows[] = {{1, 1, 1, .dim = 0}}, columns[] = {{1, 1, 1, .dim = 1}};
-static const sg_tensor tensors[] = {{"w", SG_PARAM, SG_I32, &shape, columns, NULL},
-                                    {"m", SG_STATE, SG_I32, &shape, rows, NULL}};
+static const sg_tensor tensors[] = {{"w", SG_PARAM, SG_I32, &shape, columns, NULL, false},
+                                    {"m", SG_STATE, SG_I32, &shape, rows, NULL, false}};
 static const sg_plan plan = {
     SG_FORMAT, "pair", {1, {RANKS}, {"dp"}, NULL}, tensors, .tensor_count = 2};
 

@@ -26,8 +26,8 @@ static void states_init(States *states, const Sample *samples, bool are_moved) {
         states->shapes[i] = samples[i].shape;
         states->shapes[i].varies[0] = NULL;
         const sg_placement *layout = samples[i].layouts[are_moved ? samples[i].move_count : 0];
-        states->tensors[i] = (sg_tensor){states->names[i],   SG_STATE, samples[i].dtype,
-                                         &states->shapes[i], layout,   NULL};
+        states->tensors[i] = (sg_tensor){
+            states->names[i], SG_STATE, samples[i].dtype, &states->shapes[i], layout, NULL, false};
     }
 }
 

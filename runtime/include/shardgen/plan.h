@@ -37,6 +37,7 @@ typedef struct sg_tensor {
     const sg_shape *shape;
     const sg_placement *layout;            // stored or delivered in; one placement per mesh axis
     const sg_checkpoint_names *checkpoint; // NULL: a parameter goes by its own name
+    bool of_optimizer;                     // a state that the plan's `optimizer` added
 } sg_tensor;
 
 typedef struct sg_alias {

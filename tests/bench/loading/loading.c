@@ -43,7 +43,7 @@ static double time_loading(const char *path, const Case *test, void *buffer) {
         shape = (sg_shape){.dim_count = 2, .dims = {COLUMNS, ROWS}};
     sg_checkpoint_names names = {(const char *[]){test->transposed ? "transpose(w)" : "w"}, 1};
     sg_placement split = {.pieces = test->pieces, .block = 1, .copies = 1, .dim = test->dim};
-    sg_tensor tensor = {"w", SG_PARAM, test->dtype, &shape, &split, &names};
+    sg_tensor tensor = {"w", SG_PARAM, test->dtype, &shape, &split, &names, false};
     sg_plan plan = {
         .mesh = {1, {test->ranks}, {"tp"}, NULL}, .tensors = &tensor, .tensor_count = 1};
     sg_view view;

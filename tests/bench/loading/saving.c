@@ -59,7 +59,7 @@ static int time_case(const sg_transport *transport, void *user) {
     static const int order[] = {WRITE, WRITE_RUNS, SAVE, RESUME, READ};
     Case *test = user;
     sg_shape shape = {.dim_count = 2, .dims = {ROWS, COLUMNS}};
-    sg_tensor tensor = {"w", SG_PARAM, SG_F32, &shape, &test->placement, NULL};
+    sg_tensor tensor = {"w", SG_PARAM, SG_F32, &shape, &test->placement, NULL, false};
     sg_plan plan = {SG_FORMAT, "bench", {1, {RANKS}, {"dp"}, NULL}, &tensor, .tensor_count = 1};
     sg_context *context = sg_create(&plan, &(sg_options){.transport = transport}, NULL);
     char *whole = malloc(transport->rank ? 1 : BYTES);

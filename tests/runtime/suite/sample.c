@@ -30,9 +30,9 @@ void sample_finish(Sample *sample) {
     complete(sample);
     int count = sample->move_count, *operand = sample->operands;
     sample->tensors[SAMPLE_INPUT] =
-        (sg_tensor){"x", SG_INPUT, sample->dtype, &sample->shape, sample->layouts[0], NULL};
-    sample->tensors[SAMPLE_OUTPUT] =
-        (sg_tensor){"y", SG_COMPUTED, sample->dtype, &sample->shape, sample->layouts[count], NULL};
+        (sg_tensor){"x", SG_INPUT, sample->dtype, &sample->shape, sample->layouts[0], NULL, false};
+    sample->tensors[SAMPLE_OUTPUT] = (sg_tensor){
+        "y", SG_COMPUTED, sample->dtype, &sample->shape, sample->layouts[count], NULL, false};
     for (int i = 0; i < count; i++) {
         sample->copies[i] = (sg_copy){SAMPLE_OUTPUT, sample->layouts[i + 1]};
         sample->steps[i] =

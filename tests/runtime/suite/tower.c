@@ -23,10 +23,10 @@ static const char *named(char name[32], const char *format, int layer) {
 static void add_layer(Tower *tower, int layer, sg_dtype dtype) {
     char(*names)[32] = &tower->names[(size_t)layer * 4];
     int w = tower_w(layer), h = tower_h(layer + 1), copy = tower->plan.tensor_count + 2 * layer;
-    tower->tensors[w] =
-        (sg_tensor){named(names[0], "w.%d", layer), SG_PARAM, dtype, &w_shape, by_column, NULL};
-    tower->tensors[h] =
-        (sg_tensor){named(names[1], "h.%d", layer), SG_COMPUTED, dtype, &h_shape, whole, NULL};
+    tower->tensors[w] = (sg_tensor){
+        named(names[0], "w.%d", layer), SG_PARAM, dtype, &w_shape, by_column, NULL, false};
+    tower->tensors[h] = (sg_tensor){
+        named(names[1], "h.%d", layer), SG_COMPUTED, dtype, &h_shape, whole, NULL, false};
     tower->copies[tower->plan.copy_count++] = (sg_copy){w, whole};
     tower->copies[tower->plan.copy_count++] = (sg_copy){h, summed};
     sg_step *steps = &tower->steps[(size_t)layer * 3];
@@ -60,7 +60,7 @@ void tower_init(Tower *tower, int rank_count, int layer_count, sg_dtype dtype) {
                             .step_count = 3 * layer_count,
                             .output_count = 1,
                             .size_count = 1};
-    tower->tensors[0] = (sg_tensor){"x", SG_INPUT, dtype, &h_shape, whole, NULL};
+    tower->tensors[0] = (sg_tensor){"x", SG_INPUT, dtype, &h_shape, whole, NULL, false};
     for (int layer = 0; layer < layer_count; layer++)
         add_layer(tower, layer, dtype);
 }
