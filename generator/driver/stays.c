@@ -28,21 +28,28 @@ bool check_state_stays(Diag *diag, const Plan *plan) {
     return true;
 }
 
+static bool holds_all(const int *holders, int ranks) {
+    while (*holders++ >= 0)
+        ranks--;
+    return !ranks;
+}
+
 bool check_stages(Diag *diag, const Plan *plan) {
     const Tensor *tensor = plan->misplaced;
     if (!tensor)
         return true;
     int axis = plan->job->constraints.pipeline.axis;
-    const sg_placement *needed = &plan->homes[tensor->index]->layout->at[axis];
+    const Layout *home = plan->homes[tensor->index]->layout;
     if (tensor->pin && tensor->pin->at[axis].holders &&
-        tensor->pin->at[axis].holders != needed->holders) {
+        !holds_all(tensor->pin->at[axis].holders, plan->job->stage_ranks) &&
+        tensor->pin->at[axis].holders != home->at[axis].holders) {
         fail(diag, tensor->pin->sources[axis], TAG_LAYOUT,
              "`%s` is pinned %s along %s, but a stage on another rank uses it", tensor->name,
              placement_text(diag->arena, &tensor->pin->at[axis]), plan->target->mesh.names[axis]);
         return diag_help(diag, "leave that axis out of the pin, or say where the `stages` begin");
     }
     fail(diag, tensor->source, TAG_UNSUPPORTED,
-         "the state `%s` is updated, and more than one stage uses it", tensor->name);
+         "the state `%s` is updated, and more than one stage holds it", tensor->name);
     return diag_help(diag, "stages work on different micro-batches at once: give each its own "
                            "state, or pass the value as an input");
 }

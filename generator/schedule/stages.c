@@ -217,7 +217,12 @@ static void deliver_outputs(Stager *stager) {
             wanted[(*tensor)->gradient->index] = siting_of_home(stager, *tensor)->holders;
     EACH (update, plan->updates) {
         const int *holders = siting_of_home(stager, update->tensor)->holders;
-        if (stager->sitings[update->next->index].holders != holders && !plan->misplaced)
+        if (stager->sitings[update->next->index].holders == holders || plan->misplaced)
+            continue;
+        // The exchange comes once in a step, which is too seldom for what each micro-batch updates.
+        if (siting_of_home(stager, update->tensor)->is_in_state && plan->graph->microbatches > 1)
+            plan->misplaced = update->tensor;
+        else
             update->next =
                 send(stager, update->next, holders, true, "each stage that holds it needs it");
     }
