@@ -53,14 +53,15 @@ static bool read_fsdp(Job *job, Diag *diag, const Node *node) {
     return mesh_read_axes(job->target, diag, node, "`fsdp`", &job->constraints.fsdp);
 }
 
-// A gradient that is listed comes with the others, at the end; it is checked once they exist.
+// A gradient that is listed, or their norm, comes at the end; it is checked once they exist.
 static bool add_outputs(const Names *names, const Node *outputs) {
     Graph *graph = names->graph;
     Map listed = {0};
     EACH (item, *outputs) {
         const char *name = item->value->text;
         void **seen = map_name_slot(graph->arena, &listed, name);
-        if (*seen || (is_gradient_name(name) && !map_find_name(&graph->names, name)))
+        bool is_late = is_gradient_name(name) || !strcmp(name, GRAD_NORM);
+        if (*seen || (is_late && !map_find_name(&graph->names, name)))
             continue;
         if (!(*seen = names_expect(names, "", item->value)))
             return false;
@@ -78,7 +79,9 @@ static bool check_listed_gradients(const Names *names, const Node *outputs) {
         const Tensor *tensor = map_find_name(&graph->names, item->value->text);
         if (!tensor || !delivered[tensor->index])
             return fail(names->diag, item->value->source, TAG_NAME,
-                        "`%s` is not among the gradients that `backward` asks for",
+                        is_gradient_name(item->value->text)
+                            ? "`%s` is not among the gradients that `backward` asks for"
+                            : "`%s` needs an `optimizer` with `clip`",
                         item->value->text);
     }
     return true;
@@ -104,8 +107,8 @@ static bool build_tensors(Constants constants, const Document *document) {
            recompute_apply(job, &names, node_get(root, "recompute")) &&
            pipeline_apply(constants, node_get(root, "pipeline")) &&
            training_apply(constants, &builder, &names, node_get(root, "backward")) &&
-           check_listed_gradients(&names, modules->top.outputs) && pins_settle(pins, &names) &&
-           optimizer_apply(top, node_get(root, "optimizer")) && pipeline_check_pins(job, diag);
+           pins_settle(pins, &names) && optimizer_apply(top, node_get(root, "optimizer")) &&
+           check_listed_gradients(&names, modules->top.outputs) && pipeline_check_pins(job, diag);
 }
 
 static bool read_expert_capacity(Constants constants, const Node *node) {

@@ -135,9 +135,13 @@ static bool add_clipping(Optimizer *optimizer, Tensors params) {
         size_t first = optimizer->graph->tensors.count;
         bool goes_on = entry > params.at && param->scope->layer &&
                        param->scope->layer == entry[-1]->scope->layer;
-        if (!APPLY(builder, &sum, "sum_of_squares", tensor_value(param->gradient)))
+        size_t first_op = optimizer->graph->ops.count;
+        sum = tensor_value(param->gradient);
+        if ((sg_dtype_is_complex(param->dtype) && !APPLY(builder, &sum, "abs", sum)) ||
+            !APPLY(builder, &sum, "sum_of_squares", sum))
             return false;
-        sum.tensor->producer->param = param;
+        while (first_op < optimizer->graph->ops.count)
+            optimizer->graph->ops.at[first_op++]->param = param;
         if ((goes_on && !APPLY(builder, &sum, "add", tensor_value(sums.at[--sums.count]), sum)) ||
             !names_add_intermediates(names, name_join(arena, param->name, ".grad_norm"), first,
                                      source))
@@ -153,7 +157,7 @@ static bool add_clipping(Optimizer *optimizer, Tensors params) {
             return false;
     }
     if (!APPLY(builder, &norm, "sqrt", sum) ||
-        !instance_name(optimizer->top, "optimizer.grad_norm", norm.tensor, source) ||
+        !instance_name(optimizer->top, GRAD_NORM, norm.tensor, source) ||
         !APPLY(builder, &scale, "clip_scale", norm, real_value(optimizer->settings.clip)))
         return false;
     PUSH(optimizer->graph->arena, optimizer->graph->outputs,
@@ -200,16 +204,22 @@ static Tensor *apply_op(Optimizer *optimizer, const Tensor *param, Tensor *value
     return names->count ? results.list.at[0].tensor : results.tensor;
 }
 
+static bool match_type(Builder *builder, Value *value, Tensor *like) {
+    return value->tensor->dtype == like->dtype ||
+           APPLY(builder, value, "type_as", *value, tensor_value(like));
+}
+
 static Tensor *apply_module(Optimizer *optimizer, const Tensor *param, Tensor *value) {
     Arena *arena = optimizer->graph->arena;
     Module *module = optimizer->settings.module;
     Instance caller = *optimizer->top;
     Value grad = tensor_value(param->gradient);
     size_t first = optimizer->graph->tensors.count;
-    if ((grad.tensor->dtype != value->dtype &&
-         !APPLY(caller.builder, &grad, "type_as", grad, tensor_value(value))) ||
+    // A product of two scalars has the wider type.
+    if (!match_type(caller.builder, &grad, value) ||
         (optimizer->scale &&
-         !APPLY(caller.builder, &grad, "mul", grad, tensor_value(optimizer->scale))))
+         !APPLY(caller.builder, &grad, "mul", grad, tensor_value(optimizer->scale))) ||
+        !match_type(caller.builder, &grad, value))
         return NULL;
     Expr call = start_call(optimizer, module->name->text, value, grad.tensor);
     if (map_find_name(&module->input_entries, "step"))

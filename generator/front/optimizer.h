@@ -3,5 +3,7 @@
 
 #include "front/instance.h"
 
+#define GRAD_NORM "optimizer.grad_norm"
+
 // The pins must be settled, since the state is laid out after them. `top` is the plan's instance.
 bool optimizer_apply(Instance *top, const Node *node);

@@ -131,8 +131,11 @@ static bool explain(const Attempt *attempt, Diag *diag) {
     return diag_help(diag, "give the inputs a `range` of valid values, or supply them with --data");
 }
 
-// At a size of 0, a mean is rightly NaN. The runs at other sizes then prove enough.
+// At a size of 0, a mean is rightly NaN, and a step on made-up values can blow up the weights for
+// the next. The earlier runs then prove enough.
 static bool may_be_vacuous(const Trial *trial) {
+    if (trial->keeps_state && trial->plan->graph->loss)
+        return true;
     EACH (tensor, trial->plan->graph->tensors)
         if (trial->has_agreed && !trial_whole(trial, *tensor)->value.numel &&
             shape_numel((*tensor)->shape))

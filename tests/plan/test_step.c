@@ -215,6 +215,25 @@ Test(step, passes_state_and_totals_from_one_microbatch_to_the_next) {
     arena_free(planned.arena);
 }
 
+Test(step, adds_up_a_narrow_tensor_in_f32) {
+    const Job *job = load_plan(arena, "dtype: bf16\ninputs: {x: [2]}\nmicrobatches: 1024\n"
+                                      "ops: [all = accumulate(x)]\noutputs: [all]\n");
+    cr_expect_eq(job->graph->outputs.at[0].tensor->dtype, SG_F32);
+}
+
+Test(step, clips_the_gradient_of_a_scalar_or_complex_parameter) {
+    static const char *const types[] = {"bf16", "c64"};
+    for (size_t i = 0; i < COUNT_OF(types); i++) {
+        Planned planned = try_planning(
+            "params: {w: {shape: [], dtype: %s}}\nops: [loss = abs(w)]\nbackward: loss\n"
+            "outputs: [loss, optimizer.grad_norm]\noptimizer: {kind: own, clip: 1, dtype: bf16}\n"
+            "modules: {own: {inputs: [p, g], ops: [n = p - g], outputs: [n]}}\n",
+            types[i]);
+        assert_verifies(planned);
+        arena_free(planned.arena);
+    }
+}
+
 Test(step, refuses_what_makes_no_sense) {
     static const Refusal refusals[] = {
         {"optimizer: adam", {"unknown optimizer `adam`", "did you mean `adamw`"}},

@@ -1,6 +1,7 @@
 // The ops that a training step adds to a model.
 #include "ops/kernel.h"
 #include "ops/lib/elementwise.h"
+#include "ops/library.h"
 
 #include <string.h>
 
@@ -41,7 +42,13 @@ static bool infer_sum_of_squares(Inference *in) {
     return true;
 }
 
+// A running sum stalls in a narrow type: at 256 ones in bf16. `backward` sets a gradient's type.
 static bool infer_over_microbatches(Inference *in) {
+    if (in->variant == SG_ACCUMULATE && in->builder->phase == PHASE_FORWARD &&
+        sg_dtype_size(dtype_of(in, 0)) < sg_dtype_size(SG_F32))
+        return APPLY(in->builder, &in->answer, "to", *argument(in->bound, "input"),
+                     string_value("f32")) &&
+               APPLY(in->builder, &in->answer, "accumulate", in->answer);
     Frame frame = frame_input(in, 0);
     add_result(in, dtype_of(in, 0), &frame);
     pass(in, LINEAR, 0, 1);

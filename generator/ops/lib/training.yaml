@@ -68,8 +68,8 @@ ops:
   accumulate:
     <<: *over_microbatches
     variant: SG_ACCUMULATE
-    note: The sum over the micro-batches. It needs no kernel, and its result can only be an output.
+    note: The sum over the micro-batches, in f32 or wider. It needs no kernel, and its result can only be an output.
   average:
     <<: *over_microbatches
     variant: SG_AVERAGE
-    note: The same for their mean.
+    note: The same for their mean, in the input's type.
