@@ -176,8 +176,10 @@ static bool leads_to(sg_context *context, int tensor) {
     run->statement = -1;
     if (is_stored(plan, tensor))
         return !sg_context_fail(context, SG_ERROR_USAGE, "no op computes `%s`", name);
-    // Model code names all statements on every rank, and in every stage.
-    if (context->actions[maker].is_absent ||
+    // Model code names all statements on every rank, and in every stage. A rank that lacks the last
+    // op of one may still have the ops before it.
+    bool has_part = next < maker && maker < run->end && context->actions[next].next_named > maker;
+    if ((context->actions[maker].is_absent && !has_part) ||
         (plan->turn_count && (maker < context->program_starts[run->program] || maker >= run->end)))
         return false;
     if (maker < next && !continues && plan->steps[maker].op->kind == SG_KERNEL &&

@@ -185,6 +185,12 @@ Test(loops, suit_a_technique_with_two_results) {
         "outputs: [best, ids]\nlayouts: {x: [S(1)]}\nhardware: {latency: 0, bandwidth: 1}\n");
 }
 
+Test(loops, suit_a_statement_whose_ops_are_on_different_ranks) {
+    assert_ways_agree("mesh: {pp: 2}\ninputs: {x: [4, 4]}\nparams: {a: [4, 4], b: [4, 4]}\n"
+                      "ops: [y = x @ a @ b, z = y @ b @ a]\noutputs: [z]\n"
+                      "layouts: {a: On(0), b: On(1)}\n");
+}
+
 Test(loops, suit_stages_and_state_under_any_pins) {
     static const char *const pins[] = {"R", "[S(0)]", "[S(1)]", "[P(sum)]"};
     for (int i = 0; i < 64; i++)
