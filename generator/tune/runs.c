@@ -16,7 +16,7 @@ typedef struct TableReader {
     Arena *arena;
     Diag *diag;
     char delimiter;
-    Source line;
+    Source line, last_row;   // the latter is the line on which a row last ended
     Strings headings, cells; // `cells` is of the row so far
     size_t plan, seconds;    // columns
     MeasuredRuns *runs;
@@ -46,14 +46,22 @@ static bool read_headings(TableReader *reader) {
            find_column(reader, "seconds", &reader->seconds);
 }
 
-// Where commas part the cells, `1,500` may be a thousand and a half.
+// Where commas part the cells, `1,500` may be a thousand and a half, and so may `1.500` where
+// semicolons do.
+static bool check_mark(const TableReader *reader, const char *cell, char mark) {
+    const char *at = strchr(cell, mark);
+    return !at || mark != (reader->delimiter == ';' ? '.' : ',') || strlen(at) != 4 ||
+           *cell == '0' || at - cell > 3 ||
+           fail(reader->diag, reader->line, TAG_SYNTAX,
+                "the %s in `%s` may mark thousands or decimals; write %s, or neither",
+                mark == ',' ? "comma" : "point", cell, mark == ',' ? "a point" : "a comma");
+}
+
 static bool read_seconds(const TableReader *reader, const char *cell, double *seconds) {
     char *number = arena_string(reader->arena, cell, strlen(cell)), *comma = strchr(number, ','),
          *end;
-    if (comma && reader->delimiter != ';' && strlen(comma) == 4 && *number != '0')
-        return fail(reader->diag, reader->line, TAG_SYNTAX,
-                    "the comma in `%s` may mark thousands or decimals; write a point, or neither",
-                    cell);
+    if (!check_mark(reader, cell, ','))
+        return false;
     if (comma)
         *comma = '.';
     *seconds = strtod(number, &end);
@@ -62,12 +70,16 @@ static bool read_seconds(const TableReader *reader, const char *cell, double *se
                 "`seconds` must be a positive number without a unit, not `%s`", cell);
 }
 
-// A column of whole numbers that has gaps is saved by pandas as `8.0`.
-static const char *define_text(Arena *arena, const char *name, const char *cell) {
-    size_t length = strspn(cell, "0123456789");
-    bool is_whole =
-        length && cell[length] == '.' && !cell[length + 1 + strspn(cell + length + 1, "0")];
-    return arena_format(arena, "%s=%.*s", name, (int)(is_whole ? length : strlen(cell)), cell);
+// A column of whole numbers may be saved as `8.0`, or `8,0`. NULL after an error.
+static const char *define_text(const TableReader *reader, const char *name, const char *cell) {
+    size_t digits = strspn(cell, "0123456789"), length = strlen(cell);
+    char *number = arena_string(reader->arena, cell, length), *mark = number + digits;
+    if (digits && (*mark == '.' || *mark == ',') && !mark[1 + strspn(mark + 1, "0123456789")]) {
+        if (!check_mark(reader, cell, *mark))
+            return NULL;
+        *mark = mark[1 + strspn(mark + 1, "0")] ? '.' : '\0';
+    }
+    return arena_format(reader->arena, "%s=%s", name, number);
 }
 
 // An empty cell leaves the plan's own value, and a column without a heading is a remark.
@@ -92,9 +104,12 @@ static bool read_run(TableReader *reader) {
     if (!read_seconds(reader, cells->at[reader->seconds], &run.seconds))
         return false;
     for (size_t i = 0; i < reader->headings.count; i++)
-        if (i != reader->plan && i != reader->seconds && *reader->headings.at[i] && *cells->at[i])
-            PUSH(reader->arena, run.defines,
-                 define_text(reader->arena, reader->headings.at[i], cells->at[i]));
+        if (i != reader->plan && i != reader->seconds && *reader->headings.at[i] && *cells->at[i]) {
+            const char *define = define_text(reader, reader->headings.at[i], cells->at[i]);
+            if (!define)
+                return false;
+            PUSH(reader->arena, run.defines, define);
+        }
     PUSH(reader->arena, *reader->runs, run);
     return true;
 }
@@ -114,12 +129,13 @@ static void end_row(int last, void *context) {
         !after_prefix(reader->cells.at[0], "sep="))
         reader->failed = !(reader->headings.count ? read_run : read_headings)(reader);
     reader->cells = (Strings){0};
+    reader->last_row = reader->line;
 }
 
 // The first that the row of headings has.
 static char find_delimiter(const char *text) {
-    while (*text == '#')
-        text += strcspn(text, "\r\n"), text += strspn(text, "\r\n");
+    for (text += strspn(text, " \r\n"); text[*text == '"'] == '#'; text += strspn(text, " \r\n"))
+        text += strcspn(text, "\r\n");
     const char *first = strpbrk(text, ",;\t");
     return (char)(first ? *first : ',');
 }
@@ -130,7 +146,8 @@ bool runs_read(Arena *arena, Diag *diag, const char *path, MeasuredRuns *runs) {
         return fail(diag, (Source){.file = file}, TAG_SYNTAX, "this is a workbook; save it as CSV");
     if (!file || !source_decode(arena, diag, file))
         return false;
-    TableReader reader = {arena, diag, find_delimiter(file->text), {file, 0, 1}, .runs = runs};
+    TableReader reader = {arena,        diag,         find_delimiter(file->text),
+                          {file, 0, 1}, {file, 0, 1}, .runs = runs};
     struct csv_parser parser;
     csv_init(&parser, 0);
     csv_set_delim(&parser, (unsigned char)reader.delimiter);
@@ -143,7 +160,11 @@ bool runs_read(Arena *arena, Diag *diag, const char *path, MeasuredRuns *runs) {
             out_of_memory(arena);
         at += length;
     }
-    csv_fini(&parser, end_cell, end_row, &reader);
+    csv_set_opts(&parser, CSV_STRICT | CSV_STRICT_FINI);
+    if (csv_fini(&parser, end_cell, end_row, &reader) && !reader.failed) {
+        reader.last_row.line++;
+        reader.failed = !fail(diag, reader.last_row, TAG_SYNTAX, "a quote is never closed");
+    }
     csv_free(&parser);
     return !reader.failed &&
            (runs->count || fail(diag, (Source){.file = file}, TAG_SYNTAX, "the table has no runs"));

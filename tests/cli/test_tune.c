@@ -150,6 +150,7 @@ Test(tune, calibrate_reads_tables_as_spreadsheets_save_them) {
         "sep=;\rplan;tp;MB;seconds;\rplan.yaml;2;;0,025;a remark, too\rplan.yaml;1;4;0,040;",
         "# measured today, "
         "twice\n\nseconds\tplan\ttp\tMB\n0.025\tplan.yaml\t2\n0.04\tplan.yaml\t1\t4",
+        "\n\"# May, A\";;\n\n# a, b\nplan;tp;MB;seconds\nplan.yaml;2,0;;0,025\nplan.yaml;1;4;0,04",
         ",plan, tp, MB, seconds\n0, plan.yaml, 2,, 0.025\n1, plan.yaml, 1, 4.0, 0.04 \n"};
     for (size_t i = 0; i < COUNT_OF(tables); i++) {
         Outcome outcome = calibrated(tables[i]);
@@ -169,6 +170,9 @@ Test(tune, calibrate_names_the_row_at_fault) {
         {"plan,tp,tp,seconds\n", "two columns are named `tp`"},
         {"plan,seconds\n\nplan.yaml,12 ms\n", "runs.csv:3:1: error: `seconds` must be a positive"},
         {"plan,seconds\nplan.yaml,\"1,500\"\n", "may mark thousands or decimals"},
+        {"plan;MB;seconds\nplan.yaml;2.000;1\n", "may mark thousands or decimals"},
+        {"plan,seconds,\nplan.yaml,1,\"bad day\nplan.yaml,2,\n",
+         "runs.csv:2:1: error: a quote is never"},
         {"plan,seconds\nplan.yaml,1,5\n", "more cells than the first"},
         {"plan,seconds\n,1\n", "names no plan"},
         {"plan,seconds,notes\nplan.yaml,1,\nplan.yaml,1,slow\n", "in the run at runs.csv:3"},
