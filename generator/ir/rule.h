@@ -131,6 +131,7 @@ typedef struct Rule {
 
     bool is_view;  // it only rearranges or casts its one input: of a parameter, it is a parameter
     bool in_place; // its first result may be written over its first input
+    bool writes_part; // and then only as much as its other inputs hold
     bool is_custom;
     sg_op_kind kind;
     Collective collective;

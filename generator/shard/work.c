@@ -35,7 +35,7 @@ static double bytes_touched(const Rule *rule, const Layout *const *layouts) {
         written += port_bytes(rule, layouts, rule->input_count + p);
     for (int p = rule->input_count - 1; p >= 0; p--) {
         double bytes = port_bytes(rule, layouts, p);
-        if (is_indexed(rule, &rule->ports.at[p])) {
+        if (is_indexed(rule, &rule->ports.at[p]) || (!p && rule->writes_part)) {
             if (!p && rule->in_place)
                 return fmin(2 * read, read + 2 * bytes);
             bytes = fmin(bytes, written);

@@ -45,6 +45,13 @@ Test(estimates, an_indexed_read_costs_the_rows_that_it_touches) {
     cr_expect_eq(SECONDS(plan, 8192), SECONDS(plan, 1 << 20));
 }
 
+Test(estimates, a_slice_that_is_written_costs_its_own_rows) {
+    static const char plan[] =
+        H100 "inputs: {v: [4096, 4096]}\nstate: {cache: [%d, 4096]}\nops: "
+             "['y = slice_scatter(cache, v, 0, 0, 4096)']\nupdates: {cache: y}";
+    cr_expect_eq(SECONDS(plan, 8192), SECONDS(plan, 1 << 20));
+}
+
 static double reduction(const char *mesh, const char *partial, int count) {
     return SECONDS(H100 "mesh: %s\ninputs: {x: [%d]}\nops: [y = clone(x)]\nlayouts: {x: %s, y: R}",
                    mesh, count, partial);

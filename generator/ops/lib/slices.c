@@ -112,7 +112,7 @@ static bool infer_slice_scatter(Inference *in) {
     add_result_like(in, dtype_of(in, 0), 0);
     add_slice_halo(in);
     add_own_slices(in);
-    in->rule->in_place = true;
+    in->rule->in_place = in->rule->writes_part = true;
     return true;
 }
 
