@@ -104,6 +104,13 @@ Test(verify, refuses_to_compare_nothing_but_nans) {
     assert_contains(expect(0, verify(some)), "`y` is NaN in both runs at ");
 }
 
+Test(verify, does_not_blame_the_plan_when_its_own_values_blow_up_the_second_step) {
+    const char *steep =
+        "params: {w: {shape: [4], range: [1, 2]}}\nops: ['loss = sum(exp(w * w))']\n"
+        "outputs: [loss]\nbackward: loss\noptimizer: {kind: sgd, lr: 100}\n";
+    assert_contains(expect(0, verify(steep)), "second run");
+}
+
 Test(verify, nans_and_infinities_agree_only_with_themselves) {
     const double values[] = {NAN, INFINITY, -INFINITY, 1e300};
     for (size_t i = 0; i < COUNT_OF(values); i++)
