@@ -83,13 +83,18 @@ Plan *plan_best_timetable(Arena *arena, Costs *costs, const Outline *quickest, c
     Contest contest = {costs, job->constraints.memory,
                        entrant_of(*lean, schedule_plan(arena, costs, lean, NULL))};
     if (wish->kind == SCHEDULE_AUTO || !wish->stages.count) {
+        bool is_tight = !fits(&contest, &contest.best);
         if (!are_alike(quickest, lean)) {
             enter(&contest, NULL, *lean, EFFORT_QUICK);
             enter(&contest, NULL, *quickest, EFFORT_QUICK);
         }
         int64_t passes = (int64_t)job->stage_ranks * job->graph->microbatches;
         enter(&contest, arena, contest.best.outline, min_of(EFFORT_FULL, EFFORT_PER_PASS * passes));
-        Outline leanest = *lean;
+        // The rough count misleads most with many stages, so plain 1F1B may fit where they do not.
+        Outline plain = *lean, leanest = *lean;
+        plain.thrift.is_1f1b = true;
+        if (is_tight && wish->kind == SCHEDULE_AUTO)
+            enter(&contest, NULL, plain, EFFORT_QUICK);
         leanest.thrift.limit = 1;
         if (!fits(&contest, &contest.best))
             enter(&contest, NULL, leanest, EFFORT_QUICK);

@@ -262,6 +262,17 @@ static void count_work(Arena *arena, Plan *plan, RankKinds kinds) {
     }
 }
 
+// Over a pipeline's ranks, so that a stage with little to do lowers the share of peak.
+static double mean_at_peak(Arena *arena, const Plan *plan, Clocks clocks) {
+    double *most = NEW_ARRAY(arena, double, plan->timetable.ranks), sum = 0;
+    EACH (clock, clocks) {
+        double *own = &most[clock->kind->coords[plan->job->constraints.pipeline.axis]];
+        sum += fmax(clock->spent.at_peak - *own, 0);
+        *own = fmax(clock->spent.at_peak, *own);
+    }
+    return sum / plan->timetable.ranks;
+}
+
 void simulate_time(Arena *scratch, Plan *plan, RankKinds kinds) {
     Clocks clocks = {0};
     EACH (kind, kinds)
@@ -275,6 +286,7 @@ void simulate_time(Arena *scratch, Plan *plan, RankKinds kinds) {
         idle -= totals->time[kind] = spent->on[kind];
     if (idle > totals->seconds * 1e-9) // after it is done, while others are not
         totals->time[plan->turns.count ? TIME_BUBBLE : TIME_TRAFFIC] += idle;
-    totals->utilization = totals->seconds > 0 ? spent->at_peak / totals->seconds : 0;
+    double at_peak = plan->turns.count ? mean_at_peak(scratch, plan, clocks) : spent->at_peak;
+    totals->utilization = totals->seconds > 0 ? at_peak / totals->seconds : 0;
     count_work(scratch, plan, kinds);
 }

@@ -243,6 +243,8 @@ static PipelineSearch new_search(const Arena *parent, const Pipeline *pipeline) 
 Timetable pipeline_schedule(Arena *arena, const Pipeline *pipeline) {
     PipelineSearch search = new_search(arena, pipeline);
     add_seeds(&search);
+    PipelineCandidate plainest = new_candidate(&search);
+    copy(&plainest, search.candidates.at);
     keep_best(&search, search.candidates.count);
     int rounds = 1;
     for (size_t left = search.candidates.count; left > 1; left = (left + 1) / 2)
@@ -254,6 +256,12 @@ Timetable pipeline_schedule(Arena *arena, const Pipeline *pipeline) {
         keep_best(&search, (search.candidates.count + 1) / 2);
     }
     Timetable timetable = candidate_timetable(arena, pipeline, search.candidates.at);
+    // A sample can flatter many stages with long delays, which only the whole run shows.
+    PipelineScore full = {timetable.makespan, timetable.peak};
+    if (score_compare(pipeline, plainest.score, full) < 0 &&
+        candidate_score(search.arena, pipeline, &plainest, pipeline->microbatches, full,
+                        &search.effort))
+        timetable = candidate_timetable(arena, pipeline, &plainest);
     timetable.bound = pipeline_bound(pipeline, timetable.fits ? pipeline->limit : timetable.peak);
     arena_free(search.arena);
     return timetable;

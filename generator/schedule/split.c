@@ -151,6 +151,7 @@ static Timetable find_timetable(const Plan *plan, BlockChain chain, Thrift thrif
         thrift.limit ? (int64_t)fmin(room, 0x1p53) : published_timetable(plan, *pipeline).peak;
     pipeline->limit = max_of(limit, 1);
     pipeline->effort = thrift.effort;
+    pipeline->kind = thrift.is_1f1b ? SCHEDULE_1F1B : pipeline->kind;
     Timetable timetable = pipeline_schedule(plan->arena, pipeline);
     timetable.peak = (int64_t)fmin((double)timetable.peak * chain.unit + chain.reserved, 0x1p62);
     return timetable;

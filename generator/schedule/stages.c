@@ -93,10 +93,10 @@ static const int *holders_of_step(const Stager *stager, const Step *step) {
 
 static void find_holders(const Stager *stager) {
     Plan *plan = stager->plan;
-    const Tensor **updated = NEW_ARRAY(stager->scratch, const Tensor *, plan->tensors.count);
+    const Update **updated = NEW_ARRAY(stager->scratch, const Update *, plan->tensors.count);
     EACH (update, plan->updates)
         if (!update->next->tensor->of_optimizer) {
-            updated[update->next->tensor->index] = update->tensor;
+            updated[update->next->tensor->index] = update;
             siting_of_home(stager, update->tensor)->is_in_state = true;
         }
     EACH (value, plan->values)
@@ -115,14 +115,15 @@ static void find_holders(const Stager *stager) {
                 add_holders(stager, &input->wanted, holders);
         }
         for (int i = 0; i < step->output_count; i++) {
-            const Tensor *state = updated[step->outputs[i]->tensor->index];
+            const Update *update = updated[step->outputs[i]->tensor->index];
             int link = reads_state ? linked_input(step, i, &must) : -1;
             bool is_in_state =
-                state || (link >= 0 && stager->sitings[step->inputs[link]->index].is_in_state);
+                update || (link >= 0 && stager->sitings[step->inputs[link]->index].is_in_state);
             stager->sitings[step->outputs[i]->index] =
                 (Siting){holders, .is_in_state = is_in_state && step->phase == PHASE_FORWARD};
-            if (state && !step->is_rerun)
-                touch_stored(stager, state, step, holders);
+            // A move of the next value for another reader does not write the state.
+            if (update && !step->is_rerun && (step->op || step->outputs[i] == update->next))
+                touch_stored(stager, update->tensor, step, holders);
         }
     }
 }

@@ -11,4 +11,5 @@ typedef struct Thrift {
     // For a pipeline's scheduler. With no effort, it takes the published schedule, and a split that
     // looks only at time. With no limit, it takes no more memory than that would.
     int64_t effort, limit;
+    bool is_1f1b; // in place of `auto`
 } Thrift;

@@ -104,6 +104,15 @@ Test(search, sends_and_ties_make_for_fewer_stages) {
     cr_assert_eq(schedule(&pipeline, 0).stage_count, 4);
 }
 
+Test(search, a_sample_of_the_micro_batches_does_not_flatter_long_delays) {
+    PipelineBlock blocks[26] = {{{10, 10, 10}, .delay = 1000}, [25] = {.time = {1, 0, 10}}};
+    for (int i = 1; i < 25; i++)
+        blocks[i] = (PipelineBlock){{17, 17, 1}, .activations = 1, .deferred = 1, .delay = 1000};
+    Pipeline pipeline = {blocks, 26, 2, 130, .has_backward = true, .may_defer = true};
+    Timetable timetable = schedule(&pipeline, 0);
+    cr_expect_lt(timetable.makespan, timetable.bound * 11 / 10);
+}
+
 Test(search, the_lowest_peak_is_given_when_nothing_fits) {
     Pipeline pipeline = uniform_pipeline(arena, 12, 4, 6, 10, 10, 10);
     pipeline.effort = EFFORT_QUICK;

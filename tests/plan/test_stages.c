@@ -123,6 +123,14 @@ Test(stages, auto_is_no_slower_than_the_interleaved_schedule_in_its_memory) {
                           totals_of(LARGE, arena_format(arena, keys, interleaved, limit)).seconds);
 }
 
+Test(stages, auto_meets_a_limit_that_plain_1f1b_meets) {
+    static const char dims[] = "dims: {B: 1024, D: 4096, V: 32768, L: 8}\nmicrobatches: 16\n";
+    int64_t limit = totals_of(dims, "pipeline: {axis: pp, schedule: 1f1b}").peak_bytes * 4 / 5;
+    char keys[80];
+    snprintf(keys, sizeof keys, "pipeline: pp\nhardware: {memory: %lld}", (long long)limit);
+    cr_expect_leq(totals_of(dims, keys).peak_bytes, limit);
+}
+
 Test(stages, hand_their_gradients_back_before_they_reduce_the_sums) {
     Planned planned = try_planning("%s%smesh: {pp: 4, dp: 4}\nbackward: loss\nmicrobatches: 4\n"
                                    "pipeline: {axis: pp, schedule: 1f1b, stages: even}\n"
@@ -245,6 +253,37 @@ Test(stages, do_not_share_an_updated_state_with_the_optimizer_or_through_a_pin) 
     Planned planned = try_planning(counted, "optimizer: {kind: sgd, lr: rate}");
     assert_verifies(planned);
     arena_free(planned.arena);
+}
+
+Test(stages, may_each_convert_a_states_next_value) {
+    Planned planned = try_planning(
+        "mesh: {pp: 2, tp: 2}\npipeline: {axis: pp, stages: [h]}\nmicrobatches: 2\n"
+        "inputs: {x: [5, 4]}\nparams: {v: [4, 4], w: [4, 4]}\nstate: {scale: [4]}\n"
+        "ops: [e = x @ v, 'next = scale + mean(e, 0)', h = e @ w, y = h * next]\n"
+        "updates: {scale: next}\noutputs: [y]\nlayouts: {y: {tp: S(1)}, w: {tp: S(1)}}\n");
+    assert_verifies(planned);
+    arena_free(planned.arena);
+}
+
+Test(stages, are_not_cut_between_the_uses_of_a_cache) {
+    Planned planned = try_planning(
+        "mesh: {pp: 3}\npipeline: {axis: pp, schedule: 1f1b}\nmicrobatches: 4\n"
+        "inputs: {x: [4, 4]}\nparams: {w: [4, 4]}\nstate: {cache: [4, 4]}\n"
+        "ops: [a = sin(x), next = cache + a @ w, b = next @ cache, c = b @ cache, y = sin(c)]\n"
+        "updates: {cache: next}\noutputs: [y]\n");
+    assert_verifies(planned);
+    arena_free(planned.arena);
+}
+
+Test(stages, count_the_idle_ranks_in_the_share_of_peak) {
+    static const char lopsided[] =
+        "mesh: {pp: %d}\npipeline: pp\nmicrobatches: 8\ninputs: {x: [4096, 4096]}\n"
+        "params: {w: [4096, 4096]}\nops: [h = x @ w, y = relu(h)]\noutputs: [y]\n";
+    Planned one = try_planning(lopsided, 1), two = try_planning(lopsided, 2);
+    Totals a = one.plan->totals, b = two.plan->totals;
+    cr_expect_float_eq(2 * b.utilization * b.seconds / (a.utilization * a.seconds), 1, 1e-9);
+    arena_free(one.arena);
+    arena_free(two.arena);
 }
 
 Test(stages, send_a_copy_of_what_lies_in_a_state) {
