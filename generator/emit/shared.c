@@ -199,20 +199,13 @@ static void write_args(CObjects *shared, Text *text, const sg_op *op) {
     text_add(text, "};\n");
 }
 
-const char *adjustment_name(unsigned bit) {
-    static const char *const names[] = {"ONCE", "MASK",   "POSITION", "COUNT",
-                                        "SEED", "STAGES", "HALO"};
-    _Static_assert(2 * SG_ADJUST_HALO == 1 << COUNT_OF(names), "an adjustment has no name");
-    return bit < COUNT_OF(names) ? names[bit] : "";
-}
-
 static void write_adjustments(Text *text, unsigned adjustments) {
     if (!adjustments)
         text_char(text, '0');
     for (unsigned bit = 0; adjustments >> bit; bit++)
         if (adjustments >> bit & 1)
             text_format(text, adjustments >> bit > 1 ? "SG_ADJUST_%s | " : "SG_ADJUST_%s",
-                        adjustment_name(bit));
+                        sg_adjustment_name(bit));
 }
 
 static void describe_op(CObjects *shared, const void *object, Text *name, Text *text) {

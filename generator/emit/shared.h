@@ -20,15 +20,13 @@ typedef struct CObjects {
     VEC(CDefinition) definitions;
 } CObjects;
 
-// Each returns the object's identifier, and defines it when it is new.
 void write_formula(CObjects *shared, Text *text, const sg_formula *formula); // `&NAME` or NULL
+
+// Each returns the object's identifier, and defines it when it is new.
 const char *shared_shape(CObjects *shared, const sg_shape *shape);
 const char *shared_layout(CObjects *shared, const sg_placement *layout);
 const char *shared_op(CObjects *shared, const sg_op *op);
 const char *shared_move(CObjects *shared, const sg_collective *move);
 const char *shared_checkpoint(CObjects *shared, const sg_checkpoint_names *checkpoint);
-
-// Of the sg_adjustment `1 << bit`: `SEED`.
-const char *adjustment_name(unsigned bit);
 
 void shared_write(Text *out, CObjects *shared);

@@ -1,6 +1,5 @@
 #include "lock/order.h"
 
-#include "emit/shared.h"
 #include "lock/lock.h"
 #include "lock/scalars.h"
 
@@ -84,7 +83,7 @@ void place_write(Text *out, const Fold *fold, const Plan *plan, const Step *step
     for (unsigned bit = 0, left = step->is_rerun ? 0 : step->adjustments; left; bit++, left >>= 1) {
         if (left & 1)
             text_format(out, "%s%s%s", left << bit == step->adjustments ? ", adjust: [" : ", ",
-                        adjustment_name(bit), left == 1 ? "]" : "");
+                        sg_adjustment_name(bit), left == 1 ? "]" : "");
     }
     if (step->phase != PHASE_FORWARD)
         text_format(out, ", phase: %s", phase_name(step->phase));

@@ -77,7 +77,7 @@ static Strings adjustment_names(Arena *arena, unsigned adjustments) {
     Strings names = {0};
     for (unsigned bit = 0; adjustments >> bit; bit++)
         if (adjustments >> bit & 1)
-            PUSH(arena, names, adjustment_name(bit));
+            PUSH(arena, names, sg_adjustment_name(bit));
     return names;
 }
 

@@ -71,7 +71,7 @@ static bool note_wanted(sg_matcher *matcher) {
     if (!matcher->is_wanted)
         return false;
     for (const sg_tensor *row = plan->tensors; row < plan->tensors + plan->tensor_count; row++) {
-        if (!row->checkpoint || matcher->checkpoint->is_saved)
+        if (row->role != SG_COMPUTED && (!row->checkpoint || matcher->checkpoint->is_saved))
             want(matcher, row->name);
         sg_parts parts = row->checkpoint
                              ? sg_parts_new(matcher->checkpoint, row->shape, *row->checkpoint)
@@ -81,7 +81,8 @@ static bool note_wanted(sg_matcher *matcher) {
             want(matcher, stored->name);
     }
     for (int i = 0; i < plan->alias_count; i++)
-        want(matcher, plan->aliases[i].name);
+        if (plan->tensors[plan->aliases[i].tensor].role != SG_COMPUTED)
+            want(matcher, plan->aliases[i].name);
     return true;
 }
 

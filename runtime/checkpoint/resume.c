@@ -17,7 +17,7 @@ typedef struct Loading {
     const sg_load_options *options;
     Pool pool;
     sg_plan plan;    // as the file has it
-    sg_tensor *rows; // its tensors; those that stay SG_STATE start as zeros
+    sg_tensor *rows; // its tensors; SG_STATE starts as zeros, and SG_INPUT is left to model code
     bool *is_owed;   // by tensor: a master copy that is left to model code
     int64_t *sizes;  // to bind; -1: as it is
     uint64_t run_count;
@@ -89,7 +89,7 @@ static sg_status choose_states(Loading *loading, sg_tensor **parameters, size_t 
         // The next step overwrites a parameter from its master copy, so they are skipped together.
         loading->is_owed[i] =
             copied && steps > 0 && (row->role != SG_STATE || copied->role != SG_PARAM);
-        row->role = loading->is_owed[i] ? SG_COMPUTED : row->role;
+        row->role = loading->is_owed[i] ? SG_INPUT : row->role;
         if (row->role != SG_STATE)
             continue;
         const sg_stored *stored = resumes ? sg_checkpoint_find(checkpoint, row->name) : NULL;
@@ -101,7 +101,7 @@ static sg_status choose_states(Loading *loading, sg_tensor **parameters, size_t 
         if (stored)
             row->name = stored->name;
         (stored ? present : missing)[of_optimizer] = row->name;
-        row->role = stored ? SG_PARAM : of_optimizer ? SG_STATE : SG_COMPUTED;
+        row->role = stored ? SG_PARAM : of_optimizer ? SG_STATE : SG_INPUT;
     }
     const char *lacked = present[1] && missing[1] ? missing[1] : missing[0];
     const char *had = present[1] ? present[1] : present[0];
@@ -174,8 +174,8 @@ static sg_status describe_file(Loading *loading, bool resumes) {
         loading->rows[i] = plan->tensors[i];
         if (plan->tensors[i].role == SG_PARAM)
             parameters[parameter_count++] = &loading->rows[i];
-        if (sg_is_skipped(loading->options, i))
-            loading->rows[i].role = SG_COMPUTED;
+        if (sg_is_skipped(loading->options, i) && plan->tensors[i].role != SG_COMPUTED)
+            loading->rows[i].role = SG_INPUT;
     }
     qsort(parameters, parameter_count, sizeof *parameters, by_row_name);
     sg_status status = choose_states(loading, parameters, parameter_count, resumes);
@@ -235,6 +235,17 @@ static sg_status fill(Loading *loading) {
     return status;
 }
 
+// Whether something that runs update is neither loaded, zeroed, nor taken on by model code.
+static bool leaves_state(const Loading *loading) {
+    const sg_plan *plan = &loading->plan;
+    for (const sg_update *update = plan->updates; update < plan->updates + plan->update_count;
+         update++)
+        if (loading->rows[update->state].role == SG_INPUT && !loading->is_owed[update->state] &&
+            !sg_is_skipped(loading->options, update->state))
+            return true;
+    return false;
+}
+
 static sg_status load(const sg_checkpoint *checkpoint, sg_context *context,
                       const sg_load_options *options, bool resumes, sg_error *error) {
     Loading loading = {checkpoint, context, .options = options};
@@ -247,7 +258,7 @@ static sg_status load(const sg_checkpoint *checkpoint, sg_context *context,
     status = status ? status : fill(&loading);
     if (!status && resumes)
         sg_set_run_count(context, loading.run_count);
-    context->is_spoiled &= status != SG_OK;
+    context->is_spoiled &= status || leaves_state(&loading);
     sg_pool_free(&loading.pool);
     if (status && error)
         *error = context->error;

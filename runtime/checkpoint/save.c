@@ -53,7 +53,7 @@ static sg_status prepare(SaveJob *job) {
     if (context->is_spoiled)
         return sg_context_fail(
             context, SG_ERROR_USAGE,
-            "a run has failed since the last load, which leaves nothing fit to save");
+            "a run has failed, which leaves nothing fit to save until sg_resume()");
     if (!sg_uses_host_memory(context) && !context->comm.transport.device->copy_with_host)
         return sg_context_fail(context, SG_ERROR_USAGE,
                                "the transport's device has no `copy_with_host`");
@@ -62,6 +62,8 @@ static sg_status prepare(SaveJob *job) {
             continue;
         if (sg_check_room(context, i, buffer_bytes(&context->buffers[i])))
             return SG_ERROR_BUFFER;
+        if (sg_check_filled(context, i))
+            return SG_ERROR_USAGE;
         count++;
     }
     job->tensors = TAKE(&job->pool, sg_stored, count);

@@ -288,6 +288,14 @@ sg_status sg_check_room(sg_context *context, int tensor, size_t bytes) {
                         bytes);
 }
 
+sg_status sg_check_filled(sg_context *context, int tensor) {
+    if (!context->buffers[tensor].is_owed || context->buffers[tensor].is_exposed)
+        return SG_OK;
+    return sg_context_fail(context, SG_ERROR_USAGE,
+                           "fill `%s`, which was skipped: its parameter is taken from it",
+                           context->plan->tensors[tensor].name);
+}
+
 // The last run's output is a tempting input for the next, but steps would write over it.
 static sg_status check_tensor(sg_context *context, int tensor) {
     const LocalBuffer *buffer = &context->buffers[tensor];
@@ -319,13 +327,10 @@ sg_status sg_check_ready(sg_context *context) {
                                    (long long)size->min, (long long)size->max);
     }
     for (int i = 0; i < plan->tensor_count; i++) {
-        const LocalBuffer *buffer = &context->buffers[i];
-        if ((buffer->is_attached || is_stored(plan, i)) && check_tensor(context, i))
+        if ((context->buffers[i].is_attached || is_stored(plan, i)) && check_tensor(context, i))
             return SG_ERROR_BUFFER;
-        if (buffer->is_owed && !buffer->is_exposed)
-            return sg_context_fail(context, SG_ERROR_USAGE,
-                                   "fill `%s`, which was skipped: its parameter is taken from it",
-                                   plan->tensors[i].name);
+        if (sg_check_filled(context, i))
+            return SG_ERROR_USAGE;
     }
     return check_buffer(context, &context->arena, "arena", context->arena_bytes);
 }

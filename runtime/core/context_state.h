@@ -78,7 +78,7 @@ struct sg_context {
     uint64_t earlier_runs; // what sg_set_run_count() adds to `run_count`
     sg_error error;
     bool is_broken;  // the transport failed, and cannot be used again
-    bool is_spoiled; // a run failed after it began, and nothing has been loaded since
+    bool is_spoiled; // a run failed after it began, and what it updates is not loaded anew
     bool is_saving;  // as in a run, all ranks have more to exchange
 
     int64_t *sizes;
@@ -170,6 +170,9 @@ sg_status sg_check_idle(sg_context *context, const char *function);
 
 // Whether a tensor has a buffer of its own with room for `bytes`.
 sg_status sg_check_room(sg_context *context, int tensor, size_t bytes);
+
+// Fails for a master copy that is left to model code, until that has asked for its buffer.
+sg_status sg_check_filled(sg_context *context, int tensor);
 
 // Whether every buffer and size is fit for a run.
 sg_status sg_check_ready(sg_context *context);

@@ -77,8 +77,8 @@ uint64_t sg_fingerprint(const sg_context *context) {
         const sg_step *step = &plan->steps[i];
         const Action *action = &context->actions[i];
         hash = hash_ints(hash_step(hash, step), action->operands, sg_step_operand_count(step));
-        hash = hash_word(hash,
-                         action->seed + 2 * (uint64_t)step->lag * 4 + step->cadence + step->joins);
+        hash = hash_ints(hash_word(hash, action->seed),
+                         (int[]){step->lag, (int)step->cadence, step->joins}, 3);
     }
     return hash;
 }

@@ -15,11 +15,12 @@ sg_status sg_context_fail(sg_context *context, sg_status status, const char *for
         return run->failure;
     if (run->state == RUN_GOING)
         run->failure = status;
+    sg_error error = {.status = status}; // an argument may be the last message
     va_list args;
     va_start(args, format);
-    context->error.status = status;
-    vsnprintf(context->error.message, sizeof context->error.message, format, args);
+    vsnprintf(error.message, sizeof error.message, format, args);
     va_end(args);
+    context->error = error;
     return status;
 }
 

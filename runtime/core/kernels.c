@@ -10,16 +10,23 @@ static const char *way_back(const sg_op *op) {
                : "";
 }
 
-sg_status sg_check_adjustments(sg_context *context, const sg_step *step, unsigned honoured) {
+const char *sg_adjustment_name(unsigned bit) {
     static const char *const names[] = {"ONCE", "MASK",   "POSITION", "COUNT",
                                         "SEED", "STAGES", "HALO"};
+    enum { COUNT = sizeof names / sizeof *names };
+    _Static_assert(2 * SG_ADJUST_HALO == 1 << COUNT, "an adjustment has no name");
+    return bit < COUNT ? names[bit] : "";
+}
+
+sg_status sg_check_adjustments(sg_context *context, const sg_step *step, unsigned honoured) {
     unsigned lacking = step->op->adjustments & ~honoured;
-    for (size_t bit = 0; lacking && bit < sizeof names / sizeof *names; bit++)
+    for (unsigned bit = 0; lacking >> bit; bit++)
         if (lacking >> bit & 1)
             return sg_context_fail(context, SG_ERROR_KERNEL,
                                    "step `%s` needs SG_ADJUST_%s, which the code for `%s` does not "
                                    "declare; honour it, or pin the operands otherwise%s",
-                                   step->name, names[bit], step->op->name, way_back(step->op));
+                                   step->name, sg_adjustment_name(bit), step->op->name,
+                                   way_back(step->op));
     return SG_OK;
 }
 

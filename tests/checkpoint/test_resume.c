@@ -205,6 +205,7 @@ Test(resume, leaves_no_skipped_master_copy_to_overwrite_its_parameter) {
         sg_context *context = resumed(text, &(sg_load_options){.skip = &skipped, .skip_count = 1});
         cr_assert_eq(sg_run(context), SG_ERROR_USAGE);
         assert_contains(sg_message(context), "fill `w.master`");
+        cr_assert_eq(sg_save(context, path, NULL, NULL), SG_ERROR_USAGE);
         set(context, "w.master", 7);
         cr_assert_eq(sg_run(context), SG_OK);
     }
@@ -219,9 +220,13 @@ Test(resume, tells_the_models_state_from_the_optimizers_whatever_its_name) {
 }
 
 Test(resume, is_needed_before_a_save_once_any_run_has_failed) {
-    sg_context *context = trained(MODEL("f32") ADAMW);
+    sg_context *context =
+        trained("params: {w: [2]}\nstate: {n: [2]}\nops: [loss = sum(w * w), m = n + 1]\n"
+                "updates: {n: m}\noutputs: [loss]\n" ADAMW);
     save(context, false);
     cr_assert(!sg_begin(context) && sg_end(context) == SG_ERROR_SKIPPED && !sg_run(context));
+    cr_assert_eq(sg_save(context, path, NULL, NULL), SG_ERROR_USAGE);
+    cr_assert_eq(fill(sg_load, context, NULL), SG_OK);
     cr_assert_eq(sg_save(context, path, NULL, NULL), SG_ERROR_USAGE);
     cr_assert_eq(fill(sg_resume, context, NULL), SG_OK);
     save(context, false);

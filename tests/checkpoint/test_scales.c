@@ -175,6 +175,15 @@ Test(scales, are_applied_once_or_the_load_is_refused) {
     }
 }
 
+Test(scales, are_not_taken_for_a_computed_tensor_of_the_same_name) {
+    sg_shape one = SHAPE(1, 1);
+    sg_tensor computed = {"l.weight_scale",   SG_COMPUTED, SG_F32, &one,
+                          &(sg_placement){0}, NULL,        false};
+    store("l.weight", SG_F8E4M3, one, 2, 1);
+    store("l.weight_scale", SG_F32, one, 5, 1);
+    cr_assert_eq(*load(SG_F32, one, &computed), 10);
+}
+
 // Stacked experts, joined from two parts that have a scale each, and cut anywhere.
 Test(scales, follow_their_elements_to_every_rank) {
     Random random = {5};

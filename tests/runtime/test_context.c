@@ -156,6 +156,12 @@ Test(context, reports_the_first_mistake_of_a_loop_at_its_end) {
     sg_begin(context);
     sg_next(context, tower_w(0), 0);
     assert_error(context, sg_end(context), SG_ERROR_USAGE, "no op computes `w.0`");
+    sg_begin(context);
+    cr_assert_null(sg_next(context, -1, 0));
+    assert_error(context, sg_end(context), SG_ERROR_USAGE, "no tensor -1");
+    sg_begin(context);
+    sg_fail(context, sg_message(context));
+    assert_error(context, sg_end(context), SG_ERROR_KERNEL, "no tensor -1");
     close_solo(&solo);
 }
 

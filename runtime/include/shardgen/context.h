@@ -131,7 +131,7 @@ typedef struct sg_pass {
 
 bool sg_next_pass(sg_context *context, sg_pass *pass);
 
-enum { SG_EVERY = -1 }; // in place of a tensor
+enum { SG_EVERY = -2 }; // in place of a tensor; -1 is what a look-up gives for none
 
 // Runs those moves of a tensor that are due before the next op. There may be none, so code that
 // names each statement's operands before it and its results after it suits any pins.

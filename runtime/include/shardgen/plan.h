@@ -194,6 +194,7 @@ static inline int sg_step_operand_count(const sg_step *step) {
 }
 
 const char *sg_move_kind_name(sg_move_kind kind);
+const char *sg_adjustment_name(unsigned bit); // of the sg_adjustment `1 << bit`: `SEED`
 
 // Room for any rank's share of a dimension of `size` indices or, if it `varies`, of fewer. That can
 // be more than sg_largest_count(), since a strided shard of a smaller size can be larger, and a
