@@ -38,7 +38,7 @@ static void defines_json(Text *out, Strings defines) {
         json_next(out);
         json_quoted(out, arena_string(out->arena, *define, (size_t)(value - 1 - *define)));
         text_add(out, ": ");
-        if (*value > '0' && !value[strspn(value, "0123456789")])
+        if (*value && (*value > '0' || !value[1]) && !value[strspn(value, "0123456789")])
             text_add(out, value);
         else
             json_quoted(out, value);

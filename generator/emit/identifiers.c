@@ -19,8 +19,10 @@ static void reserve(Identifiers *identifiers, const char *identifier) {
 static void reserve_standard_macros(Identifiers *identifiers) {
     static const char *const prefixes[] = {"M",           "SIZE", "INT",  "UINT", "INT[1368]*",
                                            "UINT[1368]*", "FLT",  "DBL",  "CHAR", "LONG",
-                                           "RAND",        "PATH", "NAME", "LINE"};
-    static const char *const endings[] = {"MIN", "MAX", "C", "E", "PI", "WIDTH"};
+                                           "RAND",        "PATH", "NAME", "LINE", "FP"};
+    static const char *const endings[] = {
+        "MIN", "MAX",  "C",     "WIDTH",  "E",     "PI",      "PI_2", "PI_4", "1_PI",   "2_PI",
+        "LN2", "LN10", "LOG2E", "LOG10E", "SQRT2", "SQRT1_2", "NAN",  "ZERO", "NORMAL", "INFINITE"};
     for (size_t i = 0; i < COUNT_OF(prefixes); i++)
         if (fnmatch(prefixes[i], identifiers->prefix, 0) == 0)
             for (size_t j = 0; j < COUNT_OF(endings); j++)

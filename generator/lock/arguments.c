@@ -16,6 +16,9 @@ static Strings settings_of(Arena *arena, const Call *call) {
         if (arg->kind != SG_ARG_TENSORS && (arg->kind != SG_ARG_NONE || i < last_tensor))
             PUSH(arena, settings, argument_text(arena, arg));
     }
+    for (int i = 0; call->rule->is_custom && i < call->rule->input_count; i++)
+        if (call->rule->ports.at[i].written_by)
+            PUSH(arena, settings, arena_format(arena, "in_place=%d", i));
     return settings;
 }
 

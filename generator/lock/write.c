@@ -47,6 +47,18 @@ static void write_mesh(Text *out, const sg_mesh *mesh) {
     text_add(out, "]\n");
 }
 
+static void write_axes(Text *out, const char *start, const sg_mesh *mesh, AxisSet axes) {
+    text_add(out, start);
+    text_char(out, '[');
+    for (int axis = 0; axis < mesh->axis_count; axis++) {
+        if (has_bit(axes, axis)) {
+            text_add(out, axes & (axis_bit(axis) - 1) ? ", " : "");
+            yaml_scalar(out, mesh->names[axis]);
+        }
+    }
+    text_char(out, ']');
+}
+
 static void write_run_sizes(Text *out, const Graph *graph, const sg_mesh *mesh) {
     text_add(out, graph->run_sizes.count ? "run_sizes:\n" : "");
     EACH (size, graph->run_sizes) {
@@ -56,7 +68,7 @@ static void write_run_sizes(Text *out, const Graph *graph, const sg_mesh *mesh) 
         if ((*size)->min != (*size)->multiple_of)
             text_format(out, ", min: %" PRId64, (*size)->min);
         if ((*size)->per)
-            text_format(out, ", per: [%s]", axes_text(out->arena, mesh, (AxisSet)(*size)->per));
+            write_axes(out, ", per: ", mesh, (AxisSet)(*size)->per);
         if ((*size)->is) {
             text_add(out, ", is: ");
             yaml_quoted(out, (*size)->is->table.text);
@@ -240,14 +252,8 @@ static void write_move(Writer *writer, const Fold *fold) {
     const Step *step = fold->item;
     const Move *move = step->move;
     yaml_line_key(out, fold_name(writer->arena, fold));
-    text_add(out, "{over: [");
-    for (int axis = 0; axis < move->from->mesh->axis_count; axis++) {
-        if (has_bit(move->axes, axis)) {
-            text_add(out, move->axes & (axis_bit(axis) - 1) ? ", " : "");
-            yaml_scalar(out, move->from->mesh->names[axis]);
-        }
-    }
-    text_format(out, "], group: %d, from: \"%s\", to: \"%s\", bytes: %" PRId64,
+    write_axes(out, "{over: ", move->from->mesh, move->axes);
+    text_format(out, ", group: %d, from: \"%s\", to: \"%s\", bytes: %" PRId64,
                 move_group_size(move), staged_text(&writer->staging, step->id, move->from),
                 staged_text(&writer->staging, step->id, move->to), move->bytes);
     place_write(out, fold, writer->plan, step);

@@ -219,6 +219,20 @@ Test(diff, another_number_is_no_interface) {
     report_on("inputs: {x: [4]}\noutputs: [y]\n", "ops: [y = x * 2]", "ops: [y = x * 3]", "[]");
 }
 
+#define WRITES(operand)                                                                            \
+    "modules: {k: {inputs: [a, b], outputs: [o], rule: 'i, i -> i; in_place " operand "'}}"
+
+Test(diff, sees_which_operand_a_kernel_writes_over) {
+    const char *start = "inputs: {x: [4]}\nops: ['y = k(neg(x), abs(x))']\noutputs: [y]\n";
+    assert_contains(report_on(start, WRITES("a"), WRITES("b"), "[]"), "in_place=1");
+}
+
+Test(diff, reads_a_lock_whose_size_is_per_an_axis_named_null) {
+    const char *start =
+        "mesh: {'null': 2}\ndims: {T: {max: 4, per: 'null'}}\ninputs: {x: [T]}\noutputs: [y]\n";
+    report_on(start, "ops: [y = x * 2]", "ops: [y = x * 3]", "[]");
+}
+
 Test(diff, layouts_that_agree_only_at_the_largest_size_differ) {
     assert_contains(report_on("mesh: {a: 2}\ndims: {B: {max: 6}}\ninputs: {x: [B]}\noutputs: [x]\n",
                               "layouts: {x: S(0)}", "layouts: {x: 'S(0, block=3)'}",
