@@ -28,20 +28,14 @@ bool check_state_stays(Diag *diag, const Plan *plan) {
     return true;
 }
 
-static bool holds_all(const int *holders, int ranks) {
-    while (*holders++ >= 0)
-        ranks--;
-    return !ranks;
-}
-
 bool check_stages(Diag *diag, const Plan *plan) {
     const Tensor *tensor = plan->misplaced;
     if (!tensor)
         return true;
-    int axis = plan->job->constraints.pipeline.axis;
+    int axis = plan->job->constraints.pipeline.axis, ranks = plan->job->stage_ranks;
     const Layout *home = plan->homes[tensor->index]->layout;
     if (tensor->pin && tensor->pin->at[axis].holders &&
-        !holds_all(tensor->pin->at[axis].holders, plan->job->stage_ranks) &&
+        holder_count(&tensor->pin->at[axis], ranks) < ranks &&
         tensor->pin->at[axis].holders != home->at[axis].holders) {
         fail(diag, tensor->pin->sources[axis], TAG_LAYOUT,
              "`%s` is pinned %s along %s, but a stage on another rank uses it", tensor->name,

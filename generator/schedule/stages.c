@@ -79,6 +79,14 @@ static void touch_stored(const Stager *stager, const Tensor *tensor, const Step 
     siting->stage = stage;
 }
 
+// The update reads such a state as the last micro-batch found it, so its stage saves a copy.
+static bool is_saved_for_update(const Stager *stager, const TensorValue *value,
+                                const Step *reader) {
+    const Siting *siting = &stager->sitings[value->index];
+    return !value->made_by && siting->is_in_state && siting->stage &&
+           reader->program == stager->last_program && stager->plan->graph->microbatches > 1;
+}
+
 static const int *holders_of_step(const Stager *stager, const Step *step) {
     const Tensor *param = step->served->phase == PHASE_UPDATE ? step->served->param : NULL;
     const int *holders = stager->all;
@@ -109,7 +117,7 @@ static void find_holders(const Stager *stager) {
         for (int i = 0; i < step->input_count; i++) {
             Siting *input = &stager->sitings[step->inputs[i]->index];
             reads_state |= input->is_in_state;
-            if (!step->inputs[i]->made_by)
+            if (!step->inputs[i]->made_by && !is_saved_for_update(stager, step->inputs[i], step))
                 touch_stored(stager, step->inputs[i]->tensor, step, holders);
             else if (step->program == stager->last_program && !holds(input->holders, holders))
                 add_holders(stager, &input->wanted, holders);
@@ -190,9 +198,11 @@ static TensorValue *bring(Stager *stager, TensorValue *value, const Step *reader
     Plan *plan = stager->plan;
     Siting *siting = &stager->sitings[value->index];
     bool is_last = reader->program == stager->last_program;
-    int source =
-        value->made_by ? value->made_by->program : plan->programs.at[reader->program].stage;
-    if (siting->is_in_state && !is_last && source != reader->program) {
+    bool is_saved = is_saved_for_update(stager, value, reader);
+    int source = value->made_by ? value->made_by->program
+                 : is_saved     ? siting->stage - 1
+                                : plan->programs.at[reader->program].stage;
+    if (is_saved || (siting->is_in_state && !is_last && source != reader->program)) {
         Step beside = {.phase = PHASE_FORWARD, .program = source, .served = reader->served};
         if (!siting->saved || siting->saved->made_by->program != source)
             siting->saved =

@@ -20,15 +20,16 @@ static const double UNSTEERED = 4;
 // And a scatter that it does badly: still less than an all-reduce, but more with a gather after it.
 static const double BAD_SCATTER = 1.5;
 
-// The last resorts, as numbers of violations.
+// The last resorts, as numbers of violations. The last three are errors, so thousands of layers
+// that each take a lesser one must not outweigh them.
 enum {
     OUT_OF_RANGE = 1,
     UNDISPATCHED = 1,
     AVOIDED_LAYOUT = 2,
     PARAM_MOVES = 4,
-    STATE_MOVES = 64,
-    NO_ROUTE = 1024,
-    BROKEN_BOND = 1 << 16
+    STATE_MOVES = 1 << 16,
+    NO_ROUTE = 1 << 23,
+    BROKEN_BOND = 1 << 30
 };
 
 // Intermediates are tried among this many of a hyperedge's layouts.

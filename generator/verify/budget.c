@@ -34,8 +34,7 @@ static int64_t room_for_kernel(const Step *step) {
     enum { COPIES = 4 };
     int64_t elements = 0;
     for (int i = 0; i < step->input_count + step->output_count; i++) {
-        const TensorValue *copy =
-            i < step->input_count ? step->inputs[i] : step->outputs[i - step->input_count];
+        const TensorValue *copy = step_operand(step, i);
         elements =
             saturating_add(elements, step->op->call->bound->body ? shape_numel(copy->tensor->shape)
                                                                  : copy->layout->local_numel);

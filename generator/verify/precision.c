@@ -58,7 +58,7 @@ static int64_t ways_of(const Step *reducer) {
     return reducer ? sg_group_size(&reducer->move->group) : 1;
 }
 
-// By Copy.index.
+// By TensorValue.index.
 static const History *trace_histories(Arena *arena, const Plan *plan) {
     History *histories = NEW_ARRAY(arena, History, plan->values.count);
     EACH (copy, plan->values)
@@ -238,7 +238,7 @@ bool precision_holds(const Trial *trial, const Records *records, Text *report) {
             !all_ran(trial, records, copy->made_by))
             continue;
         sg_dtype due = finer(history->origin, gradient ? gradient->dtype : history->origin);
-        bool narrowed = epsilon_of(due) < epsilon_of(tensor->dtype);
+        bool narrowed = history->reducer && epsilon_of(due) < epsilon_of(tensor->dtype);
         Arena *scratch = arena_new();
         Ring ring = run_ring(scratch, trial, records, copy, ways_of(history->reducer));
         Loss loss = measure(&ring, whole, NULL);

@@ -10,17 +10,20 @@
 static const double RESIDUE = 1e-12;
 
 // The mean magnitude of the elements that are not zero. Masks, which stand for an infinity, would
-// excuse every error in the other elements, and are left out.
+// excuse every error in the other elements, and are left out: a positive one is the largest
+// element.
 static double typical_magnitude(const sg_operand *value) {
-    double sum = 0, count = 0;
+    double sum = 0, count = 0, mask = 1e6;
+    for (int64_t at = 0; at < element_count(value); at++)
+        mask = element_real(value, at) < 1e38 ? fmax(mask, element_real(value, at)) : mask;
     for (int64_t at = 0; at < element_count(value); at++) {
         double element = element_real(value, at);
-        if (element != 0 && element > -1e6 && element < 1e38) {
+        if (element != 0 && element > -1e6 && element < mask) {
             sum += fabs(element);
             count++;
         }
     }
-    return count > 0 ? sum / count : 0;
+    return count > 0 ? sum / count : mask > 1e6 ? mask : 0;
 }
 
 // The least that a result can be for some other reason than terms that cancel.

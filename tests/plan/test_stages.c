@@ -237,21 +237,22 @@ Test(stages, keep_their_own_state_and_share_one_only_without_microbatches) {
     arena_free(planned.arena);
 }
 
-Test(stages, do_not_share_an_updated_state_with_the_optimizer_or_through_a_pin) {
+Test(stages, share_an_updated_state_with_the_optimizer_but_not_through_a_pin) {
     static const char counted[] =
         "mesh: {pp: 2}\npipeline: {axis: pp, stages: [y]}\nmicrobatches: 2\ninputs: {x: [2, 2]}\n"
         "params: {v: [2, 2], w: [2, 2]}\nstate: {count: []}\nupdates: {count: next}\n"
         "ops: [next = count + 1, rate = count / 100, h = x @ v, y = h @ w, loss = sum(y)]\n"
-        "outputs: [loss]\nbackward: loss\n%s";
-    static const char *const shared[] = {"optimizer: {kind: sgd, lr: count}",
-                                         "layouts: {count: 'On(0,1)'}"};
-    for (size_t i = 0; i < COUNT_OF(shared); i++) {
-        Planned planned = try_planning(counted, shared[i]);
-        assert_contains(planned.said, "more than one stage holds it");
+        "outputs: [loss]\nbackward: {loss: loss, wrt: [%s]}\n%s";
+    static const char *const fine[] = {"optimizer: {kind: sgd, lr: count}",
+                                       "optimizer: {kind: sgd, lr: next}",
+                                       "optimizer: {kind: sgd, lr: rate}\nrecompute: ['**']"};
+    for (size_t i = 0; i < 2 * COUNT_OF(fine); i++) {
+        Planned planned = try_planning(counted, i % 2 ? "v" : "param *", fine[i / 2]);
+        assert_verifies(planned);
         arena_free(planned.arena);
     }
-    Planned planned = try_planning(counted, "optimizer: {kind: sgd, lr: rate}");
-    assert_verifies(planned);
+    Planned planned = try_planning(counted, "w", "layouts: {count: 'On(0,1)'}");
+    assert_contains(planned.said, "more than one stage holds it");
     arena_free(planned.arena);
 }
 

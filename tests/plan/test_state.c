@@ -115,3 +115,12 @@ Test(state, is_copied_for_a_custom_op_that_does_not_say_so) {
     cr_assert(step->op && step->inputs[1]->buffer != step->outputs[0]->buffer);
     assert_copies(planned, "cache:slice ", "`; in_place rows`");
 }
+
+Test(state, stays_though_the_parameters_of_many_layers_must_move_instead) {
+    Planned planned = try_planning(
+        "mesh: {tp: 2}\ninputs: {x: [8, 8]}\nstate: {s: [8, 8]}\n"
+        "modules: {m: {inputs: [x, s], params: {w: [8, 8]}, ops: [y = x + s * w], outputs: [y]}}\n"
+        "ops: ['h = m(x, s, repeat=1000)']\noutputs: [h]\nlayouts: {s: S(0), h.*.w: S(1)}\n");
+    cr_expect(planned.plan, "%s", planned.said);
+    arena_free(planned.arena);
+}

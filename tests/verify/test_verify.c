@@ -111,6 +111,35 @@ Test(verify, does_not_blame_the_plan_when_its_own_values_blow_up_the_second_step
     assert_contains(expect(0, verify(steep)), "second run");
 }
 
+Test(verify, a_large_mask_excuses_no_error_beside_it) {
+    static const char *const masks[] = {"-1e30", "1e9", "1e30"};
+    for (size_t i = 0; i < COUNT_OF(masks); i++) {
+        char text[512];
+        snprintf(text, sizeof text,
+                 "mesh: {tp: 2}\ninputs: {x: [8, 8], m: {shape: [8, 8], dtype: bool}}\n"
+                 "modules: {op: {inputs: [x, m], outputs: [y], rule: 'a b, a b -> a b',\n"
+                 "  ops: ['y = masked_fill(softmax(x, -1), m, %s)']}}\n"
+                 "ops: ['y = op(x, m)']\noutputs: [y]\nlayouts: {x: S(1), y: S(1)}\n",
+                 masks[i]);
+        assert_contains(expect(1, verify(text)), "differs");
+    }
+}
+
+// Its parts cancel by chance, but no move adds them up in the narrow type.
+Test(verify, blames_no_partial_term_that_is_widened_before_it_is_reduced) {
+    expect(
+        0,
+        verify(
+            "mesh: {a: 4, b: 4}\ndims: {N: {max: 6}}\n"
+            "modules: {blk: {inputs: [x, m], params: {w: []}, outputs: [y], ops: [t0 = clone(m),\n"
+            "  't1 = layer_norm(w * x, [N])', y = tanh(t1 @ (w * x) + x)]}}\n"
+            "inputs: {x: [N, N]}\nparams: {e: [], f: []}\n"
+            "ops: ['layers = blk(x, e * x, repeat=5)', v0 = clone(e * x), v1 = v0 @ (f * x) / 4,\n"
+            "  loss = mean(v1 * layers + (e * x) * (f * x))]\noutputs: [loss]\n"
+            "layouts: {layers.*.t0: {a: 'SS(1,2)'}}\nmicrobatches: 2\noptimizer: adamw\n"
+            "backward: {loss: loss, dtype: f64}\nhardware: {memory_bandwidth: 1000}\n"));
+}
+
 Test(verify, nans_and_infinities_agree_only_with_themselves) {
     const double values[] = {NAN, INFINITY, -INFINITY, 1e300};
     for (size_t i = 0; i < COUNT_OF(values); i++)
