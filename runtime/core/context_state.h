@@ -164,6 +164,9 @@ uint64_t sg_shard_type_hash(const ShardType *type);
 // Whether a rank's bytes of the tensor stand for the same elements at any size of this dimension.
 bool sg_keeps_rows(const sg_plan *plan, const sg_tensor *tensor, int dim);
 
+// Works out the sizes that are formulas of others.
+void sg_derive_sizes(sg_context *context);
+
 void sg_bind_arguments(const sg_context *context);
 
 sg_status sg_check_idle(sg_context *context, const char *function);
