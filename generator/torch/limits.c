@@ -146,11 +146,23 @@ static bool can_adjust(const Op *op, const Layout *const *layouts, unsigned adju
     return !(adjustments & ~(unsigned)SG_ADJUST_SEED);
 }
 
+// Such a cut would change the groups that a composite's arguments count, as in `channel_shuffle`.
+static bool splits_regrouped(const Op *op, const Layout *const *layouts) {
+    for (size_t port = 0; port < op->inputs.count + op->results.count; port++)
+        for (int dim = 0; dim < layouts[port]->shape->dim_count; dim++)
+            if (op->call->rule->ports.at[port].dims[dim].count > 1 &&
+                layout_axes_on(layouts[port], dim))
+                return true;
+    return false;
+}
+
 static bool keeps_arguments(const Op *op, const Layout *const *layouts) {
     const Layout *result = layouts[op->inputs.count];
+    if (node_is_composite(op->node) && splits_regrouped(op, layouts))
+        return false;
     if (is_among(op, "grouped_mm"))
         return !layout_axes_on(layouts[0], 0) && !layout_axes_on(layouts[1], 0);
-    if (is_among(op, GROUPED))
+    if (is_among(op, GROUPED) || (op->node && strcmp(op->node->op, "affine_grid_generator") == 0))
         return !result->partial && result->split == layout_axes_on(result, 0);
     for (int dim = 0; is_among(op, RANGED) && dim < layouts[0]->shape->dim_count; dim++)
         if (layout_axes_on(layouts[0], dim) &&

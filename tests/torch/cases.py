@@ -53,6 +53,33 @@ class Decoder(nn.Module):
         return F.cross_entropy(logits.flatten(0, 1), labels.flatten()), logits
 
 
+class Small(nn.Module):
+    """Two layers, with a function between them."""
+
+    def __init__(self, between):
+        super().__init__()
+        self.between, self.a, self.b = between, nn.Linear(8, 8), nn.Linear(8, 8)
+
+    def forward(self, x):
+        return self.b(self.between(self.a(x))).square().mean()
+
+    def example(self):
+        return {"x": torch.randn(4, 8, 8, 8)}
+
+
+def shuffled(h):
+    return F.pixel_shuffle(F.pixel_unshuffle(F.channel_shuffle(h, 2), 2), 2)
+
+
+def resized(h):
+    h = F.interpolate(F.adaptive_max_pool2d(h, (4, 8)), size=(16, 8))
+    return F.adaptive_avg_pool2d(h, (4, 8)).repeat_interleave(2, 2, output_size=8)
+
+
+def warped(h):
+    return F.grid_sample(h, F.affine_grid(h[:, 0, :2, :3], h.shape, False), align_corners=False)
+
+
 @dataclass
 class Case:
     name: str
@@ -76,7 +103,9 @@ hardware: {{flops: 1e8, latency: 0}}
         """Ranks get unequally many targets, since some are ignored."""
         torch.manual_seed(0)
         ids = torch.randint(23, (self.microbatches, self.batch, 8))
-        return self.model(), [{"ids": x, "labels": x.masked_fill(x < 6, -100), "scale": 0.5} for x in ids]
+        if isinstance(model := self.model(), Small):
+            return model, [model.example() for _ in ids]
+        return model, [{"ids": x, "labels": x.masked_fill(x < 6, -100), "scale": 0.5} for x in ids]
 
 
 DP = '"input **": {dp: S(0)}'
@@ -87,6 +116,13 @@ VOCABULARY = "embed.weight: {tp: S(0)}, head.weight: {tp: S(0)}"
 FUSED = '"**.qkv.weight": {dp: S(1)}, "**.qkv.bias": {dp: R}'
 SQUARE = "mesh: {dp: 2, tp: 2}"
 TIED = partial(Decoder, tied=True)
+
+
+def small(name, between, dim=0, **rest):
+    """The function's operand is split along `dim`."""
+    plan = f'mesh: {{dp: 4}}; layouts: {{"input **": [S({dim})], a: [S({dim})]}}'
+    return Case(name, plan, partial(Small, between), **rest)
+
 
 CASES = [
     Case("replicas", f"mesh: {{dp: 4}}; layouts: {{{DP}}}", microbatches=2),
@@ -139,4 +175,7 @@ CASES = [
         backward="false",
     ),
     Case("refusals", f"mesh: {{dp: 4}}; layouts: {{{DP}}}", check="refusals"),
+    small("shuffled", shuffled, 1),
+    small("resized", resized, 2),
+    small("warped", warped),
 ]
