@@ -178,4 +178,5 @@ CASES = [
     small("shuffled", shuffled, 1),
     small("resized", resized, 2),
     small("warped", warped),
+    small("one_piece", lambda h: h.chunk(1, -1)[0] * h.dsplit([2, 3])[1], 2),
 ]
