@@ -67,6 +67,15 @@ class Small(nn.Module):
         return {"x": torch.randn(4, 8, 8, 8)}
 
 
+class Sparse(Small):
+    def __init__(self):
+        super().__init__(None)
+        self.a, self.between = nn.Embedding(8, 8, sparse=True), nn.Tanh()
+
+    def example(self):
+        return {"x": torch.randint(8, (4, 8))}
+
+
 def shuffled(h):
     return F.pixel_shuffle(F.pixel_unshuffle(F.channel_shuffle(h, 2), 2), 2)
 
@@ -179,4 +188,5 @@ CASES = [
     small("resized", resized, 2),
     small("warped", warped),
     small("one_piece", lambda h: h.chunk(1, -1)[0] * h.dsplit([2, 3])[1], 2),
+    Case("sparse", f"mesh: {{dp: 4}}; layouts: {{{FSDP}}}", Sparse),
 ]

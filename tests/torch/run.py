@@ -65,7 +65,9 @@ def loss_of(model, batch):
 def check_gradients(model, reference, times=1):
     for name, parameter in model.named_parameters(remove_duplicate=False):
         if (wanted := reference.get_parameter(name).grad) is not None:
-            torch.testing.assert_close(whole(parameter.grad), times * wanted, rtol=1e-3, atol=2e-6, msg=name)
+            torch.testing.assert_close(
+                whole(parameter.grad), times * wanted.to_dense(), rtol=1e-3, atol=2e-6, msg=name
+            )
 
 
 def check_step(case, plan, mesh, planned_bytes):
