@@ -85,6 +85,12 @@ def resized(h):
     return F.adaptive_avg_pool2d(h, (4, 8)).repeat_interleave(2, 2, output_size=8)
 
 
+def broadcast(h):
+    rows, _ = torch.meshgrid(h[0, 0, 0], h[1, 0, 0, :4], indexing="xy")
+    h, mean = torch.broadcast_tensors(h, h.mean(1, True))
+    return h * mean * rows[:, None, None]
+
+
 def warped(h):
     return F.grid_sample(h, F.affine_grid(h[:, 0, :2, :3], h.shape, False), align_corners=False)
 
@@ -189,4 +195,5 @@ CASES = [
     small("warped", warped),
     small("one_piece", lambda h: h.chunk(1, -1)[0] * h.dsplit([2, 3])[1], 2),
     Case("sparse", f"mesh: {{dp: 4}}; layouts: {{{FSDP}}}", Sparse),
+    small("broadcast", broadcast),
 ]

@@ -155,6 +155,14 @@ static void record_end(Decoder *decoder, const ImportStatement *node, ImportNode
         PUSH(decoder->arena, decoder->model->nodes, record);
 }
 
+// Adds a node that the export does not have. Returns its result.
+static Var *add_own_node(Decoder *decoder, ImportStatement *node) {
+    ImportNode record = record_start(decoder, node);
+    functionalize(decoder, node);
+    record_end(decoder, node, record);
+    return node->results.at[0];
+}
+
 // Binds the names in `targets` to the outputs of a nested graph, by position.
 static bool bind_outputs(Namespace *outer, const json_t *targets, Namespace *inner,
                          const ImportStatement *region) {
@@ -165,13 +173,9 @@ static bool bind_outputs(Namespace *outer, const json_t *targets, Namespace *inn
         Term term;
         if (!decode_term(inner, json_array_get(sources, i), &term))
             return false;
-        if (no_grad && term.kind == TERM_VAR) {
-            ImportStatement *detach = node_new(decoder, region, "detach", term.var, term.var->type);
-            term.var = detach->results.at[0];
-            ImportNode record = record_start(decoder, detach);
-            functionalize(decoder, detach);
-            record_end(decoder, detach, record);
-        }
+        if (no_grad && term.kind == TERM_VAR)
+            term.var = add_own_node(decoder,
+                                    node_new(decoder, region, "detach", term.var, term.var->type));
         bind_term(outer, json_array_get(targets, i), term);
     }
     return true;
@@ -212,10 +216,8 @@ static Var *add_grid_axis(Decoder *decoder, const ImportStatement *node, size_t 
     for (int dim = 0; dim < type.dim_count; dim++)
         if ((size_t)dim != (swaps ? 1 - number : number))
             type.sizes[dim] = size_of_number(decoder->model, 1);
-    ImportStatement *reshape =
-        node_new(decoder, node, "reshape", vector, type_intern(decoder->model, &type));
-    functionalize(decoder, reshape);
-    return reshape->results.at[0];
+    return add_own_node(
+        decoder, node_new(decoder, node, "reshape", vector, type_intern(decoder->model, &type)));
 }
 
 // `broadcast_tensors` and `meshgrid` are one `expand` for each of their tensors.
@@ -233,7 +235,7 @@ static bool add_as_expansions(Decoder *decoder, const ImportStatement *node) {
             is_grid ? add_grid_axis(decoder, node, i, operands.at[i].var) : operands.at[i].var;
         ImportStatement *expand = node_new(decoder, node, "expand", operand, NULL);
         expand->results.at[0] = node->results.at[i];
-        functionalize(decoder, expand);
+        add_own_node(decoder, expand);
     }
     return true;
 }
@@ -281,9 +283,11 @@ static bool decode_node(Namespace *space, const json_t *json) {
         PUSH(decoder->arena, decoder->assertions, node->args.at->term.size);
     if (!decode_results(space, json_object_get(json, "outputs"), node))
         return false;
+    if (add_as_expansions(decoder, node))
+        return true;
     ImportNode record = record_start(decoder, node);
     add_complex_numbers(decoder, json_object_get(json, "inputs"), node);
-    if (!add_as_expansions(decoder, node) && !functionalize(decoder, node))
+    if (!functionalize(decoder, node))
         return false;
     record_end(decoder, node, record);
     return true;
