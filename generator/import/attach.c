@@ -44,6 +44,42 @@ static void find_ports(const Graph *graph, const ImportNode *from, ExportNode *n
     }
 }
 
+static Value string_value(const char *string) {
+    return (Value){VALUE_STRING, .string = string};
+}
+
+// See ExportArgument.
+static Value origin_of(Arena *arena, const Tensor *tensor) {
+    const ExportNode *node = tensor && tensor->producer ? tensor->producer->node : NULL;
+    for (size_t i = 1; node && i < node->results.count; i++)
+        if (node->results.at[i].op && port_tensor(node->results.at[i]) == tensor)
+            return string_value(arena_format(arena, "%s[%zu]", node->name, i));
+    return string_value(node ? node->name : tensor ? tensor->name : "_");
+}
+
+// `next` counts the node's operands.
+static Value value_of(Arena *arena, const ExportNode *node, const Term *term, size_t *next) {
+    if (term->kind == TERM_LIST) {
+        Value *items = NEW_ARRAY(arena, Value, term->items.count);
+        for (size_t i = 0; i < term->items.count; i++)
+            items[i] = value_of(arena, node, &term->items.at[i], next);
+        return (Value){VALUE_LIST, .list = {items, term->items.count}};
+    }
+    if (term->kind != TERM_VAR || !node->ops.count)
+        return term->kind == TERM_LITERAL ? term->literal : string_value("_");
+    OpPort operand = node->operands.at[(*next)++];
+    return origin_of(arena, operand.op ? port_tensor(operand) : NULL);
+}
+
+static void find_arguments(Arena *arena, const ImportNode *from, ExportNode *node) {
+    size_t next = 0;
+    EACH (arg, from->args) {
+        Value value = value_of(arena, node, &arg->term, &next);
+        if (!arg->is_ignorable && value.kind != VALUE_NONE)
+            PUSH(arena, node->arguments, (ExportArgument){arg->name, value});
+    }
+}
+
 void import_attach(const Import *import, Graph *graph) {
     const ImportModel *model = &import->model;
     Arena *arena = graph->arena;
@@ -74,9 +110,13 @@ void import_attach(const Import *import, Graph *graph) {
         }
         if (added->ops.count)
             find_ports(graph, from, added);
+        find_arguments(arena, from, added);
         PUSH(arena, export->nodes, added);
     }
     EACH (constant, model->constants)
-        PUSH(arena, export->constants, (ExportConstant){constant->name, constant->term.literal});
+        PUSH(arena, export->constants, (ExportArgument){constant->name, constant->term.literal});
+    EACH (output, model->outputs)
+        PUSH(arena, export->outputs,
+             (ExportArgument){output->name, origin_of(arena, tensor_named(graph, output->var))});
     graph->export = export;
 }

@@ -110,6 +110,7 @@ struct ImportStatement {
 typedef struct ImportNode {
     const ModuleFrame *frame;
     const char *op;
+    VEC(Arg) args; // whose tensors are the operands, in order
     Vars operands, results;
     size_t end; // its statements' indices are below this, and not below that of the node before
     bool is_entangled; // as in an ExportNode

@@ -11,25 +11,34 @@ typedef struct OpPort {
 
 typedef VEC(OpPort) OpPorts;
 
+static inline const Tensor *port_tensor(OpPort port) {
+    return port.op->operands[port.port];
+}
+
+// A tensor is a string: its name or that of its node, then `[i]` for any result but the first.
+// "_" stands for what the plan does not depend on.
+typedef struct ExportArgument {
+    const char *name;
+    Value value;
+} ExportArgument;
+
+typedef VEC(ExportArgument) ExportArguments;
+
 typedef struct ExportNode {
     const char *op;   // the framework's name for it
     const char *name; // its module's path and its op, counted among all that module's nodes
     OpPorts operands, results;
+    ExportArguments arguments;
     VEC(const Op *) ops;
     int passes; // without ops: its results are its operands from this one on
     bool
         is_entangled; // its values are not those of its operands' nodes, as after a write to a view
 } ExportNode;
 
-// An argument of the model that is no tensor.
-typedef struct ExportConstant {
-    const char *name;
-    Value value;
-} ExportConstant;
-
 typedef struct Export {
     VEC(const ExportNode *) nodes;
-    VEC(ExportConstant) constants;
+    ExportArguments constants; // the model's arguments that are no tensors
+    ExportArguments outputs;
 } Export;
 
 // Whether it is made of several ops, not counting casts before the last.

@@ -194,7 +194,7 @@ static void add_op(const ModuleWriter *writer, Text *row, const ExportNode *node
     const OpPort *first = node->results.at;
     while (!first->op)
         first++;
-    add_shape(row, first->op->operands[first->port]->shape);
+    add_shape(row, port_tensor(*first)->shape);
     const char *adjustment = adjustment_of(writer, node);
     text_format(row, adjustment ? ", \"%s\")" : "%s)", adjustment ? adjustment : "");
 }
@@ -209,6 +209,68 @@ static void write_ops(ModuleWriter *writer) {
         add_row(writer, (*node)->name, &row);
     }
     write_rows(writer, "OPS: dict[str, Op | int]");
+}
+
+// Without a fold, it gives its strings to the row at hand, whose numbers they may follow.
+static void add_argument(ModuleWriter *writer, Text *out, const Fold *fold, Value value) {
+    if (value.kind == VALUE_LIST) {
+        text_char(out, '[');
+        EACH (item, value.list) {
+            json_next(out);
+            add_argument(writer, out, fold, *item);
+        }
+        text_char(out, ']');
+    } else if (value.kind != VALUE_STRING) {
+        add_constant(out, value);
+    } else if (fold) {
+        json_quoted(out, fold_text(writer->arena, fold, value.string));
+    } else {
+        text_char(out, '"');
+        folder_text(&writer->rows, value.string);
+    }
+}
+
+static void add_arguments(ModuleWriter *writer, Text *out, const Fold *fold,
+                          const ExportArguments *arguments) {
+    text_char(out, '{');
+    EACH (argument, *arguments) {
+        Value value = argument->value;
+        bool is_type = value.kind == VALUE_STRING && strstr(argument->name, "dtype");
+        for (int dtype = 0; is_type && dtype < SG_DTYPE_COUNT; dtype++)
+            if (strcmp(value.string, sg_dtype_name((sg_dtype)dtype)) == 0)
+                value.string =
+                    arena_format(writer->arena, "torch.%s", torch_dtype((sg_dtype)dtype));
+        json_next(out);
+        json_quoted(out, argument->name);
+        text_add(out, ": ");
+        add_argument(writer, out, fold, value);
+    }
+    text_char(out, '}');
+}
+
+// What the module compares a model with. The outputs are the arguments of `return`.
+static void write_arguments(ModuleWriter *writer) {
+    Text *out = writer->out;
+    EACH (node, writer->export->nodes) {
+        Text key = {.arena = writer->arena};
+        folder_start(&writer->rows, (*node)->name, &(*node)->arguments);
+        add_arguments(writer, &key, NULL, &(*node)->arguments);
+        folder_bytes(&writer->rows, key.at, key.count);
+        folder_end(&writer->rows);
+    }
+    folder_start(&writer->rows, "return", &writer->export->outputs);
+    folder_end(&writer->rows);
+    Folds folds = folder_finish(&writer->rows);
+    text_add(out, "ARGUMENTS: dict[str, dict[str, Any]] = {\n");
+    EACH (fold, folds) {
+        text_add(out, "    ");
+        json_quoted(out, fold_name(writer->arena, fold));
+        text_add(out, ": ");
+        add_arguments(writer, out, fold, fold->item);
+        text_add(out, ",\n");
+    }
+    text_add(out, "}\n");
+    writer->rows = folder_new(writer->arena);
 }
 
 static void add_path(const ModuleWriter *writer, Text *row, LayoutPath path) {
@@ -347,7 +409,7 @@ static void write_output(const ModuleWriter *writer, const Tensor *output) {
     text_add(writer->out, "RETURNS = (");
     json_quoted(writer->out, node->name);
     EACH (result, node->results)
-        if (result->op && result->op->operands[result->port] == output)
+        if (result->op && port_tensor(*result) == output)
             text_format(writer->out, ", %td)\n", result - node->results.at);
 }
 
@@ -376,6 +438,7 @@ bool torch_write_module(Text *out, const Plan *plan, Diag *diag) {
     write_parameters(&writer);
     write_moves(&writer);
     write_ops(&writer);
+    write_arguments(&writer);
     const Slot slots[] = {{"name", plan->job->name}, {"plan", text_string(&data)}};
     const char *const parts[] = {template_torch_py_in, template_torch_shards_py_in,
                                  template_torch_steps_py_in, template_torch_rank_py_in};

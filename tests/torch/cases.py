@@ -1,6 +1,7 @@
 """The models and plans that run.py tries. Every mesh has four ranks."""
 
-from collections.abc import Callable
+import copy
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -76,6 +77,16 @@ class Sparse(Small):
         return {"x": torch.randint(8, (4, 8))}
 
 
+class Penalized(Small):
+    def forward(self, x):
+        return super().forward(x) + self.a.weight.abs().sum()
+
+
+def gated(h, dim=1, rewired=False):
+    gate = h.softmax(dim).to(torch.float32)
+    return gate * (gate if rewired else h)
+
+
 def shuffled(h):
     return F.pixel_shuffle(F.pixel_unshuffle(F.channel_shuffle(h, 2), 2), 2)
 
@@ -105,6 +116,7 @@ class Case:
     batch: int = 4
     decomposed: bool = False
     backward: str = "output.0"
+    others: Sequence[tuple[Callable[[], nn.Module], str]] = ()  # models that it refuses, and in what words
 
     def plan_text(self):
         # Devices so slow that tiny tensors are worth splitting.
@@ -136,7 +148,7 @@ TIED = partial(Decoder, tied=True)
 def small(name, between, dim=0, **rest):
     """The function's operand is split along `dim`."""
     plan = f'mesh: {{dp: 4}}; layouts: {{"input **": [S({dim})], a: [S({dim})]}}'
-    return Case(name, plan, partial(Small, between), **rest)
+    return Case(name, plan, lambda: Small(copy.deepcopy(between)), **rest)
 
 
 CASES = [
@@ -196,4 +208,30 @@ CASES = [
     small("one_piece", lambda h: h.chunk(1, -1)[0] * h.dsplit([2, 3])[1], 2),
     Case("sparse", f"mesh: {{dp: 4}}; layouts: {{{FSDP}}}", Sparse),
     small("broadcast", broadcast),
+    small(
+        "other_models",
+        gated,
+        check="others",
+        others=[
+            (partial(Small, partial(gated, dim=0)), "`softmax` has dim=0, not 1"),
+            (partial(Small, partial(gated, rewired=True)), "`mul` has other=softmax, not a.linear"),
+            (
+                partial(Small, lambda h: h.softmax(1).to(torch.half) * h),
+                "dtype=torch.float16, not torch.float32",
+            ),
+            (partial(Penalized, gated), "`return` has output.0=add, not mean"),
+        ],
+    ),
+    small(
+        "dropout_off",
+        nn.Dropout().eval(),
+        check="others",
+        others=[(lambda: Small(nn.Dropout()), "train=True, not False")],
+    ),
+    small(
+        "norm_off",
+        nn.BatchNorm2d(8).eval(),
+        check="others",
+        others=[(lambda: Small(nn.BatchNorm2d(8)), "training=True, not False")],
+    ),
 ]

@@ -143,15 +143,22 @@ def check_training(case, plan, mesh, _):
         torch.testing.assert_close(whole(parameter), reference.get_parameter(name), msg=name)
 
 
-def check_refusals(case, plan, mesh, _):
-    def refuses(words, call, *args):
-        try:
-            call(*args)
-        except (ValueError, RuntimeError) as error:
-            assert words in str(error), error
-        else:
-            raise AssertionError(f"no error says {words}")
+def refuses(words, call, *args):
+    try:
+        call(*args)
+    except (ValueError, RuntimeError) as error:
+        assert words in str(error), error
+    else:
+        raise AssertionError(f"no error says {words}")
 
+
+def check_others(case, plan, mesh, planned_bytes):
+    for model, words in case.others:
+        refuses(words, plan["parallelize"], model(), mesh)
+    return check_step(case, plan, mesh, planned_bytes)
+
+
+def check_refusals(case, plan, mesh, _):
     for change, words in [
         ({"layers": 1}, "lacks the parameter `layers.1.norm.weight`"),
         ({"layers": 3}, "has the parameter `layers.2.norm.weight`"),

@@ -135,6 +135,7 @@ static bool decode_results(Namespace *space, const json_t *outputs, ImportStatem
 static ImportNode record_start(Decoder *decoder, const ImportStatement *node) {
     ImportNode record = {node->frame, .op = node->op};
     EACH (arg, node->args) {
+        PUSH(decoder->arena, record.args, *arg);
         Terms items = term_items(&arg->term);
         EACH (item, items) {
             if (item->kind != TERM_VAR)
