@@ -80,6 +80,15 @@ static void find_arguments(Arena *arena, const ImportNode *from, ExportNode *nod
     }
 }
 
+static Value input_value(const Graph *graph, Term term) {
+    Tensor *tensor = term.kind == TERM_VAR ? (Tensor *)tensor_named(graph, term.var) : NULL;
+    if (tensor)
+        return (Value){VALUE_TENSOR, .tensor = tensor};
+    return term.kind == TERM_SIZE      ? hint_value(term.size)
+           : term.kind == TERM_LITERAL ? term.literal
+                                       : (Value){0};
+}
+
 void import_attach(const Import *import, Graph *graph) {
     const ImportModel *model = &import->model;
     Arena *arena = graph->arena;
@@ -113,8 +122,10 @@ void import_attach(const Import *import, Graph *graph) {
         find_arguments(arena, from, added);
         PUSH(arena, export->nodes, added);
     }
-    EACH (constant, model->constants)
-        PUSH(arena, export->constants, (ExportArgument){constant->name, constant->term.literal});
+    EACH (input, model->arguments)
+        PUSH(arena, export->inputs, (ExportArgument){input->name, input_value(graph, input->term)});
+    export->argument_names = model->argument_names;
+    export->nesting = model->nesting;
     EACH (output, model->outputs)
         PUSH(arena, export->outputs,
              (ExportArgument){output->name, origin_of(arena, tensor_named(graph, output->var))});

@@ -134,7 +134,9 @@ typedef struct ImportModel {
     Vars inputs;                // parameters and buffers too
     VEC(ImportStatement *) statements;
     VEC(ImportNode) nodes;
-    VEC(Arg) constants; // the model's arguments that are no tensors
+    VEC(Arg) arguments;     // what the caller passes, flattened: tensors, sizes and constants
+    Strings argument_names; // before that
+    const char *nesting;    // how they were nested, in the format's own notation
     VEC(ImportOutput) outputs;
     VEC(ModuleFrame *) frames; // the model's own is first, and is there from the start
     VEC(ParameterRead) reads;

@@ -37,7 +37,9 @@ typedef struct ExportNode {
 
 typedef struct Export {
     VEC(const ExportNode *) nodes;
-    ExportArguments constants; // the model's arguments that are no tensors
+    ExportArguments inputs; // flattened; here a tensor is a VALUE_TENSOR
+    Strings argument_names; // of `forward`
+    const char *nesting;    // of the inputs in those, as the framework writes it
     ExportArguments outputs;
 } Export;
 

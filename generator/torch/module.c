@@ -124,22 +124,21 @@ static void add_constant(Text *out, Value value) {
 static void write_inputs(ModuleWriter *writer) {
     Text *out = writer->out;
     text_add(out, "INPUTS: dict[str, Input | bool | float | str | None] = {\n");
-    EACH (tensor, writer->plan->graph->tensors)
-        if ((*tensor)->role == SG_INPUT && !(*tensor)->of_optimizer) {
-            text_add(out, "    ");
-            json_quoted(out, (*tensor)->name);
-            text_add(out, ": Input(");
-            add_type(out, *tensor);
-            text_add(out, "),\n");
-        }
-    EACH (constant, writer->export->constants) {
+    EACH (input, writer->export->inputs) {
         text_add(out, "    ");
-        json_quoted(out, constant->name);
-        text_add(out, ": ");
-        add_constant(out, constant->value);
-        text_add(out, ",\n");
+        json_quoted(out, input->name);
+        text_add(out, input->value.kind == VALUE_TENSOR ? ": Input(" : ": ");
+        if (input->value.kind == VALUE_TENSOR)
+            add_type(out, input->value.tensor);
+        else
+            add_constant(out, input->value);
+        text_add(out, input->value.kind == VALUE_TENSOR ? "),\n" : ",\n");
     }
-    text_add(out, "}\n");
+    text_add(out, "}\nKEYWORDS: list[str] = ");
+    json_quoted_list(out, &writer->export->argument_names);
+    text_add(out, "\nNESTING = ");
+    json_quoted(out, writer->export->nesting);
+    text_char(out, '\n');
 }
 
 static void write_parameters(ModuleWriter *writer) {

@@ -77,6 +77,17 @@ class Sparse(Small):
         return {"x": torch.randint(8, (4, 8))}
 
 
+class Nested(Small):
+    def forward(self, X, extra):  # noqa: N803
+        return super().forward(X * extra["Scales"][0] + extra["Scales"][1]) * extra["weight"].mean()
+
+    def example(self):
+        return {
+            "extra": {"Scales": [torch.randn(4, 8), 0.5], "weight": torch.rand(4)},
+            "X": torch.randn(4, 8),
+        }
+
+
 class Penalized(Small):
     def forward(self, x):
         return super().forward(x) + self.a.weight.abs().sum()
@@ -234,4 +245,5 @@ CASES = [
         check="others",
         others=[(lambda: Small(nn.BatchNorm2d(8)), "training=True, not False")],
     ),
+    Case("nested", f"mesh: {{dp: 4}}; layouts: {{{DP}}}", partial(Nested, torch.tanh)),
 ]

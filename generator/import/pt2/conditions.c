@@ -137,8 +137,9 @@ static const Arg *find_argument(const ConditionParser *parser, const char *path,
                                 size_t first_length) {
     if (strncmp(path, "flat_args_", first_length + 1) == 0) {
         size_t index = strtoul(path + first_length + 1, NULL, 10);
-        return index < parser->decoder->arguments.count ? &parser->decoder->arguments.at[index]
-                                                        : NULL;
+        return index < parser->decoder->model->arguments.count
+                   ? &parser->decoder->model->arguments.at[index]
+                   : NULL;
     }
     const Arg *arg = map_find_name(parser->arguments, path);
     return arg || !path[first_length] ? arg
@@ -267,7 +268,7 @@ static bool is_about_data(const SymbolicSize *size) {
 void decode_guards(Decoder *decoder, const json_t *program) {
     Arena *arena = decoder->arena;
     Map arguments = {0};
-    EACH (arg, decoder->arguments)
+    EACH (arg, decoder->model->arguments)
         *map_name_slot(arena, &arguments, arg->name) = arg;
     EACH (each, decoder->model->symbols) {
         Symbol *symbol = *each;

@@ -14,7 +14,6 @@ typedef struct Decoder {
     Map rows, templates;            // of the ATen table
     Text key;                       // for looking a row up
     VEC(struct FxTensor *) tensors; // by Var.index
-    VEC(Arg) arguments; // what the caller passes, flattened: tensors, sizes and constants
     VEC(const SymbolicSize *) assertions;
     int depth;     // of the nested graph that is being read
     bool autocast; // it is in an autocast region

@@ -34,14 +34,15 @@ static void find_symbols(ImportModel *model, const Var *input, bool any) {
 static bool decode_number(Namespace *top, json_t *argument) {
     ImportModel *model = top->decoder->model;
     json_t *value;
-    Arg arg = {.name = "", .term = literal_term((Value){0})};
+    Arg arg = {.name = arena_format(model->arena, "(%zu)", model->arguments.count),
+               .term = literal_term((Value){0})};
     if (strncmp(json_variant(argument, &value), "as_sym_", 7) == 0) {
         const char *name = json_text(value, "as_name");
         arg.name = clean_name(model->arena, name, strlen(name));
         if (!decode_term(top, argument, &arg.term))
             return false;
     }
-    PUSH(model->arena, top->decoder->arguments, arg);
+    PUSH(model->arena, model->arguments, arg);
     return true;
 }
 
@@ -52,7 +53,7 @@ static void note_constant(const Namespace *top, const json_t *fields) {
     const char *kind = json_variant(json_object_get(fields, "value"), &value);
     Arg constant = {clean_name(arena, name, strlen(name)),
                     .term = decode_literal(arena, kind, value)};
-    PUSH(arena, top->decoder->model->constants, constant);
+    PUSH(arena, top->decoder->model->arguments, constant);
 }
 
 static bool decode_input(Namespace *top, json_t *spec, Map *by_name) {
@@ -66,8 +67,8 @@ static bool decode_input(Namespace *top, json_t *spec, Map *by_name) {
     const char *name = is_user ? json_text(tensor, "name")
                                : json_text(fields, arena_format(model->arena, "%s_name", kind));
     if (strcmp(kind, "constant_input") == 0)
-        note_constant(top, fields);
-    if ((is_user && !tensor) || strcmp(kind, "constant_input") == 0)
+        return note_constant(top, fields), true;
+    if (is_user && !tensor)
         return decode_number(top, json_object_get(fields, "arg"));
     if (!*name || strcmp(kind, "custom_obj") == 0)
         return true; // not a tensor
@@ -85,8 +86,7 @@ static bool decode_input(Namespace *top, json_t *spec, Map *by_name) {
     *map_name_slot(model->arena, &by_name[is_user], name) = var;
     PUSH(model->arena, model->inputs, var);
     if (is_user)
-        PUSH(model->arena, top->decoder->arguments,
-             (Arg){.name = var->name, .term = var_term(var)});
+        PUSH(model->arena, model->arguments, (Arg){.name = var->name, .term = var_term(var)});
     find_symbols(model, var, false);
     return true;
 }
@@ -130,6 +130,16 @@ static bool decode_outputs(Namespace *top, const json_t *specs, const Map *by_na
            fail(model->diag, model->source, TAG_UNSUPPORTED, "the model returns no tensor");
 }
 
+static void decode_nesting(ImportModel *model, const json_t *module) {
+    const json_t *root = json_array_get(json_object_get(module, "module_call_graph"), 0);
+    const json_t *signature = json_object_get(root, "signature");
+    const json_t *names = json_object_get(signature, "forward_arg_names");
+    model->nesting = arena_format(model->arena, "%s", json_text(signature, "in_spec"));
+    for (size_t i = 0; json_is_string(json_array_get(names, i)); i++)
+        PUSH(model->arena, model->argument_names,
+             arena_format(model->arena, "%s", json_string_value(json_array_get(names, i))));
+}
+
 static bool check_version(const ImportModel *model, const json_t *program) {
     const json_t *major = json_object_get(json_object_get(program, "schema_version"), "major");
     if (!json_is_integer(major))
@@ -148,7 +158,7 @@ static bool check_version(const ImportModel *model, const json_t *program) {
 // also the size of one. Its symbol gets its hint, for the guards.
 static void fix_numbers(const Decoder *decoder) {
     const ImportModel *model = decoder->model;
-    EACH (arg, decoder->arguments) {
+    EACH (arg, model->arguments) {
         const SymbolicSize *size = arg->term.kind == TERM_SIZE ? arg->term.size : NULL;
         Symbol *symbol = size && size->symbols.count == 1 ? size->symbols.at[0] : NULL;
         if (!symbol || symbol->input)
@@ -181,6 +191,7 @@ static bool decode_program(Decoder *decoder, const json_t *program) {
     if (!decode_nodes(&top) || !decode_outputs(&top, outputs, by_name) ||
         !functionalize_outputs(decoder))
         return false;
+    decode_nesting(model, module);
     fix_numbers(decoder);
     decode_guards(decoder, program);
     return true;
