@@ -98,6 +98,28 @@ def gated(h, dim=1, rewired=False):
     return gate * (gate if rewired else h)
 
 
+class Reverse(torch.autograd.Function):
+    forward = staticmethod(lambda ctx, h: h.tanh())
+    backward = staticmethod(lambda ctx, grad: -grad)
+
+
+def hooked(h):
+    h.register_hook(torch.neg)
+    return h.tanh()
+
+
+def clamped(h):
+    with torch.no_grad():
+        h.clamp_(-1, 1)
+    return h
+
+
+def with_hook(on):
+    model = Small(torch.tanh)
+    on(model)(lambda *_: None)
+    return model
+
+
 def shuffled(h):
     return F.pixel_shuffle(F.pixel_unshuffle(F.channel_shuffle(h, 2), 2), 2)
 
@@ -246,4 +268,16 @@ CASES = [
         others=[(lambda: Small(nn.BatchNorm2d(8)), "training=True, not False")],
     ),
     Case("nested", f"mesh: {{dp: 4}}; layouts: {{{DP}}}", partial(Nested, torch.tanh)),
+    small(
+        "custom_backward",
+        torch.tanh,
+        check="others",
+        others=[
+            (partial(Small, Reverse.apply), "the autograd.Function `Reverse`"),
+            (partial(Small, hooked), "`Tensor.register_hook`"),
+            (partial(Small, clamped), "`clamp_` in place under `no_grad`"),
+            (partial(with_hook, lambda model: model.a.bias.register_hook), "a hook on `a.bias`"),
+            (partial(with_hook, lambda model: model.b.register_full_backward_hook), "BackwardHook"),
+        ],
+    ),
 ]
