@@ -135,6 +135,10 @@ def broadcast(h):
     return h * mean * rows[:, None, None]
 
 
+def with_constants(h):
+    return h[..., [1, 0, 3, 2, 5, 4, 7, 6]] * torch.tensor([1.0, 2] * 4, device=h.device) + h.new_tensor(2)
+
+
 def warped(h):
     return F.grid_sample(h, F.affine_grid(h[:, 0, :2, :3], h.shape, False), align_corners=False)
 
@@ -280,4 +284,5 @@ CASES = [
             (partial(with_hook, lambda model: model.b.register_full_backward_hook), "BackwardHook"),
         ],
     ),
+    small("constants", with_constants, check="training"),
 ]
