@@ -99,6 +99,8 @@ def check_dropout(case, plan, mesh, _):
         torch.manual_seed(seed + dist.get_rank())
         return plan["step"](model, mesh, batches)
 
+    refuses("only in train()", plan["step"], model.eval(), mesh, batches)
+    model.train()
     assert loss(1) != loss(2)
     model.zero_grad()
     before, grads = loss(1), [p.grad.clone() for p in model.parameters()]
