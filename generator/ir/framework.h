@@ -37,6 +37,14 @@ typedef struct Framework {
     bool (*write_module)(Text *out, const struct Plan *plan, Diag *diag);
 } Framework;
 
+// Ranks that are 0, 1, 2, ... only give the mesh's size.
+static inline bool mesh_is_renumbered(const sg_mesh *mesh) {
+    for (int i = 0; mesh->ranks && i < sg_mesh_size(mesh); i++)
+        if (mesh->ranks[i] != i)
+            return true;
+    return false;
+}
+
 static inline bool job_is_mirrored(const Job *job) {
     return job->framework && job->framework->is_mirrored;
 }

@@ -130,9 +130,9 @@ static bool admit(Job *job, Diag *diag) {
         fail(diag, constraints->pipeline.source, TAG_UNSUPPORTED, CANNOT "run a pipeline");
         return diag_help(diag, "the nearest that it can is FSDP along that axis");
     }
-    if (job->target->mesh.ranks) {
+    if (mesh_is_renumbered(&job->target->mesh)) {
         fail(diag, job->target->axis_sources[0], TAG_UNSUPPORTED, CANNOT "follow `ranks`");
-        return diag_help(diag, "leave it out, and order the devices in the `Mesh`");
+        return diag_help(diag, "list 0, 1, 2, ..., and order the devices in the `Mesh`");
     }
     // JAX keeps what the forward pass read, and only model code can tell it otherwise.
     constraints->techniques = constraints->regather = constraints->may_recompute = false;

@@ -102,11 +102,11 @@ static bool check_state(Diag *diag, const Tensor *state) {
 
 static bool check_mesh(const Job *stage, const sg_mesh *whole, Diag *diag) {
     const Target *target = stage->target;
-    if (whole->ranks) {
+    if (mesh_is_renumbered(whole)) {
         fail(diag, target->axis_sources[0], TAG_UNSUPPORTED,
              CANNOT "number the ranks as `ranks` does");
         return diag_help(diag,
-                         "leave `ranks` out, and order the axes: the last has consecutive ranks");
+                         "list 0, 1, 2, ..., and order the axes: the last has consecutive ranks");
     }
     for (int axis = 0, count = 0; axis < target->mesh.axis_count; axis++)
         if (target->mesh.sizes[axis] > 1 && ++count > MOST_HOPPING_AXES)

@@ -77,6 +77,7 @@ Test(jax, refuses_what_it_cannot_do_and_says_what_is_nearest) {
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++)
         assert_contains(outcome_of(with_mlp(cases[i][0])), cases[i][1]);
+    assert_lacks(outcome_of(with_mlp("ranks: [0, 1, 2, 3, 4, 5, 6, 7]")), "cannot follow");
 }
 
 Test(jax, gathers_a_fused_weight_only_where_that_is_cheaper) {

@@ -95,7 +95,7 @@ Test(target, hops_change_one_axis_and_arrive) {
 }
 
 static const char *const SETTINGS[] = {
-    "layouts: {param **: auto}",
+    "mesh: {dp: -1, tp: 2}\nranks: [0, 1, 2, 3]\nlayouts: {param **: auto}",
     "layouts: {layers.*.up: {tp: S(0)}, layers.*.down: {tp: S(1)}, layers.*.y: {tp: S(1)}}",
     "microbatches: 2\noptimizer: adamw\nrecompute: [layers.1]\nlayouts: {param **: {dp: S(0)}}",
     ("mesh: {pp: 2, dp: 3}\npipeline: pp\nmicrobatches: 3\nregather: false\n"
