@@ -30,6 +30,20 @@ static Planned plan_on_rows(const char *call, const char *length, const char *cu
                         length, "N", call, "x", "", cut, more);
 }
 
+Test(techniques, a_long_interpolation_needs_only_a_halo) {
+    static const struct {
+        const char *call;
+        int64_t most; // elements
+    } cases[] = {{"interpolate(x, scale_factor=[2, 1])", 0},
+                 {"interpolate(x, scale_factor=[2, 1], mode='bilinear')", 4},
+                 {"interpolate(x, scale_factor=[1.7, 1], mode='bicubic')", 32}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        Planned planned = plan_on_rows(cases[i].call, "2000004", "S(2)", "");
+        cr_expect_leq(traffic_of(planned), 4 * cases[i].most, "%s", cases[i].call);
+        arena_free(planned.arena);
+    }
+}
+
 Test(techniques, traffic_does_not_grow_with_the_tensor) {
     static const struct {
         const char *call;

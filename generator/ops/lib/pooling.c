@@ -148,6 +148,15 @@ static bool read_mode(Inference *in, Resampling *how) {
            refuse(in, "takes `antialias` only in the modes \"bilinear\" and \"bicubic\"");
 }
 
+// PyTorch's CPU kernels ignore some factors that round to the same size, or to twice that. For
+// "nearest", only the kernel for small images does.
+static bool ignores_factor(const Resampling *how, const int64_t *sizes, int s, int64_t from) {
+    if (how->sampling == SAMPLE_NEAREST)
+        return how->spatial == 2 && sizes[0] + sizes[1] <= 128 &&
+               (sizes[s] == from || sizes[s] == 2 * from);
+    return sizes[s] == from && (how->sampling == SAMPLE_LINEAR || how->antialiases);
+}
+
 static bool infer_interpolate(Inference *in) {
     Resampled op;
     int64_t sizes[MOST_SPATIAL];
@@ -169,6 +178,9 @@ static bool infer_interpolate(Inference *in) {
         sizes[s] = (int64_t)size;
         op.how->scales[s] = flag_argument(in->bound, "recompute_scale_factor") ? 0 : 1 / factor;
     }
+    for (int s = 0; s < op.how->spatial; s++)
+        if (ignores_factor(op.how, sizes, s, extent_of(&op, s).value))
+            op.how->scales[s] = 0;
     return set_sizes(in, &op, sizes);
 }
 

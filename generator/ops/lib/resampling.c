@@ -101,9 +101,21 @@ static Taps taps_at(const Axis *axis, int64_t place) {
         window->dilation);
 }
 
+// Whether the taps shift by the halo's stride every `divisor` places, away from the edges. Those of
+// "nearest" do so only while single precision is exact.
+static bool has_short_period(const Resampling *how, int s, int64_t to, const sg_halo *halo) {
+    double scale = (double)halo->stride / (double)halo->divisor;
+    if (how->aligns_corners || (how->scales[s] != 0 && how->scales[s] != scale) ||
+        max_of(halo->stride, halo->divisor) > 1 << 12)
+        return false;
+    return how->sampling >= SAMPLE_LINEAR ||
+           (!(halo->divisor & (halo->divisor - 1)) &&
+            to * halo->stride <= 1 << (24 - (how->sampling != SAMPLE_NEAREST)));
+}
+
 bool resampling_halo(const Arena *parent, const Resampling *how, int s, int64_t from, int64_t to,
                      sg_halo *halo) {
-    enum { MOST_TAPS = 1 << 20 };
+    enum { MOST_TAPS = 1 << 20, EDGE_PERIODS = 8 };
     if (how->sampling == SAMPLE_WINDOW) {
         *halo = window_halo(&how->windows[s]);
         return true;
@@ -112,11 +124,18 @@ bool resampling_halo(const Arena *parent, const Resampling *how, int s, int64_t 
     *halo = (sg_halo){0, from / common - 1, from / common, .divisor = to / common};
     if (how->sampling == SAMPLE_SHARE)
         return true;
-    if (max_of(from, to) > MOST_TAPS)
-        return false;
+    bool is_long = max_of(from, to) > MOST_TAPS;
+    if (is_long && !has_short_period(how, s, to, halo)) {
+        // The widest filter, the drift of its centre, and the rounding of single precision.
+        halo->last = (6 * ceil_div(from, to) + (from >> 22)) * halo->divisor;
+        halo->first = -halo->last;
+        return true;
+    }
+    int64_t edge = is_long ? EDGE_PERIODS * halo->divisor : to;
     Axis axis = {arena_scratch(parent), how, s, from, to};
     halo->first = INT64_MAX, halo->last = INT64_MIN;
     for (int64_t place = 0; place < to; place++) {
+        place = place == edge ? max_of(edge, to - edge) : place;
         Taps taps = taps_at(&axis, place);
         EACH (tap, taps) {
             int64_t offset = tap->index * halo->divisor - place * halo->stride;

@@ -28,7 +28,7 @@ double cubic_weight(double distance, double a);
 double cubic_slope(double distance, double a);
 
 // A halo that covers the taps of spatial dimension `s`, whose sizes are `from` in the input and
-// `to` in the result. False if that would take too long to find.
+// `to` in the result. False if it has no taps.
 bool resampling_halo(const Arena *parent, const Resampling *how, int s, int64_t from, int64_t to,
                      sg_halo *halo);
 
