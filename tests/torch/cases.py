@@ -136,6 +136,8 @@ def broadcast(h):
 
 
 def with_constants(h):
+    """Attention gives other strides on the meta device."""
+    h = F.scaled_dot_product_attention(*[h.transpose(1, 2)] * 3).transpose(1, 2).contiguous()
     return h[..., [1, 0, 3, 2, 5, 4, 7, 6]] * torch.tensor([1.0, 2] * 4, device=h.device) + h.new_tensor(2)
 
 
