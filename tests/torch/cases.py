@@ -212,7 +212,9 @@ CASES = [
         "decomposed",
         f"mesh: {{dp: 4}}; layouts: {{{FSDP}}}",
         partial(Decoder, vocabulary=23, shifts=True),
+        check="others",
         decomposed=True,
+        others=[(partial(Decoder, vocabulary=23, shifts=True, activation=torch.relu), "`layers.0.relu`")],
     ),
     Case(
         "pipeline",
