@@ -110,6 +110,7 @@ struct ImportStatement {
 typedef struct ImportNode {
     const ModuleFrame *frame;
     const char *op;
+    VEC(Arg) args; // whose tensors are the operands, in order
     Vars operands, results;
     size_t end; // its statements' indices are below this, and not below that of the node before
     bool is_entangled; // as in an ExportNode
@@ -133,7 +134,9 @@ typedef struct ImportModel {
     Vars inputs;                // parameters and buffers too
     VEC(ImportStatement *) statements;
     VEC(ImportNode) nodes;
-    VEC(Arg) constants; // the model's arguments that are no tensors
+    VEC(Arg) arguments;     // what the caller passes, flattened: tensors, sizes and constants
+    Strings argument_names; // before that
+    const char *nesting;    // how they were nested, in the format's own notation
     VEC(ImportOutput) outputs;
     VEC(ModuleFrame *) frames; // the model's own is first, and is there from the start
     VEC(ParameterRead) reads;

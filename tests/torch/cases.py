@@ -1,6 +1,7 @@
 """The models and plans that run.py tries. Every mesh has four ranks."""
 
-from collections.abc import Callable
+import copy
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -53,6 +54,97 @@ class Decoder(nn.Module):
         return F.cross_entropy(logits.flatten(0, 1), labels.flatten()), logits
 
 
+class Small(nn.Module):
+    """Two layers, with a function between them."""
+
+    def __init__(self, between):
+        super().__init__()
+        self.between, self.a, self.b = between, nn.Linear(8, 8), nn.Linear(8, 8)
+
+    def forward(self, x):
+        return self.b(self.between(self.a(x))).square().mean()
+
+    def example(self):
+        return {"x": torch.randn(4, 8, 8, 8)}
+
+
+class Sparse(Small):
+    def __init__(self):
+        super().__init__(None)
+        self.a, self.between = nn.Embedding(8, 8, sparse=True), nn.Tanh()
+
+    def example(self):
+        return {"x": torch.randint(8, (4, 8))}
+
+
+class Nested(Small):
+    def forward(self, X, extra):  # noqa: N803
+        return super().forward(X * extra["Scales"][0] + extra["Scales"][1]) * extra["weight"].mean()
+
+    def example(self):
+        return {
+            "extra": {"Scales": [torch.randn(4, 8), 0.5], "weight": torch.rand(4)},
+            "X": torch.randn(4, 8),
+        }
+
+
+class Penalized(Small):
+    def forward(self, x):
+        return super().forward(x) + self.a.weight.abs().sum()
+
+
+def gated(h, dim=1, rewired=False):
+    gate = h.softmax(dim).to(torch.float32)
+    return gate * (gate if rewired else h)
+
+
+class Reverse(torch.autograd.Function):
+    forward = staticmethod(lambda ctx, h: h.tanh())
+    backward = staticmethod(lambda ctx, grad: -grad)
+
+
+def hooked(h):
+    h.register_hook(torch.neg)
+    return h.tanh()
+
+
+def clamped(h):
+    with torch.no_grad():
+        h.clamp_(-1, 1)
+    return h
+
+
+def with_hook(on):
+    model = Small(torch.tanh)
+    on(model)(lambda *_: None)
+    return model
+
+
+def shuffled(h):
+    return F.pixel_shuffle(F.pixel_unshuffle(F.channel_shuffle(h, 2), 2), 2)
+
+
+def resized(h):
+    h = F.interpolate(F.adaptive_max_pool2d(h, (4, 8)), size=(16, 8))
+    return F.adaptive_avg_pool2d(h, (4, 8)).repeat_interleave(2, 2, output_size=8)
+
+
+def broadcast(h):
+    rows, _ = torch.meshgrid(h[0, 0, 0], h[1, 0, 0, :4], indexing="xy")
+    h, mean = torch.broadcast_tensors(h, h.mean(1, True))
+    return h * mean * rows[:, None, None]
+
+
+def with_constants(h):
+    """Attention gives other strides on the meta device."""
+    h = F.scaled_dot_product_attention(*[h.transpose(1, 2)] * 3).transpose(1, 2).contiguous()
+    return h[..., [1, 0, 3, 2, 5, 4, 7, 6]] * torch.tensor([1.0, 2] * 4, device=h.device) + h.new_tensor(2)
+
+
+def warped(h):
+    return F.grid_sample(h, F.affine_grid(h[:, 0, :2, :3], h.shape, False), align_corners=False)
+
+
 @dataclass
 class Case:
     name: str
@@ -63,6 +155,7 @@ class Case:
     batch: int = 4
     decomposed: bool = False
     backward: str = "output.0"
+    others: Sequence[tuple[Callable[[], nn.Module], str]] = ()  # models that it refuses, and in what words
 
     def plan_text(self):
         # Devices so slow that tiny tensors are worth splitting.
@@ -76,7 +169,9 @@ hardware: {{flops: 1e8, latency: 0}}
         """Ranks get unequally many targets, since some are ignored."""
         torch.manual_seed(0)
         ids = torch.randint(23, (self.microbatches, self.batch, 8))
-        return self.model(), [{"ids": x, "labels": x.masked_fill(x < 6, -100), "scale": 0.5} for x in ids]
+        if isinstance(model := self.model(), Small):
+            return model, [model.example() for _ in ids]
+        return model, [{"ids": x, "labels": x.masked_fill(x < 6, -100), "scale": 0.5} for x in ids]
 
 
 DP = '"input **": {dp: S(0)}'
@@ -87,6 +182,13 @@ VOCABULARY = "embed.weight: {tp: S(0)}, head.weight: {tp: S(0)}"
 FUSED = '"**.qkv.weight": {dp: S(1)}, "**.qkv.bias": {dp: R}'
 SQUARE = "mesh: {dp: 2, tp: 2}"
 TIED = partial(Decoder, tied=True)
+
+
+def small(name, between, dim=0, **rest):
+    """The function's operand is split along `dim`."""
+    plan = f'mesh: {{dp: 4}}; layouts: {{"input **": [S({dim})], a: [S({dim})]}}'
+    return Case(name, plan, lambda: Small(copy.deepcopy(between)), **rest)
+
 
 CASES = [
     Case("replicas", f"mesh: {{dp: 4}}; layouts: {{{DP}}}", microbatches=2),
@@ -110,7 +212,9 @@ CASES = [
         "decomposed",
         f"mesh: {{dp: 4}}; layouts: {{{FSDP}}}",
         partial(Decoder, vocabulary=23, shifts=True),
+        check="others",
         decomposed=True,
+        others=[(partial(Decoder, vocabulary=23, shifts=True, activation=torch.relu), "`layers.0.relu`")],
     ),
     Case(
         "pipeline",
@@ -139,4 +243,50 @@ CASES = [
         backward="false",
     ),
     Case("refusals", f"mesh: {{dp: 4}}; layouts: {{{DP}}}", check="refusals"),
+    small("shuffled", shuffled, 1),
+    small("resized", resized, 2),
+    small("warped", warped),
+    small("one_piece", lambda h: h.chunk(1, -1)[0] * h.dsplit([2, 3])[1], 2),
+    Case("sparse", f"mesh: {{dp: 4}}; layouts: {{{FSDP}}}", Sparse),
+    small("broadcast", broadcast),
+    small(
+        "other_models",
+        gated,
+        check="others",
+        others=[
+            (partial(Small, partial(gated, dim=0)), "`softmax` has dim=0, not 1"),
+            (partial(Small, partial(gated, rewired=True)), "`mul` has other=softmax, not a.linear"),
+            (
+                partial(Small, lambda h: h.softmax(1).to(torch.half) * h),
+                "dtype=torch.float16, not torch.float32",
+            ),
+            (partial(Penalized, gated), "`return` has output.0=add, not mean"),
+        ],
+    ),
+    small(
+        "dropout_off",
+        nn.Dropout().eval(),
+        check="others",
+        others=[(lambda: Small(nn.Dropout()), "train=True, not False")],
+    ),
+    small(
+        "norm_off",
+        nn.BatchNorm2d(8).eval(),
+        check="others",
+        others=[(lambda: Small(nn.BatchNorm2d(8)), "training=True, not False")],
+    ),
+    Case("nested", f"mesh: {{dp: 4}}; layouts: {{{DP}}}", partial(Nested, torch.tanh)),
+    small(
+        "custom_backward",
+        torch.tanh,
+        check="others",
+        others=[
+            (partial(Small, Reverse.apply), "the autograd.Function `Reverse`"),
+            (partial(Small, hooked), "`Tensor.register_hook`"),
+            (partial(Small, clamped), "`clamp_` in place under `no_grad`"),
+            (partial(with_hook, lambda model: model.a.bias.register_hook), "a hook on `a.bias`"),
+            (partial(with_hook, lambda model: model.b.register_full_backward_hook), "BackwardHook"),
+        ],
+    ),
+    small("constants", with_constants, check="training"),
 ]

@@ -65,7 +65,9 @@ def loss_of(model, batch):
 def check_gradients(model, reference, times=1):
     for name, parameter in model.named_parameters(remove_duplicate=False):
         if (wanted := reference.get_parameter(name).grad) is not None:
-            torch.testing.assert_close(whole(parameter.grad), times * wanted, rtol=1e-3, atol=2e-6, msg=name)
+            torch.testing.assert_close(
+                whole(parameter.grad), times * wanted.to_dense(), rtol=1e-3, atol=2e-6, msg=name
+            )
 
 
 def check_step(case, plan, mesh, planned_bytes):
@@ -97,6 +99,8 @@ def check_dropout(case, plan, mesh, _):
         torch.manual_seed(seed + dist.get_rank())
         return plan["step"](model, mesh, batches)
 
+    refuses("only in train()", plan["step"], model.eval(), mesh, batches)
+    model.train()
     assert loss(1) != loss(2)
     model.zero_grad()
     before, grads = loss(1), [p.grad.clone() for p in model.parameters()]
@@ -141,15 +145,22 @@ def check_training(case, plan, mesh, _):
         torch.testing.assert_close(whole(parameter), reference.get_parameter(name), msg=name)
 
 
-def check_refusals(case, plan, mesh, _):
-    def refuses(words, call, *args):
-        try:
-            call(*args)
-        except (ValueError, RuntimeError) as error:
-            assert words in str(error), error
-        else:
-            raise AssertionError(f"no error says {words}")
+def refuses(words, call, *args):
+    try:
+        call(*args)
+    except (ValueError, RuntimeError) as error:
+        assert words in str(error), error
+    else:
+        raise AssertionError(f"no error says {words}")
 
+
+def check_others(case, plan, mesh, planned_bytes):
+    for model, words in case.others:
+        refuses(words, plan["parallelize"], model(), mesh)
+    return check_step(case, plan, mesh, planned_bytes)
+
+
+def check_refusals(case, plan, mesh, _):
     for change, words in [
         ({"layers": 1}, "lacks the parameter `layers.1.norm.weight`"),
         ({"layers": 3}, "has the parameter `layers.2.norm.weight`"),
