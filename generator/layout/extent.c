@@ -2,6 +2,7 @@
 
 #include "base/numbers.h"
 #include "base/vec.h"
+#include "core/halo.h"
 #include "shardgen/plan.h"
 
 Extent extent_of(int64_t size, const Formula *varies) {
@@ -26,6 +27,32 @@ const int64_t *cut_scaled_ends(Layouts *layouts, const sg_placement *cut, int64_
         before = end;
     }
     return sizes_intern(layouts, sizes.at, (int)sizes.count);
+}
+
+sg_placement cut_without_halo(Layouts *layouts, sg_placement cut, int64_t size) {
+    VEC(int64_t) sizes = {0};
+    for (int64_t before = 0; cut.halo && cut.ends && cut.ends[sizes.count] >= 0;) {
+        int64_t end = sg_halo_plain_end(cut.halo, cut.ends[sizes.count], size);
+        PUSH(layouts->arena, sizes, end - before);
+        before = end;
+    }
+    cut.ends = sizes.count ? sizes_intern(layouts, sizes.at, (int)sizes.count) : cut.ends;
+    cut.halo = NULL;
+    return cut;
+}
+
+sg_placement cut_of_places(Layouts *layouts, sg_placement cut, const sg_halo *halo, int64_t size) {
+    int64_t places = sg_halo_places(halo, size);
+    VEC(int64_t) sizes = {0};
+    for (int64_t before = 0; places != size && cut.ends && cut.ends[sizes.count] >= 0;) {
+        int64_t index = cut.ends[sizes.count];
+        int64_t end = min_of(ceil_div(saturating_mul(index, halo->divisor), halo->stride), places);
+        end = index < size ? end : places;
+        PUSH(layouts->arena, sizes, end - before);
+        before = end;
+    }
+    cut.ends = sizes.count ? sizes_intern(layouts, sizes.at, (int)sizes.count) : cut.ends;
+    return cut;
 }
 
 const int64_t *sizes_balanced(Layouts *layouts, int64_t count, int64_t unit, int ways,

@@ -43,6 +43,12 @@ static inline int64_t cut_size_at(const sg_placement *cut, int coord) {
 const int64_t *cut_scaled_ends(Layouts *layouts, const sg_placement *cut, int64_t times,
                                int64_t over, int64_t most);
 
+// The plain cut of a dimension of `size`, from which one with a halo is made.
+sg_placement cut_without_halo(Layouts *layouts, sg_placement cut, int64_t size);
+
+// The reverse: the cut of a halo's places that goes with a plain cut of the dimension.
+sg_placement cut_of_places(Layouts *layouts, sg_placement cut, const sg_halo *halo, int64_t size);
+
 // The `ends` for `ranks`, of which `groups` runs of `ways` each share `count` units of `unit`
 // indices as evenly as they can, the first taking more. Any ranks after those get nothing.
 const int64_t *sizes_balanced(Layouts *layouts, int64_t count, int64_t unit, int ways,

@@ -1,6 +1,7 @@
 #include "layout/layout.h"
 
 #include "base/numbers.h"
+#include "core/halo.h"
 #include "layout/extent.h"
 #include "layout/nest.h"
 #include "shardgen/plan.h"
@@ -92,17 +93,25 @@ static const char *check_reductions(Layouts *layouts, const sg_placement *at) {
 static bool halo_fits(const LayoutKey *key, int axis_count, const sg_placement *cut) {
     const sg_halo *halo = cut->halo;
     int64_t runs = 1, reach = saturating_mul(key->shape->dims[cut->dim], halo->divisor);
+    bool is_alone = true;
     for (const sg_placement *at = key->at; at < key->at + axis_count; at++) {
         if (!at->pieces || at->dim != cut->dim)
             continue;
         if (at->halo != halo || at->parts || at->copies != 1)
             return false;
+        is_alone &= at == cut;
         runs = saturating_mul(runs, saturating_mul(at->pieces, 1 + at->zigzag));
     }
     const int64_t numbers[] = {reach, halo->stride, halo->first, halo->last, halo->extra};
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
         if (llabs(numbers[i]) > INT64_C(1) << 56)
             return false;
+    int64_t size = key->shape->dims[cut->dim], places = sg_halo_places(halo, size), last = 0;
+    for (const int64_t *end = cut->ends; end && *end >= 0; end++)
+        last = *end;
+    // Only the `sizes` of a dimension's one cut can be turned from places into indices.
+    if (cut->ends && places != size && (!is_alone || cut->pieces > 1 || last != places))
+        return false;
     return runs <= SG_MAX_RANGES / 3;
 }
 
@@ -226,7 +235,9 @@ static const Layout *intern(Layouts *layouts, const LayoutKey *key, const char *
         is_placed |= key->at[axis].holders != NULL;
         is_shifted |= key->at[axis].halo || key->at[axis].turn;
         everywhere.at[axis].holders = NULL;
-        unshifted.at[axis].halo = NULL;
+        if (key->at[axis].halo)
+            unshifted.at[axis] =
+                cut_without_halo(layouts, key->at[axis], key->shape->dims[key->at[axis].dim]);
         unshifted.at[axis].turn = 0;
     }
     const Layout *plain = is_shifted ? layout_of(layouts, key->shape, unshifted.at, problem) : NULL;

@@ -224,9 +224,15 @@ void match_techniques(Matcher *matcher, int axis, int port, sg_placement placeme
     EACH (technique, rule->techniques) {
         choice.technique++;
         choice.factor = dim->count == 1 ? dim->factors[0] : NO_FACTOR;
-        EACH (tied, technique->tied)
-            choice.factor =
-                tied->port == port && tied->dim == placement.dim ? tied->factor : choice.factor;
+        choice.cut = placement;
+        EACH (tied, technique->tied) {
+            if (tied->port != port || tied->dim != placement.dim)
+                continue;
+            choice.factor = tied->factor;
+            if (tied->halo)
+                choice.cut = cut_of_places(matcher->split.layouts, placement, tied->halo,
+                                           rule->ports.at[port].shape->dims[tied->dim]);
+        }
         if (choice.factor != NO_FACTOR && !placement.reduction &&
             technique_splits(technique, choice.factor))
             try_choice(matcher, &goal, choice);

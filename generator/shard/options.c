@@ -83,7 +83,7 @@ static const sg_placement *effects_of(Spread *spread, const Rule *rule, const Ch
         sg_placement *at = &effects[port];
         const Shape *shape = rule->ports.at[port].shape;
         bool is_placed = split_placement(split, port, at);
-        at->halo = NULL;
+        *at = cut_without_halo(split->layouts, *at, shape->dims[at->dim]);
         if (!is_placed ||
             placement_simplify(split->layouts, at, split->axis_size, extent_of_dim(shape, at->dim)))
             *at = (sg_placement){0};
@@ -204,10 +204,27 @@ static void attach_edges(Spread *spread, const FactorGraph *factor_graph) {
     }
 }
 
+// Ranks that have copies of a part may each slice out their own share of it, and so do less work.
+// `R` if no part has copies.
+static sg_placement without_copies(Layouts *layouts, const Layout *layout, int axis) {
+    sg_placement cut = placement_alone(layout, axis);
+    if (!cut.parts || cut.reduction || cut_is_disjoint(&cut))
+        return (sg_placement){0};
+    sg_part parts[MOST_PARTS];
+    for (int64_t i = 0; i < cut.pieces; i++)
+        parts[i] = (sg_part){cut.parts[i].size, 1};
+    cut.parts = parts_intern(layouts, parts, cut.pieces);
+    cut.copies = 1;
+    Extent extent = extent_of_dim(layout->shape, cut.dim);
+    return placement_simplify(layouts, &cut, layout->mesh->sizes[axis], extent) ? (sg_placement){0}
+                                                                                : cut;
+}
+
 static void offer_pin(Spread *spread, const Vertex *vertex) {
     Layouts *layouts = &spread->strategies->target->layouts;
     EACH (attachment, spread->states[vertex->index].edges) {
         const Layout *layout = vertex_layout(layouts, vertex, vertex->strategy, attachment->port);
+        offer(spread, *attachment, without_copies(layouts, layout, spread->axis));
         offer(spread, *attachment, placement_alone(layout, spread->axis));
         if (has_bit(layout->nesting, spread->axis))
             offer(spread, *attachment, layout->unnested[spread->axis]);
@@ -267,11 +284,12 @@ static void offer_techniques(Spread *spread, const FactorGraph *factor_graph) {
     EACH (entry, factor_graph->vertices) {
         const Vertex *vertex = *entry;
         if (!has_bit(vertex->free, spread->axis)) {
-            EACH (attachment, spread->states[vertex->index].edges)
-                push_cut(spread, attachment->edge,
-                         placement_alone(
-                             vertex_layout(layouts, vertex, vertex->strategy, attachment->port),
-                             spread->axis));
+            EACH (attachment, spread->states[vertex->index].edges) {
+                const Layout *layout =
+                    vertex_layout(layouts, vertex, vertex->strategy, attachment->port);
+                push_cut(spread, attachment->edge, without_copies(layouts, layout, spread->axis));
+                push_cut(spread, attachment->edge, placement_alone(layout, spread->axis));
+            }
         } else if (vertex->kind == VERTEX_LEAF && vertex->tensor->role != SG_PARAM) {
             EACH (option, spread->options[vertex->index])
                 push_cuts(spread, vertex, *option);

@@ -29,6 +29,13 @@ int64_t sg_halo_places(const sg_halo *halo, int64_t size) {
     return greatest(0, (size * halo->divisor + halo->extra) / halo->stride);
 }
 
+int64_t sg_halo_plain_end(const sg_halo *halo, int64_t end, int64_t size) {
+    int64_t places = sg_halo_places(halo, size);
+    if (places == size)
+        return end;
+    return end < places ? least(end * halo->stride / halo->divisor, size) : size;
+}
+
 static int64_t rounded_down(int64_t a, int64_t b) {
     return a / b - (a % b < 0);
 }
@@ -90,19 +97,31 @@ void sg_halo_cover(sg_indices *held, const sg_halo *halo, int64_t size) {
 HaloExtent sg_halo_extent(const sg_mesh *mesh, const sg_placement *layout, int dim, int64_t size) {
     sg_placement own[SG_MAX_AXES] = {0}, plain[SG_MAX_AXES] = {0};
     sg_group shards = {0};
+    int sized = -1; // the axis whose `sizes` are not those of the indices; it is the only one
     for (int axis = 0; axis < mesh->axis_count; axis++)
         if (layout[axis].pieces && layout[axis].dim == dim) {
             own[axis] = plain[axis] = layout[axis];
             plain[axis].halo = NULL;
             shards.ways[axis] = mesh->sizes[axis];
             shards.stride[axis] = 1;
+            if (layout[axis].ends && sg_halo_places(layout[axis].halo, size) != size)
+                sized = axis;
         }
     HaloExtent most = {0};
+    int64_t ends[2];
     for (int shard = sg_group_size(&shards); shard--;) {
         int coords[SG_MAX_AXES];
         sg_indices held, home;
         sg_group_member(&shards, (const int[SG_MAX_AXES]){0}, shard, coords);
         sg_indices_init(&held, mesh, own, coords, dim, size);
+        if (sized >= 0) { // `home` needs only this shard's two ends
+            const sg_placement *cut = &layout[sized];
+            int coord = coords[sized];
+            ends[0] = coord ? sg_halo_plain_end(cut->halo, cut->ends[coord - 1], size) : 0;
+            ends[1] = sg_halo_plain_end(cut->halo, cut->ends[coord], size);
+            plain[sized].ends = ends;
+            coords[sized] = 1;
+        }
         sg_indices_init(&home, mesh, plain, coords, dim, size);
         int64_t foreign = held.count;
         for (const sg_range *range = held.ranges; range < held.ranges + held.range_count; range++)

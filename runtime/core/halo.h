@@ -11,6 +11,9 @@ bool sg_halos_add(const sg_mesh *mesh, const sg_placement *layout);
 
 int64_t sg_halo_places(const sg_halo *halo, int64_t size);
 
+// A halo's `sizes` count places. Without it, a shard that ends at place `end` ends at this index.
+int64_t sg_halo_plain_end(const sg_halo *halo, int64_t end, int64_t size);
+
 // Turns a rank's places into the indices that they cover. The places make at most a third of
 // SG_MAX_RANGES runs.
 void sg_halo_cover(sg_indices *held, const sg_halo *halo, int64_t size);
