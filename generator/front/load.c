@@ -95,7 +95,8 @@ static bool build_tensors(Constants constants, const Document *document) {
     Pins *pins = modules ? pins_read(constants, node_section(root, "layouts")) : NULL;
     if (!pins || !count_expansion(constants, modules))
         return false;
-    Builder builder = {job->graph, diag, library_new(job->arena), .default_dtype = modules->dtype};
+    Builder builder = {job->graph, diag, library_new(job->arena), .default_dtype = modules->dtype,
+                       .keeps_operands = job->framework != NULL};
     Names names = {job->graph, diag, .tensors = &job->graph->names};
     Instance *top = expand_plan(constants, &builder, modules, &names, pins);
     if (top && job->framework && document->imports.count == 1)

@@ -257,7 +257,7 @@ bool op_apply(Builder *builder, const OpDef *def, const Argument *args, size_t a
     if (!bind(&application, args, arg_count))
         return false;
     if (application.def->annotate)
-        application.def->annotate(builder->graph->arena, application.signature, application.values);
+        application.def->annotate(builder, application.signature, application.values);
     for (size_t i = 0; i < application.signature->params.count; i++)
         if (param_is_input(&application.signature->params.at[i]))
             push_tensors(builder->graph->arena, &application.inputs, &application.values[i]);

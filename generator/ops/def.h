@@ -61,7 +61,7 @@ struct OpDef {
     Domain domain; // of its first input
 
     // Fills in arguments, which go by parameter, from how the op's inputs were made.
-    void (*annotate)(Arena *arena, const struct Signature *signature, Value *values);
+    void (*annotate)(const Builder *builder, const struct Signature *signature, Value *values);
 
     struct {
         const TechniqueDef *at;

@@ -195,7 +195,7 @@ const Shown *show_examples(Arena *arena, Diag *diag, const OpDef *def) {
     Strings calls = example_calls(arena, def);
     Shown *shown = NEW_ARRAY(arena, Shown, calls.count + 1);
     for (size_t i = 0; i < calls.count; i++) {
-        Builder builder = {graph_new(arena), diag, library_new(arena), SG_F32, PHASE_FORWARD};
+        Builder builder = {graph_new(arena), diag, library_new(arena), .default_dtype = SG_F32};
         Example example;
         if (!example_apply(&builder, calls.at[i], &example)) {
             note_definition(diag, def, def->line);

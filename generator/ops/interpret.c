@@ -35,7 +35,7 @@ Interpreter *interpreter_new(Arena *arena) {
     *interpreter = (Interpreter){PTHREAD_MUTEX_INITIALIZER,
                                  {.arena = arena},
                                  .builder = {graph_new(arena), &interpreter->diag,
-                                             library_new(arena), SG_F64, PHASE_FORWARD}};
+                                             library_new(arena), .default_dtype = SG_F64}};
     interpreter->builder.library->on_shards = true;
     return interpreter;
 }

@@ -14,6 +14,7 @@ typedef struct Builder {
     Library *library;
     sg_dtype default_dtype;
     Phase phase;
+    bool keeps_operands; // a framework runs the ops, on just the tensors that they are given
 } Builder;
 
 typedef struct Argument {

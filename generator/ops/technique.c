@@ -122,7 +122,7 @@ const Body *technique_trace(Graph *graph, const Technique *technique, int ways) 
     Arena *arena = graph->arena;
     if (technique->is_lean && ways > LONGEST_RING)
         return NULL;
-    Builder builder = {graph, &(Diag){.arena = arena}, library_new(arena), SG_F32, PHASE_FORWARD};
+    Builder builder = {graph, &(Diag){.arena = arena}, library_new(arena), .default_dtype = SG_F32};
     builder.library->ways = ways;
     Body *body = body_begin(&builder);
     for (int port = 0; port < rule->input_count; port++)

@@ -22,7 +22,7 @@ Strings all_examples(Arena *arena) {
 Builder new_builder(Arena *arena) {
     Diag *diag = NEW(arena, Diag);
     diag->arena = arena;
-    Builder builder = {graph_new(arena), diag, library_new(arena), SG_F32, PHASE_FORWARD};
+    Builder builder = {graph_new(arena), diag, library_new(arena), .default_dtype = SG_F32};
     return builder;
 }
 

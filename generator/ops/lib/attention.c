@@ -162,12 +162,12 @@ static Value *value_named(const Signature *signature, Value *values, const char 
     return &values[i];
 }
 
-static void find_window(Arena *arena, const Signature *signature, Value *values) {
+static void find_window(const Builder *builder, const Signature *signature, Value *values) {
     const Value *mask = value_named(signature, values, "attn_mask");
     Band band = mask->kind == VALUE_TENSOR ? band_of(mask->tensor) : (Band){1, 0};
     if (band.low <= band.high && fmax(-band.low, band.high) < INT32_MAX)
-        *value_named(signature, values, "band") =
-            ints_value(arena, (int64_t[]){(int64_t)band.low, (int64_t)band.high}, 2);
+        *value_named(signature, values, "band") = ints_value(
+            builder->graph->arena, (int64_t[]){(int64_t)band.low, (int64_t)band.high}, 2);
 }
 
 // Under a banded mask, a rank needs only the keys near its queries.

@@ -176,6 +176,28 @@ static void define_rows(Inference *in) {
     define(in, "rows_shape", shape_value(in->arena, &rows));
 }
 
+// Whether an op's result is its input, broadcast or as it is.
+static bool only_broadcasts(const Op *op) {
+    const OpDef *def = op->call->bound->def;
+    if (!def->file || op->inputs.count != 1 || op->inputs.at[0]->dtype != op->results.at[0]->dtype)
+        return false;
+    return !strcmp(def->name, "expand") || !strcmp(def->name, "to") ||
+           (op->call->rule->kind == SG_VIEW && op->inputs.at[0]->shape == op->results.at[0]->shape);
+}
+
+// The op broadcasts its mask itself, and has less of it to gather before an `expand`.
+static void unexpand_mask(const Builder *builder, const Signature *signature, Value *values) {
+    (void)signature;
+    Value *mask = &values[1];
+    if (builder->keeps_operands || values[0].kind != VALUE_TENSOR || mask->kind != VALUE_TENSOR ||
+        mask->tensor->shape != values[0].tensor->shape)
+        return;
+    for (const Op *op = mask->tensor->producer; op && only_broadcasts(op);
+         op = op->inputs.at[0]->producer)
+        if (op->inputs.at[0]->shape != mask->tensor->shape)
+            mask->tensor = op->inputs.at[0];
+}
+
 // Which element of the source lands where depends on all of the mask before it.
 static bool infer_masked_scatter(Inference *in) {
     Shape shape = *shape_of(in, 0);

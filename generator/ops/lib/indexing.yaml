@@ -198,6 +198,7 @@ ops:
   masked_scatter:
     signature: "input, mask: mask, source"
     examples: ["f5x3, b3, f15", "f5x4x2, b5x4x1, f20x2", "f5x3, b5x3, f16", "f3, b5x3, f15"]
+    annotate: unexpand_mask
     infer: infer_masked_scatter
     rule: moves input+source
     decomposition:
