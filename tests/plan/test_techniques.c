@@ -1,5 +1,8 @@
 // Ops that read across a split dimension, through whole plans with their backward passes.
+#include "lower/lower.h"
 #include "plan/planned.h"
+#include "shardgen/context.h"
+#include "shardgen/threads.h"
 #include "support/load.h"
 #include "support/scratch.h"
 
@@ -104,6 +107,76 @@ Test(techniques, a_fused_dimension_is_sliced_where_it_lies) {
                       "%s: %s", cases[i][0], collectives_of(planned));
         assert_verifies(planned);
         arena_free(planned.arena);
+    }
+}
+
+Test(techniques, ranks_share_out_the_parts_of_which_they_have_copies) {
+    Planned planned = try_planning(
+        "mesh: {p: 4}\nhardware: {flops: 1e3}\ninputs: {x: [4, 3], w: [24, 3]}\noutputs: [y]\n"
+        "ops:\n  - h = linear(x, w)\n"
+        "  - y = sum(sin(slice(h, 1, 0, 16))) + sum(sin(slice(h, 1, 16, 20) * slice(h, 1, 20)))\n"
+        "layouts: {w: [\"S(0, parts=(16,4,4), copies=(1,2,2))\"]}\n");
+    cr_assert_str_eq(collectives_of(planned), "y:all_reduce");
+    assert_verifies(planned);
+}
+
+Test(techniques, halos_change_the_length_of_unequal_shards) {
+    static const char *const calls[] = {"conv2d(x, w)",
+                                        "conv2d(x, w, stride=2, padding=[1, 0])",
+                                        "conv_transpose2d(x, w, stride=[2, 1])",
+                                        "max_pool2d(x, [3, 1], 3, [1, 0])",
+                                        "interpolate(x, scale_factor=[1.5, 1], mode='bilinear')",
+                                        "slice(x, 2, 1)",
+                                        "pad(x, [0, 0, 2, 1], 'reflect')",
+                                        "pad(slice(x, 2, 1), [0, 0, 0, 1])"};
+    static const char *const sizes[] = {"240,120,60,60", "0,477,2,1", "101,0,379,0"};
+    for (size_t i = 0; i < COUNT_OF(calls) * COUNT_OF(sizes); i++) {
+        const char *call = calls[i / COUNT_OF(sizes)];
+        Planned planned =
+            try_planning("mesh: {p: 4}\n" ROWS "ops:\n  - y = %s\n" TRAINED SLOW_NETWORK
+                         "layouts: {x: [\"S(2, sizes=(%s))\"]}\n",
+                         "480", call, "x", "", sizes[i % COUNT_OF(sizes)]);
+        cr_expect_leq(traffic_of(planned), 4 * 16, "%s moves %d bytes", call,
+                      (int)traffic_of(planned));
+        assert_verifies(planned);
+        arena_free(planned.arena);
+    }
+}
+
+Test(techniques, a_mask_is_gathered_before_it_is_expanded) {
+    Planned planned = try_planning(
+        "mesh: {p: 4}\ninputs: {x: [2, 16, 8], s: [32, 8], m: {shape: [2, 16], dtype: bool}}\n"
+        "ops:\n  - y = masked_scatter(x, to(expand_as(unsqueeze(m, -1), x), 'bool'), s)\n"
+        "outputs: [y]\n" SLOW_NETWORK "layouts: {\"[xym]\": S(1)}\n",
+        "");
+    cr_assert_eq(traffic_of(planned), 2 * 12);
+    assert_verifies(planned);
+}
+
+static int ask_for_results(const sg_transport *transport, void *plan) {
+    sg_context *context = sg_create(plan, &(sg_options){.transport = transport}, NULL);
+    bool ok = !sg_allocate(context);
+    for (int asked = 2; asked; asked--) {
+        sg_begin(context);
+        for (int i = 0; i < asked; i++)
+            while (sg_next(context, sg_find_tensor(plan, i ? "i" : "v"), SG_ADJUST_ALL))
+                continue;
+        ok &= sg_end(context) == (asked == 2 ? SG_OK : SG_ERROR_SKIPPED);
+    }
+    sg_destroy(context);
+    return !ok;
+}
+
+Test(techniques, model_code_asks_for_each_result_that_is_a_step) {
+    static const char *const calls[] = {"topk(x, 2)", "kthvalue(x, 2)", "cummax(x, 0)"};
+    for (size_t i = 0; i < COUNT_OF(calls); i++) {
+        Planned planned = try_planning("mesh: {p: 2}\ninputs: {x: [64]}\nops: ['v, i = %s']\n"
+                                       "outputs: [v, i]\n" SLOW_NETWORK "layouts: {x: S(0)}\n",
+                                       calls[i], "");
+        cr_assert(planned.plan, "%s", planned.said);
+        cr_expect_eq(
+            sg_threads_run(2, ask_for_results, &lower_plan(planned.arena, planned.plan)->plan), 0,
+            "%s", calls[i]);
     }
 }
 
