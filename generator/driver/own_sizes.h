@@ -2,5 +2,6 @@
 #pragma once
 
 #include "schedule/plan.h"
+#include "shard/factor_graph.h"
 
-bool check_own_sizes(Diag *diag, const Plan *plan);
+bool check_own_sizes(Diag *diag, const Plan *plan, const FactorGraph *factor_graph);

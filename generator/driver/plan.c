@@ -120,7 +120,8 @@ static Plan *finish(Planner *planner, Plan *plan, Diag *diag) {
                     ? search_gap(planner->searches, outline->factor_graph)
                     : -1;
     if (!check_routes(diag, plan) || !check_state_stays(diag, plan) || !check_stages(diag, plan) ||
-        !check_own_sizes(diag, plan) || !(fits(plan) || fail_memory(diag, plan)))
+        !check_own_sizes(diag, plan, outline->factor_graph) ||
+        !(fits(plan) || fail_memory(diag, plan)))
         return NULL;
     if (plan->job->framework) {
         plan->expanded =

@@ -4,6 +4,7 @@
 #include "ir/framework.h"
 #include "shard/hops.h"
 #include "shard/mirror.h"
+#include "shard/own_rows.h"
 #include "shard/program.h"
 #include "shard/routing.h"
 #include "shard/vertex.h"
@@ -27,6 +28,7 @@ enum {
     AVOIDED_LAYOUT = 2,
     PARAM_MOVES = 4,
     STATE_MOVES = 64,
+    MIXED_SIZES = 128,
     NO_ROUTE = 1024,
     BROKEN_BOND = 1 << 16
 };
@@ -37,7 +39,7 @@ enum { MOST_INTERMEDIATES = 16 };
 typedef struct Price {
     uint32_t to; // 1 + the layout's index; 0 in an empty slot
     uint8_t element_bytes;
-    AxisSet crossed;
+    AxisSet crossed, filled;
     bool reduces : 1, slices : 1, scatters : 1, regroups : 1, is_impossible : 1;
     bool is_barred : 1; // it joins ranks that may hold the tensor at different sizes
     double seconds;
@@ -105,8 +107,9 @@ static Price add_price(Costs *costs, sg_dtype dtype, const Layout *from, const L
                    .scatters = to->split & from->partial,
                    .seconds = route.seconds + (double)route.count * MOVE_TIE};
     price.is_impossible = route.is_impossible;
-    price.is_barred = shape_own_axes(from->shape) & (route.axes | (to->partial & ~from->partial));
+    price.filled = to->partial & (AxisSet)~from->partial;
     EACH (move, route) {
+        price.is_barred |= move_barred_axes(move) != 0;
         bool reduces = move->kind == SG_ALL_REDUCE || move->kind == SG_REDUCE_SCATTER;
         price.reduces |= reduces;
         price.regroups |= !reduces && !move_is_local(move->kind);
@@ -147,7 +150,8 @@ static Cost charge_for(const Hyperedge *edge, Price price) {
         price.seconds *= UNSTEERED;
     if (price.scatters && edge->tensor->scatters_badly)
         price.seconds *= BAD_SCATTER;
-    if (price.is_barred || (edge->stays_partial && price.reduces))
+    if (price.is_barred || (price.crossed | price.filled) & edge->unalike ||
+        price.filled & edge->own_terms || (edge->stays_partial && price.reduces))
         return (Cost){price.seconds, STATE_MOVES};
     if (!(price.crossed & ~edge->movable) && !(price.slices && edge->stays_whole))
         return (Cost){price.seconds, 0};
@@ -217,6 +221,8 @@ Cost vertex_cost(Costs *costs, const Vertex *vertex, const Strategy *strategy) {
     Cost cost = {seconds * vertex->weight + bytes * (costs->byte_price + BYTE_TIE), 0};
     if (vertex->region)
         cost.violations += UNDISPATCHED * undispatched_axes(vertex, strategy);
+    if (vertex->duties && mixed_axes(vertex, strategy))
+        cost.violations += MIXED_SIZES;
     if (bytes < vertex->least_bytes || (vertex->bytes_under > 0 && bytes >= vertex->bytes_under))
         cost.violations += OUT_OF_RANGE;
     if (vertex->avoided && vertex->avoided == vertex_layout(&costs->strategies->target->layouts,

@@ -5,6 +5,7 @@
 #include "ir/framework.h"
 #include "layout/intermediate.h"
 #include "shard/mirror.h"
+#include "shard/own_rows.h"
 #include "shard/routing.h"
 #include "shard/vertex.h"
 
@@ -391,6 +392,7 @@ bool factor_graph_build(FactorGraph *factor_graph, Strategies *strategies, Diag 
     if (builder.job->stage_ranks > 1)
         scale_for_stages(&builder);
     find_regions(builder.arena, builder.job, factor_graph);
+    find_own_rows(strategies, factor_graph);
     if (job_is_mirrored(builder.job))
         add_bonds(builder.arena, builder.job, factor_graph);
     return true;

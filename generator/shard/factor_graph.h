@@ -8,6 +8,7 @@
 typedef struct Vertex Vertex;
 typedef struct Hyperedge Hyperedge;
 typedef struct RowRegion RowRegion;
+typedef struct Duty Duty;
 
 typedef enum VertexKind {
     VERTEX_OP,
@@ -38,6 +39,7 @@ struct Vertex {
     int row_factor;
     bool by_expert;         // it may follow the experts
     const Vertex *obstacle; // of a `dispatch`: what keeps ranks from sorting their own tokens
+    const Duty *duties;     // by axis, where a size has `per`: see own_rows.c
 
     Hyperedge **inputs; // by port: the hyperedge that it reads
     double *kept;       // by port: how many such shards stay in memory through the whole step
@@ -60,6 +62,8 @@ struct Hyperedge {
     const Tensor *tensor;
     const Tensor *stored; // the parameter or state that the tensor is, or is a view of
     AxisSet movable;      // moving it along any other axis is a last resort
+    AxisSet unalike;      // ranks along these have their own versions of it
+    AxisSet own_terms;    // along these, its terms must stay those of each rank's own rows
     bool stays_partial;   // it is too narrow to be reduced
     bool is_again;        // its conversions are made anew for the backward pass
     bool stays_whole;     // even a slice of it is a last resort

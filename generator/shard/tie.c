@@ -93,6 +93,8 @@ static uint64_t *colour_by_place(Arena *arena, const Job *job, const FactorGraph
             mix(colour, vertex->op ? vertex->op->phase : pin_colour(&job->target->layouts, vertex));
         if (vertex->region)
             colour = mix(colour, 2U * vertex->region->by_token + vertex->by_expert);
+        if (vertex->duties)
+            colour = mix(colour, (uintptr_t)vertex->duties);
         if (is_forward || vertex->kind == VERTEX_LEAF)
             place->contents += colour;
         colour = mix(colour, by_strategy || !vertex->free ? (uintptr_t)vertex->strategy : 0);
@@ -146,7 +148,8 @@ static uint64_t edge_colour(const uint64_t *colours, const Hyperedge *edge) {
     uint64_t limits = edge->movable + (edge->stays_partial ? 0x100U : 0) +
                       (edge->stored && edge->stored->role == SG_STATE ? 0x200U : 0) +
                       (edge->stays_whole ? 0x400U : 0) + (edge->is_unsteered ? 0x800U : 0) +
-                      ((uint64_t)edge->bond << 16);
+                      ((uint64_t)edge->bond << 16) + ((uint64_t)edge->unalike << 24) +
+                      ((uint64_t)edge->own_terms << 32);
     return mix(source + limits, sinks);
 }
 

@@ -49,19 +49,25 @@ static int64_t row_numel(const sg_operand *shard) {
 }
 
 void sg_routed_resize(const Routing *routing, int microbatch, sg_operand *shard) {
-    if (holds_ends(shard))
+    if (holds_ends(shard) || !sg_is_held(shard->mesh, shard->layout, shard->coords))
         return;
     shard->shape[0] = held_starts(routing, microbatch)[run_count(routing)];
     shard->numel = shard->shape[0] * row_numel(shard);
 }
 
-// What a peer has of dimension 0 under this layout.
+// What a peer has of dimension 0 under this layout, but for any `On`: a routing's buffers may have
+// different holders, and a rank that is left out still takes part in as many transfers.
 static sg_indices indices_of(const Routing *routing, int peer, const sg_operand *shard,
                              const sg_placement *layout) {
     int coords[SG_MAX_AXES];
     sg_indices held;
+    sg_placement everywhere[SG_MAX_AXES];
+    for (int axis = 0; axis < shard->mesh->axis_count; axis++) {
+        everywhere[axis] = layout[axis];
+        everywhere[axis].holders = NULL;
+    }
     sg_mesh_coords(shard->mesh, routing->move->peers[peer].position, coords);
-    sg_indices_init(&held, shard->mesh, layout, coords, 0, shard->global_shape[0]);
+    sg_indices_init(&held, shard->mesh, everywhere, coords, 0, shard->global_shape[0]);
     return held;
 }
 
@@ -84,6 +90,15 @@ static bool set_up(sg_context *context, Routing *routing, const MovePart *move) 
     return routing->sorted && routing->held;
 }
 
+// The mesh axes along which ranks may give a formula different values.
+static unsigned own_axes(const sg_plan *plan, const sg_formula *formula) {
+    unsigned axes = 0;
+    for (int t = 0; formula && t < formula->term_count; t++)
+        for (int k = 0; k < formula->terms[t].degree; k++)
+            axes |= plan->sizes[formula->terms[t].sizes[k]].per;
+    return axes;
+}
+
 bool sg_prepare_routings(sg_context *context) {
     const sg_plan *plan = context->plan;
     for (int i = 0; i < plan->routed_count; i++) {
@@ -98,6 +113,8 @@ bool sg_prepare_routings(sg_context *context) {
         buffer->routing->rows = buffer->type;
         buffer->routing->capacity = sg_dim_capacity(&plan->mesh, buffer->type->shard.layout, 0,
                                                     shape->dims[0], shape->varies[0]);
+        buffer->routing->is_unequal = own_axes(plan, shape->varies[0]) &
+                                      sg_expert_axes(&plan->mesh, buffer->type->shard.layout);
     }
     int64_t most = 0;
     for (int i = 0; plan->routed_count && i < plan->step_count; i++) {
@@ -205,7 +222,8 @@ void sg_routed_run_locally(const MoveTask *task, const Communicator *comm) {
     const MovePart *move = task->move;
     const Routing *routing = task->routing;
     const int64_t *starts = sorted_starts(routing, task->microbatch);
-    if (holds_ends(&move->to->shard))
+    const sg_operand *to = &move->to->shard;
+    if (holds_ends(to) || !sg_is_held(to->mesh, to->layout, to->coords))
         return;
     Stretch held =
         stretch_of(task, true, 0, held_starts(routing, task->microbatch)[run_count(routing)]);
@@ -242,18 +260,29 @@ static int64_t sorted_count(const Routing *routing, int peer) {
     return indices_of(routing, peer, rows, layout).count;
 }
 
+// The most that any peer can have, whatever it has bound.
+static int64_t most_sorted(const Routing *routing) {
+    const sg_operand *rows = &routing->rows->shard;
+    sg_placement layout[SG_MAX_AXES];
+    for (int axis = 0; axis < rows->mesh->axis_count; axis++) {
+        layout[axis] = rows->layout[axis];
+        layout[axis].routing = SG_UNROUTED;
+    }
+    return sg_dim_capacity(rows->mesh, layout, 0, routing->rows->shape->dims[0], true);
+}
+
 // Makes a peer's ends ascend within its rows, as `grouped_mm` reads them. False if that changes
 // them, or they leave rows over.
 static bool settle_ends(const Routing *routing, int peer) {
     int64_t *ends = routing->all_ends + peer * routing->expert_count, last = 0;
-    int64_t count = sorted_count(routing, peer);
+    int64_t count = routing->is_unequal ? most_sorted(routing) : sorted_count(routing, peer);
     bool is_exact = true;
     for (int64_t expert = 0; expert < routing->expert_count; expert++) {
         last = least(greatest(ends[expert], last), count);
         is_exact &= last == ends[expert];
         ends[expert] = last;
     }
-    return is_exact && last == count;
+    return is_exact && (last == count || routing->is_unequal);
 }
 
 static int64_t rows_of(const Routing *routing, int peer, sg_range experts) {
@@ -269,6 +298,12 @@ static int rank_of(const Routing *routing, int peer) {
     return ranks ? ranks[position] : position;
 }
 
+static void fail_own_ends(sg_context *context, const Routing *routing, const char *name) {
+    sg_context_fail(context, SG_ERROR_KERNEL,
+                    "`%s` must ascend to the number of rows on rank %d, but does not", name,
+                    rank_of(routing, routing->move->own_index));
+}
+
 // A rank that has failed sends whatever its buffer held, so wrong ends are not always its
 // `dispatch`'s.
 static bool check_ends(sg_context *context, const Routing *routing, const char *name) {
@@ -277,14 +312,17 @@ static bool check_ends(sg_context *context, const Routing *routing, const char *
         if (settle_ends(routing, peer) || move->peer_count == 1)
             continue;
         if (peer == move->own_index)
-            sg_context_fail(context, SG_ERROR_KERNEL,
-                            "`%s` must ascend to the number of rows on rank %d, but does not", name,
-                            rank_of(routing, peer));
+            fail_own_ends(context, routing, name);
         else
             sg_context_fail(context, SG_ERROR_PEER, "rank %d had an error in `%s`, or before it",
                             rank_of(routing, peer), name);
         return false;
     }
+    // Its peers cannot see this, so it still sends the rows that they expect.
+    if (routing->is_unequal &&
+        rows_of(routing, move->own_index, (sg_range){0, routing->expert_count}) !=
+            sorted_count(routing, move->own_index))
+        fail_own_ends(context, routing, name);
     return true;
 }
 
@@ -316,7 +354,8 @@ static void list_runs(const Routing *routing, int microbatch) {
 void sg_routed_finish(sg_context *context, int step, const MoveTask *task) {
     const Routing *routing = task->routing;
     const MovePart *move = task->move;
-    if (!holds_ends(&move->to->shard))
+    const sg_operand *ends = &move->to->shard;
+    if (!holds_ends(ends) || !sg_is_held(ends->mesh, ends->layout, ends->coords))
         return;
     const sg_plan *plan = context->plan;
     const char *name =
@@ -329,7 +368,7 @@ void sg_routed_finish(sg_context *context, int step, const MoveTask *task) {
     sg_convert(routing->all_ends, SG_I64, routing->staged, move->spec.dtype, count);
     bool is_sound = check_ends(context, routing, name);
     int64_t *last = &routing->all_ends[count - 1];
-    int64_t left_over = sorted_count(routing, move->peer_count - 1) - *last;
+    int64_t left_over = move->peer_count > 1 ? 0 : sorted_count(routing, 0) - *last;
     *last += left_over;
     if (!is_sound || !check_capacity(context, routing, name)) {
         memset(routing->all_ends, 0, count * sizeof *last);

@@ -10,6 +10,7 @@ typedef struct Routing {
     int64_t expert_count, capacity;
     sg_range *experts, own; // that each peer has, and that this rank has
     int most_experts;       // that any peer has
+    bool is_unequal;        // peers may have bound other sizes, and so have any number of rows
 
     // Two lists of where runs of rows start, each with one more entry for the end. `sorted` has a
     // run for each expert, among the rows that this rank sends or picks from. `held` has one for
