@@ -146,14 +146,21 @@ static bool seeds_agree(const Trial *trial, const Records *records, const Step *
     return true;
 }
 
-// Every step before the one that stopped the run agrees.
-static Verdict explain_stop(const Trial *trial, const Records *records, Diag *diag, Text *report) {
+// The rank that stopped the run, if any did. After an overflow, other ranks go on with no true
+// values, so whatever stops them follows from it.
+static const Record *find_cause(const Records *records) {
     const Record *cause = NULL;
-    EACH (record, *records)
+    EACH (record, *records) {
+        if (record->error.status == SG_ERROR_CAPACITY)
+            return record;
         if (record->error.status && (!cause || cause->error.status == SG_ERROR_PEER))
             cause = record;
-    if (!cause)
-        return VERIFY_AGREES;
+    }
+    return cause;
+}
+
+static Verdict explain_stop(const Trial *trial, const Records *records, const Record *cause,
+                            Diag *diag, Text *report) {
     int rank = rank_at(trial, (size_t)(cause - records->at));
     if (!cause->refusal) {
         fail(diag, NOWHERE, TAG_UNSUPPORTED, "the runtime stopped on rank %d: %s", rank,
@@ -182,6 +189,9 @@ static bool step_agrees(const Trial *trial, const Records *records, const Step *
 Verdict compare_runs(const Trial *trial, const Records *records, Diag *diag, Text *report) {
     const Graph *graph = trial->plan->graph;
     const Step **firsts = NEW_ARRAY(trial->arena, const Step *, graph->ops.count);
+    const Record *cause = find_cause(records);
+    if (cause && cause->error.status == SG_ERROR_CAPACITY)
+        return explain_stop(trial, records, cause, diag, report);
     EACH_MICROBATCH (each, trial)
         EACH (step, trial->plan->steps) {
             if (!all_ran(&each, records, *step) ||
@@ -192,5 +202,5 @@ Verdict compare_runs(const Trial *trial, const Records *records, Diag *diag, Tex
                 text_format(report, "  in:      micro-batch %d\n", each.microbatch);
             return VERIFY_DIFFERS;
         }
-    return explain_stop(trial, records, diag, report);
+    return cause ? explain_stop(trial, records, cause, diag, report) : VERIFY_AGREES;
 }

@@ -145,6 +145,23 @@ static void launch(sg_context *context, int first, int last) {
         finish(context, run->active_count - 1);
 }
 
+// A rank that has failed still sends the results of the steps that it leaves out, and other ranks'
+// kernels may take them for indices. So it makes its integers 0.
+static void leave_out(const sg_context *context, int step) {
+    const sg_transport *transport = &context->comm.transport;
+    const sg_step *row = &context->plan->steps[step];
+    const int *operands = context->actions[step].operands;
+    int input_count = row->op ? row->op->input_count : 1;
+    for (int i = input_count; !context->is_broken && i < sg_step_operand_count(row); i++) {
+        sg_operand result = buffer_operand(context, operands[i]);
+        bool is_kept = is_stored(context->plan, context->buffers[operands[i]].memory) ||
+                       (input_count && result.data == buffer_data(context, operands[0]));
+        if (result.numel && !is_kept && !sg_dtype_is_float(sg_dtype_real(result.dtype)))
+            transport->device->fill(transport->self, result.data, result.numel,
+                                    sg_dtype_size(result.dtype), 0);
+    }
+}
+
 // A rank that has failed leaves out only the moves that no other rank depends on.
 static void start_bucket(sg_context *context, int last) {
     int first = last + 1;
@@ -154,7 +171,11 @@ static void start_bucket(sg_context *context, int last) {
     while (context->plan->steps[first].joins);
     if (!is_local)
         launch(context, first, last);
-    for (int i = first; is_local && i <= last && !context->run.failure; i++) {
+    for (int i = first; is_local && i <= last; i++) {
+        if (context->run.failure) {
+            leave_out(context, i);
+            continue;
+        }
         MoveTask task = task_of(context, i);
         if (task.routing) {
             sg_routed_run_locally(&task, &context->comm);
@@ -171,6 +192,8 @@ void sg_start_step(sg_context *context, int index) {
     sg_finish_moves(context, index);
     if (action->move && !is_joined_by_next(context->plan, index))
         start_bucket(context, index);
+    if (!action->move && context->run.failure)
+        leave_out(context, index);
     if (action->move || context->run.failure) // as it has if this is a kernel's step
         return;
     sg_run_builtin(context, index);

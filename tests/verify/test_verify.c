@@ -169,6 +169,25 @@ Test(verify, notices_ranks_that_get_different_seeds) {
     assert_contains(report.at, "another seed on rank 1");
 }
 
+// Other stages go on with what the failed one sends, even for earlier micro-batches.
+Test(verify, blames_an_overflow_for_what_follows_from_it) {
+    Outcome outcome = verify(
+        "mesh: {a: 2, b: 2, pp: 2}\ndims: {T: 5, X: 6, K: 2, D: 5, F: 3}\ninputs: {x: [T, D]}\n"
+        "modules:\n  moe:\n    inputs: [x]\n"
+        "    params: {router: [X, D], up: [X, D, F], down: [X, F, D], b: [X, F]}\n    ops:\n"
+        "      - w, ids = topk(softmax(linear(x, router), -1), K)\n"
+        "      - rows, ends = dispatch(x, ids, X)\n"
+        "      - h = grouped_mm(rows, up, ends) + grouped_rows(b, ends, T * K)\n"
+        "      - y = combine(grouped_mm(roll(h, 1, 1), down, ends), ids, w) + combine(rows, ids)\n"
+        "    outputs: [y]\nops: ['layers = moe(x, repeat=2)', loss = sum(sin(layers))]\n"
+        "outputs: [loss]\nbackward: loss\npipeline: pp\nmicrobatches: 4\nexpert_capacity: 1.5\n"
+        "layouts: {x: {a: 'S(0, sizes=(3,2))', b: S(1)}, layers.*.up: {a: S(0)},\n"
+        "          layers.*.down: {a: S(0)}}\n"
+        "hardware: {latency: 0.000001 ns, bandwidth: 1 GB/s, flops: 1000}\nfsdp: []\n");
+    expect(2, outcome);
+    assert_contains(outcome.err, "raise `expert_capacity`");
+}
+
 Test(verify, passes_the_examples) {
     scratch_succeed(&scratch,
                     "cd '%s/examples' && shardgen verify mlp/repinned.yaml && "
