@@ -40,8 +40,8 @@ static bool same_tokens(const Layout *a, const Layout *b) {
     if (a->routed != b->routed ||
         (a->routed && (a->axes_on[0] != b->axes_on[0] || a->placed != b->placed)))
         return false;
-    for (int axis = 0; a->routed >> axis; axis++)
-        if (has_bit(a->routed, axis) && !placement_equal(&a->at[axis], &b->at[axis]))
+    for (int axis = 0; a->routed && axis < a->mesh->axis_count; axis++)
+        if (has_bit(a->routed | a->placed, axis) && !placement_equal(&a->at[axis], &b->at[axis]))
             return false;
     return true;
 }

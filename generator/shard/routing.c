@@ -279,8 +279,7 @@ bool routed_choices_fit(const Rule *rule, const Strategy *strategy, int axis_cou
         bool cuts_experts =
             rule->rows.sorting == SORTING_GROUPS && other->factor == rule->rows.experts;
         if (!other->cut.routing &&
-            (other->factor == routed->factor || other->minor_factor != NO_FACTOR || cuts_experts ||
-             other->cut.holders))
+            (other->factor == routed->factor || other->minor_factor != NO_FACTOR || cuts_experts))
             return false;
     }
     for (size_t port = 0; routed && port < rule->ports.count; port++)
@@ -292,9 +291,9 @@ bool routed_choices_fit(const Rule *rule, const Strategy *strategy, int axis_cou
 
 const Layout *layout_of_ends(Layouts *layouts, const Shape *shape, const Layout *rows) {
     sg_placement at[SG_MAX_AXES] = {0};
-    for (int axis = 0; rows->routed >> axis; axis++)
-        if (rows->at[axis].routing)
-            at[axis] = placement_of_ends(rows->at[axis].routing);
+    for (int axis = 0; axis < rows->mesh->axis_count; axis++)
+        at[axis] = rows->at[axis].routing ? placement_of_ends(rows->at[axis].routing)
+                                          : (sg_placement){.holders = rows->at[axis].holders};
     return layout_of(layouts, shape, at, NULL);
 }
 

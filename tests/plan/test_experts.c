@@ -1,5 +1,8 @@
 // Which plans send rows to their experts, and what they then cost.
+#include "lower/lower.h"
 #include "planned.h"
+#include "shardgen/context.h"
+#include "shardgen/threads.h"
 #include "support/load.h"
 #include "support/scratch.h"
 
@@ -123,6 +126,75 @@ Test(experts, take_tokens_from_unequal_shards_and_from_a_stage_of_statements) {
         cr_expect_str_empty(planned.said);
         assert_verifies(planned);
     }
+}
+
+Test(experts, get_their_rows_among_the_holders_of_another_axis) {
+    static const char *const plans[] = {
+        LAYER("{ep: 4, pp: 2}", "rows") ONCE
+        "layouts: {x: [S(0), On(1)], param **: {pp: On(1)}, y: {pp: On(0)}}\n",
+        LAYER("{pp: 3, ep: 2}", "rows") TRAINED
+        "layouts: {x: [On(0), S(0)], \"param y.[01].*\": {pp: On(0)},\n"
+        "          \"param y.[23].*\": {pp: \"On(1,2)\"}}\n"};
+    for (size_t i = 0; i < COUNT_OF(plans); i++) {
+        Planned planned = try_planning("%s", plans[i]);
+        int placed = 0;
+        cr_assert(planned.plan, "%s", planned.said);
+        EACH (value, planned.plan->values)
+            placed += (*value)->layout->ragged && (*value)->layout->placed;
+        cr_expect_gt(placed, 0, "plan %zu", i);
+        cr_expect(i || count_moves(planned, SG_ALL_TO_ALL) == 2);
+        assert_verifies(planned);
+    }
+}
+
+// One `grouped_mm` runs on the holders of its weight, and its gradient on all ranks.
+Test(experts, share_their_ends_between_ops_with_different_holders) {
+    assert_verifies(try_planning(
+        "mesh: {a: 2, b: 3, q: 2}\ndims: {T: 3, X: 4, D: 4, F: 3}\ninputs: {x: [T, D]}\n"
+        "modules:\n  moe:\n    inputs: [x]\n"
+        "    params: {router: [X, D], up: [X, D, F], down: [X, F, D]}\n    ops:\n"
+        "      - w, ids = topk(softmax(linear(x, router), -1), 1)\n"
+        "      - rows, ends = dispatch(x, ids, X)\n      - h = grouped_mm(rows, up, ends)\n"
+        "      - y = combine(grouped_mm(h + amax(h), down, ends), ids)\n    outputs: [y]\n"
+        "ops: ['layers = moe(x, repeat=2)', loss = sum(sin(layers))]\noutputs: [loss]\n"
+        "layouts: {x: {b: S(0), q: On(1)}, layers.*.up: {a: S(2), b: S(0)},\n"
+        "          layers.*.down: {a: S(1), b: S(0)}, param **: {q: On(0)}}\n"
+        "hardware: {latency: 0.000001 ns, bandwidth: 1 GB/s, flops: 1000}\nfsdp: []\n"
+        "backward: loss\nmicrobatches: 2\n"));
+}
+
+// Rank 0 leaves its result half written, and fails.
+static int fail_on_one_rank(const sg_call *call) {
+    int64_t *result = call->outputs->data;
+    const int64_t *input = call->inputs->data;
+    if (!strcmp(call->op, "neg")) {
+        *result = 99;
+        return !call->outputs->coords[0];
+    }
+    *(bool *)call->user = input[0] == 0 && input[1] == 99;
+    return 0;
+}
+
+static int run_after_failure(const sg_transport *transport, void *plan) {
+    bool is_clean = !transport->rank;
+    sg_kernel kernel = {NULL, fail_on_one_rank, SG_ADJUST_ALL};
+    sg_context *context = sg_create(
+        plan,
+        &(sg_options){
+            .transport = transport, .kernels = &kernel, .kernel_count = 1, .user = &is_clean},
+        NULL);
+    bool fails = !sg_allocate(context) && sg_run(context);
+    sg_destroy(context);
+    return !fails || !is_clean;
+}
+
+Test(experts, get_no_stray_ids_from_a_rank_that_has_failed) {
+    Planned planned = try_planning("mesh: {ep: 2}\ninputs: {x: {shape: [2], dtype: i64}}\n"
+                                   "ops: [ids = neg(x), \"y, order = sort(ids)\"]\noutputs: [y]\n"
+                                   "layouts: {x: S(0), ids: S(0)}\n");
+    cr_assert(planned.plan, "%s", planned.said);
+    cr_expect_eq(
+        sg_threads_run(2, run_after_failure, &lower_plan(planned.arena, planned.plan)->plan), 0);
 }
 
 Test(experts, may_be_counted_while_they_are_routed) {
