@@ -149,6 +149,9 @@ const char *placements_nest_inner(Layouts *layouts, const Shape *shape, int dim,
     if (outers.irregular && __builtin_popcount(outers.axes) > 1)
         return "`inner` cannot follow two later axes if one has parts, sizes, a zigzag or uneven "
                "blocks";
+    if (outers.irregular && shape->varies[dim])
+        return "`inner` cannot follow uneven blocks or a zigzag in a dimension that has a run-time "
+               "size";
     for (int axis = outers.last - 1; axis >= 0; axis--) {
         const sg_placement *cut = &placements[axis];
         if (!has_bit(inner, axis))

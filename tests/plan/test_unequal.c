@@ -1,5 +1,6 @@
 // Shards of unequal sizes, and zigzag ones, through whole plans.
 #include "plan/planned.h"
+#include "support/load.h"
 #include "support/scratch.h"
 
 #include <criterion/criterion.h>
@@ -120,6 +121,14 @@ Test(unequal, a_zigzag_sequence_moves_only_keys_and_sums) {
         assert_verifies(planned);
         arena_free(planned.arena);
     }
+}
+
+Test(unequal, inner_cannot_follow_blocks_of_a_run_time_size) {
+    static const Refusal refusals[] = {{"layouts: {x: ['S(0, inner=true)', 'S(0, block=2)']}",
+                                        {"`inner` cannot follow uneven blocks"}}};
+    assert_plans_refused(
+        "mesh: {a: 2, b: 2}\ndims: {T: {max: 4}}\ninputs: {x: [T]}\noutputs: [x]\n", refusals,
+        COUNT_OF(refusals));
 }
 
 Test(unequal, the_last_block_of_scales_may_be_short) {
