@@ -136,8 +136,7 @@ Test(techniques, halos_change_the_length_of_unequal_shards) {
             try_planning("mesh: {p: 4}\n" ROWS "ops:\n  - y = %s\n" TRAINED SLOW_NETWORK
                          "layouts: {x: [\"S(2, sizes=(%s))\"]}\n",
                          "480", call, "x", "", sizes[i % COUNT_OF(sizes)]);
-        cr_expect_leq(traffic_of(planned), 4 * 16, "%s moves %d bytes", call,
-                      (int)traffic_of(planned));
+        cr_expect_leq(traffic_of(planned), 64, "%s moves %d bytes", call, (int)traffic_of(planned));
         assert_verifies(planned);
         arena_free(planned.arena);
     }
@@ -149,19 +148,21 @@ Test(techniques, a_mask_is_gathered_before_it_is_expanded) {
         "ops:\n  - y = masked_scatter(x, to(expand_as(unsqueeze(m, -1), x), 'bool'), s)\n"
         "outputs: [y]\n" SLOW_NETWORK "layouts: {\"[xym]\": S(1)}\n",
         "");
-    cr_assert_eq(traffic_of(planned), 2 * 12);
+    cr_assert_eq(traffic_of(planned), 24);
     assert_verifies(planned);
 }
 
 static int ask_for_results(const sg_transport *transport, void *plan) {
     sg_context *context = sg_create(plan, &(sg_options){.transport = transport}, NULL);
-    bool ok = !sg_allocate(context);
+    const sg_plan *tables = plan;
+    bool ok = !sg_allocate(context),
+         is_view = tables->steps[tables->step_count - 1].op->kind == SG_VIEW;
     for (int asked = 2; asked; asked--) {
         sg_begin(context);
         for (int i = 0; i < asked; i++)
             while (sg_next(context, sg_find_tensor(plan, i ? "i" : "v"), SG_ADJUST_ALL))
                 continue;
-        ok &= sg_end(context) == (asked == 2 ? SG_OK : SG_ERROR_SKIPPED);
+        ok &= sg_end(context) == (asked == 2 || is_view ? SG_OK : SG_ERROR_SKIPPED);
     }
     sg_destroy(context);
     return !ok;
