@@ -4,6 +4,7 @@
 #include "support/fixture.h"
 #include "support/load.h"
 #include "support/random.h"
+#include "support/scratch.h"
 #include "verify/verify.h"
 
 #include <ctype.h>
@@ -120,4 +121,26 @@ Test(variations, a_run_time_size_is_unsupported_or_works) {
     cr_assert(try_call("flatten(f6x5)", &(RunSize){"N", 5, 1, .min = 1}));
     cr_assert(try_call("topk(f6x5, 1)", &(RunSize){"N", 5, 1, .min = 1}));
     cr_assert_not(try_call("topk(f6x5, 1)", &(RunSize){"N", 5, 1, .min = 0}));
+}
+
+Test(variations, a_mask_that_follows_a_run_time_size_holds_at_all_of_them) {
+    static const char *const masks[] = {
+        "triu(tril(all, past), past - 3)",
+        "logical_not(logical_or(triu(all, past + 1), tril(all, past - 4)))",
+        "logical_and(le(distance, 0), gt(distance, -4))"};
+    Scratch scratch = scratch_new();
+    for (size_t i = 0; i < COUNT_OF(masks); i++) {
+        scratch_write(
+            &scratch, "plan.yaml",
+            arena_format(arena,
+                         "mesh: {cp: 4}\ndims: {past: {min: 0, max: 4}}\n"
+                         "inputs: {q: [2, 64, 8], k: [2, 64, 8], v: [2, 64, 8]}\nops:\n"
+                         "- all = ones([64, 64], dtype='bool')\n"
+                         "- distance = arange(64) - unsqueeze(arange(past, past + 64), 1)\n"
+                         "- y = scaled_dot_product_attention(q, k, v, %s)\n"
+                         "outputs: [y]\nlayouts: {q: S(1), k: S(1), v: S(1), y: S(1)}\n",
+                         masks[i]));
+        scratch_succeed(&scratch, "shardgen verify plan.yaml");
+    }
+    scratch_free(&scratch);
 }

@@ -79,7 +79,7 @@ static Ramp ramp_of(const Tensor *tensor, int *visits) {
         return NO_RAMP;
     const BoundCall *bound = op->call->bound;
     Ramp ramp = NO_RAMP;
-    if (is_op(op, "arange"))
+    if (is_op(op, "arange") && !value_varies(*argument(bound, "start")))
         ramp = (Ramp){0, is_one(size_from_end(tensor, 1)) ? 0 : number_argument(bound, "step"),
                       number_argument(bound, "start")};
     else if (is_op(op, "add") || is_op(op, "sub"))
@@ -125,15 +125,17 @@ static Band band_of_comparison(const Op *op, bool truth, int *visits) {
     return band_of_both(band_below(inside, 1, most), band_below(inside, -1, most));
 }
 
-// Of `tril` or `triu`. Where it is false is known only if its input is a constant.
+// Of `tril` or `triu`, at any run-time size. Where it is false is known only if its input is a
+// constant.
 static Band band_of_triangle(const Op *op, bool truth) {
     const Op *source = op->operands[0]->producer;
-    double diagonal = number_argument(op->call->bound, "diagonal");
-    if (!truth &&
-        !(source && !source->inputs.count && flag_argument(source->call->bound, "fill_value")))
+    Size diagonal = size_argument(op->call->bound, "diagonal");
+    const Value *fill =
+        source && !source->inputs.count ? argument(source->call->bound, "fill_value") : NULL;
+    if (!truth && (!fill || value_varies(*fill) || number_of(fill) == 0))
         return ANYWHERE;
-    return is_op(op, "tril") == truth ? (Band){-INFINITY, diagonal - !truth}
-                                      : (Band){diagonal + !truth, INFINITY};
+    return is_op(op, "tril") == truth ? (Band){-INFINITY, (double)diagonal.value - !truth}
+                                      : (Band){(double)least_size(diagonal) + !truth, INFINITY};
 }
 
 // Where the mask can be `truth`, once it is broadcast to `shaped`.
