@@ -5,6 +5,7 @@
 
 #include <criterion/criterion.h>
 #include <math.h>
+#include <string.h>
 
 enum { LENGTH = 5 };
 
@@ -24,9 +25,9 @@ static void check(const Edge *edge, const char *name, const char *rest) {
     scratch_write(&scratch, "plan.yaml",
                   arena_format(scratch.arena,
                                "mesh: {tp: 3}\nhardware: {memory_bandwidth: 1, latency: 1e-9}\n"
-                               "inputs: {x: {shape: [5], layout: S(0)}}\n"
+                               "inputs: {x: {shape: [%s], layout: S(0)}}\n"
                                "ops: [%s, out = float(y), loss = sum(out)]\n%s\n",
-                               edge->ops, rest));
+                               strstr(rest, "T: ") ? "T" : "5", edge->ops, rest));
     for (int ranks = 1; ranks <= 3; ranks += 2) {
         Outcome outcome =
             scratch_run(&scratch, "shardgen verify plan.yaml --data data -D tp=%d", ranks);
@@ -83,4 +84,18 @@ Test(edges, gradients) {
     };
     for (size_t i = 0; i < sizeof edges / sizeof *edges; i++)
         check(&edges[i], "x.grad", "outputs: [x]\nbackward: {loss: loss, wrt: [x]}");
+}
+
+// `x` has 5 elements, and room for 8.
+Test(edges, below_the_maximum_of_a_run_time_size) {
+    static const Edge edges[] = {
+        {"'y = linspace(0, T - 1, 5) + sum(x)'", {0}, {0, 1, 2, 3, 4}, 5},
+        {"'y = logspace(T, 1, 5, 2) + sum(x)'", {0}, {32, 16, 8, 4, 2}, 5},
+        {"'y = slice(sum(block_diag(x, 2 * x), 0), 0, 1, T + 1)'",
+         {1, 2, 3, 4, 5},
+         {2, 3, 4, 5, 2},
+         5},
+    };
+    for (size_t i = 0; i < sizeof edges / sizeof *edges; i++)
+        check(&edges[i], "out", "outputs: [out]\ndims: {T: {max: 8}}");
 }

@@ -77,13 +77,15 @@ static bool infer_linspace(Inference *in) {
     int64_t steps = int_argument(in->bound, "steps");
     if (steps < 0)
         return refuse(in, "needs `steps` that is not negative");
-    double span = number_argument(in->bound, "end") - number_argument(in->bound, "start");
-    define(in, "step", real_value(span / (double)max_of(steps - 1, 1)));
     return add_placed(in, floating_dtype(in, SG_I64), &(Shape){.dim_count = 1, .dims = {steps}});
 }
 
+// The ends of a `linspace` may follow run-time sizes, so only now is its step known.
 static void count_up(KernelContext *ctx) {
     double start = number_argument(ctx->bound, "start"), step = number_argument(ctx->bound, "step");
+    if (is_given(ctx->bound, "steps"))
+        step = (number_argument(ctx->bound, "end") - start) /
+               (double)max_of(int_argument(ctx->bound, "steps") - 1, 1);
     for (int64_t i = 0; i < ctx->out->numel; i++)
         ctx->out->at[i] = start + step * (double)global_position(ctx->out, 0, i);
 }

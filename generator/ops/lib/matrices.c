@@ -41,20 +41,20 @@ static bool infer_block_diag(Inference *in) {
     const Value *tensors = argument(in->bound, "tensors");
     size_t count = tensors->list.count;
     Value *rows = NEW_ARRAY(in->arena, Value, count);
-    int64_t amounts[2] = {0};
+    Size amounts[2] = {0};
     for (size_t i = 0; i < count; i++) {
         if (rank_of(in, (int)i) > 2)
             return refuse(in, "takes tensors of at most 2 dimensions");
         if (!APPLY(in->builder, &rows[i], "atleast_2d", tensors->list.at[i]))
             return false;
-        amounts[1] = saturating_add(amounts[1], rows[i].tensor->shape->dims[1]);
+        amounts[1] = size_add(amounts[1], size_in(rows[i].tensor->shape, 1));
     }
     for (size_t i = 0; i < count; i++) {
-        int64_t width = rows[i].tensor->shape->dims[1];
-        amounts[1] -= width;
-        if (!APPLY(in->builder, &rows[i], "pad", rows[i], ints_value(in->arena, amounts, 2)))
+        Size width = size_in(rows[i].tensor->shape, 1);
+        amounts[1] = size_sub(amounts[1], width);
+        if (!APPLY(in->builder, &rows[i], "pad", rows[i], sizes_value(in->arena, amounts, 2)))
             return false;
-        amounts[0] += width;
+        amounts[0] = size_add(amounts[0], width);
     }
     return APPLY(in->builder, &in->answer, "cat", list_value(rows, count));
 }
