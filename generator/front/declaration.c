@@ -37,13 +37,16 @@ bool declaration_read(Arena *arena, Diag *diag, const Entry *entry, Declaration 
     const Node *node = entry->value, *shape = node, *range = node_get(node, "range");
     declaration->name = entry->key;
     declaration->layout = node_get(node, "layout");
+    declaration->requires_grad = declaration->role == SG_PARAM;
     if (!check_tensor_name(diag, entry->key))
         return false;
     if (node->kind == NODE_MAPPING) {
         shape = node_section(node, "shape");
         if (!node_expect_keys(diag, node, tensor_keys, "a tensor") ||
             !dtype_read(diag, node_get(node, "dtype"), &declaration->dtype) ||
-            !node_bool(diag, node_get(node, "frozen"), "`frozen`", &declaration->frozen))
+            !node_bool(diag, node_get(node, "frozen"), "`frozen`", &declaration->frozen) ||
+            !node_bool(diag, node_get(node, "requires_grad"), "`requires_grad`",
+                       &declaration->requires_grad))
             return false;
     }
     if (shape->kind == NODE_NULL) {
@@ -101,6 +104,7 @@ Tensor *declaration_apply(Constants constants, const Declaration *declaration, M
     Tensor *tensor = graph_add_tensor(graph, declaration->role, declaration->dtype, resolved->shape,
                                       declaration->name->source);
     tensor->frozen = declaration->frozen;
+    tensor->requires_grad = declaration->requires_grad;
     tensor->has_range = declaration->range;
     memcpy(tensor->range, resolved->range, sizeof tensor->range);
     if (resolved->layout)

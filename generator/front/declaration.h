@@ -7,7 +7,7 @@ typedef struct Declaration {
     const Node *name;
     sg_role role;
     sg_dtype dtype;
-    bool frozen;
+    bool frozen, requires_grad;
     const Expr *shape, *range; // `range` may be NULL
     const Node *layout;        // so may this
 } Declaration;

@@ -11,7 +11,7 @@
 #include <string.h>
 
 static bool is_trainable(const Tensor *tensor) {
-    return tensor->role == SG_PARAM && is_inexact(tensor->dtype) && !tensor->frozen;
+    return tensor->requires_grad && is_inexact(tensor->dtype) && !tensor->frozen;
 }
 
 // A wildcard, as in `layers.**`, means parameters and inputs. A computed tensor must be asked for
@@ -47,6 +47,14 @@ static bool choose_by_pattern(const Names *names, const Node *wrt, bool *chosen)
     return true;
 }
 
+static bool fail_state_trained(Diag *diag, Source source, const Tensor *state) {
+    fail(diag, source, TAG_UNSUPPORTED, "`%s` requires a gradient, but it is state, which has none",
+         state->name);
+    diag_note(diag, "a parameter that an export's `forward` writes to becomes state");
+    return diag_help(
+        diag, "move the write out of `forward`, or train the rest with `wrt: [\"param **\"]`");
+}
+
 static bool choose_tensors(const Names *names, const Node *node, Tensors *wrt) {
     Graph *graph = names->graph;
     const Node *patterns = node_get(node, "wrt");
@@ -56,6 +64,9 @@ static bool choose_tensors(const Names *names, const Node *node, Tensors *wrt) {
     EACH (tensor, graph->tensors)
         if (patterns ? chosen[(*tensor)->index] : is_trainable(*tensor))
             PUSH(graph->arena, *wrt, *tensor);
+    EACH (tensor, *wrt)
+        if ((*tensor)->role == SG_STATE)
+            return fail_state_trained(names->diag, node->source, *tensor);
     if (wrt->count)
         return true;
     fail(names->diag, node->source, TAG_NAME, "`backward` has no tensor to take a gradient for");

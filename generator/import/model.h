@@ -38,6 +38,7 @@ struct Var {
     const TensorType *type;
     sg_role role; // an input or parameter with an `update` becomes state later
     bool frozen;
+    bool requires_grad;  // of a parameter that the file marks as trained
     bool differentiable; // a gradient could flow through it
     bool is_positive;    // as a variance is, for the values that `verify` makes up
     bool is_read;        // of a parameter, by any node of the file, needed or not

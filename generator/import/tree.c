@@ -11,7 +11,8 @@ typedef struct TreeBuilder {
     ImportModel *model;
     Arena *arena;
     Entries root, ops;
-    size_t name_bytes; // in the statements, of which they are nearly all as text
+    bool marks_trained; // a file that is made for inference may mark no parameter so
+    size_t name_bytes;  // in the statements, of which they are nearly all as text
 } TreeBuilder;
 
 static Node *scalar(TreeBuilder *builder, const char *text) {
@@ -58,6 +59,9 @@ static const Node *declaration_node(TreeBuilder *builder, const Var *var) {
     put_text(builder, &fields, "dtype", sg_dtype_name(var->type->dtype));
     if (var->frozen && var->role == SG_PARAM)
         put_text(builder, &fields, "frozen", "true");
+    if (builder->marks_trained && var->differentiable &&
+        var->requires_grad != (var->role == SG_PARAM))
+        put_text(builder, &fields, "requires_grad", var->requires_grad ? "true" : "false");
     if (var->is_positive) {
         put_text(builder, &range, NULL, "0.5");
         put_text(builder, &range, NULL, "1.5");
@@ -135,6 +139,8 @@ bool build_tree(Import *import) {
     EACH (symbol, model->symbols)
         if ((*symbol)->varies)
             put(builder, &dims, (*symbol)->size.name, run_size_node(builder, &(*symbol)->size));
+    EACH (input, model->inputs)
+        builder->marks_trained |= (*input)->requires_grad;
     EACH (input, model->inputs) {
         const Var *var = *input;
         put(builder, &declared[var->role], var->name, declaration_node(builder, var));

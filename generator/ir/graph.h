@@ -36,8 +36,9 @@ struct Tensor {
     Op *producer;   // NULL unless computed
     const Pin *pin; // NULL when no pin matches
 
-    bool frozen;    // a buffer or constant: a parameter without a gradient
-    bool has_range; // for the values that `verify` makes up
+    bool frozen;        // a buffer or constant: a parameter without a gradient
+    bool requires_grad; // it gets a gradient where `backward` has no `wrt`
+    bool has_range;     // for the values that `verify` makes up
     double range[2];
     bool moves_freely;        // as a parameter, it may be gathered along any axis
     bool scatters_badly;      // the framework moves more than it must to scatter its partial sums

@@ -11,7 +11,8 @@ const char *const plan_keys[] = {"format",          "name",     "include",      
                                  "regather",        "hardware", "microbatches", "optimizer",
                                  "recompute",       "overlap",  "pipeline",     "techniques",
                                  "expert_capacity", NULL};
-const char *const tensor_keys[] = {"shape", "dtype", "layout", "range", "frozen", NULL};
+const char *const tensor_keys[] = {"shape",  "dtype",         "layout", "range",
+                                   "frozen", "requires_grad", NULL};
 const char *const module_keys[] = {"inputs",  "params", "state", "ops", "updates",
                                    "outputs", "rule",   "flops", NULL};
 const char *const run_size_keys[] = {"max", "min", "multiple_of", "is", "usual", "per", NULL};

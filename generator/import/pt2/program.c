@@ -82,6 +82,10 @@ static bool decode_input(Namespace *top, json_t *spec, Map *by_name) {
     var->name = clean_name(model->arena, name, strlen(name));
     var->frozen = !is_user && strcmp(kind, "parameter") != 0;
     var->differentiable = !var->frozen && is_inexact(var->type->dtype);
+    const json_t *meta =
+        json_object_get(json_object_get(top->graph, "tensor_values"), json_text(tensor, "name"));
+    var->requires_grad =
+        !is_user && var->differentiable && json_is_true(json_object_get(meta, "requires_grad"));
     *map_name_slot(model->arena, &by_name[is_user], name) = var;
     PUSH(model->arena, model->inputs, var);
     if (is_user)
