@@ -24,8 +24,8 @@ const SourceFile *import_text(Import *import);
 // Reports each foreign op that is not among the `modules`, and shows how to declare it.
 bool import_check_declared(Diag *diag, const Import *import, const Node *modules);
 
-// Whether the graph's sizes are ones that the export holds for, and the declared ops gave the
-// results that it has.
+// Whether the graph's sizes are ones that the export holds for, the declared ops gave the
+// results that it has, and no gradient passes where it cannot tell whether one should.
 bool import_check(Diag *diag, const Import *import, const Graph *graph);
 
 // Ties the ops of a graph that has only its forward pass to the export's nodes: see ir/export.h.

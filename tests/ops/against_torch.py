@@ -71,6 +71,7 @@ OWN_OPS = {
     "batch_norm_update": batch_norm_update,
     "native_batch_norm": lambda x, w, b: torch.native_batch_norm(x, w, b, None, None, True, 0.1, 1e-5),
     "identity": torch.clone,
+    "straight_through": lambda x, value: x - x.detach() + value.detach(),
     "slice": torch.ops.aten.slice,
     "index": torch.ops.aten.index,
     "safe_softmax": torch.ops.aten._safe_softmax,

@@ -72,7 +72,7 @@ static size_t check_call(Arena *scratch, const char *call) {
 // These give less than the true slope, by definition.
 static bool withholds_gradient(const char *call) {
     return strstr(call, "detach(") || strstr(call, "padding_idx=") || strstr(call, "by_freq=") ||
-           strstr(call, "_polynomial_");
+           strstr(call, "_polynomial_") || strstr(call, "straight_through(");
 }
 
 Test(gradients, each_matches_differences) {

@@ -18,6 +18,7 @@ typedef struct Decoder {
     VEC(const SymbolicSize *) assertions;
     int depth;     // of the nested graph that is being read
     bool autocast; // it is in an autocast region
+    bool no_grad;  // or in one without gradients
 } Decoder;
 
 // A nested graph has names of its own.
@@ -77,6 +78,9 @@ bool functionalize(Decoder *decoder, ImportStatement *node);
 
 // What a node that reads the tensor now gets.
 Var *present_value(Decoder *decoder, Var *var);
+
+// Whether its gradient goes to the value that it had before a write which autograd did not see.
+bool keeps_old_gradient(Decoder *decoder, Var *var);
 
 // After the last node, gives outputs and updates their final values.
 bool functionalize_outputs(Decoder *decoder);

@@ -11,6 +11,10 @@
 // To find such stale tensors, the owner of the memory counts its writes, and each view knows how
 // many of them its value reflects. On the way, the casts that autocast and writes imply become
 // statements, and nodes that change nothing are dropped.
+//
+// Autograd does not see a write under `no_grad` or through `detach`: the tensor has the new value,
+// and its gradient still goes to the old one. Later nodes read `straight_through(old,
+// detach(new))`.
 #include "import/pt2/aten.h"
 
 #include <string.h>
@@ -26,8 +30,11 @@ typedef struct FxTensor {
     struct FxTensor *base;  // that it is a view of, by the node `view`; NULL for an owner
     const ImportStatement *view;
     uint64_t strides;
-    size_t writes; // to its memory, if it is the owner
-    size_t seen;   // how many of its owner's `value` reflects
+    size_t writes;     // to its memory, if it is the owner
+    size_t seen;       // how many of its owner's `value` reflects
+    bool is_untracked; // made under `no_grad`, so that it is detached when it leaves the region
+    Var *old;    // its value before the writes that autograd did not see; NULL if there are none
+    Var *joined; // `value` with the gradient of `old`, once that has been read
 } FxTensor;
 
 static FxTensor *tensor_of(Decoder *decoder, Var *var) {
@@ -36,7 +43,7 @@ static FxTensor *tensor_of(Decoder *decoder, Var *var) {
     FxTensor **tensor = &decoder->tensors.at[var->index];
     if (!*tensor) {
         *tensor = NEW(decoder->arena, FxTensor);
-        **tensor = (FxTensor){var, .owner = *tensor};
+        **tensor = (FxTensor){var, .owner = *tensor, .is_untracked = decoder->no_grad};
     }
     return *tensor;
 }
@@ -47,6 +54,15 @@ void set_strides(Decoder *decoder, Var *var, uint64_t strides) {
 
 Var *present_value(Decoder *decoder, Var *var) {
     return tensor_of(decoder, var)->value;
+}
+
+// An input that is written becomes state, which has no gradient.
+static bool passes_gradient(const FxTensor *tensor) {
+    return tensor->old && tensor->old->differentiable && tensor->old->producer;
+}
+
+bool keeps_old_gradient(Decoder *decoder, Var *var) {
+    return !decoder->no_grad && passes_gradient(tensor_of(decoder, var));
 }
 
 static bool is_stale(const FxTensor *tensor) {
@@ -97,6 +113,21 @@ static Var *cast(Decoder *decoder, const ImportStatement *cause, Var *value, sg_
                     node_new(decoder, cause, "to", value, type_intern(decoder->model, &type)));
 }
 
+// Its present value, as autograd has it.
+static Var *read_tensor(Decoder *decoder, const ImportStatement *cause, FxTensor *tensor) {
+    if (!tensor->old || decoder->no_grad)
+        return tensor->value;
+    if (tensor->joined)
+        return tensor->joined;
+    const TensorType *type = tensor->value->type;
+    tensor->joined = add_pure(decoder, node_new(decoder, cause, "detach", tensor->value, type));
+    if (!passes_gradient(tensor))
+        return tensor->joined;
+    ImportStatement *node = node_new(decoder, cause, "straight_through", tensor->old, type);
+    PUSH(decoder->arena, node->args, (Arg){"value", .term = var_term(tensor->joined)});
+    return tensor->joined = add_pure(decoder, node);
+}
+
 // Under autocast, and in place, an op computes in the type of its result.
 static void cast_operands(Decoder *decoder, ImportStatement *node) {
     sg_dtype dtype = node->results.at[0]->type->dtype;
@@ -138,13 +169,20 @@ static Var *scatter(Decoder *decoder, const ImportStatement *cause, const Import
 
 static void write_to(Decoder *decoder, const ImportStatement *cause, FxTensor *target, Var *value) {
     size_t before = target->owner->writes++;
+    bool is_seen = !decoder->no_grad;
     for (int depth = 0; value && depth < DEEPEST_NESTING; depth++) {
+        target->old = is_seen || target->is_untracked ? NULL
+                      : target->old                   ? target->old
+                                                      : target->value;
+        target->joined = NULL;
         target->value = value;
         target->seen = before + 1;
         FxTensor *base = target->base;
-        value = base && base->seen == before
-                    ? scatter(decoder, cause, target->view, base->value, value)
-                    : NULL;
+        if (!base || base->seen != before)
+            return;
+        is_seen &= !is_op(target->view, "detach");
+        value = scatter(decoder, cause, target->view,
+                        is_seen ? read_tensor(decoder, cause, base) : base->value, value);
         target = base;
     }
 }
@@ -176,7 +214,7 @@ static FxTensor *read_values(Decoder *decoder, ImportStatement *node) {
                 node->problem = "reads " STALE;
                 node->fix = HOW_TO_DECOMPOSE;
             }
-            item->var = tensor->value;
+            item->var = read_tensor(decoder, node, tensor);
             item->var->is_positive |= strcmp(arg->name, "running_var") == 0;
         }
         if (!is_out)
@@ -293,8 +331,13 @@ bool functionalize(Decoder *decoder, ImportStatement *node) {
     if (is_view) {
         EACH (result, node->results) {
             FxTensor *view = tensor_of(decoder, *result);
-            *view =
-                (FxTensor){view->value, self->owner, self, node, view->strides, .seen = self->seen};
+            *view = (FxTensor){view->value,
+                               self->owner,
+                               self,
+                               node,
+                               view->strides,
+                               .seen = self->seen,
+                               .is_untracked = decoder->no_grad};
         }
     } else if (target) {
         decoder->tensors.at[node->results.at[0]->index] = target;
@@ -316,9 +359,13 @@ static bool take_final_value(Decoder *decoder, Var **var, const char *name) {
 }
 
 bool functionalize_outputs(Decoder *decoder) {
-    EACH (output, decoder->model->outputs)
+    const ImportStatement end = {.frame = decoder->model->frames.at[0]};
+    EACH (output, decoder->model->outputs) {
+        FxTensor *tensor = tensor_of(decoder, output->var);
         if (!take_final_value(decoder, &output->var, output->name))
             return false;
+        output->var = read_tensor(decoder, &end, tensor);
+    }
     EACH (input, decoder->model->inputs) {
         Var *var = *input;
         var->update = tensor_of(decoder, var)->writes ? var : var->update;

@@ -8,8 +8,13 @@
 ImportStatement *node_new(Decoder *decoder, const ImportStatement *cause, const char *op, Var *self,
                           const TensorType *type) {
     ImportStatement *node = NEW(decoder->arena, ImportStatement);
-    *node = (ImportStatement){
-        "aten", op, "", .frame = cause->frame, .problem = cause->problem, .fix = cause->fix};
+    *node = (ImportStatement){"aten",
+                              op,
+                              "",
+                              .frame = cause->frame,
+                              .problem = cause->problem,
+                              .fix = cause->fix,
+                              .lost_no_grad = cause->lost_no_grad};
     PUSH(decoder->arena, node->args, (Arg){"self", .term = var_term(self)});
     PUSH(decoder->arena, node->results, var_new(decoder->model, type, SG_COMPUTED));
     return node;
@@ -141,6 +146,7 @@ static ImportNode record_start(Decoder *decoder, const ImportStatement *node) {
                 continue;
             Var *value = present_value(decoder, item->var);
             record.is_entangled |= value != (item->var->given ? item->var->given : item->var);
+            record.is_entangled |= keeps_old_gradient(decoder, item->var);
             PUSH(decoder->arena, record.operands, value);
         }
     }
@@ -165,7 +171,7 @@ static bool bind_outputs(Namespace *outer, const json_t *targets, Namespace *inn
         Term term;
         if (!decode_term(inner, json_array_get(sources, i), &term))
             return false;
-        if (no_grad && term.kind == TERM_VAR) {
+        if (no_grad && term.kind == TERM_VAR && !keeps_old_gradient(decoder, term.var)) {
             ImportStatement *detach = node_new(decoder, region, "detach", term.var, term.var->type);
             term.var = detach->results.at[0];
             ImportNode record = record_start(decoder, detach);
@@ -179,7 +185,7 @@ static bool bind_outputs(Namespace *outer, const json_t *targets, Namespace *inn
 
 // The arguments of a region are its settings, then its graph at `graph_at`, then its operands.
 static bool inline_region(Namespace *outer, const json_t *json, const ImportStatement *node,
-                          size_t graph_at, bool autocast) {
+                          size_t graph_at, bool autocast, bool no_grad) {
     Decoder *decoder = outer->decoder;
     const json_t *input = json_array_get(json_object_get(json, "inputs"), graph_at);
     const json_t *nested = json_object_get(json_object_get(input, "arg"), "as_graph");
@@ -192,12 +198,14 @@ static bool inline_region(Namespace *outer, const json_t *json, const ImportStat
                     "graphs are nested past the limit of %d", DEEPEST_NESTING);
     for (size_t i = 0; i < json_array_size(params); i++)
         bind_term(&inner, json_array_get(params, i), node->args.at[graph_at + 1 + i].term);
-    bool was_autocast = decoder->autocast;
+    bool was_autocast = decoder->autocast, was_no_grad = decoder->no_grad;
     decoder->autocast = autocast;
+    decoder->no_grad = no_grad;
     decoder->depth++;
     bool decoded = decode_nodes(&inner);
     decoder->depth--;
     decoder->autocast = was_autocast;
+    decoder->no_grad = was_no_grad;
     return decoded && bind_outputs(outer, json_object_get(json, "outputs"), &inner, node);
 }
 
@@ -264,18 +272,23 @@ static bool decode_node(Namespace *space, const json_t *json) {
     enum { GRAD_GRAPH = 1, AUTOCAST_ENABLED = 2, AUTOCAST_GRAPH = 4 };
     Decoder *decoder = space->decoder;
     ImportStatement *node = NEW(decoder->arena, ImportStatement);
-    node->frame =
-        frame_of(decoder, json_text(json_object_get(json, "metadata"), "nn_module_stack"));
+    const json_t *metadata = json_object_get(json, "metadata");
+    node->frame = frame_of(decoder, json_text(metadata, "nn_module_stack"));
+    // All that `run_decompositions` leaves of a region.
+    node->lost_no_grad =
+        !decoder->depth && !after_prefix(json_text(json, "target"), "torch.ops.higher_order.") &&
+        after_prefix(json_text(metadata, "torch_fn"), "wrap_with_set_grad_enabled");
     decode_target(decoder->arena, json_text(json, "target"), node);
     if (!*node->domain || !*node->op)
         return fail_damaged(decoder->model, "a node has no op");
     if (!decode_args(space, json_object_get(json, "inputs"), node))
         return false;
     if (strcmp(node->op, "wrap_with_set_grad_enabled") == 0)
-        return inline_region(space, json, node, GRAD_GRAPH, decoder->autocast);
+        return inline_region(space, json, node, GRAD_GRAPH, decoder->autocast,
+                             node->args.count && arg_is(node->args.at, false));
     if (strcmp(node->op, "wrap_with_autocast") == 0 && node->args.count > AUTOCAST_GRAPH)
         return inline_region(space, json, node, AUTOCAST_GRAPH,
-                             arg_is(&node->args.at[AUTOCAST_ENABLED], true));
+                             arg_is(&node->args.at[AUTOCAST_ENABLED], true), decoder->no_grad);
     if (strcmp(node->op, "_assert_scalar") == 0 && node->args.count &&
         node->args.at->term.kind == TERM_SIZE)
         PUSH(decoder->arena, decoder->assertions, node->args.at->term.size);

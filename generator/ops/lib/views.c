@@ -1,6 +1,7 @@
 // Ops that cast, reorder or repeat the elements of one tensor.
 #include "ops/infer.h"
 #include "ops/kernel.h"
+#include "ops/lib/elementwise.h"
 #include "ops/library.h"
 
 #include <inttypes.h>

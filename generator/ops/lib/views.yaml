@@ -18,6 +18,14 @@ ops:
     note: A new tensor with the same value, so that a pin can give it another layout.
     gradient: d_input = grad
   detach: {<<: *cast, no_gradient: true}
+  straight_through:
+    signature: input, value
+    examples: ["f5x6, f5x6"]
+    note: It gives `value`, and passes the gradient to `input`, as a write in place under `no_grad` does.
+    infer: infer_elementwise
+    rule: moves input+value
+    decomposition: result = where(ones_like(input, dtype='bool'), value, input)
+    gradient: d_input = grad
   to:
     - {<<: *like_other, aliases: type}
     - <<: *cast
