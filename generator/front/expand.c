@@ -26,7 +26,9 @@ static bool check_result_count(Instance *instance, const Statement *statement, s
 static bool run_expression(Instance *instance, const Statement *statement) {
     size_t first = instance->builder->graph->tensors.count;
     Value value;
-    if (!eval(instance->builder, &instance->env, statement->value, &value))
+    Builder builder = *instance->builder;
+    builder.default_dtype = statement->is_exported ? EXPORT_DTYPE : builder.default_dtype;
+    if (!eval(&builder, &instance->env, statement->value, &value))
         return false;
     bool is_list = value.kind == VALUE_LIST;
     if (!check_result_count(instance, statement, is_list ? value.list.count : 1))

@@ -254,10 +254,10 @@ static void choose_run_sizes(TypeChecker *checker) {
 bool check_types(ImportModel *model) {
     Arena *scratch = arena_scratch(model->arena);
     Diag diag = {.arena = scratch};
-    TypeChecker checker = {
-        {.find = find_symbol},
-        model,
-        .builder = {graph_new(scratch), &diag, library_new(scratch), .default_dtype = SG_F32}};
+    TypeChecker checker = {{.find = find_symbol},
+                           model,
+                           .builder = {graph_new(scratch), &diag, library_new(scratch),
+                                       .default_dtype = EXPORT_DTYPE}};
     bool ok = check_inputs(&checker) && check_at_hints(&checker);
     if (ok)
         choose_run_sizes(&checker);

@@ -95,7 +95,7 @@ static void fill_size(TreeBuilder *builder, Expr *expr, const SymbolicSize *size
 static Statement *add_op(TreeBuilder *builder, const char *target, Expr *value) {
     Node *node = scalar(builder, "");
     node->statement = NEW(builder->arena, Statement);
-    *node->statement = (Statement){node->source, .value = value};
+    *node->statement = (Statement){node->source, .value = value, .is_exported = true};
     PUSH(builder->arena, node->statement->targets, target);
     builder->name_bytes += strlen(target);
     put(builder, &builder->ops, NULL, node);

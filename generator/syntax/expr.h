@@ -32,11 +32,15 @@ typedef struct Expr {
     const struct Expr *chained;
 } Expr;
 
+// The default type in the statements of an export.
+#define EXPORT_DTYPE SG_F32
+
 typedef struct Statement {
     Source source;
     Strings targets;
     Expr *value;
-    bool unpacks; // a comma follows the first target, as in `a, = chunk(x, 1)`
+    bool unpacks;     // a comma follows the first target, as in `a, = chunk(x, 1)`
+    bool is_exported; // its types are those of an export, whatever the plan's `dtype`
 } Statement;
 
 // `source` is where the text starts. These return NULL after an error. Commas outside any brackets
