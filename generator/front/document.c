@@ -42,10 +42,10 @@ static Merging merging_of(const char *key) {
     static const struct {
         const char *key;
         Merging merging;
-    } sections[] = {{"dims", MERGES},       {"inputs", MERGES},   {"params", MERGES},
-                    {"state", MERGES},      {"modules", MERGES},  {"hardware", MERGES},
-                    {"ops", APPENDS},       {"layouts", APPENDS}, {"styles", APPENDS},
-                    {"checkpoint", APPENDS}};
+    } sections[] = {{"dims", MERGES},    {"inputs", MERGES},     {"params", MERGES},
+                    {"state", MERGES},   {"modules", MERGES},    {"hardware", MERGES},
+                    {"updates", MERGES}, {"ops", APPENDS},       {"layouts", APPENDS},
+                    {"styles", APPENDS}, {"checkpoint", APPENDS}};
     for (size_t i = 0; i < COUNT_OF(sections); i++)
         if (strcmp(key, sections[i].key) == 0)
             return sections[i].merging;

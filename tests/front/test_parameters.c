@@ -123,3 +123,19 @@ Test(parameters, mistakes_name_their_cause) {
     };
     assert_plans_refused(MODEL, refusals, COUNT_OF(refusals));
 }
+
+Test(parameters, updates_merge_with_those_of_an_included_file) {
+    Scratch scratch = scratch_new();
+    scratch_write(&scratch, "base.yaml",
+                  "inputs: {x: [4]}\nstate: {a: [4], b: [4]}\nops: [m = a + x, n = b + x]\n"
+                  "updates: {a: m, b: n}\noutputs: [m]\n");
+    const Job *job =
+        load_plan(arena, arena_format(arena,
+                                      "include: %s\nstate: {c: [4]}\nops: [o = b * x, p = c * x]\n"
+                                      "updates: {b: o, c: p}\n",
+                                      scratch_path(&scratch, "base.yaml")));
+    cr_assert_eq(tensor_named(job, "a")->update, tensor_named(job, "m"));
+    cr_assert_eq(tensor_named(job, "b")->update, tensor_named(job, "o"));
+    cr_assert_eq(tensor_named(job, "c")->update, tensor_named(job, "p"));
+    scratch_free(&scratch);
+}
