@@ -90,6 +90,12 @@ ops:
     gradient:
       - if not exponent is 0: d_input = grad * (exponent * input ** (exponent - 1))
       - d_exponent = grad * xlogy(result, input)
+      # Both slopes are taken as 0 at 0 ** 0.
+      - if exponent.dtype:
+          - flat = eq(exponent, 0)
+          - d_input = masked_fill(d_input, flat, 0)
+          - if input.dtype: d_exponent = masked_fill(d_exponent, flat * eq(input, 0), 0)
+          - if input is 0: d_exponent = masked_fill(d_exponent, flat, 0)
   neg: {<<: *unary, aliases: negative, rule: linear input, unary: negate, gradient: d_input = -grad}
   abs:
     <<: *unary

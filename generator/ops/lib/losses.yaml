@@ -61,9 +61,19 @@ ops:
     variant: LABELS
     domain: [0.05, 0.95]
     decomposition:
-      - loss = -target * clamp(log(input), -100) - (1 - target) * clamp(log1p(-input), -100)
+      - &logs ["hit = clamp(log(input), -100)", "miss = clamp(log1p(-input), -100)"]
+      - loss = -target * hit - (1 - target) * miss
       - *weigh_loss
       - *reduce
+    # PyTorch's bound keeps the slope finite at 0 and 1. In f16 it would round to zero.
+    gradient:
+      - if input.dtype is f16: input = float(input)
+      - if reduction is mean: grad = grad / count
+      - *logs
+      - d_weight = grad * (-target * hit - (1 - target) * miss) * ones_like(weight)
+      - if weight: grad = grad * weight
+      - d_input = grad * (input - target) / clamp(input * (1 - input), 1e-12)
+      - d_target = grad * (miss - hit)
   binary_cross_entropy_with_logits:
     signature: "input: float, target: float, weight: float = None, size_average: none = None,
                 reduce: none = None, reduction: none|sum|mean = 'mean', pos_weight: float = None"
