@@ -16,16 +16,21 @@ static int compare_names(const void *name, const void *entry) {
     return strcmp(name, ((const OpName *)entry)->name);
 }
 
+static const OpName *find_name(const char *name) {
+    return bsearch(name, op_names, op_name_count, sizeof *op_names, compare_names);
+}
+
 const OpDef *op_find(Library *library, const char *name) {
     static const char *const prefixes[] = {"torch.", "nn.",  "functional.", "linalg.",
                                            "F.",     "fft.", "special."};
     void **known = map_name_slot(library->arena, &library->by_name, name);
     if (*known)
         return *known;
-    for (size_t i = 0; i < COUNT_OF(prefixes); i++)
+    // Some names mean another op with their prefix, as `linalg.diagonal` does.
+    const OpName *found = find_name(name);
+    for (size_t i = 0; !found && i < COUNT_OF(prefixes); i++)
         if (after_prefix(name, prefixes[i]))
-            name = after_prefix(name, prefixes[i]);
-    const OpName *found = bsearch(name, op_names, op_name_count, sizeof *op_names, compare_names);
+            found = find_name(name = after_prefix(name, prefixes[i]));
     *known = found ? (void *)found->def : NULL;
     return *known;
 }

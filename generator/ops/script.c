@@ -48,6 +48,8 @@ static bool find_name(const Env *env, const char *name, Value *value) {
         *value = shape_value(locals->builder->graph->arena, tensor->shape);
     else if (!strcmp(name + length, ".ndim"))
         *value = int_value(tensor->shape->dim_count);
+    else if (!strcmp(name + length, ".is_inexact"))
+        *value = bool_value(is_inexact(tensor->dtype));
     else if (!strcmp(name + length, ".is_complex"))
         *value = bool_value(sg_dtype_is_complex(tensor->dtype));
     else

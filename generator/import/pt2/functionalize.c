@@ -234,6 +234,19 @@ static bool surely_copies(const ImportStatement *node, const FxTensor *self,
     return !is_op(node, "view") && self->value->type->dtype != result->value->type->dtype;
 }
 
+// The operand of an `einsum` that has just one and sums over nothing, which makes it a view.
+static Var *viewed_by_einsum(const ImportStatement *node) {
+    if (!is_op(node, "einsum") || node->args.count < 2 ||
+        !term_is(&node->args.at->term, VALUE_STRING))
+        return NULL;
+    Terms operands = term_items(&node->args.at[1].term);
+    const char *equation = node->args.at->term.literal.string, *arrow = strstr(equation, "->");
+    for (const char *at = equation; *at && at != arrow; at++)
+        if (*at != ' ' && (arrow ? !strchr(arrow, *at) : *at != '.' && strchr(at + 1, *at)))
+            return NULL;
+    return operands.count == 1 && operands.at->kind == TERM_VAR ? operands.at->var : NULL;
+}
+
 // A node without tensor results checks something, computes a size, or writes in place.
 static bool check_no_effect(const ImportModel *model, const ImportStatement *node, bool writes) {
     EACH (arg, node->args) {
@@ -310,7 +323,8 @@ static void mark_unfused(Decoder *decoder, ImportStatement *node) {
 
 bool functionalize(Decoder *decoder, ImportStatement *node) {
     const char *pure = is_aten(node) ? pure_op(decoder->arena, node->op) : NULL;
-    FxTensor *self = self_of(node) ? tensor_of(decoder, self_of(node)) : NULL;
+    Var *viewed = viewed_by_einsum(node), *operand = viewed ? viewed : self_of(node);
+    FxTensor *self = operand ? tensor_of(decoder, operand) : NULL;
     if (!node->results.count && !check_no_effect(decoder->model, node, pure))
         return false;
     ImportStatement *update =
@@ -323,8 +337,8 @@ bool functionalize(Decoder *decoder, ImportStatement *node) {
     bool copies = strip_copy(decoder, node);
     FxTensor *first = tensor_of(decoder, node->results.at[0]);
     const AtenRow *row = aten_row(decoder, node);
-    bool is_view =
-        row && row->flags & ATEN_VIEW && self && !copies && !surely_copies(node, self, first);
+    bool is_view = (viewed || (row && row->flags & ATEN_VIEW)) && self && !copies &&
+                   !surely_copies(node, self, first);
     if (!is_view && (decoder->autocast || target))
         cast_operands(decoder, node);
     first->value = add_copy_or_pure(decoder, node);

@@ -113,7 +113,10 @@ ops:
               if not reduce is mean: result = scatter_reduce(base, dim, index, src, reduce)
       - total = scatter_add(base, dim, index, src)
       - if reduce is sum: result = total
-        if reduce is mean: result = total / scatter_add(counts, dim, index, 1)
+        if reduce is mean:
+          - counts = scatter_add(counts, dim, index, 1)
+          - if input.is_inexact: result = total / counts
+            else: result = floor_divide(total, counts)
     variant: WRITE | ALONG
     # `own` and `hit` are the slopes in the input and in the source. That of a product is the product
     # of the other factors, which is no quotient where the factor is zero.

@@ -80,6 +80,11 @@ ops:
     as:
       if input.ndim is 1: result = diag_embed(input, diagonal)
       else: result = diagonal(input, diagonal)
+  linalg_diagonal:
+    aliases: linalg.diagonal
+    signature: "input|A, offset: int = 0, dim1: int = -2, dim2: int = -1"
+    examples: ["f3x4x5"]
+    as: result = diagonal(input, offset, dim1, dim2)
   diagflat: {signature: "input, offset: int = 0", examples: ["f2x2"], as: "result = diag(flatten(input), offset)"}
   matrix_norm:
     - signature: "input: float, ord: fro = 'fro', dim: ints = None, keepdim: bool = false, *,
