@@ -317,12 +317,14 @@ bool optimizer_apply(Instance *top, const Node *node) {
         return false;
     Tensors params = {0};
     EACH (tensor, graph->tensors)
-        if ((*tensor)->role == SG_PARAM && (*tensor)->gradient)
+        if ((*tensor)->role == SG_PARAM && (*tensor)->gradient && !(*tensor)->is_unreached)
             PUSH(graph->arena, params, *tensor);
     if (!params.count) {
         fail(top->builder->diag, node->source, TAG_NAME,
              "`optimizer` has no parameter with a gradient");
-        return diag_help(top->builder->diag, "name the loss, as in `backward: loss`");
+        return diag_help(top->builder->diag,
+                         graph->loss ? "take gradients for parameters that the loss depends on"
+                                     : "name the loss, as in `backward: loss`");
     }
     size_t first_op = graph->ops.count, first_tensor = graph->tensors.count;
     top->builder->phase = PHASE_UPDATE;

@@ -45,6 +45,7 @@ struct Tensor {
     Strings checkpoint_names; // of a parameter; none: its own name; several: joined
 
     Tensor *gradient;        // of a tensor in `wrt`: the output `NAME.grad`
+    bool is_unreached;       // by the loss: its gradient is zeros, where PyTorch has none
     Tensor *update;          // of a state, or a parameter that is trained: its next value
     const Tensor *master_of; // of a master copy: its parameter
     bool is_dropped;         // `recompute` wants it made again where the backward pass reads it

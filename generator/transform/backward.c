@@ -9,6 +9,8 @@
 #include "transform/blocks.h"
 #include "transform/microbatches.h"
 
+#include <string.h>
+
 typedef struct Flow {
     bool active;   // it depends on a tensor in `wrt`
     Tensor *grad;  // the sum so far
@@ -309,6 +311,23 @@ static void mark_narrow_terms(Graph *graph, Tensors wrt, Tensor *const *grads,
     }
 }
 
+// Any op but `detach` leads on, even one whose slope is zero, as in autograd.
+static void mark_unreached(Graph *graph, const Tensor *loss, Tensors wrt) {
+    bool *reached = NEW_ARRAY(graph->arena, bool, graph->tensors.count);
+    reached[loss->index] = true;
+    for (size_t i = graph->ops.count; i--;) {
+        const Op *op = graph->ops.at[i];
+        bool leads_on = false;
+        EACH (result, op->results)
+            leads_on |= reached[(*result)->index] && is_inexact((*result)->dtype);
+        if (leads_on && strcmp(op->call->op_name, "detach") != 0)
+            EACH (input, op->inputs)
+                reached[(*input)->index] = true;
+    }
+    EACH (tensor, wrt)
+        (*tensor)->is_unreached = !reached[(*tensor)->index];
+}
+
 static bool append_gradients(Backward *backward, Tensor *loss, Tensors wrt, Source source) {
     Graph *graph = backward->graph;
     size_t forward_count = graph->ops.count;
@@ -349,6 +368,7 @@ bool add_backward(Builder *forward, Tensor *loss, Tensors wrt, const sg_dtype *d
     size_t op_count = graph->ops.count, tensor_count = graph->tensors.count;
     builder.phase = PHASE_BACKWARD;
     graph->loss = loss;
+    mark_unreached(graph, loss, wrt);
     if (!append_gradients(&backward, loss, wrt, source))
         return false;
     Tensor **grads = NEW_ARRAY(graph->arena, Tensor *, tensor_count);

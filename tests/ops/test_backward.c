@@ -98,3 +98,20 @@ Test(backward, what_cannot_be_differentiated_is_refused) {
                                                "rule: '... -> ...', outputs: [y]}\n")),
                     "opaque has no gradient");
 }
+
+Test(backward, the_optimizer_passes_over_a_weight_that_the_loss_does_not_reach) {
+    static const struct {
+        const char *statements;
+        bool is_updated;
+    } cases[] = {{"loss = sum(u)", false},
+                 {"loss = sum(u * detach(v))", false},
+                 {"'loss = sum(u * gt(v, 0))'", false},
+                 {"loss = sum(u * floor(v))", true}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        Job *job =
+            load_plan(arena, training(cases[i].statements, "backward: loss\noptimizer: adamw\n"));
+        cr_assert(tensor_named(job, "u")->update && tensor_named(job, "v.grad"));
+        cr_assert_eq(tensor_named(job, "v")->update != NULL, cases[i].is_updated, "%s",
+                     cases[i].statements);
+    }
+}
