@@ -128,6 +128,11 @@ static bool read_expert_capacity(Constants constants, const Node *node) {
     return diag_note(diag, "it is a multiple of the rows that a rank has at an even load");
 }
 
+static bool asks_for_backward(const Node *node) {
+    bool wanted = true;
+    return node && (!node_is_bool(node, &wanted) || wanted);
+}
+
 static bool build(Job *job, Diag *diag, const Document *document, const LoadOptions *options) {
     const Node *root = document->root;
     const Env *dims = dims_read(job, diag, node_section(root, "mesh"), node_section(root, "dims"),
@@ -136,7 +141,8 @@ static bool build(Job *job, Diag *diag, const Document *document, const LoadOpti
     bool ok =
         dims && read_name(job, diag, node_get(root, "name")) &&
         mesh_read_ranks(constants, node_get(root, "ranks")) &&
-        hardware_read(constants, node_section(root, "hardware"), node_get(root, "backward")) &&
+        hardware_read(constants, node_section(root, "hardware"),
+                      asks_for_backward(node_get(root, "backward"))) &&
         node_bool(diag, node_get(root, "strict"), "`strict`", &job->constraints.strict) &&
         node_bool(diag, node_get(root, "regather"), "`regather`", &job->constraints.regather) &&
         node_bool(diag, node_get(root, "overlap"), "`overlap`", &job->constraints.overlap) &&

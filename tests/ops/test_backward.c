@@ -115,3 +115,13 @@ Test(backward, the_optimizer_passes_over_a_weight_that_the_loss_does_not_reach) 
                      cases[i].statements);
     }
 }
+
+Test(backward, turned_off_it_costs_no_launches) {
+#define DEVICE "hardware: {device: h100}\n"
+    cr_assert_gt(
+        load_plan(arena, training(TWO_LAYERS, DEVICE "backward: loss\n"))->target->hardware.launch,
+        0);
+    cr_assert_eq(
+        load_plan(arena, training(TWO_LAYERS, DEVICE "backward: false\n"))->target->hardware.launch,
+        0);
+}
