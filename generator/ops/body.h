@@ -23,3 +23,7 @@ Tensor **body_replay(Builder *builder, const Body *body, Tensor *const *inputs, 
 static inline size_t body_slot(const Body *body, const Tensor *tensor) {
     return tensor->index - body->first_tensor;
 }
+
+static inline bool op_is_random(const Op *op) {
+    return op->call->rule->adjustments & SG_ADJUST_SEED;
+}

@@ -187,10 +187,25 @@ Tensor **op_differentiate(Builder *builder, const Op *op, Tensor *const *result_
     return *body ? body_replay(builder, *body, inputs, op->source) : NULL;
 }
 
+// The steps of an op's backward pass all get its one seed, so they can repeat only its first draw.
+static bool check_one_draw(Builder *builder, const Op *op) {
+    size_t draws = 0;
+    EACH (inner, op->call->bound->body->ops)
+        draws += op_is_random(*inner);
+    if (draws < 2)
+        return true;
+    fail(builder->diag, op->source, TAG_UNSUPPORTED,
+         "%s has %zu random ops, and a backward pass can repeat only one", op->call->op_name,
+         draws);
+    return diag_help(builder->diag, "give each a custom op of its own, or drop the `rule`");
+}
+
 Tensor **op_decompose(Builder *builder, const Op *op) {
     const BoundCall *bound = op->call->bound;
     if (bound->body)
-        return body_replay(builder, bound->body, op->inputs.at, op->source);
+        return check_one_draw(builder, op)
+                   ? body_replay(builder, bound->body, op->inputs.at, op->source)
+                   : NULL;
     if (!bound->def->decomposition.count) {
         fail(builder->diag, op->source, TAG_UNSUPPORTED, "%s has no gradient", op->call->op_name);
         if (!reference_exists(op->call))

@@ -76,7 +76,8 @@ static Array array_for(const KernelContext *ctx, sg_dtype dtype, const Shape *sh
     return array_new(ctx->arena, dtype, shape->dim_count, dims);
 }
 
-static void run_op(KernelContext *ctx, const Body *body, const Op *op, Array *arrays) {
+static void run_op(KernelContext *ctx, const Body *body, const Op *op, uint64_t seed,
+                   Array *arrays) {
     Array *in = NEW_ARRAY(ctx->arena, Array, op->inputs.count);
     Array *out = NEW_ARRAY(ctx->arena, Array, op->results.count);
     for (size_t i = 0; i < op->inputs.count; i++)
@@ -93,7 +94,7 @@ static void run_op(KernelContext *ctx, const Body *body, const Op *op, Array *ar
                            .out = out,
                            .input_count = (int)op->inputs.count,
                            .stage_count = 1,
-                           .seed = ctx->seed,
+                           .seed = seed,
                            .sizes = ctx->sizes,
                            .has_gaps = ctx->has_gaps,
                            .has_no_terms = ctx->has_no_terms};
@@ -106,8 +107,13 @@ static const Array *run_body(KernelContext *ctx, const Body *body, const Array *
     Array *arrays = NEW_ARRAY(ctx->arena, Array, body->tensor_count);
     for (size_t i = 0; i < body->inputs.count; i++)
         arrays[i] = inputs[i];
-    for (size_t i = 0; i < body->ops.count && !ctx->error; i++)
-        run_op(ctx, body, body->ops.at[i], arrays);
+    uint64_t seed = ctx->seed;
+    for (size_t i = 0; i < body->ops.count && !ctx->error; i++) {
+        run_op(ctx, body, body->ops.at[i], seed, arrays);
+        // The random ops of a custom op draw apart, as those of a plan do.
+        if (body == ctx->bound->body && op_is_random(body->ops.at[i]))
+            seed = hash_bytes((uint64_t[]){ctx->seed, i}, sizeof(uint64_t[2]));
+    }
     return arrays;
 }
 

@@ -1,5 +1,6 @@
 // What ops give on NaN, zeros, ties and numbers far from 1, whole and split. PyTorch gives the
 // same.
+#include "support/load.h"
 #include "support/scratch.h"
 #include "support/tensor_file.h"
 
@@ -117,4 +118,21 @@ Test(edges, below_the_maximum_of_a_run_time_size) {
     };
     for (size_t i = 0; i < sizeof edges / sizeof *edges; i++)
         check(&edges[i], "out", "outputs: [out]\ndims: {T: {max: 8}}");
+}
+
+#define DRAWS_TWICE                                                                                \
+    "modules:\n  twice: {inputs: [x], rule: a -> a, outputs: [y],\n"                               \
+    "    ops: ['y = dropout(x, 0.5) - dropout(x, 0.5)']}\n"
+
+Test(edges, random_ops_in_a_custom_op_draw_apart) {
+    Edge differ = {
+        "'wide = repeat(x, 20)', 'apart = twice(wide)', 'y = any(ne(apart, 0), 0, true)'",
+        {1, 1, 1, 1, 1},
+        {1},
+        1};
+    check(&differ, "out", "outputs: [out]\n" DRAWS_TWICE);
+    Refusal trained = {
+        "params: {w: [4]}\nops: [y = twice(w), loss = sum(y)]\noutputs: [loss]\nbackward: loss\n",
+        {"twice has 2 random ops"}};
+    assert_plans_refused(DRAWS_TWICE, &trained, 1);
 }
