@@ -96,15 +96,30 @@ static bool bind_operands(TypeChecker *checker, const ImportStatement *statement
     return true;
 }
 
+// `gt` gives bools, but `y.gt_(0)` leaves them in the type of `y`.
+static bool cast_result(TypeChecker *checker, ImportStatement *statement, Value *value) {
+    const Var *result = statement->results.at[0];
+    if (!statement->casts_result || value->kind != VALUE_TENSOR ||
+        value->tensor->dtype == result->type->dtype)
+        return true;
+    Expr *cast = expr_add(checker->model, NULL, EXPR_CALL, "to");
+    Value dtype = {VALUE_STRING, .string = sg_dtype_name(result->type->dtype)};
+    PUSH(checker->model->arena, cast->operands, statement->call);
+    term_add(checker->model, statement, cast, literal_term(dtype));
+    statement->call = cast;
+    return eval(&checker->builder, &checker->symbols, cast, value);
+}
+
 // False after an error, which `*refused` tells to be the library's refusal of the call.
-static bool check_statement(TypeChecker *checker, const ImportStatement *statement, bool *refused) {
+static bool check_statement(TypeChecker *checker, ImportStatement *statement, bool *refused) {
     Builder *builder = &checker->builder;
     Diag *diag = builder->diag;
     Value value = {0};
     *refused = false;
     if (!bind_operands(checker, statement))
         return false;
-    if (!statement->foreign && !eval(builder, &checker->symbols, statement->call, &value)) {
+    if (!statement->foreign && !(eval(builder, &checker->symbols, statement->call, &value) &&
+                                 cast_result(checker, statement, &value))) {
         *refused = last_error(checker)->tag != TAG_LIMIT;
         return false;
     }
@@ -168,7 +183,9 @@ static bool check_at_hints(TypeChecker *checker) {
         bool refused = true;
         if (statement->call && op_find(checker->builder.library, statement->call->name)) {
             set_key(&key, statement);
-            if (map_find(&passed, key.at, key.count))
+            // One that has gained a cast cannot stand for those that still lack it.
+            const ImportStatement *alike = map_find(&passed, key.at, key.count);
+            if (alike && !strcmp(alike->call->name, statement->call->name))
                 continue;
             if (check_statement(checker, statement, &refused))
                 *map_slot(scratch, &passed, key.at, key.count) = statement;

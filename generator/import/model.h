@@ -94,6 +94,7 @@ struct ImportStatement {
     Vars results;
     size_t result_count; // how many of those the call gives
     bool gives_list;     // even if of one tensor
+    bool casts_result;   // to the type that the file has for it, as a write in place does
     bool lost_no_grad;   // it ran without gradients, but the file no longer says which it stops
     size_t index;        // among all that were added
 

@@ -25,6 +25,8 @@ static Term arg_term(const ImportStatement *node, const Arg *arg) {
     for (size_t i = 0; number >= 0 && number < 3 && i < COUNT_OF(choices); i++)
         if (strcmp(arg->name, choices[i][0]) == 0)
             return string_term(choices[i][1 + number]);
+    if (term_is(&arg->term, VALUE_NONE) && !strcmp(arg->name, "nan"))
+        return literal_term((Value){VALUE_INT, .integer = 0});
     // -1 stands for no padding, but for the last row in the one op whose argument may be None.
     bool lacks_padding =
         number == -1 && !strcmp(arg->name, "padding_idx") && strcmp(node->op, "embedding_bag") != 0;

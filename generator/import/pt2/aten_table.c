@@ -152,6 +152,8 @@ static const AtenRow table[] = {
     {.op = "__and__", "bitwise_and"},
     {.op = "__or__", "bitwise_or"},
     {.op = "__xor__", "bitwise_xor"},
+    {.op = "__lshift__", "bitwise_left_shift"},
+    {.op = "__rshift__", "bitwise_right_shift"},
     {.op = "min.other", "minimum"},
     {.op = "max.other", "maximum"},
     {.op = "linalg_vector_norm",
@@ -180,6 +182,10 @@ static const AtenRow table[] = {
     {.op = "_adaptive_avg_pool2d", "adaptive_avg_pool2d"},
 
     // Other arguments.
+    {.op = "add.Scalar", NULL, ATEN_BY_NAME},
+    {.op = "sub.Scalar", NULL, ATEN_BY_NAME},
+    {.op = "subtract.Scalar", NULL, ATEN_BY_NAME},
+    {.op = "rsub.Scalar", NULL, ATEN_BY_NAME},
     {.op = "embedding",
      "embedding({indices}, {weight}, {padding_idx=None}, "
      "scale_grad_by_freq={scale_grad_by_freq=false})"},

@@ -15,6 +15,7 @@
 // Autograd does not see a write under `no_grad` or through `detach`: the tensor has the new value,
 // and its gradient still goes to the old one. Later nodes read `straight_through(old,
 // detach(new))`.
+#include "base/words.h"
 #include "import/pt2/aten.h"
 
 #include <string.h>
@@ -128,10 +129,12 @@ static Var *read_tensor(Decoder *decoder, const ImportStatement *cause, FxTensor
     return tensor->joined = add_pure(decoder, node);
 }
 
-// Under autocast, and in place, an op computes in the type of its result.
+// Under autocast, and in place, an op computes in the type of its result, unless it only tests.
 static void cast_operands(Decoder *decoder, ImportStatement *node) {
+    static const char uncast[] = "to type_as eq ne lt le gt ge not_equal less less_equal greater "
+                                 "greater_equal logical_and logical_or logical_xor";
     sg_dtype dtype = node->results.at[0]->type->dtype;
-    if (!sg_dtype_is_float(dtype) || is_op(node, "to") || is_op(node, "type_as"))
+    if (!sg_dtype_is_float(dtype) || (is_aten(node) && has_word(uncast, ' ', node->op)))
         return;
     EACH (arg, node->args) {
         Terms items = term_items(&arg->term);
@@ -190,7 +193,7 @@ static void write_to(Decoder *decoder, const ImportStatement *cause, FxTensor *t
 // `add_` is `add`, and `__iand__` is `__and__`. NULL for an op that does not work in place.
 static const char *pure_op(Arena *arena, const char *op) {
     size_t length = strlen(op);
-    if (strcmp(op, "__iand__") == 0 || strcmp(op, "__ior__") == 0 || strcmp(op, "__ixor__") == 0)
+    if (has_word("__iand__ __ior__ __ixor__ __ilshift__ __irshift__", ' ', op))
         return arena_format(arena, "__%s", op + 3);
     bool in_place = length > 1 && op[length - 1] == '_' && op[length - 2] != '_';
     return in_place ? arena_string(arena, op, length - 1) : NULL;
@@ -341,6 +344,7 @@ bool functionalize(Decoder *decoder, ImportStatement *node) {
                    !surely_copies(node, self, first);
     if (!is_view && (decoder->autocast || target))
         cast_operands(decoder, node);
+    node->casts_result = target && !is_view;
     first->value = add_copy_or_pure(decoder, node);
     if (is_view) {
         EACH (result, node->results) {
