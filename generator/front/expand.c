@@ -91,16 +91,11 @@ static bool apply_update(Instance *instance, const Entry *entry) {
     // The next value lives in the state's buffer, so one that has a buffer already is copied.
     void **has_buffer =
         map_slot(graph->arena, &instance->expansion->next_values, &next, sizeof next);
-    if (next->role != SG_COMPUTED || *has_buffer) {
-        if (!(next = instance_copy(instance, next, entry->value->source)))
-            return false;
-        next->name = name_join(graph->arena, state->name, "~next");
-        next->scope = state->scope;
-        next->is_intermediate = true;
-        *map_name_slot(graph->arena, &graph->names, next->name) = next;
-    }
+    if ((next->role != SG_COMPUTED || *has_buffer) &&
+        !(next = instance_copy(instance, next, entry->value->source)))
+        return false;
     *has_buffer = state;
-    state->update = next;
+    set_next_value(graph, state, next);
     return true;
 }
 

@@ -90,6 +90,16 @@ bool names_add_intermediates(Names *names, const char *stem, size_t first, Sourc
     return true;
 }
 
+void set_next_value(Graph *graph, Tensor *tensor, Tensor *next) {
+    tensor->update = next;
+    if (next->name)
+        return;
+    next->name = name_join(graph->arena, tensor->name, "~next");
+    next->scope = tensor->scope;
+    next->is_intermediate = true;
+    *map_name_slot(graph->arena, &graph->names, next->name) = next;
+}
+
 void names_offer(const Names *names, const char *prefix, Nearest *nearest) {
     size_t length = strlen(prefix);
     EACH (name, names->list)

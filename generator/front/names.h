@@ -26,6 +26,9 @@ bool names_add(Names *names, Name name);
 // Calls the tensors from number `first` on that are still unnamed `STEM~1`, `STEM~2`, ...
 bool names_add_intermediates(Names *names, const char *stem, size_t first, Source source);
 
+// Makes `next` the next value of `tensor`, and calls it `NAME~next` if it has no name.
+void set_next_value(Graph *graph, Tensor *tensor, Tensor *next);
+
 // Offers the names that start with `prefix`, without it.
 void names_offer(const Names *names, const char *prefix, Nearest *nearest);
 

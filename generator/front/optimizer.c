@@ -102,16 +102,6 @@ static Tensor *add_state_of(Optimizer *optimizer, const Tensor *param, const cha
                       SG_STATE, optimizer->settings.dtype, param->shape);
 }
 
-static void set_next(Graph *graph, Tensor *tensor, Tensor *next) {
-    tensor->update = next;
-    if (next->name)
-        return;
-    next->name = name_join(graph->arena, tensor->name, "~next");
-    next->scope = tensor->scope;
-    next->is_intermediate = true;
-    *map_name_slot(graph->arena, &graph->names, next->name) = next;
-}
-
 static bool find_lr(Optimizer *optimizer) {
     const Node *name = optimizer->settings.lr;
     Tensor *lr = map_find_name(&optimizer->graph->names, name->text);
@@ -200,7 +190,7 @@ static Tensor *apply_op(Optimizer *optimizer, const Tensor *param, Tensor *value
     if (!eval(optimizer->builder, optimizer->top->dims, &call, &results))
         return NULL;
     for (size_t i = 0; i < names->count; i++)
-        set_next(optimizer->graph, moments[i], results.list.at[1 + i].tensor);
+        set_next_value(optimizer->graph, moments[i], results.list.at[1 + i].tensor);
     return names->count ? results.list.at[0].tensor : results.tensor;
 }
 
@@ -267,11 +257,11 @@ static bool update_parameter(Optimizer *optimizer, Tensor *param) {
         return false;
     if (master) {
         master->master_of = param;
-        set_next(graph, master, value.tensor);
+        set_next_value(graph, master, value.tensor);
         if (!APPLY(optimizer->builder, &value, "type_as", value, tensor_value(param)))
             return false;
     }
-    set_next(graph, param, value.tensor);
+    set_next_value(graph, param, value.tensor);
     static const Pin any_layout = {.automatic = ALL_AXES, .implied = ALL_AXES};
     for (size_t i = first; i < graph->tensors.count; i++)
         if (graph->tensors.at[i]->role == SG_STATE)
@@ -303,7 +293,7 @@ static bool add_update(Optimizer *optimizer, Tensors params) {
     Value next;
     if (!APPLY(optimizer->builder, &next, "add", tensor_value(optimizer->step), int_value(1)))
         return false;
-    set_next(optimizer->graph, optimizer->step, next.tensor);
+    set_next_value(optimizer->graph, optimizer->step, next.tensor);
     return true;
 }
 

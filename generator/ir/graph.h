@@ -113,7 +113,6 @@ typedef struct Graph {
 
 Graph *graph_new(Arena *arena);
 
-// Appends a tensor that has no name yet.
 // Floating-point or complex: a type that is rounded, and that has gradients.
 static inline bool is_inexact(sg_dtype dtype) {
     return sg_dtype_is_float(sg_dtype_real(dtype));
@@ -124,6 +123,7 @@ static inline sg_dtype widened(sg_dtype dtype) {
     return sg_dtype_is_complex(dtype) ? SG_C128 : sg_dtype_is_float(dtype) ? SG_F64 : dtype;
 }
 
+// Appends a tensor that has no name yet.
 Tensor *graph_add_tensor(Graph *graph, sg_role role, sg_dtype dtype, const Shape *shape,
                          Source source);
 

@@ -33,6 +33,14 @@ typedef struct Value {
     };
 } Value;
 
+static inline Value int_value(int64_t integer) {
+    return (Value){.kind = VALUE_INT, .integer = integer};
+}
+
+static inline Value real_value(double real) {
+    return (Value){.kind = VALUE_REAL, .real = real};
+}
+
 static inline Value size_value(Size size) {
     return (Value){.kind = VALUE_INT, .integer = size.value, .varies = size.varies};
 }

@@ -154,7 +154,7 @@ int add_result_like(Inference *in, sg_dtype dtype, int port) {
 
 int add_statistic(Inference *in, const char *name, sg_reduction reduction, const Frame *frame,
                   int width) {
-    int port = add_port(in, dtype_of(in, 0) == SG_F64 ? SG_F64 : SG_F32);
+    int port = add_port(in, wide_dtype(dtype_of(in, 0)));
     in->rule->ports.at[port].name = name;
     in->rule->ports.at[port].reduction = reduction;
     for (int d = 0; d < frame->count; d++) {

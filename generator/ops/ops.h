@@ -28,8 +28,8 @@ Library *library_new(Arena *arena);
 const OpDef *op_find(Library *library, const char *name);
 void op_offer_names(Nearest *nearest);
 
-// Binds and checks the arguments, and appends one op. The result is a tensor or a list of them,
-// new and still without names.
+// Binds and checks the arguments, and appends the op, or those that it is made of. The result is a
+// tensor or a list of them, without names if they are new; a query such as `size` gives numbers.
 bool op_apply(Builder *builder, const OpDef *def, const Argument *args, size_t arg_count,
               Source source, Value *result);
 

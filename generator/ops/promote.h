@@ -17,5 +17,10 @@ sg_dtype complex_dtype(sg_dtype dtype);
 // `dtype` if it is a floating-point or complex type, else the plan's default one.
 sg_dtype floating_dtype(const Inference *in, sg_dtype dtype);
 
+// The type in which floating-point values are added up.
+static inline sg_dtype wide_dtype(sg_dtype dtype) {
+    return dtype == SG_F64 ? SG_F64 : SG_F32;
+}
+
 // The type of a sum: integers widen.
 sg_dtype accumulating_dtype(sg_dtype dtype);

@@ -3,6 +3,7 @@
 #include "base/words.h"
 #include "ops/infer.h"
 #include "ops/library.h"
+#include "ops/promote.h"
 #include "ops/script.h"
 #include "ops/values.h"
 #include "syntax/expr.h"
@@ -129,10 +130,10 @@ const Body *technique_trace(Graph *graph, const Technique *technique, int ways) 
         body_add_input(&builder, body, rule->ports.at[port].dtype, rule->ports.at[port].shape);
     Locals locals = locals_of_call(&builder, technique->bound, body->inputs.at);
     sg_dtype dtype = rule->ports.at[rule->input_count].dtype;
-    bool widens = sg_dtype_is_float(dtype) && dtype != SG_F64;
+    sg_dtype wide = sg_dtype_is_float(dtype) ? wide_dtype(dtype) : dtype;
     locals_set(&locals, "ways", int_value(ways));
     locals_set(&locals, "narrow", string_value(sg_dtype_name(dtype)));
-    locals_set(&locals, "wide", string_value(sg_dtype_name(widens ? SG_F32 : dtype)));
+    locals_set(&locals, "wide", string_value(sg_dtype_name(wide)));
     body->results.count = (size_t)rule->result_count;
     if (script_run_all(&locals, technique->def->steps, ways - 1))
         body->results.at = tensors_named(&locals, "result", body->results.count);

@@ -6,14 +6,6 @@ Value bool_value(bool truth) {
     return (Value){.kind = VALUE_BOOL, .integer = truth};
 }
 
-Value int_value(int64_t integer) {
-    return (Value){.kind = VALUE_INT, .integer = integer};
-}
-
-Value real_value(double real) {
-    return (Value){.kind = VALUE_REAL, .real = real};
-}
-
 Value string_value(const char *string) {
     return (Value){.kind = VALUE_STRING, .string = string};
 }

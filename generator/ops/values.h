@@ -5,8 +5,6 @@
 #include "syntax/number.h"
 
 Value bool_value(bool truth);
-Value int_value(int64_t integer);
-Value real_value(double real);
 Value string_value(const char *string);
 Value tensor_value(Tensor *tensor);
 Value list_value(const Value *elements, size_t count); // which it does not copy

@@ -45,14 +45,6 @@ const char *value_text(Arena *arena, Value value) {
     }
 }
 
-static Value integer(int64_t number) {
-    return (Value){.kind = VALUE_INT, .integer = number};
-}
-
-static Value real(double number) {
-    return (Value){.kind = VALUE_REAL, .real = number};
-}
-
 bool fail_run_size(Diag *diag, Source source, const Formula *size) {
     return fail(diag, source, TAG_UNSUPPORTED, "the run-time size `%s` cannot be used here",
                 size->table.text);
@@ -121,11 +113,11 @@ static bool constant_operator(Diag *diag, const Expr *expr, Value a, Value b, Va
                  !(is(expr, "div") && b.integer != -1 && a.integer % b.integer) &&
                  !(is(expr, "pow") && b.integer < 0);
     if (whole) {
-        *result = integer(0);
+        *result = int_value(0);
         return !integer_overflows(expr, a.integer, b.integer, &result->integer) ||
                fail_overflow(diag, expr);
     }
-    *result = real(real_result(expr, value_real(a), value_real(b)));
+    *result = real_value(real_result(expr, value_real(a), value_real(b)));
     return check_real(diag, expr, a, b, *result);
 }
 
@@ -207,7 +199,7 @@ const NumberFunction *number_function(const char *name, size_t arg_count) {
 
 static bool real_from_string(const char *string, Value *result) {
     char *end;
-    *result = real(strtod(string, &end));
+    *result = real_value(strtod(string, &end));
     return end != string && !*end;
 }
 
@@ -241,12 +233,12 @@ bool number_call(Diag *diag, const Expr *call, const NumberFunction *function, V
         *result = function->of_two(number, value_real(last)) == number ? first : last;
         return true;
     }
-    Value exact = real(function->of_one(number));
+    Value exact = real_value(function->of_one(number));
     if (!function->whole) {
         *result = exact;
         return check_real(diag, call, first, last, exact);
     }
-    *result = integer(0);
+    *result = int_value(0);
     return value_whole(first.kind == VALUE_INT ? first : exact, &result->integer) ||
            fail_overflow(diag, call);
 }

@@ -17,7 +17,6 @@
 
 #include <string.h>
 
-// An alias shares its node, but counts toward the limits as a copy would.
 typedef struct Anchor {
     const Node *node;
     size_t size;

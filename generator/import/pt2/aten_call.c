@@ -26,7 +26,7 @@ static Term arg_term(const ImportStatement *node, const Arg *arg) {
         if (strcmp(arg->name, choices[i][0]) == 0)
             return string_term(choices[i][1 + number]);
     if (term_is(&arg->term, VALUE_NONE) && !strcmp(arg->name, "nan"))
-        return literal_term((Value){VALUE_INT, .integer = 0});
+        return literal_term(int_value(0));
     // -1 stands for no padding, but for the last row in the one op whose argument may be None.
     bool lacks_padding =
         number == -1 && !strcmp(arg->name, "padding_idx") && strcmp(node->op, "embedding_bag") != 0;

@@ -10,6 +10,7 @@
 // log-sum-exp of each query's scores, and weigh the blocks' results by those.
 #include "ops/infer.h"
 #include "ops/lib/band.h"
+#include "ops/promote.h"
 #include "ops/signature.h"
 
 #include <inttypes.h>
@@ -199,10 +200,6 @@ static void add_rows(Inference *in, const Attention *attention, sg_dtype dtype, 
         attach(in, result, add_dim(in, result, attention->heads), attention->group);
     add_dim(in, result, attention->queries);
     add_dim(in, result, last);
-}
-
-static sg_dtype wide_dtype(sg_dtype dtype) {
-    return dtype == SG_F64 ? SG_F64 : SG_F32;
 }
 
 // The variant is true for a block, whose masks go by the keys' global positions.

@@ -9,7 +9,7 @@
 // Relates dimension `dim` of the whole to that of its pieces, which are the ports from `first` on.
 // Equal pieces make a product with a whole factor; unequal ones, a joined factor. If those follow
 // run-time sizes, no placement names their ends, so they stay whole.
-static bool relate_pieces(Inference *in, int whole, int first, int dim, const Size *sizes,
+static void relate_pieces(Inference *in, int whole, int first, int dim, const Size *sizes,
                           int count) {
     const Size empty = fixed_size(0);
     Size common = empty, total = empty;
@@ -40,7 +40,6 @@ static bool relate_pieces(Inference *in, int whole, int first, int dim, const Si
     for (int i = 0; i < count; i++)
         if (same_size(sizes[i], empty) && rank_of(in, first + i) == rank_of(in, whole))
             attach(in, first + i, dim, whole_factor(in, sizes[i]));
-    return true;
 }
 
 // PyTorch lets a tensor of shape [0] join any others.
@@ -90,7 +89,8 @@ static bool infer_cat(Inference *in) {
     define(in, "lengths", sizes_value(in->arena, sizes, count));
     int result = add_result(in, promoted_dtype(in, 0), &frame);
     pass(in, MOVES, 0, count);
-    return relate_pieces(in, result, 0, dim, sizes, count);
+    relate_pieces(in, result, 0, dim, sizes, count);
+    return true;
 }
 
 static bool infer_stack(Inference *in) {
@@ -154,7 +154,8 @@ static bool cut_into(Inference *in, int dim, const Size *sizes, int count) {
     for (int i = 0; i < count; i++)
         add_result(in, dtype_of(in, 0), &frame);
     mark_view(in);
-    return relate_pieces(in, 0, 1, dim, sizes, count);
+    relate_pieces(in, 0, 1, dim, sizes, count);
+    return true;
 }
 
 // `count` pieces of `length`, the last ones as long as what is left.

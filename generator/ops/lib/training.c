@@ -2,6 +2,7 @@
 #include "ops/kernel.h"
 #include "ops/lib/elementwise.h"
 #include "ops/library.h"
+#include "ops/promote.h"
 
 #include <string.h>
 
@@ -35,7 +36,7 @@ static bool infer_master_copy(Inference *in) {
 
 static bool infer_sum_of_squares(Inference *in) {
     Frame frame = frame_input(in, 0);
-    sg_dtype wide = dtype_of(in, 0) == SG_F64 ? SG_F64 : SG_F32;
+    sg_dtype wide = wide_dtype(dtype_of(in, 0));
     frame_mark(in, &frame, ~0u, FACTOR_REDUCED, SG_SUM, 0);
     define(in, "wide", string_value(sg_dtype_name(wide)));
     add_result(in, wide, NULL);
