@@ -253,10 +253,50 @@ def special(_, x):
     )
 
 
+def unseen(self, x):
+    """Writes that autograd does not see, to a tensor, to part of one and to a buffer."""
+    clamped, detached, part, y = (self.linear(x) * n for n in (1, 2, 3, 4))
+    detached.detach().clamp_(-1, 1)
+    with torch.no_grad():
+        clamped.clamp_(-0.2, 0.2)
+        part[0] = 0
+        self.mean[0] = y.mean(0)
+        self.mean[1:].copy_(y[1:]).mul_(2)
+        inner = (y * 2).add_(1)
+    part[1] += y[0]
+    return (clamped + detached + part + inner).square() + y * self.mean
+
+
+def clipped(self, x):
+    with torch.no_grad():
+        self.first.weight.clamp_(-0.1, 0.1)
+    return self.second(self.first(x)).sum()
+
+
+def typed(_, x):
+    """Results whose types the operands alone do not give, and arguments that ATen puts elsewhere."""
+    counts, shifted, close = torch.arange(3, dtype=torch.int32), torch.arange(3), x.half()
+    counts += torch.arange(3)
+    shifted <<= 2
+    return (
+        (counts, shifted << 1, shifted >> 1, x.clone().gt_(0), (-x).gt_(0), close.lt_(x)),
+        (torch.rsub(x, 1, alpha=2), x.log().nan_to_num(neginf=0.0), torch.arange(1000, 1003) / 3),
+    )
+
+
+def turned(_, x):
+    y = x * 2
+    torch.einsum("ij->j", y).add_(1)
+    torch.einsum("ij->ji", y).add_(1)
+    return y + 1
+
+
 def without_metadata(value):
     """Stack traces have the paths of the machine that exported the model."""
     if isinstance(value, dict):
         dropped = ("stack_trace", "from_node", "torch_fn", "source_fn_stack", "module_call_graph")
+        if "set_grad_enabled" in value.get("torch_fn", ""):  # the trace of a decomposed `no_grad`
+            dropped = tuple(key for key in dropped if key != "torch_fn")
         return {k: without_metadata(v) for k, v in value.items() if k not in dropped}
     return [without_metadata(v) for v in value] if isinstance(value, list) else value
 
@@ -405,6 +445,20 @@ def main():
         trained=True,
     )
     export("experts-leaking", Experts("leaks"), tokens, values=False)
+    export_small_ones()
+
+
+def export_small_ones():
+    torch.manual_seed(0)
+    x = torch.randn(3, 3)
+    summed = Function(lambda m, x: unseen(m, x).sum(), linear=nn.Linear(3, 3), mean=torch.randn(3, 3))
+    export("unseen", summed, x, decomposed=True, trained=True)
+    members = {"first": nn.Linear(3, 3), "second": nn.Linear(3, 3)}
+    export("clipped", Function(clipped, **members), x, values=False)
+    members["first"].requires_grad_(False)
+    export("adapter", Function(lambda m, x: m.second(m.first(x)).sum(), **members), x, values=False)
+    export("typed", Function(typed), x)
+    export("turned", Function(turned), x, values=False)
 
 
 if __name__ == "__main__":

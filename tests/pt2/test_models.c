@@ -45,8 +45,9 @@ static void assert_same_place(Source imported, Source printed, const char *name)
 }
 
 Test(models, have_the_graph_and_the_places_of_their_printed_text) {
-    static const char *const names[] = {"decoder", "convnet", "writes",    "cache", "spellings",
-                                        "dynamic", "guarded", "arguments", "grown"};
+    static const char *const names[] = {"decoder",   "convnet", "writes",  "cache",
+                                        "spellings", "dynamic", "guarded", "arguments",
+                                        "grown",     "typed",   "unseen"};
     for (size_t n = 0; n < COUNT_OF(names); n++) {
         const Graph *ours = load_plan(scratch.arena, including(names[n], ""))->graph;
         const Graph *printed = load_plan(scratch.arena, imported(names[n]))->graph;
@@ -261,4 +262,36 @@ Test(models, let_a_size_vary_where_it_can_and_say_where_not) {
             assert_contains(outcome.err,
                             "dimension 0 of `x` cannot vary at run time, so it stays 4");
     }
+}
+
+Test(models, train_only_what_requires_a_gradient_unless_nothing_does) {
+    const Job *job =
+        load_plan(scratch.arena, including("adapter", "backward: output.0\noptimizer: adamw\n"));
+    cr_assert(!tensor_named(job, "first.weight")->gradient &&
+              !tensor_named(job, "first.weight")->update);
+    cr_assert(tensor_named(job, "second.weight")->update);
+    job = load_plan(scratch.arena,
+                    including("adapter", "backward: {loss: output.0, wrt: [first.*]}\n"));
+    cr_assert(tensor_named(job, "first.weight")->gradient);
+
+    const char *graph = graph_text("adapter"), *marked = "\"requires_grad\": true";
+    while (strstr(graph, marked))
+        graph = replaced(graph, marked, "\"requires_grad\": false");
+    job = load_plan(scratch.arena, arena_format(scratch.arena, "include: %s\nbackward: output.0\n",
+                                                archive_of(graph)));
+    cr_assert(tensor_named(job, "first.weight")->gradient &&
+              tensor_named(job, "second.weight")->gradient);
+}
+
+Test(models, have_pytorchs_gradients_after_writes_that_autograd_does_not_see) {
+    assert_verifies("unseen", "unseen", DATA_PARALLEL "backward: output.0\n");
+    assert_verifies("unseen-decomposed", "unseen", "");
+}
+
+Test(models, keep_their_types_whatever_the_plans_dtype) {
+    assert_verifies("typed", "typed", DATA_PARALLEL);
+    const Job *job =
+        load_plan(scratch.arena, including("typed", "dtype: bf16\nops: [own = arange(3) / 3]\n"));
+    cr_assert_eq(tensor_named(job, "output.8")->dtype, SG_F32);
+    cr_assert_eq(tensor_named(job, "own")->dtype, SG_BF16);
 }

@@ -25,6 +25,23 @@ Test(refusals, a_stale_view_until_it_is_decomposed) {
     assert_verifies("stale-decomposed", "stale", "");
 }
 
+Test(refusals, a_write_through_a_view_that_einsum_made) {
+    assert_contains(refusal_of(ARCHIVES "turned.pt2"), "written in place through another view");
+}
+
+Test(refusals, training_a_parameter_that_the_forward_pass_writes) {
+    assert_contains(load_error(scratch.arena, including("clipped", "backward: output.0\n")),
+                    "`first.weight` requires a gradient, but it is state");
+    load_plan(scratch.arena,
+              including("clipped", "backward: {loss: output.0, wrt: [\"param **\"]}\n"));
+}
+
+Test(refusals, a_gradient_through_a_no_grad_that_was_decomposed) {
+    assert_contains(
+        load_error(scratch.arena, including("unseen-decomposed", "backward: output.0\n")),
+        "whose `no_grad` the export has lost");
+}
+
 Test(refusals, a_custom_op_that_writes_in_place) {
     assert_contains(refusal_of(ARCHIVES "hidden-write.pt2"), "`my.bump`");
 }
