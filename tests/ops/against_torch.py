@@ -48,6 +48,8 @@ EDGES = {
 SHARDED = {"mesh": {"tp": 3}, "hardware": {"flops": 1e6, "memory_bandwidth": 1e6, "latency": 1e-9}}
 NO_PEER = re.compile(
     r"_backward|dropout|^(multinomial|bernoulli|rand|noise|positions|sinkhorn|grouped_mm)|rrelu.*training"
+    r"|^(dispatch|combine|grouped_rows|grouped_sum|attention_block|attention_merge|reverse_cumsum)\("
+    r"|^(adamw|sgd|master_copy|sum_of_squares|clip_scale|accumulate|average)\("
 )
 
 
@@ -186,7 +188,12 @@ def let_vary(plan, size):
 
 
 def written_shape(planned, bound, size):
-    """A result's shape in terms of N, from its shapes at the maximum and as it is bound."""
+    """A result's shape in terms of N, from its shapes at the maximum and as it is bound.
+
+    None unless each size is fixed or a multiple of N.
+    """
+    if any(n != most and n * (size + SLACK) != most * size for most, n in zip(planned, bound, strict=True)):
+        return None
     return [
         n if n == most else f"N * {most // (size + SLACK)}" for most, n in zip(planned, bound, strict=True)
     ]
@@ -233,7 +240,8 @@ def compare(binary, folder, call, varying, edge):
         if (not varying and ours["shape"] != list(result.shape)) or DTYPES[ours["dtype"]] != result.dtype:
             return "WRONG", f"{ours['dtype']} {ours['shape']}, not {result.dtype} {list(result.shape)}"
     data = inputs | dict(zip(names, results, strict=True))
-    add_gradients(plan, data, inputs, results, shapes)
+    if None not in shapes:
+        add_gradients(plan, data, inputs, results, shapes)
     data = {name: value.cfloat() if value.is_complex() else value for name, value in data.items()}  # no C128
     save_file({name: value.detach().contiguous().clone() for name, value in data.items()}, folder / "data")
     verified = shardgen("verify", "--data", "data")
