@@ -26,7 +26,9 @@ static bool check_result_count(Instance *instance, const Statement *statement, s
 static bool run_expression(Instance *instance, const Statement *statement) {
     size_t first = instance->builder->graph->tensors.count;
     Value value;
-    if (!eval(instance->builder, &instance->env, statement->value, &value))
+    Builder builder = *instance->builder;
+    builder.default_dtype = statement->is_exported ? EXPORT_DTYPE : builder.default_dtype;
+    if (!eval(&builder, &instance->env, statement->value, &value))
         return false;
     bool is_list = value.kind == VALUE_LIST;
     if (!check_result_count(instance, statement, is_list ? value.list.count : 1))
@@ -89,16 +91,11 @@ static bool apply_update(Instance *instance, const Entry *entry) {
     // The next value lives in the state's buffer, so one that has a buffer already is copied.
     void **has_buffer =
         map_slot(graph->arena, &instance->expansion->next_values, &next, sizeof next);
-    if (next->role != SG_COMPUTED || *has_buffer) {
-        if (!(next = instance_copy(instance, next, entry->value->source)))
-            return false;
-        next->name = name_join(graph->arena, state->name, "~next");
-        next->scope = state->scope;
-        next->is_intermediate = true;
-        *map_name_slot(graph->arena, &graph->names, next->name) = next;
-    }
+    if ((next->role != SG_COMPUTED || *has_buffer) &&
+        !(next = instance_copy(instance, next, entry->value->source)))
+        return false;
     *has_buffer = state;
-    state->update = next;
+    set_next_value(graph, state, next);
     return true;
 }
 

@@ -38,6 +38,7 @@ struct Var {
     const TensorType *type;
     sg_role role; // an input or parameter with an `update` becomes state later
     bool frozen;
+    bool requires_grad;  // of a parameter that the file marks as trained
     bool differentiable; // a gradient could flow through it
     bool is_positive;    // as a variance is, for the values that `verify` makes up
     bool is_read;        // of a parameter, by any node of the file, needed or not
@@ -93,6 +94,8 @@ struct ImportStatement {
     Vars results;
     size_t result_count; // how many of those the call gives
     bool gives_list;     // even if of one tensor
+    bool casts_result;   // to the type that the file has for it, as a write in place does
+    bool lost_no_grad;   // it ran without gradients, but the file no longer says which it stops
     size_t index;        // among all that were added
 
     Expr *call;        // NULL makes the op foreign

@@ -36,14 +36,16 @@ struct Tensor {
     Op *producer;   // NULL unless computed
     const Pin *pin; // NULL when no pin matches
 
-    bool frozen;    // a buffer or constant: a parameter without a gradient
-    bool has_range; // for the values that `verify` makes up
+    bool frozen;        // a buffer or constant: a parameter without a gradient
+    bool requires_grad; // it gets a gradient where `backward` has no `wrt`
+    bool has_range;     // for the values that `verify` makes up
     double range[2];
     bool moves_freely;        // as a parameter, it may be gathered along any axis
     bool scatters_badly;      // the framework moves more than it must to scatter its partial sums
     Strings checkpoint_names; // of a parameter; none: its own name; several: joined
 
     Tensor *gradient;        // of a tensor in `wrt`: the output `NAME.grad`
+    bool is_unreached;       // by the loss: its gradient is zeros, where PyTorch has none
     Tensor *update;          // of a state, or a parameter that is trained: its next value
     const Tensor *master_of; // of a master copy: its parameter
     bool is_dropped;         // `recompute` wants it made again where the backward pass reads it
@@ -111,7 +113,6 @@ typedef struct Graph {
 
 Graph *graph_new(Arena *arena);
 
-// Appends a tensor that has no name yet.
 // Floating-point or complex: a type that is rounded, and that has gradients.
 static inline bool is_inexact(sg_dtype dtype) {
     return sg_dtype_is_float(sg_dtype_real(dtype));
@@ -122,6 +123,7 @@ static inline sg_dtype widened(sg_dtype dtype) {
     return sg_dtype_is_complex(dtype) ? SG_C128 : sg_dtype_is_float(dtype) ? SG_F64 : dtype;
 }
 
+// Appends a tensor that has no name yet.
 Tensor *graph_add_tensor(Graph *graph, sg_role role, sg_dtype dtype, const Shape *shape,
                          Source source);
 
