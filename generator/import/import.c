@@ -66,7 +66,9 @@ static bool check_gradients(const ImportModel *model, const Graph *graph, Diag *
             fail(diag, model->source, TAG_UNSUPPORTED,
                  "`backward` would pass through %s, whose `no_grad` the export has lost",
                  statement_text(diag->arena, *statement));
-            return diag_help(diag, "save the export without run_decompositions()");
+            return diag_help(
+                diag,
+                "save the export without run_decompositions(), or detach() what the region gives");
         }
     return true;
 }

@@ -156,7 +156,9 @@ static void write_parameters(ModuleWriter *writer) {
         add_axes(writer, &row, "fsdp", torch_fsdp_axes(writer->expanded->job, layout));
         add_axes(writer, &row, "partial",
                  param->gradient ? pending_axes(writer->itinerary, param) : 0);
-        text_add(&row, param->gradient || !writer->plan->graph->loss ? "" : ", frozen=True");
+        if (writer->plan->graph->loss && !param->gradient)
+            text_add(&row,
+                     param->requires_grad ? ", frozen=True" : ", frozen=True, requires_grad=False");
         if (param->aliases.count) {
             text_add(&row, ", tied=");
             json_quoted_list(&row, &param->aliases);

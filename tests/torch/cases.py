@@ -88,6 +88,21 @@ class Nested(Small):
         }
 
 
+class Repeating(Small):
+    """Its export is given one tensor for both inputs."""
+
+    def forward(self, x, target):
+        return (self.b(self.a(x)) - target).square().mean()
+
+    def example(self):
+        return dict.fromkeys(("x", "target"), torch.randn(4, 8))
+
+
+def frozen(model):
+    model.a.requires_grad_(False)
+    return model
+
+
 class Penalized(Small):
     def forward(self, x):
         return super().forward(x) + self.a.weight.abs().sum()
@@ -274,6 +289,15 @@ CASES = [
         nn.BatchNorm2d(8).eval(),
         check="others",
         others=[(lambda: Small(nn.BatchNorm2d(8)), "training=True, not False")],
+    ),
+    small("decomposed_off", nn.Dropout().eval(), check="mode", decomposed=True),
+    Case("repeated_input", f"mesh: {{dp: 4}}; layouts: {{{DP}}}", partial(Repeating, None)),
+    Case(
+        "frozen",
+        f"mesh: {{dp: 4}}; layouts: {{{DP}}}",
+        lambda: frozen(Small(torch.tanh)),
+        "others",
+        others=[(partial(Small, torch.tanh), "`a.weight` has requires_grad=True")],
     ),
     Case("nested", f"mesh: {{dp: 4}}; layouts: {{{DP}}}", partial(Nested, torch.tanh)),
     small(

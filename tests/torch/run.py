@@ -160,6 +160,13 @@ def check_others(case, plan, mesh, planned_bytes):
     return check_step(case, plan, mesh, planned_bytes)
 
 
+def check_mode(case, plan, mesh, _):
+    model, batches = case.build()
+    model = plan["parallelize"](model.eval(), mesh)
+    plan["step"](model, mesh, batches)
+    refuses("only in eval()", plan["step"], model.train(), mesh, batches)
+
+
 def check_refusals(case, plan, mesh, _):
     for change, words in [
         ({"layers": 1}, "lacks the parameter `layers.1.norm.weight`"),
