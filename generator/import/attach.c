@@ -2,12 +2,13 @@
 // the node before it, up to the one that makes its last statement's results.
 #include "import/passes.h"
 #include "ir/export.h"
+#include "ops/values.h"
 
 static const Tensor *tensor_named(const Graph *graph, const Var *var) {
     return var->name ? map_find_name(&graph->names, var->name) : NULL;
 }
 
-static OpPort port_of(const ExportNode *node, const Tensor *tensor, bool is_result) {
+static OpPort node_port(const ExportNode *node, const Tensor *tensor, bool is_result) {
     EACH (op, node->ops) {
         size_t first = is_result ? (*op)->inputs.count : 0;
         for (size_t i = 0; i < (is_result ? (*op)->results.count : (*op)->inputs.count); i++)
@@ -36,16 +37,12 @@ static const char *node_name(Arena *arena, Map *counts, const ImportNode *node) 
 
 static void find_ports(const Graph *graph, const ImportNode *from, ExportNode *node) {
     EACH (operand, from->operands)
-        PUSH(graph->arena, node->operands, port_of(node, tensor_named(graph, *operand), false));
+        PUSH(graph->arena, node->operands, node_port(node, tensor_named(graph, *operand), false));
     EACH (result, from->results) {
-        OpPort port = port_of(node, tensor_named(graph, *result), true);
+        OpPort port = node_port(node, tensor_named(graph, *result), true);
         node->is_entangled |= !port.op && (*result)->live;
         PUSH(graph->arena, node->results, port);
     }
-}
-
-static Value string_value(const char *string) {
-    return (Value){VALUE_STRING, .string = string};
 }
 
 // See ExportArgument.
@@ -63,7 +60,7 @@ static Value value_of(Arena *arena, const ExportNode *node, const Term *term, si
         Value *items = NEW_ARRAY(arena, Value, term->items.count);
         for (size_t i = 0; i < term->items.count; i++)
             items[i] = value_of(arena, node, &term->items.at[i], next);
-        return (Value){VALUE_LIST, .list = {items, term->items.count}};
+        return list_value(items, term->items.count);
     }
     if (term->kind != TERM_VAR || !node->ops.count)
         return term->kind == TERM_LITERAL ? term->literal : string_value("_");
@@ -83,7 +80,7 @@ static void find_arguments(Arena *arena, const ImportNode *from, ExportNode *nod
 static Value input_value(const Graph *graph, Term term) {
     Tensor *tensor = term.kind == TERM_VAR ? (Tensor *)tensor_named(graph, term.var) : NULL;
     if (tensor)
-        return (Value){VALUE_TENSOR, .tensor = tensor};
+        return tensor_value(tensor);
     return term.kind == TERM_SIZE      ? hint_value(term.size)
            : term.kind == TERM_LITERAL ? term.literal
                                        : (Value){0};

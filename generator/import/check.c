@@ -13,6 +13,7 @@
 #include "base/numbers.h"
 #include "import/passes.h"
 #include "ops/eval.h"
+#include "ops/values.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -103,7 +104,7 @@ static bool cast_result(TypeChecker *checker, ImportStatement *statement, Value 
         value->tensor->dtype == result->type->dtype)
         return true;
     Expr *cast = expr_add(checker->model, NULL, EXPR_CALL, "to");
-    Value dtype = {VALUE_STRING, .string = sg_dtype_name(result->type->dtype)};
+    Value dtype = string_value(sg_dtype_name(result->type->dtype));
     PUSH(checker->model->arena, cast->operands, statement->call);
     term_add(checker->model, statement, cast, literal_term(dtype));
     statement->call = cast;

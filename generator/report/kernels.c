@@ -3,7 +3,6 @@
 #include "base/json.h"
 #include "base/template.h"
 #include "emit/c_text.h"
-#include "emit/shared.h"
 #include "report/spelling.h"
 
 #include <stdlib.h>

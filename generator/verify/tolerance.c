@@ -14,8 +14,10 @@ static const double RESIDUE = 1e-12;
 // element.
 static double typical_magnitude(const sg_operand *value) {
     double sum = 0, count = 0, mask = 1e6;
-    for (int64_t at = 0; at < element_count(value); at++)
-        mask = element_real(value, at) < 1e38 ? fmax(mask, element_real(value, at)) : mask;
+    for (int64_t at = 0; at < element_count(value); at++) {
+        double element = element_real(value, at);
+        mask = element < 1e38 ? fmax(mask, element) : mask;
+    }
     for (int64_t at = 0; at < element_count(value); at++) {
         double element = element_real(value, at);
         if (element != 0 && element > -1e6 && element < mask) {

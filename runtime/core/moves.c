@@ -151,7 +151,7 @@ static void leave_out(const sg_context *context, int step) {
     const sg_transport *transport = &context->comm.transport;
     const sg_step *row = &context->plan->steps[step];
     const int *operands = context->actions[step].operands;
-    int input_count = row->op ? row->op->input_count : 1;
+    int input_count = sg_step_input_count(row);
     for (int i = input_count; !context->is_broken && i < sg_step_operand_count(row); i++) {
         sg_operand result = buffer_operand(context, operands[i]);
         bool is_kept = is_stored(context->plan, context->buffers[operands[i]].memory) ||
